@@ -1,0 +1,132 @@
+//! Decides which kernels share a piece. The answer depends on the module alone.
+
+use crate::graph::{Graph, Role};
+use crate::lex::{self, Kind};
+use crate::module::SymbolId;
+use crate::naming;
+use crate::runtime;
+use crate::split::MAX_KERNEL_PIECES;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Kernels that share a function of this many operations stay together: compiling it again for each of them
+/// would cost more than a piece's fixed price.
+const LARGE_FUNCTION: u64 = 200;
+
+pub(crate) struct Groups {
+    /// Kernels that can do without the home piece's code.
+    pub apart: Vec<Vec<SymbolId>>,
+    /// Kernels that must be compiled in the home piece.
+    pub home: Vec<SymbolId>,
+}
+
+/// Disjoint sets of the numbers below a bound.
+struct Sets(Vec<usize>);
+
+impl Sets {
+    fn find(&mut self, mut member: usize) -> usize {
+        while self.0[member] != member {
+            self.0[member] = self.0[self.0[member]];
+            member = self.0[member];
+        }
+        member
+    }
+
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.find(a), self.find(b));
+        self.0[a.max(b)] = a.min(b);
+    }
+}
+
+/// What the module must define whichever kernels it has: exports, constructors, and what is marked as used.
+pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
+    let module = graph.module;
+    let looked_up: FxHashSet<&str> = module
+        .nodes_of("omp_offload.info")
+        .filter(|node| node.starts_with("!{i32 1,"))
+        .flat_map(|node| lex::names_of(node, Kind::String))
+        .collect();
+    let mut roots = Vec::new();
+    for (id, (symbol, node)) in module.symbols.iter().zip(&graph.nodes).enumerate() {
+        // The compiler makes these for the code that uses them, and each such piece has its own.
+        let on_demand = runtime::is_setting(symbol)
+            || node.role == Role::Merged && (symbol.name.contains("gomp_") || symbol.name.starts_with("__openmp_"));
+        if node.role == Role::List {
+            roots.extend(&node.edges);
+        } else if symbol.defined && !on_demand && (symbol.linkage.is_exported() || looked_up.contains(symbol.name)) {
+            roots.push(id);
+        }
+    }
+    roots.retain(|&id| {
+        !matches!(graph.nodes[id].role, Role::Kernel | Role::OfKernel(_)) && !runtime::is_entry(&module.symbols[id])
+    });
+    roots
+}
+
+pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Groups {
+    let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
+    let reaches_state = |roots: Vec<SymbolId>| graph.reach(roots, |_| true).into_iter().any(|id| graph.is_stateful(id));
+    // Other files can enter the module through its exports, and through any address that escapes.
+    let escaping = graph.nodes.iter().flat_map(|node| &node.escapes);
+    let home_has_state = reaches_state(home_roots.iter().chain(escaping).copied().collect());
+
+    // Set 0 is the home piece, and kernel `n` is member `n + 1`.
+    let mut sets = Sets((0..=kernels.len()).collect());
+    let mut first_user: FxHashMap<SymbolId, usize> = FxHashMap::default();
+    for (member, &kernel) in (1..).zip(&kernels) {
+        for id in graph.reach([kernel], |_| true) {
+            let node = &graph.nodes[id];
+            let is_code = graph.module.symbols[id].is_code();
+            let tied = node.calls_indirectly
+                || !node.escapes.is_empty()
+                || node.role == Role::Pinned
+                || home_has_state && graph.leaves_module(id);
+            if tied {
+                sets.join(0, member);
+            }
+            if is_code && node.weight >= LARGE_FUNCTION {
+                sets.join(*first_user.entry(id).or_insert(member), member);
+            }
+        }
+    }
+    // In a piece without a kernel the optimiser finds the runtime's state never set, and drops the code that uses it.
+    if home_has_state && (1..=kernels.len()).all(|member| sets.find(member) != 0) {
+        sets.join(0, 1);
+    }
+
+    let mut groups = vec![Vec::new(); kernels.len() + 1];
+    for (member, &kernel) in (1..).zip(&kernels) {
+        groups[sets.find(member)].push(kernel);
+    }
+    let home = groups.remove(0);
+    groups.retain(|group| !group.is_empty());
+    Groups { apart: pack(graph, groups), home }
+}
+
+/// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a hash of their
+/// function's name, and the line is cut at its widest gaps, so that adding or removing one moves few others.
+fn pack(graph: &Graph, groups: Vec<Vec<SymbolId>>) -> Vec<Vec<SymbolId>> {
+    if groups.len() <= MAX_KERNEL_PIECES {
+        return groups;
+    }
+    let mut seen: FxHashMap<&str, u32> = FxHashMap::default();
+    let mut placed: Vec<(u64, Vec<SymbolId>)> = groups
+        .into_iter()
+        .map(|group| {
+            let function = naming::enclosing_function(graph.module.symbols[group[0]].name);
+            let ordinal = seen.entry(function).and_modify(|count| *count += 1).or_default();
+            (naming::hash64(&[function.as_bytes(), &ordinal.to_le_bytes()]), group)
+        })
+        .collect();
+    placed.sort();
+    let mut cuts: Vec<usize> = (1..placed.len()).collect();
+    cuts.sort_by_key(|&at| std::cmp::Reverse(placed[at].0 - placed[at - 1].0));
+    let cuts: FxHashSet<usize> = cuts.into_iter().take(MAX_KERNEL_PIECES - 1).collect();
+    let mut packed: Vec<Vec<SymbolId>> = Vec::new();
+    for (at, (_, group)) in placed.into_iter().enumerate() {
+        match packed.last_mut() {
+            Some(last) if !cuts.contains(&at) => last.extend(group),
+            _ => packed.push(group),
+        }
+    }
+    packed
+}

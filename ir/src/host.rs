@@ -1,0 +1,94 @@
+//! The host module: what it expects of the device images, and how its unit is named.
+
+use crate::lex::{self, Kind};
+use crate::module::{Module, ParseError};
+use crate::naming::{self, FileId, Inode, Naming, UnitId};
+use crate::runtime;
+use crate::symbol::Linkage;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const TABLE: &str = "!omp_offload.info = ";
+
+/// Tells the lines of the offload table from the others.
+fn table_lines(text: &str) -> impl Fn(&str) -> bool {
+    let start = memchr::memmem::rfind(text.as_bytes(), format!("\n{TABLE}").as_bytes());
+    let list = start.and_then(|at| text[at + 1..].lines().next()).unwrap_or_default();
+    let nodes: FxHashSet<&str> = lex::names_of(list, Kind::Metadata).collect();
+    move |line| line.starts_with(TABLE) || line.starts_with('!') && nodes.contains(lex::name_at(line, 1).0)
+}
+
+/// A module with nothing but the host's offload table, which is all that a device frontend reads of it.
+pub fn offload_table(host: &str) -> String {
+    let in_table = table_lines(host);
+    host.split_inclusive('\n').filter(|line| line.starts_with("target ") || in_table(line)).collect()
+}
+
+/// A host module without its offload table, which holds inodes and is of no use to the backend.
+#[derive(Debug)]
+pub struct HostModule {
+    text: String,
+    entries: Vec<String>,
+    merged_functions: FxHashSet<String>,
+    has_strong_symbol: bool,
+}
+
+impl HostModule {
+    pub fn parse(text: &str) -> Result<Self, ParseError> {
+        let in_table = table_lines(text);
+        let text: String =
+            text.split_inclusive('\n').filter(|line| !in_table(line) && !line.starts_with("; ModuleID")).collect();
+        let module = Module::parse(&text)?;
+        let defined = || module.symbols.iter().filter(|symbol| symbol.defined);
+        let entries = defined()
+            .filter(|symbol| runtime::is_entry(symbol))
+            .filter_map(|entry| {
+                let mut parts = module.references(entry.rest()).map(|id| &module.symbols[id]);
+                let name = lex::names_of(parts.find(|part| runtime::is_entry_name(part))?.rest(), Kind::String).next()?;
+                Some(lex::linker_name(name.strip_suffix("\\00")?))
+            })
+            // The entry that carries `#pragma omp requires` stands for no symbol.
+            .filter(|name| !name.is_empty() && name != ".requires")
+            .collect();
+        let merged_functions = defined()
+            .filter(|symbol| symbol.is_code() && matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr))
+            .map(|symbol| symbol.name.to_owned())
+            .collect();
+        let has_strong_symbol = defined().any(|symbol| symbol.linkage == Linkage::External);
+        Ok(Self { entries, merged_functions, has_strong_symbol, text })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The kernels and variables that the host will look up in each device image, under clang's names.
+    pub fn entries(&self) -> &[String] {
+        &self.entries
+    }
+
+    /// Whether a symbol is named after this file.
+    pub fn names_file(&self) -> impl Fn(Inode) -> bool {
+        let kernels: FxHashSet<Inode> = naming::inodes(&self.text).collect();
+        let pointers: Vec<&str> =
+            self.entries.iter().filter_map(|name| name.strip_suffix(runtime::LINK_POINTER_SUFFIX)).collect();
+        move |inode| {
+            kernels.contains(&inode) || pointers.iter().any(|name| name.ends_with(&format!("{:x}", inode.number)))
+        }
+    }
+
+    /// The naming table of this unit. `source` is its path relative to the base directory, and `location` its
+    /// absolute path.
+    pub fn naming(&self, files: impl IntoIterator<Item = (Inode, FileId)>, source: &[u8], location: &[u8]) -> Naming {
+        let files: FxHashMap<Inode, FileId> = files.into_iter().collect();
+        let mut naming = Naming { files, merged_functions: self.merged_functions.clone(), unit: UnitId(0) };
+        let neutral = naming.apply(&self.text);
+        let code = match neutral.split_once('\n') {
+            Some((first, rest)) if first.starts_with("source_filename") => rest,
+            _ => &neutral,
+        };
+        // Two equal units with a strong symbol cannot be in one program. Without one, only their place parts them.
+        let place = if self.has_strong_symbol { source } else { location };
+        naming.unit = UnitId(naming::hash64(&[place, code.as_bytes()]));
+        naming
+    }
+}

@@ -1,0 +1,66 @@
+//! A piece: canonical IR, and the names to put back into the image compiled from it.
+
+use crate::module::SymbolId;
+
+/// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
+pub(crate) const PLACEHOLDER: &str = "__kfarm_";
+
+#[derive(Debug)]
+pub struct Piece {
+    /// Free of inodes, lines, function names and the module's numbering, except where debug info holds them.
+    pub text: String,
+    pub renames: Renames,
+    /// The real names of its kernels.
+    pub kernels: Vec<String>,
+    /// A rough cost, good only for starting the longest piece first.
+    pub weight: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Renames {
+    /// The real name of each placeholder, by its number.
+    pub symbols: Vec<String>,
+    /// Stand-ins for file ids in debug strings, each with the real id, which has the same length.
+    pub debug_ids: Vec<(String, String)>,
+}
+
+impl Renames {
+    /// Puts the real names back into a symbol name, a section name or a message.
+    pub fn restore(&self, text: &str) -> String {
+        let mut parts = text.split(PLACEHOLDER);
+        let mut out = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let real = part
+                .split_once('_')
+                .and_then(|(number, rest)| Some([self.symbols.get(number.parse::<usize>().ok()?)?, rest]));
+            out.extend(real.unwrap_or([PLACEHOLDER, part]));
+        }
+        out
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// The entire module, including what the splitter does not understand.
+    Whole,
+    /// The piece that holds everything that is defined once.
+    Home,
+    Part,
+}
+
+/// How a piece holds one of the module's symbols.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Verbatim,
+    Internal,
+    /// Defined in another piece. With `value`, the optimiser still sees the constant's value.
+    Foreign {
+        value: bool,
+    },
+}
+
+pub(crate) struct Layout {
+    pub scope: Scope,
+    pub members: Vec<(SymbolId, Form)>,
+    pub weight: u64,
+}

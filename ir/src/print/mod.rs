@@ -1,0 +1,140 @@
+//! Prints a layout as canonical IR: only what it uses, with everything renumbered in order of first use.
+
+mod names;
+mod rewrite;
+
+use crate::debug_info;
+use crate::lex::{self, Kind};
+use crate::module::{Module, SymbolId};
+use crate::naming::UnitId;
+use crate::piece::{Form, Layout, Piece, Renames, Scope};
+use crate::refusal::{STRUCTOR_LISTS, USED_LISTS};
+use crate::runtime;
+use crate::symbol::{Linkage, Symbol};
+use rewrite::Rewriter;
+use rustc_hash::FxHashSet;
+use std::borrow::Cow;
+
+pub(crate) struct Printer<'a> {
+    module: &'a Module<'a>,
+    unit: UnitId,
+    /// Variables that the home piece defines for other pieces.
+    shared: &'a FxHashSet<SymbolId>,
+    /// Constructors and destructors.
+    structors: FxHashSet<SymbolId>,
+    variable_descriptions: FxHashSet<&'a str>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(module: &'a Module<'a>, unit: UnitId, shared: &'a FxHashSet<SymbolId>) -> Self {
+        let lists = STRUCTOR_LISTS.iter().filter_map(|name| module.by_name.get(name));
+        let structors = lists.flat_map(|&id| module.references(module.symbols[id].rest())).collect();
+        Self { module, unit, shared, structors, variable_descriptions: debug_info::attached(module, |_| true) }
+    }
+
+    pub fn print(&self, layout: &Layout) -> Piece {
+        let module = self.module;
+        let (placeholders, mut symbols) = self.placeholders(layout);
+        let mut out = Rewriter::new(module, placeholders, layout.scope);
+        let held = layout.members.iter().filter(|(_, form)| !matches!(form, Form::Foreign { .. }));
+        let held: FxHashSet<SymbolId> = held.map(|(id, _)| *id).collect();
+
+        let mut comdats = FxHashSet::default();
+        for &(id, form) in &layout.members {
+            let comdat = module.symbols[id].comdat.filter(|&name| form == Form::Verbatim && comdats.insert(name));
+            if let Some(line) = comdat.and_then(|name| module.comdats.get(name)) {
+                out.line(line);
+            }
+        }
+        for &(id, form) in &layout.members {
+            out.line(&self.definition(id, form, layout.scope));
+        }
+        if layout.scope == Scope::Whole {
+            module.unknown.iter().for_each(|line| out.line(line));
+        } else {
+            self.used_lists(&held).for_each(|line| out.line(&line));
+        }
+        if layout.scope == Scope::Home && !self.structors.is_empty() {
+            // The linker takes an image from an archive only if it defines a visible symbol that is new.
+            out.line(&format!("@{} = weak_odr protected constant i8 0", names::placeholder(symbols.len())));
+            symbols.push(format!("__constructors_kfarm{}", self.unit));
+        }
+        self.print_metadata(&mut out, layout.scope, &held);
+
+        let (text, debug_ids) = out.finish();
+        let kernels = layout.members.iter().filter(|(id, _)| held.contains(id)).map(|(id, _)| &module.symbols[*id]);
+        let kernels = kernels.filter(|s| runtime::is_kernel(s)).map(|s| lex::linker_name(s.name)).collect();
+        Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight }
+    }
+
+    fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {
+        let symbol = &self.module.symbols[id];
+        let shared = self.shared.contains(&id);
+        let visibility = if symbol.linkage.is_local() { "hidden " } else { symbol.visibility };
+        match (form, symbol.linkage) {
+            (Form::Internal, _) => symbol.internal_copy(),
+            (Form::Foreign { .. }, _) if symbol.is_code() => symbol.foreign_function().into(),
+            (Form::Foreign { value }, _) => symbol.foreign_variable(visibility, value).into(),
+            (Form::Verbatim, _) if scope != Scope::Home || symbol.is_code() => symbol.text.into(),
+            (Form::Verbatim, linkage) if linkage.is_local() && shared => symbol.relinked(visibility).into(),
+            // Other pieces or the host may be its only users, and the optimiser cannot see them.
+            (Form::Verbatim, Linkage::LinkOnceOdr) if shared || !symbol.constant || self.is_looked_up(symbol) => {
+                symbol.relinked(&format!("weak_odr {visibility}")).into()
+            }
+            (Form::Verbatim, Linkage::LinkOnce) if shared => symbol.relinked(&format!("weak {visibility}")).into(),
+            (Form::Verbatim, _) => symbol.text.into(),
+        }
+    }
+
+    fn is_looked_up(&self, symbol: &Symbol) -> bool {
+        self.module.nodes_of("omp_offload.info").any(|node| lex::names_of(node, Kind::String).any(|s| s == symbol.name))
+    }
+
+    /// `llvm.used` and its twin, with only the elements that this piece holds.
+    fn used_lists(&self, held: &FxHashSet<SymbolId>) -> impl Iterator<Item = String> {
+        let module = self.module;
+        USED_LISTS.iter().filter_map(move |name| {
+            let value = lex::split_outside(module.symbols[*module.by_name.get(name)?].rest(), b',').next()?;
+            let mut words = lex::split_outside(value, b' ').skip_while(|word| !word.starts_with('['));
+            let (_, element_type) = words.next()?.split_once(" x ")?;
+            let elements = words.next()?.strip_prefix('[')?.strip_suffix(']')?;
+            let mine = |element: &&str| module.references(element).all(|id| held.contains(&id));
+            let kept: Vec<&str> = lex::split_outside(elements, b',').filter(mine).collect();
+            (!kept.is_empty()).then(|| {
+                let (count, kept) = (kept.len(), kept.join(", "));
+                format!("@{name} = appending global [{count} x {element_type} [{kept}], section \"llvm.metadata\"")
+            })
+        })
+    }
+
+    fn print_metadata(&self, out: &mut Rewriter<'a>, scope: Scope, held: &FxHashSet<SymbolId>) {
+        let module = self.module;
+        let all_held = |node: &str| module.references(node).all(|id| held.contains(&id));
+        for &(name, list) in module.named_metadata.iter().filter(|(name, _)| *name != "omp_offload.info") {
+            if name != "nvvm.annotations" {
+                out.line(&format!("!{name} = {list}"));
+                continue;
+            }
+            let mine = |id: &&str| module.metadata.get(id).is_none_or(|node| all_held(node));
+            let kept: Vec<&str> = lex::names_of(list, Kind::Metadata).filter(mine).collect();
+            if !kept.is_empty() {
+                out.line(&format!("!{name} = !{{!{}}}", kept.join(", !")));
+            }
+        }
+        let own = debug_info::attached(module, |id| held.contains(&id));
+        let keep = |id: &str| own.contains(id) || scope == Scope::Home && !self.variable_descriptions.contains(id);
+        out.metadata_nodes(|node| {
+            if scope == Scope::Whole {
+                node.into()
+            } else if node.starts_with("distinct !DICompileUnit(") {
+                debug_info::prune_unit(module, node, scope, keep).into()
+            } else if node.starts_with("!DITemplateValueParameter(") && !all_held(node) {
+                // The argument is the address of something that this piece lacks.
+                let fields = &node[..node.rfind(", value: ").unwrap_or(node.len() - 1)];
+                format!("{fields}, value: ptr null)").into()
+            } else {
+                node.into()
+            }
+        });
+    }
+}

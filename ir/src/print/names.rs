@@ -1,0 +1,66 @@
+//! Chooses which symbols of a piece hide behind placeholders, and what each is called in the image.
+
+use super::Printer;
+use crate::lex;
+use crate::module::SymbolId;
+use crate::piece::{Form, Layout, PLACEHOLDER, Scope};
+use crate::runtime::{KERNEL_PREFIX, KERNEL_SUFFIXES, LINK_POINTER_SUFFIX};
+use crate::symbol::Linkage;
+use rustc_hash::FxHashMap;
+
+pub(super) fn placeholder(number: usize) -> String {
+    format!("{PLACEHOLDER}{number}_")
+}
+
+impl<'a> Printer<'a> {
+    /// The name in the text of each hidden symbol, and the real name of each placeholder.
+    pub(super) fn placeholders(&self, layout: &Layout) -> (FxHashMap<&'a str, String>, Vec<String>) {
+        let mut in_text = FxHashMap::default();
+        let mut real_names = Vec::new();
+        let mut kernel_numbers: FxHashMap<&str, usize> = FxHashMap::default();
+        for &(id, form) in &layout.members {
+            let symbol = &self.module.symbols[id];
+            if symbol.comdat == Some(symbol.name) && form == Form::Verbatim {
+                continue;
+            }
+            if symbol.name.starts_with(KERNEL_PREFIX) && !symbol.linkage.is_local() {
+                // LLVM finds a kernel's variables by their suffix, so that stays.
+                let split = KERNEL_SUFFIXES.iter().find_map(|&end| Some((symbol.name.strip_suffix(end)?, end)));
+                let (kernel, suffix) = split.unwrap_or((symbol.name, ""));
+                let number = *kernel_numbers.entry(kernel).or_insert_with(|| {
+                    real_names.push(lex::linker_name(kernel));
+                    real_names.len() - 1
+                });
+                in_text.insert(symbol.name, placeholder(number) + suffix);
+            } else if let Some(real) = self.real_name(id, form, layout.scope) {
+                in_text.insert(symbol.name, placeholder(real_names.len()));
+                real_names.push(real);
+            }
+        }
+        (in_text, real_names)
+    }
+
+    /// The symbol's name in the image, or `None` if it keeps its name in the text.
+    fn real_name(&self, id: SymbolId, form: Form, scope: Scope) -> Option<String> {
+        let symbol = &self.module.symbols[id];
+        let name = lex::linker_name(symbol.name);
+        if !symbol.linkage.is_local() {
+            // Under its own name a copy would hide the real definition from the linker's search of archives.
+            let copy = (form == Form::Internal).then(|| self.assembler_safe(&format!("{name}.kfarm")));
+            return copy.or(name.ends_with(LINK_POINTER_SUFFIX).then_some(name));
+        }
+        let name = if name.starts_with(|c: char| c.is_ascii_digit()) { format!("__unnamed_{name}") } else { name };
+        if self.shared.contains(&id) || self.structors.contains(&id) {
+            // The NVPTX backend makes a global symbol from each constructor's name.
+            return Some(format!("{}_kfarm{}_{id}", self.assembler_safe(&name), self.unit));
+        }
+        // In a module that is not understood, assembly may name any symbol that the user wrote.
+        let generated = symbol.linkage == Linkage::Private || name.contains(KERNEL_PREFIX);
+        (scope != Scope::Whole || generated).then(|| self.assembler_safe(&name))
+    }
+
+    /// Spells a name as the NVPTX backend spells local ones.
+    fn assembler_safe(&self, name: &str) -> String {
+        if self.module.is_nvptx() { name.replace(['.', '@', '<', '>'], "_$_") } else { name.to_owned() }
+    }
+}

@@ -1,0 +1,155 @@
+//! Copies lines of IR, renaming and renumbering what they refer to, and then prints what they used.
+
+use crate::lex::{self, Kind};
+use crate::module::Module;
+use crate::naming;
+use crate::piece::Scope;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+use std::fmt::Write;
+
+/// Numbers names in order of first use.
+#[derive(Default)]
+struct Numbering<'a> {
+    numbers: FxHashMap<&'a str, usize>,
+    order: Vec<&'a str>,
+}
+
+impl<'a> Numbering<'a> {
+    fn of(&mut self, name: &'a str) -> usize {
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.order.push(name);
+            self.order.len() - 1
+        })
+    }
+}
+
+pub(super) struct Rewriter<'a> {
+    module: &'a Module<'a>,
+    placeholders: FxHashMap<&'a str, String>,
+    scope: Scope,
+    out: String,
+    metadata: Numbering<'a>,
+    attributes: Numbering<'a>,
+    types: Numbering<'a>,
+    /// The new name of each of `types`.
+    type_names: Vec<String>,
+    type_stems: FxHashMap<&'a str, usize>,
+    debug_ids: Vec<(String, String)>,
+}
+
+/// Inline assembly carries its offset in the source, which means nothing without that source.
+const SOURCE_OFFSET: &str = ", !srcloc ";
+
+impl<'a> Rewriter<'a> {
+    pub fn new(module: &'a Module<'a>, placeholders: FxHashMap<&'a str, String>, scope: Scope) -> Self {
+        Self {
+            module,
+            placeholders,
+            scope,
+            out: String::new(),
+            metadata: Numbering::default(),
+            attributes: Numbering::default(),
+            types: Numbering::default(),
+            type_names: Vec::new(),
+            type_stems: FxHashMap::default(),
+            debug_ids: Vec::new(),
+        }
+    }
+
+    pub fn line(&mut self, text: &str) {
+        self.copy(text, false);
+    }
+
+    fn copy(&mut self, text: &str, is_metadata: bool) {
+        let module = self.module;
+        let mut copied = 0;
+        for token in lex::tokens(text) {
+            let before = &text[copied..token.span.start.max(copied)];
+            // Writing to a `String` cannot fail.
+            let _ = match token.kind {
+                Kind::Comment => write!(self.out, "{before}"),
+                Kind::Metadata if before.ends_with(SOURCE_OFFSET) => {
+                    write!(self.out, "{}", &before[..before.len() - SOURCE_OFFSET.len()])
+                }
+                Kind::Metadata => {
+                    let Some((id, _)) = module.metadata.get_key_value(token.name) else { continue };
+                    write!(self.out, "{before}!{}", self.metadata.of(id))
+                }
+                Kind::Attributes => {
+                    let Some((id, _)) = module.attributes.get_key_value(token.name) else { continue };
+                    write!(self.out, "{before}#{}", self.attributes.of(id))
+                }
+                Kind::Global => {
+                    let Some(name) = self.placeholders.get(token.name) else { continue };
+                    write!(self.out, "{before}@{name}")
+                }
+                Kind::Local => {
+                    let Some((name, _)) = module.types.get_key_value(token.name) else { continue };
+                    let number = self.use_type(name);
+                    write!(self.out, "{before}%\"{}\"", self.type_names[number])
+                }
+                Kind::String if is_metadata => {
+                    let hidden = naming::hide_ids(token.name, &mut self.debug_ids);
+                    write!(self.out, "{before}\"{hidden}\"")
+                }
+                Kind::String => continue,
+            };
+            copied = token.span.end;
+        }
+        self.out.extend([&text[copied..], "\n"]);
+    }
+
+    /// Clang numbers equally named types across the module, as in `class.anon.7`. They are numbered afresh.
+    fn use_type(&mut self, name: &'a str) -> usize {
+        let number = self.types.of(name);
+        if number == self.type_names.len() {
+            let mut stem = name;
+            while let Some((head, tail)) = stem.rsplit_once('.')
+                && tail.bytes().all(|byte| byte.is_ascii_digit())
+            {
+                stem = head;
+            }
+            let count = self.type_stems.entry(stem).and_modify(|count| *count += 1).or_default();
+            self.type_names.push(if *count == 0 { stem.to_owned() } else { format!("{stem}.{count}") });
+        }
+        number
+    }
+
+    /// Prints every metadata node used so far, and those that they use, each as `edit` has it.
+    pub fn metadata_nodes(&mut self, edit: impl Fn(&'a str) -> Cow<'a, str>) {
+        let mut next = 0;
+        while let Some(id) = self.metadata.order.get(next) {
+            let node = edit(self.module.metadata[id]);
+            let _ = write!(self.out, "!{next} = ");
+            self.copy(&node, true);
+            next += 1;
+        }
+    }
+
+    /// The finished text, and the stand-ins used for file ids.
+    pub fn finish(mut self) -> (String, Vec<(String, String)>) {
+        let module = self.module;
+        let mut next = 0;
+        while let Some(id) = self.attributes.order.get(next) {
+            let group = module.attributes[id];
+            let _ = write!(self.out, "attributes #{next} = ");
+            self.line(group);
+            next += 1;
+        }
+        // Types go first, since LLVM needs their sizes while it reads the rest.
+        let body = std::mem::take(&mut self.out);
+        module.target.iter().for_each(|line| self.line(line));
+        if self.scope == Scope::Whole {
+            module.numbered_types.iter().for_each(|line| self.line(line));
+        }
+        let mut next = 0;
+        while let Some(name) = self.types.order.get(next) {
+            let definition = module.types[name];
+            let _ = write!(self.out, "%\"{}\" = ", self.type_names[next]);
+            self.line(definition);
+            next += 1;
+        }
+        (self.out + &body, self.debug_ids)
+    }
+}

@@ -1,0 +1,95 @@
+//! Why a module is not provably safe to split.
+
+use crate::lex::{self, Kind};
+use crate::module::{Module, excerpt};
+use crate::runtime;
+use crate::symbol::{Linkage, Shape};
+
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
+pub enum WholeReason {
+    #[error("the module has a construct that the splitter does not know: {0}")]
+    UnknownConstruct(String),
+    #[error("assembly in the module may name its symbols: {0}")]
+    Assembly(String),
+    #[error("the module defines {0}, which the device runtime may bind to")]
+    DefinesRuntime(String),
+    #[error("code in the module refers to the kernel {0}")]
+    KernelReferenced(String),
+    #[error("a piece left {0} undefined, and that function may need the runtime's state")]
+    UndefinedRuntime(String),
+}
+
+impl WholeReason {
+    /// A short, stable name for statistics.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::UnknownConstruct(_) => "unknown-construct",
+            Self::Assembly(_) => "assembly",
+            Self::DefinesRuntime(_) => "defines-runtime",
+            Self::KernelReferenced(_) => "kernel-referenced",
+            Self::UndefinedRuntime(_) => "undefined-runtime",
+        }
+    }
+}
+
+const NAMED_METADATA: &[&str] = &[
+    "llvm.commandline",
+    "llvm.dbg.cu",
+    "llvm.dependent-libraries",
+    "llvm.errno.tbaa",
+    "llvm.ident",
+    "llvm.linker.options",
+    "llvm.module.flags",
+    "nvvm.annotations",
+    "nvvmir.version",
+    "omp_offload.info",
+    "opencl.ocl.version",
+];
+
+pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
+pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_dtors"];
+
+/// Checks the top level. Function bodies are checked as they are scanned.
+pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
+    let unknown = |text: &str| Err(WholeReason::UnknownConstruct(excerpt(text)));
+    if let Some(line) = module.unknown.iter().chain(&module.numbered_types).next() {
+        return if line.starts_with("module asm") { Err(WholeReason::Assembly(excerpt(line))) } else { unknown(line) };
+    }
+    if let Some((name, _)) = module.named_metadata.iter().find(|(name, _)| !NAMED_METADATA.contains(name)) {
+        return unknown(&format!("!{name}"));
+    }
+    let is_annotation = |node: &str| node.starts_with("!{ptr ") && lex::names_of(node, Kind::String).next().is_some();
+    let names_a_symbol = |node: &str| node.contains('@') && lex::names_of(node, Kind::Global).next().is_some();
+    let annotations: rustc_hash::FxHashSet<&str> = module.nodes_of("nvvm.annotations").collect();
+    let strange = module.metadata.values().copied().filter(|node| names_a_symbol(node)).filter(|node| {
+        !(node.starts_with("!DITemplateValueParameter(") || annotations.contains(node) && is_annotation(node))
+    });
+    if let Some(node) = strange.min() {
+        return unknown(node);
+    }
+    let blockaddress = memchr::memmem::Finder::new("blockaddress(");
+    for symbol in module.symbols.iter().filter(|symbol| symbol.defined) {
+        let understood = match symbol.shape {
+            Shape::IFunc => false,
+            Shape::Alias => {
+                let target = module.references(symbol.rest()).next().map(|id| &module.symbols[id]);
+                let plain = target.is_some_and(|to| to.shape == Shape::Function && !to.linkage.is_interposable());
+                plain && !symbol.linkage.is_interposable()
+            }
+            Shape::Variable if symbol.linkage == Linkage::Appending => {
+                USED_LISTS.contains(&symbol.name) || STRUCTOR_LISTS.contains(&symbol.name)
+            }
+            // Code may find a variable through the bounds of its section, without naming it.
+            Shape::Variable => symbol.section.is_none() || runtime::is_entry(symbol) || runtime::is_entry_name(symbol),
+            Shape::Function => symbol.comdat.is_none() || !runtime::is_kernel(symbol),
+        };
+        let leads_comdat = symbol.linkage.is_local() && symbol.comdat == Some(symbol.name);
+        if !understood || leads_comdat || blockaddress.find(symbol.text.as_bytes()).is_some() {
+            return unknown(symbol.text);
+        }
+        if !symbol.linkage.is_local() && runtime::is_provided(symbol.name) {
+            return Err(WholeReason::DefinesRuntime(symbol.name.to_owned()));
+        }
+    }
+    Ok(())
+}

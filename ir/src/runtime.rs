@@ -1,0 +1,64 @@
+//! What names mean to clang's OpenMP code generator and its device runtime.
+
+use crate::refusal::WholeReason;
+use crate::symbol::{Shape, Symbol};
+
+pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
+
+/// The variables that the host finds by adding a suffix to a kernel's name.
+pub(crate) const KERNEL_SUFFIXES: [&str; 4] =
+    ["_kernel_environment", "_dynamic_environment", "_exec_mode", "_nested_parallelism"];
+
+/// The host finds a `declare target link` variable through a pointer with this suffix.
+pub(crate) const LINK_POINTER_SUFFIX: &str = "_decl_tgt_ref_ptr";
+
+pub(crate) const SHARED_MEMORY: u32 = 3;
+
+/// Calls that the optimiser adds after the runtime was linked in. They read only hardware registers or wait at a
+/// hardware barrier, so the copy that the stock link supplies is as good as the piece's own.
+const STATELESS: &[&str] = &[
+    "__kmpc_get_warp_size",
+    "__kmpc_barrier_simple_generic",
+    "__kmpc_get_hardware_num_threads_in_block",
+    "__kmpc_get_hardware_thread_id_in_block",
+];
+
+/// Library functions that the device runtime defines or calls.
+const LIBRARY: &[&str] = &["malloc", "free", "vprintf", "memcmp", "memset", "__assert_fail"];
+
+pub(crate) fn is_runtime(name: &str) -> bool {
+    ["__kmpc_", "omp_", "ompx_", "__llvm_omp_", "llvm_omp_", "_ZN4ompx"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's code.
+pub(crate) fn is_provided(name: &str) -> bool {
+    is_runtime(name) || name.starts_with("__nv_") || LIBRARY.contains(&name)
+}
+
+pub(crate) fn is_kernel(symbol: &Symbol) -> bool {
+    symbol.shape == Shape::Function
+        && symbol.defined
+        && !symbol.linkage.is_local()
+        && symbol.name.starts_with(KERNEL_PREFIX)
+}
+
+/// A constant that configures the runtime linked into the same module.
+pub(crate) fn is_setting(symbol: &Symbol) -> bool {
+    symbol.defined && symbol.name.starts_with("__omp_rtl_")
+}
+
+/// A row of the table of kernels and variables that the host registers.
+pub(crate) fn is_entry(symbol: &Symbol) -> bool {
+    matches!(symbol.section, Some("omp_offloading_entries" | "llvm_offload_entries"))
+}
+
+pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {
+    symbol.name.contains("offloading.entry_name")
+}
+
+/// Judges the symbols that a compiled GPU piece leaves undefined. The link would supply them from a second
+/// copy of the runtime, whose state the piece's kernels never set up.
+pub fn needs_whole_module<'a>(undefined: impl IntoIterator<Item = &'a str>) -> Option<WholeReason> {
+    let name = undefined.into_iter().find(|name| is_runtime(name) && !STATELESS.contains(name))?;
+    Some(WholeReason::UndefinedRuntime(name.to_owned()))
+}

@@ -1,0 +1,142 @@
+//! Lays a module out as pieces: one for each group of kernels, a home for what is defined once, and on CPU
+//! targets one for the table of entries.
+
+use crate::graph::{Graph, Role};
+use crate::group;
+use crate::module::{Module, ParseError, SymbolId};
+use crate::naming::UnitId;
+use crate::piece::{Form, Layout, PLACEHOLDER, Piece, Scope};
+use crate::print::Printer;
+use crate::refusal::{self, WholeReason};
+use crate::runtime::{self, KERNEL_SUFFIXES};
+use rustc_hash::FxHashSet;
+
+/// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails on a program with
+/// more than about 800.
+pub const MAX_KERNEL_PIECES: usize = 64;
+
+#[derive(Debug)]
+pub struct Split {
+    pub pieces: Vec<Piece>,
+    /// Set when the module has kernels, but had to stay whole.
+    pub whole: Option<WholeReason>,
+}
+
+fn parse(text: &str) -> Result<Module<'_>, ParseError> {
+    if memchr::memmem::find(text.as_bytes(), PLACEHOLDER.as_bytes()).is_some() {
+        return Err(ParseError::ReservedName);
+    }
+    Module::parse(text)
+}
+
+/// The module as one canonical piece.
+pub fn whole(text: &str, unit: UnitId) -> Result<Piece, ParseError> {
+    Ok(print_whole(&parse(text)?, unit))
+}
+
+/// The module as canonical pieces that, linked together, behave as it does.
+pub fn split(text: &str, unit: UnitId) -> Result<Split, ParseError> {
+    let module = parse(text)?;
+    if !module.symbols.iter().any(runtime::is_kernel) {
+        return Ok(Split { pieces: vec![print_whole(&module, unit)], whole: None });
+    }
+    Ok(match refusal::check(&module).and_then(|()| Graph::build(&module)) {
+        Ok(graph) => Split { pieces: print_pieces(&graph, unit), whole: None },
+        Err(reason) => Split { pieces: vec![print_whole(&module, unit)], whole: Some(reason) },
+    })
+}
+
+fn print_whole(module: &Module, unit: UnitId) -> Piece {
+    let members = (0..module.symbols.len()).map(|id| (id, Form::Verbatim)).collect();
+    let weight = module.symbols.iter().map(|symbol| symbol.text.len() as u64 / 200).sum();
+    Printer::new(module, unit, &FxHashSet::default()).print(&Layout { scope: Scope::Whole, members, weight })
+}
+
+fn print_pieces(graph: &Graph, unit: UnitId) -> Vec<Piece> {
+    let mut roots = group::home_roots(graph);
+    let groups = group::group(graph, &roots);
+    let mut layouts: Vec<Layout> = groups.apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
+    layouts.extend(table_layout(graph));
+
+    let mut shared = FxHashSet::default();
+    for (id, form) in layouts.iter().flat_map(|layout| &layout.members) {
+        if matches!(form, Form::Foreign { .. }) && graph.nodes[*id].role == Role::Single && shared.insert(*id) {
+            roots.push(*id);
+        }
+    }
+    if !roots.is_empty() || !groups.home.is_empty() {
+        // Which piece asked first must not show in the home piece's text.
+        roots.sort_unstable();
+        layouts.push(home_layout(graph, &groups.home, roots));
+    }
+    let printer = Printer::new(graph.module, unit, &shared);
+    layouts.iter().map(|layout| printer.print(layout)).collect()
+}
+
+/// The kernels, the variables named after them, and the runtime's settings.
+fn kernel_roots(graph: &Graph, kernels: &[SymbolId]) -> Vec<SymbolId> {
+    let module = graph.module;
+    let mut roots = kernels.to_vec();
+    for &kernel in kernels {
+        let named = |suffix: &&str| module.by_name.get(format!("{}{suffix}", module.symbols[kernel].name).as_str());
+        roots.extend(KERNEL_SUFFIXES.iter().filter_map(named));
+    }
+    roots.extend(graph.with_role(Role::Merged).filter(|&id| runtime::is_setting(&module.symbols[id])));
+    roots
+}
+
+fn weigh(graph: &Graph, roots: &[SymbolId]) -> u64 {
+    roots.iter().fold(0, |sum: u64, &id| sum.saturating_add(graph.nodes[id].weight))
+}
+
+/// How a piece other than the home holds a symbol that it refers to.
+fn form_away_from_home(graph: &Graph, id: SymbolId) -> Form {
+    let (symbol, node) = (&graph.module.symbols[id], &graph.nodes[id]);
+    match node.role {
+        Role::Copied => Form::Internal,
+        // A pointer in the value could lead to a copy of a string, and so differ from the one in the real variable.
+        Role::Single => {
+            Form::Foreign { value: symbol.constant && node.edges.is_empty() && !symbol.linkage.is_interposable() }
+        }
+        _ => Form::Verbatim,
+    }
+}
+
+fn kernel_layout(graph: &Graph, kernels: &[SymbolId]) -> Layout {
+    let found = graph.reach(kernel_roots(graph, kernels), |id| graph.nodes[id].role != Role::Single);
+    let members = found.into_iter().map(|id| (id, form_away_from_home(graph, id))).collect();
+    Layout { scope: Scope::Part, members, weight: weigh(graph, kernels) }
+}
+
+/// Entries hold kernels' names as data, so they would spoil the key of any piece with code. Older runtimes match
+/// them to the host's by position, so they stay together and in order.
+fn table_layout(graph: &Graph) -> Option<Layout> {
+    let symbols = &graph.module.symbols;
+    let is_entry = |id: SymbolId| runtime::is_entry(&symbols[id]);
+    let found = graph.reach((0..symbols.len()).filter(|&id| is_entry(id)), is_entry);
+    let form = |id: SymbolId| match graph.nodes[id].role {
+        _ if is_entry(id) || runtime::is_entry_name(&symbols[id]) => Form::Verbatim,
+        Role::Declared => Form::Verbatim,
+        _ => Form::Foreign { value: false },
+    };
+    let members: Vec<_> = found.into_iter().map(|id| (id, form(id))).collect();
+    (!members.is_empty()).then_some(Layout { scope: Scope::Part, members, weight: 0 })
+}
+
+fn home_layout(graph: &Graph, kernels: &[SymbolId], roots: Vec<SymbolId>) -> Layout {
+    let symbols = &graph.module.symbols;
+    let weight = weigh(graph, kernels).saturating_add(weigh(graph, &roots));
+    let mut found = graph.reach(kernel_roots(graph, kernels).into_iter().chain(roots), |_| true);
+    // The linker keeps or drops a comdat as one, so the piece needs all of each.
+    loop {
+        let partners = found.iter().filter_map(|&id| symbols[id].comdat).flat_map(|comdat| &graph.comdats[comdat]);
+        let more = graph.reach(found.iter().chain(partners).copied(), |_| true);
+        if more.len() == found.len() {
+            break;
+        }
+        found = more;
+    }
+    let structors = graph.with_role(Role::List).filter(|&id| refusal::STRUCTOR_LISTS.contains(&symbols[id].name));
+    let members = found.into_iter().chain(structors).map(|id| (id, Form::Verbatim)).collect();
+    Layout { scope: Scope::Home, members, weight }
+}
