@@ -1,0 +1,30 @@
+//! Cubins, offload packages and host objects as bytes: rename, pack, embed and check.
+//!
+//! Files are changed only by appending to them and repointing a header, so no offset in them ever moves. This crate
+//! is pure: it knows no file, process or IR.
+#![forbid(unsafe_code)]
+
+mod elf;
+mod embed;
+mod package;
+mod symbols;
+
+pub use embed::{STUB_PACKAGE, embed, embedded};
+pub use package::{Image, pack, unpack};
+pub use symbols::{Symbols, rename, replace_in_debug_info, symbols};
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum Error {
+    #[error("not a 64-bit little-endian ELF file: {0}")]
+    Elf(#[from] object::Error),
+    #[error("the ELF file's names do not fit in a string table")]
+    TableFull,
+    #[error("the object has no offload section")]
+    NoPackage,
+    #[error("the object's offload section holds something other than the stub")]
+    NoStub,
+    #[error("the offload package is damaged")]
+    BadPackage,
+    #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
+    LengthDiffers(String, String),
+}

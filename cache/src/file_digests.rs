@@ -1,0 +1,37 @@
+//! Remembers the digests of large files, so that a compiler is hashed once and not at every compile.
+
+use crate::directory::{Area, Directory};
+use kfarm_proto::Digest;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+/// File times are coarse: a file this fresh could change again and keep them.
+const SETTLING_SECONDS: i64 = 2;
+
+/// Unlike the modification time, the change time cannot be set back.
+fn identity(path: &Path, file: &Metadata) -> Digest {
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    Digest::of(format!("{path:?} {} {} {} {times:?}", file.dev(), file.ino(), file.len()).as_bytes())
+}
+
+pub(crate) fn digest(directory: Option<&Directory>, path: &Path) -> io::Result<Digest> {
+    let file = File::open(path)?;
+    let before = file.metadata()?;
+    let key = identity(path, &before);
+    if let Some(known) = directory.and_then(|directory| directory.read_record(Area::Tools, &key)) {
+        return Ok(known);
+    }
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
+    let digest = Digest::of_reader(&file)?;
+    if let Some(directory) = directory
+        && now - before.ctime() > SETTLING_SECONDS
+        && identity(path, &file.metadata()?) == key
+    {
+        // Without the record, the next compile hashes the file again.
+        let _ = directory.write_record(Area::Tools, &key, &digest);
+    }
+    Ok(digest)
+}

@@ -1,0 +1,28 @@
+//! Puts an offload package into a host object that was compiled before the package existed.
+
+use crate::Error;
+use crate::elf::{ENDIAN, Elf, Section};
+use object::read::elf::SectionHeader;
+
+/// What the host backend embeds in the package's place.
+pub const STUB_PACKAGE: &[u8; 8] = b"kfarm\0\0\0";
+
+fn offload_section<'a>(elf: &Elf<'a>) -> Result<&'a Section, Error> {
+    Ok(elf.sections.section_by_name(ENDIAN, b".llvm.offloading").ok_or(Error::NoPackage)?.1)
+}
+
+pub fn embed(object: &[u8], package: &[u8]) -> Result<Vec<u8>, Error> {
+    let elf = Elf::parse(object)?;
+    let section = offload_section(&elf)?;
+    if section.data(ENDIAN, object)? != STUB_PACKAGE {
+        return Err(Error::NoStub);
+    }
+    let mut out = object.to_vec();
+    elf.append_as(section, package, &mut out);
+    Ok(out)
+}
+
+/// The package in a host object.
+pub fn embedded(object: &[u8]) -> Result<&[u8], Error> {
+    Ok(offload_section(&Elf::parse(object)?)?.data(ENDIAN, object)?)
+}

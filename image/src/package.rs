@@ -1,0 +1,120 @@
+//! LLVM's offload binary, version 1. A package is a run of them, each with one image.
+//!
+//! A binary is a header (magic, version, size, and the offset and size of its entry), the entry (image kind, offload
+//! kind, flags, the offset and count of its properties, and the offset and size of its image), the properties as
+//! pairs of string offsets, the strings, and the image. Offsets count from the header, and sizes are multiples of 8.
+
+use crate::Error;
+
+const MAGIC_AND_VERSION: [u8; 8] = [0x10, 0xff, 0x10, 0xad, 1, 0, 0, 0];
+const HEADER_SIZE: usize = 32;
+const ENTRY_SIZE: usize = 40;
+const OPENMP: usize = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    /// LLVM's number for the kind of file.
+    pub kind: u16,
+    /// `triple`, `arch` and whatever else the driver gave the packager.
+    pub properties: Vec<(String, String)>,
+    pub bytes: Vec<u8>,
+}
+
+impl Image {
+    /// The kind that LLVM's packager gives a file with this extension, if it is machine code.
+    pub fn kind_of_extension(extension: &str) -> Option<u16> {
+        match extension {
+            "o" => Some(1),
+            "cubin" => Some(3),
+            _ => None,
+        }
+    }
+
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().find(|(found, _)| found == key).map(|(_, value)| value.as_str())
+    }
+}
+
+pub fn pack(images: &[Image]) -> Vec<u8> {
+    let mut out = Vec::new();
+    for image in images {
+        let start = out.len();
+        let properties_at = HEADER_SIZE + ENTRY_SIZE;
+        let strings_at = properties_at + 16 * image.properties.len();
+        let mut strings = vec![0];
+        let mut offsets = Vec::new();
+        for text in image.properties.iter().flat_map(|(key, value)| [key, value]) {
+            offsets.push(strings_at + strings.len());
+            strings.extend(text.bytes().chain([0]));
+        }
+        let image_at = (strings_at + strings.len()).next_multiple_of(8);
+        let size = (image_at + image.bytes.len()).next_multiple_of(8);
+        let header = [size, HEADER_SIZE, ENTRY_SIZE];
+        let kinds = usize::from(image.kind) | OPENMP << 16;
+        let entry = [kinds, properties_at, image.properties.len(), image_at, image.bytes.len()];
+        out.extend(MAGIC_AND_VERSION);
+        out.extend(header.into_iter().chain(entry).chain(offsets).flat_map(|word| (word as u64).to_le_bytes()));
+        out.extend(strings);
+        out.resize(start + image_at, 0);
+        out.extend(&image.bytes);
+        out.resize(start + size, 0);
+    }
+    out
+}
+
+pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
+    let mut images = Vec::new();
+    while !package.is_empty() {
+        let (binary, rest) = word(package, 1).and_then(|size| package.split_at_checked(size)).ok_or(Error::BadPackage)?;
+        images.push(read_image(binary).ok_or(Error::BadPackage)?);
+        package = rest;
+    }
+    Ok(images)
+}
+
+fn word(bytes: &[u8], index: usize) -> Option<usize> {
+    u64::from_le_bytes(*bytes.get(index.checked_mul(8)?..)?.first_chunk()?).try_into().ok()
+}
+
+fn read_image(binary: &[u8]) -> Option<Image> {
+    binary.strip_prefix(&MAGIC_AND_VERSION)?;
+    let entry = binary.get(word(binary, 2)?..)?;
+    let offsets = binary.get(word(entry, 1)?..)?;
+    let string = |index: usize| {
+        let text = std::ffi::CStr::from_bytes_until_nul(binary.get(word(offsets, index)?..)?).ok()?;
+        Some(text.to_str().ok()?.to_owned())
+    };
+    Some(Image {
+        kind: word(entry, 0)? as u16,
+        properties: (0..word(entry, 2)?).map(|at| Some((string(2 * at)?, string(2 * at + 1)?))).collect::<Option<_>>()?,
+        bytes: binary.get(word(entry, 3)?..)?.get(..word(entry, 4)?)?.to_vec(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    fn images() -> impl Strategy<Value = Vec<Image>> {
+        let image = (any::<u16>(), vec(("[a-z]{1,8}", "[ -~]{0,20}"), 0..4), vec(any::<u8>(), 0..40));
+        vec(image.prop_map(|(kind, properties, bytes)| Image { kind, properties, bytes }), 1..4)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_package_gives_back_its_images(images in images()) {
+            prop_assert_eq!(unpack(&pack(&images)), Ok(images));
+        }
+
+        #[test]
+        fn a_package_cut_short_never_gives_them_all(images in images(), cut in any::<prop::sample::Index>()) {
+            let package = pack(&images);
+            let read = unpack(&package[..cut.index(package.len())]).unwrap_or_default();
+            prop_assert!(read.len() < images.len() && images.starts_with(&read));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Lists and renames the symbols of a device image.
+
+use crate::Error;
+use crate::elf::{ENDIAN, Elf};
+use object::SectionIndex;
+use object::elf::SHT_SYMTAB;
+use object::read::elf::{FileHeader, SectionHeader, Sym};
+use std::collections::BTreeMap;
+
+/// The symbols that other files can see or must supply.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Symbols {
+    pub defined: Vec<String>,
+    pub undefined: Vec<String>,
+}
+
+pub fn symbols(image: &[u8]) -> Result<Symbols, Error> {
+    let table = Elf::parse(image)?.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
+    let mut found = Symbols::default();
+    for symbol in table.iter().filter(|symbol| !symbol.is_local()) {
+        let list = if symbol.is_undefined(ENDIAN) { &mut found.undefined } else { &mut found.defined };
+        list.push(String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned());
+    }
+    Ok(found)
+}
+
+/// Passes the name of each symbol and section through `new_name`.
+///
+/// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables were rebuilt.
+pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>, Error> {
+    let elf = Elf::parse(image)?;
+    let table = elf.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
+    let section_names = elf.header.shstrndx(ENDIAN, image)? as usize;
+    // For each name: its string table, and the record whose first field points at it.
+    let of_symbols = table.iter().map(|at| (table.string_section().0, elf.offset_of(at), table.symbol_name(ENDIAN, at)));
+    let of_sections = elf.sections.iter().map(|at| (section_names, elf.offset_of(at), elf.sections.section_name(ENDIAN, at)));
+
+    let mut out = image.to_vec();
+    let mut grown: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
+    for (strings, record, name) in of_symbols.chain(of_sections) {
+        let Ok(old) = str::from_utf8(name?) else { continue };
+        let new = new_name(old);
+        if new != old {
+            let original = elf.sections.section(SectionIndex(strings))?.data(ENDIAN, image)?;
+            let strings = grown.entry(strings).or_insert_with(|| original.to_vec());
+            let offset = u32::try_from(strings.len()).map_err(|_| Error::TableFull)?;
+            out[record..][..4].copy_from_slice(&offset.to_le_bytes());
+            strings.extend(new.bytes().chain([0]));
+        }
+    }
+    for (index, strings) in grown {
+        elf.append_as(elf.sections.section(SectionIndex(index))?, &strings, &mut out);
+    }
+    Ok(out)
+}
+
+/// Overwrites each `old` in the debug sections with `new`.
+pub fn replace_in_debug_info(image: &mut [u8], old: &str, new: &str) -> Result<(), Error> {
+    if old.len() != new.len() {
+        return Err(Error::LengthDiffers(new.to_owned(), old.to_owned()));
+    }
+    let elf = Elf::parse(image)?;
+    let mut places = Vec::new();
+    for section in elf.sections.iter() {
+        if memchr::memmem::find(elf.sections.section_name(ENDIAN, section)?, b"debug").is_some() {
+            let contents = section.data(ENDIAN, &*image)?;
+            places.extend(memchr::memmem::find_iter(contents, old).map(|at| elf.offset_of(contents) + at));
+        }
+    }
+    for at in places {
+        image[at..][..new.len()].copy_from_slice(new.as_bytes());
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Computes and prints digests.
+
+use crate::Digest;
+use std::{fmt, io};
+
+impl Digest {
+    pub fn of(contents: &[u8]) -> Self {
+        Self::from_hasher(blake3::Hasher::new().update(contents))
+    }
+
+    pub fn of_reader(reader: impl io::Read) -> io::Result<Self> {
+        Ok(Self::from_hasher(blake3::Hasher::new().update_reader(reader)?))
+    }
+
+    /// One digest for a list of them.
+    pub fn of_all<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self::of(parts.into_iter().map(|part| format!("{part}\n")).collect::<String>().as_bytes())
+    }
+
+    fn from_hasher(hasher: &blake3::Hasher) -> Self {
+        Self { hash: hasher.finalize().as_bytes().to_vec().into(), size: hasher.count() }
+    }
+}
+
+/// `<hash in hex>-<size>`, which is safe as a file name whatever the digest holds.
+impl fmt::Display for Digest {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.hash.iter().try_for_each(|byte| write!(out, "{byte:02x}"))?;
+        write!(out, "-{}", self.size)
+    }
+}
