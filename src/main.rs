@@ -1,1 +1,75 @@
-fn main(){}
+//! The `kfarm` program: arguments and wiring only.
+#![forbid(unsafe_code)]
+
+use clap::{CommandFactory, Parser, Subcommand};
+use kfarm_launcher::{Settings, VARIABLES, doctor, stats};
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Builds OpenMP offload code with your own clang: split per kernel, in parallel, and cached.
+#[derive(Parser)]
+#[command(version, override_usage = "kfarm <COMPILER> [ARGS]...\n       kfarm <COMMAND>", after_help = variables())]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show compiles, kernels, hits, time saved, and fallbacks by reason
+    Stats {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+        /// Set the counters to zero first. The cache is kept
+        #[arg(long)]
+        reset: bool,
+    },
+    /// Check the toolchain with a trial build, and say how to mend what is missing
+    Doctor {
+        /// The compiler, the offload flags, or both, as in `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER_AND_FLAGS")]
+        command: Vec<OsString>,
+    },
+}
+
+fn variables() -> String {
+    let lines = VARIABLES.iter().map(|at| format!("\n  {:<20}{} [default: {}]", at.name, at.meaning, at.default));
+    format!("Environment:{}", lines.collect::<String>())
+}
+
+fn is_own(word: &OsStr) -> bool {
+    word == "help" || word.to_string_lossy().starts_with('-') || Arguments::command().find_subcommand(word).is_some()
+}
+
+/// A reader that has gone, as with `| head`, is no error.
+fn print(text: impl std::fmt::Display) {
+    let _ = write!(std::io::stdout(), "{text}");
+}
+
+fn show_stats(json: bool, reset: bool) -> Result<(), Box<dyn std::error::Error>> {
+    let dir = Settings::from_env()?.dir.ok_or("there is no cache folder\nkfarm: hint: set KFARM_DIR")?;
+    let place = dir.display();
+    if reset {
+        stats::reset(&dir).map_err(|error| format!("cannot write the statistics in {place}: {error}"))?;
+    }
+    let hint = "kfarm: hint: `kfarm stats --reset` starts them afresh";
+    let stats = stats::load(&dir).map_err(|error| format!("cannot read the statistics in {place}: {error}\n{hint}"))?;
+    print(if json { serde_json::to_string_pretty(&stats)? + "\n" } else { stats.to_string() });
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if let Some(compiler) = words.next().filter(|first| !is_own(first)) {
+        return kfarm_launcher::launch(compiler.into(), words.collect());
+    }
+    let succeeded = match Arguments::parse().command {
+        Command::Stats { json, reset } => {
+            show_stats(json, reset).inspect_err(|error| eprintln!("kfarm: error: {error}")).is_ok()
+        }
+        Command::Doctor { command } => doctor::examine(&command, |finding| print(format_args!("{finding}\n"))),
+    };
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

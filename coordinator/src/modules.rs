@@ -45,7 +45,12 @@ impl Coordinator {
             let codegen = Codegen { piece, options: request.options.clone() };
             actions.push((Action::new(toolchain.clone(), Kind::Codegen(codegen)), weight));
             let debug_ids = renames.debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real });
-            results.push(PieceResult { outcome: None, kernels, symbols: renames.symbols, debug_ids: debug_ids.collect() });
+            results.push(PieceResult {
+                outcome: None,
+                kernels,
+                symbols: renames.symbols,
+                debug_ids: debug_ids.collect(),
+            });
         }
         for (result, outcome) in results.iter_mut().zip(self.execute_all(actions).await?) {
             result.outcome = Some(outcome);

@@ -65,7 +65,8 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
 pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
     let mut images = Vec::new();
     while !package.is_empty() {
-        let (binary, rest) = word(package, 1).and_then(|size| package.split_at_checked(size)).ok_or(Error::BadPackage)?;
+        let (binary, rest) =
+            word(package, 1).and_then(|size| package.split_at_checked(size)).ok_or(Error::BadPackage)?;
         images.push(read_image(binary).ok_or(Error::BadPackage)?);
         package = rest;
     }
@@ -86,7 +87,9 @@ fn read_image(binary: &[u8]) -> Option<Image> {
     };
     Some(Image {
         kind: word(entry, 0)? as u16,
-        properties: (0..word(entry, 2)?).map(|at| Some((string(2 * at)?, string(2 * at + 1)?))).collect::<Option<_>>()?,
+        properties: (0..word(entry, 2)?)
+            .map(|at| Some((string(2 * at)?, string(2 * at + 1)?)))
+            .collect::<Option<_>>()?,
         bytes: binary.get(word(entry, 3)?..)?.get(..word(entry, 4)?)?.to_vec(),
     })
 }

@@ -32,8 +32,10 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
     let table = elf.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
     let section_names = elf.header.shstrndx(ENDIAN, image)? as usize;
     // For each name: its string table, and the record whose first field points at it.
-    let of_symbols = table.iter().map(|at| (table.string_section().0, elf.offset_of(at), table.symbol_name(ENDIAN, at)));
-    let of_sections = elf.sections.iter().map(|at| (section_names, elf.offset_of(at), elf.sections.section_name(ENDIAN, at)));
+    let of_symbols =
+        table.iter().map(|at| (table.string_section().0, elf.offset_of(at), table.symbol_name(ENDIAN, at)));
+    let of_sections =
+        elf.sections.iter().map(|at| (section_names, elf.offset_of(at), elf.sections.section_name(ENDIAN, at)));
 
     let mut out = image.to_vec();
     let mut grown: BTreeMap<usize, Vec<u8>> = BTreeMap::new();

@@ -17,10 +17,13 @@ fn table_lines(text: &str) -> impl Fn(&str) -> bool {
     move |line| line.starts_with(TABLE) || line.starts_with('!') && nodes.contains(lex::name_at(line, 1).0)
 }
 
-/// A module with nothing but the host's offload table, which is all that a device frontend reads of it.
-pub fn offload_table(host: &str) -> String {
+/// A module with nothing but the host's offload table, which is all that a device frontend reads of it. `None`
+/// if the host has no kernel or device variable.
+pub fn offload_table(host: &str) -> Option<String> {
     let in_table = table_lines(host);
-    host.split_inclusive('\n').filter(|line| line.starts_with("target ") || in_table(line)).collect()
+    let table: String =
+        host.split_inclusive('\n').filter(|line| line.starts_with("target ") || in_table(line)).collect();
+    table.contains(TABLE).then_some(table)
 }
 
 /// A host module without its offload table, which holds inodes and is of no use to the backend.
@@ -43,7 +46,8 @@ impl HostModule {
             .filter(|symbol| runtime::is_entry(symbol))
             .filter_map(|entry| {
                 let mut parts = module.references(entry.rest()).map(|id| &module.symbols[id]);
-                let name = lex::names_of(parts.find(|part| runtime::is_entry_name(part))?.rest(), Kind::String).next()?;
+                let name =
+                    lex::names_of(parts.find(|part| runtime::is_entry_name(part))?.rest(), Kind::String).next()?;
                 Some(lex::linker_name(name.strip_suffix("\\00")?))
             })
             // The entry that carries `#pragma omp requires` stands for no symbol.

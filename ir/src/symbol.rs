@@ -219,7 +219,8 @@ mod tests {
 
     #[test]
     fn a_variable_becomes_a_declaration() {
-        let text = r#"@"a b" = linkonce_odr hidden thread_local global ptr addrspace(3) null, comdat, align 8, !dbg !1"#;
+        let text =
+            r#"@"a b" = linkonce_odr hidden thread_local global ptr addrspace(3) null, comdat, align 8, !dbg !1"#;
         let symbol = Symbol::parse(text).unwrap();
         assert_eq!(symbol.comdat, Some("a b"));
         assert_eq!(
@@ -230,7 +231,8 @@ mod tests {
 
     #[test]
     fn an_internal_copy_leaves_its_comdat() {
-        let symbol = Symbol::parse("define weak_odr dso_local void @f() #0 comdat($g) align 2 {\n  ret void\n}").unwrap();
+        let symbol =
+            Symbol::parse("define weak_odr dso_local void @f() #0 comdat($g) align 2 {\n  ret void\n}").unwrap();
         assert_eq!(symbol.comdat, Some("g"));
         assert_eq!(symbol.internal_copy(), "define internal void @f() #0 align 2 {\n  ret void\n}");
     }

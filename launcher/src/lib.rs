@@ -1,0 +1,22 @@
+//! One compiler command in, the same outputs out.
+//!
+//! The launcher runs the frontends, hands their modules to a coordinator, and assembles the object. It falls back to
+//! the stock compiler when it cannot. It does not know how a module is split or how a piece is compiled.
+#![forbid(unsafe_code)]
+
+mod assemble;
+mod command_line;
+pub mod doctor;
+mod embedded;
+mod file_ids;
+mod frontends;
+mod launch;
+mod outputs;
+mod settings;
+mod signals;
+pub mod stats;
+mod stop;
+mod unit;
+
+pub use launch::launch;
+pub use settings::{Settings, SettingsError, VARIABLES, Variable};

@@ -1,0 +1,112 @@
+//! What can be told from the user's words without starting the driver.
+//!
+//! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed speed-up, never an object.
+
+use kfarm_toolchain::Invocation;
+use std::ffi::OsString;
+use std::io::{IsTerminal, Read};
+
+/// With one of these the user wants the driver's own output, or the command reads or writes a stream.
+const LEAVE_ALONE: &[&str] = &["-", "-###", "-v", "--verbose", "--version", "-E", "-M", "-MM", "-fsyntax-only"];
+
+/// The word after one of these is not the driver's.
+const FORWARDERS: &[&str] = &["-Xcuda-ptxas", "-Xlinker", "-Xoffload-linker", "-Xassembler", "-MF", "-MT", "-MQ"];
+
+/// Enough to reach the flags in any real response file, and a bound on one that includes itself.
+const MOST_RESPONSE_FILES: usize = 64;
+const MOST_RESPONSE_BYTES: u64 = 16 << 20;
+
+pub(crate) struct CommandLine {
+    pub stock: Invocation,
+    /// The arguments with those of response files in place, cut roughly.
+    words: Vec<String>,
+    /// Some response file could not be looked into.
+    opaque: bool,
+}
+
+/// Only a regular file can be read without taking its contents from the compiler.
+fn read_response_file(path: &str) -> Option<Vec<String>> {
+    std::fs::metadata(path).ok().filter(|file| file.is_file())?;
+    let mut contents = Vec::new();
+    std::fs::File::open(path).ok()?.take(MOST_RESPONSE_BYTES).read_to_end(&mut contents).ok()?;
+    let text = String::from_utf8_lossy(&contents).replace(['"', '\'', '\u{feff}', '\u{fffd}', '\0'], "");
+    Some(text.split_whitespace().map(str::to_owned).collect())
+}
+
+impl CommandLine {
+    pub fn new(stock: Invocation) -> Self {
+        let mut pending: Vec<String> = stock.args.iter().rev().map(|arg| arg.to_string_lossy().into_owned()).collect();
+        let (mut words, mut opaque, mut opened) = (Vec::new(), false, 0);
+        while let Some(word) = pending.pop() {
+            if let Some(path) = word.strip_prefix('@').filter(|_| opened < MOST_RESPONSE_FILES) {
+                opened += 1;
+                match read_response_file(path) {
+                    Some(more) => pending.extend(more.into_iter().rev()),
+                    // `-###` would drain a pipe, and leave nothing for a fallback.
+                    None if std::fs::exists(path).unwrap_or(false) => words.push("-".to_owned()),
+                    None => opaque = true,
+                }
+            } else if FORWARDERS.contains(&word.as_str()) {
+                pending.pop();
+            } else {
+                words.push(word);
+            }
+        }
+        Self { stock, words, opaque }
+    }
+
+    /// Whether the command is worth a `-###`.
+    pub fn may_offload(&self) -> bool {
+        let signs = ["--offload-arch", "--offload-targets", "-fopenmp-targets", "--config"];
+        (self.opaque || self.words.iter().any(|word| signs.iter().any(|sign| word.starts_with(sign))))
+            && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
+    }
+
+    /// The command that lists the driver's jobs. Its output is piped, so it is told when to use colour.
+    pub fn listing(&self) -> Invocation {
+        let chosen = |word: &String| word.contains("color-diagnostics") || word.contains("diagnostics-color");
+        let last_choice = self.words.iter().rfind(|word| word.starts_with("-f") && chosen(word));
+        let automatic = last_choice.is_none_or(|word| word.ends_with("=auto"));
+        let colour = automatic && terminal_has_colour();
+        let added = colour.then_some("-fcolor-diagnostics").into_iter().chain(["-###"]).map(OsString::from);
+        let mut listing = self.stock.clone();
+        let end = listing.args.iter().position(|arg| arg == "--").unwrap_or(listing.args.len());
+        listing.args.splice(end..end, added);
+        listing
+    }
+}
+
+/// Decides as LLVM does.
+fn terminal_has_colour() -> bool {
+    let term = std::env::var("TERM").unwrap_or_default();
+    let known = ["ansi", "cygwin", "linux"].contains(&term.as_str())
+        || ["screen", "xterm", "vt100", "rxvt"].iter().any(|family| term.starts_with(family))
+        || term.ends_with("color");
+    known && std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn may_offload(args: &str) -> bool {
+        let args = args.split(' ').map(OsString::from).collect();
+        CommandLine::new(Invocation { program: "cc".into(), args }).may_offload()
+    }
+
+    #[test]
+    fn only_offload_compiles_start_the_driver() {
+        assert!(may_offload("-fopenmp --offload-arch=sm_80 -Xcuda-ptxas -v -c a.c"));
+        assert!(!may_offload("-fopenmp -c a.c"));
+        assert!(!may_offload("-fopenmp --offload-arch=sm_80 -E a.c"));
+        assert!(!may_offload("-fopenmp --offload-arch=sm_80 @/dev/null"));
+    }
+
+    #[test]
+    fn a_response_file_that_includes_itself_is_read_to_an_end() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let word = format!("@{}", file.path().display());
+        std::fs::write(&file, format!("{word} {word} \"--offload-arch=sm_80\"")).unwrap();
+        assert!(may_offload(&word));
+    }
+}

@@ -1,0 +1,91 @@
+//! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what fails.
+
+mod mends;
+mod trial;
+
+use crate::settings::{DIR, Settings};
+use kfarm_cache::Directory;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use trial::Trial;
+
+/// The releases of clang that distributions install under a numbered name, newest first.
+const NUMBERED: std::ops::RangeInclusive<u32> = 15..=30;
+
+pub struct Finding {
+    pub subject: &'static str,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    Good(String),
+    /// Builds work, but not as well as they could.
+    Warning {
+        cause: String,
+        hint: String,
+    },
+    Bad {
+        cause: String,
+        hint: String,
+    },
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mark, cause, hint) = match &self.verdict {
+            Verdict::Good(detail) => return write!(out, "ok    {}: {detail}", self.subject),
+            Verdict::Warning { cause, hint } => ("warn", cause, hint),
+            Verdict::Bad { cause, hint } => ("FAIL", cause, hint),
+        };
+        write!(out, "{mark}  {}: {}\n      hint: {hint}", self.subject, cause.replace('\n', "\n      "))
+    }
+}
+
+/// `command` is a compiler, or flags, or both. Each finding is reported as soon as it is made.
+///
+/// Returns whether GPU code can be built.
+pub fn examine(command: &[OsString], mut report: impl FnMut(&Finding)) -> bool {
+    let mut healthy = true;
+    let mut note = |subject, verdict| {
+        let good = !matches!(verdict, Verdict::Bad { .. });
+        healthy &= good;
+        report(&Finding { subject, verdict });
+        good
+    };
+    match Settings::from_env() {
+        Ok(settings) => {
+            let (memory, time) = (settings.limits.memory >> 20, humantime::format_duration(settings.limits.time));
+            note("settings", Verdict::Good(format!("{} slots, {memory} MiB and {time} for each tool", settings.slots)));
+            note("cache", check_cache(&settings));
+            match Trial::new(command, settings.limits) {
+                Ok(trial) => trial.run(&mut note),
+                Err(verdict) => _ = note("compiler", verdict),
+            }
+        }
+        Err(error) => {
+            note("settings", Verdict::Bad { cause: error.to_string(), hint: "correct or unset it".into() });
+        }
+    }
+    healthy
+}
+
+fn check_cache(settings: &Settings) -> Verdict {
+    let hint = format!("set {} to a folder that you can write; until then nothing is reused", DIR.name);
+    match settings.dir.as_ref().map(|dir| (dir.display(), Directory::new(dir).check_writable())) {
+        Some((dir, Ok(()))) => Verdict::Good(dir.to_string()),
+        Some((dir, Err(error))) => Verdict::Warning { cause: format!("cannot write to {dir}: {error}"), hint },
+        None => Verdict::Warning { cause: "there is no home folder".into(), hint },
+    }
+}
+
+/// The clang that `CXX` names, or else the first on `PATH` that has OpenMP's header, or else the first.
+fn default_compiler(has_openmp: impl Fn(&PathBuf) -> bool) -> Option<PathBuf> {
+    let chosen = std::env::var("CXX").unwrap_or_default();
+    if let Some(clang) = chosen.split_whitespace().find(|word| word.contains("clang")) {
+        return Some(clang.into());
+    }
+    let names = ["clang++".to_owned()].into_iter().chain(NUMBERED.rev().map(|release| format!("clang++-{release}")));
+    let found: Vec<PathBuf> = names.filter_map(|name| which::which(name).ok()).collect();
+    found.iter().find(|clang| has_openmp(clang)).or(found.first()).cloned()
+}

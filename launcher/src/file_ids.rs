@@ -1,0 +1,36 @@
+//! Finds the files whose inodes clang put into kernel names, and builds the table that renames them.
+
+use kfarm_ir::{FileId, HostModule, Inode, Naming};
+use kfarm_proto::Digest;
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// A path that stays the same when the working folder is copied elsewhere with its sources.
+fn portable(path: &Path, base: &Path) -> PathBuf {
+    path.strip_prefix(base).unwrap_or(path).components().skip_while(|part| part.as_os_str() == ".").collect()
+}
+
+/// `included` are paths that the unit's headers may have. A file that is not found keeps clang's names, which are
+/// correct, but differ between copies of it.
+pub(crate) fn naming(host: &HostModule, source: &Path, included: Vec<PathBuf>) -> Naming {
+    let base = std::env::current_dir().unwrap_or_default();
+    let is_named = host.names_file();
+    let mut files = HashMap::new();
+    for path in [source.to_owned()].into_iter().chain(included) {
+        let Some(found) = std::fs::metadata(&path).ok().filter(|found| found.is_file()) else { continue };
+        let inode = Inode { device: found.dev() as u32, number: found.ino() as u32 };
+        if is_named(inode)
+            && !files.contains_key(&inode)
+            && let Ok(contents) = std::fs::read(&path)
+        {
+            // Units may spell one header in many ways, and its inline functions' kernels must agree among them.
+            let real = path.canonicalize().unwrap_or(path);
+            files
+                .insert(inode, FileId::new(portable(&real, &base).as_os_str().as_bytes(), &Digest::of(&contents).hash));
+        }
+    }
+    let location = source.canonicalize().unwrap_or_else(|_| base.join(source));
+    host.naming(files, portable(&location, &base).as_os_str().as_bytes(), location.as_os_str().as_bytes())
+}

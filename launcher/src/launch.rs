@@ -1,0 +1,203 @@
+//! Decides what becomes of one command: run unchanged, compiled by kfarm, or handed back to the stock compiler.
+
+use crate::command_line::CommandLine;
+use crate::embedded::Embedded;
+use crate::frontends::Frontends;
+use crate::outputs::{self, show};
+use crate::settings::{STRICT, Settings};
+use crate::signals;
+use crate::stats::{self, Tally};
+use crate::stop::{Fallback, Stop};
+use crate::unit::{Compiled, UnitCompile};
+use kfarm_agent::run_failure;
+use kfarm_cache::{Directory, Store};
+use kfarm_toolchain::{Invocation, Jobserver, Listing, Plan, Slots, Unit, diagnostics};
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+const FAILURE: u8 = 1;
+const USAGE: u8 = 2;
+
+/// Does what `program args` would do. Call it before opening any file or starting any thread.
+pub fn launch(program: PathBuf, args: Vec<OsString>) -> ExitCode {
+    let command = CommandLine::new(Invocation { program, args });
+    if !command.may_offload() {
+        return run_unchanged(&command.stock).into();
+    }
+    let jobserver = Jobserver::inherited();
+    let settings = match Settings::from_env() {
+        Ok(settings) => settings,
+        Err(error) => return report(error, None, USAGE).into(),
+    };
+    // One thread starts every tool. The runtime's end waits for writes to the cache, so none is left half done.
+    let ended = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+        let slots = Slots::new(settings.slots, Slots::default_folder().as_deref(), jobserver);
+        runtime.block_on(signals::interruptible(Launch { command: &command, settings: &settings, slots }.run()))
+    });
+    ExitCode::from(match ended {
+        Ok(Ok(Some(status))) => status,
+        Ok(Ok(None)) => run_unchanged(&command.stock),
+        Ok(Err(signal)) => signals::die_of(signal),
+        Err(error) => report(format!("cannot start: {error}"), None, FAILURE),
+    })
+}
+
+fn report(cause: impl std::fmt::Display, hint: Option<&str>, status: u8) -> u8 {
+    show(format!("kfarm: error: {cause}\n{}", hint.map(|hint| format!("kfarm: hint: {hint}\n")).unwrap_or_default()));
+    status
+}
+
+/// Becomes the command. Returns only if it cannot be started, with the status that a shell would give.
+fn run_unchanged(stock: &Invocation) -> u8 {
+    let error = std::process::Command::new(&stock.program).args(&stock.args).exec();
+    let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+    let hint = "the first word must be a compiler, as in `kfarm clang++ -c a.cpp`, or a command from `kfarm --help`";
+    report(format!("cannot run {}: {error}", stock.program.display()), Some(hint), status)
+}
+
+struct Launch<'a> {
+    command: &'a CommandLine,
+    settings: &'a Settings,
+    slots: Slots,
+}
+
+impl Launch<'_> {
+    /// The exit status, or `None` if the command has nothing for kfarm to do.
+    async fn run(self) -> Option<u8> {
+        let scratch =
+            std::path::absolute(std::env::temp_dir()).and_then(|tmp| tempfile::TempDir::with_prefix_in("kfarm-", tmp));
+        let scratch = match scratch {
+            Ok(scratch) => scratch,
+            Err(error) => return Some(self.stop(Stop::environment("make a temporary folder")(error), None).await),
+        };
+        let ended = self.attempt(scratch.path()).await.transpose()?;
+        Some(match ended {
+            Ok(status) => status,
+            Err(stop) => self.stop(stop, Some(scratch.path())).await,
+        })
+    }
+
+    async fn attempt(&self, scratch: &Path) -> Result<Option<u8>, Stop> {
+        let mut driver = self.command.listing().command();
+        let listing = match self.settings.limits.run(driver.env("TMPDIR", scratch)).await {
+            Ok(finished) if finished.status.success() => Listing::parse(&finished.stderr),
+            // Not clang, or a command line that clang rejects in its own words.
+            Ok(_) | Err(kfarm_toolchain::RunError::Io(_)) => return Ok(None),
+            Err(limit) => return Err(run_failure("the compiler driver", &limit).into()),
+        };
+        if listing.has_error {
+            return Ok(None);
+        }
+        let Some(plan) = Plan::new(&listing.jobs)? else { return Ok(None) };
+        let compiled = self.compile(&plan, scratch).await;
+        let compiled =
+            compiled.inspect_err(|_| plan.units.iter().for_each(|unit| outputs::remove_stale(&unit.object)))?;
+
+        for (unit, compiled) in plan.units.iter().zip(&compiled) {
+            match compiled {
+                Ok(compiled) => write_outputs(unit, compiled)?,
+                Err(_) => outputs::remove_stale(&unit.object),
+            }
+        }
+        show(&listing.diagnostics);
+        for compiled in &compiled {
+            show(compiled.as_ref().map_or_else(|errors| errors, |compiled| &compiled.diagnostics));
+            self.record(compiled.as_ref().map_or(&Tally::of_failure(), |compiled| &compiled.tally));
+        }
+        match &plan.link {
+            _ if compiled.iter().any(Result::is_err) => Ok(Some(FAILURE)),
+            Some(link) => self.link(link, scratch).await.map(Some),
+            None => Ok(Some(0)),
+        }
+    }
+
+    /// For each unit, its outputs or clang's errors. As with clang, one unit's errors do not stop the others.
+    async fn compile(&self, plan: &Plan, scratch: &Path) -> Result<Vec<Result<Compiled, Vec<u8>>>, Stop> {
+        let Settings { limits, split, .. } = *self.settings;
+        let farm = &Embedded::new(plan, Store::new(self.settings.dir.as_deref().map(Directory::new)), limits, scratch);
+        let units = plan.units.iter().map(|unit| async move {
+            let frontends = Frontends::new(unit, scratch, &self.slots, limits)?;
+            match (UnitCompile { unit, frontends, farm, split }).run().await {
+                Err(Stop::Rejected(errors)) => Ok(Err(errors)),
+                other => other.map(Ok),
+            }
+        });
+        farm.serving(&self.slots, futures::future::try_join_all(units)).await
+    }
+
+    async fn link(&self, link: &Invocation, scratch: &Path) -> Result<u8, Stop> {
+        let status = self.run_stock("the linker", link, Some(scratch)).await?;
+        if status != 0 {
+            let driver = self.command.stock.program.file_name().unwrap_or_default().display();
+            show(format!(
+                "{driver}: error: linker command failed with exit code {status} (use -v to see invocation)\n"
+            ));
+        }
+        Ok(status)
+    }
+
+    /// Runs a command on the user's own streams, but in a slot and under the limits.
+    async fn run_stock(&self, stage: &str, invocation: &Invocation, scratch: Option<&Path>) -> Result<u8, Stop> {
+        const CRASH_FOLDER: &str = "CLANG_CRASH_DIAGNOSTICS_DIR";
+        let mut command = invocation.command();
+        // Temporary files must not outlive an interrupt, but a crash report must outlive the compile.
+        command.envs(scratch.map(|scratch| ("TMPDIR", scratch)));
+        command.env(CRASH_FOLDER, std::env::var_os(CRASH_FOLDER).unwrap_or_else(|| std::env::temp_dir().into()));
+        let _slot = self.slots.acquire().await;
+        let finished = self.settings.limits.run_attached(&mut command).await;
+        let status = finished.map_err(|error| run_failure(stage, &error))?.status;
+        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).map_or(FAILURE, |code| code as u8))
+    }
+
+    async fn stop(&self, stop: Stop, scratch: Option<&Path>) -> u8 {
+        let stop = match stop {
+            Stop::Fallback(fallback) if !self.settings.strict => {
+                self.record(&Tally::of_fallback(&self.command.stock, &fallback));
+                match self.run_stock("the stock compiler", &self.command.stock, scratch).await {
+                    Ok(status) => return status,
+                    Err(stop) => stop,
+                }
+            }
+            stop => {
+                self.record(&Tally::of_failure());
+                stop
+            }
+        };
+        match stop {
+            Stop::Rejected(errors) => {
+                show(errors);
+                FAILURE
+            }
+            Stop::Limit { message, variable } => {
+                report(message, Some(&format!("raise {variable} to allow more")), FAILURE)
+            }
+            Stop::Fallback(Fallback { code, message, diagnostics }) => {
+                show(diagnostics::without_colour(diagnostics.as_bytes()));
+                let hint = format!("without {}=1, the stock compiler would take over", STRICT.name);
+                report(format!("{message} [{code}]"), self.settings.strict.then_some(&hint), FAILURE)
+            }
+        }
+    }
+
+    fn record(&self, tally: &Tally) {
+        if self.settings.verbose {
+            show(tally.summary().map(|line| format!("kfarm: {line}\n")).collect::<String>());
+        }
+        if let Some(dir) = &self.settings.dir {
+            // Statistics are not worth a failed build.
+            let _ = stats::add(dir, tally);
+        }
+    }
+}
+
+/// The object goes last: a build tool that finds it will trust the depfile.
+fn write_outputs(unit: &Unit, compiled: &Compiled) -> Result<(), Stop> {
+    let depfile = unit.depfile.as_ref().map(|request| &request.path).zip(compiled.depfile.as_ref());
+    for (path, contents) in depfile.into_iter().chain([(&unit.object, &compiled.object)]) {
+        outputs::write(path, contents).map_err(Stop::environment(format!("write {}", path.display())))?;
+    }
+    Ok(())
+}

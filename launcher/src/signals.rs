@@ -1,0 +1,35 @@
+//! Lets the launcher clean up before a signal ends it.
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use std::task::Poll;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// A signal that was ignored at the start, as under `nohup`, stays ignored.
+fn ignored_mask() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
+}
+
+/// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the error.
+pub(crate) async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
+    let ignored = ignored_mask().unwrap_or(0);
+    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|number| ignored >> (number - 1) & 1 == 0);
+    let mut streams: Vec<_> =
+        caught.filter_map(|number| Some((number, signal(SignalKind::from_raw(number)).ok()?))).collect();
+    let arrival = std::future::poll_fn(|context| {
+        let arrived =
+            streams.iter_mut().find_map(|(number, stream)| stream.poll_recv(context).is_ready().then_some(*number));
+        arrived.map_or(Poll::Pending, Poll::Ready)
+    });
+    tokio::select! {
+        biased;
+        number = arrival => Err(number),
+        done = work => Ok(done),
+    }
+}
+
+/// Dies of the signal, so that a shell or make knows to stop too.
+pub(crate) fn die_of(number: i32) -> u8 {
+    let _ = signal_hook::low_level::emulate_default_handler(number);
+    128 + number as u8
+}

@@ -1,0 +1,100 @@
+//! The counters behind `kfarm stats`, kept as JSON beside the cache.
+
+mod file;
+mod tally;
+
+pub use file::{load, reset};
+pub(crate) use {file::add, tally::Tally};
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+
+const MOST_RECENT: usize = 10;
+
+/// The field names are those of `kfarm stats --json` and of the stored file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stats {
+    /// Offload compiles that reached kfarm, however they ended.
+    pub compiles: u64,
+    /// Compiles that ended in an error from a frontend, a limit or strict mode.
+    pub failures: u64,
+    /// Counted once for each architecture.
+    pub kernels: u64,
+    /// Kernels whose piece came from the cache.
+    pub hits: u64,
+    pub pieces: u64,
+    pub piece_hits: u64,
+    /// Pieces that an agent compiled. The rest were hits, or equal to one of these.
+    pub pieces_compiled: u64,
+    pub host_hits: u64,
+    /// What the results that were reused had taken to compile.
+    pub time_saved_seconds: f64,
+    /// By reason.
+    pub fallbacks: BTreeMap<String, u64>,
+    /// Modules that were not safe to split, by reason.
+    pub whole_modules: BTreeMap<String, u64>,
+    /// The latest fallbacks and whole modules, oldest first.
+    pub recent: Vec<Incident>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    /// The source file, or the command where kfarm could not tell.
+    pub subject: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Stats {
+    fn add(&mut self, more: &Self) {
+        self.compiles += more.compiles;
+        self.failures += more.failures;
+        self.kernels += more.kernels;
+        self.hits += more.hits;
+        self.pieces += more.pieces;
+        self.piece_hits += more.piece_hits;
+        self.pieces_compiled += more.pieces_compiled;
+        self.host_hits += more.host_hits;
+        self.time_saved_seconds = ((self.time_saved_seconds + more.time_saved_seconds) * 1e3).round() / 1e3;
+        for (counts, more) in [(&mut self.fallbacks, &more.fallbacks), (&mut self.whole_modules, &more.whole_modules)] {
+            more.iter().for_each(|(reason, count)| *counts.entry(reason.clone()).or_default() += count);
+        }
+        self.recent.retain(|incident| !more.recent.contains(incident));
+        self.recent.extend(more.recent.iter().cloned());
+        self.recent.drain(..self.recent.len().saturating_sub(MOST_RECENT));
+    }
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let share =
+            |part: u64, all: u64| (part * 100).checked_div(all).map_or(String::new(), |share| format!(" ({share}%)"));
+        writeln!(out, "compiles          {}", self.compiles)?;
+        writeln!(out, "  failed          {}", self.failures)?;
+        writeln!(out, "kernels           {}", self.kernels)?;
+        writeln!(out, "  hits            {}{}", self.hits, share(self.hits, self.kernels))?;
+        writeln!(out, "pieces            {}", self.pieces)?;
+        writeln!(out, "  hits            {}{}", self.piece_hits, share(self.piece_hits, self.pieces))?;
+        writeln!(out, "  compiled        {}", self.pieces_compiled)?;
+        writeln!(out, "host code hits    {}", self.host_hits)?;
+        writeln!(out, "time saved        {:.1} s", self.time_saved_seconds)?;
+        for (title, counts) in [("fallbacks", &self.fallbacks), ("whole modules", &self.whole_modules)] {
+            writeln!(out, "{title:<18}{}", counts.values().sum::<u64>())?;
+            counts.iter().try_for_each(|(reason, count)| writeln!(out, "  {reason}: {count}"))?;
+        }
+        if !self.recent.is_empty() {
+            writeln!(out, "recent reasons")?;
+        }
+        self.recent.iter().try_for_each(|incident| writeln!(out, "  {incident}"))
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = format!("{}: {} [{}]", self.subject, self.message, self.reason);
+        // A file's name must not be able to drive the terminal.
+        out.write_str(&line.replace(char::is_control, "?"))
+    }
+}

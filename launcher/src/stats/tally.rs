@@ -1,0 +1,84 @@
+//! What one compile adds to the statistics.
+
+use super::{Incident, Stats};
+use crate::stop::Fallback;
+use kfarm_proto::{ModuleResult, Origin, Outcome};
+use kfarm_toolchain::Invocation;
+use std::path::Path;
+
+const SOURCE_EXTENSIONS: &[&str] = &["c", "C", "cc", "cp", "cpp", "cxx", "c++"];
+
+pub(crate) struct Tally {
+    pub(super) stats: Stats,
+    /// Set when kfarm made the object.
+    source: Option<String>,
+}
+
+impl Tally {
+    fn new() -> Self {
+        Self { stats: Stats { compiles: 1, ..Stats::default() }, source: None }
+    }
+
+    pub fn of_failure() -> Self {
+        let mut tally = Self::new();
+        tally.stats.failures = 1;
+        tally
+    }
+
+    pub fn of_fallback(command: &Invocation, fallback: &Fallback) -> Self {
+        let is_source =
+            |path: &&Path| path.extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|known| end == *known));
+        let subject =
+            command.args.iter().map(Path::new).find(is_source).unwrap_or(&command.program).display().to_string();
+        let mut tally = Self::new();
+        tally.stats.fallbacks.insert(fallback.code.to_owned(), 1);
+        tally.stats.recent.push(Incident {
+            subject,
+            reason: fallback.code.to_owned(),
+            message: fallback.message.clone(),
+        });
+        tally
+    }
+
+    pub fn of_compile(source: &Path, host: &Outcome, modules: &[ModuleResult]) -> Self {
+        let source = source.display().to_string();
+        let mut stats = Self::new().stats;
+        let pieces = || modules.iter().flat_map(|module| &module.pieces);
+        for piece in pieces() {
+            let origin = piece.outcome.as_ref().map(Outcome::origin);
+            let (kernels, hit) = (piece.kernels.len() as u64, u64::from(origin == Some(Origin::Cache)));
+            stats.kernels += kernels;
+            stats.hits += hit * kernels;
+            stats.pieces += 1;
+            stats.piece_hits += hit;
+            stats.pieces_compiled += u64::from(origin == Some(Origin::Executed));
+        }
+        stats.host_hits = (host.origin() == Origin::Cache).into();
+        let outcomes = pieces().filter_map(|piece| piece.outcome.as_ref()).chain([host]);
+        // Equal pieces would have been compiled once.
+        let hits = outcomes.filter(|outcome| outcome.origin() == Origin::Cache).filter_map(|hit| hit.result.as_ref());
+        let distinct: std::collections::HashMap<_, _> = hits.map(|hit| (&hit.output, hit.millis)).collect();
+        stats.time_saved_seconds = distinct.values().sum::<u64>() as f64 / 1e3;
+        for whole in modules.iter().filter_map(|module| module.whole_reason.as_ref()) {
+            *stats.whole_modules.entry(whole.code.clone()).or_default() += 1;
+            stats.recent.push(Incident {
+                subject: source.clone(),
+                reason: whole.code.clone(),
+                message: whole.message.clone(),
+            });
+        }
+        stats.recent.dedup();
+        Self { stats, source: Some(source) }
+    }
+
+    /// The lines that `KFARM_VERBOSE` prints.
+    pub fn summary(&self) -> impl Iterator<Item = String> {
+        let Stats { kernels, hits, pieces, pieces_compiled, host_hits, .. } = self.stats;
+        let host = if host_hits > 0 { "reused" } else { "compiled" };
+        let work = self.source.iter().map(move |source| {
+            format!("{source}: reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces, {host} the host code")
+        });
+        let outcome = if self.source.is_some() { "not split" } else { "fell back" };
+        work.chain(self.stats.recent.iter().map(move |incident| format!("{outcome}: {incident}")))
+    }
+}

@@ -1,0 +1,60 @@
+//! The ways in which a compile can end without an object.
+
+use crate::settings::{MEMORY_LIMIT, TIME_LIMIT};
+use kfarm_proto::{Failure, FailureKind};
+use kfarm_toolchain::Unsupported;
+use std::fmt::Display;
+
+#[derive(Debug)]
+pub(crate) enum Stop {
+    /// A frontend found an error in the source. Holds everything that the frontends printed.
+    Rejected(Vec<u8>),
+    /// A tool hit a limit. The stock compiler would only hit it again.
+    Limit { message: String, variable: &'static str },
+    /// The stock compiler must take over.
+    Fallback(Fallback),
+}
+
+#[derive(Debug)]
+pub(crate) struct Fallback {
+    /// A short, stable name for statistics.
+    pub code: &'static str,
+    pub message: String,
+    /// What the failing tool printed.
+    pub diagnostics: String,
+}
+
+impl Stop {
+    pub fn fallback(code: &'static str, message: impl Display) -> Self {
+        Self::Fallback(Fallback { code, message: message.to_string(), diagnostics: String::new() })
+    }
+
+    /// The machine failed while kfarm tried to do `what`.
+    pub fn environment<E: Display>(what: impl Display) -> impl FnOnce(E) -> Self {
+        move |error| Self::fallback("environment", format!("cannot {what}: {error}"))
+    }
+
+    /// A module or an image is not as kfarm expects.
+    pub fn unreadable(error: impl Display) -> Self {
+        Self::fallback("unreadable", error)
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        let code = match failure.kind() {
+            FailureKind::MemoryLimit => return Self::Limit { message: failure.message, variable: MEMORY_LIMIT.name },
+            FailureKind::TimeLimit => return Self::Limit { message: failure.message, variable: TIME_LIMIT.name },
+            FailureKind::Compiler => "compiler-failed",
+            FailureKind::Invalid => "unreadable",
+            FailureKind::Environment | FailureKind::Unspecified => "environment",
+        };
+        Self::Fallback(Fallback { code, message: failure.message, diagnostics: failure.diagnostics })
+    }
+}
+
+impl From<Unsupported> for Stop {
+    fn from(unsupported: Unsupported) -> Self {
+        Self::fallback(unsupported.code(), unsupported)
+    }
+}

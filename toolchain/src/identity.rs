@@ -1,0 +1,50 @@
+//! Finds what decides a tool's behaviour, so that a cache key can cover it.
+
+use crate::process::{Limits, RunError};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+#[derive(Debug)]
+pub struct ToolContents {
+    /// The program, then the LLVM libraries that it loads.
+    pub files: Vec<PathBuf>,
+    /// For a script, whose own text says little about the program that it starts: the output of `--version`.
+    pub script_version: Vec<u8>,
+}
+
+pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContents, RunError> {
+    let mut magic = [0; 4];
+    std::fs::File::open(program)?.read_exact(&mut magic)?;
+    let mut contents = ToolContents { files: vec![program.to_owned()], script_version: Vec::new() };
+    let mut command = Command::new(program);
+    command.arg("--version");
+    if magic == *b"\x7fELF" {
+        // The dynamic loader then lists the libraries that it would load, and runs nothing.
+        let listing = limits.run(command.env("LD_TRACE_LOADED_OBJECTS", "1")).await?.stdout;
+        contents.files.extend(llvm_libraries(&String::from_utf8_lossy(&listing)));
+    } else {
+        contents.script_version = limits.run(&mut command).await?.stdout;
+    }
+    Ok(contents)
+}
+
+/// Reads lines like `libLLVM.so.19.1 => /usr/lib/libLLVM.so.19.1 (0x7f00)`.
+fn llvm_libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
+    listing.lines().filter_map(|line| {
+        let (name, place) = line.trim_start().split_once(" => ")?;
+        (name.starts_with("libLLVM") || name.starts_with("libclang")).then_some(place.rsplit_once(" (")?.0.into())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_llvms_libraries_count() {
+        let listing =
+            "\tlinux-vdso.so.1 (0x1)\n\tlibLLVM.so.19 => /my (llvm)/libLLVM.so.19 (0x2)\n\tlibc.so.6 => /c (0x3)\n";
+        assert!(llvm_libraries(listing).eq([PathBuf::from("/my (llvm)/libLLVM.so.19")]));
+    }
+}

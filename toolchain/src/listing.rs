@@ -1,0 +1,117 @@
+//! Reads what `clang -###` prints: the jobs that the driver would run, and its own diagnostics.
+
+use crate::diagnostics::{self, Severity};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invocation {
+    pub program: PathBuf,
+    pub args: Vec<OsString>,
+}
+
+impl Invocation {
+    pub fn command(&self) -> tokio::process::Command {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.args);
+        command
+    }
+
+    pub(crate) fn has(&self, word: &str) -> bool {
+        self.args.iter().any(|arg| arg == word)
+    }
+
+    pub(crate) fn value_of(&self, flag: &str) -> Option<&OsStr> {
+        self.args.windows(2).rfind(|pair| pair[0] == flag).map(|pair| &*pair[1])
+    }
+
+    pub(crate) fn is_cc1(&self) -> bool {
+        self.args.first().is_some_and(|first| first == "-cc1")
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.program.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub jobs: Vec<Invocation>,
+    /// The driver's warnings and errors, as printed.
+    pub diagnostics: Vec<u8>,
+    /// The driver lists its jobs even after an error.
+    pub has_error: bool,
+}
+
+impl Listing {
+    pub fn parse(mut text: &[u8]) -> Self {
+        let mut listing = Self::default();
+        while let Some(line) = diagnostics::lines(text).next() {
+            if let Some((job, rest)) = read_job(text) {
+                listing.jobs.push(job);
+                text = rest;
+                continue;
+            }
+            if let Some(severity) = diagnostics::severity(&diagnostics::plain(line)) {
+                listing.has_error |= severity == Severity::Error;
+                listing.diagnostics.extend(line);
+            }
+            text = &text[line.len()..];
+        }
+        listing
+    }
+}
+
+/// A job is a line of words, each quoted and after a blank. A word may hold a line break.
+fn read_job(mut text: &[u8]) -> Option<(Invocation, &[u8])> {
+    let mut words = Vec::new();
+    while let Some(quoted) = text.strip_prefix(b" \"") {
+        let mut bytes = quoted.iter();
+        let mut word = Vec::new();
+        loop {
+            match *bytes.next()? {
+                b'"' => break,
+                b'\\' => word.push(*bytes.next()?),
+                byte => word.push(byte),
+            }
+        }
+        words.push(OsString::from_vec(word));
+        text = bytes.as_slice();
+    }
+    let mut words = words.into_iter();
+    Some((Invocation { program: words.next()?.into(), args: words.collect() }, text.strip_prefix(b"\n")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    #[test]
+    fn the_banner_is_dropped_and_diagnostics_are_kept() {
+        let text =
+            b"clang version 19\nTarget: x\nclang: warning: unused\n (in-process)\n \"cc\" \"-a\"\nclang: error: no\n";
+        let listing = Listing::parse(text);
+        assert_eq!(listing.jobs, [Invocation { program: "cc".into(), args: vec!["-a".into()] }]);
+        assert_eq!(listing.diagnostics, b"clang: warning: unused\nclang: error: no\n");
+        assert!(listing.has_error);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_word_survives_clangs_quoting(words in vec(vec(prop::sample::select(&b"a \"\\$\n\xff:"[..]), 0..8), 0..6)) {
+            let mut line = b" \"cc\"".to_vec();
+            for word in &words {
+                let escape = |&byte: &u8| b"\"\\$".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+                line.extend(b" \"".iter().copied().chain(word.iter().flat_map(escape)).chain([b'"']));
+            }
+            line.push(b'\n');
+            let job = Invocation { program: "cc".into(), args: words.into_iter().map(OsString::from_vec).collect() };
+            prop_assert_eq!(Listing::parse(&line.repeat(2)).jobs, [job.clone(), job]);
+        }
+    }
+}

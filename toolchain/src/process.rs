@@ -1,0 +1,126 @@
+//! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it started.
+
+use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal};
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+
+/// How long a tool has to remove its temporary files before it is killed.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// What LLVM, the C++ library, ptxas and the dynamic loader say when an allocation fails.
+const OUT_OF_MEMORY: &[&str] = &[
+    "LLVM ERROR: out of memory",
+    "std::bad_alloc",
+    "Memory allocation failure",
+    "Cannot allocate memory",
+    "failed to map segment",
+    "cannot map zero-fill pages",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes of address space for each process.
+    pub memory: u64,
+    /// Wall-clock time for each run.
+    pub time: Duration,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("could not be run: {0}")]
+    Io(#[from] io::Error),
+    #[error("ran out of memory under a limit of {} MiB", .0 >> 20)]
+    Memory(u64),
+    #[error("ran past the time limit of {}", humantime::format_duration(*.0))]
+    Time(Duration),
+}
+
+impl Limits {
+    /// Runs the command and collects what it prints.
+    pub async fn run(self, command: &mut Command) -> Result<Finished, RunError> {
+        let finished =
+            self.run_attached(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped())).await?;
+        let stderr = String::from_utf8_lossy(&finished.stderr);
+        // Indented lines quote the user's source.
+        let says_so = |line: &str| !line.starts_with(' ') && OUT_OF_MEMORY.iter().any(|sign| line.contains(sign));
+        if !finished.status.success() && finished.status.code() != Some(1) && stderr.lines().any(says_so) {
+            return Err(RunError::Memory(self.memory_limit()));
+        }
+        Ok(finished)
+    }
+
+    /// Runs the command with the streams that it was given, which by default are this process's.
+    pub async fn run_attached(self, command: &mut Command) -> Result<Finished, RunError> {
+        self.confine(command);
+        let mut group = Group(command.spawn()?);
+        let (stdout, stderr) = (read_all(group.0.stdout.take()), read_all(group.0.stderr.take()));
+        let ended = tokio::time::timeout(self.time, async { tokio::try_join!(stdout, stderr, group.0.wait()) });
+        let (stdout, stderr, status) = ended.await.map_err(|_| RunError::Time(self.time))??;
+        Ok(Finished { status, stdout, stderr })
+    }
+
+    /// A lower limit that the user set with `ulimit` still holds.
+    fn memory_limit(self) -> u64 {
+        sys::getrlimit(Resource::As).current.map_or(self.memory, |inherited| inherited.min(self.memory))
+    }
+
+    #[expect(unsafe_code, reason = "limits can be set only between fork and exec")]
+    fn confine(self, command: &mut Command) {
+        let limit = Rlimit { current: Some(self.memory_limit()), maximum: sys::getrlimit(Resource::As).maximum };
+        let prepare = move || {
+            sys::setrlimit(Resource::As, limit)?;
+            // Covers a launcher that is killed outright. The signal comes when the spawning thread ends, so tools
+            // are never started from a pool's threads.
+            Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)
+        };
+        // SAFETY: `prepare` makes two system calls, and neither allocates nor locks.
+        unsafe { command.process_group(0).pre_exec(prepare) };
+    }
+}
+
+async fn read_all(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    if let Some(mut stream) = stream {
+        stream.read_to_end(&mut contents).await?;
+    }
+    Ok(contents)
+}
+
+/// A child that leads its own process group.
+struct Group(Child);
+
+impl Group {
+    /// Waits out the grace period, or until the group is empty.
+    fn ends(&mut self, group: Pid) -> bool {
+        let start = Instant::now();
+        while start.elapsed() < GRACE {
+            if !matches!(self.0.try_wait(), Ok(None)) && sys::test_kill_process_group(group).is_err() {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        false
+    }
+}
+
+impl Drop for Group {
+    /// Blocks, so that the tool's folder is removed only after the tool has stopped writing to it.
+    fn drop(&mut self) {
+        let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) else { return };
+        for signal in [Signal::TERM, Signal::KILL] {
+            if sys::kill_process_group(group, signal).is_err() || self.ends(group) {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Shares the machine's cores among all of a user's launchers.
+//!
+//! A slot is a locked file named after a core, so launchers that are pinned to different cores do not wait for each
+//! other, and the kernel frees the slots of one that dies.
+
+use crate::make_tokens::{Jobserver, Token, Tokens};
+use std::fs::{self, File, TryLockError};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
+
+/// How often to look for a slot that another process has freed.
+const POLL: Duration = Duration::from_millis(10);
+
+pub struct Slots {
+    count: NonZeroUsize,
+    /// Holds this process to `count` even where there is no folder for the files.
+    own: Arc<Semaphore>,
+    files: Vec<PathBuf>,
+    tokens: Option<Tokens>,
+    /// Only the longest waiter polls.
+    turn: Mutex<()>,
+    freed: Arc<Notify>,
+}
+
+/// The right to run one tool.
+pub struct Slot {
+    file: Option<File>,
+    freed: Arc<Notify>,
+    _own: Option<OwnedSemaphorePermit>,
+    _token: Option<Token>,
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        if let Some(file) = &self.file {
+            // Closing is not enough while a child between fork and exec has the file too.
+            let _ = file.unlock();
+        }
+        self.freed.notify_one();
+    }
+}
+
+impl Slots {
+    /// The cores that affinity and the cgroup's quota leave this process.
+    pub fn default_count() -> NonZeroUsize {
+        std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+    }
+
+    /// A folder on this machine that only this user can write. The cache may be shared between machines.
+    pub fn default_folder() -> Option<PathBuf> {
+        let user = rustix::process::geteuid().as_raw();
+        let folders = ["/dev/shm", "/tmp"].map(|parent| Path::new(parent).join(format!("kfarm-slots-{user}")));
+        folders.into_iter().find(|folder| {
+            let _ = fs::DirBuilder::new().mode(0o700).create(folder);
+            fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir() && found.uid() == user)
+        })
+    }
+
+    pub fn new(count: NonZeroUsize, folder: Option<&Path>, jobserver: Option<Jobserver>) -> Self {
+        let allowed = rustix::thread::sched_getaffinity(None).ok();
+        let is_allowed = |core: &usize| allowed.as_ref().is_none_or(|allowed| allowed.is_set(*core));
+        let cores: Vec<usize> = (0..rustix::thread::CpuSet::MAX_CPU).filter(is_allowed).collect();
+        let name = |slot: usize| format!("{}-{}", cores[slot % cores.len()], slot / cores.len());
+        Self {
+            count,
+            own: Arc::new(Semaphore::new(count.get())),
+            files: folder.into_iter().flat_map(|folder| (0..count.get()).map(|slot| folder.join(name(slot)))).collect(),
+            tokens: jobserver.and_then(Tokens::start),
+            turn: Mutex::new(()),
+            freed: Arc::default(),
+        }
+    }
+
+    pub fn count(&self) -> NonZeroUsize {
+        self.count
+    }
+
+    pub async fn acquire(&self) -> Slot {
+        let _turn = self.turn.lock().await;
+        let own = self.own.clone().acquire_owned().await.ok();
+        let token = match &self.tokens {
+            Some(tokens) => Some(tokens.acquire().await),
+            None => None,
+        };
+        Slot { file: self.lock_file().await, freed: self.freed.clone(), _own: own, _token: token }
+    }
+
+    /// `None` where files cannot be locked at all.
+    async fn lock_file(&self) -> Option<File> {
+        loop {
+            let mut busy = false;
+            for file in self.files.iter().filter_map(|path| File::options().append(true).create(true).open(path).ok()) {
+                match file.try_lock() {
+                    Ok(()) => return Some(file),
+                    Err(error) => busy |= matches!(error, TryLockError::WouldBlock),
+                }
+            }
+            if !busy {
+                return None;
+            }
+            let _ = tokio::time::timeout(POLL, self.freed.notified()).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn try_acquire(slots: &Slots) -> Option<Slot> {
+        tokio::time::timeout(Duration::from_secs(1), slots.acquire()).await.ok()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn launchers_share_one_set_of_slots() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second] = [(); 2].map(|()| Slots::new(2.try_into().unwrap(), Some(folder.path()), None));
+        let held = (first.acquire().await, second.acquire().await);
+        assert!(try_acquire(&first).await.is_none());
+        drop(held.1);
+        assert!(try_acquire(&first).await.is_some());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn without_a_usable_folder_the_count_still_holds() {
+        let slots = Slots::new(NonZeroUsize::MIN, Some(Path::new("/dev/null")), None);
+        let _held = slots.acquire().await;
+        assert!(try_acquire(&slots).await.is_none());
+    }
+}
