@@ -25,7 +25,9 @@ pub(crate) async fn run(
 
     workdir.write_blob("piece.ll", job.piece.as_ref()).await?;
     workdir.write("empty", EMPTY_SOURCE)?;
-    let libraries: Vec<String> = (0..options.libraries.len()).map(|number| format!("library{number}.bc")).collect();
+    // LLVM excuses libdevice's odd target only in a file that is named like this.
+    let libraries: Vec<String> =
+        (0..options.libraries.len()).map(|number| format!("libdevice.{number}.10.bc")).collect();
     for (name, digest) in libraries.iter().zip(&options.libraries) {
         workdir.write_blob(name, Some(digest)).await?;
     }

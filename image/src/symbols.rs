@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::elf::{ENDIAN, Elf};
 use object::SectionIndex;
-use object::elf::SHT_SYMTAB;
+use object::elf::{SHT_PROGBITS, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::collections::BTreeMap;
 
@@ -63,7 +63,8 @@ pub fn replace_in_debug_info(image: &mut [u8], old: &str, new: &str) -> Result<(
     }
     let elf = Elf::parse(image)?;
     let mut places = Vec::new();
-    for section in elf.sections.iter() {
+    // A cubin's `.nv_debug.shared` has a size, but no bytes in the file.
+    for section in elf.sections.iter().filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS) {
         if memchr::memmem::find(elf.sections.section_name(ENDIAN, section)?, b"debug").is_some() {
             let contents = section.data(ENDIAN, &*image)?;
             places.extend(memchr::memmem::find_iter(contents, old).map(|at| elf.offset_of(contents) + at));

@@ -1,0 +1,69 @@
+//! What kfarm cannot handle goes to the stock compiler, with the reason on record.
+
+use crate::sandbox::Sandbox;
+use serde_json::json;
+
+#[test]
+fn a_fallback_gives_stocks_object_and_is_recorded() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    for flags in ["-fstack-usage", "-flto", "-foffload-lto"] {
+        let compile = format!("clang $GPU -O2 {flags} -c two-kernels.c");
+        sandbox.run(&format!("KFARM_STRICT=0 kfarm {compile} -o ours.o; {compile} -o theirs.o"));
+        assert_eq!(sandbox.run("llvm-nm ours.o"), sandbox.run("llvm-nm theirs.o"));
+    }
+    assert!(sandbox.path("ours.su").exists());
+    assert_eq!(sandbox.stats()["fallbacks"], json!({ "lto": 2, "unsupported-flag": 1 }));
+    assert!(sandbox.files("tmp").is_empty());
+}
+
+#[test]
+fn strict_mode_makes_it_an_error() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let commands = [
+        "clang $GPU -fstack-usage",
+        "clang $GPU -foffload-lto",
+        "clang -fopenmp --offload-arch=gfx90a -nogpulib",
+        "clang $GPU -o missing/a.o",
+        "clang $GPU -x objective-c",
+    ];
+    let errors = commands.map(|command| {
+        let ran = sandbox.try_run(&format!("kfarm {command} -c two-kernels.c"));
+        assert!(ran.status == 1 && !sandbox.path("two-kernels.o").exists(), "{command}");
+        ran.stderr
+    });
+    insta::assert_snapshot!(errors.concat());
+}
+
+#[test]
+fn a_backend_crash_ends_as_stocks_does_and_is_not_cached() {
+    let sandbox = Sandbox::with("tests/inputs/omp-fence.cpp");
+    let compile = "clang++ $GPU -O2 -fno-crash-diagnostics -c omp-fence.cpp";
+    let theirs = sandbox.try_run(compile);
+    for _twice in 0..2 {
+        let ours = sandbox.try_run(&format!("KFARM_STRICT=0 kfarm {compile}"));
+        assert_eq!(ours.status, theirs.status);
+        assert_eq!(ours.stderr.matches("Cannot select").count(), 1, "{}", ours.stderr);
+    }
+    assert_eq!(sandbox.stats()["fallbacks"], json!({ "compiler-failed": 2 }));
+}
+
+#[test]
+fn a_passing_failure_of_ptxas_is_not_cached() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.write("before-ptxas", "kill -KILL $$");
+    assert_eq!(sandbox.try_run("kfarm clang $GPU -c two-kernels.c").status, 1);
+    sandbox.run("rm before-ptxas; kfarm clang $GPU -c two-kernels.c");
+    assert_eq!(sandbox.kernels("two-kernels.o").len(), 2);
+}
+
+#[test]
+fn an_image_that_lacks_a_kernel_is_never_written() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.write("before-ptxas", "sed -i '/^.address_size/q' $word");
+    let ran = sandbox.try_run("kfarm clang $GPU -O2 -c two-kernels.c");
+    assert!(
+        ran.stderr.contains("_main_l4, which no image for nvptx64-nvidia-cuda sm_80 defines [missing-entry]"),
+        "{ran:?}"
+    );
+    assert!(ran.status == 1 && !sandbox.path("two-kernels.o").exists());
+}

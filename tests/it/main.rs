@@ -1,0 +1,18 @@
+//! kfarm as its users run it, with the real clang, ptxas and nvlink.
+
+mod cache;
+mod commands;
+mod diagnostics;
+mod documents;
+mod example;
+mod fallback;
+mod floating_point;
+mod generator;
+mod processes;
+mod programs;
+mod random_programs;
+mod reports;
+mod sandbox;
+mod split_rules;
+mod sweeps;
+mod toolchain;

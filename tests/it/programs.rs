@@ -1,0 +1,119 @@
+//! Each self-checking program in `tests/programs` runs on the x86-64 target and links for sm_80, in every way that
+//! objects reach a linker.
+
+use crate::sandbox::Sandbox;
+
+fn check(name: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("cp -r {} .", crate::toolchain::repository(&format!("tests/programs/{name}")).display()));
+    let is_source = |path: &std::path::PathBuf| path.extension().is_some_and(|end| end != "h");
+    let mut sources: Vec<_> = sandbox.files(name).into_iter().filter(is_source).collect();
+    sources.sort_by_key(|path| path.file_stem().unwrap() != "main");
+    let clang = if sources[0].extension().unwrap() == "c" { "clang" } else { "clang++" };
+    let objects = |from: &dyn Fn(usize) -> &'static str| {
+        (0..sources.len()).map(|number| format!("{}{number}.o", from(number))).collect::<Vec<_>>().join(" ")
+    };
+    let all = objects(&|_| "kfarm");
+
+    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$GPU", "-O0"), ("$GPU", "-O2")] {
+        let clang = format!("{clang} {target} {level} -fPIC");
+        for (number, source) in sources.iter().enumerate() {
+            let source = source.display();
+            sandbox.run(&format!("kfarm {clang} -c {source} -o kfarm{number}.o"));
+            sandbox.run(&format!("{clang} -c {source} -o stock{number}.o"));
+            let [ours, theirs] = ["kfarm", "stock"].map(|maker| {
+                let mut kernels = sandbox.kernels(&format!("{maker}{number}.o")).concat();
+                kernels.sort();
+                kernels
+            });
+            assert_eq!(ours, theirs, "{source}");
+        }
+        // Without a GPU an sm_80 program would run its host code, which proves nothing.
+        let link = |how: &str| sandbox.run(&format!("{how} -o program; [ \"{target}\" = \"$GPU\" ] || ./program"));
+        let expected = link(&format!("{clang} {}", objects(&|_| "stock")));
+        let mut ways = vec![
+            format!("{clang} {all}"),
+            format!("rm -f all.a; ar rcs all.a {all}; {clang} all.a"),
+            format!("{clang} -shared {all} -o all.so; {clang} ./all.so"),
+        ];
+        if sources.len() > 1 {
+            ways.push(format!("{clang} {}", objects(&|number| ["kfarm", "stock"][number % 2])));
+            ways.push(format!("{clang} {}", objects(&|number| ["stock", "kfarm"][number % 2])));
+            let rest = all.split_once(' ').unwrap().1;
+            ways.push(format!("rm -f rest.a; ar rcs rest.a {rest}; {clang} stock0.o rest.a"));
+        }
+        for way in ways {
+            assert_eq!(link(&way), expected, "{way}");
+        }
+    }
+    let stats = sandbox.stats();
+    assert_eq!(stats["compiles"], 4 * sources.len());
+    assert_eq!(stats["whole_modules"], serde_json::json!({}));
+}
+
+macro_rules! programs {
+    ($($name:ident)*) => {
+        $(#[test]
+        fn $name() {
+            check(&stringify!($name).replace('_', "-"));
+        })*
+
+        #[test]
+        fn every_program_has_a_test() {
+            let folder = std::fs::read_dir(crate::toolchain::repository("tests/programs")).unwrap();
+            assert_eq!(folder.count(), [$(stringify!($name)),*].len());
+        }
+    };
+}
+
+programs! {
+    across_files call_back constant_address constructor function_pointer function_table header_kernels link_variable
+    runtime_modes same_names shared_globals static_constructors virtual_call weak_override
+}
+
+#[test]
+fn every_level_works_with_debug_info() {
+    let sandbox = Sandbox::with("tests/programs/shared-globals");
+    for level in ["-O0", "-O1", "-O2", "-O3", "-Os"] {
+        assert_eq!(sandbox.run(&format!("kfarm clang++ $CPU {level} -g main.cpp; ./a.out")), "222 2\n");
+        let ran = sandbox.try_run(&format!("kfarm clang++ $GPU {level} -g -c main.cpp; clang++ $GPU -g main.o"));
+        assert_eq!((ran.status, ran.stderr.as_str()), (0, ""), "{level}");
+    }
+}
+
+#[test]
+fn debug_info_names_the_real_kernels_and_lines() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.run("kfarm clang $CPU -O0 -g -c two-kernels.c");
+    sandbox.write("image.o", &sandbox.images("two-kernels.o")[0].bytes);
+    let kernel = sandbox.definitions("two-kernels.o")[0].iter().find(|name| name.ends_with("_l4")).unwrap().clone();
+    let dump = sandbox.run("llvm-dwarfdump --verify image.o; llvm-dwarfdump image.o");
+    assert!(dump.contains(&format!("(\"{kernel}\")")) && dump.contains("DW_AT_decl_line\t(4)"), "{dump}");
+    assert!(!dump.contains("kfarm_id"));
+}
+
+#[test]
+fn a_cubin_with_shared_memory_takes_debug_info() {
+    let sandbox = Sandbox::with("tests/inputs/omp-too-much-shared.cpp");
+    sandbox.run("kfarm clang++ $GPU -O0 -g -c omp-too-much-shared.cpp -o a.o");
+    assert_eq!(sandbox.kernels("a.o").len(), 3);
+}
+
+#[test]
+fn each_architecture_gets_every_kernel() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let flags = "$GPU --offload-arch=sm_70,sm_90 -O2";
+    sandbox.run(&format!("kfarm clang {flags} -c two-kernels.c; clang {flags} two-kernels.o"));
+    let images = sandbox.images("two-kernels.o");
+    let architectures: Vec<_> = images.iter().map(|image| image.property("arch").unwrap()).collect();
+    assert_eq!(architectures, ["sm_70", "sm_70", "sm_80", "sm_80", "sm_90", "sm_90"]);
+    assert_eq!(sandbox.kernels("two-kernels.o").concat(), ["main_l4", "main_l6"].repeat(3));
+    assert_eq!(sandbox.take_ptx().iter().filter(|ptx| ptx.contains(".target sm_90")).count(), 2);
+}
+
+#[test]
+fn the_host_code_is_stocks() {
+    let sandbox = Sandbox::with("tests/programs/runtime-modes");
+    let code = |launcher| sandbox.run(&format!("{launcher} clang++ $GPU -O2 -c main.cpp; objdump -s -j .text main.o"));
+    assert_eq!(code("kfarm"), code(""));
+}

@@ -1,0 +1,43 @@
+//! Random programs print the same through kfarm as through stock clang.
+
+use crate::generator;
+use crate::sandbox::Sandbox;
+
+/// `KFARM_TEST_SEEDS=100..400` searches further.
+fn seeds() -> std::ops::Range<u64> {
+    let range = std::env::var("KFARM_TEST_SEEDS").unwrap_or_else(|_| "0..16".into());
+    let (first, end) = range.split_once("..").expect("KFARM_TEST_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn write(sandbox: &Sandbox, seed: u64) {
+    generator::program(seed).iter().for_each(|(name, text)| sandbox.write(&format!("{seed}/{name}"), text));
+}
+
+/// All programs share a cache, so a key that leaves something out shows too.
+#[test]
+fn results_match_on_the_cpu_target() {
+    let sandbox = Sandbox::new();
+    for seed in seeds() {
+        write(&sandbox, seed);
+        let flags = ["-O0", "-O2", "-O1 -g", "-O3 -ffunction-sections -fdata-sections"][seed as usize % 4];
+        let [ours, theirs] = ["kfarm", ""]
+            .map(|launcher| sandbox.run(&format!("cd {seed}; {launcher} clang++ $CPU {flags} *.cpp; ./a.out")));
+        assert!(theirs.lines().count() >= 6);
+        assert_eq!(ours, theirs, "seed {seed}");
+    }
+    let stats = sandbox.stats();
+    assert_eq!(stats["whole_modules"], serde_json::json!({}));
+    assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
+}
+
+#[test]
+fn they_link_for_a_gpu() {
+    let sandbox = Sandbox::new();
+    for seed in seeds().step_by(5) {
+        write(&sandbox, seed);
+        let level = ["-O0", "-O2"][seed as usize % 2];
+        let ran = sandbox.try_run(&format!("cd {seed}; kfarm clang++ $GPU {level} *.cpp"));
+        assert!(ran.status == 0 && !ran.stderr.contains("error"), "seed {seed}: {}", ran.stderr);
+    }
+}

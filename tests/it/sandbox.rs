@@ -1,0 +1,171 @@
+//! A folder with a cache of its own, and shell commands that run in it.
+//!
+//! Commands find `kfarm`, `clang` and `clang++` on `PATH`. `$CPU` and `$GPU` hold the flags for the two targets.
+//! `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas` if there is one, and then
+//! becomes the real one.
+
+use crate::toolchain::{cuda, llvm_bin, repository, tool};
+use serde_json::Value;
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+const PTXAS: &str = r#"#!/bin/sh
+for word; do
+    case $word in *.s)
+        cp "$word" "$(mktemp "$SANDBOX/ptx/XXXXXX")"
+        [ ! -e "$SANDBOX/before-ptxas" ] || . "$SANDBOX/before-ptxas"
+    esac
+done
+exec "$CUDA/bin/ptxas" "$@"
+"#;
+
+pub struct Sandbox(TempDir);
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self(TempDir::with_prefix("kfarm-test-").unwrap());
+        ["tmp", "ptx"].iter().for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
+        sandbox.write_script("ptxas", PTXAS);
+        sandbox
+    }
+
+    /// With a copy of a file, or of a folder's contents, from the repository.
+    pub fn with(path: &str) -> Self {
+        let sandbox = Self::new();
+        let source = repository(path);
+        let source = if source.is_dir() { source.join(".") } else { source };
+        assert!(Command::new("cp").arg("-r").arg(source).arg(sandbox.path("")).status().unwrap().success());
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Another process writes it: a file that this one has open while another test forks cannot be run.
+    pub fn write_script(&self, name: &str, contents: &str) {
+        self.write("script.txt", contents);
+        assert!(Command::new("cp").arg(self.path("script.txt")).arg(self.path(name)).status().unwrap().success());
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// Every file below a folder.
+    pub fn files(&self, folder: &str) -> Vec<PathBuf> {
+        fn walk(path: PathBuf) -> Vec<PathBuf> {
+            match fs::read_dir(&path) {
+                Ok(entries) => entries.flat_map(|entry| walk(entry.unwrap().path())).collect(),
+                Err(_) => vec![path],
+            }
+        }
+        let mut files = walk(self.path(folder));
+        files.sort();
+        files
+    }
+
+    /// `bash -c script`, with a cap on memory and CPU time, since a runaway clang can take a machine down.
+    pub fn command(&self, script: &str) -> Command {
+        let kfarm = Path::new(env!("CARGO_BIN_EXE_kfarm")).parent().unwrap();
+        let libraries = llvm_bin().join("../lib");
+        let (root, cuda) = (self.0.path().display(), cuda());
+        let mut command = Command::new(tool("bash"));
+        command.args(["-c", &format!("set -e -o pipefail; ulimit -v 4194304 -t 600\n{script}")]);
+        command.env_clear().current_dir(self.0.path()).stdin(Stdio::null());
+        let path = format!("{}:{}:{}", kfarm.display(), llvm_bin().display(), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("LIBRARY_PATH", &libraries).env("LD_LIBRARY_PATH", &libraries);
+        command.env("SANDBOX", self.0.path()).env("CUDA", &cuda).env("TMPDIR", self.path("tmp"));
+        command.env("KFARM_DIR", self.path("cache")).env("KFARM_STRICT", "1").env("OMP_TARGET_OFFLOAD", "MANDATORY");
+        command.env("CPU", "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu");
+        let gpu = format!("-fopenmp --offload-arch=sm_80 --cuda-path={} --ptxas-path={root}/ptxas", cuda.display());
+        command.env("GPU", gpu);
+        command
+    }
+
+    pub fn try_run(&self, script: &str) -> Ran {
+        let output = self.command(script).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    /// The standard output of a script that must succeed.
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        let ran = self.try_run(script);
+        assert_eq!(ran.status, 0, "{script}\n{}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
+
+    pub fn stats(&self) -> Value {
+        serde_json::from_str(&self.run("kfarm stats --json")).unwrap()
+    }
+
+    /// What ptxas has read since the last call.
+    pub fn take_ptx(&self) -> Vec<String> {
+        let take = |path: PathBuf| {
+            let ptx = fs::read_to_string(&path).unwrap();
+            fs::remove_file(path).unwrap();
+            ptx
+        };
+        self.files("ptx").into_iter().map(take).collect()
+    }
+
+    pub fn images(&self, object: &str) -> Vec<kfarm_image::Image> {
+        kfarm_image::unpack(kfarm_image::embedded(&self.read(object)).unwrap()).unwrap()
+    }
+
+    /// For each image, the symbols that it defines.
+    pub fn definitions(&self, object: &str) -> Vec<BTreeSet<String>> {
+        let defined = |image: kfarm_image::Image| kfarm_image::symbols(&image.bytes).unwrap().defined;
+        self.images(object).into_iter().map(|image| defined(image).into_iter().collect()).collect()
+    }
+
+    /// For each image that has kernels, their names without the file's id.
+    pub fn kernels(&self, object: &str) -> Vec<Vec<String>> {
+        let kernels = |symbols: BTreeSet<String>| symbols.iter().filter_map(|name| short_kernel_name(name)).collect();
+        self.definitions(object).into_iter().map(kernels).filter(|kernels: &Vec<_>| !kernels.is_empty()).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, name: &str) {
+        wait_until(name, || fs::metadata(self.path(name)).is_ok_and(|file| file.len() > 0));
+    }
+}
+
+/// `main_l4` for `__omp_offloading_1_2_main_l4`.
+pub fn short_kernel_name(symbol: &str) -> Option<String> {
+    let name = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
+    name.ends_with(|last: char| last.is_ascii_digit()).then(|| name.to_owned())
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

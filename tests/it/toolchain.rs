@@ -1,0 +1,25 @@
+//! Finds the real tools. One that is missing fails the test.
+
+use std::path::{Path, PathBuf};
+
+const INSTALL: &str = "run the tests with scripts/test, which installs it";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn tool(name: &str) -> PathBuf {
+    which::which(name).unwrap_or_else(|_| panic!("{name} is missing: {INSTALL}"))
+}
+
+/// The folder of clang and the LLVM tools that belong to it.
+pub fn llvm_bin() -> PathBuf {
+    let clang = tool(&std::env::var("KFARM_TEST_CLANG").unwrap_or_else(|_| "clang-19".into()));
+    clang.canonicalize().unwrap().parent().unwrap().to_owned()
+}
+
+pub fn cuda() -> PathBuf {
+    let cuda = std::env::var_os("KFARM_TEST_CUDA").map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
+    assert!(cuda.join("bin/ptxas").exists(), "ptxas is missing from {}: {INSTALL}", cuda.display());
+    cuda
+}

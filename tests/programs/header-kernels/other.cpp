@@ -1,0 +1,4 @@
+#define OWN 300
+#include "../header-kernels/kernels.h"
+
+int other() { return twice(own()); }
