@@ -25,11 +25,13 @@ pub(crate) async fn run(
 
     workdir.write_blob("piece.ll", job.piece.as_ref()).await?;
     workdir.write("empty", EMPTY_SOURCE)?;
-    // LLVM excuses libdevice's odd target only in a file that is named like this.
-    let libraries: Vec<String> =
-        (0..options.libraries.len()).map(|number| format!("libdevice.{number}.10.bc")).collect();
-    for (name, digest) in libraries.iter().zip(&options.libraries) {
-        workdir.write_blob(name, Some(digest)).await?;
+    let mut libraries = Vec::new();
+    // LLVM excuses libdevice's odd target only in a file of this name.
+    for (name, digest) in [("libdevice.10.bc", &options.libdevice), ("runtime.bc", &options.runtime)] {
+        if digest.is_some() {
+            workdir.write_blob(name, digest.as_ref()).await?;
+            libraries.push(name);
+        }
     }
 
     assemble(workdir, clang, options).await?;
@@ -39,7 +41,7 @@ pub(crate) async fn run(
         verify(workdir, tools.find("ptxas", toolchain.ptxas.as_ref())?, &options.ptxas_flags, &mut result).await?;
     }
     let mut expected = vec!["piece.ll", "piece.bc", "piece.s", "empty"];
-    expected.extend(libraries.iter().map(String::as_str));
+    expected.extend(libraries);
     let (output, symbols) = workdir.output("piece.o", &expected).await?;
     result.push_checks(Check::Elf);
     Ok(ActionResult { output: Some(output), undefined_symbols: symbols.undefined, ..result })
@@ -65,7 +67,7 @@ async fn generate(
     workdir: &Workdir<'_>,
     clang: &Path,
     options: &DeviceOptions,
-    libraries: &[String],
+    libraries: &[&str],
 ) -> Result<String, Failure> {
     let language = match options.language() {
         Language::C => "c",

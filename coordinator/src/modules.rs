@@ -1,25 +1,45 @@
 //! Splits a device module, and collects the results of its pieces.
 
 use crate::Coordinator;
-use kfarm_ir::{Piece, Split, UnitId, WholeReason};
+use kfarm_ir::{Piece, Renames, Split, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, Codegen, Failure, ModuleRequest, ModuleResult, PieceResult, Reason, Replacement};
 
 impl Coordinator {
     pub async fn compile_module(&self, request: &ModuleRequest) -> Result<ModuleResult, Failure> {
-        let Split { pieces, mut whole } = self.split(request, request.whole).await?;
-        let mut pieces = self.compile_pieces(request, pieces).await?;
-        let on_gpu = request.options.as_ref().is_some_and(|options| !options.ptxas_flags.is_empty());
-        if on_gpu && pieces.len() > 1 {
-            let results = pieces.iter().filter_map(|piece| piece.outcome.as_ref()?.result.as_ref());
-            let undefined = results.flat_map(|result| &result.undefined_symbols);
-            whole = kfarm_ir::needs_whole_module(undefined.map(String::as_str));
-            if whole.is_some() {
-                pieces = self.compile_pieces(request, self.split(request, true).await?.pieces).await?;
+        let Split { pieces, whole } = self.split(request, request.whole).await?;
+        let (pieces, whole) = match self.compile_apart(request, &pieces).await? {
+            Ok(results) => (results, whole),
+            Err(reason) => {
+                (self.compile_pieces(request, &self.split(request, true).await?.pieces).await?, Some(reason))
             }
-        }
+        };
         let describe = |reason: WholeReason| Reason { code: reason.code().to_owned(), message: reason.to_string() };
         Ok(ModuleResult { pieces, whole_reason: whole.map(describe) })
+    }
+
+    /// The pieces' results, or what their images show to be wrong with the split.
+    async fn compile_apart(
+        &self,
+        request: &ModuleRequest,
+        pieces: &[Piece],
+    ) -> Result<Result<Vec<PieceResult>, WholeReason>, Failure> {
+        let on_gpu = request.options.as_ref().is_some_and(|options| !options.ptxas_flags.is_empty());
+        // A piece without the runtime is the one that is likely to undo the split, so the others wait for it.
+        let (rest, doubtful) = pieces.split_at(pieces.iter().take_while(|piece| !piece.without_runtime).count());
+        let mut all = Vec::new();
+        for batch in [doubtful, rest] {
+            let results = self.compile_pieces(request, batch).await?;
+            let objection = |(piece, compiled): (&Piece, &PieceResult)| {
+                piece.needs_whole_module(&compiled.outcome.as_ref()?.result.as_ref()?.undefined_symbols)
+            };
+            if let Some(reason) = batch.iter().zip(&results).find_map(objection).filter(|_| on_gpu && pieces.len() > 1)
+            {
+                return Ok(Err(reason));
+            }
+            all.splice(0..0, results);
+        }
+        Ok(Ok(all))
     }
 
     async fn split(&self, request: &ModuleRequest, whole: bool) -> Result<Split, Failure> {
@@ -36,21 +56,19 @@ impl Coordinator {
         tokio::task::spawn_blocking(work).await.map_err(|_| Failure::invalid("the splitter failed"))?
     }
 
-    async fn compile_pieces(&self, request: &ModuleRequest, pieces: Vec<Piece>) -> Result<Vec<PieceResult>, Failure> {
+    async fn compile_pieces(&self, request: &ModuleRequest, pieces: &[Piece]) -> Result<Vec<PieceResult>, Failure> {
         let toolchain = request.toolchain.as_ref().ok_or_else(|| Failure::invalid("the request has no toolchain"))?;
         let mut actions = Vec::new();
         let mut results = Vec::new();
-        for Piece { text, renames, kernels, weight } in pieces {
-            let piece = Some(self.store.put_blob(text.into()).await);
-            let codegen = Codegen { piece, options: request.options.clone() };
-            actions.push((Action::new(toolchain.clone(), Kind::Codegen(codegen)), weight));
-            let debug_ids = renames.debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real });
-            results.push(PieceResult {
-                outcome: None,
-                kernels,
-                symbols: renames.symbols,
-                debug_ids: debug_ids.collect(),
-            });
+        for piece in pieces {
+            let mut options = request.options.clone().unwrap_or_default();
+            options.runtime.take_if(|_| piece.without_runtime);
+            let text = self.store.put_blob(piece.text.clone().into()).await;
+            let codegen = Codegen { piece: Some(text), options: Some(options) };
+            actions.push((Action::new(toolchain.clone(), Kind::Codegen(codegen)), piece.weight));
+            let Renames { symbols, debug_ids } = piece.renames.clone();
+            let debug_ids = debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real }).collect();
+            results.push(PieceResult { outcome: None, kernels: piece.kernels.clone(), symbols, debug_ids });
         }
         for (result, outcome) in results.iter_mut().zip(self.execute_all(actions).await?) {
             result.outcome = Some(outcome);

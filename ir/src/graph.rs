@@ -184,15 +184,6 @@ impl<'a> Graph<'a> {
             _ => false,
         }
     }
-
-    /// Whether a call to the symbol may run another file's code, which may call back.
-    pub fn leaves_module(&self, id: SymbolId) -> bool {
-        let symbol = &self.module.symbols[id];
-        symbol.is_code()
-            && matches!(self.nodes[id].role, Role::Declared | Role::Merged)
-            && !symbol.name.starts_with("llvm.")
-            && !runtime::is_provided(symbol.name)
-    }
 }
 
 fn library_weight(name: &str) -> u64 {

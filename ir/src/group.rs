@@ -4,6 +4,7 @@ use crate::graph::{Graph, Role};
 use crate::lex::{self, Kind};
 use crate::module::SymbolId;
 use crate::naming;
+use crate::refusal::WholeReason;
 use crate::runtime;
 use crate::split::MAX_KERNEL_PIECES;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +18,8 @@ pub(crate) struct Groups {
     pub apart: Vec<Vec<SymbolId>>,
     /// Kernels that must be compiled in the home piece.
     pub home: Vec<SymbolId>,
+    /// The home piece's code calls the device runtime before it is optimised. See `Piece::without_runtime`.
+    pub home_calls_runtime: bool,
 }
 
 /// Disjoint sets of the numbers below a bound.
@@ -62,12 +65,17 @@ pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
     roots
 }
 
-pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Groups {
-    let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
-    let reaches_state = |roots: Vec<SymbolId>| graph.reach(roots, |_| true).into_iter().any(|id| graph.is_stateful(id));
-    // Other files can enter the module through its exports, and through any address that escapes.
+/// The private state that code may reach when another file enters the module: through an export, or through any
+/// address that escapes. CPU targets have no such state.
+fn exposed_state(graph: &Graph, home_roots: &[SymbolId]) -> Vec<SymbolId> {
     let escaping = graph.nodes.iter().flat_map(|node| &node.escapes);
-    let home_has_state = reaches_state(home_roots.iter().chain(escaping).copied().collect());
+    let mut found = graph.reach(home_roots.iter().chain(escaping).copied(), |_| true);
+    found.retain(|&id| graph.module.is_nvptx() && graph.is_stateful(id));
+    found
+}
+
+pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
+    let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
 
     // Set 0 is the home piece, and kernel `n` is member `n + 1`.
     let mut sets = Sets((0..=kernels.len()).collect());
@@ -76,21 +84,13 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Groups {
         for id in graph.reach([kernel], |_| true) {
             let node = &graph.nodes[id];
             let is_code = graph.module.symbols[id].is_code();
-            let tied = node.calls_indirectly
-                || !node.escapes.is_empty()
-                || node.role == Role::Pinned
-                || home_has_state && graph.leaves_module(id);
-            if tied {
+            if node.calls_indirectly || !node.escapes.is_empty() || node.role == Role::Pinned {
                 sets.join(0, member);
             }
             if is_code && node.weight >= LARGE_FUNCTION {
                 sets.join(*first_user.entry(id).or_insert(member), member);
             }
         }
-    }
-    // In a piece without a kernel the optimiser finds the runtime's state never set, and drops the code that uses it.
-    if home_has_state && (1..=kernels.len()).all(|member| sets.find(member) != 0) {
-        sets.join(0, 1);
     }
 
     let mut groups = vec![Vec::new(); kernels.len() + 1];
@@ -99,7 +99,15 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Groups {
     }
     let home = groups.remove(0);
     groups.retain(|group| !group.is_empty());
-    Groups { apart: pack(graph, groups), home }
+
+    // The optimiser fits such code to the state that the kernels beside it set up. With only some of them it can
+    // find the state never set, and reduce the code to a bare `exit`.
+    let exposed = exposed_state(graph, home_roots);
+    let symbols = &graph.module.symbols;
+    if let Some(&state) = exposed.iter().find(|&&id| !home.is_empty() || !symbols[id].is_code()) {
+        return Err(WholeReason::ExposedState(symbols[state].name.to_owned()));
+    }
+    Ok(Groups { apart: pack(graph, groups), home, home_calls_runtime: !exposed.is_empty() })
 }
 
 /// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a hash of their

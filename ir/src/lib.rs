@@ -4,6 +4,7 @@
 //! verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file, process or cache.
 #![forbid(unsafe_code)]
 
+mod assembly;
 mod body;
 mod debug_info;
 mod graph;
@@ -19,10 +20,10 @@ mod runtime;
 mod split;
 mod symbol;
 
+pub use assembly::assembly_reads_files;
 pub use host::{HostModule, offload_table};
 pub use module::ParseError;
 pub use naming::{FileId, Inode, Naming, UnitId};
 pub use piece::{Piece, Renames};
 pub use refusal::WholeReason;
-pub use runtime::needs_whole_module;
 pub use split::{MAX_KERNEL_PIECES, Split, split, whole};

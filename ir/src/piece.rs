@@ -1,6 +1,8 @@
 //! A piece: canonical IR, and the names to put back into the image compiled from it.
 
 use crate::module::SymbolId;
+use crate::refusal::WholeReason;
+use crate::runtime;
 
 /// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
 pub(crate) const PLACEHOLDER: &str = "__kfarm_";
@@ -14,6 +16,17 @@ pub struct Piece {
     pub kernels: Vec<String>,
     /// A rough cost, good only for starting the longest piece first.
     pub weight: u64,
+    /// Compile it without the device runtime. It holds exports that call the runtime, mostly for locals whose
+    /// address is taken, and the optimiser often removes those calls. Any that it keeps then show as undefined.
+    pub without_runtime: bool,
+}
+
+impl Piece {
+    /// Judges the symbols that this piece's GPU image leaves undefined.
+    pub fn needs_whole_module(&self, undefined: &[String]) -> Option<WholeReason> {
+        let name = undefined.iter().find(|name| !runtime::may_stay_undefined(name))?.clone();
+        Some(if self.without_runtime { WholeReason::ExposedState(name) } else { WholeReason::UndefinedRuntime(name) })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

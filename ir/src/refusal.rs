@@ -17,6 +17,8 @@ pub enum WholeReason {
     KernelReferenced(String),
     #[error("a piece left {0} undefined, and that function may need the runtime's state")]
     UndefinedRuntime(String),
+    #[error("a function that other files can call uses {0}, whose state it shares with every kernel of the module")]
+    ExposedState(String),
 }
 
 impl WholeReason {
@@ -28,6 +30,7 @@ impl WholeReason {
             Self::DefinesRuntime(_) => "defines-runtime",
             Self::KernelReferenced(_) => "kernel-referenced",
             Self::UndefinedRuntime(_) => "undefined-runtime",
+            Self::ExposedState(_) => "exposed-state",
         }
     }
 }

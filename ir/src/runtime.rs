@@ -1,6 +1,5 @@
 //! What names mean to clang's OpenMP code generator and its device runtime.
 
-use crate::refusal::WholeReason;
 use crate::symbol::{Shape, Symbol};
 
 pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
@@ -19,12 +18,16 @@ pub(crate) const SHARED_MEMORY: u32 = 3;
 const STATELESS: &[&str] = &[
     "__kmpc_get_warp_size",
     "__kmpc_barrier_simple_generic",
+    "__kmpc_barrier_simple_spmd",
     "__kmpc_get_hardware_num_threads_in_block",
     "__kmpc_get_hardware_thread_id_in_block",
 ];
 
-/// Library functions that the device runtime defines or calls.
-const LIBRARY: &[&str] = &["malloc", "free", "vprintf", "memcmp", "memset", "__assert_fail"];
+/// Library functions that the device runtime defines.
+const LIBRARY: &[&str] = &["memcmp", "memset", "__assert_fail"];
+
+/// Library functions that the CUDA driver supplies, and that the device runtime calls.
+const DRIVER: &[&str] = &["malloc", "free", "vprintf"];
 
 pub(crate) fn is_runtime(name: &str) -> bool {
     ["__kmpc_", "omp_", "ompx_", "__llvm_omp_", "llvm_omp_", "_ZN4ompx"].iter().any(|prefix| name.starts_with(prefix))
@@ -32,7 +35,7 @@ pub(crate) fn is_runtime(name: &str) -> bool {
 
 /// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's code.
 pub(crate) fn is_provided(name: &str) -> bool {
-    is_runtime(name) || name.starts_with("__nv_") || LIBRARY.contains(&name)
+    is_runtime(name) || name.starts_with("__nv_") || LIBRARY.contains(&name) || DRIVER.contains(&name)
 }
 
 pub(crate) fn is_kernel(symbol: &Symbol) -> bool {
@@ -56,9 +59,8 @@ pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {
     symbol.name.contains("offloading.entry_name")
 }
 
-/// Judges the symbols that a compiled GPU piece leaves undefined. The link would supply them from a second
-/// copy of the runtime, whose state the piece's kernels never set up.
-pub fn needs_whole_module<'a>(undefined: impl IntoIterator<Item = &'a str>) -> Option<WholeReason> {
-    let name = undefined.into_iter().find(|name| is_runtime(name) && !STATELESS.contains(name))?;
-    Some(WholeReason::UndefinedRuntime(name.to_owned()))
+/// Whether a piece may leave the symbol to the link. That would take a function with state from a second copy of the
+/// runtime, which the piece's kernels never set up.
+pub(crate) fn may_stay_undefined(name: &str) -> bool {
+    !is_provided(name) || STATELESS.contains(&name) || DRIVER.contains(&name)
 }

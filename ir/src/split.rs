@@ -40,8 +40,8 @@ pub fn split(text: &str, unit: UnitId) -> Result<Split, ParseError> {
     if !module.symbols.iter().any(runtime::is_kernel) {
         return Ok(Split { pieces: vec![print_whole(&module, unit)], whole: None });
     }
-    Ok(match refusal::check(&module).and_then(|()| Graph::build(&module)) {
-        Ok(graph) => Split { pieces: print_pieces(&graph, unit), whole: None },
+    Ok(match refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit)) {
+        Ok(pieces) => Split { pieces, whole: None },
         Err(reason) => Split { pieces: vec![print_whole(&module, unit)], whole: Some(reason) },
     })
 }
@@ -52,9 +52,9 @@ fn print_whole(module: &Module, unit: UnitId) -> Piece {
     Printer::new(module, unit, &FxHashSet::default()).print(&Layout { scope: Scope::Whole, members, weight })
 }
 
-fn print_pieces(graph: &Graph, unit: UnitId) -> Vec<Piece> {
+fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
-    let groups = group::group(graph, &roots);
+    let groups = group::group(graph, &roots)?;
     let mut layouts: Vec<Layout> = groups.apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
     layouts.extend(table_layout(graph));
 
@@ -70,7 +70,11 @@ fn print_pieces(graph: &Graph, unit: UnitId) -> Vec<Piece> {
         layouts.push(home_layout(graph, &groups.home, roots));
     }
     let printer = Printer::new(graph.module, unit, &shared);
-    layouts.iter().map(|layout| printer.print(layout)).collect()
+    let print = |layout: &Layout| Piece {
+        without_runtime: layout.scope == Scope::Home && groups.home_calls_runtime,
+        ..printer.print(layout)
+    };
+    Ok(layouts.iter().map(print).collect())
 }
 
 /// The kernels, the variables named after them, and the runtime's settings.

@@ -68,16 +68,22 @@ impl<'a> Frontends<'a> {
         let finished = self.run(stage, command.args(["-x", self.unit.language.name()]).arg(&self.unit.source)).await?;
         match finished.status.code() {
             Some(0) => Ok(Pass {
-                // Only comments hold bytes that are not ASCII.
-                module: Some(
-                    String::from_utf8(read(&module)?)
-                        .unwrap_or_else(|text| String::from_utf8_lossy(text.as_bytes()).into()),
-                ),
+                module: Some(Self::read_module(&module)?),
                 depfile: if self.unit.depfile.is_some() { read(&depfile)? } else { Vec::new() },
                 diagnostics: finished.stderr,
             }),
             Some(1) => Ok(Pass { module: None, diagnostics: finished.stderr, depfile: Vec::new() }),
             _ => Err(failed(stage, &finished)),
+        }
+    }
+
+    fn read_module(path: &Path) -> Result<String, Stop> {
+        // Only comments hold bytes that are not ASCII.
+        let text =
+            String::from_utf8(read(path)?).unwrap_or_else(|text| String::from_utf8_lossy(text.as_bytes()).into());
+        match kfarm_ir::assembly_reads_files(&text) {
+            true => Err(Stop::fallback("assembly-reads-file", "assembly in the source includes another file")),
+            false => Ok(text),
         }
     }
 

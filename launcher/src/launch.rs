@@ -17,6 +17,7 @@ use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use tempfile::TempDir;
 
 const FAILURE: u8 = 1;
 const USAGE: u8 = 2;
@@ -58,6 +59,10 @@ fn run_unchanged(stock: &Invocation) -> u8 {
     report(format!("cannot run {}: {error}", stock.program.display()), Some(hint), status)
 }
 
+fn temporary_folder() -> std::io::Result<TempDir> {
+    TempDir::with_prefix_in("kfarm-", std::path::absolute(std::env::temp_dir())?)
+}
+
 struct Launch<'a> {
     command: &'a CommandLine,
     settings: &'a Settings,
@@ -67,20 +72,15 @@ struct Launch<'a> {
 impl Launch<'_> {
     /// The exit status, or `None` if the command has nothing for kfarm to do.
     async fn run(self) -> Option<u8> {
-        let scratch =
-            std::path::absolute(std::env::temp_dir()).and_then(|tmp| tempfile::TempDir::with_prefix_in("kfarm-", tmp));
-        let scratch = match scratch {
-            Ok(scratch) => scratch,
-            Err(error) => return Some(self.stop(Stop::environment("make a temporary folder")(error), None).await),
-        };
-        let ended = self.attempt(scratch.path()).await.transpose()?;
-        Some(match ended {
+        match self.attempt().await {
             Ok(status) => status,
-            Err(stop) => self.stop(stop, Some(scratch.path())).await,
-        })
+            Err(stop) => Some(self.stop(stop).await),
+        }
     }
 
-    async fn attempt(&self, scratch: &Path) -> Result<Option<u8>, Stop> {
+    async fn attempt(&self) -> Result<Option<u8>, Stop> {
+        let folder = temporary_folder().map_err(Stop::environment("make a temporary folder"))?;
+        let scratch = folder.path();
         let mut driver = self.command.listing().command();
         let listing = match self.settings.limits.run(driver.env("TMPDIR", scratch)).await {
             Ok(finished) if finished.status.success() => Listing::parse(&finished.stderr),
@@ -92,15 +92,9 @@ impl Launch<'_> {
             return Ok(None);
         }
         let Some(plan) = Plan::new(&listing.jobs)? else { return Ok(None) };
-        let compiled = self.compile(&plan, scratch).await;
-        let compiled =
-            compiled.inspect_err(|_| plan.units.iter().for_each(|unit| outputs::remove_stale(&unit.object)))?;
-
+        let compiled = self.compile(&plan, scratch).await?;
         for (unit, compiled) in plan.units.iter().zip(&compiled) {
-            match compiled {
-                Ok(compiled) => write_outputs(unit, compiled)?,
-                Err(_) => outputs::remove_stale(&unit.object),
-            }
+            compiled.iter().try_for_each(|compiled| write_outputs(unit, compiled))?;
         }
         show(&listing.diagnostics);
         for compiled in &compiled {
@@ -109,7 +103,7 @@ impl Launch<'_> {
         }
         match &plan.link {
             _ if compiled.iter().any(Result::is_err) => Ok(Some(FAILURE)),
-            Some(link) => self.link(link, scratch).await.map(Some),
+            Some(link) => self.link(link).await.map(Some),
             None => Ok(Some(0)),
         }
     }
@@ -128,8 +122,8 @@ impl Launch<'_> {
         farm.serving(&self.slots, futures::future::try_join_all(units)).await
     }
 
-    async fn link(&self, link: &Invocation, scratch: &Path) -> Result<u8, Stop> {
-        let status = self.run_stock("the linker", link, Some(scratch)).await?;
+    async fn link(&self, link: &Invocation) -> Result<u8, Stop> {
+        let status = self.run_stock("the linker", link).await?;
         if status != 0 {
             let driver = self.command.stock.program.file_name().unwrap_or_default().display();
             show(format!(
@@ -140,23 +134,23 @@ impl Launch<'_> {
     }
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
-    async fn run_stock(&self, stage: &str, invocation: &Invocation, scratch: Option<&Path>) -> Result<u8, Stop> {
-        const CRASH_FOLDER: &str = "CLANG_CRASH_DIAGNOSTICS_DIR";
+    async fn run_stock(&self, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
+        let folder = temporary_folder().ok();
         let mut command = invocation.command();
-        // Temporary files must not outlive an interrupt, but a crash report must outlive the compile.
-        command.envs(scratch.map(|scratch| ("TMPDIR", scratch)));
-        command.env(CRASH_FOLDER, std::env::var_os(CRASH_FOLDER).unwrap_or_else(|| std::env::temp_dir().into()));
+        command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
         let _slot = self.slots.acquire().await;
         let finished = self.settings.limits.run_attached(&mut command).await;
         let status = finished.map_err(|error| run_failure(stage, &error))?.status;
+        // What a command leaves when it ends by itself is meant for the user, like a crash report.
+        let _ = folder.map(|folder| std::fs::remove_dir(folder.keep()));
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).map_or(FAILURE, |code| code as u8))
     }
 
-    async fn stop(&self, stop: Stop, scratch: Option<&Path>) -> u8 {
+    async fn stop(&self, stop: Stop) -> u8 {
         let stop = match stop {
             Stop::Fallback(fallback) if !self.settings.strict => {
                 self.record(&Tally::of_fallback(&self.command.stock, &fallback));
-                match self.run_stock("the stock compiler", &self.command.stock, scratch).await {
+                match self.run_stock("the stock compiler", &self.command.stock).await {
                     Ok(status) => return status,
                     Err(stop) => stop,
                 }

@@ -15,17 +15,12 @@ pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut builder = tempfile::Builder::new();
-    let mut file = builder.prefix(".kfarm-").permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    builder.prefix(".kfarm-").permissions(fs::Permissions::from_mode(0o666));
+    // The error would name the temporary file, which means nothing to the user.
+    let mut file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
     file.write_all(contents)?;
     file.persist(path)?;
     Ok(())
-}
-
-/// After a failed compile, an earlier object must not pass for the new one.
-pub(crate) fn remove_stale(path: &Path) {
-    if path.is_file() {
-        let _ = fs::remove_file(path);
-    }
 }
 
 /// A closed standard error is no reason to fail a compile.

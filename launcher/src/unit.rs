@@ -9,9 +9,10 @@ use crate::stop::Stop;
 use futures::future::try_join_all;
 use kfarm_ir::{HostModule, Naming};
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, DeviceOptions, HostBackend, Language, ModuleRequest, ModuleResult, Outcome};
+use kfarm_proto::{Action, DeviceOptions, Digest, HostBackend, Language, ModuleRequest, ModuleResult, Outcome};
 use kfarm_toolchain::diagnostics::{self, Merger};
 use kfarm_toolchain::{Device, Unit};
+use std::path::Path;
 
 /// The host backend cannot be split, so it starts before any piece.
 const HOST_WEIGHT: u64 = u64::MAX;
@@ -80,11 +81,6 @@ impl UnitCompile<'_> {
 
     async fn device_backend(&self, device: &Device, module: &str, naming: &Naming) -> Result<ModuleResult, Stop> {
         let store = &self.farm.store;
-        let mut libraries = Vec::new();
-        for path in &device.libraries {
-            let contents = std::fs::read(path).map_err(Stop::environment(format!("read {}", path.display())))?;
-            libraries.push(store.put_blob(contents.into()).await);
-        }
         let language = match self.unit.language {
             kfarm_toolchain::Language::C => Language::C,
             kfarm_toolchain::Language::Cxx => Language::Cxx,
@@ -96,13 +92,20 @@ impl UnitCompile<'_> {
             options: Some(DeviceOptions {
                 flags: device.backend_flags.clone(),
                 language: language.into(),
-                libraries,
+                libdevice: self.library(device.libdevice.as_deref()).await?,
+                runtime: self.library(device.runtime.as_deref()).await?,
                 ptxas_flags: ptxas.map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
             }),
             unit: naming.unit().0,
             whole: !self.split,
         };
         Ok(self.farm.coordinator.compile_module(&request).await?)
+    }
+
+    async fn library(&self, path: Option<&Path>) -> Result<Option<Digest>, Stop> {
+        let Some(path) = path else { return Ok(None) };
+        let contents = std::fs::read(path).map_err(Stop::environment(format!("read {}", path.display())))?;
+        Ok(Some(self.farm.store.put_blob(contents.into()).await))
     }
 
     /// Adds the backends' warnings, which are stored with colour, to the frontends'.

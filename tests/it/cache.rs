@@ -57,7 +57,7 @@ fn a_sound_entry_under_another_name_is_a_miss() {
 fn a_cache_that_cannot_be_written_never_fails_a_build() {
     let (sandbox, object) = built();
     // Root ignores permissions, so these fail in other ways: no folder can be made, and every write finds no space.
-    sandbox.run("mkdir -p full/v1; cd full; ln -s /dev/full stats-v1.json.lock; ln -s /dev/full v1/blobs; ln -s /dev/full stats.lock");
+    sandbox.run("mkdir -p full/v1; cd full; ln -s /dev/full v1/blobs; ln -s /dev/full stats.lock");
     for settings in ["KFARM_DIR=/proc/kfarm", "KFARM_DIR=two-kernels.c", "KFARM_DIR=full", "KFARM_DIR="] {
         let ran = sandbox.try_run(&format!("rm two-kernels.o; {settings} {COMPILE}"));
         assert_eq!((ran.status, ran.stderr.as_str()), (0, ""), "{settings}");
@@ -92,7 +92,7 @@ fn flags_count_only_where_they_can_change_the_code() {
 #[test]
 fn tools_count_by_their_contents_and_not_their_paths() {
     let (sandbox, _) = built();
-    assert_eq!(misses(&sandbox, &format!("cp ptxas moved; {COMPILE} --ptxas-path=moved")), 0);
+    assert_eq!(misses(&sandbox, &format!("cp ptxas moved; {COMPILE} --ptxas-path=./moved")), 0);
     assert_eq!(misses(&sandbox, &format!("echo '# changed' >> ptxas; {COMPILE}")), 2);
 
     let runtime = "--libomptarget-nvptx-bc-path=runtime.bc";

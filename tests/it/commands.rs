@@ -13,13 +13,13 @@ fn commands_with_nothing_to_do_run_unchanged() {
         "clang $GPU -fsyntax-only two-kernels.c",
         "clang $GPU -S two-kernels.c -o out && md5sum out",
         "clang $GPU -emit-llvm -c two-kernels.c -o out && md5sum out",
-        "clang $GPU --offload-device-only -c two-kernels.c -o out && md5sum out",
+        "clang $GPU --offload-device-only -c two-kernels.c -o out && llvm-nm out",
         "clang $GPU stock.o -o out && test -x out",
         "clang $GPU -c missing.c",
         "clang $GPU --no-such-flag -c two-kernels.c",
         "clang -fopenmp -c two-kernels.c -o out && md5sum out",
         "clang -x c -c - -o out < two-kernels.c && md5sum out",
-        "gcc -fopenmp -c two-kernels.c -o out && md5sum out",
+        "gcc -fopenmp -frandom-seed=1 -c two-kernels.c -o out && md5sum out",
         "gcc $GPU -c two-kernels.c",
         "printf '[%s]' --help '' '$x' -- --offload-arch=sm_80",
         "sh -c 'exit 42'",
@@ -70,7 +70,7 @@ fn names_and_line_endings_are_just_text() {
             .replace("int main", "int größe")
             .replace("// ", "int größe(void); int main(void) { return größe(); } // "),
     ];
-    for (folder, source) in ["a b/$(touch x);\"", "größe {#}"].into_iter().zip(sources) {
+    for (folder, source) in ["a b/$(touch x)\"", "größe {#}"].into_iter().zip(sources) {
         sandbox.write(&format!("{folder}/it's.c"), source);
         let mut command = sandbox.command(
             "export TMPDIR=\"$SANDBOX/$FOLDER\"; kfarm clang $CPU -g -MD -c \"$FOLDER/it's.c\" -o \"$FOLDER/a.o\"

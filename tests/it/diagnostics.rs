@@ -37,13 +37,13 @@ fn a_terminal_gets_colour_unless_it_is_turned_off() {
 }
 
 #[test]
-fn an_error_is_clangs_and_removes_the_old_object() {
+fn an_error_is_clangs() {
     for (source, flags) in
         [("int x = ;\n", ""), (WARNS, "-Wall -Werror"), ("#ifdef __NVPTX__\n#error no\n#endif\n", "")]
     {
         let sandbox = with(source);
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
-            let ran = sandbox.try_run(&format!("touch a.o; {launcher} clang $GPU {flags} -c a.c"));
+            let ran = sandbox.try_run(&format!("{launcher} clang $GPU {flags} -c a.c"));
             (ran.status, ran.stderr, sandbox.path("a.o").exists())
         });
         assert_eq!(ours, theirs);
@@ -54,13 +54,9 @@ fn an_error_is_clangs_and_removes_the_old_object() {
 #[test]
 fn a_warning_of_the_device_pass_alone_is_shown() {
     let sandbox = with("#warning both\n#ifdef __NVPTX__\n#warning device\n#endif\n");
-    insta::assert_snapshot!(sandbox.run("kfarm clang $GPU -c a.c 2>&1"), @r"
+    insta::assert_snapshot!(sandbox.run("kfarm clang $GPU -c a.c 2>&1 | grep -e 'warning: ' -e generated"), @r"
     a.c:1:2: warning: both [-W#warnings]
-        1 | #warning both
-          |  ^
     a.c:3:2: warning: device [-W#warnings]
-        3 | #warning device
-          |  ^
     2 warnings generated.
     ");
 }

@@ -45,6 +45,11 @@ fn a_backend_crash_ends_as_stocks_does_and_is_not_cached() {
         assert_eq!(ours.stderr.matches("Cannot select").count(), 1, "{}", ours.stderr);
     }
     assert_eq!(sandbox.stats()["fallbacks"], json!({ "compiler-failed": 2 }));
+    assert!(sandbox.files("tmp").is_empty());
+
+    let ran = sandbox.try_run("KFARM_STRICT=0 kfarm clang++ $GPU -O2 -c omp-fence.cpp");
+    let report = ran.stderr.split_whitespace().find(|word| word.ends_with(".sh")).unwrap();
+    assert!(std::path::Path::new(report).exists(), "clang's crash report must outlive the compile");
 }
 
 #[test]
@@ -66,4 +71,16 @@ fn an_image_that_lacks_a_kernel_is_never_written() {
         "{ran:?}"
     );
     assert!(ran.status == 1 && !sandbox.path("two-kernels.o").exists());
+}
+
+#[test]
+fn a_file_that_assembly_includes_is_never_stale() {
+    let sandbox = Sandbox::new();
+    let include = format!("asm(\".data\\ndata: .incbin \\\"{}\\\"\");", sandbox.path("data").display());
+    sandbox.write("a.c", format!("{include}\nextern char data;\nint main(void) {{ return data; }}\n"));
+    for byte in [1, 2] {
+        sandbox.write("data", [byte]);
+        assert_eq!(sandbox.try_run("KFARM_STRICT=0 kfarm clang $CPU a.c; ./a.out").status, i32::from(byte));
+    }
+    assert_eq!(sandbox.stats()["fallbacks"], json!({ "assembly-reads-file": 2 }));
 }

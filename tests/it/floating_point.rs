@@ -1,18 +1,19 @@
 //! Pieces use the floating-point instructions that stock does, in every mode.
 
 use crate::sandbox::Sandbox;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-/// How often each instruction that computes with floats occurs, modifiers included.
-fn instructions(pieces: Vec<String>) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
-    for opcode in pieces.iter().flat_map(|ptx| ptx.lines()).filter_map(|line| line.split_whitespace().next()) {
+/// For each function, the kinds of instruction that compute with floats, modifiers included. Counts may differ from
+/// stock's, since the optimiser may copy a loop in one module and not in the other.
+fn instructions(pieces: Vec<String>) -> BTreeSet<BTreeSet<String>> {
+    let computes = |opcode: &&str| {
         let moves_data = ["ld.", "st.", "mov.", "."].iter().any(|start| opcode.starts_with(start));
-        if (opcode.contains(".f32") || opcode.contains(".f64")) && !moves_data {
-            *counts.entry(opcode.to_owned()).or_default() += 1;
-        }
-    }
-    counts
+        (opcode.contains(".f32") || opcode.contains(".f64")) && !moves_data
+    };
+    let kinds = |function: &str| -> BTreeSet<String> {
+        function.lines().filter_map(|line| line.split_whitespace().next()).filter(computes).map(str::to_owned).collect()
+    };
+    pieces.iter().flat_map(|ptx| ptx.split("\n}")).map(kinds).filter(|kinds| !kinds.is_empty()).collect()
 }
 
 #[test]
@@ -20,7 +21,7 @@ fn every_mode_gives_stocks_instructions() {
     let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");
     let compare = |flags: &str| {
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
-            sandbox.run(&format!("{launcher} clang++ $GPU {flags} -c floating-point.cpp"));
+            sandbox.run(&format!("{launcher} clang++ $GPU {flags} -DMODE=parallel -c floating-point.cpp"));
             instructions(sandbox.take_ptx())
         });
         assert_eq!(ours, theirs, "{flags}");
@@ -34,4 +35,25 @@ fn every_mode_gives_stocks_instructions() {
     {
         compare(flags);
     }
+}
+
+/// Where execution modes differ, stock cannot fold the runtime's tests of the mode, and hoists less out of a loop
+/// than it does for the same kernel alone. Only `-ffast-math` lets that change the arithmetic.
+#[test]
+fn beside_kernels_of_another_mode_a_kernel_gets_what_stock_gives_it_alone() {
+    let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");
+    let compile = |command: &str| {
+        sandbox.run(&format!("{command} $GPU -O2 -DMODE= -c"));
+        instructions(sandbox.take_ptx())
+    };
+    for mode in ["off", "on", "fast"] {
+        let command = format!("clang++ floating-point.cpp -ffp-contract={mode}");
+        assert_eq!(compile(&format!("kfarm {command}")), compile(&command), "{mode}");
+    }
+    let source = sandbox.text("floating-point.cpp");
+    let alone = source.split("\nvoid ").skip(1).flat_map(|function| {
+        sandbox.write("alone.cpp", format!("#include <cmath>\nvoid {function}"));
+        compile("clang++ alone.cpp -ffast-math")
+    });
+    assert_eq!(alone.collect::<BTreeSet<_>>(), compile("kfarm clang++ floating-point.cpp -ffast-math"));
 }

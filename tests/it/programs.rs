@@ -28,12 +28,14 @@ fn check(name: &str) {
             });
             assert_eq!(ours, theirs, "{source}");
         }
+        sandbox.run(&format!("{clang} -c -x c /dev/null -o empty.o"));
         // Without a GPU an sm_80 program would run its host code, which proves nothing.
         let link = |how: &str| sandbox.run(&format!("{how} -o program; [ \"{target}\" = \"$GPU\" ] || ./program"));
         let expected = link(&format!("{clang} {}", objects(&|_| "stock")));
         let mut ways = vec![
             format!("{clang} {all}"),
-            format!("rm -f all.a; ar rcs all.a {all}; {clang} all.a"),
+            // The stock linker takes device code from an archive only if some object has device code too.
+            format!("rm -f all.a; ar rcs all.a {all}; {clang} empty.o all.a"),
             format!("{clang} -shared {all} -o all.so; {clang} ./all.so"),
         ];
         if sources.len() > 1 {
@@ -48,7 +50,7 @@ fn check(name: &str) {
     }
     let stats = sandbox.stats();
     assert_eq!(stats["compiles"], 4 * sources.len());
-    assert_eq!(stats["whole_modules"], serde_json::json!({}));
+    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), name != "call-back", "{stats}");
 }
 
 macro_rules! programs {

@@ -7,7 +7,7 @@ const HISTORY: &str = "\
     kfarm clang $GPU -O2 -c two-kernels.c
     sed -i 's/b += 2/b += 3/' two-kernels.c
     kfarm clang $GPU -O2 -c two-kernels.c
-    kfarm clang $GPU -O2 -c two-kernels.c -foffload-lto";
+    kfarm clang $GPU -O2 -c two-kernels.c -foffload-lto -Qunused-arguments";
 
 #[test]
 fn statistics_count_what_happened() {

@@ -2,9 +2,10 @@
 
 use crate::sandbox::Sandbox;
 
-const STATELESS: [&str; 4] = [
+const STATELESS: [&str; 5] = [
     "__kmpc_get_warp_size",
     "__kmpc_barrier_simple_generic",
+    "__kmpc_barrier_simple_spmd",
     "__kmpc_get_hardware_num_threads_in_block",
     "__kmpc_get_hardware_thread_id_in_block",
 ];
@@ -26,6 +27,17 @@ fn compile(sandbox: &Sandbox, level: &str, source: &str) -> Vec<String> {
 }
 
 #[test]
+fn the_functions_that_a_piece_may_leave_to_the_link_have_no_state() {
+    let sandbox = Sandbox::new();
+    let uses_variables = |function: &&str| {
+        let extract =
+            format!("llvm-extract -recursive -func={function} $LIBRARY_PATH/libomptarget-nvptx-sm_80.bc -S -o -");
+        sandbox.run(&extract).lines().any(|line| line.starts_with('@'))
+    };
+    assert!(!STATELESS.iter().any(uses_variables) && uses_variables(&"__kmpc_alloc_shared"));
+}
+
+#[test]
 fn a_kernel_never_calls_into_another_piece() {
     let sandbox = Sandbox::with("tests/programs/runtime-modes");
     for level in ["-O0", "-O2"] {
@@ -38,8 +50,6 @@ fn a_kernel_never_calls_into_another_piece() {
             let has_foreign_state = |line: &str| line.starts_with(".extern .shared") && !line.ends_with("[];");
             assert!(!ptx.lines().any(has_foreign_state), "{level}");
         }
-        let exporters = pieces.iter().filter(|ptx| functions(ptx, ".visible .func").contains(&"_Z5depthv"));
-        assert_eq!(exporters.count(), 1, "{level}");
     }
 }
 
@@ -59,25 +69,43 @@ fn each_kernel_keeps_stocks_execution_mode() {
     assert!(ours.len() == 2 && ours[0] != ours[1], "{ours:?}");
 }
 
+const EXPORT: &str = "\
+#pragma omp declare target
+void add_one(int *x) DEFINITION
+int exported(int x) { add_one(&x); return x; }
+#pragma omp end declare target
+void f(int *a, int n) {
+#pragma omp target map(a[0 : 1])
+  *a = 12345;
+#pragma omp target teams distribute parallel for map(a[0 : n])
+  for (int i = 0; i < n; ++i) a[i] = CALL(i);
+}
+";
+
+/// Beside the first kernel alone, or beside none, the export would compile to a bare `exit`.
 #[test]
-fn an_export_that_needs_the_runtime_stays_with_the_kernels_that_call_out() {
-    let sandbox = Sandbox::with("tests/programs/call-back");
-    for level in ["-O0", "-O2"] {
-        let pieces = compile(&sandbox, level, "main.cpp");
-        let (home, exported) = pieces.iter().find_map(|ptx| Some((ptx, body(ptx, "_Z8exportedi")?))).unwrap();
-        assert!(exported.contains("_Z7add_onePi") && exported.contains("ret;"), "{level}: {exported}");
-        assert!(home.contains("_Z5relayi") && !home.contains("12345"), "{level}");
-        assert_eq!(sandbox.kernels("a.o"), [["main_l15"], ["main_l17"]]);
+fn an_export_that_needs_the_runtime_stays_with_every_kernel() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cpp", EXPORT);
+    let cases = ["-O0 -DCALL=", "-O2 -DCALL=", "-O2 -DCALL=exported", "-O2 '-DCALL=(*(int (**)(int))a)'"];
+    for flags in cases {
+        let pieces = compile(&sandbox, &format!("{flags} '-DDEFINITION=;'"), "a.cpp");
+        let whole = pieces.iter().find(|ptx| ptx.contains(".entry")).unwrap();
+        let exported = body(whole, "_Z8exportedi").unwrap();
+        assert!(exported.contains("_Z7add_onePi") && exported.contains("ret;"), "{flags}: {exported}");
+        assert_eq!(sandbox.kernels("a.o"), [["_Z1fPii_l6", "_Z1fPii_l8"]]);
     }
+    assert_eq!(sandbox.stats()["whole_modules"], serde_json::json!({ "exposed-state": cases.len() }));
 }
 
 #[test]
-fn an_export_that_needs_the_runtime_always_has_a_kernel_beside_it() {
-    let sandbox = Sandbox::with("tests/programs/call-back");
-    sandbox.write("main.cpp", sandbox.text("main.cpp").replace("relay(4)", "50"));
-    let pieces = compile(&sandbox, "-O2", "main.cpp");
-    let (home, exported) = pieces.iter().find_map(|ptx| Some((ptx, body(ptx, "_Z8exportedi")?))).unwrap();
-    assert!(exported.contains("_Z7add_onePi") && home.contains(".entry"), "{exported}");
+fn an_export_whose_local_moves_to_the_stack_does_not_hold_kernels_together() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cpp", EXPORT);
+    let pieces = compile(&sandbox, "-O2 -DCALL=exported '-DDEFINITION={ *x += 4711; }'", "a.cpp");
+    let exporters: Vec<_> = pieces.iter().filter_map(|ptx| body(ptx, "_Z8exportedi")).collect();
+    assert!(matches!(exporters[..], [exported] if exported.contains("4711") && exported.contains("ret;")));
+    assert_eq!(sandbox.kernels("a.o").len(), 2);
 }
 
 #[test]
@@ -164,4 +192,18 @@ fn one_file_compiled_twice_keeps_its_static_kernels_apart() {
         "kfarm clang $CPU -c part.c -DNAME=one -DVALUE=1 -o one.o; kfarm clang $CPU -c part.c -DNAME=two -DVALUE=2",
     );
     assert_eq!(sandbox.try_run("clang $CPU main.c one.o part.o; ./a.out").status, 12);
+}
+
+/// Stock clang gives the two kernels one name, and runs the same one for both.
+#[test]
+fn a_static_function_in_a_header_has_its_own_kernel_in_each_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "own.h",
+        "static int own(void) {\n  int x;\n#pragma omp target map(from : x)\n  x = OWN;\n  return x;\n}\n",
+    );
+    sandbox
+        .write("a.c", "#define OWN 1\n#include \"own.h\"\nint b(void);\nint main(void) { return own() * 10 + b(); }\n");
+    sandbox.write("b.c", "#define OWN 2\n#include \"own.h\"\nint b(void) { return own(); }\n");
+    assert_eq!(sandbox.try_run("kfarm clang $CPU a.c b.c; ./a.out").status, 12);
 }

@@ -1,8 +1,11 @@
 //! Merges what clang's passes print, so that a warning that several of them give is shown once.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 const RESET: &[u8] = b"\x1b[0m";
+
+/// A piece is compiled away from its source, so clang gives a warning's place in a note after it.
+const LOST_PLACE: &str = "note: could not determine the original source location for ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Severity {
@@ -61,7 +64,7 @@ fn is_summary(line: &str) -> bool {
 #[derive(Default)]
 struct Block {
     text: Vec<u8>,
-    /// The lines that state it. The chain of includes and the quoted source may differ between passes.
+    /// Its place and message. The notes and the chain of includes may differ between passes.
     key: String,
     severity: Option<Severity>,
 }
@@ -69,7 +72,8 @@ struct Block {
 #[derive(Default)]
 pub struct Merger {
     out: Vec<u8>,
-    seen: HashSet<String>,
+    /// How often each key has been shown.
+    shown: HashMap<String, usize>,
     warnings: usize,
     errors: usize,
     wants_summary: bool,
@@ -78,13 +82,17 @@ pub struct Merger {
 impl Merger {
     /// Adds one pass's output. What it repeats of an earlier pass is left out, and what it repeats of itself stays.
     pub fn add(&mut self, output: &[u8]) {
-        let blocks = self.blocks(output);
-        for block in blocks.iter().filter(|block| !self.seen.contains(&block.key)) {
-            self.out.extend(&block.text);
-            self.warnings += usize::from(block.severity == Some(Severity::Warning));
-            self.errors += usize::from(block.severity == Some(Severity::Error));
+        let mut in_pass: HashMap<String, usize> = HashMap::new();
+        for block in self.blocks(output) {
+            let count = in_pass.entry(block.key.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let shown = self.shown.entry(block.key).or_default();
+            if *count > *shown {
+                *shown = *count;
+                self.out.extend(block.text);
+                self.warnings += usize::from(block.severity == Some(Severity::Warning));
+                self.errors += usize::from(block.severity == Some(Severity::Error));
+            }
         }
-        self.seen.extend(blocks.into_iter().map(|block| block.key));
     }
 
     fn blocks(&mut self, output: &[u8]) -> Vec<Block> {
@@ -97,13 +105,17 @@ impl Merger {
                 self.wants_summary = true;
             } else if text.starts_with("In file included from ") {
                 includes.extend(line);
+            } else if let Some(place) = text.strip_prefix(LOST_PLACE) {
+                block.key.insert_str(0, &format!("{}: ", place.trim_end()));
+                block.text.splice(0..0, format!("{}: ", place.trim_end()).bytes());
             } else {
                 let severity = severity(&text);
                 if severity.is_some_and(|severity| severity != Severity::Note) {
                     blocks.push(std::mem::replace(&mut block, Block { severity, ..Block::default() }));
                 }
-                if severity.is_some() || block.severity.is_none() {
-                    block.key += &text;
+                if block.key.is_empty() || block.severity.is_none() {
+                    // A backend that reads IR puts the place after the severity, and spells out a missing one.
+                    block.key += &text.replacen("warning: ", "", 1).replace("<unknown>:0:0: ", "");
                 }
                 block.text.append(&mut includes);
                 block.text.extend(line);
@@ -151,9 +163,10 @@ mod tests {
     }
 
     #[test]
-    fn other_notes_make_another_warning() {
+    fn each_instantiation_keeps_its_warning() {
         let [int, long] = ["int", "long"].map(|name| format!("{UNUSED}a.c:2:1: note: in f<{name}>\n"));
-        assert_eq!(merge(&[&int, &long, &int]), int.clone() + &long);
+        let both = int.clone() + &long;
+        assert_eq!(merge(&[&int, &both, &both]), both);
     }
 
     proptest! {

@@ -35,7 +35,8 @@ pub struct Unit {
 pub struct Device {
     pub frontend_flags: Vec<OsString>,
     pub backend_flags: Vec<String>,
-    pub libraries: Vec<PathBuf>,
+    pub libdevice: Option<PathBuf>,
+    pub runtime: Option<PathBuf>,
     /// Absent for a CPU target.
     pub ptxas: Option<Ptxas>,
     /// Tells the packager the image's kind.
@@ -251,13 +252,18 @@ impl<'a> Pool<'a> {
             job = self.writer(input, job)?;
         }
         let cc1 = Cc1::read(job, Side::Device)?;
-        if cc1.input != source || job.has("-disable-llvm-passes") {
+        let mut libraries = cc1.values("-mlink-builtin-bitcode").map(PathBuf::from).peekable();
+        let libdevice =
+            libraries.next_if(|path| path.file_name().is_some_and(|name| text(name).starts_with("libdevice")));
+        let runtime = libraries.next();
+        if cc1.input != source || job.has("-disable-llvm-passes") || libraries.next().is_some() {
             return Err(unknown_step(job));
         }
         Ok(Device {
             frontend_flags: cc1.frontend_flags(),
             backend_flags: cc1.backend_flags(),
-            libraries: cc1.values("-mlink-builtin-bitcode").map(PathBuf::from).collect(),
+            libdevice,
+            runtime,
             ptxas,
             image_extension: text(Path::new(file).extension().unwrap_or_default()),
             properties,

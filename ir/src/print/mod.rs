@@ -64,7 +64,7 @@ impl<'a> Printer<'a> {
         let (text, debug_ids) = out.finish();
         let kernels = layout.members.iter().filter(|(id, _)| held.contains(id)).map(|(id, _)| &module.symbols[*id]);
         let kernels = kernels.filter(|s| runtime::is_kernel(s)).map(|s| lex::linker_name(s.name)).collect();
-        Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight }
+        Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight, without_runtime: false }
     }
 
     fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {

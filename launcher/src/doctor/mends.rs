@@ -24,6 +24,7 @@ const MENDS: &[(&[&str], &str)] = &[
         &["file not found", "cannot find -lstdc++", "crt1.o"],
         "install the C and C++ libraries (Debian: build-essential)",
     ),
+    (&["[missing-tool]"], CUDA),
     (&["KFARM_MEMORY_LIMIT", "out of memory"], "raise KFARM_MEMORY_LIMIT"),
     (&["time limit"], "raise KFARM_TIME_LIMIT"),
     (

@@ -1,15 +1,16 @@
-// A template's kernel is one kernel in every file. A static function's is a different one in each.
+// The kernel of a template or an inline function is one kernel, however many files have it.
 template <class T> T twice(T value) {
 #pragma omp target map(tofrom : value)
   value *= 2;
   return value;
 }
 
-namespace {
-int own() {
+inline int count() {
   int value = 0;
 #pragma omp target map(from : value)
-  value = OWN;
+  {
+    static int calls;
+    value = ++calls;
+  }
   return value;
 }
-} // namespace

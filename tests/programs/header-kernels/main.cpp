@@ -1,11 +1,10 @@
-#define OWN 7
 #include "kernels.h"
 #include <cstdio>
 
 int other();
 
 int main() {
-  const int here = twice(own()), there = other();
+  const int here = twice(count()), there = other();
   std::printf("%d %d\n", here, there);
-  return here == 14 && there == 600 ? 0 : 1;
+  return here == 2 && there == 4 ? 0 : 1;
 }

@@ -1,4 +1,3 @@
-#define OWN 300
 #include "../header-kernels/kernels.h"
 
-int other() { return twice(own()); }
+int other() { return twice(count()); }

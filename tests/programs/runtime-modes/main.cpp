@@ -3,7 +3,7 @@
 #include <omp.h>
 
 #pragma omp begin declare target
-__attribute__((noinline)) int depth() { return omp_get_level(); }
+__attribute__((noinline)) static int depth() { return omp_get_level(); }
 int visits;
 #pragma omp end declare target
 
@@ -13,13 +13,13 @@ int main() {
   {
     outside = depth();
 #pragma omp parallel num_threads(2)
-#pragma omp critical
+#pragma omp master
     inside = depth() - outside;
   }
 #pragma omp target parallel for reduction(+ : sum)
   for (int i = 0; i < 100; ++i) {
     sum += depth() > 0;
-#pragma omp critical
+#pragma omp atomic
     ++visits;
   }
 #pragma omp target update from(visits)
