@@ -1,4 +1,4 @@
-//! Times kfarm against stock clang on each workload: `scripts/bench [WORKLOAD]`.
+//! Times kfarm against stock clang on each workload: `scripts/bench compile [WORKLOAD]`.
 //!
 //! Each round times stock and then each of kfarm's cases, so that the ratios hold while the machine's speed drifts.
 

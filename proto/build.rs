@@ -2,6 +2,10 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=kfarm");
-    let files = protox::compile(["kfarm/v1/action.proto", "kfarm/v1/module.proto"], ["."])?;
+    let mut compiler = protox::Compiler::new(["."])?;
+    compiler.include_source_info(true).include_imports(true);
+    compiler.open_files(["kfarm/v1/agents.proto", "kfarm/v1/blobs.proto", "kfarm/v1/farm.proto"])?;
+    std::fs::write(std::env::var("OUT_DIR")? + "/descriptors.bin", compiler.encode_file_descriptor_set())?;
+    let files = compiler.file_descriptor_set();
     Ok(tonic_prost_build::configure().bytes(".").compile_fds(files)?)
 }

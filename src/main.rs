@@ -1,11 +1,17 @@
 //! The `kfarm` program: arguments and wiring only.
 #![forbid(unsafe_code)]
 
+mod agent;
+mod coordinator;
+mod status;
+
 use clap::{CommandFactory, Parser, Subcommand};
 use kfarm_launcher::{Settings, VARIABLES, doctor, stats};
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::process::ExitCode;
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Builds OpenMP offload code with your own clang: split per kernel, in parallel, and cached.
 #[derive(Parser)]
@@ -32,11 +38,22 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER_AND_FLAGS")]
         command: Vec<OsString>,
     },
+    /// Serve a farm: split modules, keep the shared cache, and queue jobs for agents
+    Coordinator(coordinator::Arguments),
+    /// Run a farm's jobs on this machine
+    Agent(agent::Arguments),
+    /// Show a farm's agents, toolchains and queue
+    Status(status::Arguments),
 }
 
 fn variables() -> String {
     let lines = VARIABLES.iter().map(|at| format!("\n  {:<20}{} [default: {}]", at.name, at.meaning, at.default));
     format!("Environment:{}", lines.collect::<String>())
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(text);
+    bytes.ok().filter(|&bytes| bytes > 0).ok_or("not a size such as 512MiB")
 }
 
 fn is_own(word: &OsStr) -> bool {
@@ -48,7 +65,7 @@ fn print(text: impl std::fmt::Display) {
     let _ = write!(std::io::stdout(), "{text}");
 }
 
-fn show_stats(json: bool, reset: bool) -> Result<(), Box<dyn std::error::Error>> {
+fn show_stats(json: bool, reset: bool) -> Outcome {
     let dir = Settings::from_env()?.dir.ok_or("there is no cache folder\nkfarm: hint: set KFARM_DIR")?;
     let place = dir.display();
     if reset {
@@ -65,11 +82,20 @@ fn main() -> ExitCode {
     if let Some(compiler) = words.next().filter(|first| !is_own(first)) {
         return kfarm_launcher::launch(compiler.into(), words.collect());
     }
-    let succeeded = match Arguments::parse().command {
-        Command::Stats { json, reset } => {
-            show_stats(json, reset).inspect_err(|error| eprintln!("kfarm: error: {error}")).is_ok()
+    let outcome = match Arguments::parse().command {
+        Command::Stats { json, reset } => show_stats(json, reset),
+        Command::Doctor { command } => {
+            return u8::from(!doctor::examine(&command, |finding| print(format_args!("{finding}\n")))).into();
         }
-        Command::Doctor { command } => doctor::examine(&command, |finding| print(format_args!("{finding}\n"))),
+        Command::Coordinator(arguments) => serve(|settings| arguments.run(settings)),
+        Command::Agent(arguments) => serve(|settings| arguments.run(settings)),
+        Command::Status(arguments) => serve(|settings| arguments.run(settings)),
     };
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    u8::from(outcome.inspect_err(|error| eprintln!("kfarm: error: {error}")).is_err()).into()
+}
+
+/// Runs a command on the main thread, with a log on standard error.
+fn serve<F: Future<Output = Outcome>>(command: impl FnOnce(Settings) -> F) -> Outcome {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    tokio::runtime::Runtime::new()?.block_on(command(Settings::from_env()?))
 }

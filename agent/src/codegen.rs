@@ -1,27 +1,21 @@
 //! Compiles a piece to PTX and has ptxas verify it, or compiles it to an object for a CPU target.
 
-use crate::tools::Tools;
-use crate::workdir::{BACKEND_FLAGS, Workdir};
+use crate::tools::Tool;
+use crate::workdir::{BACKEND_FLAGS, Workdir, disk_failure};
 use kfarm_proto::{
     ActionResult, Check, Codegen, DeviceOptions, Failure, FailureKind, KernelUsage, Language, Toolchain,
 };
 use kfarm_toolchain::flags::{self, Side};
-use kfarm_toolchain::ptxas;
-use std::path::Path;
+use kfarm_toolchain::{ptx, ptxas};
 
 /// Makes no code, and gives no warning about an empty file.
 const EMPTY_SOURCE: &[u8] = b"typedef int nothing;\n";
 
-pub(crate) async fn run(
-    workdir: &Workdir<'_>,
-    tools: &Tools,
-    toolchain: &Toolchain,
-    job: &Codegen,
-) -> Result<ActionResult, Failure> {
+pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Codegen) -> Result<ActionResult, Failure> {
     let options = job.options.as_ref().ok_or_else(|| Failure::invalid("the action has no options"))?;
     flags::check_backend(&options.flags, Side::Device).map_err(Failure::invalid)?;
     ptxas::check_flags(&options.ptxas_flags).map_err(Failure::invalid)?;
-    let clang = tools.find("clang", toolchain.clang.as_ref())?;
+    let clang = workdir.agent.tools.find("clang", toolchain.clang.as_ref())?;
 
     workdir.write_blob("piece.ll", job.piece.as_ref()).await?;
     workdir.write("empty", EMPTY_SOURCE)?;
@@ -38,17 +32,31 @@ pub(crate) async fn run(
     let diagnostics = generate(workdir, clang, options, &libraries).await?;
     let mut result = ActionResult { diagnostics, checks: vec![Check::Ir.into()], ..ActionResult::default() };
     if !options.ptxas_flags.is_empty() {
-        verify(workdir, tools.find("ptxas", toolchain.ptxas.as_ref())?, &options.ptxas_flags, &mut result).await?;
+        verify(
+            workdir,
+            workdir.agent.tools.find("ptxas", toolchain.ptxas.as_ref())?,
+            &options.ptxas_flags,
+            &mut result,
+        )
+        .await?;
     }
     let mut expected = vec!["piece.ll", "piece.bc", "piece.s", "empty"];
     expected.extend(libraries);
     let (output, symbols) = workdir.output("piece.o", &expected).await?;
     result.push_checks(Check::Elf);
+    if let Some(gpu) =
+        workdir.agent.gpu.as_ref().filter(|gpu| symbols.undefined.is_empty() && gpu.runs(&options.ptxas_flags))
+    {
+        let kernels = result.kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        if gpu.finds(workdir.store.blob(Some(&output)).await?, kernels).await? {
+            result.push_checks(Check::GpuLoad);
+        }
+    }
     Ok(ActionResult { output: Some(output), undefined_symbols: symbols.undefined, ..result })
 }
 
 /// Turns the piece into bitcode, with LLVM's verifier on.
-async fn assemble(workdir: &Workdir<'_>, clang: &Path, options: &DeviceOptions) -> Result<(), Failure> {
+async fn assemble(workdir: &Workdir<'_>, clang: &Tool, options: &DeviceOptions) -> Result<(), Failure> {
     let triple = options.flags.windows(2).find(|pair| pair[0] == "-triple");
     let triple = &triple.ok_or_else(|| Failure::invalid("the action's flags name no target"))?[1];
     let args =
@@ -65,7 +73,7 @@ async fn assemble(workdir: &Workdir<'_>, clang: &Path, options: &DeviceOptions) 
 /// options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
 async fn generate(
     workdir: &Workdir<'_>,
-    clang: &Path,
+    clang: &Tool,
     options: &DeviceOptions,
     libraries: &[&str],
 ) -> Result<String, Failure> {
@@ -85,10 +93,12 @@ async fn generate(
 
 async fn verify(
     workdir: &Workdir<'_>,
-    ptxas: &Path,
+    ptxas: &Tool,
     flags: &[String],
     result: &mut ActionResult,
 ) -> Result<(), Failure> {
+    let generated = std::fs::read(workdir.path().join("piece.s")).map_err(disk_failure)?;
+    workdir.write("piece.s", ptx::order_variables(&String::from_utf8_lossy(&generated)).as_bytes())?;
     let asked_for_report = ptxas::is_verbose(flags);
     let mut args: Vec<&str> = flags.iter().map(String::as_str).collect();
     args.extend((!asked_for_report).then_some("-v"));

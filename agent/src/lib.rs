@@ -2,14 +2,22 @@
 //!
 //! An agent builds each command line itself, from flags that it has checked and file names that it has chosen. It
 //! does not know how a module was split, or who waits for a result.
-#![forbid(unsafe_code)]
 
 mod codegen;
+mod discover;
+pub mod frontends;
+mod gpu;
 mod host_backend;
+mod memory;
+mod remote;
 mod serve;
 mod tools;
 mod workdir;
 
-pub use serve::{Agent, JobSource};
-pub use tools::Tools;
+pub use discover::{DiscoveryError, discover};
+pub use gpu::Gpu;
+pub use memory::Memory;
+pub use remote::Remote;
+pub use serve::{Agent, Blobs};
+pub use tools::{ToolKind, Tools};
 pub use workdir::run_failure;

@@ -1,63 +1,130 @@
-//! The agent's loop: wait for work, take a slot, lease a job, run it, report.
+//! The agent's loop: take assignments, run each job when it has a slot and the memory, and report.
 
-use crate::tools::Tools;
+use crate::gpu::Gpu;
+use crate::memory::Memory;
+use crate::tools::{ToolKind, Tools};
 use crate::workdir::Workdir;
-use crate::{codegen, host_backend};
+use crate::{codegen, frontends, host_backend};
 use futures::StreamExt;
+use futures::future::{AbortHandle, abortable};
+use futures::stream::FuturesUnordered;
 use kfarm_cache::Store;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{ACTION_FORMAT, Action, ActionResult, Failure, Job};
-use kfarm_toolchain::{Limits, Slots};
+use kfarm_proto::{ACTION_FORMAT, Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Offer, Report};
+use kfarm_toolchain::{Limits, Slots, confinement};
+use prost::Message;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Instant;
+use tokio::sync::mpsc::UnboundedReceiver;
 
-/// A coordinator, as an agent sees it.
-pub trait JobSource {
-    /// Returns once a job may be there to lease.
-    fn wait_for_work(&self) -> impl Future<Output = ()>;
+/// How a job's blobs reach the coordinator's store: inside one process, or over a network.
+pub trait Blobs {
+    /// A store for one job, which holds its inputs.
+    fn fetch(&self, inputs: Vec<Digest>) -> impl Future<Output = Result<Store, Failure>>;
 
-    fn lease(&self) -> impl Future<Output = Option<Job>>;
+    fn deliver(&self, store: &Store, outputs: Vec<Digest>) -> impl Future<Output = Result<(), Failure>>;
+}
 
-    fn complete(&self, lease: u64, verdict: Result<ActionResult, Failure>) -> impl Future<Output = ()>;
+/// An agent inside a launcher uses the coordinator's own store.
+impl Blobs for Store {
+    async fn fetch(&self, _inputs: Vec<Digest>) -> Result<Store, Failure> {
+        Ok(self.clone())
+    }
+
+    async fn deliver(&self, _store: &Store, _outputs: Vec<Digest>) -> Result<(), Failure> {
+        Ok(())
+    }
 }
 
 pub struct Agent {
     pub tools: Tools,
-    pub store: Store,
     pub limits: Limits,
+    pub memory: Memory,
     /// Each job gets a folder in this one.
     pub scratch: PathBuf,
+    /// Absolute folders that clients see as this agent does.
+    pub shares: Vec<PathBuf>,
+    /// Run tools under Landlock where the kernel has it.
+    pub confine: bool,
+    pub gpu: Option<Gpu>,
 }
 
 impl Agent {
-    /// Serves until it is dropped, which ends the tools that it is running.
-    ///
-    /// It leases only with a slot in hand, so a long job that is queued late still goes before shorter ones.
-    pub async fn serve(&self, source: &impl JobSource, slots: &Slots) {
-        let leases = futures::stream::repeat(()).then(|()| async {
-            source.wait_for_work().await;
-            let slot = slots.acquire().await;
-            source.lease().await.map(|job| (job, slot))
-        });
-        let run = |leased: Option<(Job, _)>| async {
-            let Some((job, slot)) = leased else { return };
-            let verdict = self.run(job.action.unwrap_or_default()).await;
-            drop(slot);
-            source.complete(job.lease, verdict).await;
-        };
-        leases.for_each_concurrent(None, run).await;
+    pub fn offer(&self, name: String, slots: &Slots) -> Offer {
+        Offer {
+            name,
+            slots: slots.count().get().min(self.memory.slots()) as u32,
+            clang: self.tools.offer(ToolKind::Clang),
+            ptxas: self.tools.offer(ToolKind::Ptxas),
+            shares: self.shares.iter().map(|share| share.display().to_string()).collect(),
+            gpu: self.gpu.as_ref().map(Gpu::architecture).unwrap_or_default(),
+            confined: self.confine
+                && self.tools.all().iter().all(|tool| tool.files.is_some())
+                && confinement::is_available(),
+        }
     }
 
-    pub async fn run(&self, action: Action) -> Result<ActionResult, Failure> {
+    /// Serves until the assignments end. That, or dropping it, ends the tools that it is running.
+    pub async fn serve(
+        &self,
+        blobs: &impl Blobs,
+        slots: &Slots,
+        mut assignments: UnboundedReceiver<Assignment>,
+        report: impl Fn(Report),
+    ) {
+        let mut running = FuturesUnordered::new();
+        let mut stoppers: HashMap<u64, AbortHandle> = HashMap::new();
+        loop {
+            tokio::select! {
+                assignment = assignments.recv() => {
+                    let Some(Assignment { jobs, cancelled }) = assignment else { return };
+                    cancelled.iter().filter_map(|lease| stoppers.remove(lease)).for_each(|stopper| stopper.abort());
+                    for job in jobs {
+                        let (work, stopper) = abortable(async move {
+                            let verdict = self.take(job.action.unwrap_or_default(), blobs, slots).await;
+                            Report { lease: job.lease, verdict: Some(verdict.into()) }
+                        });
+                        stoppers.insert(job.lease, stopper);
+                        running.push(work);
+                    }
+                }
+                Some(ended) = running.next() => {
+                    ended.into_iter().filter(|done| stoppers.remove(&done.lease).is_some()).for_each(&report);
+                }
+            }
+        }
+    }
+
+    async fn take(&self, action: Action, blobs: &impl Blobs, slots: &Slots) -> Result<ActionResult, Failure> {
+        let store = blobs.fetch(action.inputs()).await?;
+        let result = {
+            let _room = (self.memory.reserve(&action).await, slots.acquire().await);
+            self.run(&action, &store).await?
+        };
+        if let Some(tool) = self.tools.changed() {
+            return Err(Failure::environment(format!("{} was replaced while it was in use", tool.display())));
+        }
+        let mut outputs: Vec<Digest> = result.output.iter().cloned().collect();
+        if !action.is_cacheable() {
+            let listing =
+                FrontendsResult::decode(store.blob(result.output.as_ref()).await?).map_err(Failure::invalid)?;
+            outputs.extend(listing.passes.into_iter().filter_map(|pass| pass.output));
+        }
+        blobs.deliver(&store, outputs).await.map(|()| result)
+    }
+
+    async fn run(&self, action: &Action, store: &Store) -> Result<ActionResult, Failure> {
         if action.format != ACTION_FORMAT {
             return Err(Failure::invalid(format!("the agent does not know actions of format {}", action.format)));
         }
         let start = Instant::now();
-        let toolchain = action.toolchain.unwrap_or_default();
-        let workdir = Workdir::new(self)?;
-        let result = match action.kind {
-            Some(Kind::Codegen(piece)) => codegen::run(&workdir, &self.tools, &toolchain, &piece).await,
-            Some(Kind::HostBackend(module)) => host_backend::run(&workdir, &self.tools, &toolchain, &module).await,
+        let toolchain = action.toolchain.clone().unwrap_or_default();
+        let workdir = Workdir::new(self, store)?;
+        let result = match &action.kind {
+            Some(Kind::Codegen(piece)) => codegen::run(&workdir, &toolchain, piece).await,
+            Some(Kind::HostBackend(module)) => host_backend::run(&workdir, &toolchain, module).await,
+            Some(Kind::Frontends(source)) => frontends::run_job(&workdir, &toolchain, source).await,
             None => Err(Failure::invalid("the agent does not know the action's kind")),
         };
         Ok(ActionResult { millis: start.elapsed().as_millis() as u64, ..result? })

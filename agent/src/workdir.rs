@@ -1,17 +1,28 @@
 //! One job's folder. Files in it have fixed, relative names, so no path of this machine reaches an output.
 
 use crate::Agent;
+use crate::tools::Tool;
+use kfarm_cache::Store;
 use kfarm_proto::{Digest, Failure, FailureKind};
-use kfarm_toolchain::{Invocation, RunError};
+use kfarm_toolchain::{RunError, confinement};
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use tempfile::TempDir;
+use tokio::process::Command;
 
 /// What every backend is given in place of the flags that depend on the user's folder and terminal.
 pub(crate) const BACKEND_FLAGS: [&str; 3] = ["-cc1", "-fdebug-compilation-dir=.", "-fcolor-diagnostics"];
 
+/// Diagnostics travel in messages, and through Redis.
+const LONGEST_DIAGNOSTICS: usize = 4 << 20;
+
+/// What the kernel's out-of-memory killer sends.
+const SIGKILL: i32 = 9;
+
 pub(crate) struct Workdir<'a> {
-    agent: &'a Agent,
+    pub agent: &'a Agent,
+    pub store: &'a Store,
     folder: TempDir,
 }
 
@@ -25,49 +36,66 @@ pub fn run_failure(stage: &str, error: &RunError) -> Failure {
     Failure::new(kind, format!("{stage} {error}"))
 }
 
-fn disk_failure(error: std::io::Error) -> Failure {
+pub(crate) fn disk_failure(error: std::io::Error) -> Failure {
     Failure::environment(format!("the job's temporary folder failed: {error}"))
 }
 
 impl<'a> Workdir<'a> {
-    pub fn new(agent: &'a Agent) -> Result<Self, Failure> {
-        Ok(Self { agent, folder: TempDir::with_prefix_in("job-", &agent.scratch).map_err(disk_failure)? })
+    pub fn new(agent: &'a Agent, store: &'a Store) -> Result<Self, Failure> {
+        Ok(Self { agent, store, folder: TempDir::with_prefix_in("job-", &agent.scratch).map_err(disk_failure)? })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Failure> {
-        fs::write(self.folder.path().join(name), contents).map_err(disk_failure)
+        fs::write(self.path().join(name), contents).map_err(disk_failure)
     }
 
     pub async fn write_blob(&self, name: &str, digest: Option<&Digest>) -> Result<(), Failure> {
-        self.write(name, &self.agent.store.blob(digest).await?)
+        self.write(name, &self.store.blob(digest).await?)
     }
 
     /// Runs a tool in the folder, and returns its warnings.
-    pub async fn run(&self, stage: &str, program: &Path, args: &[&str]) -> Result<String, Failure> {
-        let mut command =
-            Invocation { program: program.to_owned(), args: args.iter().map(Into::into).collect() }.command();
-        command.current_dir(self.folder.path()).env("TMPDIR", self.folder.path());
+    pub async fn run(&self, stage: &str, tool: &Tool, args: &[&str]) -> Result<String, Failure> {
+        let mut command = Command::new(&tool.program);
+        command.args(args).current_dir(self.path()).env("TMPDIR", self.path());
+        if let Some(files) = tool.files.as_ref().filter(|_| self.agent.confine) {
+            confinement::confine(&mut command, files, self.path()).map_err(Failure::environment)?;
+        }
         let finished = self.agent.limits.run(&mut command).await.map_err(|error| run_failure(stage, &error))?;
         let diagnostics = String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned();
-        if !finished.status.success() {
-            let failure = Failure::new(FailureKind::Compiler, format!("{stage} failed ({})", finished.status));
-            return Err(Failure { diagnostics, ..failure });
+        if diagnostics.len() > LONGEST_DIAGNOSTICS {
+            return Err(Failure::new(
+                FailureKind::Compiler,
+                format!("{stage} printed more than {LONGEST_DIAGNOSTICS} bytes"),
+            ));
         }
-        Ok(diagnostics)
+        if finished.status.success() {
+            return Ok(diagnostics);
+        }
+        // Tools report a full disk in many ways, or not at all.
+        self.write("probe", &vec![0; 1 << 20])?;
+        let by_machine = finished.status.signal() == Some(SIGKILL) || diagnostics.contains("No space left on device");
+        let kind = if by_machine { FailureKind::Environment } else { FailureKind::Compiler };
+        Err(Failure { diagnostics, ..Failure::new(kind, format!("{stage} failed ({})", finished.status)) })
     }
 
     /// Stores the job's output once it proves to be ELF. A file that is not `expected` would be lost to the user, so
     /// it fails the job.
     pub async fn output(&self, name: &str, expected: &[&str]) -> Result<(Digest, kfarm_image::Symbols), Failure> {
-        for entry in fs::read_dir(self.folder.path()).map_err(disk_failure)? {
+        for entry in fs::read_dir(self.path()).map_err(disk_failure)? {
             let found = entry.map_err(disk_failure)?.file_name();
             if found != name && !expected.iter().any(|known| found == *known) {
                 return Err(Failure::invalid(format!("a flag made the backend write {}", found.display())));
             }
         }
-        let contents = fs::read(self.folder.path().join(name)).map_err(disk_failure)?;
-        let unreadable = |error| Failure::new(FailureKind::Compiler, format!("the backend's output is {error}"));
+        // A tool that ran out of space may still have exited 0.
+        self.write("probe", &[0])?;
+        let contents = fs::read(self.path().join(name)).map_err(disk_failure)?;
+        let unreadable = |error| Failure::environment(format!("the backend's output is {error}"));
         let symbols = kfarm_image::symbols(&contents).map_err(unreadable)?;
-        Ok((self.agent.store.put_blob(contents.into()).await, symbols))
+        Ok((self.store.put_blob(contents.into()).await?, symbols))
     }
 }

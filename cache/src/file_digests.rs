@@ -1,6 +1,6 @@
 //! Remembers the digests of large files, so that a compiler is hashed once and not at every compile.
 
-use crate::directory::{Area, Directory};
+use crate::shelf::{Area, Shelf};
 use kfarm_proto::Digest;
 use std::fs::{File, Metadata};
 use std::io;
@@ -17,21 +17,25 @@ fn identity(path: &Path, file: &Metadata) -> Digest {
     Digest::of(format!("{path:?} {} {} {} {times:?}", file.dev(), file.ino(), file.len()).as_bytes())
 }
 
-pub(crate) fn digest(directory: Option<&Directory>, path: &Path) -> io::Result<Digest> {
+/// The digest of a file's contents. The file is read only if it changed since `shelf` was last asked about it.
+pub async fn file_digest(shelf: Option<&Shelf>, path: &Path) -> io::Result<Digest> {
     let file = File::open(path)?;
     let before = file.metadata()?;
     let key = identity(path, &before);
-    if let Some(known) = directory.and_then(|directory| directory.read_record(Area::Tools, &key)) {
+    if let Some(shelf) = shelf
+        && let Some(known) = shelf.read_record(Area::Tools, &key).await
+    {
         return Ok(known);
     }
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs() as i64);
-    let digest = Digest::of_reader(&file)?;
-    if let Some(directory) = directory
+    let (digest, after) = tokio::task::spawn_blocking(move || (Digest::of_reader(&file), file.metadata())).await?;
+    let digest = digest?;
+    if let Some(shelf) = shelf
         && now - before.ctime() > SETTLING_SECONDS
-        && identity(path, &file.metadata()?) == key
+        && identity(path, &after?) == key
     {
         // Without the record, the next compile hashes the file again.
-        let _ = directory.write_record(Area::Tools, &key, &digest);
+        let _ = shelf.write_record(Area::Tools, &key, &digest).await;
     }
     Ok(digest)
 }

@@ -1,91 +1,120 @@
-//! The store of one launcher: memory in front of the cache folder.
+//! Blobs and results as coordinators and agents use them.
 
-use crate::directory::{Area, Directory};
-use crate::file_digests;
+use crate::packed::Packed;
+use crate::shelf::{Area, Shelf};
 use bytes::Bytes;
 use kfarm_proto::{ActionResult, Digest, Failure};
 use std::collections::HashMap;
 use std::io;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Clones share their contents.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Store {
-    directory: Option<Directory>,
-    memory: Arc<Mutex<Memory>>,
+    shelf: Option<Shelf>,
+    memory: Option<Arc<Mutex<Memory>>>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Memory {
     blobs: HashMap<Digest, Bytes>,
     results: HashMap<Digest, ActionResult>,
 }
 
+fn store_failure(error: io::Error) -> Failure {
+    Failure::environment(format!("the store failed: {error}"))
+}
+
 impl Store {
-    pub fn new(directory: Option<Directory>) -> Self {
-        Self { directory, memory: Arc::default() }
+    /// For one command or one job. Everything stays in memory, so a shelf that is full or damaged fails nothing.
+    pub fn local(shelf: Option<Shelf>) -> Self {
+        Self { shelf, memory: Some(Arc::default()) }
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    /// For a service. Everything goes to the shelf, where others find it.
+    pub fn shared(shelf: Shelf) -> Self {
+        Self { shelf: Some(shelf), memory: None }
     }
 
-    /// Holds a blob in memory. It reaches the disk only as the output of a published result.
-    pub async fn put_blob(&self, contents: Bytes) -> Digest {
+    fn memory(&self) -> Option<MutexGuard<'_, Memory>> {
+        Some(self.memory.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// A local store writes the blob to its shelf only as the output of a published result.
+    pub async fn put_blob(&self, contents: Bytes) -> Result<Digest, Failure> {
         let digest = Digest::of(&contents);
-        self.memory().blobs.insert(digest.clone(), contents);
-        digest
+        if let Some(mut memory) = self.memory() {
+            memory.blobs.insert(digest.clone(), contents);
+            return Ok(digest);
+        }
+        if !self.has_blob(&digest).await {
+            self.shelve(&digest, contents).await.map_err(store_failure)?;
+        }
+        Ok(digest)
+    }
+
+    /// Takes a blob from the network into a local store, if it matches its digest.
+    pub async fn accept(&self, blob: Packed) -> Result<(), Failure> {
+        let contents = blob.unpack().await.ok_or_else(|| Failure::missing(&blob.digest))?;
+        self.memory().map(|mut memory| memory.blobs.insert(blob.digest.clone(), contents));
+        if let Some(shelf) = &self.shelf {
+            // It can be downloaded again.
+            let _ = shelf.write_blob(blob).await;
+        }
+        Ok(())
+    }
+
+    async fn shelve(&self, digest: &Digest, contents: Bytes) -> io::Result<()> {
+        let Some(shelf) = &self.shelf else { return Ok(()) };
+        shelf.write_blob(Packed::new(digest.clone(), contents).await?).await
     }
 
     /// The blob that a message's field names.
     pub async fn blob(&self, digest: Option<&Digest>) -> Result<Bytes, Failure> {
+        let digest = digest.filter(|digest| digest.is_well_formed());
         let digest = digest.ok_or_else(|| Failure::invalid("a message lacks the digest of a blob"))?;
-        if let Some(contents) = self.memory().blobs.get(digest) {
-            return Ok(contents.clone());
+        if let Some(contents) = self.memory().and_then(|memory| memory.blobs.get(digest).cloned()) {
+            return Ok(contents);
         }
-        let key = digest.clone();
-        let contents = self.on_disk(move |directory| directory.read_blob(&key)).await;
-        let contents = contents.ok_or_else(|| Failure::environment(format!("the blob {digest} is missing")))?;
-        self.memory().blobs.insert(digest.clone(), contents.clone());
+        let shelf = self.shelf.as_ref().ok_or_else(|| Failure::missing(digest))?;
+        let (_, contents) =
+            shelf.read_blob(digest).await.map_err(store_failure)?.ok_or_else(|| Failure::missing(digest))?;
+        self.memory().map(|mut memory| memory.blobs.insert(digest.clone(), contents.clone()));
         Ok(contents)
     }
 
-    /// The action's result, if its output is there too. The output then stays at hand, whatever happens to the disk.
-    pub async fn result(&self, action: &Digest) -> Option<ActionResult> {
-        if let Some(result) = self.memory().results.get(action) {
-            return Some(result.clone());
+    /// In a local store the blob then stays at hand, whatever happens to the shelf.
+    pub async fn has_blob(&self, digest: &Digest) -> bool {
+        match (&self.memory, &self.shelf) {
+            (None, Some(shelf)) => digest.is_well_formed() && shelf.has_blob(digest).await.unwrap_or(false),
+            _ => self.blob(Some(digest)).await.is_ok(),
         }
-        let key = action.clone();
-        let result: ActionResult = self.on_disk(move |directory| directory.read_record(Area::Results, &key)).await?;
-        self.blob(result.output.as_ref()).await.ok()?;
-        Some(result)
     }
 
-    /// Records a result whose output the store already holds.
+    /// The action's result, if its output is there too.
+    pub async fn result(&self, action: &Digest) -> Option<ActionResult> {
+        if let Some(result) = self.memory().and_then(|memory| memory.results.get(action).cloned()) {
+            return Some(result);
+        }
+        let result: ActionResult = self.shelf.as_ref()?.read_record(Area::Results, action).await?;
+        self.has_blob(result.output.as_ref()?).await.then_some(result)
+    }
+
+    /// Records a result whose output the store already holds. A result that cannot be shelved is still good.
     pub async fn publish(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
-        let contents = self.blob(result.output.as_ref()).await?;
-        self.memory().results.insert(action.clone(), result.clone());
-        let (action, result) = (action.clone(), result.clone());
-        self.on_disk(move |directory| {
-            directory.write_blob(result.output.as_ref()?, &contents).ok()?;
-            directory.write_record(Area::Results, &action, &result).ok()
-        })
-        .await;
+        let output = result.output.as_ref().ok_or_else(|| Failure::invalid("a result has no output"))?;
+        if self.memory.is_some() {
+            let contents = self.blob(Some(output)).await?;
+            self.memory().map(|mut memory| memory.results.insert(action.clone(), result.clone()));
+            let _ = self.shelve(output, contents).await;
+        } else if !self.has_blob(output).await {
+            return Err(Failure::missing(output));
+        }
+        if let Some(shelf) = &self.shelf
+            && let Err(error) = shelf.write_record(Area::Results, action, result).await
+        {
+            tracing::warn!("cannot keep a result: {error}");
+        }
         Ok(())
-    }
-
-    /// The digest of a file's contents. The file is read only if it changed since it was last asked about.
-    pub async fn file_digest(&self, path: PathBuf) -> io::Result<Digest> {
-        let directory = self.directory.clone();
-        tokio::task::spawn_blocking(move || file_digests::digest(directory.as_ref(), &path)).await?
-    }
-
-    async fn on_disk<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Directory) -> Option<T> + Send + 'static,
-    ) -> Option<T> {
-        let directory = self.directory.clone()?;
-        tokio::task::spawn_blocking(move || work(&directory)).await.ok()?
     }
 }

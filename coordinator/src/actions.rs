@@ -1,75 +1,192 @@
-//! One action's way through the coordinator: from the cache, or through the queue and into the cache.
+//! An action's way through the coordinator: from the cache, or through the queue.
 
-use crate::scheduler::{LeaseId, Scheduler};
-use kfarm_cache::Store;
-use kfarm_proto::{Action, ActionResult, Failure, Job, Origin, Outcome};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use tokio::sync::Notify;
+use crate::Coordinator;
+use crate::matching::Need;
+use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use kfarm_proto::{AgentStatus, Failure, FailureKind, Offer, Origin, Outcome, Task};
+use prost::Message;
+use std::collections::HashMap;
+use std::time::Duration;
+use tokio::time::{Instant, MissedTickBehavior};
 
-pub struct Coordinator {
-    pub(crate) store: Store,
-    scheduler: Mutex<Scheduler>,
-    queued: Notify,
+/// How often a request renews its interest, and looks for what it was not told.
+const WATCH_EVERY: Duration = Duration::from_millis(400);
+
+/// How long a request waits for a fitting agent. An agent that lost its coordinator is back within this.
+const AGENT_GRACE: Duration = Duration::from_millis(1200);
+const AGENT_POLL: Duration = Duration::from_millis(5);
+
+const MOST_TASKS: usize = 10_000;
+const LARGEST_ACTION: usize = 1 << 20;
+const LOOKUPS_AT_ONCE: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// Callers with different names take turns.
+    pub name: String,
+    /// Fail at once if no agent fits.
+    pub impatient: bool,
+}
+
+/// A task, and one of its inputs that is stored only if the task has to run.
+pub(crate) struct Work {
+    pub task: Task,
+    pub input: Option<Bytes>,
+}
+
+/// A job that the request waits for.
+struct Awaited {
+    ticket: Ticket,
+    need: Need,
+    origin: Origin,
+    /// Which of the request's tasks it is. All but the first are joined to it.
+    places: Vec<usize>,
 }
 
 impl Coordinator {
-    pub fn new(store: Store) -> Self {
-        Self { store, scheduler: Mutex::default(), queued: Notify::new() }
+    /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the jobs.
+    pub async fn execute(&self, tasks: Vec<Task>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
+        self.execute_work(tasks.into_iter().map(|task| Work { task, input: None }).collect(), caller).await
     }
 
-    fn scheduler(&self) -> MutexGuard<'_, Scheduler> {
-        self.scheduler.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Gets an action's result. Of the jobs that wait, the one with the greatest `weight` starts first.
-    pub async fn execute(&self, action: Action, weight: u64) -> Result<Outcome, Failure> {
-        let mut outcomes = self.execute_all(vec![(action, weight)]).await?;
-        Ok(outcomes.remove(0))
-    }
-
-    /// Queues all the misses at once, so that no agent starts a short one for want of seeing a longer one.
-    pub(crate) async fn execute_all(&self, actions: Vec<(Action, u64)>) -> Result<Vec<Outcome>, Failure> {
-        let lookups = actions.iter().map(|(action, _)| async { self.store.result(&action.digest()).await });
-        let hits = futures::future::join_all(lookups).await;
-        let outcomes: Vec<_> = {
-            let mut scheduler = self.scheduler();
-            let submit = |((action, weight), hit): (_, Option<_>)| hit.ok_or_else(|| scheduler.submit(action, weight));
-            actions.into_iter().zip(hits).map(submit).collect()
-        };
-        self.queued.notify_waiters();
-        futures::future::try_join_all(outcomes.into_iter().map(|outcome| async {
-            let (result, origin) = match outcome {
-                Ok(hit) => (hit, Origin::Cache),
-                Err((verdict, origin)) => (verdict.await.map_err(Failure::environment)??, origin),
-            };
-            Ok(Outcome { result: Some(result), origin: origin.into() })
-        }))
-        .await
-    }
-
-    /// Returns once a job is queued. Another agent may still lease it first.
-    pub async fn wait_for_work(&self) {
-        loop {
-            let queued = self.queued.notified();
-            if self.scheduler().has_work() {
-                return;
+    pub(crate) async fn execute_work(&self, work: Vec<Work>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
+        if work.len() > MOST_TASKS || work.iter().any(|work| work.task.encoded_len() > LARGEST_ACTION) {
+            let message = format!("a request may have {MOST_TASKS} actions of {LARGEST_ACTION} bytes each");
+            return Err(Failure::new(FailureKind::OverLimit, message));
+        }
+        let look_up = |Work { task, input }: Work| async move {
+            let action = task.action.unwrap_or_default();
+            let (need, digest) = (Need::of(&action)?, action.digest());
+            if action.is_cacheable()
+                && let Some(result) = self.store.result(&digest).await
+            {
+                return Ok(Ok(result));
             }
-            queued.await;
+            if let Some(input) = input {
+                self.store.put_blob(input).await?;
+            }
+            Ok::<_, Failure>(Err((Key::from(&digest), need, Class::of(task.weight), action)))
+        };
+        let found: Vec<_> = futures::stream::iter(work).map(look_up).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
+
+        let mut outcomes = vec![Outcome::default(); found.len()];
+        let mut awaited: HashMap<Key, Awaited> = HashMap::new();
+        let mut pools: HashMap<Need, Pool> = HashMap::new();
+        let user = User::of(&caller.name);
+        for (place, found) in found.into_iter().enumerate() {
+            match found {
+                Ok(hit) => outcomes[place] = Outcome { result: Some(hit), origin: Origin::Cache.into() },
+                Err((key, need, class, action)) => {
+                    if !pools.contains_key(&need) {
+                        pools.insert(need.clone(), self.wait_for_agent(&need, caller.impatient).await?);
+                    }
+                    let (pool, action) = (pools[&need].clone(), action.encode_to_vec().into());
+                    let ticket = Ticket { key: key.clone(), pool, user: user.clone(), class, action };
+                    let new = Awaited { ticket, need, origin: Origin::Joined, places: Vec::new() };
+                    awaited.entry(key).or_insert(new).places.push(place);
+                }
+            }
         }
+        self.await_jobs(awaited, &mut outcomes).await?;
+        Ok(outcomes)
     }
 
-    pub fn lease(&self) -> Option<Job> {
-        self.scheduler().lease()
+    /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer one.
+    async fn submit(&self, mut jobs: Vec<&mut Awaited>) -> Result<(), Failure> {
+        if jobs.is_empty() {
+            return Ok(());
+        }
+        jobs.sort_by_key(|job| job.places[0]);
+        let tickets: Vec<Ticket> = jobs.iter().map(|job| job.ticket.clone()).collect();
+        let origins = self.queue.submit(&tickets, self.policy.most_jobs).await?;
+        jobs.into_iter().zip(origins).for_each(|(job, origin)| job.origin = origin);
+        Ok(())
     }
 
-    /// Takes an agent's report. One whose lease does not hold is ignored, and a failure is never cached.
-    pub async fn complete(&self, lease: u64, mut verdict: Result<ActionResult, Failure>) {
-        let Some(key) = self.scheduler().leased(LeaseId(lease)) else { return };
-        if let Ok(result) = &verdict
-            && let Err(failure) = self.store.publish(&key, result).await
-        {
-            verdict = Err(failure);
+    async fn await_jobs(&self, mut awaited: HashMap<Key, Awaited>, outcomes: &mut [Outcome]) -> Result<(), Failure> {
+        let mut subscription = self.listener.subscribe(awaited.keys().cloned().collect());
+        self.submit(awaited.values_mut().collect()).await?;
+        let mut watches = tokio::time::interval_at(Instant::now() + WATCH_EVERY, WATCH_EVERY);
+        watches.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut last_served = Instant::now();
+        while !awaited.is_empty() {
+            let ended = tokio::select! {
+                biased;
+                _ = watches.tick() => self.watch(&mut awaited, &mut last_served).await?,
+                Some(ended) = subscription.verdicts.recv() => vec![ended],
+            };
+            for (key, verdict) in ended {
+                let Some(job) = awaited.remove(&key) else { continue };
+                let result = verdict?;
+                for (place, origin) in
+                    job.places.into_iter().zip([job.origin].into_iter().chain([Origin::Joined].into_iter().cycle()))
+                {
+                    outcomes[place] = Outcome { result: Some(result.clone()), origin: origin.into() };
+                }
+            }
         }
-        self.scheduler().finish(LeaseId(lease), &verdict);
+        Ok(())
+    }
+
+    /// Returns the verdicts that have come, and submits again what the queue has lost.
+    async fn watch(
+        &self,
+        awaited: &mut HashMap<Key, Awaited>,
+        last_served: &mut Instant,
+    ) -> Result<Vec<(Key, Verdict)>, Failure> {
+        let keys: Vec<Key> = awaited.keys().cloned().collect();
+        let standings = self.queue.watch(&keys).await?;
+        let (mut ended, mut lost, mut pending) = (Vec::new(), Vec::new(), HashMap::new());
+        for ((key, job), standing) in awaited.iter_mut().zip(standings) {
+            match standing {
+                Standing::Ended(verdict) => ended.push((key.clone(), verdict)),
+                Standing::Unknown => lost.push(job),
+                Standing::Pending => _ = pending.insert(&job.ticket.pool, &job.need),
+            }
+        }
+        // A draining agent still counts here, since it may be running the job.
+        let is_served = |pool: &Pool, need: &Need| {
+            self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool)).is_some()
+        };
+        match pending.into_iter().find(|(pool, need)| !is_served(pool, need)) {
+            None => *last_served = Instant::now(),
+            Some((_, need)) if last_served.elapsed() >= AGENT_GRACE => return Err(self.mismatch(need)),
+            Some(_) => {}
+        }
+        self.submit(lost).await?;
+        Ok(ended)
+    }
+
+    fn find_agent<T>(&self, or_draining: bool, mut fit: impl FnMut(&Offer) -> Option<T>) -> Option<T> {
+        let here = self
+            .sessions()
+            .all()
+            .filter(|session| or_draining || !session.draining)
+            .find_map(|session| fit(&session.offer));
+        let counts = |agent: &&AgentStatus| or_draining || !agent.draining;
+        here.or_else(|| self.elsewhere.borrow().iter().filter(counts).find_map(|agent| fit(agent.offer.as_ref()?)))
+    }
+
+    fn mismatch(&self, need: &Need) -> Failure {
+        let agents = self.own_agents().into_iter().chain(self.elsewhere.borrow().clone());
+        need.mismatch(&agents.filter(|agent| !agent.draining).filter_map(|agent| agent.offer).collect::<Vec<_>>())
+    }
+
+    /// Frontends never wait: many farms share no files, and the launcher can run them itself.
+    async fn wait_for_agent(&self, need: &Need, impatient: bool) -> Result<Pool, Failure> {
+        let start = Instant::now();
+        loop {
+            if let Some(pool) = self.find_agent(false, |offer| need.pool_at(offer)) {
+                return Ok(pool);
+            }
+            if impatient || need.is_for_frontends() || start.elapsed() >= AGENT_GRACE {
+                // Without the queue, the other coordinators' agents are unknown.
+                self.queue.watch(&[]).await?;
+                return Err(self.mismatch(need));
+            }
+            tokio::time::sleep(AGENT_POLL).await;
+        }
     }
 }

@@ -1,10 +1,18 @@
 //! Turns a module into jobs, serves what the cache has, and hands the rest to agents.
 //!
-//! This crate runs no compiler and does not know where agents are. Its scheduler knows no IR.
+//! The same coordinator runs inside a launcher and behind gRPC. It runs no compiler, and its queue knows no IR.
 #![forbid(unsafe_code)]
 
 mod actions;
+mod coordinator;
+mod dispatch;
+mod matching;
 mod modules;
-mod scheduler;
+pub mod queue;
+pub mod service;
+mod sessions;
+mod waiters;
 
-pub use actions::Coordinator;
+pub use actions::Caller;
+pub use coordinator::{Coordinator, Policy};
+pub use waiters::Listener;

@@ -62,6 +62,12 @@ impl CommandLine {
             && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
     }
 
+    /// Whether it may compile a plain file, which only a farm can help with.
+    pub fn may_compile(&self) -> bool {
+        self.words.iter().any(|word| word == "-c")
+            && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
+    }
+
     /// The command that lists the driver's jobs. Its output is piped, so it is told when to use colour.
     pub fn listing(&self) -> Invocation {
         let chosen = |word: &String| word.contains("color-diagnostics") || word.contains("diagnostics-color");

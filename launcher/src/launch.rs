@@ -1,17 +1,15 @@
 //! Decides what becomes of one command: run unchanged, compiled by kfarm, or handed back to the stock compiler.
 
 use crate::command_line::CommandLine;
-use crate::embedded::Embedded;
-use crate::frontends::Frontends;
+use crate::farm::Farm;
 use crate::outputs::{self, show};
-use crate::settings::{STRICT, Settings};
-use crate::signals;
+use crate::settings::{STRICT, Settings, URL};
 use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
 use crate::unit::{Compiled, UnitCompile};
+use crate::{plain, signals};
 use kfarm_agent::run_failure;
-use kfarm_cache::{Directory, Store};
-use kfarm_toolchain::{Invocation, Jobserver, Listing, Plan, Slots, Unit, diagnostics};
+use kfarm_toolchain::{Invocation, Jobserver, Listing, Plain, Plan, Slots, Unit, diagnostics};
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -25,7 +23,8 @@ const USAGE: u8 = 2;
 /// Does what `program args` would do. Call it before opening any file or starting any thread.
 pub fn launch(program: PathBuf, args: Vec<OsString>) -> ExitCode {
     let command = CommandLine::new(Invocation { program, args });
-    if !command.may_offload() {
+    let has_farm = std::env::var_os(URL.name).is_some_and(|url| !url.is_empty());
+    if !(command.may_offload() || has_farm && command.may_compile()) {
         return run_unchanged(&command.stock).into();
     }
     let jobserver = Jobserver::inherited();
@@ -91,7 +90,7 @@ impl Launch<'_> {
         if listing.has_error {
             return Ok(None);
         }
-        let Some(plan) = Plan::new(&listing.jobs)? else { return Ok(None) };
+        let Some(plan) = Plan::new(&listing.jobs)? else { return self.plain(&listing, scratch).await };
         let compiled = self.compile(&plan, scratch).await?;
         for (unit, compiled) in plan.units.iter().zip(&compiled) {
             compiled.iter().try_for_each(|compiled| write_outputs(unit, compiled))?;
@@ -110,16 +109,45 @@ impl Launch<'_> {
 
     /// For each unit, its outputs or clang's errors. As with clang, one unit's errors do not stop the others.
     async fn compile(&self, plan: &Plan, scratch: &Path) -> Result<Vec<Result<Compiled, Vec<u8>>>, Stop> {
-        let Settings { limits, split, .. } = *self.settings;
-        let farm = &Embedded::new(plan, Store::new(self.settings.dir.as_deref().map(Directory::new)), limits, scratch);
+        let farm = &Farm::new(&plan.units, self.settings, scratch);
         let units = plan.units.iter().map(|unit| async move {
-            let frontends = Frontends::new(unit, scratch, &self.slots, limits)?;
-            match (UnitCompile { unit, frontends, farm, split }).run().await {
+            match (UnitCompile { unit, farm, settings: self.settings, slots: &self.slots, scratch }).run().await {
                 Err(Stop::Rejected(errors)) => Ok(Err(errors)),
                 other => other.map(Ok),
             }
         });
-        farm.serving(&self.slots, futures::future::try_join_all(units)).await
+        self.on_farm(farm, futures::future::try_join_all(units)).await
+    }
+
+    async fn on_farm<T>(&self, farm: &Farm<'_>, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+        let done = farm.serving(&self.slots, work).await;
+        farm.usage().into_iter().for_each(|usage| self.record(&Tally::of_farm(usage)));
+        done
+    }
+
+    /// With a farm, a build may start far more compiles than this machine has cores. So one that stays takes a slot.
+    async fn plain(&self, listing: &Listing, scratch: &Path) -> Result<Option<u8>, Stop> {
+        let Some(Plain { unit, separable }) = Plain::new(&listing.jobs).filter(|_| self.settings.url.is_some()) else {
+            return Ok(None);
+        };
+        let farm = &Farm::new(std::slice::from_ref(&unit), self.settings, scratch);
+        let compile = UnitCompile { unit: &unit, farm, settings: self.settings, slots: &self.slots, scratch };
+        let compiled = match self.on_farm(farm, plain::compile(&compile, separable)).await {
+            Ok(Some(compiled)) if write_outputs(&unit, &compiled).is_ok() => compiled,
+            Ok(_) | Err(Stop::Fallback(_)) => {
+                return self.run_stock("the compiler", &self.command.stock).await.map(Some);
+            }
+            Err(Stop::Rejected(errors)) => {
+                show([&listing.diagnostics[..], &errors].concat());
+                // As clang does for a plain file.
+                let _ = unit.object.is_file().then(|| std::fs::remove_file(&unit.object));
+                return Ok(Some(FAILURE));
+            }
+            Err(stop) => return Err(stop),
+        };
+        show([&listing.diagnostics[..], &compiled.diagnostics].concat());
+        self.record(&compiled.tally);
+        Ok(Some(0))
     }
 
     async fn link(&self, link: &Invocation) -> Result<u8, Stop> {
@@ -167,6 +195,10 @@ impl Launch<'_> {
             }
             Stop::Limit { message, variable } => {
                 report(message, Some(&format!("raise {variable} to allow more")), FAILURE)
+            }
+            Stop::FarmLost(Fallback { code, message, .. }) => {
+                let hint = format!("without {}=1, this machine would take over", STRICT.name);
+                report(format!("{message} [{code}]"), Some(&hint), FAILURE)
             }
             Stop::Fallback(Fallback { code, message, diagnostics }) => {
                 show(diagnostics::without_colour(diagnostics.as_bytes()));

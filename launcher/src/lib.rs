@@ -7,11 +7,10 @@
 mod assemble;
 mod command_line;
 pub mod doctor;
-mod embedded;
-mod file_ids;
-mod frontends;
+mod farm;
 mod launch;
 mod outputs;
+mod plain;
 mod settings;
 mod signals;
 pub mod stats;
@@ -19,4 +18,4 @@ mod stop;
 mod unit;
 
 pub use launch::launch;
-pub use settings::{Settings, SettingsError, VARIABLES, Variable};
+pub use settings::{AGENT_TOKEN, REDIS_URL, Settings, SettingsError, TOKEN, VARIABLES, Variable};

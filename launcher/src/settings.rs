@@ -1,6 +1,7 @@
 //! Every environment variable that kfarm reads. `kfarm --help` and `docs/settings.md` are made from this list.
 
 use kfarm_toolchain::{Limits, Slots};
+use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -15,7 +16,7 @@ pub struct Variable {
 
 macro_rules! variables {
     ($($constant:ident = $name:literal, $default:literal, $meaning:literal;)*) => {
-        $(pub(crate) const $constant: Variable = Variable { name: $name, default: $default, meaning: $meaning };)*
+        $(pub const $constant: Variable = Variable { name: $name, default: $default, meaning: $meaning };)*
         pub const VARIABLES: &[Variable] = &[$($constant),*];
     };
 }
@@ -28,6 +29,12 @@ variables! {
     STRICT = "KFARM_STRICT", "0", "1 turns every fallback to the stock compiler into an error.";
     SPLIT = "KFARM_SPLIT", "1", "0 compiles each device module as one piece.";
     VERBOSE = "KFARM_VERBOSE", "0", "1 prints a line for each compile: what was reused, or why it fell back.";
+    URL = "KFARM_URL", "none", "A farm's coordinator, or several with commas between them.";
+    TOKEN = "KFARM_TOKEN", "none", "A client's token. KFARM_TOKEN_FILE names a file that holds it.";
+    AGENT_TOKEN = "KFARM_AGENT_TOKEN", "none", "An agent's token. KFARM_AGENT_TOKEN_FILE names a file that holds it.";
+    TLS_CA = "KFARM_TLS_CA", "the system's", "A PEM file of the authorities that may vouch for a coordinator.";
+    INSECURE = "KFARM_INSECURE", "0", "1 allows a farm's traffic, tokens included, to leave the machine without TLS.";
+    REDIS_URL = "KFARM_REDIS_URL", "none", "The coordinator's --redis, for an address that holds a password.";
 }
 
 const MOST_SLOTS: usize = 4096;
@@ -43,6 +50,8 @@ pub struct Settings {
     pub strict: bool,
     pub split: bool,
     pub verbose: bool,
+    pub url: Option<String>,
+    pub security: Security,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -113,7 +122,21 @@ impl Settings {
             strict: env.switch(&STRICT)?,
             split: env.switch(&SPLIT)?,
             verbose: env.switch(&VERBOSE)?,
+            url: env.get(URL.name).map(|url| url.to_string_lossy().into_owned()),
+            security: Security { authority: env.get(TLS_CA.name).map(PathBuf::from), insecure: env.switch(&INSECURE)? },
         })
+    }
+
+    /// Connects as a client. With `any_token`, an agent's token does where there is no client's.
+    pub async fn connect(&self, url: &str, any_token: bool, timeout: Duration) -> Result<Connection, Fault> {
+        let addresses = Address::parse_list(url, &self.security).map_err(|error| Fault::Denied(error.to_string()))?;
+        let token = Token::from_env(TOKEN.name).or_else(|error| match error {
+            TokenError::Missing(_) if any_token => Token::from_env(AGENT_TOKEN.name).map_err(|_| error),
+            _ => Err(error),
+        });
+        let token = token.map_err(|error| Fault::Denied(error.to_string()))?;
+        let user = std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string());
+        Connection::open(&addresses, &token, &user, timeout).await
     }
 }
 

@@ -13,9 +13,11 @@ pub(crate) enum Stop {
     Limit { message: String, variable: &'static str },
     /// The stock compiler must take over.
     Fallback(Fallback),
+    /// The farm failed in strict mode. Otherwise this machine takes over, and the compile does not stop.
+    FarmLost(Fallback),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Fallback {
     /// A short, stable name for statistics.
     pub code: &'static str,
@@ -47,7 +49,8 @@ impl From<Failure> for Stop {
             FailureKind::TimeLimit => return Self::Limit { message: failure.message, variable: TIME_LIMIT.name },
             FailureKind::Compiler => "compiler-failed",
             FailureKind::Invalid => "unreadable",
-            FailureKind::Environment | FailureKind::Unspecified => "environment",
+            FailureKind::NotCacheable => "assembly-reads-file",
+            _ => "environment",
         };
         Self::Fallback(Fallback { code, message: failure.message, diagnostics: failure.diagnostics })
     }

@@ -1,21 +1,21 @@
-//! One source file's way to an object: frontends, naming, then the host backend beside the pieces.
+//! One source file's way to an object: frontends, then the host backend beside the pieces.
 
 use crate::assemble::{self, result_of};
-use crate::embedded::Embedded;
-use crate::file_ids;
-use crate::frontends::{Frontends, Pass};
+use crate::farm::Farm;
+use crate::settings::Settings;
 use crate::stats::Tally;
 use crate::stop::Stop;
 use futures::future::try_join_all;
-use kfarm_ir::{HostModule, Naming};
+use kfarm_agent::frontends::{Frontends, Source};
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, DeviceOptions, Digest, HostBackend, Language, ModuleRequest, ModuleResult, Outcome};
+use kfarm_proto::{Action, DeviceOptions, Digest, HostBackend, Language, ModuleRequest, ModuleResult, Outcome, Pass};
 use kfarm_toolchain::diagnostics::{self, Merger};
-use kfarm_toolchain::{Device, Unit};
+use kfarm_toolchain::{Device, Slots, Unit};
 use std::path::Path;
+use tempfile::TempDir;
 
-/// The host backend cannot be split, so it starts before any piece.
-const HOST_WEIGHT: u64 = u64::MAX;
+/// About how much of a host module's text the backend gets through for one unit of weight.
+const HOST_BYTES_PER_WEIGHT: u64 = 500;
 
 pub(crate) struct Compiled {
     pub object: Vec<u8>,
@@ -26,9 +26,17 @@ pub(crate) struct Compiled {
 
 pub(crate) struct UnitCompile<'a> {
     pub unit: &'a Unit,
-    pub frontends: Frontends<'a>,
-    pub farm: &'a Embedded<'a>,
-    pub split: bool,
+    pub farm: &'a Farm<'a>,
+    pub settings: &'a Settings,
+    pub slots: &'a Slots,
+    pub scratch: &'a Path,
+}
+
+pub(crate) fn language(unit: &Unit) -> Language {
+    match unit.language {
+        kfarm_toolchain::Language::C => Language::C,
+        kfarm_toolchain::Language::Cxx => Language::Cxx,
+    }
 }
 
 fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
@@ -39,73 +47,125 @@ fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
 
 impl UnitCompile<'_> {
     pub async fn run(&self) -> Result<Compiled, Stop> {
-        let host_pass = self.frontends.host().await?;
-        let Some(host_text) = &host_pass.module else { return Err(Stop::Rejected(host_pass.diagnostics)) };
-        let table = self.frontends.offload_table(host_text).await?;
-        let host = HostModule::parse(host_text).map_err(Stop::unreadable)?;
-        let naming = file_ids::naming(&host, &self.unit.source, self.frontends.included()?);
+        if let Some(mut shared) = self.farm.frontends(self.unit, false).await? {
+            let host = shared.passes.remove(0);
+            match self.finish(&host, shared.unit, &shared.entries, async { Ok(shared.passes) }).await {
+                // The modules were on the farm alone, and it has lost them or been lost.
+                Err(Stop::Fallback(fallback)) if fallback.code == "environment" => {}
+                ended => return ended,
+            }
+        }
+        let folder = self.folder()?;
+        let frontends = self.frontends(folder.path());
+        match frontends.host().await? {
+            (pass, Some(host)) => {
+                self.finish(&pass, host.unit, &host.entries, async { Ok(frontends.devices(&host).await?) }).await
+            }
+            (pass, None) => Err(Stop::Rejected(pass.diagnostics.into())),
+        }
+    }
 
+    pub fn folder(&self) -> Result<TempDir, Stop> {
+        TempDir::with_prefix_in("unit-", self.scratch).map_err(Stop::environment("make a temporary folder"))
+    }
+
+    pub fn frontends<'f>(&'f self, scratch: &'f Path) -> Frontends<'f> {
+        let unit = self.unit;
+        let passes = [&unit.frontend_flags].into_iter().chain(unit.devices.iter().map(|device| &device.frontend_flags));
+        let source = Source {
+            clang: unit.clang.clone(),
+            folder: ".".into(),
+            path: unit.source.clone(),
+            language: unit.language,
+            passes: passes.cloned().collect(),
+            depfile: unit.depfile.is_some(),
+        };
+        Frontends {
+            source,
+            scratch,
+            store: self.farm.store(),
+            slots: self.slots,
+            limits: self.settings.limits,
+            readable: None,
+        }
+    }
+
+    /// The host backend does not wait for the device passes.
+    async fn finish(
+        &self,
+        host: &Pass,
+        unit_id: u64,
+        entries: &[String],
+        device_passes: impl Future<Output = Result<Vec<Pass>, Stop>>,
+    ) -> Result<Compiled, Stop> {
         let devices = async {
-            let passes = self.frontends.devices(&table).await?;
-            let modules: Option<Vec<&String>> = passes.iter().map(|pass| pass.module.as_ref()).collect();
-            let modules =
-                modules.ok_or_else(|| Stop::Rejected(merged([&host_pass].into_iter().chain(&passes)).finish()))?;
+            let passes = device_passes.await?;
+            let modules: Option<Vec<&Digest>> = passes.iter().map(|pass| pass.output.as_ref()).collect();
+            let modules = modules.ok_or_else(|| Stop::Rejected(merged([host].into_iter().chain(&passes)).finish()))?;
             let pairs = self.unit.devices.iter().zip(modules);
             let results =
-                try_join_all(pairs.map(|(device, module)| self.device_backend(device, module, &naming))).await?;
+                try_join_all(pairs.map(|(device, module)| self.device_backend(device, module, unit_id))).await?;
             Ok((passes, results))
         };
-        let ((device_passes, modules), host_outcome) = futures::try_join!(devices, self.host_backend(&host, &naming))?;
+        let host_backend = async {
+            let (action, weight) = self.host_backend(host).await?;
+            self.farm.execute(action, weight).await
+        };
+        let ((device_passes, modules), host_outcome) = futures::try_join!(devices, host_backend)?;
 
-        let entries: Vec<String> = host.entries().iter().map(|entry| naming.apply(entry)).collect();
         let mut images = Vec::new();
         for (device, module) in self.unit.devices.iter().zip(&modules) {
-            images.extend(assemble::images(&self.farm.store, device, module, &entries).await?);
+            images.extend(assemble::images(self.farm.store(), device, module, entries).await?);
         }
-        let passes = || [&host_pass].into_iter().chain(&device_passes);
-        let depfiles: Vec<Vec<u8>> = passes().map(|pass| pass.depfile.clone()).collect();
+        let passes = || [host].into_iter().chain(&device_passes);
         Ok(Compiled {
-            object: assemble::object(&self.farm.store, result_of(Some(&host_outcome))?, &images).await?,
-            depfile: self.unit.depfile.as_ref().map(|request| request.merge(&depfiles)),
+            object: assemble::object(self.farm.store(), result_of(Some(&host_outcome))?, &images).await?,
+            depfile: self.depfile(passes()),
             diagnostics: self.diagnostics(merged(passes()), &modules, &host_outcome)?,
             tally: Tally::of_compile(&self.unit.source, &host_outcome, &modules),
         })
     }
 
-    async fn host_backend(&self, host: &HostModule, naming: &Naming) -> Result<Outcome, Stop> {
-        let toolchain = self.farm.toolchain(&self.unit.clang, None).await?;
-        let module = self.farm.store.put_blob(naming.apply(host.text()).into()).await;
-        let backend = HostBackend { module: Some(module), flags: self.unit.backend_flags.clone() };
-        Ok(self.farm.coordinator.execute(Action::new(toolchain, Kind::HostBackend(backend)), HOST_WEIGHT).await?)
+    pub fn depfile<'p>(&self, passes: impl IntoIterator<Item = &'p Pass>) -> Option<Vec<u8>> {
+        let depfiles: Vec<Vec<u8>> = passes.into_iter().map(|pass| pass.depfile.to_vec()).collect();
+        self.unit.depfile.as_ref().map(|request| request.merge(&depfiles))
     }
 
-    async fn device_backend(&self, device: &Device, module: &str, naming: &Naming) -> Result<ModuleResult, Stop> {
-        let store = &self.farm.store;
-        let language = match self.unit.language {
-            kfarm_toolchain::Language::C => Language::C,
-            kfarm_toolchain::Language::Cxx => Language::Cxx,
+    /// The action, and its weight.
+    pub async fn host_backend(&self, host: &Pass) -> Result<(Action, u64), Stop> {
+        let toolchain = self.farm.toolchain(&self.unit.clang, None).await?;
+        let backend = HostBackend {
+            module: host.output.clone(),
+            flags: self.unit.backend_flags.clone(),
+            plain: self.unit.devices.is_empty(),
         };
+        let weight = host.output.as_ref().map_or(0, |module| module.size / HOST_BYTES_PER_WEIGHT);
+        Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
+    }
+
+    async fn device_backend(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleResult, Stop> {
         let ptxas = device.ptxas.as_ref();
         let request = ModuleRequest {
-            module: Some(store.put_blob(naming.apply(module).into()).await),
+            module: Some(module.clone()),
             toolchain: Some(self.farm.toolchain(&self.unit.clang, ptxas.map(|ptxas| &*ptxas.program)).await?),
             options: Some(DeviceOptions {
                 flags: device.backend_flags.clone(),
-                language: language.into(),
+                language: language(self.unit).into(),
                 libdevice: self.library(device.libdevice.as_deref()).await?,
                 runtime: self.library(device.runtime.as_deref()).await?,
                 ptxas_flags: ptxas.map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
             }),
-            unit: naming.unit().0,
-            whole: !self.split,
+            unit,
+            whole: !self.settings.split,
+            impatient: false,
         };
-        Ok(self.farm.coordinator.compile_module(&request).await?)
+        self.farm.compile_module(&request).await
     }
 
     async fn library(&self, path: Option<&Path>) -> Result<Option<Digest>, Stop> {
         let Some(path) = path else { return Ok(None) };
         let contents = std::fs::read(path).map_err(Stop::environment(format!("read {}", path.display())))?;
-        Ok(Some(self.farm.store.put_blob(contents.into()).await))
+        Ok(Some(self.farm.store().put_blob(contents.into()).await?))
     }
 
     /// Adds the backends' warnings, which are stored with colour, to the frontends'.

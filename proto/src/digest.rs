@@ -17,6 +17,16 @@ impl Digest {
         Self::of(parts.into_iter().map(|part| format!("{part}\n")).collect::<String>().as_bytes())
     }
 
+    /// A digest from the network may hold anything.
+    pub fn is_well_formed(&self) -> bool {
+        self.hash.len() == blake3::OUT_LEN
+    }
+
+    /// Enough of it for a person to compare.
+    pub fn short(&self) -> String {
+        self.to_string().chars().take(12).collect()
+    }
+
     fn from_hasher(hasher: &blake3::Hasher) -> Self {
         Self { hash: hasher.finalize().as_bytes().to_vec().into(), size: hasher.count() }
     }

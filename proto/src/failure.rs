@@ -12,6 +12,10 @@ impl Failure {
         Self::new(FailureKind::Invalid, message)
     }
 
+    pub fn missing(blob: &crate::Digest) -> Self {
+        Self::new(FailureKind::MissingBlob, format!("the blob {} is missing", blob.short()))
+    }
+
     pub fn environment(message: impl fmt::Display) -> Self {
         Self::new(FailureKind::Environment, message)
     }

@@ -6,11 +6,15 @@
 mod digest;
 mod failure;
 
+#[allow(clippy::large_enum_variant)]
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/kfarm.v1.rs"));
 }
 
 pub use generated::*;
+
+/// The contract itself, for the reflection service.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// Raise this when the same action would give a different output, as when the agent's command lines change.
 pub const ACTION_FORMAT: u32 = 1;
@@ -20,8 +24,46 @@ impl Action {
         Self { format: ACTION_FORMAT, toolchain: Some(toolchain), kind: Some(kind) }
     }
 
+    /// The blobs that an agent needs to run it.
+    pub fn inputs(&self) -> Vec<Digest> {
+        match &self.kind {
+            Some(action::Kind::Codegen(codegen)) => {
+                codegen.piece.iter().cloned().chain(codegen.options.iter().flat_map(DeviceOptions::libraries)).collect()
+            }
+            Some(action::Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
+            Some(action::Kind::Frontends(_)) | None => Vec::new(),
+        }
+    }
+
+    /// Frontends read files that their action does not cover.
+    pub fn is_cacheable(&self) -> bool {
+        !matches!(self.kind, Some(action::Kind::Frontends(_)))
+    }
+
     /// The action's cache key.
     pub fn digest(&self) -> Digest {
         Digest::of(&prost::Message::encode_to_vec(self))
+    }
+}
+
+impl DeviceOptions {
+    pub fn libraries(&self) -> impl Iterator<Item = Digest> + use<> {
+        self.libdevice.clone().into_iter().chain(self.runtime.clone())
+    }
+}
+
+impl From<Result<ActionResult, Failure>> for Verdict {
+    fn from(verdict: Result<ActionResult, Failure>) -> Self {
+        Self { verdict: Some(verdict.map_or_else(verdict::Verdict::Failure, verdict::Verdict::Result)) }
+    }
+}
+
+impl From<Verdict> for Result<ActionResult, Failure> {
+    fn from(verdict: Verdict) -> Self {
+        match verdict.verdict {
+            Some(verdict::Verdict::Result(result)) => Ok(result),
+            Some(verdict::Verdict::Failure(failure)) => Err(failure),
+            None => Err(Failure::invalid("an agent's report is empty")),
+        }
     }
 }

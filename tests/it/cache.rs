@@ -129,3 +129,15 @@ fn an_edit_that_only_the_device_sees_is_noticed() {
     sandbox.run(&format!("echo '#define VALUE 4712' > gpu.h; {COMPILE}"));
     assert!(matches!(&sandbox.take_ptx()[..], [ptx] if ptx.contains("4712")));
 }
+
+/// Stock clang's own PTX differs from run to run at `-O0`.
+#[test]
+fn cold_builds_give_the_same_bytes_at_every_level() {
+    let sandbox = Sandbox::with("tests/programs/constant-address");
+    for flags in ["$GPU -O0", "$GPU -O0 -g", "$GPU -O2 -g", "$CPU -O0 -g", "$CPU -O2"] {
+        let sums = sandbox.run(&format!(
+            "for _ in 1 2 3; do KFARM_DIR= kfarm clang++ {flags} -c main.cpp; md5sum main.o; done | uniq"
+        ));
+        assert_eq!(sums.lines().count(), 1, "{flags}");
+    }
+}

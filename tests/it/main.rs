@@ -6,6 +6,7 @@ mod diagnostics;
 mod documents;
 mod example;
 mod fallback;
+mod farm;
 mod floating_point;
 mod generator;
 mod processes;

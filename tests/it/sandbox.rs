@@ -93,7 +93,7 @@ impl Sandbox {
         let libraries = llvm_bin().join("../lib");
         let (root, cuda) = (self.0.path().display(), cuda());
         let mut command = Command::new(tool("bash"));
-        command.args(["-c", &format!("set -e -o pipefail; ulimit -v 4194304 -t 600\n{script}")]);
+        command.args(["-c", &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600\n{script}")]);
         command.env_clear().current_dir(self.0.path()).stdin(Stdio::null());
         let path = format!("{}:{}:{}", kfarm.display(), llvm_bin().display(), std::env::var("PATH").unwrap());
         command.env("PATH", path).env("LIBRARY_PATH", &libraries).env("LD_LIBRARY_PATH", &libraries);
@@ -165,7 +165,7 @@ pub fn short_kernel_name(symbol: &str) -> Option<String> {
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
-        assert!(start.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -10,31 +10,36 @@ pub struct ToolContents {
     /// The program, then the LLVM libraries that it loads.
     pub files: Vec<PathBuf>,
     /// For a script, whose own text says little about the program that it starts: the output of `--version`.
-    pub script_version: Vec<u8>,
+    pub script_version: Option<Vec<u8>>,
+    /// Every library that the program loads.
+    pub libraries: Vec<PathBuf>,
 }
 
 pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContents, RunError> {
     let mut magic = [0; 4];
     std::fs::File::open(program)?.read_exact(&mut magic)?;
-    let mut contents = ToolContents { files: vec![program.to_owned()], script_version: Vec::new() };
+    let mut contents = ToolContents { files: vec![program.to_owned()], script_version: None, libraries: Vec::new() };
     let mut command = Command::new(program);
     command.arg("--version");
     if magic == *b"\x7fELF" {
         // The dynamic loader then lists the libraries that it would load, and runs nothing.
         let listing = limits.run(command.env("LD_TRACE_LOADED_OBJECTS", "1")).await?.stdout;
-        contents.files.extend(llvm_libraries(&String::from_utf8_lossy(&listing)));
+        contents.libraries = libraries(&String::from_utf8_lossy(&listing)).collect();
+        contents.files.extend(contents.libraries.iter().filter(|path| is_llvms(path)).cloned());
     } else {
-        contents.script_version = limits.run(&mut command).await?.stdout;
+        contents.script_version = Some(limits.run(&mut command).await?.stdout);
     }
     Ok(contents)
 }
 
 /// Reads lines like `libLLVM.so.19.1 => /usr/lib/libLLVM.so.19.1 (0x7f00)`.
-fn llvm_libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
-    listing.lines().filter_map(|line| {
-        let (name, place) = line.trim_start().split_once(" => ")?;
-        (name.starts_with("libLLVM") || name.starts_with("libclang")).then_some(place.rsplit_once(" (")?.0.into())
-    })
+fn libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
+    listing.lines().filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))
+}
+
+fn is_llvms(library: &Path) -> bool {
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("libLLVM") || name.starts_with("libclang")
 }
 
 #[cfg(test)]
@@ -45,6 +50,6 @@ mod tests {
     fn only_llvms_libraries_count() {
         let listing =
             "\tlinux-vdso.so.1 (0x1)\n\tlibLLVM.so.19 => /my (llvm)/libLLVM.so.19 (0x2)\n\tlibc.so.6 => /c (0x3)\n";
-        assert!(llvm_libraries(listing).eq([PathBuf::from("/my (llvm)/libLLVM.so.19")]));
+        assert!(libraries(listing).filter(|path| is_llvms(path)).eq([PathBuf::from("/my (llvm)/libLLVM.so.19")]));
     }
 }

@@ -2,20 +2,25 @@
 //!
 //! This crate knows command lines and processes. It does not know IR, the cache or the farm's messages.
 
+mod cc1;
+pub mod confinement;
 pub mod depfile;
 pub mod diagnostics;
 pub mod flags;
 mod identity;
 mod listing;
 mod make_tokens;
+mod plain;
 mod plan;
 mod process;
+pub mod ptx;
 pub mod ptxas;
 mod slots;
 
 pub use identity::{ToolContents, tool_contents};
 pub use listing::{Invocation, Listing};
 pub use make_tokens::Jobserver;
+pub use plain::Plain;
 pub use plan::{Device, Language, Plan, Ptxas, Unit, Unsupported};
 pub use process::{Finished, Limits, RunError};
 pub use slots::{Slot, Slots};

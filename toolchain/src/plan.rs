@@ -1,8 +1,9 @@
 //! Finds the offload pipeline in the driver's jobs, following each file from the job that writes it to the job
 //! that reads it.
 
+use crate::cc1::Cc1;
 use crate::depfile::DepfileRequest;
-use crate::flags::{self, Side, Stage, UnknownFlag};
+use crate::flags::{Side, Stage, UnknownFlag};
 use crate::listing::Invocation;
 use crate::ptxas;
 use std::ffi::{OsStr, OsString};
@@ -27,7 +28,7 @@ pub struct Unit {
     /// Without an action, input, output or depfile, like `Device::frontend_flags`.
     pub frontend_flags: Vec<OsString>,
     pub backend_flags: Vec<String>,
-    /// Sorted by target, whatever order the driver chose.
+    /// Sorted by target, whatever order the driver chose. Empty for a plain file.
     pub devices: Vec<Device>,
 }
 
@@ -97,21 +98,21 @@ impl Unsupported {
     }
 }
 
-fn text(word: &OsStr) -> String {
+pub(crate) fn text(word: &OsStr) -> String {
     word.to_string_lossy().into_owned()
 }
 
-fn unknown_step(job: &Invocation) -> Unsupported {
+pub(crate) fn unknown_step(job: &Invocation) -> Unsupported {
     Unsupported::Step(job.program.display().to_string())
 }
 
 /// Jobs run in a folder of their own, so they need the program's absolute path.
-fn locate(job: &Invocation) -> Result<PathBuf, Unsupported> {
+pub(crate) fn locate(job: &Invocation) -> Result<PathBuf, Unsupported> {
     let found = which::which(&job.program).ok().and_then(|path| std::path::absolute(path).ok());
     found.ok_or_else(|| Unsupported::Missing(job.program.display().to_string()))
 }
 
-fn embedded_package(job: &Invocation) -> Option<&OsStr> {
+pub(crate) fn embedded_package(job: &Invocation) -> Option<&OsStr> {
     job.args.iter().find_map(|arg| arg.as_bytes().strip_prefix(b"-fembed-offload-object=")).map(OsStr::from_bytes)
 }
 
@@ -146,40 +147,6 @@ impl Plan {
     }
 }
 
-/// A `clang -cc1` job with one input.
-struct Cc1<'a> {
-    flags: Vec<(Stage, &'a [OsString])>,
-    language: String,
-    input: &'a OsStr,
-}
-
-impl<'a> Cc1<'a> {
-    fn read(job: &'a Invocation, side: Side) -> Result<Self, Unsupported> {
-        match job.args.split_last_chunk() {
-            Some((words, [x, language, input])) if job.is_cc1() && x == "-x" => {
-                Ok(Self { flags: flags::sort(words, side)?, language: text(language), input })
-            }
-            _ => Err(unknown_step(job)),
-        }
-    }
-
-    fn words(&self, stages: &[Stage]) -> impl Iterator<Item = &'a OsString> {
-        self.flags.iter().filter(|(stage, _)| stages.contains(stage)).flat_map(|(_, words)| *words)
-    }
-
-    fn values(&self, flag: &str) -> impl Iterator<Item = &'a OsString> {
-        self.flags.iter().filter(move |(_, words)| words[0] == flag).filter_map(|(_, words)| words.get(1))
-    }
-
-    fn frontend_flags(&self) -> Vec<OsString> {
-        self.words(&[Stage::Frontend, Stage::Backend, Stage::HostBackend]).cloned().collect()
-    }
-
-    fn backend_flags(&self) -> Vec<String> {
-        self.words(&[Stage::Backend, Stage::HostBackend]).map(|word| text(word)).collect()
-    }
-}
-
 /// The jobs that have no place in the plan yet.
 struct Pool<'a>(Vec<&'a Invocation>);
 
@@ -198,8 +165,6 @@ impl<'a> Pool<'a> {
         let backend = Cc1::read(backend_job, Side::Host)?;
         let frontend_job = self.writer(Some(backend.input), backend_job)?;
         let frontend = Cc1::read(frontend_job, Side::Host)?;
-        let known = [Language::C, Language::Cxx].into_iter().find(|known| known.name() == frontend.language);
-        let language = known.ok_or_else(|| Unsupported::Language(frontend.language.clone()))?;
         // With passes in the frontend, the backend would optimise the module a second time.
         if !frontend_job.has("-disable-llvm-passes") || frontend.words(&[Stage::Library]).next().is_some() {
             return Err(unknown_step(frontend_job));
@@ -209,18 +174,13 @@ impl<'a> Pool<'a> {
         let mut devices =
             images.map(|image| self.device(image, packager, frontend.input)).collect::<Result<Vec<_>, _>>()?;
         devices.sort_by(|a, b| a.properties.cmp(&b.properties));
-        let depfile = frontend.values("-dependency-file").last().map(|path| DepfileRequest {
-            path: path.into(),
-            targets: frontend.values("-MT").cloned().collect(),
-            phony: frontend_job.has("-MP"),
-        });
         let object = backend_job.value_of("-o").filter(|_| backend_job.has("-emit-obj"));
         Ok(Unit {
             clang: locate(frontend_job)?,
             source: frontend.input.into(),
-            language,
+            language: frontend.language()?,
             object: object.ok_or_else(|| unknown_step(backend_job))?.into(),
-            depfile,
+            depfile: frontend.depfile(),
             frontend_flags: frontend.frontend_flags(),
             backend_flags: backend.backend_flags(),
             devices,

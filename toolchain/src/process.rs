@@ -10,6 +10,9 @@ use tokio::process::{Child, Command};
 /// How long a tool has to remove its temporary files before it is killed.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// No tool has any use for these, so a child gets one only if its command sets it.
+const SECRETS: [&str; 2] = ["KFARM_TOKEN", "KFARM_AGENT_TOKEN"];
+
 /// What LLVM, the C++ library, ptxas and the dynamic loader say when an allocation fails.
 const OUT_OF_MEMORY: &[&str] = &[
     "LLVM ERROR: out of memory",
@@ -83,6 +86,11 @@ impl Limits {
             // are never started from a pool's threads.
             Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)
         };
+        for secret in SECRETS {
+            if !command.as_std().get_envs().any(|(name, _)| name == secret) {
+                command.env_remove(secret);
+            }
+        }
         // SAFETY: `prepare` makes two system calls, and neither allocates nor locks.
         unsafe { command.process_group(0).pre_exec(prepare) };
     }

@@ -25,6 +25,8 @@ const MENDS: &[(&[&str], &str)] = &[
         "install the C and C++ libraries (Debian: build-essential)",
     ),
     (&["[missing-tool]"], CUDA),
+    (&["[no-agent]"], "start an agent with this clang and CUDA; `kfarm status` shows what the others have"),
+    (&["[farm-"], "mend the farm, or unset KFARM_URL to build on this machine alone"),
     (&["KFARM_MEMORY_LIMIT", "out of memory"], "raise KFARM_MEMORY_LIMIT"),
     (&["time limit"], "raise KFARM_TIME_LIMIT"),
     (

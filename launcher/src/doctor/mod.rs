@@ -4,7 +4,7 @@ mod mends;
 mod trial;
 
 use crate::settings::{DIR, Settings};
-use kfarm_cache::Directory;
+use kfarm_cache::Shelf;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
@@ -57,7 +57,9 @@ pub fn examine(command: &[OsString], mut report: impl FnMut(&Finding)) -> bool {
         Ok(settings) => {
             let (memory, time) = (settings.limits.memory >> 20, humantime::format_duration(settings.limits.time));
             note("settings", Verdict::Good(format!("{} slots, {memory} MiB and {time} for each tool", settings.slots)));
-            note("cache", check_cache(&settings));
+            for (subject, verdict) in check_services(&settings) {
+                note(subject, verdict);
+            }
             match Trial::new(command, settings.limits) {
                 Ok(trial) => trial.run(&mut note),
                 Err(verdict) => _ = note("compiler", verdict),
@@ -70,12 +72,38 @@ pub fn examine(command: &[OsString], mut report: impl FnMut(&Finding)) -> bool {
     healthy
 }
 
-fn check_cache(settings: &Settings) -> Verdict {
+fn check_services(settings: &Settings) -> Vec<(&'static str, Verdict)> {
+    let checks = async {
+        let mut findings = vec![("cache", check_cache(settings).await)];
+        if let Some(url) = &settings.url {
+            findings.push(("farm", check_farm(settings, url).await));
+        }
+        findings
+    };
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map(|runtime| runtime.block_on(checks))
+        .unwrap_or_default()
+}
+
+/// The trial build then shows whether an agent has this toolchain.
+async fn check_farm(settings: &Settings, url: &str) -> Verdict {
+    match settings.connect(url, false, std::time::Duration::from_secs(5)).await {
+        Ok(connection) => Verdict::Good(format!("{} accepts the token", connection.address)),
+        Err(fault) => Verdict::Bad {
+            cause: fault.to_string(),
+            hint: "correct KFARM_URL and KFARM_TOKEN, or unset KFARM_URL".into(),
+        },
+    }
+}
+
+async fn check_cache(settings: &Settings) -> Verdict {
     let hint = format!("set {} to a folder that you can write; until then nothing is reused", DIR.name);
-    match settings.dir.as_ref().map(|dir| (dir.display(), Directory::new(dir).check_writable())) {
-        Some((dir, Ok(()))) => Verdict::Good(dir.to_string()),
-        Some((dir, Err(error))) => Verdict::Warning { cause: format!("cannot write to {dir}: {error}"), hint },
-        None => Verdict::Warning { cause: "there is no home folder".into(), hint },
+    let Some(dir) = &settings.dir else { return Verdict::Warning { cause: "there is no home folder".into(), hint } };
+    match Shelf::in_folder(dir).check_writable().await {
+        Ok(()) => Verdict::Good(dir.display().to_string()),
+        Err(error) => Verdict::Warning { cause: format!("cannot write to {}: {error}", dir.display()), hint },
     }
 }
 

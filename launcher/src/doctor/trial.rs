@@ -1,7 +1,7 @@
 //! The doctor's trial builds. They go through this program in strict mode, with a cache of their own.
 
 use super::{Verdict, default_compiler, mends};
-use crate::settings::{DIR, STRICT};
+use crate::settings::{DIR, STRICT, TOKEN};
 use kfarm_toolchain::Limits;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -87,6 +87,7 @@ impl Trial {
             .arg(&self.compiler)
             .args(["-fopenmp", "-O2"])
             .args(flags);
+        compile.envs(std::env::var_os(TOKEN.name).map(|token| (TOKEN.name, token)));
         self.output(compile.args(["-c", "-o"]).arg(self.file("trial.o")).args(["-x", "c"]).arg(self.file("trial.c")))?;
         if !crate::stats::load(&self.file("cache")).is_ok_and(|stats| stats.kernels > 0) {
             return Err("kfarm: error: with these flags the command has nothing for kfarm to do".to_owned());

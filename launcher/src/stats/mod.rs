@@ -35,7 +35,21 @@ pub struct Stats {
     pub fallbacks: BTreeMap<String, u64>,
     /// Modules that were not safe to split, by reason.
     pub whole_modules: BTreeMap<String, u64>,
-    /// The latest fallbacks and whole modules, oldest first.
+    /// Plain C and C++ files whose object came from a farm.
+    pub plain_compiles: u64,
+    /// Calls to a farm that gave a result.
+    pub farm_requests: u64,
+    /// Actions that its agents ran for them.
+    pub farm_jobs: u64,
+    /// Sources whose frontends ran on an agent.
+    pub farm_frontends: u64,
+    /// Those that had to run here again, since the agent saw other files.
+    pub farm_frontends_rejected: u64,
+    /// Pieces that an agent had loaded through the CUDA driver.
+    pub pieces_checked_on_gpu: u64,
+    /// Commands for which this machine took over from a farm, by reason.
+    pub takeovers: BTreeMap<String, u64>,
+    /// The latest fallbacks, whole modules and takeovers, oldest first.
     pub recent: Vec<Incident>,
 }
 
@@ -48,6 +62,15 @@ pub struct Incident {
 }
 
 impl Stats {
+    pub(crate) fn add_takeover(&mut self, reason: &crate::stop::Fallback) {
+        *self.takeovers.entry(reason.code.to_owned()).or_default() += 1;
+        self.recent.push(Incident {
+            subject: "the farm".to_owned(),
+            reason: reason.code.to_owned(),
+            message: reason.message.clone(),
+        });
+    }
+
     fn add(&mut self, more: &Self) {
         self.compiles += more.compiles;
         self.failures += more.failures;
@@ -57,8 +80,18 @@ impl Stats {
         self.piece_hits += more.piece_hits;
         self.pieces_compiled += more.pieces_compiled;
         self.host_hits += more.host_hits;
+        self.plain_compiles += more.plain_compiles;
+        self.farm_requests += more.farm_requests;
+        self.farm_jobs += more.farm_jobs;
+        self.farm_frontends += more.farm_frontends;
+        self.farm_frontends_rejected += more.farm_frontends_rejected;
+        self.pieces_checked_on_gpu += more.pieces_checked_on_gpu;
         self.time_saved_seconds = ((self.time_saved_seconds + more.time_saved_seconds) * 1e3).round() / 1e3;
-        for (counts, more) in [(&mut self.fallbacks, &more.fallbacks), (&mut self.whole_modules, &more.whole_modules)] {
+        for (counts, more) in [
+            (&mut self.fallbacks, &more.fallbacks),
+            (&mut self.whole_modules, &more.whole_modules),
+            (&mut self.takeovers, &more.takeovers),
+        ] {
             more.iter().for_each(|(reason, count)| *counts.entry(reason.clone()).or_default() += count);
         }
         self.recent.retain(|incident| !more.recent.contains(incident));
@@ -80,7 +113,19 @@ impl fmt::Display for Stats {
         writeln!(out, "  compiled        {}", self.pieces_compiled)?;
         writeln!(out, "host code hits    {}", self.host_hits)?;
         writeln!(out, "time saved        {:.1} s", self.time_saved_seconds)?;
-        for (title, counts) in [("fallbacks", &self.fallbacks), ("whole modules", &self.whole_modules)] {
+        let mut reasons = vec![("fallbacks", &self.fallbacks), ("whole modules", &self.whole_modules)];
+        if self.farm_requests > 0 || !self.takeovers.is_empty() {
+            writeln!(out, "jobs on the farm  {}", self.farm_jobs)?;
+            writeln!(
+                out,
+                "  frontends       {} ({} more saw other files)",
+                self.farm_frontends, self.farm_frontends_rejected
+            )?;
+            writeln!(out, "plain files       {}", self.plain_compiles)?;
+            writeln!(out, "checked on a GPU  {}", self.pieces_checked_on_gpu)?;
+            reasons.push(("takeovers", &self.takeovers));
+        }
+        for (title, counts) in reasons {
             writeln!(out, "{title:<18}{}", counts.values().sum::<u64>())?;
             counts.iter().try_for_each(|(reason, count)| writeln!(out, "  {reason}: {count}"))?;
         }

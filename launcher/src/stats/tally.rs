@@ -19,6 +19,14 @@ impl Tally {
         Self { stats: Stats { compiles: 1, ..Stats::default() }, source: None }
     }
 
+    pub fn of_farm(usage: Stats) -> Self {
+        Self { stats: usage, source: None }
+    }
+
+    pub fn of_plain_compile() -> Self {
+        Self::of_farm(Stats { plain_compiles: 1, ..Stats::default() })
+    }
+
     pub fn of_failure() -> Self {
         let mut tally = Self::new();
         tally.stats.failures = 1;
@@ -79,6 +87,9 @@ impl Tally {
             format!("{source}: reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces, {host} the host code")
         });
         let outcome = if self.source.is_some() { "not split" } else { "fell back" };
-        work.chain(self.stats.recent.iter().map(move |incident| format!("{outcome}: {incident}")))
+        let Stats { farm_requests, farm_jobs, farm_frontends, .. } = self.stats;
+        let farm =
+            (farm_requests > 0).then(|| format!("the farm ran {farm_jobs} jobs, {farm_frontends} of them frontends"));
+        work.chain(farm).chain(self.stats.recent.iter().map(move |incident| format!("{outcome}: {incident}")))
     }
 }

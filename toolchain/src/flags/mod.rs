@@ -1,6 +1,9 @@
 //! Sorts the words of a `clang -cc1` job by the stage that needs them.
 
+mod frontend;
 mod table;
+
+pub use frontend::{NamedPaths, check_frontend};
 
 use std::ffi::OsStr;
 

@@ -14,11 +14,11 @@ fn portable(path: &Path, base: &Path) -> PathBuf {
 
 /// `included` are paths that the unit's headers may have. A file that is not found keeps clang's names, which are
 /// correct, but differ between copies of it.
-pub(crate) fn naming(host: &HostModule, source: &Path, included: Vec<PathBuf>) -> Naming {
-    let base = std::env::current_dir().unwrap_or_default();
+pub(crate) fn naming(host: &HostModule, base: &Path, source: &Path, included: &[PathBuf]) -> Naming {
+    let base = base.canonicalize().unwrap_or_else(|_| base.to_owned());
     let is_named = host.names_file();
     let mut files = HashMap::new();
-    for path in [source.to_owned()].into_iter().chain(included) {
+    for path in [source].into_iter().chain(included.iter().map(PathBuf::as_path)).map(|path| base.join(path)) {
         let Some(found) = std::fs::metadata(&path).ok().filter(|found| found.is_file()) else { continue };
         let inode = Inode { device: found.dev() as u32, number: found.ino() as u32 };
         if is_named(inode)
@@ -31,6 +31,6 @@ pub(crate) fn naming(host: &HostModule, source: &Path, included: Vec<PathBuf>) -
                 .insert(inode, FileId::new(portable(&real, &base).as_os_str().as_bytes(), &Digest::of(&contents).hash));
         }
     }
-    let location = source.canonicalize().unwrap_or_else(|_| base.join(source));
+    let location = base.join(source).canonicalize().unwrap_or_else(|_| base.join(source));
     host.naming(files, portable(&location, &base).as_os_str().as_bytes(), location.as_os_str().as_bytes())
 }

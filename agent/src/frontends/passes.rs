@@ -1,0 +1,154 @@
+//! Runs the frontends, each to textual IR with its kernels under their final names.
+//!
+//! They match kernels by the source's inode, so they run on one machine, in the user's working folder.
+
+use super::file_ids;
+use crate::workdir::{disk_failure, run_failure};
+use kfarm_cache::Store;
+use kfarm_ir::{HostModule, Naming};
+use kfarm_proto::{Failure, FailureKind, Pass};
+use kfarm_toolchain::depfile::{self, PASS_TARGET};
+use kfarm_toolchain::{Finished, Language, Limits, Slots, confinement};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+pub struct Source {
+    pub clang: PathBuf,
+    pub folder: PathBuf,
+    pub path: PathBuf,
+    pub language: Language,
+    /// The flags of each pass, the host's first.
+    pub passes: Vec<Vec<OsString>>,
+    pub depfile: bool,
+}
+
+pub struct Frontends<'a> {
+    pub source: Source,
+    /// An empty folder for the passes' files.
+    pub scratch: &'a Path,
+    pub store: &'a Store,
+    pub slots: &'a Slots,
+    pub limits: Limits,
+    /// Confine the passes to reading these.
+    pub readable: Option<Vec<PathBuf>>,
+}
+
+/// What the device passes and the final check need of the host pass.
+pub struct Host {
+    pub unit: u64,
+    pub entries: Vec<String>,
+    naming: Naming,
+    table: Option<String>,
+}
+
+fn failed(stage: &str, finished: &Finished) -> Failure {
+    let failure = Failure::new(FailureKind::Compiler, format!("{stage} failed ({})", finished.status));
+    Failure { diagnostics: String::from_utf8_lossy(&finished.stderr).into_owned(), ..failure }
+}
+
+fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
+    // Only comments hold bytes that are not ASCII.
+    let text = String::from_utf8(bytes).unwrap_or_else(|text| String::from_utf8_lossy(text.as_bytes()).into());
+    match kfarm_ir::assembly_reads_files(&text) {
+        true => Err(Failure::new(FailureKind::NotCacheable, "assembly in the source includes another file")),
+        false => Ok(text),
+    }
+}
+
+impl Frontends<'_> {
+    fn file(&self, pass: usize, extension: &str) -> PathBuf {
+        self.scratch.join(format!("pass{pass}.{extension}"))
+    }
+
+    fn cc1(&self) -> Result<Command, Failure> {
+        let mut command = Command::new(&self.source.clang);
+        command.arg("-cc1").current_dir(&self.source.folder);
+        if let Some(readable) = &self.readable {
+            confinement::confine(&mut command, readable, self.scratch).map_err(Failure::environment)?;
+        }
+        Ok(command)
+    }
+
+    async fn run(&self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+        let _slot = self.slots.acquire().await;
+        self.limits.run(command).await.map_err(|error| run_failure(stage, &error))
+    }
+
+    /// The pass without its output, and that output unless the source has an error.
+    async fn pass(&self, number: usize, action: &[OsString]) -> Result<(Pass, Option<Vec<u8>>), Failure> {
+        let stage = if number == 0 { "the host frontend" } else { "the device frontend" };
+        let Source { passes, language, path, depfile, .. } = &self.source;
+        let mut command = self.cc1()?;
+        command.args(&passes[number]).args(action).arg("-o").arg(self.file(number, "out"));
+        command.arg("-dependency-dot").arg(self.file(number, "dot"));
+        if *depfile {
+            command.args(["-MT", PASS_TARGET, "-dependency-file"]).arg(self.file(number, "d"));
+        }
+        let finished = self.run(stage, command.args(["-x", language.name()]).arg(path)).await?;
+        let read = |extension| fs::read(self.file(number, extension)).map_err(disk_failure);
+        let (output, depfile) = match finished.status.code() {
+            Some(0) => (Some(read("out")?), if *depfile { read("d")? } else { Vec::new() }),
+            Some(1) => (None, Vec::new()),
+            _ => return Err(failed(stage, &finished)),
+        };
+        Ok((Pass { output: None, diagnostics: finished.stderr.into(), depfile: depfile.into() }, output))
+    }
+
+    fn to_ir() -> Vec<OsString> {
+        vec!["-emit-llvm".into(), "-disable-llvm-passes".into()]
+    }
+
+    /// The paths that a finished pass's headers may have, system headers included.
+    pub(super) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
+        Ok(depfile::graph_paths(&fs::read(self.file(pass, "dot")).map_err(disk_failure)?))
+    }
+
+    /// Compiles a plain file in one step.
+    pub(super) async fn object(&self) -> Result<Pass, Failure> {
+        let (pass, Some(object)) = self.pass(0, &["-emit-obj".into()]).await? else { return Ok(Pass::default()) };
+        kfarm_image::symbols(&object).map_err(Failure::environment)?;
+        Ok(Pass { output: Some(self.store.put_blob(object.into()).await?), ..pass })
+    }
+
+    /// There is no `Host` when the source has an error.
+    pub async fn host(&self) -> Result<(Pass, Option<Host>), Failure> {
+        let (mut pass, output) = self.pass(0, &Self::to_ir()).await?;
+        let Some(text) = output.map(module_text).transpose()? else { return Ok((pass, None)) };
+        let module = HostModule::parse(&text).map_err(Failure::invalid)?;
+        let naming = file_ids::naming(&module, &self.source.folder, &self.source.path, &self.included(0)?);
+        pass.output = Some(self.store.put_blob(naming.apply(module.text()).into()).await?);
+        let entries = module.entries().iter().map(|entry| naming.apply(entry)).collect();
+        Ok((pass, Some(Host { unit: naming.unit().0, entries, naming, table: kfarm_ir::offload_table(&text) })))
+    }
+
+    /// The flags that tell a device frontend which kernels the host module has. It reads them from bitcode.
+    async fn table_flags(&self, table: &str) -> Result<[OsString; 2], Failure> {
+        const STAGE: &str = "the assembly of the host's offload table";
+        let (text, bitcode) = (self.scratch.join("table.ll"), self.scratch.join("table.bc"));
+        fs::write(&text, table).map_err(disk_failure)?;
+        let mut command = self.cc1()?;
+        command.args(["-w", "-emit-llvm-bc", "-disable-llvm-passes", "-o"]).arg(&bitcode).args(["-x", "ir"]).arg(&text);
+        let finished = self.run(STAGE, &mut command).await?;
+        match finished.status.success() {
+            true => Ok(["-fopenmp-host-ir-file-path".into(), bitcode.into()]),
+            false => Err(failed(STAGE, &finished)),
+        }
+    }
+
+    pub async fn devices(&self, host: &Host) -> Result<Vec<Pass>, Failure> {
+        let mut action = Self::to_ir();
+        if let Some(table) = &host.table {
+            action.extend(self.table_flags(table).await?);
+        }
+        let device = async |number| {
+            let (mut pass, output) = self.pass(number, &action).await?;
+            if let Some(text) = output.map(module_text).transpose()? {
+                pass.output = Some(self.store.put_blob(host.naming.apply(&text).into()).await?);
+            }
+            Ok(pass)
+        };
+        futures::future::try_join_all((1..self.source.passes.len()).map(device)).await
+    }
+}

@@ -1,0 +1,134 @@
+//! Loads an image through the CUDA driver, which is found at run time, and looks its kernels up.
+#![expect(unsafe_code, reason = "the driver is a C library")]
+
+use kfarm_proto::{Failure, FailureKind};
+use libloading::Library;
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+type Handle = *mut c_void;
+
+const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+const INPUT_CUBIN: c_int = 0;
+const ERROR_NOT_FOUND: c_int = 500;
+
+#[derive(Debug, thiserror::Error)]
+enum DriverError {
+    #[error(transparent)]
+    Library(#[from] libloading::Error),
+    #[error("{0} returned {1}")]
+    Call(&'static str, c_int),
+}
+
+/// Calls a function of the driver, with the type that `cuda.h` gives each argument.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr => $kind:ty),*)) => {
+        // SAFETY: the signature is the driver's, and each pointer is to something that outlives the call.
+        match unsafe { $library.get::<unsafe extern "C" fn($($kind),*) -> c_int>(stringify!($name).as_bytes()) } {
+            Err(error) => Err(DriverError::from(error)),
+            Ok(function) => match unsafe { function($($argument),*) } {
+                0 => Ok(()),
+                code => Err(DriverError::Call(stringify!($name), code)),
+            },
+        }
+    };
+}
+
+/// The first GPU that the driver shows.
+#[derive(Clone)]
+pub struct Gpu {
+    library: Arc<Library>,
+    /// The primary context's address. It lasts as long as the process, and any thread may use it.
+    context: usize,
+    capability: (c_int, c_int),
+}
+
+impl Gpu {
+    /// `None` without a driver or a GPU.
+    pub fn find() -> Option<Self> {
+        // SAFETY: loading the driver runs only its own initialisers.
+        let library = unsafe { Library::new("libcuda.so.1") }.ok()?;
+        Self::open(library)
+            .inspect_err(|error| tracing::info!("there is a CUDA driver, but no GPU to use: {error}"))
+            .ok()
+    }
+
+    fn open(library: Library) -> Result<Self, DriverError> {
+        let (mut device, mut capability, mut context) = (0, (0, 0), null_mut());
+        call!(library, cuInit(0 => c_uint))?;
+        call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
+        for (value, attribute) in
+            [(&mut capability.0, COMPUTE_CAPABILITY_MAJOR), (&mut capability.1, COMPUTE_CAPABILITY_MINOR)]
+        {
+            call!(library, cuDeviceGetAttribute(value => *mut c_int, attribute => c_int, device => c_int))?;
+        }
+        call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int))?;
+        Ok(Self { library: Arc::new(library), context: context.expose_provenance(), capability })
+    }
+
+    pub fn architecture(&self) -> String {
+        format!("sm_{}{}", self.capability.0, self.capability.1)
+    }
+
+    pub(crate) fn runs(&self, ptxas_flags: &[String]) -> bool {
+        ptxas_flags.windows(2).any(|pair| pair[0] == "--gpu-name" && fits(&pair[1], self.capability))
+    }
+
+    /// Whether the check could be made. A driver that is too old, or a GPU that is full, says nothing of the image.
+    pub(crate) async fn finds(&self, image: impl Into<Vec<u8>>, kernels: Vec<String>) -> Result<bool, Failure> {
+        let (gpu, image) = (self.clone(), image.into());
+        match tokio::task::spawn_blocking(move || gpu.load(image, &kernels)).await.map_err(Failure::environment)? {
+            Ok(()) => Ok(true),
+            Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => {
+                Err(Failure::new(FailureKind::Compiler, "the CUDA driver does not find a kernel in its image"))
+            }
+            Err(error) => {
+                tracing::warn!("an image was not checked on the GPU: {error}");
+                Ok(false)
+            }
+        }
+    }
+
+    /// A piece is relocatable, so the driver links it before it can load it.
+    fn load(&self, mut image: Vec<u8>, kernels: &[String]) -> Result<(), DriverError> {
+        let library = &self.library;
+        let (mut link, mut linked, mut size, mut module) = (null_mut(), null_mut(), 0, null_mut());
+        call!(library, cuCtxSetCurrent(std::ptr::with_exposed_provenance_mut(self.context) => Handle))?;
+        call!(library, cuLinkCreate_v2(0 => c_uint, null_mut() => Handle, null_mut() => Handle, &mut link => *mut Handle))?;
+        let mut link_and_load = || {
+            call!(library, cuLinkAddData_v2(link => Handle, INPUT_CUBIN => c_int, image.as_mut_ptr() => *mut u8, image.len() => usize,
+                c"piece".as_ptr() => *const c_char, 0 => c_uint, null_mut() => Handle, null_mut() => Handle))?;
+            call!(library, cuLinkComplete(link => Handle, &mut linked => *mut Handle, &mut size => *mut usize))?;
+            call!(library, cuModuleLoadData(&mut module => *mut Handle, linked => Handle))
+        };
+        let loaded = link_and_load();
+        let destroyed = call!(library, cuLinkDestroy(link => Handle));
+        loaded?;
+        let found = kernels.iter().filter_map(|name| CString::new(name.as_str()).ok()).try_for_each(|name| {
+            call!(library, cuModuleGetFunction(&mut null_mut() => *mut Handle, module => Handle, name.as_ptr() => *const c_char))
+        });
+        found.and(call!(library, cuModuleUnload(module => Handle))).and(destroyed)
+    }
+}
+
+/// A cubin runs on its own major version, from its minor version up. One for `sm_90a` runs on that version alone.
+fn fits(architecture: &str, (major, minor): (c_int, c_int)) -> bool {
+    let digits = architecture.trim_start_matches("sm_").trim_end_matches(['a', 'f']);
+    let fits = |number: c_int| {
+        number / 10 == major && (number % 10 == minor || number % 10 < minor && !architecture.ends_with('a'))
+    };
+    digits.parse().is_ok_and(fits)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cubin_fits_its_own_family() {
+        let fitting = ["sm_70", "sm_80", "sm_80a", "sm_86", "sm_86a", "sm_89", "sm_90"]
+            .into_iter()
+            .filter(|name| super::fits(name, (8, 6)));
+        assert!(fitting.eq(["sm_80", "sm_86", "sm_86a"]));
+    }
+}

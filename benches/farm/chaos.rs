@@ -1,0 +1,86 @@
+//! Many jobs while agents, coordinators and Redis are killed at random. Every output is checked.
+
+use crate::servers::{self, CLIENT_TOKEN, Process, free_port};
+use crate::{Result, simulated};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+const CLIENTS: usize = 10;
+const REQUESTS: usize = 100;
+const JOBS_PER_REQUEST: usize = 10;
+const AGENTS: usize = 6;
+const SEED: u64 = 1;
+
+/// A request with no answer for this long counts as lost.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The body of an agent's process.
+pub async fn agent(urls: &str) -> Result {
+    loop {
+        let work = |connection, action| {
+            simulated::answer_job(connection, action, Duration::from_millis(fastrand::u64(20..100)))
+        };
+        // It attaches again, as the real agent does.
+        let _ = simulated::agent(urls.to_owned(), 8, work).await;
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+/// Returns how many requests it had to repeat. Like a strict launcher, it repeats one only after an error.
+async fn client(urls: String, user: usize) -> Result<usize> {
+    let (mut connection, mut repeats) = (None, 0);
+    for _ in 0..REQUESTS {
+        let inputs: Vec<_> = (0..JOBS_PER_REQUEST).map(|_| simulated::random_input(256)).collect();
+        let answered = async {
+            loop {
+                if connection.is_none() {
+                    connection = simulated::connect(&urls, CLIENT_TOKEN, &user.to_string()).await.ok();
+                }
+                if let Some(open) = &connection {
+                    match simulated::round_trip(open, &inputs).await {
+                        Ok(outputs) => return outputs,
+                        Err(_) => (connection, repeats) = (None, repeats + 1),
+                    }
+                }
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        let outputs = tokio::time::timeout(PATIENCE, answered).await.map_err(|_| "a job was lost")?;
+        if !outputs.into_iter().eq(inputs.iter().map(|input| simulated::answer(input))) {
+            return Err("a job gave the wrong output".into());
+        }
+    }
+    Ok(repeats)
+}
+
+pub async fn run() -> Result {
+    let (store, redis_port, ports) = (tempfile::tempdir()?, free_port(), [free_port(), free_port()]);
+    let urls = |first: usize| format!("{},{}", servers::url(ports[first % 2]), servers::url(ports[1 - first % 2]));
+    // Process 0 is Redis, 1 and 2 are the coordinators, and the rest are agents.
+    let start = |number: usize| match number {
+        0 => servers::redis(redis_port),
+        1 | 2 => servers::coordinator(ports[number - 1], &store, Some(redis_port), &["--lease", "2s"]),
+        _ => Process::start(Command::new(std::env::current_exe()?).args(["agent", &urls(number)])),
+    };
+    let mut processes = (0..3 + AGENTS).map(|number| start(number).map(Some)).collect::<Result<Vec<_>>>()?;
+
+    let began = Instant::now();
+    let clients = tokio::spawn(futures::future::try_join_all((0..CLIENTS).map(|user| client(urls(user), user))));
+    let (mut random, mut kills) = (fastrand::Rng::with_seed(SEED), [0; 3]);
+    while !clients.is_finished() {
+        tokio::time::sleep(Duration::from_millis(random.u64(200..800))).await;
+        let victim = random.usize(..processes.len());
+        processes[victim] = None;
+        kills[victim.div_ceil(2).min(2)] += 1;
+        tokio::time::sleep(Duration::from_millis(random.u64(..400))).await;
+        processes[victim] = Some(start(victim)?);
+    }
+    let repeats: usize = clients.await??.into_iter().sum();
+    let (jobs, [redis, coordinators, agents]) = (CLIENTS * REQUESTS * JOBS_PER_REQUEST, kills);
+    println!(
+        "\n{jobs} jobs gave the right output in {:.0} s, with {repeats} requests repeated",
+        began.elapsed().as_secs_f64()
+    );
+    println!("kills: {agents} of agents, {coordinators} of coordinators, {redis} of Redis");
+    Ok(())
+}

@@ -1,0 +1,102 @@
+//! Checked blobs and records on a medium: `v1/<area>/<first two digits>/<digest>`.
+
+use crate::eviction::Usage;
+use crate::medium::{Directory, Medium};
+use crate::packed::Packed;
+use bytes::Bytes;
+use kfarm_proto::Digest;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The version of the layout and of the entries' encoding. Each version has its own folder.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Area {
+    /// One zstd frame each, named by the digest of what it holds.
+    Blobs,
+    /// `ActionResult` records, named by the action's digest.
+    Results,
+    /// `Digest` records of large tools, named by the digest of their path and times.
+    Tools,
+}
+
+fn name(area: Area, key: &Digest) -> String {
+    let area = match area {
+        Area::Blobs => "blobs",
+        Area::Results => "results",
+        Area::Tools => "tools",
+    };
+    let key = key.to_string();
+    format!("v{FORMAT}/{area}/{}/{key}", &key[..2])
+}
+
+/// Covers the key too, so that a sound record under the wrong name is a miss.
+fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(key.to_string().as_bytes()).update(b"\n").update(body).finalize()
+}
+
+/// Clones share their medium.
+#[derive(Clone)]
+pub struct Shelf {
+    pub(crate) medium: Arc<dyn Medium>,
+    pub(crate) usage: Arc<Usage>,
+}
+
+impl Shelf {
+    pub fn new(medium: impl Medium + 'static) -> Self {
+        Self { medium: Arc::new(medium), usage: Arc::default() }
+    }
+
+    pub fn in_folder(folder: &Path) -> Self {
+        Self::new(Directory(folder.to_owned()))
+    }
+
+    /// Fails as a write would.
+    pub async fn check_writable(&self) -> io::Result<()> {
+        let name = format!("v{FORMAT}/probe");
+        self.medium.write(&name, Bytes::from_static(&[0; 4096])).await?;
+        self.medium.remove(&name).await
+    }
+
+    async fn write(&self, name: String, contents: Bytes) -> io::Result<()> {
+        let size = contents.len() as u64;
+        let written = self.medium.write(&name, contents).await;
+        self.usage.note_write(size, &written);
+        written
+    }
+
+    /// The blob both ways. One that is damaged is removed, so that it is uploaded or compiled again.
+    pub async fn read_blob(&self, digest: &Digest) -> io::Result<Option<(Packed, Bytes)>> {
+        let name = name(Area::Blobs, digest);
+        let Some(frame) = self.medium.read(&name).await? else { return Ok(None) };
+        let packed = Packed { digest: digest.clone(), frame };
+        let contents = packed.unpack().await;
+        if contents.is_none() {
+            tracing::warn!("removing the damaged blob {}", digest.short());
+            self.medium.remove(&name).await?;
+        }
+        Ok(contents.map(|contents| (packed, contents)))
+    }
+
+    /// The caller has checked the frame.
+    pub async fn write_blob(&self, blob: Packed) -> io::Result<()> {
+        self.write(name(Area::Blobs, &blob.digest), blob.frame).await
+    }
+
+    pub async fn has_blob(&self, digest: &Digest) -> io::Result<bool> {
+        self.medium.touch(&name(Area::Blobs, digest)).await
+    }
+
+    pub(crate) async fn read_record<M: prost::Message + Default>(&self, area: Area, key: &Digest) -> Option<M> {
+        let contents = self.medium.read(&name(area, key)).await.ok()??;
+        let (sum, body) = contents.split_at_checked(blake3::OUT_LEN)?;
+        (checksum(key, body) == *sum).then(|| M::decode(body).ok())?
+    }
+
+    pub(crate) async fn write_record(&self, area: Area, key: &Digest, record: &impl prost::Message) -> io::Result<()> {
+        let body = record.encode_to_vec();
+        self.write(name(area, key), [checksum(key, &body).as_bytes(), &body[..]].concat().into()).await
+    }
+}

@@ -1,0 +1,70 @@
+//! A coordinator's state. Whatever must outlive it is in the queue or the store.
+
+use crate::queue::{MemoryQueue, Queue};
+use crate::sessions::Sessions;
+use crate::waiters::Listener;
+use kfarm_cache::Store;
+use kfarm_proto::{AgentStatus, Failure, FarmStatus};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use tokio::sync::{Semaphore, watch};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// How long an agent may be silent before its jobs go to others.
+    pub lease: Duration,
+    /// The most jobs that may be queued or running.
+    pub most_jobs: usize,
+    /// The most bytes of IR in a device module.
+    pub largest_module: u64,
+}
+
+impl Policy {
+    /// For a coordinator inside a launcher, whose one agent cannot be lost but may be suspended with it.
+    pub const UNLIMITED: Self =
+        Self { lease: Duration::from_secs(365 * 24 * 3600), most_jobs: usize::MAX, largest_module: u64::MAX };
+}
+
+pub struct Coordinator {
+    pub(crate) store: Store,
+    pub(crate) queue: Box<dyn Queue>,
+    pub(crate) listener: Listener,
+    pub(crate) policy: Policy,
+    sessions: Mutex<Sessions>,
+    /// The agents of the other coordinators, as last announced.
+    pub(crate) elsewhere: watch::Sender<Vec<AgentStatus>>,
+    /// Whether the queue answered when it was last swept.
+    pub(crate) healthy: watch::Sender<bool>,
+    /// A split takes a core and several times its module's size.
+    pub(crate) splits: Semaphore,
+}
+
+impl Coordinator {
+    /// `listener` is the one that `queue` was given. Nothing happens until [`Self::run`] does.
+    pub fn new(store: Store, queue: Box<dyn Queue>, listener: Listener, policy: Policy) -> Self {
+        let splits = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        let (elsewhere, healthy) = (watch::Sender::new(Vec::new()), watch::Sender::new(true));
+        Self { store, queue, listener, policy, sessions: Mutex::default(), elsewhere, healthy, splits }
+    }
+
+    pub fn in_memory(store: Store, policy: Policy) -> Self {
+        let listener = Listener::default();
+        Self::new(store, Box::new(MemoryQueue::new(listener.clone())), listener, policy)
+    }
+
+    pub(crate) fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn own_agents(&self) -> Vec<AgentStatus> {
+        self.sessions().all().map(|session| session.status()).collect()
+    }
+
+    pub async fn status(&self) -> Result<FarmStatus, Failure> {
+        let depth = self.queue.sweep().await?;
+        let mut agents = self.own_agents();
+        agents.extend(self.queue.exchange_agents(agents.clone()).await?);
+        agents.sort_by_cached_key(|agent| agent.offer.as_ref().map(|offer| offer.name.clone()));
+        Ok(FarmStatus { agents, queued: depth.queued, running: depth.running })
+    }
+}

@@ -1,0 +1,203 @@
+-- The queue in Redis. Each operation is atomic, and uses Redis's clock alone. ARGV[1] names the operation.
+--
+-- Keys, each after the prefix:
+--   job:KEY                  hash: pool, user, class, action, tries, entry (its id in the lane), lease
+--   lane:POOL:USER:CLASS     stream of keys, with one consumer group. An entry is pending while its job is leased
+--   classes:POOL:USER        sorted set of the classes whose lane may hold a job that is not leased
+--   users:POOL               set of the users that have such a class
+--   turns                    hash: when each user was last served, on the counter in its field "clock"
+--   wanted, leases           sorted sets of keys, by the time at which the interest or the lease runs out
+--   ended:KEY                the verdict, for a few seconds
+--   rosters, roster:ID       the coordinators, and each one's agents
+local PREFIX = 'kfarm:v1:'
+local GROUP = 'agents'
+local WANTED, LEASES, TURNS = PREFIX .. 'wanted', PREFIX .. 'leases', PREFIX .. 'turns'
+local MOST_SWEPT = 2000
+
+local call = redis.call
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+
+local function job_key(key) return PREFIX .. 'job:' .. key end
+local function users_key(pool) return PREFIX .. 'users:' .. pool end
+local function classes_key(pool, user) return PREFIX .. 'classes:' .. pool .. ':' .. user end
+local function lane_key(pool, user, class) return PREFIX .. 'lane:' .. pool .. ':' .. user .. ':' .. class end
+local function ended_key(key) return PREFIX .. 'ended:' .. key end
+
+-- Channels ignore the database's number, so the caller names this one.
+local channel = ARGV[2]
+local function wake() call('PUBLISH', channel, '') end
+
+local function enqueue(key, pool, user, class)
+  local lane = lane_key(pool, user, class)
+  if call('EXISTS', lane) == 0 then call('XGROUP', 'CREATE', lane, GROUP, 0, 'MKSTREAM') end
+  call('HSET', job_key(key), 'entry', call('XADD', lane, '*', 'key', key))
+  call('ZADD', classes_key(pool, user), class, class)
+  call('SADD', users_key(pool), user)
+end
+
+local function forget_class(pool, user, class)
+  call('ZREM', classes_key(pool, user), class)
+  if call('EXISTS', classes_key(pool, user)) == 0 then call('SREM', users_key(pool), user) end
+end
+
+local function dequeue(key)
+  local pool, user, class, entry = unpack(call('HMGET', job_key(key), 'pool', 'user', 'class', 'entry'))
+  call('ZREM', LEASES, key)
+  if not pool then return end
+  local lane = lane_key(pool, user, class)
+  call('XACK', lane, GROUP, entry)
+  call('XDEL', lane, entry)
+  if call('XLEN', lane) == 0 then
+    call('DEL', lane)
+    forget_class(pool, user, class)
+  end
+  return pool, user, class
+end
+
+local function drop(key)
+  dequeue(key)
+  call('DEL', job_key(key))
+  call('ZREM', WANTED, key)
+end
+
+local function finish(key, verdict, echo)
+  drop(key)
+  call('SET', ended_key(key), verdict, 'PX', echo)
+  call('PUBLISH', channel, key .. ' ' .. verdict)
+end
+
+local function requeue(key, blame, most_tries, echo)
+  if blame ~= '' and call('HINCRBY', job_key(key), 'tries', 1) >= tonumber(most_tries) then
+    return finish(key, blame, echo)
+  end
+  local pool, user, class = dequeue(key)
+  if not pool then return drop(key) end
+  call('HDEL', job_key(key), 'lease')
+  enqueue(key, pool, user, class)
+end
+
+local function holds(key, lease) return call('HGET', job_key(key), 'lease') == lease end
+
+-- The lane of the user whose turn it is, and of that user's the heaviest.
+local function next_lane(pools)
+  local best
+  for _, pool in ipairs(pools) do
+    for _, user in ipairs(call('SMEMBERS', users_key(pool))) do
+      local turn = tonumber(call('HGET', TURNS, user) or 0)
+      local class = tonumber(call('ZRANGE', classes_key(pool, user), -1, -1)[1] or 0)
+      if not best or turn < best.turn or turn == best.turn and class > best.class then
+        best = { turn = turn, pool = pool, user = user, class = class }
+      end
+    end
+  end
+  return best
+end
+
+local operations = {}
+
+-- limit, interest, then key, pool, user, class and action for each ticket. Returns nothing if the queue is full.
+function operations.submit()
+  local new = 0
+  for at = 5, #ARGV, 5 do new = new + 1 - call('EXISTS', job_key(ARGV[at])) end
+  if new > 0 and call('ZCARD', WANTED) + new > tonumber(ARGV[3]) then return false end
+  local joined = {}
+  for at = 5, #ARGV, 5 do
+    local key, pool, user, class, action = unpack(ARGV, at, at + 4)
+    joined[#joined + 1] = call('EXISTS', job_key(key))
+    if joined[#joined] == 0 then
+      call('DEL', ended_key(key))
+      call('HSET', job_key(key), 'pool', pool, 'user', user, 'class', class, 'action', action)
+      enqueue(key, pool, user, class)
+    end
+    call('ZADD', WANTED, now + ARGV[4], key)
+  end
+  wake()
+  return joined
+end
+
+-- interest, then the keys. Returns for each an empty string while it is pending, its verdict, or nothing.
+function operations.watch()
+  local standings = {}
+  for at = 4, #ARGV do
+    local key = ARGV[at]
+    if call('EXISTS', job_key(key)) == 1 then
+      call('ZADD', WANTED, now + ARGV[3], key)
+      standings[at - 3] = ''
+    else
+      standings[at - 3] = call('GET', ended_key(key))
+    end
+  end
+  return standings
+end
+
+-- count, heaviest class, lease time, the first part of the lease ids, then the pools.
+function operations.lease()
+  local pools, leased = { unpack(ARGV, 7) }, {}
+  while #leased < tonumber(ARGV[3]) do
+    local best = next_lane(pools)
+    if not best then break end
+    local lane = lane_key(best.pool, best.user, best.class)
+    if best.class > tonumber(ARGV[4]) and call('XLEN', lane) > call('XPENDING', lane, GROUP)[1] then break end
+    local read = call('EXISTS', lane) == 1 and call('XREADGROUP', 'GROUP', GROUP, 'farm', 'COUNT', 1, 'STREAMS', lane, '>')
+    if read then
+      local key = read[1][2][1][2][2]
+      call('HSET', job_key(key), 'lease', ARGV[6] .. ':' .. #leased)
+      call('ZADD', LEASES, now + ARGV[5], key)
+      call('HSET', TURNS, best.user, call('HINCRBY', TURNS, 'clock', 1))
+      leased[#leased + 1] = { key, best.class, call('HGET', job_key(key), 'action') or '' }
+    else
+      forget_class(best.pool, best.user, best.class)
+    end
+  end
+  return leased
+end
+
+-- lease time, then key and lease for each.
+function operations.renew()
+  local held = {}
+  for at = 4, #ARGV, 2 do
+    held[#held + 1] = holds(ARGV[at], ARGV[at + 1]) and 1 or 0
+    if held[#held] == 1 then call('ZADD', LEASES, now + ARGV[3], ARGV[at]) end
+  end
+  return held
+end
+
+-- key, lease, verdict, echo.
+function operations.finish()
+  if holds(ARGV[3], ARGV[4]) then finish(ARGV[3], ARGV[5], ARGV[6]) end
+end
+
+-- key, lease, blame or an empty string, most tries, echo.
+function operations.release()
+  if holds(ARGV[3], ARGV[4]) then
+    requeue(ARGV[3], ARGV[5], ARGV[6], ARGV[7])
+    wake()
+  end
+end
+
+-- blame, most tries, echo. Its message also shows subscribers that their connection is alive.
+function operations.sweep()
+  for _, key in ipairs(call('ZRANGEBYSCORE', WANTED, 0, now, 'LIMIT', 0, MOST_SWEPT)) do drop(key) end
+  for _, key in ipairs(call('ZRANGEBYSCORE', LEASES, 0, now, 'LIMIT', 0, MOST_SWEPT)) do
+    requeue(key, ARGV[3], ARGV[4], ARGV[5])
+  end
+  local jobs, running = call('ZCARD', WANTED), call('ZCARD', LEASES)
+  if jobs == 0 then call('DEL', TURNS) end
+  wake()
+  return { jobs - running, running }
+end
+
+-- the coordinator's id, its roster, how long that lasts.
+function operations.exchange()
+  local all, others = PREFIX .. 'rosters', {}
+  call('SET', PREFIX .. 'roster:' .. ARGV[3], ARGV[4], 'PX', ARGV[5])
+  call('SADD', all, ARGV[3])
+  for _, id in ipairs(call('SMEMBERS', all)) do
+    local roster = id ~= ARGV[3] and call('GET', PREFIX .. 'roster:' .. id)
+    if roster then others[#others + 1] = roster elseif id ~= ARGV[3] then call('SREM', all, id) end
+  end
+  return others
+end
+
+return operations[ARGV[1]]()

@@ -1,0 +1,43 @@
+//! `kfarm.v1.Agents`
+
+use super::Api;
+use super::tokens::{Role, require};
+use futures::stream::BoxStream;
+use kfarm_proto::agent_message::Message;
+use kfarm_proto::agents_server::Agents;
+use kfarm_proto::{AgentMessage, Assignment, Offer};
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+const MOST_SLOTS: u32 = 4096;
+const MOST_TOOLS: usize = 64;
+
+fn is_sound(offer: &Offer) -> bool {
+    (1..=MOST_SLOTS).contains(&offer.slots)
+        && (1..=MOST_TOOLS).contains(&offer.clang.len())
+        && offer.ptxas.len() <= MOST_TOOLS
+}
+
+#[tonic::async_trait]
+impl Agents for Api {
+    type AttachStream = BoxStream<'static, Result<Assignment, Status>>;
+
+    async fn attach(&self, request: Request<Streaming<AgentMessage>>) -> Result<Response<Self::AttachStream>, Status> {
+        require(&request, Role::Agent)?;
+        let mut inbox = request.into_inner();
+        let hello = match inbox.message().await?.and_then(|first| first.message) {
+            Some(Message::Hello(hello)) if hello.offer.as_ref().is_some_and(is_sound) => hello,
+            _ => {
+                let rule =
+                    format!("the first message must offer 1 to {MOST_SLOTS} slots and 1 to {MOST_TOOLS} of each tool");
+                return Err(Status::invalid_argument(rule));
+            }
+        };
+        let (outbox, assignments) = tokio::sync::mpsc::unbounded_channel();
+        let service = self.0.clone();
+        // The session outlives the call, to release the agent's jobs.
+        tokio::spawn(async move { service.coordinator.attend(hello, inbox.map_while(Result::ok), outbox).await });
+        Ok(Response::new(Box::pin(UnboundedReceiverStream::new(assignments).map(Ok))))
+    }
+}

@@ -1,0 +1,31 @@
+//! `kfarm.v1.Farm`
+
+use super::Api;
+use super::tokens::{Role, require};
+use crate::Caller;
+use kfarm_proto::farm_server::Farm;
+use kfarm_proto::{ExecuteRequest, ExecuteResponse, FarmStatus, ModuleRequest, ModuleResponse, StatusRequest};
+use tonic::{Request, Response, Status};
+
+#[tonic::async_trait]
+impl Farm for Api {
+    async fn execute(&self, request: Request<ExecuteRequest>) -> Result<Response<ExecuteResponse>, Status> {
+        let caller = Caller { name: require(&request, Role::Client)?, impatient: request.get_ref().impatient };
+        Ok(Response::new(match self.0.coordinator.execute(request.into_inner().tasks, &caller).await {
+            Ok(outcomes) => ExecuteResponse { outcomes, failure: None },
+            Err(failure) => ExecuteResponse { outcomes: Vec::new(), failure: Some(failure) },
+        }))
+    }
+
+    async fn compile_module(&self, request: Request<ModuleRequest>) -> Result<Response<ModuleResponse>, Status> {
+        let caller = Caller { name: require(&request, Role::Client)?, impatient: request.get_ref().impatient };
+        Ok(Response::new(match self.0.coordinator.compile_module(request.get_ref(), &caller).await {
+            Ok(result) => ModuleResponse { result: Some(result), failure: None },
+            Err(failure) => ModuleResponse { result: None, failure: Some(failure) },
+        }))
+    }
+
+    async fn get_status(&self, _request: Request<StatusRequest>) -> Result<Response<FarmStatus>, Status> {
+        self.0.coordinator.status().await.map(Response::new).map_err(|failure| Status::unavailable(failure.message))
+    }
+}

@@ -1,0 +1,114 @@
+//! Who may call, and as what.
+
+use kfarm_transport::{Token, TokenError, USER_HEADER};
+use std::collections::HashMap;
+use std::sync::Arc;
+use tonic::service::Interceptor;
+use tonic::{Request, Status};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Client,
+    /// Only an agent can write a result.
+    Agent,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Holder {
+    role: Role,
+    /// `None` for a token that many share.
+    name: Option<String>,
+}
+
+/// Tokens are looked up by their hash, so the time that takes says nothing about them.
+#[derive(Clone, Default)]
+pub struct Tokens(Arc<HashMap<blake3::Hash, Holder>>);
+
+/// No message holds any part of a token.
+#[derive(Debug, thiserror::Error)]
+pub enum TokensError {
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    #[error("line {0} of the tokens file is not `client NAME TOKEN` or `agent NAME TOKEN`")]
+    Line(usize),
+    #[error("one token is given twice; a client that held an agent's token could write results")]
+    Twice,
+}
+
+impl Tokens {
+    pub fn add(&mut self, role: Role, name: Option<&str>, token: &Token) -> Result<(), TokensError> {
+        let holder = Holder { role, name: name.map(str::to_owned) };
+        Arc::make_mut(&mut self.0)
+            .insert(blake3::hash(token.header().as_bytes()), holder)
+            .map_or(Ok(()), |_| Err(TokensError::Twice))
+    }
+
+    /// Reads a file of named tokens. Blank lines and those that start with `#` are skipped.
+    pub fn add_file(&mut self, text: &str) -> Result<(), TokensError> {
+        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            let (role, name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [] => continue,
+                [first, ..] if first.starts_with('#') => continue,
+                ["client", name, token] => (Role::Client, name, token),
+                ["agent", name, token] => (Role::Agent, name, token),
+                _ => return Err(TokensError::Line(number)),
+            };
+            self.add(role, Some(name), &Token::new(token, &format!("the token on line {number}"))?)?;
+        }
+        Ok(())
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.0.values().any(|holder| holder.role == role)
+    }
+}
+
+impl Interceptor for Tokens {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        let holder =
+            request.metadata().get("authorization").and_then(|header| self.0.get(&blake3::hash(header.as_bytes())));
+        let holder = holder.ok_or_else(|| Status::unauthenticated("the token is missing or unknown"))?.clone();
+        request.extensions_mut().insert(holder);
+        Ok(request)
+    }
+}
+
+/// The caller's name, if its token has the role.
+pub(super) fn require<T>(request: &Request<T>, role: Role) -> Result<String, Status> {
+    let Some(holder) = request.extensions().get::<Holder>().filter(|holder| holder.role == role) else {
+        let wanted = if role == Role::Agent { "an agent's" } else { "a client's" };
+        return Err(Status::permission_denied(format!("this call needs {wanted} token")));
+    };
+    Ok(holder.name.clone().unwrap_or_else(|| {
+        let claimed = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok()).unwrap_or_default();
+        // The blank keeps it apart from every token's name.
+        format!("shared {}", String::from_utf8_lossy(&claimed))
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Tokens, String> {
+        let mut tokens = Tokens::default();
+        tokens.add_file(text).map_err(|error| error.to_string()).map(|()| tokens)
+    }
+
+    #[test]
+    fn a_named_token_decides_the_role_and_the_name() {
+        let mut tokens = read("\u{feff}# farm\r\n\r\nclient\tphysics  one\r\nagent nodes two").unwrap();
+        let mut request = Request::new(());
+        request.metadata_mut().insert("authorization", "Bearer one".parse().unwrap());
+        request.metadata_mut().insert_bin(USER_HEADER, tonic::metadata::BinaryMetadataValue::from_bytes(b"other"));
+        let request = tokens.call(request).unwrap();
+        assert_eq!(require(&request, Role::Client).unwrap(), "physics");
+        assert!(require(&request, Role::Agent).is_err());
+    }
+
+    #[test]
+    fn errors_name_the_line_and_never_the_token() {
+        let errors = ["client secret", "\nadmin a secret", "client a sécret", "client a secret\nagent b secret"];
+        insta::assert_snapshot!(errors.map(|text| read(text).err().unwrap()).join("\n"));
+    }
+}

@@ -1,0 +1,176 @@
+//! An attached agent: what it holds, what it reports, and what becomes of its jobs when it goes.
+
+use crate::Coordinator;
+use crate::matching;
+use crate::queue::{self, Key, Lease, Pool, Verdict};
+use futures::stream::FuturesUnordered;
+use futures::{Stream, StreamExt};
+use kfarm_proto::agent_message::Message;
+use kfarm_proto::{Action, AgentMessage, AgentStatus, Assignment, Digest, FailureKind, Hello, Offer};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SessionId(u64);
+
+pub(crate) struct Held {
+    pub lease: Lease,
+    /// Where a result is published. `None` if it is not.
+    cache_key: Option<Digest>,
+    pub is_small: bool,
+}
+
+impl Held {
+    pub fn new(id: u64, action: &Action, is_small: bool) -> Self {
+        let digest = action.digest();
+        Self {
+            lease: Lease { key: Key::from(&digest), id },
+            cache_key: action.is_cacheable().then_some(digest),
+            is_small,
+        }
+    }
+}
+
+pub(crate) struct Session {
+    pub offer: Offer,
+    pub pools: Arc<[Pool]>,
+    pub held: HashMap<u64, Held>,
+    pub draining: bool,
+    /// Its last job failed for its machine's sake, and it would fail the next ones as quickly.
+    pub resting_until: Option<Instant>,
+    pub outbox: UnboundedSender<Assignment>,
+    reports: u64,
+}
+
+impl Session {
+    pub fn status(&self) -> AgentStatus {
+        AgentStatus {
+            offer: Some(self.offer.clone()),
+            jobs: self.held.len() as u32,
+            reports: self.reports,
+            draining: self.draining,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    pub by_id: BTreeMap<SessionId, Session>,
+    count: u64,
+}
+
+impl Sessions {
+    pub fn all(&self) -> impl Iterator<Item = &Session> {
+        self.by_id.values()
+    }
+}
+
+const REST: std::time::Duration = std::time::Duration::from_millis(500);
+
+impl Coordinator {
+    /// Serves one agent until its messages end, stop coming, or it has drained. Then its jobs go to others.
+    pub async fn attend(
+        &self,
+        hello: Hello,
+        mut inbox: impl Stream<Item = AgentMessage> + Unpin,
+        outbox: UnboundedSender<Assignment>,
+    ) {
+        let (id, name) = self.admit(hello, outbox);
+        let mut settling = FuturesUnordered::new();
+        let mut last_heard = Instant::now();
+        let ending = loop {
+            tokio::select! {
+                biased;
+                Some(()) = settling.next() => {}
+                message = inbox.next() => {
+                    let Some(message) = message else { break "has gone" };
+                    last_heard = Instant::now();
+                    settling.extend(self.receive(id, message).map(|(held, verdict)| self.settle(held, verdict)));
+                }
+                () = tokio::time::sleep_until(last_heard + self.policy.lease) => break "has been silent for too long",
+            }
+            if self.sessions().by_id.get(&id).is_none_or(|session| session.draining && session.held.is_empty()) {
+                break "has drained";
+            }
+        };
+        // The outbox stays open until the reports are settled, so that the agent does not leave before.
+        let session = self.sessions().by_id.remove(&id);
+        let held: Vec<&Held> = session.iter().flat_map(|session| session.held.values()).collect();
+        tracing::info!("agent {name:?} {ending}, with {} jobs", held.len());
+        // If the queue is down, the leases run out instead.
+        let releases = held.iter().map(|held| self.queue.release(&held.lease, Some(queue::agents_lost())));
+        futures::join!(futures::future::join_all(releases), settling.collect::<()>());
+    }
+
+    /// The next renewal cancels those of the resumed jobs whose leases have ended.
+    fn admit(&self, hello: Hello, outbox: UnboundedSender<Assignment>) -> (SessionId, String) {
+        let offer = hello.offer.unwrap_or_default();
+        let name = offer.name.clone();
+        tracing::info!("agent {name:?} attached, with {} slots", offer.slots);
+        let resume = |job: kfarm_proto::Job| (job.lease, Held::new(job.lease, &job.action.unwrap_or_default(), false));
+        let _ = outbox.send(Assignment::default());
+        let session = Session {
+            pools: matching::pools(&offer).into(),
+            offer,
+            held: hello.resumed.into_iter().map(resume).collect(),
+            draining: false,
+            resting_until: None,
+            outbox,
+            reports: 0,
+        };
+        let mut sessions = self.sessions();
+        sessions.count += 1;
+        let id = SessionId(sessions.count);
+        sessions.by_id.insert(id, session);
+        self.listener.wake();
+        (id, name)
+    }
+
+    /// Returns a report that is under one of the session's leases.
+    fn receive(&self, id: SessionId, message: AgentMessage) -> Option<(Held, Verdict)> {
+        let mut sessions = self.sessions();
+        let session = sessions.by_id.get_mut(&id)?;
+        match message.message? {
+            Message::Hello(_) | Message::Heartbeat(_) => None,
+            Message::Drain(_) => {
+                session.draining = true;
+                None
+            }
+            Message::Report(report) => {
+                let held = session.held.remove(&report.lease)?;
+                let verdict: Verdict = report.verdict.unwrap_or_default().into();
+                session.reports += 1;
+                if verdict.as_ref().is_err_and(|failure| failure.kind() == FailureKind::Environment) {
+                    session.resting_until = Some(Instant::now() + REST);
+                }
+                self.listener.wake();
+                Some((held, verdict))
+            }
+        }
+    }
+
+    /// Only a result is ever cached, and only under a lease that was just renewed.
+    async fn settle(&self, held: Held, mut verdict: Verdict) {
+        let settled = async {
+            if let (Ok(result), Some(key)) = (&verdict, &held.cache_key) {
+                if self.queue.renew(std::slice::from_ref(&held.lease), self.policy.lease).await? != [true] {
+                    return Ok(());
+                }
+                if let Err(failure) = self.store.publish(key, result).await {
+                    verdict = Err(failure);
+                }
+            }
+            match verdict {
+                Err(failure) if failure.kind() == FailureKind::Environment => {
+                    self.queue.release(&held.lease, Some(failure)).await
+                }
+                verdict => self.queue.finish(&held.lease, verdict).await,
+            }
+        };
+        if let Err(error) = settled.await {
+            tracing::warn!("a report is lost, and its job will run again: {error}");
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! `kfarm coordinator`
+
+use crate::{Outcome, size};
+use kfarm_cache::{S3, Shelf, Store};
+use kfarm_coordinator::queue::{MemoryQueue, Queue, RedisQueue};
+use kfarm_coordinator::service::{Role, Service, Tls, Tokens};
+use kfarm_coordinator::{Coordinator, Listener, Policy};
+use kfarm_launcher::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
+use kfarm_transport::{Token, TokenError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The address to serve on. Port 0 picks a free one
+    #[arg(long, default_value = "127.0.0.1:7420", value_name = "HOST:PORT")]
+    listen: String,
+    /// The Redis that holds the queue, which several coordinators can share [default: a queue in memory]
+    #[arg(long, value_name = "URL")]
+    redis: Option<String>,
+    /// Where blobs and results are kept [default: `store` in KFARM_DIR]
+    #[arg(long, value_name = "DIR|s3://BUCKET[/PREFIX]")]
+    store: Option<String>,
+    /// Past this, what was used least recently is evicted
+    #[arg(long, default_value = "50GiB", value_parser = size, value_name = "SIZE")]
+    store_size: u64,
+    /// A file of named tokens, with lines `client NAME TOKEN` and `agent NAME TOKEN`
+    #[arg(long, value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// The certificate chain, as PEM. Needed to listen beyond loopback
+    #[arg(long, requires = "tls_key", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, as PEM
+    #[arg(long, requires = "tls_cert", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// Listen beyond loopback without TLS
+    #[arg(long)]
+    insecure: bool,
+    /// How long an agent may be silent before its jobs go to others
+    #[arg(long, default_value = "10s", value_parser = lease, value_name = "TIME")]
+    lease: Duration,
+    /// The largest blob that is accepted
+    #[arg(long, default_value = "1GiB", value_parser = size, value_name = "SIZE")]
+    max_blob: u64,
+    /// The largest device module that is split
+    #[arg(long, default_value = "512MiB", value_parser = size, value_name = "SIZE")]
+    max_module: u64,
+    /// The most jobs that may be queued or running
+    #[arg(long, default_value_t = 100_000, value_name = "COUNT")]
+    max_jobs: usize,
+}
+
+fn lease(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_secs(2)..=Duration::from_secs(3600);
+    humantime::parse_duration(text).ok().filter(|time| allowed.contains(time)).ok_or("not a time from 2s to 1h".into())
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+impl Arguments {
+    fn tokens(&self) -> Outcome<Tokens> {
+        let mut tokens = Tokens::default();
+        if let Some(path) = &self.tokens {
+            tokens
+                .add_file(&String::from_utf8(read(path)?).map_err(|_| format!("{} is not UTF-8", path.display()))?)?;
+        }
+        for (role, variable) in [(Role::Client, TOKEN.name), (Role::Agent, AGENT_TOKEN.name)] {
+            match Token::from_env(variable) {
+                Ok(token) => tokens.add(role, None, &token)?,
+                Err(TokenError::Missing(_)) if tokens.has(role) => {}
+                Err(missing @ TokenError::Missing(_)) => Err(format!(
+                    "{missing}\nkfarm: hint: give clients and agents each a long random token, or use --tokens"
+                ))?,
+                Err(error) => Err(error)?,
+            }
+        }
+        Ok(tokens)
+    }
+
+    async fn shelf(&self, settings: &Settings) -> Outcome<Shelf> {
+        let default = || Some(settings.dir.as_ref()?.join("store").display().to_string());
+        let place = self.store.clone().or_else(default).ok_or("there is no cache folder: give --store")?;
+        let unusable = |error| format!("cannot use the store {place}: {error}");
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let shelf = match place.split_once("://") {
+            Some(("s3", bucket)) => Shelf::new(S3::new(bucket, variables).map_err(unusable)?),
+            Some(_) => Err("--store must be a folder or s3://BUCKET")?,
+            None => Shelf::in_folder(place.as_ref()),
+        };
+        match shelf.check_writable().await {
+            // Eviction will make room.
+            Err(error) if error.kind() != std::io::ErrorKind::StorageFull => Err(unusable(error))?,
+            _ => Ok(shelf),
+        }
+    }
+
+    async fn queue(&self, listener: Listener) -> Outcome<Box<dyn Queue>> {
+        let Some(url) = self.redis.clone().or_else(|| std::env::var(REDIS_URL.name).ok().filter(|url| !url.is_empty()))
+        else {
+            return Ok(Box::new(MemoryQueue::new(listener)));
+        };
+        // The address may hold a password, so no message repeats it.
+        Ok(Box::new(RedisQueue::connect(&url, listener).await.map_err(|error| format!("cannot use Redis: {error}"))?))
+    }
+
+    pub async fn run(self, settings: Settings) -> Outcome {
+        let tokens = self.tokens()?;
+        let tls = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
+            Some((certificate, key)) => Some(Tls { certificate: read(certificate)?, key: read(key)? }),
+            None => None,
+        };
+        let cannot_listen = |error| format!("cannot listen on {}: {error}", self.listen);
+        let addresses: Vec<_> = tokio::net::lookup_host(&self.listen).await.map_err(cannot_listen)?.collect();
+        if tls.is_none()
+            && !(self.insecure || settings.security.insecure)
+            && addresses.iter().any(|at| !at.ip().is_loopback())
+        {
+            let hint = "kfarm: hint: give --tls-cert and --tls-key, or --insecure on a network that you trust";
+            Err(format!("{} is not a loopback address, so it needs TLS\n{hint}", self.listen))?;
+        }
+        let shelf = self.shelf(&settings).await?;
+        let listener = Listener::default();
+        let policy = Policy { lease: self.lease, most_jobs: self.max_jobs, largest_module: self.max_module };
+        let coordinator =
+            Coordinator::new(Store::shared(shelf.clone()), self.queue(listener.clone()).await?, listener, policy);
+
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let socket = TcpListener::bind(&addresses[..]).await.map_err(cannot_listen)?;
+        tokio::spawn(shelf.clone().keep_within(self.store_size));
+        let service = Service { coordinator, shelf, tokens, largest_blob: self.max_blob };
+        tokio::select! {
+            served = service.serve(socket, tls) => served,
+            _ = terminate.recv() => Ok(()),
+            _ = interrupt.recv() => Ok(()),
+        }
+    }
+}

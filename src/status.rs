@@ -1,0 +1,87 @@
+//! `kfarm status`
+
+use crate::{Outcome, print};
+use kfarm_launcher::Settings;
+use kfarm_proto::{FarmStatus, Offer, StatusRequest, Tool};
+use kfarm_transport::Fault;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// The coordinator to ask [default: KFARM_URL]
+    #[arg(long, value_name = "URL")]
+    coordinator: Option<String>,
+}
+
+fn digest(tool: &Tool) -> String {
+    tool.digest.clone().unwrap_or_default().short()
+}
+
+/// How many agents offer each tool, by its kind, digest and version.
+fn toolchains(offers: &[Offer]) -> BTreeMap<(&str, String, &str), usize> {
+    let mut counts = BTreeMap::new();
+    for (kind, tools) in offers.iter().flat_map(|offer| [("clang", &offer.clang), ("ptxas", &offer.ptxas)]) {
+        tools.iter().for_each(|tool| *counts.entry((kind, digest(tool), tool.version.as_str())).or_default() += 1);
+    }
+    counts
+}
+
+fn as_json(status: &FarmStatus, offers: &[Offer]) -> Value {
+    let digests = |tools: &[Tool]| tools.iter().map(digest).collect::<Vec<_>>();
+    let agents = status.agents.iter().zip(offers).map(|(agent, offer)| {
+        json!({
+            "name": offer.name, "slots": offer.slots, "jobs": agent.jobs, "reports": agent.reports,
+            "draining": agent.draining, "clang": digests(&offer.clang), "ptxas": digests(&offer.ptxas),
+            "shares": offer.shares, "gpu": Some(&offer.gpu).filter(|gpu| !gpu.is_empty()), "confined": offer.confined,
+        })
+    });
+    let tools = toolchains(offers).into_iter();
+    let tools = tools.map(|((kind, digest, version), agents)| json!({ "kind": kind, "digest": digest, "version": version, "agents": agents }));
+    json!({
+        "agents": agents.collect::<Vec<_>>(),
+        "toolchains": tools.collect::<Vec<_>>(),
+        "queue": { "queued": status.queued, "running": status.running },
+    })
+}
+
+fn as_text(status: &FarmStatus, offers: &[Offer]) -> String {
+    let slots: u32 = offers.iter().map(|offer| offer.slots).sum();
+    let mut lines = vec![format!("queue: {} waiting, {} running", status.queued, status.running)];
+    lines.push(format!("agents: {}, with {slots} slots", offers.len()));
+    for (agent, offer) in status.agents.iter().zip(offers) {
+        let mut notes =
+            vec![format!("{} jobs on {} slots", agent.jobs, offer.slots), format!("{} done", agent.reports)];
+        notes.extend((!offer.gpu.is_empty()).then(|| format!("GPU {}", offer.gpu)));
+        notes.extend(offer.shares.iter().map(|share| format!("shares {share}")));
+        notes.extend((!offer.confined).then(|| "not confined".to_owned()));
+        notes.extend(agent.draining.then(|| "draining".to_owned()));
+        lines.push(format!("  {}: {}", offer.name, notes.join(", ")));
+    }
+    lines.push("toolchains:".to_owned());
+    let tools = toolchains(offers).into_iter();
+    lines
+        .extend(tools.map(|((kind, digest, version), agents)| {
+            format!("  {kind} {digest} on {agents} of the agents: {version}")
+        }));
+    // An agent's name must not be able to drive the terminal.
+    lines.iter().map(|line| line.replace(char::is_control, "?") + "\n").collect()
+}
+
+impl Arguments {
+    pub async fn run(self, settings: Settings) -> Outcome {
+        let url =
+            self.coordinator.or(settings.url.clone()).ok_or("there is no farm to ask\nkfarm: hint: set KFARM_URL")?;
+        let connection = settings.connect(&url, true, TIMEOUT).await?;
+        let status = connection.farm().get_status(StatusRequest {}).await.map_err(Fault::from)?.into_inner();
+        let offers: Vec<Offer> = status.agents.iter().map(|agent| agent.offer.clone().unwrap_or_default()).collect();
+        print(if self.json { format!("{:#}\n", as_json(&status, &offers)) } else { as_text(&status, &offers) });
+        Ok(())
+    }
+}

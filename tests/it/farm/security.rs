@@ -1,0 +1,238 @@
+//! Tokens, TLS, what a job may do, and limits. Each request goes to a coordinator that the test started.
+
+use super::servers::Process;
+use super::site::{AGENT_TOKEN, CLIENT_TOKEN, COMPILE, Site};
+use kfarm_cache::{Packed, Store};
+use kfarm_proto::action::Kind;
+use kfarm_proto::*;
+use kfarm_transport::{Connection, Fault};
+use serde_json::json;
+use tonic::Code;
+
+#[test]
+fn a_coordinator_starts_only_with_two_tokens_and_with_tls_beyond_loopback() {
+    let site = Site::new();
+    let both = "KFARM_TOKEN=a KFARM_AGENT_TOKEN=b";
+    let commands = [
+        "kfarm coordinator".to_owned(),
+        "KFARM_TOKEN=a KFARM_AGENT_TOKEN=a kfarm coordinator".to_owned(),
+        "KFARM_TOKEN_FILE=missing kfarm coordinator".to_owned(),
+        format!("{both} kfarm coordinator --listen 0.0.0.0:0"),
+        format!("{both} kfarm coordinator --store s3://bucket"),
+        format!("{both} kfarm coordinator --store /proc/store"),
+        format!("{both} kfarm coordinator --redis redis+unix:///proc/none?pass=hidden"),
+        format!("{both} kfarm coordinator --listen 127.0.0.1:0 --tls-cert runs --tls-key runs"),
+        "kfarm agent".to_owned(),
+        "kfarm agent --coordinator http://127.0.0.1:1".to_owned(),
+        format!("{both} kfarm agent --coordinator http://farm.invalid:1"),
+        format!("{both} kfarm agent --coordinator http://127.0.0.1:1 --clang gcc"),
+        format!("{both} kfarm agent --coordinator http://127.0.0.1:1 --share missing"),
+        "kfarm status".to_owned(),
+    ];
+    let errors = commands.map(|command| {
+        let ran = site.try_run(&command);
+        assert_eq!(ran.status, 1, "{command}");
+        format!("$ {command}\n{}", ran.stderr)
+    });
+    insta::assert_snapshot!(errors.concat());
+}
+
+#[test]
+fn a_wrong_token_gets_nothing() {
+    let site = Site::new();
+    let _farm = (site.coordinator(""), site.agent("one"));
+    let as_agent = format!("kfarm agent --clang clang --cuda cuda --coordinator {} 2>&1 | tail -1 >&2", site.url());
+    let commands = [
+        format!("KFARM_TOKEN=guess {COMPILE}"),
+        format!("KFARM_TOKEN= {COMPILE}"),
+        format!("KFARM_TOKEN={AGENT_TOKEN} {COMPILE}"),
+        "KFARM_TOKEN=guess kfarm status".to_owned(),
+        format!("KFARM_AGENT_TOKEN=guess {as_agent}"),
+        format!("KFARM_AGENT_TOKEN={CLIENT_TOKEN} {as_agent}"),
+    ];
+    let errors = commands.map(|command| {
+        let ran = site.try_run(&(site.as_client() + &command));
+        assert_eq!(ran.status, 1, "{command}");
+        ran.stderr.lines().next().unwrap().replace(&site.url(), "URL")
+    });
+    insta::assert_snapshot!(errors.join("\n"));
+    assert!(site.finish(site.start_build("KFARM_STRICT=0 KFARM_TOKEN=guess")).contains("[farm-denied]"));
+    assert_eq!(site.runs("one"), 0);
+}
+
+#[test]
+fn tokens_come_from_files_and_reach_no_log_or_tool() {
+    let site = Site::new();
+    site.write("tokens", "# the site's tokens\r\nclient physics physics-secret\r\n");
+    site.write("token", "physics-secret\n");
+    site.write("more", "env >> $SANDBOX/environment");
+    let (coordinator, agent) = (site.coordinator("--tokens tokens"), site.agent("one"));
+    let printed = site.finish(site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1"));
+    assert!(printed.contains("the farm ran 3 jobs") && site.text("environment").contains("AGENT=one"));
+    for text in [printed, coordinator.log(), agent.log(), site.text("environment"), site.status().to_string()] {
+        assert!(!text.contains("-secret"), "{text}");
+    }
+}
+
+#[test]
+fn tls_carries_a_build_and_checks_the_certificate() {
+    let site = Site::new();
+    for name in ["farm", "stranger"] {
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        site.write(&format!("{name}.pem"), made.cert.pem());
+        site.write(&format!("{name}.key"), made.signing_key.serialize_pem());
+    }
+    let url = site.url().replace("http", "https");
+    let _coordinator = site.coordinator("--tls-cert farm.pem --tls-key farm.key");
+    let _agent = site.agent_with("one", "env KFARM_TLS_CA=farm.pem", &format!("--cuda cuda --coordinator {url}"));
+    site.finish(site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=farm.pem")));
+    let mut distrustful = site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=stranger.pem"));
+    assert!(
+        !distrustful.wait().success() && distrustful.log().contains("invalid peer certificate"),
+        "{}",
+        distrustful.log()
+    );
+    assert!(!site.start_build("").wait().success());
+}
+
+#[test]
+fn what_is_past_a_limit_is_refused_and_built_here() {
+    for (flag, words) in [
+        ("--max-blob 100k", "(--max-blob)"),
+        ("--max-module 1k", "(--max-module)"),
+        ("--max-jobs 1", "limit of 1 jobs"),
+    ] {
+        let site = Site::new();
+        let _farm = (site.coordinator(flag), site.agent("one"));
+        let printed = site.finish(site.start_build("KFARM_STRICT=0"));
+        assert!(printed.contains(words), "{printed}");
+        assert_eq!(site.stats()["takeovers"], json!({ "farm-refused": 1 }));
+    }
+}
+
+/// A confined agent that shares `shared`, and a client's means to send it actions of its own making.
+struct Direct {
+    connection: Connection,
+    store: Store,
+    toolchain: Toolchain,
+    _farm: (Process, Process),
+}
+
+impl Direct {
+    async fn new(site: &Site) -> Self {
+        site.write("shared/a.c", "int x;\n");
+        site.write("private.h", "#error private text\n");
+        let farm = (site.coordinator(""), site.agent_with("one", "", "--cuda $CUDA --share shared"));
+        let connection = site.connect(CLIENT_TOKEN).await.unwrap();
+        let offer =
+            connection.farm().get_status(StatusRequest {}).await.unwrap().into_inner().agents.remove(0).offer.unwrap();
+        assert!(offer.confined, "this test needs a kernel with Landlock");
+        let toolchain = Toolchain { clang: offer.clang[0].digest.clone(), ptxas: None };
+        Self { connection, store: Store::local(None), toolchain, _farm: farm }
+    }
+
+    async fn run(&self, kind: Kind) -> Option<Failure> {
+        let action = Action::new(self.toolchain.clone(), kind);
+        self.connection.push(&self.store, action.inputs()).await.unwrap();
+        let request = ExecuteRequest { tasks: vec![Task { action: Some(action), weight: 0 }], impatient: true };
+        self.connection.farm().execute(request).await.unwrap().into_inner().failure
+    }
+
+    async fn backend(&self, flags: &str, module: String) -> Option<Failure> {
+        let module = Some(self.store.put_blob(module.into()).await.unwrap());
+        self.run(Kind::HostBackend(HostBackend {
+            module,
+            flags: flags.split_whitespace().map(Into::into).collect(),
+            plain: true,
+        }))
+        .await
+    }
+
+    async fn frontend(&self, folder: std::path::PathBuf, source: &str, flags: &str) -> Option<FailureKind> {
+        let passes = vec![PassFlags { flags: flags.split_whitespace().map(Into::into).collect() }];
+        let (folder, language) = (folder.display().to_string(), Language::C.into());
+        let job = Frontends {
+            folder,
+            source: source.into(),
+            language,
+            passes,
+            nonce: fastrand::u64(..),
+            ..Frontends::default()
+        };
+        let failure = self.run(Kind::Frontends(job)).await?;
+        assert!(!format!("{failure:?}").contains("private text"));
+        Some(failure.kind())
+    }
+}
+
+#[tokio::test]
+async fn a_backend_job_can_name_no_file() {
+    let site = Site::new();
+    let direct = Direct::new(&site).await;
+    assert_eq!(direct.backend("-O2", String::new()).await, None);
+    for flags in ["-load x.so", "-fpass-plugin=x.so", "-o ../x", "@flags", "-mllvm -info-output-file=x", "-include x.h"]
+    {
+        assert_eq!(direct.backend(flags, String::new()).await.unwrap().kind(), FailureKind::Invalid, "{flags}");
+    }
+    let includes = |path: &str| format!("module asm \".incbin \\22{path}\\22\"");
+    assert_eq!(direct.backend("", includes("host.ll")).await, None);
+    let refused = direct.backend("", includes(&site.path("private.h").display().to_string())).await.unwrap();
+    assert!(refused.diagnostics.contains("Could not find incbin file"), "{refused:?}");
+}
+
+#[tokio::test]
+async fn a_frontend_job_sees_only_the_shared_roots() {
+    let site = Site::new();
+    let direct = Direct::new(&site).await;
+    site.run("ln -s ../private.h shared/link.c; echo '#include \"../private.h\"' > shared/includes.c");
+    assert_eq!(direct.frontend(site.path("shared"), "a.c", "-I.").await, None);
+    let cases = [
+        ("../private.h", ""),
+        ("link.c", ""),
+        ("a.c", "-I.."),
+        ("a.c", "-include ../private.h"),
+        ("a.c", "-load x.so"),
+        ("-load", ""),
+    ];
+    for (source, flags) in cases {
+        assert_eq!(
+            direct.frontend(site.path("shared"), source, flags).await,
+            Some(FailureKind::Invalid),
+            "{source} {flags}"
+        );
+    }
+    assert_eq!(direct.frontend(site.path("shared/.."), "private.h", "").await, Some(FailureKind::Invalid));
+    assert_eq!(direct.frontend(site.path("shared"), "includes.c", "").await, Some(FailureKind::Compiler));
+}
+
+#[tokio::test]
+async fn a_blob_is_stored_only_under_its_own_digest() {
+    let site = Site::new();
+    let _coordinator = site.coordinator("--max-blob 8M");
+    assert!(matches!(site.connect("guess").await, Err(Fault::Denied(_))));
+    let connection = site.connect(CLIENT_TOKEN).await.unwrap();
+    let honest = Digest::of(b"honest");
+    let claims = [
+        (honest.clone(), Code::DataLoss),
+        (Digest { size: 9 << 20, ..honest.clone() }, Code::OutOfRange),
+        (Digest { hash: "../x".into(), size: 6 }, Code::InvalidArgument),
+    ];
+    for (digest, code) in claims {
+        let forged = Packed { digest, ..Packed::new(honest.clone(), "forged".into()).await.unwrap() };
+        assert_eq!(
+            connection.blobs().upload(futures::stream::iter(kfarm_transport::chunks(forged))).await.unwrap_err().code(),
+            code
+        );
+    }
+    assert!(site.files("coordinator").is_empty());
+
+    // Larger than a gRPC message may be, even compressed.
+    let (sender, receiver) = (Store::local(None), Store::local(None));
+    let contents: bytes::Bytes = std::iter::repeat_with(|| fastrand::u8(..)).take(6 << 20).collect();
+    let digest = sender.put_blob(contents.clone()).await.unwrap();
+    connection.push(&sender, vec![digest.clone()]).await.unwrap();
+    // This store lacks the blob, so the call succeeds only because nothing is sent twice.
+    connection.push(&receiver, vec![digest.clone()]).await.unwrap();
+    connection.pull(&receiver, vec![digest.clone()]).await.unwrap();
+    assert!(receiver.blob(Some(&digest)).await.unwrap() == contents);
+}

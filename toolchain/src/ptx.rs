@@ -1,0 +1,60 @@
+//! Puts a PTX module's variables in a fixed order. LLVM orders some by their address in its own memory, so two runs on
+//! one input would give different cubins.
+
+use std::collections::HashMap;
+
+/// Shared memory keeps LLVM's order, which is fixed, and decides its padding.
+fn is_shared(line: &str) -> bool {
+    line.starts_with("// ") && line.trim_end().ends_with("has been demoted") || space(line) == Some(".shared")
+}
+
+fn space(line: &str) -> Option<&str> {
+    let is_linkage = |word: &&str| [".visible", ".weak", ".extern", ".common"].contains(word);
+    let is_space = |word: &&str| [".global", ".const", ".shared"].contains(word);
+    line.split(' ').find(|word| !is_linkage(word)).filter(is_space).filter(|_| line.trim_end().ends_with(';'))
+}
+
+fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let words = text.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '$'));
+    words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
+/// Sorts each run of declarations. A variable stays after those that its value names.
+pub fn order_variables(ptx: &str) -> String {
+    let is_variable = |line: &str| space(line).is_some() || is_shared(line);
+    let mut lines: Vec<&str> = ptx.split_inclusive('\n').collect();
+    for run in lines.chunk_by_mut(|a, b| is_variable(a) && is_variable(b)).filter(|run| run.len() > 1) {
+        let mut depths: HashMap<&str, usize> = HashMap::new();
+        let mut place = |line| {
+            let (head, value) = str::split_once(line, " = ").unwrap_or((line, ""));
+            let depth = names(value).filter_map(|name| depths.get(name)).max().map_or(0, |deepest| deepest + 1);
+            depths.extend(names(head).next_back().map(|name| (name, depth)));
+            ((!is_shared(line)).then_some((depth, head)), line)
+        };
+        let mut placed: Vec<_> = run.iter().map(|&line| place(line)).collect();
+        placed.sort_by_key(|(place, _)| *place);
+        run.iter_mut().zip(placed).for_each(|(line, (_, sorted))| *line = sorted);
+    }
+    lines.concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_order_that_llvm_may_choose_gives_one_that_ptxas_accepts() {
+        let lines = [
+            ".shared .align 8 .b8 second[4];\n",
+            ".shared .align 4 .u32 first;\n",
+            ".global .align 4 .u32 z = 40;\n",
+            ".weak .const .align 8 .b8 y[48];\n",
+            ".global .align 8 .u64 b[2] = {1, generic(z)};\n",
+            ".global .align 8 .u64 a$ref = generic(b);\n",
+        ];
+        let module = |order: [usize; 6]| format!(".func f;\n{}\n.entry k\n", order.map(|at| lines[at]).concat());
+        for order in [[2, 4, 5, 0, 3, 1], [3, 0, 1, 2, 4, 5], [0, 2, 1, 4, 3, 5]] {
+            assert_eq!(order_variables(&module(order)), module([0, 1, 2, 3, 4, 5]));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Connections, tokens and blob streams between the parts of a farm.
+//!
+//! This crate moves messages. It does not know what an action is for, or what to do when a farm is down.
+#![forbid(unsafe_code)]
+
+mod address;
+mod chunks;
+mod connection;
+mod token;
+
+pub use address::{Address, AddressError, Security};
+pub use chunks::{chunks, read_blobs};
+pub use connection::{Connection, Fault, LARGEST_MESSAGE, USER_HEADER, root_cause};
+pub use token::{Token, TokenError};
