@@ -64,7 +64,7 @@ pub async fn agent<F: Future<Output = Result<Digest>>>(
 ) -> Result {
     let connection = connect(&urls, AGENT_TOKEN, "").await?;
     let (outbox, outgoing) = tokio::sync::mpsc::unbounded_channel();
-    let send = |message| outbox.send(AgentMessage { message: Some(message) });
+    let send = |message| outbox.send(AgentMessage { message: Some(message) }).map_err(|_| "the session has ended");
     let offer = Offer { slots, clang: vec![Tool { digest: clang(), version: "simulated".into() }], ..Offer::default() };
     send(Message::Hello(Hello { offer: Some(offer), resumed: Vec::new() }))?;
     let mut incoming = connection.agents().attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();

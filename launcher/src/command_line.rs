@@ -5,6 +5,7 @@
 use kfarm_toolchain::Invocation;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
+use std::path::Path;
 
 /// With one of these the user wants the driver's own output, or the command reads or writes a stream.
 const LEAVE_ALONE: &[&str] = &["-", "-###", "-v", "--verbose", "--version", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -62,10 +63,14 @@ impl CommandLine {
             && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
     }
 
-    /// Whether it may compile a plain file, which only a farm can help with.
+    /// Whether it may be clang compiling a plain file, which only a farm can help with. Other programs take `-c` too,
+    /// and would not stop at `-###`.
     pub fn may_compile(&self) -> bool {
+        let is_clang = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("clang"));
+        let real = || which::which(&self.stock.program).ok()?.canonicalize().ok();
         self.words.iter().any(|word| word == "-c")
             && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
+            && (is_clang(&self.stock.program) || real().is_some_and(|real| is_clang(&real)))
     }
 
     /// The command that lists the driver's jobs. Its output is piped, so it is told when to use colour.

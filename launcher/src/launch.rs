@@ -127,16 +127,16 @@ impl Launch<'_> {
 
     /// With a farm, a build may start far more compiles than this machine has cores. So one that stays takes a slot.
     async fn plain(&self, listing: &Listing, scratch: &Path) -> Result<Option<u8>, Stop> {
-        let Some(Plain { unit, separable }) = Plain::new(&listing.jobs).filter(|_| self.settings.url.is_some()) else {
+        if self.settings.url.is_none() || !self.command.may_compile() {
             return Ok(None);
-        };
+        }
+        let stays = || async { self.run_stock("the compiler", &self.command.stock).await.map(Some) };
+        let Some(Plain { unit, separable }) = Plain::new(&listing.jobs) else { return stays().await };
         let farm = &Farm::new(std::slice::from_ref(&unit), self.settings, scratch);
         let compile = UnitCompile { unit: &unit, farm, settings: self.settings, slots: &self.slots, scratch };
         let compiled = match self.on_farm(farm, plain::compile(&compile, separable)).await {
             Ok(Some(compiled)) if write_outputs(&unit, &compiled).is_ok() => compiled,
-            Ok(_) | Err(Stop::Fallback(_)) => {
-                return self.run_stock("the compiler", &self.command.stock).await.map(Some);
-            }
+            Ok(_) | Err(Stop::Fallback(_)) => return stays().await,
             Err(Stop::Rejected(errors)) => {
                 show([&listing.diagnostics[..], &errors].concat());
                 // As clang does for a plain file.

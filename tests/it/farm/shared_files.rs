@@ -96,7 +96,9 @@ fn a_plain_files_backend_needs_no_shared_files() {
         "clang++ -Wframe-larger-than=8 plain.cpp",
         "g++ plain.cpp",
         "clang bad.c",
+        "clang -fstack-usage a.c",
     ];
+    assert_eq!(site.run(&(site.as_client() + "kfarm sh -c 'echo once >> log'; cat log")), "once\n");
     for command in staying {
         assert_eq!(compare(&site, command)["plain_compiles"], 0, "{command}");
     }
