@@ -3,12 +3,16 @@
 //! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed speed-up, never an object.
 
 use kfarm_toolchain::Invocation;
+use kfarm_toolchain::flags::UnknownFlag;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 /// With one of these the user wants the driver's own output, or the command reads or writes a stream.
 const LEAVE_ALONE: &[&str] = &["-", "-###", "-v", "--verbose", "--version", "-E", "-M", "-MM", "-fsyntax-only"];
+
+/// The driver acts on these itself, so its jobs do not show them.
+const FOR_THE_DRIVER: &[&str] = &["-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-gen-reproducer", "-time"];
 
 /// The word after one of these is not the driver's.
 const FORWARDERS: &[&str] = &["-Xcuda-ptxas", "-Xlinker", "-Xoffload-linker", "-Xassembler", "-MF", "-MT", "-MQ"];
@@ -71,6 +75,12 @@ impl CommandLine {
         self.words.iter().any(|word| word == "-c")
             && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
             && (is_clang(&self.stock.program) || real().is_some_and(|real| is_clang(&real)))
+    }
+
+    /// A flag whose effect would be lost if kfarm ran the driver's jobs in its place.
+    pub fn flag_for_the_driver(&self) -> Option<UnknownFlag> {
+        let is_for_driver = |word: &&String| FOR_THE_DRIVER.iter().any(|start| word.starts_with(start));
+        self.words.iter().find(is_for_driver).cloned().map(UnknownFlag)
     }
 
     /// The command that lists the driver's jobs. Its output is piped, so it is told when to use colour.

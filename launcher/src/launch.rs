@@ -9,7 +9,7 @@ use crate::stop::{Fallback, Stop};
 use crate::unit::{Compiled, UnitCompile};
 use crate::{plain, signals};
 use kfarm_agent::run_failure;
-use kfarm_toolchain::{Invocation, Jobserver, Listing, Plain, Plan, Slots, Unit, diagnostics};
+use kfarm_toolchain::{Invocation, Jobserver, Listing, Plain, Plan, Slots, Unit, Unsupported, diagnostics};
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -91,6 +91,9 @@ impl Launch<'_> {
             return Ok(None);
         }
         let Some(plan) = Plan::new(&listing.jobs)? else { return self.plain(&listing, scratch).await };
+        if let Some(flag) = self.command.flag_for_the_driver() {
+            return Err(Unsupported::from(flag).into());
+        }
         let compiled = self.compile(&plan, scratch).await?;
         for (unit, compiled) in plan.units.iter().zip(&compiled) {
             compiled.iter().try_for_each(|compiled| write_outputs(unit, compiled))?;
@@ -131,7 +134,8 @@ impl Launch<'_> {
             return Ok(None);
         }
         let stays = || async { self.run_stock("the compiler", &self.command.stock).await.map(Some) };
-        let Some(Plain { unit, separable }) = Plain::new(&listing.jobs) else { return stays().await };
+        let plain = Plain::new(&listing.jobs).filter(|_| self.command.flag_for_the_driver().is_none());
+        let Some(Plain { unit, separable }) = plain else { return stays().await };
         let farm = &Farm::new(std::slice::from_ref(&unit), self.settings, scratch);
         let compile = UnitCompile { unit: &unit, farm, settings: self.settings, slots: &self.slots, scratch };
         let compiled = match self.on_farm(farm, plain::compile(&compile, separable)).await {

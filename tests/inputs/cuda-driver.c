@@ -11,12 +11,17 @@ static _Thread_local size_t image_size;
 
 static CUresult note(const char *text, int fails, CUresult error) {
   FILE *log = fopen("driver.log", "a");
+  if (!log)
+    abort();
   fputs(text, log);
   fclose(log);
   return !current ? CUDA_ERROR_INVALID_CONTEXT : fails ? error : CUDA_SUCCESS;
 }
 
-static int told_to_fail(const char *step) { return getenv("FAIL") && !strcmp(getenv("FAIL"), step); }
+static int told_to_fail(const char *step) {
+  const char *failing = getenv("FAIL");
+  return failing && !strcmp(failing, step);
+}
 
 CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
@@ -33,7 +38,7 @@ CUresult cuLinkCreate(unsigned count, CUjit_option *options, void **values, CUli
 }
 CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned count,
                        CUjit_option *options, void **values) {
-  image = memcpy(realloc(image, image_size = size), data, size);
+  image = data, image_size = size;
   return note("link ", type != CU_JIT_INPUT_CUBIN || memcmp(data, "\177ELF", 4), CUDA_ERROR_INVALID_IMAGE);
 }
 CUresult cuLinkComplete(CUlinkState state, void **linked, size_t *size) {

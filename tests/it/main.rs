@@ -15,5 +15,6 @@ mod random_programs;
 mod reports;
 mod sandbox;
 mod split_rules;
+mod stored_formats;
 mod sweeps;
 mod toolchain;

@@ -139,7 +139,8 @@ function operations.lease()
     if not best then break end
     local lane = lane_key(best.pool, best.user, best.class)
     if best.class > tonumber(ARGV[4]) and call('XLEN', lane) > call('XPENDING', lane, GROUP)[1] then break end
-    local read = call('EXISTS', lane) == 1 and call('XREADGROUP', 'GROUP', GROUP, 'farm', 'COUNT', 1, 'STREAMS', lane, '>')
+    local read = call('EXISTS', lane) == 1
+      and call('XREADGROUP', 'GROUP', GROUP, 'farm', 'COUNT', 1, 'STREAMS', lane, '>')
     if read then
       local key = read[1][2][1][2][2]
       call('HSET', job_key(key), 'lease', ARGV[6] .. ':' .. #leased)

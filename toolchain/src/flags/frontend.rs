@@ -7,7 +7,7 @@ const SEARCH_FOLDERS: &str = "-I -isystem -iquote -idirafter -c-isystem -cxx-isy
 
 /// These make clang read files that its list of includes leaves out, or spell paths in other ways.
 const FOR_THE_CLIENT: &str = "-include-pch -ivfsoverlay -isysroot -iprefix -iwithprefix -iwithprefixbefore \
-    -iwithsysroot -fsanitize-ignorelist= -fsanitize-system-ignorelist=";
+    -iwithsysroot";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct NamedPaths {
@@ -21,7 +21,8 @@ pub struct NamedPaths {
 pub fn check_frontend(flags: &[String], side: Side, paths: &mut NamedPaths) -> Result<(), UnknownFlag> {
     for (stage, flag) in sort(flags, side)? {
         let name = flag[0].as_str();
-        let stays = FOR_THE_CLIENT.split_whitespace().any(|start| name.starts_with(start));
+        let stays = FOR_THE_CLIENT.split_whitespace().any(|known| known == name)
+            || name.starts_with("-fsanitize") && name.contains("list=");
         // cc1 expands a response file even where it expects a value.
         let expands = flag.iter().any(|word| word.starts_with('@'));
         if stays || expands || !matches!(stage, Stage::Frontend | Stage::Backend | Stage::HostBackend) {
@@ -55,7 +56,15 @@ mod tests {
 
     #[test]
     fn plugins_outputs_and_response_files_are_refused() {
-        for flags in ["-load x.so", "-o x", "-dependency-file x", "-D @more", "-ivfsoverlay x", "-include-pch x"] {
+        for flags in [
+            "-load x.so",
+            "-o x",
+            "-dependency-file x",
+            "-D @more",
+            "-ivfsoverlay x",
+            "-include-pch x",
+            "-fsanitize-coverage-allowlist=x",
+        ] {
             assert!(check(flags).is_err(), "{flags}");
         }
     }
