@@ -18,7 +18,7 @@ fn warnings_read_as_those_of_one_pass() {
         let one_pass = sandbox.try_run(&format!("clang -fopenmp -Wall {colour} -c a.c -Lunused"));
         assert_eq!(one_pass.stderr.matches("warning: ").count(), 3);
         for _cold_then_cached in 0..2 {
-            let ran = sandbox.try_run(&format!("kfarm clang $GPU --offload-arch=sm_70 -Wall {colour} -c a.c -Lunused"));
+            let ran = sandbox.try_run(&format!("kfarm clang $GPU --offload-arch=sm_75 -Wall {colour} -c a.c -Lunused"));
             assert_eq!((ran.status, &ran.stderr), (0, &one_pass.stderr));
         }
     }

@@ -104,11 +104,11 @@ fn a_cubin_with_shared_memory_takes_debug_info() {
 #[test]
 fn each_architecture_gets_every_kernel() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let flags = "$GPU --offload-arch=sm_70,sm_90 -O2";
+    let flags = "$GPU --offload-arch=sm_75,sm_90 -O2";
     sandbox.run(&format!("kfarm clang {flags} -c two-kernels.c; clang {flags} two-kernels.o"));
     let images = sandbox.images("two-kernels.o");
     let architectures: Vec<_> = images.iter().map(|image| image.property("arch").unwrap()).collect();
-    assert_eq!(architectures, ["sm_70", "sm_70", "sm_80", "sm_80", "sm_90", "sm_90"]);
+    assert_eq!(architectures, ["sm_75", "sm_75", "sm_80", "sm_80", "sm_90", "sm_90"]);
     assert_eq!(sandbox.kernels("two-kernels.o").concat(), ["main_l4", "main_l6"].repeat(3));
     assert_eq!(sandbox.take_ptx().iter().filter(|ptx| ptx.contains(".target sm_90")).count(), 2);
 }

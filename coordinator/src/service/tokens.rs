@@ -31,6 +31,8 @@ pub enum TokensError {
     Token(#[from] TokenError),
     #[error("line {0} of the tokens file is not `client NAME TOKEN` or `agent NAME TOKEN`")]
     Line(usize),
+    #[error("the tokens file holds no token")]
+    Empty,
     #[error("one token is given twice; a client that held an agent's token could write results")]
     Twice,
 }
@@ -45,6 +47,7 @@ impl Tokens {
 
     /// Reads a file of named tokens. Blank lines and those that start with `#` are skipped.
     pub fn add_file(&mut self, text: &str) -> Result<(), TokensError> {
+        let before = self.0.len();
         for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
             let (role, name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
@@ -55,7 +58,7 @@ impl Tokens {
             };
             self.add(role, Some(name), &Token::new(token, &format!("the token on line {number}"))?)?;
         }
-        Ok(())
+        if self.0.len() > before { Ok(()) } else { Err(TokensError::Empty) }
     }
 
     pub fn has(&self, role: Role) -> bool {
@@ -108,7 +111,13 @@ mod tests {
 
     #[test]
     fn errors_name_the_line_and_never_the_token() {
-        let errors = ["client secret", "\nadmin a secret", "client a sécret", "client a secret\nagent b secret"];
+        let errors = [
+            "client secret",
+            "\nadmin a secret",
+            "client a sécret",
+            "client a secret\nagent b secret",
+            "# only\rclient a secret",
+        ];
         insta::assert_snapshot!(errors.map(|text| read(text).err().unwrap()).join("\n"));
     }
 }

@@ -39,7 +39,7 @@ fn compare(site: &Site, command: &str) -> serde_json::Value {
 fn frontends_run_where_the_files_are_shared() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
     site.run("rm -r cache");
-    for flags in ["-O2", "-g -fcolor-diagnostics --offload-arch=sm_70 -include stddef.h"] {
+    for flags in ["-O2", "-g -fcolor-diagnostics --offload-arch=sm_75 -include stddef.h"] {
         assert_eq!(compare(&site, &format!("clang {OFFLOAD} {flags} a.c"))["farm_frontends"], 1, "{flags}");
     }
     site.write("shared/late/b.h", "#define VALUE 2\n");
