@@ -68,7 +68,8 @@ impl Arguments {
 
         let memory = self.memory.unwrap_or_else(Memory::installed);
         let limits = Limits { memory: settings.limits.memory.min(memory.max(LEAST_ADDRESS_SPACE)), ..settings.limits };
-        let scratch = tempfile::TempDir::with_prefix_in("kfarm-agent-", std::path::absolute(std::env::temp_dir())?)?;
+        let scratch =
+            kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let agent = Agent {
             tools: kfarm_agent::discover(&self.clang, &self.cuda, shelf.as_ref(), limits).await?,
             limits,

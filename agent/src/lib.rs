@@ -20,4 +20,4 @@ pub use memory::Memory;
 pub use remote::Remote;
 pub use serve::{Agent, Blobs};
 pub use tools::{ToolKind, Tools};
-pub use workdir::run_failure;
+pub use workdir::{run_failure, scratch_folder};

@@ -6,6 +6,7 @@ use kfarm_cache::Store;
 use kfarm_proto::{Digest, Failure, FailureKind};
 use kfarm_toolchain::{RunError, confinement};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use tempfile::TempDir;
@@ -34,6 +35,12 @@ pub fn run_failure(stage: &str, error: &RunError) -> Failure {
         RunError::Time(_) => FailureKind::TimeLimit,
     };
     Failure::new(kind, format!("{stage} {error}"))
+}
+
+/// A temporary folder that other users of the machine cannot read, since it will hold the user's code.
+pub fn scratch_folder() -> std::io::Result<TempDir> {
+    let parent = std::path::absolute(std::env::temp_dir())?;
+    tempfile::Builder::new().prefix("kfarm-").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(parent)
 }
 
 pub(crate) fn disk_failure(error: std::io::Error) -> Failure {

@@ -8,14 +8,13 @@ use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
 use crate::unit::{Compiled, UnitCompile};
 use crate::{plain, signals};
-use kfarm_agent::run_failure;
+use kfarm_agent::{run_failure, scratch_folder};
 use kfarm_toolchain::{Invocation, Jobserver, Listing, Plain, Plan, Slots, Unit, Unsupported, diagnostics};
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use tempfile::TempDir;
 
 const FAILURE: u8 = 1;
 const USAGE: u8 = 2;
@@ -58,10 +57,6 @@ fn run_unchanged(stock: &Invocation) -> u8 {
     report(format!("cannot run {}: {error}", stock.program.display()), Some(hint), status)
 }
 
-fn temporary_folder() -> std::io::Result<TempDir> {
-    TempDir::with_prefix_in("kfarm-", std::path::absolute(std::env::temp_dir())?)
-}
-
 struct Launch<'a> {
     command: &'a CommandLine,
     settings: &'a Settings,
@@ -78,7 +73,7 @@ impl Launch<'_> {
     }
 
     async fn attempt(&self) -> Result<Option<u8>, Stop> {
-        let folder = temporary_folder().map_err(Stop::environment("make a temporary folder"))?;
+        let folder = scratch_folder().map_err(Stop::environment("make a temporary folder"))?;
         let scratch = folder.path();
         let mut driver = self.command.listing().command();
         let listing = match self.settings.limits.run(driver.env("TMPDIR", scratch)).await {
@@ -167,7 +162,7 @@ impl Launch<'_> {
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
     async fn run_stock(&self, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
-        let folder = temporary_folder().ok();
+        let folder = scratch_folder().ok();
         let mut command = invocation.command();
         command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
         let _slot = self.slots.acquire().await;

@@ -127,3 +127,10 @@ fn a_bad_setting_stops_the_compile() {
         (2, "kfarm: error: KFARM_SLOTS is \"many\", which is not a number from 1 to 4096\n")
     );
 }
+
+#[test]
+fn other_users_cannot_read_the_temporary_files() {
+    let sandbox = with_kernels(1);
+    sandbox.write("before-ptxas", "stat -c %a $SANDBOX/tmp/kfarm-* > $SANDBOX/mode");
+    assert_eq!(sandbox.run("kfarm clang $GPU -DSALT=1 -c a.c; cat mode"), "700\n");
+}
