@@ -2,7 +2,9 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod codegen;
 mod coordinator;
+mod kernels;
 mod status;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -38,6 +40,12 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER_AND_FLAGS")]
         command: Vec<OsString>,
     },
+    /// List each kernel with its source line, registers, spills, stack, shared memory, compile time and repairs
+    Kernels(kernels::Arguments),
+    /// Compile LLVM IR to PTX or a cubin, as llc does, with the cache, the farm, repairs and a check by ptxas
+    Codegen(codegen::Arguments),
+    /// Turn a failure of the GPU backend into a small file of IR for a bug report
+    Reduce(codegen::ReduceArguments),
     /// Serve a farm: split modules, keep the shared cache, and queue jobs for agents
     Coordinator(coordinator::Arguments),
     /// Run a farm's jobs on this machine
@@ -87,11 +95,20 @@ fn main() -> ExitCode {
         Command::Doctor { command } => {
             return u8::from(!doctor::examine(&command, |finding| print(format_args!("{finding}\n")))).into();
         }
+        Command::Codegen(arguments) => return with_settings(|settings| arguments.run(settings)),
+        Command::Reduce(arguments) => return with_settings(|settings| arguments.run(settings)),
+        Command::Kernels(arguments) => serve(|settings| arguments.run(settings)),
         Command::Coordinator(arguments) => serve(|settings| arguments.run(settings)),
         Command::Agent(arguments) => serve(|settings| arguments.run(settings)),
         Command::Status(arguments) => serve(|settings| arguments.run(settings)),
     };
     u8::from(outcome.inspect_err(|error| eprintln!("kfarm: error: {error}")).is_err()).into()
+}
+
+/// Runs a command that reports its own errors.
+fn with_settings(command: impl FnOnce(&Settings) -> u8) -> ExitCode {
+    let settings = Settings::from_env().inspect_err(|error| eprintln!("kfarm: error: {error}"));
+    settings.map_or(2, |settings| command(&settings)).into()
 }
 
 /// Runs a command on the main thread, with a log on standard error.

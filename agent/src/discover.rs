@@ -2,7 +2,7 @@
 
 use crate::tools::{ToolKind, Tools};
 use kfarm_cache::Shelf;
-use kfarm_toolchain::{Limits, Listing, RunError};
+use kfarm_toolchain::{Invocation, Limits, Listing, RunError};
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
@@ -16,12 +16,13 @@ pub enum DiscoveryError {
     NoClang,
 }
 
-fn default_compilers() -> Vec<PathBuf> {
-    let names = ["clang".to_owned()].into_iter().chain((15..=30).map(|release| format!("clang-{release}")));
+/// Every clang on `PATH`: the one without a number, and then the newest first.
+pub fn default_compilers() -> Vec<PathBuf> {
+    let names = ["clang".to_owned()].into_iter().chain((15..=30).rev().map(|release| format!("clang-{release}")));
     names.flat_map(|name| which::which_all(name).into_iter().flatten().collect::<Vec<_>>()).collect()
 }
 
-fn default_assemblers() -> Vec<PathBuf> {
+pub fn default_assemblers() -> Vec<PathBuf> {
     let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
     let installed = std::fs::read_dir("/usr/local").into_iter().flatten().flatten();
     let installed =
@@ -50,10 +51,7 @@ impl Search<'_> {
         let failed = |error| DiscoveryError::Run(driver.to_owned(), error);
         let listed =
             self.limits.run(Command::new(driver).args(["-###", "-c", "-x", "c", "/dev/null"])).await.map_err(failed)?;
-        let job = Listing::parse(&listed.stderr)
-            .jobs
-            .into_iter()
-            .find(|job| job.args.first().is_some_and(|first| first == "-cc1"));
+        let job = Listing::parse(&listed.stderr).jobs.into_iter().find(Invocation::is_cc1);
         let job = job.ok_or_else(|| DiscoveryError::NotClang(driver.to_owned()))?;
         self.add(ToolKind::Clang, &job.program, &listed.stderr).await.map_err(failed)
     }

@@ -14,7 +14,7 @@ mod serve;
 mod tools;
 mod workdir;
 
-pub use discover::{DiscoveryError, discover};
+pub use discover::{DiscoveryError, default_assemblers, default_compilers, discover};
 pub use gpu::Gpu;
 pub use memory::Memory;
 pub use remote::Remote;

@@ -18,6 +18,9 @@ pub(crate) const BACKEND_FLAGS: [&str; 3] = ["-cc1", "-fdebug-compilation-dir=."
 /// Diagnostics travel in messages, and through Redis.
 const LONGEST_DIAGNOSTICS: usize = 4 << 20;
 
+/// A file that tests whether the disk is full.
+const PROBE: &str = "probe";
+
 /// What the kernel's out-of-memory killer sends.
 const SIGKILL: i32 = 9;
 
@@ -35,6 +38,13 @@ pub fn run_failure(stage: &str, error: &RunError) -> Failure {
         RunError::Time(_) => FailureKind::TimeLimit,
     };
     Failure::new(kind, format!("{stage} {error}"))
+}
+
+/// Describes a tool that ended badly by itself, or at the machine's hand.
+pub(crate) fn exit_failure(stage: &str, status: std::process::ExitStatus, diagnostics: String) -> Failure {
+    let by_machine = status.signal() == Some(SIGKILL) || diagnostics.contains("No space left on device");
+    let kind = if by_machine { FailureKind::Environment } else { FailureKind::Compiler };
+    Failure { diagnostics, ..Failure::new(kind, format!("{stage} failed ({status})")) }
 }
 
 /// A temporary folder that other users of the machine cannot read, since it will hold the user's code.
@@ -68,6 +78,8 @@ impl<'a> Workdir<'a> {
     pub async fn run(&self, stage: &str, tool: &Tool, args: &[&str]) -> Result<String, Failure> {
         let mut command = Command::new(&tool.program);
         command.args(args).current_dir(self.path()).env("TMPDIR", self.path());
+        // Looking up the names in a stack dump takes longer than the compile.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         if let Some(files) = tool.files.as_ref().filter(|_| self.agent.confine) {
             confinement::confine(&mut command, files, self.path()).map_err(Failure::environment)?;
         }
@@ -83,10 +95,8 @@ impl<'a> Workdir<'a> {
             return Ok(diagnostics);
         }
         // Tools report a full disk in many ways, or not at all.
-        self.write("probe", &vec![0; 1 << 20])?;
-        let by_machine = finished.status.signal() == Some(SIGKILL) || diagnostics.contains("No space left on device");
-        let kind = if by_machine { FailureKind::Environment } else { FailureKind::Compiler };
-        Err(Failure { diagnostics, ..Failure::new(kind, format!("{stage} failed ({})", finished.status)) })
+        self.write(PROBE, &vec![0; 1 << 20])?;
+        Err(exit_failure(stage, finished.status, diagnostics))
     }
 
     /// Stores the job's output once it proves to be ELF. A file that is not `expected` would be lost to the user, so
@@ -94,12 +104,12 @@ impl<'a> Workdir<'a> {
     pub async fn output(&self, name: &str, expected: &[&str]) -> Result<(Digest, kfarm_image::Symbols), Failure> {
         for entry in fs::read_dir(self.path()).map_err(disk_failure)? {
             let found = entry.map_err(disk_failure)?.file_name();
-            if found != name && !expected.iter().any(|known| found == *known) {
+            if found != name && found != PROBE && !expected.iter().any(|known| found == *known) {
                 return Err(Failure::invalid(format!("a flag made the backend write {}", found.display())));
             }
         }
         // A tool that ran out of space may still have exited 0.
-        self.write("probe", &[0])?;
+        self.write(PROBE, &[0])?;
         let contents = fs::read(self.path().join(name)).map_err(disk_failure)?;
         let unreadable = |error| Failure::environment(format!("the backend's output is {error}"));
         let symbols = kfarm_image::symbols(&contents).map_err(unreadable)?;

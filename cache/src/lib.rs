@@ -14,5 +14,5 @@ mod store;
 pub use file_digests::file_digest;
 pub use medium::{Directory, Entry, Medium, S3};
 pub use packed::Packed;
-pub use shelf::{FORMAT, Shelf};
+pub use shelf::{Area, FORMAT, Shelf};
 pub use store::Store;

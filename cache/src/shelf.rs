@@ -13,13 +13,15 @@ use std::sync::Arc;
 pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Area {
+pub enum Area {
     /// One zstd frame each, named by the digest of what it holds.
     Blobs,
     /// `ActionResult` records, named by the action's digest.
     Results,
     /// `Digest` records of large tools, named by the digest of their path and times.
     Tools,
+    /// `ObjectReport` records, named by the digest of the object's images.
+    Objects,
 }
 
 fn name(area: Area, key: &Digest) -> String {
@@ -27,6 +29,7 @@ fn name(area: Area, key: &Digest) -> String {
         Area::Blobs => "blobs",
         Area::Results => "results",
         Area::Tools => "tools",
+        Area::Objects => "objects",
     };
     let key = key.to_string();
     format!("v{FORMAT}/{area}/{}/{key}", &key[..2])
@@ -89,13 +92,13 @@ impl Shelf {
         self.medium.touch(&name(Area::Blobs, digest)).await
     }
 
-    pub(crate) async fn read_record<M: prost::Message + Default>(&self, area: Area, key: &Digest) -> Option<M> {
+    pub async fn read_record<M: prost::Message + Default>(&self, area: Area, key: &Digest) -> Option<M> {
         let contents = self.medium.read(&name(area, key)).await.ok()??;
         let (sum, body) = contents.split_at_checked(blake3::OUT_LEN)?;
         (checksum(key, body) == *sum).then(|| M::decode(body).ok())?
     }
 
-    pub(crate) async fn write_record(&self, area: Area, key: &Digest, record: &impl prost::Message) -> io::Result<()> {
+    pub async fn write_record(&self, area: Area, key: &Digest, record: &impl prost::Message) -> io::Result<()> {
         let body = record.encode_to_vec();
         self.write(name(area, key), [checksum(key, &body).as_bytes(), &body[..]].concat().into()).await
     }

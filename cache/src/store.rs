@@ -40,7 +40,7 @@ impl Store {
         Some(self.memory.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// A local store writes the blob to its shelf only as the output of a published result.
+    /// A local store keeps the blob in memory, until a result with it as its output is published.
     pub async fn put_blob(&self, contents: Bytes) -> Result<Digest, Failure> {
         let digest = Digest::of(&contents);
         if let Some(mut memory) = self.memory() {

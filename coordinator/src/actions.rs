@@ -36,6 +36,8 @@ pub(crate) struct Work {
     pub input: Option<Bytes>,
 }
 
+pub(crate) type Ending = Result<Outcome, Failure>;
+
 /// A job that the request waits for.
 struct Awaited {
     ticket: Ticket,
@@ -48,10 +50,12 @@ struct Awaited {
 impl Coordinator {
     /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the jobs.
     pub async fn execute(&self, tasks: Vec<Task>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
-        self.execute_work(tasks.into_iter().map(|task| Work { task, input: None }).collect(), caller).await
+        let work = tasks.into_iter().map(|task| Work { task, input: None }).collect();
+        self.execute_work(work, caller).await?.into_iter().collect()
     }
 
-    pub(crate) async fn execute_work(&self, work: Vec<Work>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
+    /// A task that fails by its own fault does not stop the others, so that they are cached for the next try.
+    pub(crate) async fn execute_work(&self, work: Vec<Work>, caller: &Caller) -> Result<Vec<Ending>, Failure> {
         if work.len() > MOST_TASKS || work.iter().any(|work| work.task.encoded_len() > LARGEST_ACTION) {
             let message = format!("a request may have {MOST_TASKS} actions of {LARGEST_ACTION} bytes each");
             return Err(Failure::new(FailureKind::OverLimit, message));
@@ -71,13 +75,13 @@ impl Coordinator {
         };
         let found: Vec<_> = futures::stream::iter(work).map(look_up).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
 
-        let mut outcomes = vec![Outcome::default(); found.len()];
+        let mut outcomes = vec![Ok(Outcome::default()); found.len()];
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
         let mut pools: HashMap<Need, Pool> = HashMap::new();
         let user = User::of(&caller.name);
         for (place, found) in found.into_iter().enumerate() {
             match found {
-                Ok(hit) => outcomes[place] = Outcome { result: Some(hit), origin: Origin::Cache.into() },
+                Ok(hit) => outcomes[place] = Ok(Outcome { result: Some(hit), origin: Origin::Cache.into() }),
                 Err((key, need, class, action)) => {
                     if !pools.contains_key(&need) {
                         pools.insert(need.clone(), self.wait_for_agent(&need, caller.impatient).await?);
@@ -105,7 +109,7 @@ impl Coordinator {
         Ok(())
     }
 
-    async fn await_jobs(&self, mut awaited: HashMap<Key, Awaited>, outcomes: &mut [Outcome]) -> Result<(), Failure> {
+    async fn await_jobs(&self, mut awaited: HashMap<Key, Awaited>, outcomes: &mut [Ending]) -> Result<(), Failure> {
         let mut subscription = self.listener.subscribe(awaited.keys().cloned().collect());
         self.submit(awaited.values_mut().collect()).await?;
         let mut watches = tokio::time::interval_at(Instant::now() + WATCH_EVERY, WATCH_EVERY);
@@ -119,11 +123,14 @@ impl Coordinator {
             };
             for (key, verdict) in ended {
                 let Some(job) = awaited.remove(&key) else { continue };
-                let result = verdict?;
+                if let Some(failure) = verdict.as_ref().err().filter(|failure| !failure.is_own_fault()) {
+                    return Err(failure.clone());
+                }
                 for (place, origin) in
                     job.places.into_iter().zip([job.origin].into_iter().chain([Origin::Joined].into_iter().cycle()))
                 {
-                    outcomes[place] = Outcome { result: Some(result.clone()), origin: origin.into() };
+                    outcomes[place] =
+                        verdict.clone().map(|result| Outcome { result: Some(result), origin: origin.into() });
                 }
             }
         }

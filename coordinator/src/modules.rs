@@ -5,8 +5,25 @@ use crate::{Caller, Coordinator};
 use kfarm_ir::{Piece, Renames, Split, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, PieceResult, Reason, Replacement, Task,
+    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome, Output, PieceResult, Reason,
+    Replacement, Task,
 };
+
+/// A module's failure holds that of every piece, and must fit in a message.
+const LONGEST_DIAGNOSTICS: usize = 16 << 10;
+
+type Ending = Result<PieceResult, Failure>;
+
+fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
+    let kernels = piece.kernels.clone();
+    let outcome = ended.map_err(|mut failure| {
+        failure.diagnostics = failure.diagnostics.chars().take(LONGEST_DIAGNOSTICS).collect();
+        Failure { kernels: kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) }
+    })?;
+    let Renames { symbols, debug_ids } = piece.renames.clone();
+    let debug_ids = debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real }).collect();
+    Ok(PieceResult { outcome: Some(outcome), kernels, symbols, debug_ids })
+}
 
 impl Coordinator {
     pub async fn compile_module(&self, request: &ModuleRequest, caller: &Caller) -> Result<ModuleResult, Failure> {
@@ -16,12 +33,17 @@ impl Coordinator {
             return Err(Failure::new(FailureKind::OverLimit, message));
         }
         let Split { pieces, whole } = self.split(request, request.whole).await?;
-        let (pieces, whole) = match self.compile_apart(request, &pieces, caller).await? {
-            Ok(results) => (results, whole),
+        let (endings, whole) = match self.compile_apart(request, &pieces, caller).await? {
+            Ok(endings) => (endings, whole),
             Err(reason) => {
                 (self.compile_pieces(request, &self.split(request, true).await?.pieces, caller).await?, Some(reason))
             }
         };
+        let failures: Vec<Failure> = endings.iter().filter_map(|ending| ending.clone().err()).collect();
+        if let Some(first) = failures.first().cloned() {
+            return Err(Failure { pieces: failures, ..first });
+        }
+        let pieces = endings.into_iter().flatten().collect();
         let describe = |reason: WholeReason| Reason { code: reason.code().to_owned(), message: reason.to_string() };
         Ok(ModuleResult { pieces, whole_reason: whole.map(describe) })
     }
@@ -32,15 +54,15 @@ impl Coordinator {
         request: &ModuleRequest,
         pieces: &[Piece],
         caller: &Caller,
-    ) -> Result<Result<Vec<PieceResult>, WholeReason>, Failure> {
+    ) -> Result<Result<Vec<Ending>, WholeReason>, Failure> {
         let on_gpu = request.options.as_ref().is_some_and(|options| !options.ptxas_flags.is_empty());
         // A piece without the runtime is the one that is likely to undo the split, so the others wait for it.
         let (rest, doubtful) = pieces.split_at(pieces.iter().take_while(|piece| !piece.without_runtime).count());
         let mut all = Vec::new();
         for batch in [doubtful, rest] {
             let results = self.compile_pieces(request, batch, caller).await?;
-            let objection = |(piece, compiled): (&Piece, &PieceResult)| {
-                piece.needs_whole_module(&compiled.outcome.as_ref()?.result.as_ref()?.undefined_symbols)
+            let objection = |(piece, compiled): (&Piece, &Ending)| {
+                piece.needs_whole_module(&compiled.as_ref().ok()?.outcome.as_ref()?.result.as_ref()?.undefined_symbols)
             };
             if let Some(reason) = batch.iter().zip(&results).find_map(objection).filter(|_| on_gpu && pieces.len() > 1)
             {
@@ -71,24 +93,22 @@ impl Coordinator {
         request: &ModuleRequest,
         pieces: &[Piece],
         caller: &Caller,
-    ) -> Result<Vec<PieceResult>, Failure> {
+    ) -> Result<Vec<Ending>, Failure> {
         let toolchain = request.toolchain.as_ref().ok_or_else(|| Failure::invalid("the request has no toolchain"))?;
         let mut actions = Vec::new();
-        let mut results = Vec::new();
         for piece in pieces {
             let mut options = request.options.clone().unwrap_or_default();
             options.runtime.take_if(|_| piece.without_runtime);
-            let codegen = Codegen { piece: Some(Digest::of(piece.text.as_bytes())), options: Some(options) };
+            let codegen = Codegen {
+                piece: Some(Digest::of(piece.text.as_bytes())),
+                options: Some(options),
+                output: Output::Image.into(),
+            };
             let task =
                 Task { action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))), weight: piece.weight };
             actions.push(Work { task, input: Some(piece.text.clone().into()) });
-            let Renames { symbols, debug_ids } = piece.renames.clone();
-            let debug_ids = debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real }).collect();
-            results.push(PieceResult { outcome: None, kernels: piece.kernels.clone(), symbols, debug_ids });
         }
-        for (result, outcome) in results.iter_mut().zip(self.execute_work(actions, caller).await?) {
-            result.outcome = Some(outcome);
-        }
-        Ok(results)
+        let ended = self.execute_work(actions, caller).await?;
+        Ok(pieces.iter().zip(ended).map(|(piece, ended)| ending(piece, ended)).collect())
     }
 }

@@ -4,13 +4,17 @@
 //! is pure: it knows no file, process or IR.
 #![forbid(unsafe_code)]
 
+mod containers;
 mod elf;
 mod embed;
 mod package;
+mod resources;
 mod symbols;
 
+pub use containers::{BITCODE_MAGIC, Contents, contents};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use package::{Image, pack, unpack};
+pub use resources::{KernelResources, Resources, resources};
 pub use symbols::{Symbols, rename, replace_in_debug_info, symbols};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]

@@ -30,6 +30,10 @@ impl Image {
         }
     }
 
+    pub fn is_elf(&self) -> bool {
+        self.bytes.starts_with(&object::elf::ELFMAG)
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(found, _)| found == key).map(|(_, value)| value.as_str())
     }
@@ -68,7 +72,8 @@ pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
         let (binary, rest) =
             word(package, 1).and_then(|size| package.split_at_checked(size)).ok_or(Error::BadPackage)?;
         images.push(read_image(binary).ok_or(Error::BadPackage)?);
-        package = rest;
+        // A linker pads between the packages of its objects.
+        package = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
     }
     Ok(images)
 }

@@ -1,4 +1,4 @@
-//! Textual LLVM IR: read it, give its kernels stable names, split it into pieces and print them canonically.
+//! Textual LLVM IR: read it, give its kernels stable names, split it into canonical pieces, and repair it.
 //!
 //! The text is read at the level of top-level entities and their references, and everything else is kept
 //! verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file, process or cache.
@@ -6,24 +6,32 @@
 
 mod assembly;
 mod body;
+mod code;
+mod construct;
 mod debug_info;
 mod graph;
 mod group;
 mod host;
+mod inspect;
 mod lex;
 mod module;
 mod naming;
 mod piece;
 mod print;
 mod refusal;
+mod repair;
 mod runtime;
 mod split;
 mod symbol;
+mod types;
 
-pub use assembly::assembly_reads_files;
+pub use assembly::{assembly_reads_files, may_include_a_file};
+pub use construct::Construct;
 pub use host::{HostModule, offload_table};
+pub use inspect::{Finding, Place, Program, Site, Space, Step};
 pub use module::ParseError;
-pub use naming::{FileId, Inode, Naming, UnitId};
+pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin};
 pub use piece::{Piece, Renames};
 pub use refusal::WholeReason;
+pub use repair::{REPAIR_RULES, Repaired, Target};
 pub use split::{MAX_KERNEL_PIECES, Split, split, whole};

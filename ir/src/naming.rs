@@ -76,6 +76,21 @@ pub(crate) fn enclosing_function(kernel: &str) -> &str {
     stem.rsplit_once("_l").map_or(stem, |(function, _)| function)
 }
 
+/// The function that holds an OpenMP kernel, demangled, and the line of its pragma.
+pub fn kernel_origin(kernel: &str) -> Option<(String, u32)> {
+    let (function, after) = mentions(kernel).next()?.2.rsplit_once("_l")?;
+    // Kernels that share a line get a count after it.
+    let (line, count) = after.split_once('_').unwrap_or((after, "0"));
+    count.parse::<u32>().ok()?;
+    Some((demangle(function), line.parse().ok()?))
+}
+
+/// The name as the source has it.
+pub fn demangle(name: &str) -> String {
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+}
+
 /// Swaps each new file id in a debug string for a stand-in of the same length, and records the pair.
 pub(crate) fn hide_ids<'t>(text: &'t str, pairs: &mut Vec<(String, String)>) -> Cow<'t, str> {
     const LENGTH: usize = "01234567_01234567_".len();
@@ -104,6 +119,11 @@ pub struct Naming {
 impl Naming {
     pub fn unit(&self) -> UnitId {
         self.unit
+    }
+
+    /// The file that a kernel is named after, by clang's name for it.
+    pub fn inode_of(kernel: &str) -> Option<Inode> {
+        inodes(kernel).next()
     }
 
     /// Renames everything in a module that is named after a known file. Other files keep clang's names.

@@ -164,6 +164,13 @@ impl<'a> Symbol<'a> {
         self.rest
     }
 
+    /// A variable's type.
+    pub fn value_type(&self) -> &'a str {
+        let header = lex::split_outside(self.rest, b',').next().unwrap_or_default();
+        let keyword = lex::split_outside(header, b' ').find(|word| matches!(*word, "global" | "constant"));
+        header[keyword.map_or(0, |keyword| lex::span_in(header, keyword).end)..type_end(header)].trim()
+    }
+
     fn assemble(&self, linkage: &str, rest: &str) -> String {
         match self.shape {
             Shape::Function => format!("define {linkage}{rest}"),

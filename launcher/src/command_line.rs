@@ -2,8 +2,11 @@
 //!
 //! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed speed-up, never an object.
 
-use kfarm_toolchain::Invocation;
+use crate::session::Session;
+use crate::stop::Stop;
+use kfarm_agent::run_failure;
 use kfarm_toolchain::flags::UnknownFlag;
+use kfarm_toolchain::{Invocation, Listing, RunError};
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
 use std::path::Path;
@@ -62,7 +65,7 @@ impl CommandLine {
 
     /// Whether the command is worth a `-###`.
     pub fn may_offload(&self) -> bool {
-        let signs = ["--offload-arch", "--offload-targets", "-fopenmp-targets", "--config"];
+        let signs = ["--offload-arch", "--offload-targets", "--offload-link", "-fopenmp-targets", "--config"];
         (self.opaque || self.words.iter().any(|word| signs.iter().any(|sign| word.starts_with(sign))))
             && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
     }
@@ -83,13 +86,26 @@ impl CommandLine {
         self.words.iter().find(is_for_driver).cloned().map(UnknownFlag)
     }
 
-    /// The command that lists the driver's jobs. Its output is piped, so it is told when to use colour.
-    pub fn listing(&self) -> Invocation {
+    /// The driver's jobs. `None` if it is not clang, or rejects the command line in its own words.
+    pub async fn list(&self, session: &Session<'_>) -> Result<Option<Listing>, Stop> {
+        let mut driver = self.piped_with(&["-###"]).command();
+        match session.settings.limits.run(driver.env("TMPDIR", session.scratch()?)).await {
+            Ok(finished) if finished.status.success() => {
+                Ok(Some(Listing::parse(&finished.stderr)).filter(|listing| !listing.has_error))
+            }
+            Ok(_) | Err(RunError::Io(_)) => Ok(None),
+            Err(limit) => Err(run_failure("the compiler driver", &limit).into()),
+        }
+    }
+
+    /// The command with more flags, for a run whose output is piped, and which must so be told when to use colour.
+    pub fn piped_with(&self, flags: &[&str]) -> Invocation {
         let chosen = |word: &String| word.contains("color-diagnostics") || word.contains("diagnostics-color");
         let last_choice = self.words.iter().rfind(|word| word.starts_with("-f") && chosen(word));
         let automatic = last_choice.is_none_or(|word| word.ends_with("=auto"));
         let colour = automatic && terminal_has_colour();
-        let added = colour.then_some("-fcolor-diagnostics").into_iter().chain(["-###"]).map(OsString::from);
+        let added =
+            colour.then_some("-fcolor-diagnostics").into_iter().chain(flags.iter().copied()).map(OsString::from);
         let mut listing = self.stock.clone();
         let end = listing.args.iter().position(|arg| arg == "--").unwrap_or(listing.args.len());
         listing.args.splice(end..end, added);

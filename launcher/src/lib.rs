@@ -5,12 +5,19 @@
 #![forbid(unsafe_code)]
 
 mod assemble;
+mod blame;
+pub mod codegen;
 mod command_line;
 pub mod doctor;
 mod farm;
+mod findings;
+pub mod kernels;
 mod launch;
+mod link;
 mod outputs;
 mod plain;
+pub mod reduce;
+mod session;
 mod settings;
 mod signals;
 pub mod stats;

@@ -17,7 +17,10 @@ pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".kfarm-").permissions(fs::Permissions::from_mode(0o666));
     // The error would name the temporary file, which means nothing to the user.
-    let mut file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
+    let mut file = builder.tempfile_in(folder).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+        kind => kind.into(),
+    })?;
     file.write_all(contents)?;
     file.persist(path)?;
     Ok(())

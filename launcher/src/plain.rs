@@ -27,7 +27,7 @@ pub(crate) async fn compile(compile: &UnitCompile<'_>, separable: bool) -> Resul
 
 /// The host pass, with the object as its output.
 async fn through_backend(compile: &UnitCompile<'_>) -> Result<Option<Pass>, Stop> {
-    let folder = compile.folder()?;
+    let folder = compile.session.folder()?;
     let (pass, host) = compile.frontends(folder.path()).host().await?;
     if host.is_none() {
         return Err(Stop::Rejected(pass.diagnostics.into()));

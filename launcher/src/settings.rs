@@ -28,6 +28,7 @@ variables! {
     TIME_LIMIT = "KFARM_TIME_LIMIT", "1h", "How long each tool may run. A bare number is seconds.";
     STRICT = "KFARM_STRICT", "0", "1 turns every fallback to the stock compiler into an error.";
     SPLIT = "KFARM_SPLIT", "1", "0 compiles each device module as one piece.";
+    REPAIR = "KFARM_REPAIR", "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
     VERBOSE = "KFARM_VERBOSE", "0", "1 prints a line for each compile: what was reused, or why it fell back.";
     URL = "KFARM_URL", "none", "A farm's coordinator, or several with commas between them.";
     TOKEN = "KFARM_TOKEN", "none", "A client's token. KFARM_TOKEN_FILE names a file that holds it.";
@@ -49,6 +50,7 @@ pub struct Settings {
     pub limits: Limits,
     pub strict: bool,
     pub split: bool,
+    pub repair: bool,
     pub verbose: bool,
     pub url: Option<String>,
     pub security: Security,
@@ -121,10 +123,19 @@ impl Settings {
             limits: Limits { memory, time },
             strict: env.switch(&STRICT)?,
             split: env.switch(&SPLIT)?,
+            repair: env.switch(&REPAIR)?,
             verbose: env.switch(&VERBOSE)?,
             url: env.get(URL.name).map(|url| url.to_string_lossy().into_owned()),
             security: Security { authority: env.get(TLS_CA.name).map(PathBuf::from), insecure: env.switch(&INSECURE)? },
         })
+    }
+
+    pub fn shelf(&self) -> Option<kfarm_cache::Shelf> {
+        self.dir.as_deref().map(kfarm_cache::Shelf::in_folder)
+    }
+
+    pub(crate) fn repair_rules(&self) -> u32 {
+        if self.repair { kfarm_ir::REPAIR_RULES } else { 0 }
     }
 
     /// Connects as a client. With `any_token`, an agent's token does where there is no client's.

@@ -5,10 +5,18 @@ use kfarm_proto::{Failure, FailureKind};
 use kfarm_toolchain::Unsupported;
 use std::fmt::Display;
 
+/// The reason for a fallback when a blob was evicted while it was in use.
+pub(crate) const MISSING_BLOB: &str = "missing-blob";
+
 #[derive(Debug)]
 pub(crate) enum Stop {
-    /// A frontend found an error in the source. Holds everything that the frontends printed.
+    /// The source has an error. Holds everything that there is to print.
     Rejected(Vec<u8>),
+    /// A backend failed for no reason that kfarm knows, so the split may be to blame. The errors stand only if the stock
+    /// compiler fails too.
+    Unexplained { errors: Vec<u8>, fallback: Fallback },
+    /// One of kfarm's own commands cannot work with what it was given.
+    Refused { cause: String, hint: String },
     /// A tool hit a limit. The stock compiler would only hit it again.
     Limit { message: String, variable: &'static str },
     /// The stock compiler must take over.
@@ -26,9 +34,19 @@ pub(crate) struct Fallback {
     pub diagnostics: String,
 }
 
+impl Fallback {
+    pub fn new(code: &'static str, message: impl Display) -> Self {
+        Self { code, message: message.to_string(), diagnostics: String::new() }
+    }
+}
+
 impl Stop {
     pub fn fallback(code: &'static str, message: impl Display) -> Self {
-        Self::Fallback(Fallback { code, message: message.to_string(), diagnostics: String::new() })
+        Self::Fallback(Fallback::new(code, message))
+    }
+
+    pub fn refused(cause: impl Display, hint: impl Display) -> Self {
+        Self::Refused { cause: cause.to_string(), hint: hint.to_string() }
     }
 
     /// The machine failed while kfarm tried to do `what`.
@@ -50,6 +68,7 @@ impl From<Failure> for Stop {
             FailureKind::Compiler => "compiler-failed",
             FailureKind::Invalid => "unreadable",
             FailureKind::NotCacheable => "assembly-reads-file",
+            FailureKind::MissingBlob => MISSING_BLOB,
             _ => "environment",
         };
         Self::Fallback(Fallback { code, message: failure.message, diagnostics: failure.diagnostics })

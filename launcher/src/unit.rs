@@ -2,17 +2,21 @@
 
 use crate::assemble::{self, result_of};
 use crate::farm::Farm;
-use crate::settings::Settings;
+use crate::kernels::record;
+use crate::session::Session;
 use crate::stats::Tally;
-use crate::stop::Stop;
+use crate::stop::{MISSING_BLOB, Stop};
 use futures::future::try_join_all;
-use kfarm_agent::frontends::{Frontends, Source};
+use kfarm_agent::frontends::{self, Frontends, Source};
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, DeviceOptions, Digest, HostBackend, Language, ModuleRequest, ModuleResult, Outcome, Pass};
+use kfarm_proto::{
+    Action, DeviceOptions, Digest, FrontendsResult, HostBackend, ModuleRequest, ModuleResult, ObjectReport, Outcome,
+    Pass,
+};
 use kfarm_toolchain::diagnostics::{self, Merger};
-use kfarm_toolchain::{Device, Slots, Unit};
+use kfarm_toolchain::{Device, Unit};
+use std::collections::HashMap;
 use std::path::Path;
-use tempfile::TempDir;
 
 /// About how much of a host module's text the backend gets through for one unit of weight.
 const HOST_BYTES_PER_WEIGHT: u64 = 500;
@@ -27,16 +31,7 @@ pub(crate) struct Compiled {
 pub(crate) struct UnitCompile<'a> {
     pub unit: &'a Unit,
     pub farm: &'a Farm<'a>,
-    pub settings: &'a Settings,
-    pub slots: &'a Slots,
-    pub scratch: &'a Path,
-}
-
-pub(crate) fn language(unit: &Unit) -> Language {
-    match unit.language {
-        kfarm_toolchain::Language::C => Language::C,
-        kfarm_toolchain::Language::Cxx => Language::Cxx,
-    }
+    pub session: &'a Session<'a>,
 }
 
 fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
@@ -47,82 +42,106 @@ fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
 
 impl UnitCompile<'_> {
     pub async fn run(&self) -> Result<Compiled, Stop> {
+        self.compile().await.map_err(|stop| match stop {
+            Stop::Limit { message, variable } => {
+                let source = self.unit.source.display();
+                Stop::Rejected(
+                    format!("{source}: error: {message}\n{source}: note: raise {variable} to allow more\n").into(),
+                )
+            }
+            other => other,
+        })
+    }
+
+    async fn compile(&self) -> Result<Compiled, Stop> {
         if let Some(mut shared) = self.farm.frontends(self.unit, false).await? {
-            let host = shared.passes.remove(0);
-            match self.finish(&host, shared.unit, &shared.entries, async { Ok(shared.passes) }).await {
+            let devices = shared.passes.split_off(1);
+            match self.finish(&shared, async { Ok(devices) }).await {
                 // The modules were on the farm alone, and it has lost them or been lost.
-                Err(Stop::Fallback(fallback)) if fallback.code == "environment" => {}
+                Err(Stop::Fallback(fallback)) if fallback.code == MISSING_BLOB => {}
                 ended => return ended,
             }
         }
-        let folder = self.folder()?;
+        let folder = self.session.folder()?;
         let frontends = self.frontends(folder.path());
-        match frontends.host().await? {
-            (pass, Some(host)) => {
-                self.finish(&pass, host.unit, &host.entries, async { Ok(frontends.devices(&host).await?) }).await
-            }
-            (pass, None) => Err(Stop::Rejected(pass.diagnostics.into())),
-        }
+        let (pass, host) = frontends.host().await?;
+        let Some(host) = host else { return Err(Stop::Rejected(pass.diagnostics.into())) };
+        self.finish(&host.result(pass), async { Ok(frontends.devices(&host).await?) }).await
     }
 
-    pub fn folder(&self) -> Result<TempDir, Stop> {
-        TempDir::with_prefix_in("unit-", self.scratch).map_err(Stop::environment("make a temporary folder"))
+    pub fn source(&self) -> Source {
+        Source::of_unit(self.unit)
     }
 
     pub fn frontends<'f>(&'f self, scratch: &'f Path) -> Frontends<'f> {
-        let unit = self.unit;
-        let passes = [&unit.frontend_flags].into_iter().chain(unit.devices.iter().map(|device| &device.frontend_flags));
-        let source = Source {
-            clang: unit.clang.clone(),
-            folder: ".".into(),
-            path: unit.source.clone(),
-            language: unit.language,
-            passes: passes.cloned().collect(),
-            depfile: unit.depfile.is_some(),
-        };
+        let Session { slots, settings, .. } = self.session;
         Frontends {
-            source,
+            source: self.source(),
             scratch,
             store: self.farm.store(),
-            slots: self.slots,
-            limits: self.settings.limits,
+            slots,
+            limits: settings.limits,
             readable: None,
         }
     }
 
-    /// The host backend does not wait for the device passes.
+    /// The text of each device's module.
+    pub async fn device_modules(&self) -> Result<Vec<String>, Stop> {
+        let folder = self.session.folder()?;
+        let frontends = self.frontends(folder.path());
+        let (pass, host) = frontends.host().await?;
+        let mut modules = Vec::new();
+        for pass in frontends.devices(&host.ok_or_else(|| Stop::Rejected(pass.diagnostics.into()))?).await? {
+            let module = pass.output.ok_or_else(|| Stop::Rejected(pass.diagnostics.into()))?;
+            modules.push(String::from_utf8_lossy(&self.farm.store().blob(Some(&module)).await?).into_owned());
+        }
+        Ok(modules)
+    }
+
+    /// `front` has the host pass alone, since the host backend does not wait for the device passes.
     async fn finish(
         &self,
-        host: &Pass,
-        unit_id: u64,
-        entries: &[String],
+        front: &FrontendsResult,
         device_passes: impl Future<Output = Result<Vec<Pass>, Stop>>,
     ) -> Result<Compiled, Stop> {
+        let host = &front.passes[0];
         let devices = async {
             let passes = device_passes.await?;
             let modules: Option<Vec<&Digest>> = passes.iter().map(|pass| pass.output.as_ref()).collect();
             let modules = modules.ok_or_else(|| Stop::Rejected(merged([host].into_iter().chain(&passes)).finish()))?;
             let pairs = self.unit.devices.iter().zip(modules);
-            let results =
-                try_join_all(pairs.map(|(device, module)| self.device_backend(device, module, unit_id))).await?;
-            Ok((passes, results))
+            let requests = try_join_all(pairs.map(|(device, module)| self.request(device, module, front.unit))).await?;
+            let endings = try_join_all(requests.iter().map(|request| self.farm.compile_module(request))).await?;
+            Ok::<_, Stop>((passes, requests, endings))
         };
         let host_backend = async {
             let (action, weight) = self.host_backend(host).await?;
-            self.farm.execute(action, weight).await
+            Ok(self.farm.execute(action, weight).await??)
         };
-        let ((device_passes, modules), host_outcome) = futures::try_join!(devices, host_backend)?;
-
-        let mut images = Vec::new();
-        for (device, module) in self.unit.devices.iter().zip(&modules) {
-            images.extend(assemble::images(self.farm.store(), device, module, entries).await?);
-        }
+        let ((device_passes, requests, endings), host_outcome) = futures::try_join!(devices, host_backend)?;
         let passes = || [host].into_iter().chain(&device_passes);
+        let files: HashMap<&str, &str> =
+            front.entries.iter().zip(&front.entry_files).map(|(name, file)| (&**name, &**file)).collect();
+        if endings.iter().any(Result::is_err) {
+            let failures: Vec<_> = requests.iter().zip(endings.iter().map(|ending| ending.as_ref().err())).collect();
+            return Err(self.blame(&failures, &files, merged(passes()).finish()).await);
+        }
+
+        let modules: Vec<ModuleResult> = endings.into_iter().flatten().collect();
+        let (mut images, mut report) =
+            (Vec::new(), ObjectReport { frontends: self.source().to_job(), kernels: Vec::new() });
+        for (device, module) in self.unit.devices.iter().zip(&modules) {
+            images.extend(assemble::images(self.farm.store(), device, module, &front.entries).await?);
+            report.kernels.extend(record::describe(module, device.architecture(), &files));
+        }
+        record::keep(self.session.shelf.as_ref(), &record::key(&images), &report).await;
+        let mut diagnostics = self.diagnostics(merged(passes()), &modules, &host_outcome)?;
+        diagnostics.extend(self.remarks(&modules, &files).await.bytes());
         Ok(Compiled {
             object: assemble::object(self.farm.store(), result_of(Some(&host_outcome))?, &images).await?,
             depfile: self.depfile(passes()),
-            diagnostics: self.diagnostics(merged(passes()), &modules, &host_outcome)?,
-            tally: Tally::of_compile(&self.unit.source, &host_outcome, &modules),
+            diagnostics,
+            tally: Tally::of_compile(&self.unit.source, Some(&host_outcome), &modules),
         })
     }
 
@@ -143,35 +162,37 @@ impl UnitCompile<'_> {
         Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
     }
 
-    async fn device_backend(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleResult, Stop> {
-        let ptxas = device.ptxas.as_ref();
-        let request = ModuleRequest {
-            module: Some(module.clone()),
-            toolchain: Some(self.farm.toolchain(&self.unit.clang, ptxas.map(|ptxas| &*ptxas.program)).await?),
-            options: Some(DeviceOptions {
-                flags: device.backend_flags.clone(),
-                language: language(self.unit).into(),
-                libdevice: self.library(device.libdevice.as_deref()).await?,
-                runtime: self.library(device.runtime.as_deref()).await?,
-                ptxas_flags: ptxas.map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
-            }),
-            unit,
-            whole: !self.settings.split,
-            impatient: false,
-        };
-        self.farm.compile_module(&request).await
+    pub async fn options(&self, device: &Device) -> Result<DeviceOptions, Stop> {
+        Ok(DeviceOptions {
+            flags: device.backend_flags.clone(),
+            language: frontends::language(self.unit.language).into(),
+            libdevice: self.farm.library(device.libdevice.as_deref()).await?,
+            runtime: self.farm.library(device.runtime.as_deref()).await?,
+            ptxas_flags: device.ptxas.as_ref().map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
+            repair_rules: self.session.settings.repair_rules(),
+            as_it_is: false,
+        })
     }
 
-    async fn library(&self, path: Option<&Path>) -> Result<Option<Digest>, Stop> {
-        let Some(path) = path else { return Ok(None) };
-        let contents = std::fs::read(path).map_err(Stop::environment(format!("read {}", path.display())))?;
-        Ok(Some(self.farm.store().put_blob(contents.into()).await?))
+    async fn request(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleRequest, Stop> {
+        let ptxas = device.ptxas.as_ref().map(|ptxas| &*ptxas.program);
+        Ok(ModuleRequest {
+            module: Some(module.clone()),
+            toolchain: Some(self.farm.toolchain(&self.unit.clang, ptxas).await?),
+            options: Some(self.options(device).await?),
+            unit,
+            whole: !self.session.settings.split,
+            impatient: false,
+        })
+    }
+
+    pub fn has_colour(&self) -> bool {
+        self.unit.frontend_flags.iter().any(|flag| flag == "-fcolor-diagnostics")
     }
 
     /// Adds the backends' warnings, which are stored with colour, to the frontends'.
     fn diagnostics(&self, mut merger: Merger, modules: &[ModuleResult], host: &Outcome) -> Result<Vec<u8>, Stop> {
-        let colour = self.unit.frontend_flags.iter().any(|flag| flag == "-fcolor-diagnostics");
-        let mut add = |text: &str| match colour {
+        let mut add = |text: &str| match self.has_colour() {
             true => merger.add(text.as_bytes()),
             false => merger.add(&diagnostics::without_colour(text.as_bytes())),
         };

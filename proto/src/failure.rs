@@ -1,11 +1,23 @@
 //! Makes a `Failure` usable as an error.
 
-use crate::{Failure, FailureKind};
+use crate::{Failure, FailureKind, Finding};
 use std::fmt;
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl fmt::Display) -> Self {
-        Self { kind: kind.into(), message: message.to_string(), diagnostics: String::new() }
+        Self { kind: kind.into(), message: message.to_string(), ..Self::default() }
+    }
+
+    /// Whether the work itself is to blame, and not a machine or a request.
+    pub fn is_own_fault(&self) -> bool {
+        matches!(self.kind(), FailureKind::Compiler | FailureKind::MemoryLimit | FailureKind::TimeLimit)
+    }
+
+    /// Passes every text that may name a symbol through `rename`.
+    pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
+        self.causes = self.causes.into_iter().map(|cause| cause.renamed(&rename)).collect();
+        self.diagnostics = rename(&self.diagnostics);
+        self
     }
 
     pub fn invalid(message: impl fmt::Display) -> Self {
@@ -18,6 +30,14 @@ impl Failure {
 
     pub fn environment(message: impl fmt::Display) -> Self {
         Self::new(FailureKind::Environment, message)
+    }
+}
+
+impl Finding {
+    /// As [`Failure::renamed`].
+    pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
+        self.kernels.iter_mut().chain([&mut self.detail]).for_each(|text| *text = rename(text));
+        self
     }
 }
 

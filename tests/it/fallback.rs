@@ -35,21 +35,22 @@ fn strict_mode_makes_it_an_error() {
 }
 
 #[test]
-fn a_backend_crash_ends_as_stocks_does_and_is_not_cached() {
-    let sandbox = Sandbox::with("tests/inputs/omp-fence.cpp");
-    let compile = "clang++ $GPU -O2 -fno-crash-diagnostics -c omp-fence.cpp";
-    let theirs = sandbox.try_run(compile);
-    for _twice in 0..2 {
-        let ours = sandbox.try_run(&format!("KFARM_STRICT=0 kfarm {compile}"));
-        assert_eq!(ours.status, theirs.status);
-        assert_eq!(ours.stderr.matches("Cannot select").count(), 1, "{}", ours.stderr);
-    }
-    assert_eq!(sandbox.stats()["fallbacks"], json!({ "compiler-failed": 2 }));
+fn a_failure_that_only_a_piece_has_goes_to_the_stock_compiler() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.write("before-ptxas", "! grep -q __kfarm_ $word || exit 1");
+    sandbox.run("KFARM_STRICT=0 kfarm clang $GPU -O2 -c two-kernels.c");
+    assert_eq!(sandbox.kernels("two-kernels.o").concat().len(), 2);
+    assert_eq!(sandbox.stats()["fallbacks"], json!({ "compiler-failed": 1 }));
     assert!(sandbox.files("tmp").is_empty());
+}
 
-    let ran = sandbox.try_run("KFARM_STRICT=0 kfarm clang++ $GPU -O2 -c omp-fence.cpp");
+#[test]
+fn a_frontends_crash_report_outlives_the_compile() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "#pragma clang __debug crash\n");
+    let ran = sandbox.try_run("LLVM_DISABLE_SYMBOLIZATION=1 KFARM_STRICT=0 kfarm clang $GPU -c a.c");
     let report = ran.stderr.split_whitespace().find(|word| word.ends_with(".sh")).unwrap();
-    assert!(std::path::Path::new(report).exists(), "clang's crash report must outlive the compile");
+    assert!(ran.status != 0 && std::path::Path::new(report).exists());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod cache;
 mod commands;
+mod crashes;
 mod diagnostics;
 mod documents;
 mod example;
@@ -9,6 +10,7 @@ mod fallback;
 mod farm;
 mod floating_point;
 mod generator;
+mod kernel_report;
 mod processes;
 mod programs;
 mod random_programs;

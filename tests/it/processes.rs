@@ -101,20 +101,23 @@ fn a_tool_that_hangs_is_stopped_at_the_time_limit() {
     let ran = sandbox.try_run("KFARM_STRICT=0 KFARM_TIME_LIMIT=5s kfarm clang $GPU -DSALT=1 -c a.c");
     assert!(ran.status == 1 && !sandbox.text("pids").split_whitespace().any(is_alive));
     insta::assert_snapshot!(ran.stderr, @r"
-    kfarm: error: ptxas ran past the time limit of 5s
-    kfarm: hint: raise KFARM_TIME_LIMIT to allow more
+    a.c:2:1: error: ptxas ran past the time limit of 5s
+        2 | #pragma omp target map(a)
+          | ^
+    a.c:2:1: note: in the kernel in 'f'
+    a.c:2:1: note: raise KFARM_TIME_LIMIT, or make the kernel smaller, as with less unrolling and inlining
     ");
 }
 
 #[test]
 fn a_compiler_that_eats_memory_is_stopped_at_the_limit() {
-    let sandbox = Sandbox::with("tests/inputs/omp-self-referential-global.cpp");
+    let sandbox = Sandbox::with("tests/crashes/omp-self-referential-global.cpp");
     let ran =
         sandbox.try_run("KFARM_STRICT=0 KFARM_MEMORY_LIMIT=600M kfarm clang++ $GPU -c omp-self-referential-global.cpp");
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.stderr, @r"
-    kfarm: error: the host frontend ran out of memory under a limit of 600 MiB
-    kfarm: hint: raise KFARM_MEMORY_LIMIT to allow more
+    omp-self-referential-global.cpp: error: the host frontend ran out of memory under a limit of 600 MiB
+    omp-self-referential-global.cpp: note: raise KFARM_MEMORY_LIMIT to allow more
     ");
 }
 

@@ -96,7 +96,7 @@ fn debug_info_names_the_real_kernels_and_lines() {
 
 #[test]
 fn a_cubin_with_shared_memory_takes_debug_info() {
-    let sandbox = Sandbox::with("tests/inputs/omp-too-much-shared.cpp");
+    let sandbox = Sandbox::with("tests/crashes/omp-too-much-shared.cpp");
     sandbox.run("kfarm clang++ $GPU -O0 -g -c omp-too-much-shared.cpp -o a.o");
     assert_eq!(sandbox.kernels("a.o").len(), 3);
 }

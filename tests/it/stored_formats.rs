@@ -12,12 +12,17 @@ fn action() -> Action {
         libdevice: digest("libdevice"),
         runtime: digest("runtime"),
         ptxas_flags: vec!["-c".into()],
+        ..DeviceOptions::default()
     };
     let toolchain = Some(Toolchain { clang: digest("clang"), ptxas: digest("ptxas") });
     Action {
         format: 1,
         toolchain,
-        kind: Some(action::Kind::Codegen(Codegen { piece: digest("piece"), options: Some(options) })),
+        kind: Some(action::Kind::Codegen(Codegen {
+            piece: digest("piece"),
+            options: Some(options),
+            ..Codegen::default()
+        })),
     }
 }
 

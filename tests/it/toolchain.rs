@@ -18,6 +18,15 @@ pub fn llvm_bin() -> PathBuf {
     clang.canonicalize().unwrap().parent().unwrap().to_owned()
 }
 
+/// The releases of LLVM that the tests cover.
+pub const RELEASES: [u32; 4] = [15, 16, 19, 22];
+
+/// The folder that holds a release's `bin/clang` and `bin/llc`.
+pub fn llvm_prefix(release: u32) -> PathBuf {
+    tool(&format!("clang-{release}"));
+    tool(&format!("llc-{release}")).canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned()
+}
+
 pub fn cuda() -> PathBuf {
     let cuda = std::env::var_os("KFARM_TEST_CUDA").map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
     assert!(cuda.join("bin/ptxas").exists(), "ptxas is missing from {}: {INSTALL}", cuda.display());

@@ -3,6 +3,7 @@
 //! This crate knows command lines and processes. It does not know IR, the cache or the farm's messages.
 
 mod cc1;
+pub mod complaint;
 pub mod confinement;
 pub mod depfile;
 pub mod diagnostics;

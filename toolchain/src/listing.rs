@@ -18,15 +18,15 @@ impl Invocation {
         command
     }
 
-    pub(crate) fn has(&self, word: &str) -> bool {
+    pub fn has(&self, word: &str) -> bool {
         self.args.iter().any(|arg| arg == word)
     }
 
-    pub(crate) fn value_of(&self, flag: &str) -> Option<&OsStr> {
+    pub fn value_of(&self, flag: &str) -> Option<&OsStr> {
         self.args.windows(2).rfind(|pair| pair[0] == flag).map(|pair| &*pair[1])
     }
 
-    pub(crate) fn is_cc1(&self) -> bool {
+    pub fn is_cc1(&self) -> bool {
         self.args.first().is_some_and(|first| first == "-cc1")
     }
 

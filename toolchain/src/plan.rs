@@ -46,6 +46,13 @@ pub struct Device {
     pub properties: Vec<(String, String)>,
 }
 
+impl Device {
+    /// As `sm_80`. Empty for a CPU target without one.
+    pub fn architecture(&self) -> &str {
+        self.properties.iter().find(|(key, _)| key == "arch").map_or("", |(_, value)| value)
+    }
+}
+
 #[derive(Debug)]
 pub struct Ptxas {
     pub program: PathBuf,
@@ -121,11 +128,16 @@ fn uses_lto(job: &Invocation) -> bool {
 }
 
 impl Plan {
-    /// `None` when the jobs make no object with OpenMP device code, and so hold nothing for kfarm to do.
+    /// `None` when the jobs neither make nor link an object with OpenMP device code, and so hold nothing for kfarm to do.
     pub fn new(jobs: &[Invocation]) -> Result<Option<Self>, Unsupported> {
         let is_device = |job: &Invocation| job.has("-fopenmp-is-target-device") || job.has("-fopenmp-is-device");
         let embeds = |job: &Invocation| job.is_cc1() && embedded_package(job).is_some();
         let makes_object = |job: &Invocation| job.has("-emit-obj") || uses_lto(job) || job.has("-cc1as");
+        if let [link] = jobs
+            && link.is_named("clang-linker-wrapper")
+        {
+            return Ok(Some(Self { units: Vec::new(), link: Some(link.clone()) }));
+        }
         if !(jobs.iter().any(is_device) && jobs.iter().any(embeds) && jobs.iter().any(makes_object)) {
             return Ok(None);
         }

@@ -82,6 +82,8 @@ impl Limits {
         let limit = Rlimit { current: Some(self.memory_limit()), maximum: sys::getrlimit(Resource::As).maximum };
         let prepare = move || {
             sys::setrlimit(Resource::As, limit)?;
+            // A backend's crash is an ordinary event, and its core would be as large as the backend.
+            sys::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
             // Covers a launcher that is killed outright. The signal comes when the spawning thread ends, so tools
             // are never started from a pool's threads.
             Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)
@@ -91,7 +93,7 @@ impl Limits {
                 command.env_remove(secret);
             }
         }
-        // SAFETY: `prepare` makes two system calls, and neither allocates nor locks.
+        // SAFETY: `prepare` only makes system calls, and neither allocates nor locks.
         unsafe { command.process_group(0).pre_exec(prepare) };
     }
 }

@@ -1,5 +1,4 @@
-//! Puts a PTX module's variables in a fixed order. LLVM orders some by their address in its own memory, so two runs on
-//! one input would give different cubins.
+//! Reads PTX, and puts its variables in a fixed order.
 
 use std::collections::HashMap;
 
@@ -19,7 +18,16 @@ fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
+/// Whether an atomic instruction has no ordering at all. With `swaps_only`, only a compare-and-swap counts.
+pub fn has_unordered_atomic(ptx: &str, swaps_only: bool) -> bool {
+    let is_ordering = |part: &str| ["relaxed", "acquire", "release", "acq_rel"].contains(&part);
+    let mut atomics = ptx.split_whitespace().filter(|word| word.starts_with("atom.") || word.starts_with("red."));
+    atomics.any(|atomic| (!swaps_only || atomic.contains(".cas.")) && !atomic.split('.').any(is_ordering))
+}
+
 /// Sorts each run of declarations. A variable stays after those that its value names.
+///
+/// LLVM orders some by their address in its own memory, so two runs on one input would give different cubins.
 pub fn order_variables(ptx: &str) -> String {
     let is_variable = |line: &str| space(line).is_some() || is_shared(line);
     let mut lines: Vec<&str> = ptx.split_inclusive('\n').collect();

@@ -13,18 +13,25 @@ fn portable(path: &Path, base: &Path) -> PathBuf {
 }
 
 /// `included` are paths that the unit's headers may have. A file that is not found keeps clang's names, which are
-/// correct, but differ between copies of it.
-pub(crate) fn naming(host: &HostModule, base: &Path, source: &Path, included: &[PathBuf]) -> Naming {
+/// correct, but differ between copies of it. Also returns the path of each file that was found.
+pub(crate) fn naming(
+    host: &HostModule,
+    base: &Path,
+    source: &Path,
+    included: &[PathBuf],
+) -> (Naming, HashMap<Inode, String>) {
     let base = base.canonicalize().unwrap_or_else(|_| base.to_owned());
     let is_named = host.names_file();
-    let mut files = HashMap::new();
-    for path in [source].into_iter().chain(included.iter().map(PathBuf::as_path)).map(|path| base.join(path)) {
+    let (mut files, mut paths) = (HashMap::new(), HashMap::new());
+    for spelled in [source].into_iter().chain(included.iter().map(PathBuf::as_path)) {
+        let path = base.join(spelled);
         let Some(found) = std::fs::metadata(&path).ok().filter(|found| found.is_file()) else { continue };
         let inode = Inode { device: found.dev() as u32, number: found.ino() as u32 };
         if is_named(inode)
             && !files.contains_key(&inode)
             && let Ok(contents) = std::fs::read(&path)
         {
+            paths.insert(inode, spelled.display().to_string());
             // Units may spell one header in many ways, and its inline functions' kernels must agree among them.
             let real = path.canonicalize().unwrap_or(path);
             files
@@ -32,5 +39,5 @@ pub(crate) fn naming(host: &HostModule, base: &Path, source: &Path, included: &[
         }
     }
     let location = base.join(source).canonicalize().unwrap_or_else(|_| base.join(source));
-    host.naming(files, portable(&location, &base).as_os_str().as_bytes(), location.as_os_str().as_bytes())
+    (host.naming(files, portable(&location, &base).as_os_str().as_bytes(), location.as_os_str().as_bytes()), paths)
 }

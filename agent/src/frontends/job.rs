@@ -1,10 +1,11 @@
 //! Runs a client's frontends on an agent, which must show the client nothing outside its shared roots.
 
-use super::passes::{Frontends, Source};
+use super::passes::Frontends;
+use super::source::Source;
 use super::survey::{Survey, named_paths};
 use crate::workdir::Workdir;
 use kfarm_proto::{ActionResult, Failure, FailureKind, FrontendsResult, Toolchain};
-use kfarm_toolchain::{Language, Slots};
+use kfarm_toolchain::Slots;
 use prost::Message;
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
@@ -39,17 +40,10 @@ pub(crate) async fn run_job(
     let agent = workdir.agent;
     let clang = agent.tools.find("clang", toolchain.clang.as_ref())?;
     let paths = named_paths(job)?;
-    let language = match job.language() {
-        kfarm_proto::Language::C => Language::C,
-        kfarm_proto::Language::Cxx => Language::Cxx,
-        kfarm_proto::Language::Unspecified => return Err(Failure::invalid("the action names no language")),
-    };
+    let source = Source::of_job(&clang.program, job)?;
     let named = || paths.folders.iter().chain(&paths.forced).chain([&job.source]);
-    if job.passes.is_empty()
-        || job.source.starts_with(['-', '@'])
-        || named().chain([&job.folder]).any(|path| path.len() > 4096)
-    {
-        return Err(Failure::invalid("the action has no pass, or a path that cannot be one"));
+    if named().chain([&job.folder]).any(|path| path.len() > 4096) {
+        return Err(Failure::invalid("the action has a path that cannot be one"));
     }
     let folder = Path::new(&job.folder);
     let mut roots: Vec<PathBuf> = agent.shares.iter().map(|share| resolve(share)).collect();
@@ -59,14 +53,6 @@ pub(crate) async fn run_job(
     named().try_for_each(|path| check_inside(&roots, &folder.join(path)))?;
 
     let start = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
-    let source = Source {
-        clang: clang.program.clone(),
-        folder: folder.to_owned(),
-        path: job.source.clone().into(),
-        language,
-        passes: job.passes.iter().map(|pass| pass.flags.iter().map(Into::into).collect()).collect(),
-        depfile: job.depfile,
-    };
     // The job has one of the agent's slots, so its passes take turns.
     let slots = &Slots::new(NonZeroUsize::MIN, None, None);
     let readable = (agent.confine && clang.files.is_some()).then(|| roots.clone());
@@ -104,8 +90,8 @@ async fn run_passes(frontends: &Frontends<'_>, to_object: bool) -> Result<Fronte
     if to_object {
         result.passes.push(frontends.object().await?);
     } else if let (pass, Some(host)) = frontends.host().await? {
-        result.passes = [pass].into_iter().chain(frontends.devices(&host).await?).collect();
-        (result.unit, result.entries) = (host.unit, host.entries);
+        result = host.result(pass);
+        result.passes.extend(frontends.devices(&host).await?);
     }
     match !result.passes.is_empty() && result.passes.iter().all(|pass| pass.output.is_some()) {
         true => Ok(result),

@@ -3,8 +3,10 @@
 mod file_ids;
 mod job;
 mod passes;
+mod source;
 mod survey;
 
 pub(crate) use job::run_job;
-pub use passes::{Frontends, Host, Source};
+pub use passes::{Frontends, Host};
+pub use source::{Source, language};
 pub use survey::{Survey, named_paths};

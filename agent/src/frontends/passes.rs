@@ -3,26 +3,17 @@
 //! They match kernels by the source's inode, so they run on one machine, in the user's working folder.
 
 use super::file_ids;
-use crate::workdir::{disk_failure, run_failure};
+use super::source::Source;
+use crate::workdir::{disk_failure, exit_failure, run_failure};
 use kfarm_cache::Store;
 use kfarm_ir::{HostModule, Naming};
-use kfarm_proto::{Failure, FailureKind, Pass};
+use kfarm_proto::{Failure, FailureKind, FrontendsResult, Pass};
 use kfarm_toolchain::depfile::{self, PASS_TARGET};
-use kfarm_toolchain::{Finished, Language, Limits, Slots, confinement};
+use kfarm_toolchain::{Finished, Limits, Slots, confinement};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
-
-pub struct Source {
-    pub clang: PathBuf,
-    pub folder: PathBuf,
-    pub path: PathBuf,
-    pub language: Language,
-    /// The flags of each pass, the host's first.
-    pub passes: Vec<Vec<OsString>>,
-    pub depfile: bool,
-}
 
 pub struct Frontends<'a> {
     pub source: Source,
@@ -37,15 +28,24 @@ pub struct Frontends<'a> {
 
 /// What the device passes and the final check need of the host pass.
 pub struct Host {
-    pub unit: u64,
-    pub entries: Vec<String>,
+    unit: u64,
+    entries: Vec<String>,
+    /// As `FrontendsResult.entry_files`.
+    entry_files: Vec<String>,
     naming: Naming,
     table: Option<String>,
 }
 
+impl Host {
+    /// What is known before the device passes have run.
+    pub fn result(&self, pass: Pass) -> FrontendsResult {
+        let (entries, entry_files) = (self.entries.clone(), self.entry_files.clone());
+        FrontendsResult { passes: vec![pass], unit: self.unit, entries, entry_files, ..FrontendsResult::default() }
+    }
+}
+
 fn failed(stage: &str, finished: &Finished) -> Failure {
-    let failure = Failure::new(FailureKind::Compiler, format!("{stage} failed ({})", finished.status));
-    Failure { diagnostics: String::from_utf8_lossy(&finished.stderr).into_owned(), ..failure }
+    exit_failure(stage, finished.status, String::from_utf8_lossy(&finished.stderr).into_owned())
 }
 
 fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
@@ -117,10 +117,15 @@ impl Frontends<'_> {
         let (mut pass, output) = self.pass(0, &Self::to_ir()).await?;
         let Some(text) = output.map(module_text).transpose()? else { return Ok((pass, None)) };
         let module = HostModule::parse(&text).map_err(Failure::invalid)?;
-        let naming = file_ids::naming(&module, &self.source.folder, &self.source.path, &self.included(0)?);
+        let (naming, files) = file_ids::naming(&module, &self.source.folder, &self.source.path, &self.included(0)?);
         pass.output = Some(self.store.put_blob(naming.apply(module.text()).into()).await?);
         let entries = module.entries().iter().map(|entry| naming.apply(entry)).collect();
-        Ok((pass, Some(Host { unit: naming.unit().0, entries, naming, table: kfarm_ir::offload_table(&text) })))
+        let file = |entry: &String| Naming::inode_of(entry).and_then(|inode| files.get(&inode)).cloned();
+        let entry_files = module.entries().iter().map(|entry| file(entry).unwrap_or_default()).collect();
+        Ok((
+            pass,
+            Some(Host { unit: naming.unit().0, entries, entry_files, naming, table: kfarm_ir::offload_table(&text) }),
+        ))
     }
 
     /// The flags that tell a device frontend which kernels the host module has. It reads them from bitcode.

@@ -48,8 +48,7 @@ impl Survey {
             let changed =
                 |found: std::fs::Metadata| i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec());
             last_change = last_change.max(path.metadata().map_or(i128::MAX, changed));
-            has_incbin |=
-                [".incbin", ".include "].iter().any(|word| memchr::memmem::find(&text, word.as_bytes()).is_some());
+            has_incbin |= kfarm_ir::may_include_a_file(&text);
             names.extend(asked_about(&text));
             names.extend(folders.iter().filter_map(|searched| file.strip_prefix(searched).ok()).map(Path::to_owned));
             // A quoted include looks beside its includer first. The system's own do not rely on that.

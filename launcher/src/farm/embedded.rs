@@ -5,8 +5,8 @@ use kfarm_cache::{Shelf, Store};
 use kfarm_coordinator::{Coordinator, Policy};
 use kfarm_proto::agent_message::Message;
 use kfarm_proto::{AgentMessage, Failure, Hello, Toolchain};
-use kfarm_toolchain::{Limits, Slots, Unit};
-use std::path::Path;
+use kfarm_toolchain::{Limits, Slots};
+use std::path::{Path, PathBuf};
 use tokio::sync::OnceCell;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -15,7 +15,7 @@ pub(super) struct Embedded<'a> {
     pub store: Store,
     pub coordinator: Coordinator,
     shelf: Option<Shelf>,
-    units: &'a [Unit],
+    programs: Vec<(ToolKind, PathBuf)>,
     limits: Limits,
     scratch: &'a Path,
     /// Identifying the tools takes a while the first time, so the frontends do not wait for it.
@@ -23,22 +23,18 @@ pub(super) struct Embedded<'a> {
 }
 
 impl<'a> Embedded<'a> {
-    pub fn new(units: &'a [Unit], shelf: Option<Shelf>, limits: Limits, scratch: &'a Path) -> Self {
+    pub fn new(programs: Vec<(ToolKind, PathBuf)>, shelf: Option<Shelf>, limits: Limits, scratch: &'a Path) -> Self {
         let store = Store::local(shelf.clone());
         let coordinator = Coordinator::in_memory(store.clone(), Policy::UNLIMITED);
-        Self { store, coordinator, shelf, units, limits, scratch, agent: OnceCell::new() }
+        Self { store, coordinator, shelf, programs, limits, scratch, agent: OnceCell::new() }
     }
 
     async fn agent(&self) -> Result<&Agent, Failure> {
         let start = || async {
             let mut tools = Tools::default();
-            for unit in self.units {
-                let assemblers =
-                    unit.devices.iter().filter_map(|device| Some((ToolKind::Ptxas, &device.ptxas.as_ref()?.program)));
-                for (kind, program) in assemblers.chain([(ToolKind::Clang, &unit.clang)]) {
-                    let added = tools.add(kind, program, self.shelf.as_ref(), self.limits).await;
-                    added.map_err(|error| run_failure(&program.display().to_string(), &error))?;
-                }
+            for (kind, program) in &self.programs {
+                let added = tools.add(*kind, program, self.shelf.as_ref(), self.limits).await;
+                added.map_err(|error| run_failure(&program.display().to_string(), &error))?;
             }
             let (limits, scratch) = (self.limits, self.scratch.to_owned());
             // The user's own tools run the user's own code, and the machine's slots are their only bound.

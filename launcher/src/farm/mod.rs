@@ -5,16 +5,21 @@ mod outage;
 mod remote;
 mod shared_files;
 
-use crate::settings::Settings;
+use crate::session::Session;
 use crate::stats::Stats;
 use crate::stop::Stop;
 use embedded::Embedded;
-use kfarm_cache::{Shelf, Store};
+use kfarm_agent::ToolKind;
+use kfarm_cache::Store;
 use kfarm_coordinator::Caller;
-use kfarm_proto::{Action, Failure, FrontendsResult, ModuleRequest, ModuleResult, Outcome, Task, Toolchain};
+use kfarm_proto::action::Kind;
+use kfarm_proto::{
+    Action, Codegen, DeviceOptions, Digest, Failure, FrontendsResult, ModuleRequest, ModuleResult, Outcome, Output,
+    Task, Toolchain,
+};
 use kfarm_toolchain::{Slots, Unit};
 use remote::{Ending, Remote};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub(crate) struct Farm<'a> {
     embedded: Embedded<'a>,
@@ -23,10 +28,25 @@ pub(crate) struct Farm<'a> {
 }
 
 impl<'a> Farm<'a> {
-    pub fn new(units: &'a [Unit], settings: &'a Settings, scratch: &'a Path) -> Self {
-        let embedded = Embedded::new(units, settings.dir.as_deref().map(Shelf::in_folder), settings.limits, scratch);
+    /// `programs` are the tools that its actions may need.
+    pub fn new(session: &'a Session<'a>, programs: Vec<(ToolKind, PathBuf)>) -> Result<Self, Stop> {
+        let settings = session.settings;
+        let embedded = Embedded::new(programs, session.shelf.clone(), settings.limits, session.scratch()?);
         let remote = settings.url.as_deref().map(|url| Remote::new(url, settings, embedded.store.clone()));
-        Self { embedded, remote, strict: settings.strict }
+        Ok(Self { embedded, remote, strict: settings.strict })
+    }
+
+    pub fn for_units(session: &'a Session<'a>, units: &[Unit]) -> Result<Self, Stop> {
+        let assemblers = units.iter().flat_map(|unit| &unit.devices).filter_map(|device| device.ptxas.as_ref());
+        let compilers = units.iter().map(|unit| (ToolKind::Clang, unit.clang.clone()));
+        Self::new(session, assemblers.map(|ptxas| (ToolKind::Ptxas, ptxas.program.clone())).chain(compilers).collect())
+    }
+
+    /// Puts a bitcode library into the store.
+    pub async fn library(&self, path: Option<&Path>) -> Result<Option<Digest>, Stop> {
+        let Some(path) = path else { return Ok(None) };
+        let contents = std::fs::read(path).map_err(Stop::environment(format!("read {}", path.display())))?;
+        Ok(Some(self.store().put_blob(contents.into()).await?))
     }
 
     /// Holds every input before it is needed, and every output once its action has returned.
@@ -81,20 +101,52 @@ impl<'a> Farm<'a> {
         Caller { name: String::new(), impatient: false }
     }
 
-    pub async fn execute(&self, action: Action, weight: u64) -> Result<Outcome, Stop> {
-        if let Some(outcome) = self.execute_on_farm(&action, weight).await? {
-            return Ok(outcome);
+    /// `None` when the work is this process's to do. The inner error is the work's own fault.
+    fn settle_work<T>(&self, answer: Result<T, Ending>) -> Result<Option<Result<T, Failure>>, Stop> {
+        match answer {
+            Err(Ending::Failed(failure)) if failure.is_own_fault() => Ok(Some(Err(failure))),
+            other => Ok(self.settle(other)?.map(Ok)),
         }
-        let task = Task { action: Some(action), weight };
-        Ok(self.embedded.coordinator.execute(vec![task], &Self::caller()).await?.remove(0))
     }
 
-    pub async fn compile_module(&self, request: &ModuleRequest) -> Result<ModuleResult, Stop> {
+    /// The inner error is the action's own fault.
+    pub async fn execute(&self, action: Action, weight: u64) -> Result<Result<Outcome, Failure>, Stop> {
         if let Some(remote) = &self.remote
-            && let Some(result) = self.settle(remote.compile_module(request).await)?
+            && let Some(ended) = self.settle_work(remote.execute(&action, weight).await)?
         {
-            return Ok(result);
+            return Ok(ended);
         }
-        Ok(self.embedded.coordinator.compile_module(request, &Self::caller()).await?)
+        let task = Task { action: Some(action), weight };
+        own_fault(self.embedded.coordinator.execute(vec![task], &Self::caller()).await.map(|mut all| all.remove(0)))
+    }
+
+    /// Compiles IR that is not to be split.
+    pub async fn compile_piece(
+        &self,
+        toolchain: &Toolchain,
+        options: &DeviceOptions,
+        text: &str,
+        output: Output,
+    ) -> Result<Result<Outcome, Failure>, Stop> {
+        let piece = Some(self.store().put_blob(text.to_owned().into()).await?);
+        let codegen = Codegen { piece, options: Some(options.clone()), output: output.into() };
+        self.execute(Action::new(toolchain.clone(), Kind::Codegen(codegen)), 0).await
+    }
+
+    /// The inner error is the fault of one or more pieces.
+    pub async fn compile_module(&self, request: &ModuleRequest) -> Result<Result<ModuleResult, Failure>, Stop> {
+        if let Some(remote) = &self.remote
+            && let Some(ended) = self.settle_work(remote.compile_module(request).await)?
+        {
+            return Ok(ended);
+        }
+        own_fault(self.embedded.coordinator.compile_module(request, &Self::caller()).await)
+    }
+}
+
+fn own_fault<T>(ended: Result<T, Failure>) -> Result<Result<T, Failure>, Stop> {
+    match ended {
+        Err(failure) if !failure.is_own_fault() => Err(failure.into()),
+        other => Ok(other),
     }
 }

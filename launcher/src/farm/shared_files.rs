@@ -1,33 +1,15 @@
 //! Asks an agent that shares this machine's files to run a unit's frontends, and checks that it saw the same ones.
 
 use super::remote::{Ending, Remote};
-use kfarm_agent::frontends::{Survey, named_paths};
+use kfarm_agent::frontends::{Source, Survey, named_paths};
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, Failure, FailureKind, Frontends, FrontendsResult, PassFlags, Toolchain};
+use kfarm_proto::{Action, Failure, FailureKind, Frontends, FrontendsResult, Toolchain};
 use kfarm_toolchain::Unit;
 use kfarm_transport::Fault;
 use prost::Message;
-use std::ffi::OsString;
 
 /// All of a unit's other work waits for its frontends.
 const WEIGHT: u64 = u64::MAX;
-
-/// `None` if a word is not UTF-8.
-fn describe(unit: &Unit, to_object: bool) -> Option<Frontends> {
-    let pass = |flags: &Vec<OsString>| {
-        Some(PassFlags { flags: flags.iter().map(|flag| Some(flag.to_str()?.to_owned())).collect::<Option<_>>()? })
-    };
-    let passes = [&unit.frontend_flags].into_iter().chain(unit.devices.iter().map(|device| &device.frontend_flags));
-    Some(Frontends {
-        folder: std::env::current_dir().ok()?.to_str()?.to_owned(),
-        source: unit.source.to_str()?.to_owned(),
-        language: crate::unit::language(unit).into(),
-        passes: passes.map(pass).collect::<Option<_>>()?,
-        depfile: unit.depfile.is_some(),
-        to_object,
-        nonce: fastrand::u64(..),
-    })
-}
 
 /// `None` if the frontends must run here. That includes a source with an error, whose messages then are this
 /// machine's. The modules stay on the farm, and only an object is downloaded.
@@ -37,7 +19,8 @@ pub(super) async fn frontends(
     unit: &Unit,
     to_object: bool,
 ) -> Result<Option<FrontendsResult>, Ending> {
-    let Some((paths, job)) = describe(unit, to_object).and_then(|job| Some((named_paths(&job).ok()?, job))) else {
+    let job = Source::of_unit(unit).to_job().map(|job| Frontends { to_object, nonce: fastrand::u64(..), ..job });
+    let Some((paths, job)) = job.and_then(|job| Some((named_paths(&job).ok()?, job))) else {
         return Ok(None);
     };
     let action = Action::new(toolchain, Kind::Frontends(job.clone()));

@@ -18,7 +18,7 @@ const MOST_RECENT: usize = 10;
 pub struct Stats {
     /// Offload compiles that reached kfarm, however they ended.
     pub compiles: u64,
-    /// Compiles that ended in an error from a frontend, a limit or strict mode.
+    /// Compiles that ended in an error from a frontend or a backend, a limit or strict mode.
     pub failures: u64,
     /// Counted once for each architecture.
     pub kernels: u64,
@@ -35,6 +35,8 @@ pub struct Stats {
     pub fallbacks: BTreeMap<String, u64>,
     /// Modules that were not safe to split, by reason.
     pub whole_modules: BTreeMap<String, u64>,
+    /// Pieces that needed a repair, by its construct.
+    pub repairs: BTreeMap<String, u64>,
     /// Plain C and C++ files whose object came from a farm.
     pub plain_compiles: u64,
     /// Calls to a farm that gave a result.
@@ -90,6 +92,7 @@ impl Stats {
         for (counts, more) in [
             (&mut self.fallbacks, &more.fallbacks),
             (&mut self.whole_modules, &more.whole_modules),
+            (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
         ] {
             more.iter().for_each(|(reason, count)| *counts.entry(reason.clone()).or_default() += count);
@@ -114,6 +117,7 @@ impl fmt::Display for Stats {
         writeln!(out, "host code hits    {}", self.host_hits)?;
         writeln!(out, "time saved        {:.1} s", self.time_saved_seconds)?;
         let mut reasons = vec![("fallbacks", &self.fallbacks), ("whole modules", &self.whole_modules)];
+        reasons.extend((!self.repairs.is_empty()).then_some(("repairs", &self.repairs)));
         if self.farm_requests > 0 || !self.takeovers.is_empty() {
             writeln!(out, "jobs on the farm  {}", self.farm_jobs)?;
             writeln!(

@@ -2,7 +2,7 @@
 
 use super::{Incident, Stats};
 use crate::stop::Fallback;
-use kfarm_proto::{ModuleResult, Origin, Outcome};
+use kfarm_proto::{ModuleResult, Origin, Outcome, PieceResult};
 use kfarm_toolchain::Invocation;
 use std::path::Path;
 
@@ -12,15 +12,16 @@ pub(crate) struct Tally {
     pub(super) stats: Stats,
     /// Set when kfarm made the object.
     source: Option<String>,
+    has_host_code: bool,
 }
 
 impl Tally {
     fn new() -> Self {
-        Self { stats: Stats { compiles: 1, ..Stats::default() }, source: None }
+        Self { stats: Stats { compiles: 1, ..Stats::default() }, source: None, has_host_code: false }
     }
 
     pub fn of_farm(usage: Stats) -> Self {
-        Self { stats: usage, source: None }
+        Self { stats: usage, source: None, has_host_code: false }
     }
 
     pub fn of_plain_compile() -> Self {
@@ -48,7 +49,13 @@ impl Tally {
         tally
     }
 
-    pub fn of_compile(source: &Path, host: &Outcome, modules: &[ModuleResult]) -> Self {
+    /// For a module that is one piece, and has no host code.
+    pub fn of_module(file: &Path, outcome: Outcome, kernels: Vec<String>) -> Self {
+        let pieces = vec![PieceResult { outcome: Some(outcome), kernels, ..PieceResult::default() }];
+        Self::of_compile(file, None, &[ModuleResult { pieces, whole_reason: None }])
+    }
+
+    pub fn of_compile(source: &Path, host: Option<&Outcome>, modules: &[ModuleResult]) -> Self {
         let source = source.display().to_string();
         let mut stats = Self::new().stats;
         let pieces = || modules.iter().flat_map(|module| &module.pieces);
@@ -58,11 +65,15 @@ impl Tally {
             stats.kernels += kernels;
             stats.hits += hit * kernels;
             stats.pieces += 1;
+            let repairs = piece.outcome.iter().flat_map(|outcome| &outcome.result).flat_map(|result| &result.repairs);
+            for code in repairs.map(|repair| &repair.code).collect::<std::collections::BTreeSet<_>>() {
+                *stats.repairs.entry(code.clone()).or_default() += 1;
+            }
             stats.piece_hits += hit;
             stats.pieces_compiled += u64::from(origin == Some(Origin::Executed));
         }
-        stats.host_hits = (host.origin() == Origin::Cache).into();
-        let outcomes = pieces().filter_map(|piece| piece.outcome.as_ref()).chain([host]);
+        stats.host_hits = host.is_some_and(|host| host.origin() == Origin::Cache).into();
+        let outcomes = pieces().filter_map(|piece| piece.outcome.as_ref()).chain(host);
         // Equal pieces would have been compiled once.
         let hits = outcomes.filter(|outcome| outcome.origin() == Origin::Cache).filter_map(|hit| hit.result.as_ref());
         let distinct: std::collections::HashMap<_, _> = hits.map(|hit| (&hit.output, hit.millis)).collect();
@@ -76,15 +87,19 @@ impl Tally {
             });
         }
         stats.recent.dedup();
-        Self { stats, source: Some(source) }
+        Self { stats, source: Some(source), has_host_code: host.is_some() }
     }
 
     /// The lines that `KFARM_VERBOSE` prints.
     pub fn summary(&self) -> impl Iterator<Item = String> {
         let Stats { kernels, hits, pieces, pieces_compiled, host_hits, .. } = self.stats;
-        let host = if host_hits > 0 { "reused" } else { "compiled" };
+        let host = match (self.has_host_code, host_hits) {
+            (false, _) => "",
+            (_, 0) => ", compiled the host code",
+            _ => ", reused the host code",
+        };
         let work = self.source.iter().map(move |source| {
-            format!("{source}: reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces, {host} the host code")
+            format!("{source}: reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces{host}")
         });
         let outcome = if self.source.is_some() { "not split" } else { "fell back" };
         let Stats { farm_requests, farm_jobs, farm_frontends, .. } = self.stats;

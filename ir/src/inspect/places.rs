@@ -1,0 +1,68 @@
+//! Where an instruction or a symbol is: in the source if debug info says so, and else in the module's own text.
+
+use super::{Program, Site};
+use crate::code::Instruction;
+use crate::lex::{self, Kind};
+use crate::module::SymbolId;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// `None` for a place in the module's text.
+    pub file: Option<String>,
+    pub line: u32,
+    /// 0 if it is not known.
+    pub column: u32,
+}
+
+fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {
+    let fields = node.split_once('(')?.1.strip_suffix(')')?;
+    lex::split_outside(fields, b',').find_map(|field| field.strip_prefix(name)?.strip_prefix(": "))
+}
+
+fn string(node: &str, name: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&lex::unescape(field(node, name)?.trim_matches('"'))).into_owned())
+}
+
+impl<'a> Program<'a> {
+    fn linked(&self, node: &str, name: &str) -> Option<&'a str> {
+        self.module.metadata.get(field(node, name)?.strip_prefix('!')?).copied()
+    }
+
+    /// From a location, a function's description or a variable's.
+    fn described(&self, id: &str) -> Option<Place> {
+        let node = *self.module.metadata.get(id)?;
+        let node = self.linked(node, "var").unwrap_or(node);
+        let file = self.linked(node, "file").or_else(|| self.linked(self.linked(node, "scope")?, "file"))?;
+        let folder = string(file, "directory").filter(|folder| folder != ".").unwrap_or_default();
+        let number = |name| field(node, name).and_then(|digits| digits.parse().ok());
+        Some(Place {
+            file: Some(std::path::Path::new(&folder).join(string(file, "filename")?).display().to_string()),
+            line: number("line").filter(|&line| line > 0)?,
+            column: number("column").unwrap_or(0),
+        })
+    }
+
+    fn in_text(&self, part: &str) -> Place {
+        let before = &self.text[..lex::span_in(self.text, part).start];
+        let column = before.len() - before.rfind('\n').map_or(0, |at| at + 1);
+        Place { file: None, line: before.matches('\n').count() as u32 + 1, column: column as u32 + 1 }
+    }
+
+    pub(super) fn place_in(&self, id: SymbolId, instruction: Option<Instruction>) -> Place {
+        let text = self.module.symbols[id].text;
+        let attached = || {
+            let (_, after) = text.lines().next()?.rsplit_once(" !dbg ")?;
+            self.described(lex::names_of(after, Kind::Metadata).next()?)
+        };
+        let own = instruction.and_then(|instruction| self.described(instruction.location()?));
+        own.or_else(attached).unwrap_or_else(|| self.in_text(instruction.map_or(text, |instruction| instruction.text)))
+    }
+
+    pub fn place(&self, site: &Site) -> Place {
+        self.place_in(site.symbol, site.instruction)
+    }
+
+    pub fn place_of(&self, symbol: &str) -> Option<Place> {
+        Some(self.place_in(self.find(symbol)?, None))
+    }
+}

@@ -1,0 +1,108 @@
+//! Turns the failure of pieces into errors. Each of their kernels is compiled again alone, so that every guilty one
+//! is named and no innocent one is.
+
+use super::{Atlas, Message, Severity};
+use crate::farm::Farm;
+use crate::settings::{MEMORY_LIMIT, REPAIR, TIME_LIMIT};
+use kfarm_ir::{Construct, Program};
+use kfarm_proto::{DeviceOptions, Failure, FailureKind, Output, Toolchain};
+use kfarm_toolchain::complaint;
+
+pub(crate) struct Blame<'a> {
+    pub farm: &'a Farm<'a>,
+    pub toolchain: &'a Toolchain,
+    pub options: &'a DeviceOptions,
+    pub atlas: &'a Atlas<'a>,
+}
+
+/// Whether the stock compiler would end the same way, whatever the split.
+pub(crate) fn is_explained(failure: &Failure) -> bool {
+    failure.kind() != FailureKind::Compiler
+        || !failure.causes.is_empty()
+        || !complaint::overflows(&failure.diagnostics).is_empty()
+}
+
+impl Blame<'_> {
+    /// `module` is what the pieces were cut from, as LLVM prints it.
+    pub async fn errors(&self, pieces: &[Failure], module: Option<&Program<'_>>) -> Vec<Message> {
+        let mut messages = Vec::new();
+        let mut open = Vec::new();
+        for piece in pieces {
+            let overflows = complaint::overflows(&piece.diagnostics);
+            match piece.kind() {
+                FailureKind::MemoryLimit => messages.push(self.at_limit(piece, MEMORY_LIMIT.name)),
+                FailureKind::TimeLimit => messages.push(self.at_limit(piece, TIME_LIMIT.name)),
+                _ if overflows.is_empty() => open.push(piece),
+                _ => messages.extend(self.atlas.overflows(&overflows)),
+            }
+        }
+        let mut alone = module.filter(|_| !open.is_empty()).map(Program::isolate).unwrap_or_default();
+        alone.retain(|piece| {
+            piece.kernels.iter().all(|kernel| open.iter().any(|failed| failed.kernels.contains(kernel)))
+        });
+        let compile = async |piece: &kfarm_ir::Piece| {
+            let failure =
+                self.farm.compile_piece(self.toolchain, self.options, &piece.text, Output::Image).await.ok()?.err()?;
+            Some(Failure { kernels: piece.kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) })
+        };
+        let mut guilty: Vec<Failure> =
+            futures::future::join_all(alone.iter().map(compile)).await.into_iter().flatten().collect();
+        // What fails in an exported function fails in each kernel that calls it too.
+        let is_told = |own: &Failure| complaint::first(&own.diagnostics) + &own.place;
+        let told: Vec<String> = guilty.iter().filter(|own| !own.kernels.is_empty()).map(is_told).collect();
+        guilty.retain(|own| !own.kernels.is_empty() || !own.causes.is_empty() || !told.contains(&is_told(own)));
+        let is_settled =
+            |piece: &&Failure| guilty.iter().any(|own| own.kernels.iter().all(|kernel| piece.kernels.contains(kernel)));
+        let unsettled = open.into_iter().filter(|piece| !is_settled(piece));
+        messages.extend(guilty.iter().chain(unsettled).flat_map(|failure| self.describe(failure)));
+        messages
+    }
+
+    fn at_limit(&self, piece: &Failure, variable: &str) -> Message {
+        let advice = format!("raise {variable}, or make the kernel smaller, as with less unrolling and inlining");
+        self.atlas.at_kernels(Severity::Error, &piece.kernels, piece.message.clone(), vec![advice])
+    }
+
+    fn describe(&self, failure: &Failure) -> Vec<Message> {
+        let advise = |construct: Construct| match construct.has_repair() && self.options.repair_rules == 0 {
+            true => format!("without {}=0, kfarm would try to repair this", REPAIR.name),
+            false => construct.advice().to_owned(),
+        };
+        if !failure.causes.is_empty() {
+            return failure
+                .causes
+                .iter()
+                .flat_map(|cause| self.atlas.explain(Severity::Error, cause, advise))
+                .collect();
+        }
+        let complaint = complaint::first(&failure.diagnostics);
+        let is_ptxas = failure.message.starts_with("ptxas");
+        let text = match complaint.strip_suffix(&failure.place).unwrap_or(&complaint).split(" @[").next() {
+            Some("") | None => failure.message.clone(),
+            Some(said) if is_ptxas => format!("ptxas rejects this code: {said}"),
+            Some(said) => format!(
+                "the device backend cannot compile this code: {}",
+                said.trim_end_matches(&failure.place).trim_end_matches([',', ' '])
+            ),
+        };
+        let mut advice =
+            vec!["`kfarm reduce`, with this command after it, makes a small input for a bug report".to_owned()];
+        advice.splice(0..0, is_ptxas.then(|| "check any inline assembly, and that the GPU has the feature".to_owned()));
+        let mut message = self.atlas.at_kernels(Severity::Error, &failure.kernels, text, advice);
+        if let Some(program) = &self.atlas.program {
+            // The message for an intrinsic that the GPU lacks has its name, and no place.
+            let sites = match (complaint::split_place(&failure.place), complaint.split_once("intrinsic %")) {
+                (Some((file, line, column)), _) => program.sites_at(file, line, column),
+                (None, Some((_, intrinsic))) => program.uses(intrinsic),
+                (None, None) => Vec::new(),
+            };
+            let is_reached = |site: &kfarm_ir::Site| {
+                failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel))
+            };
+            if let Some(site) = sites.into_iter().find(is_reached) {
+                (message.place, message.notes) = (program.place(&site), self.atlas.trail(&failure.kernels, &site));
+            }
+        }
+        vec![message]
+    }
+}

@@ -1,0 +1,43 @@
+//! Keeps in the cache what cannot be in an object, whose bytes must not depend on time or place.
+
+use crate::assemble::{restorer, result_of};
+use kfarm_cache::{Area, Shelf};
+use kfarm_image::Image;
+use kfarm_proto::{Digest, KernelReport, KernelUsage, ModuleResult, ObjectReport};
+use std::collections::{BTreeSet, HashMap};
+
+pub(crate) fn key<'a>(images: impl IntoIterator<Item = &'a Image>) -> Digest {
+    Digest::of_all(&images.into_iter().map(|image| Digest::of(&image.bytes)).collect::<Vec<_>>())
+}
+
+pub(crate) fn describe(module: &ModuleResult, architecture: &str, files: &HashMap<&str, &str>) -> Vec<KernelReport> {
+    let mut kernels = Vec::new();
+    for piece in &module.pieces {
+        let Ok(result) = result_of(piece.outcome.as_ref()) else { continue };
+        let restore = restorer(piece);
+        for usage in &result.kernels {
+            let repairs = result.repairs.iter().filter(|repair| repair.kernels.contains(&usage.name));
+            let name = restore(&usage.name);
+            kernels.push(KernelReport {
+                architecture: architecture.to_owned(),
+                file: files.get(name.as_str()).map(|file| file.to_string()).unwrap_or_default(),
+                millis: result.millis,
+                piece_kernels: result.kernels.len() as u32,
+                repairs: repairs.map(|repair| repair.code.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+                usage: Some(KernelUsage { name, ..usage.clone() }),
+            });
+        }
+    }
+    kernels
+}
+
+/// Without the record, reports and a link's errors only say less.
+pub(crate) async fn keep(shelf: Option<&Shelf>, key: &Digest, report: &ObjectReport) {
+    if let Some(shelf) = shelf {
+        let _ = shelf.write_record(Area::Objects, key, report).await;
+    }
+}
+
+pub(crate) async fn find(shelf: Option<&Shelf>, images: &[Image]) -> Option<ObjectReport> {
+    shelf?.read_record(Area::Objects, &key(images)).await
+}

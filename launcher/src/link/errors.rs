@@ -1,0 +1,167 @@
+//! Explains nvlink's errors, which name a temporary file and no line, by the sources of the link's objects.
+
+use super::inputs::Input;
+use crate::blame::{self, Atlas, Message, Printer, Severity};
+use crate::kernels::record;
+use crate::session::Session;
+use kfarm_agent::frontends::{Source, named_paths};
+use kfarm_image::Symbols;
+use kfarm_ir::{Place, Program, demangle};
+use kfarm_toolchain::complaint::{self, Overflow};
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+use tokio::sync::OnceCell;
+
+/// Each source that is looked into costs a run of its frontends.
+const MOST_SOURCES: usize = 16;
+
+/// An object that kfarm made, and can find the lines of.
+struct Suspect {
+    symbols: Symbols,
+    constant_bytes: u64,
+    source: Source,
+    /// Where its relative paths start, or nothing for the working folder.
+    folder: PathBuf,
+    module: OnceCell<String>,
+}
+
+struct Inquiry<'a> {
+    session: &'a Session<'a>,
+    suspects: Vec<Suspect>,
+    messages: Vec<Message>,
+}
+
+impl Suspect {
+    async fn new(session: &Session<'_>, clang: &Path, input: &Input) -> Option<Self> {
+        let frontends = record::find(session.shelf.as_ref(), &input.images).await?.frontends?;
+        // Others may write to the cache, so its flags get the check that an agent would give them.
+        named_paths(&frontends).ok()?;
+        let source = Source::of_job(clang, &frontends).ok()?;
+        let (mut symbols, mut constant_bytes) = (Symbols::default(), 0);
+        for image in input.images.iter().filter(|image| image.is_elf()) {
+            let found = kfarm_image::symbols(&image.bytes).ok()?;
+            symbols.defined.extend(found.defined);
+            symbols.undefined.extend(found.undefined);
+            constant_bytes += kfarm_image::resources(&image.bytes).ok()?.constant_bytes;
+        }
+        let folder = Some(source.folder.clone()).filter(|folder| std::env::current_dir().ok().as_ref() != Some(folder));
+        Some(Self { symbols, constant_bytes, source, folder: folder.unwrap_or_default(), module: OnceCell::new() })
+    }
+
+    async fn atlas(&self, session: &Session<'_>) -> Atlas<'_> {
+        let locate = async || blame::with_lines(session, self.source.clone()).await.pop().unwrap_or_default();
+        Atlas { program: Program::parse(self.module.get_or_init(locate).await).ok(), ..Atlas::default() }
+    }
+
+    /// Makes the place one that can be printed beside those of other sources.
+    fn anchor(&self, place: Place) -> Place {
+        let (file, line) = place.file.map_or((self.source.path.clone(), 0), |file| (file.into(), place.line));
+        Place { file: Some(self.folder.join(file).display().to_string()), line, ..place }
+    }
+
+    fn anchor_notes(&self, notes: Vec<(Place, String)>) -> Vec<(Place, String)> {
+        notes.into_iter().map(|(place, text)| (self.anchor(place), text)).collect()
+    }
+
+    fn anchor_message(&self, message: Message) -> Message {
+        Message { place: self.anchor(message.place), notes: self.anchor_notes(message.notes), ..message }
+    }
+}
+
+pub(crate) fn undefined_message(place: Place, symbol: &str, user: &str) -> Message {
+    let advice = match symbol {
+        "__muldc3" | "__mulsc3" | "__divdc3" | "__divsc3" => {
+            "include <complex.h> or <complex>, which define it for the device"
+        }
+        _ if symbol.starts_with("__atomic_") => "use an atomic of at most 64 bits, or a critical section",
+        _ => "link a definition that is inside `#pragma omp declare target`, or keep the call out of device code",
+    };
+    let user = if user.contains("__omp_offloading_") { "a kernel".to_owned() } else { format!("'{}'", demangle(user)) };
+    let text = format!("{user} uses '{}', which has no definition on the GPU [undefined-symbol]", demangle(symbol));
+    Message { severity: Severity::Error, place, text, notes: Vec::new(), advice: vec![advice.to_owned()] }
+}
+
+impl Inquiry<'_> {
+    fn users<'s>(&'s self, symbol: &'s String) -> impl Iterator<Item = &'s Suspect> {
+        self.suspects.iter().filter(move |suspect| suspect.symbols.undefined.contains(symbol)).take(MOST_SOURCES)
+    }
+
+    /// The calls that lead to these exported functions from the kernels of other sources.
+    async fn callers(&self, exports: Vec<String>) -> Vec<(Place, String)> {
+        let (mut seen, mut pending): (BTreeSet<String>, VecDeque<String>) =
+            (exports.iter().cloned().collect(), exports.into());
+        let mut notes = Vec::new();
+        while let Some(function) = pending.pop_front() {
+            for suspect in self.users(&function) {
+                let atlas = suspect.atlas(self.session).await;
+                let Some(program) = &atlas.program else { continue };
+                for site in program.uses(&function) {
+                    let call = (program.place(&site), format!("'{}' is called here", demangle(&function)));
+                    notes.extend(
+                        suspect
+                            .anchor_notes([vec![call], atlas.trail(&program.kernels_reaching(&site), &site)].concat()),
+                    );
+                    pending.extend(
+                        program.exports_reaching(&site).into_iter().filter(|export| seen.insert(export.clone())),
+                    );
+                }
+            }
+        }
+        notes
+    }
+
+    async fn undefined(&self, symbol: &String) -> Vec<Message> {
+        let mut messages = Vec::new();
+        for suspect in self.users(symbol) {
+            let atlas = suspect.atlas(self.session).await;
+            let Some(program) = &atlas.program else { continue };
+            for site in program.uses(symbol) {
+                let notes = atlas.trail(&program.kernels_reaching(&site), &site);
+                let mut message = suspect
+                    .anchor_message(Message { notes, ..undefined_message(program.place(&site), symbol, &site.what) });
+                message.notes.extend(self.callers(program.exports_reaching(&site)).await);
+                messages.push(message);
+            }
+        }
+        messages
+    }
+
+    /// nvlink counts every function whose address is taken towards each kernel that calls through a pointer, and so
+    /// names innocent kernels. They are left out where another kernel's own variables are most of the sum.
+    async fn overflows(&self, overflows: &[Overflow]) -> Vec<Message> {
+        let (mut guilty, mut others) = (Vec::new(), Vec::new());
+        for overflow in overflows {
+            let Some(kernel) = &overflow.kernel else {
+                let mut largest: Vec<&Suspect> =
+                    self.suspects.iter().filter(|at| at.constant_bytes * 20 > overflow.limit).collect();
+                largest.sort_by_key(|suspect| std::cmp::Reverse(suspect.constant_bytes));
+                for suspect in largest.into_iter().take(MOST_SOURCES) {
+                    guilty.push(suspect.anchor_message(suspect.atlas(self.session).await.constant_overflow(overflow)));
+                }
+                continue;
+            };
+            let Some(suspect) = self.suspects.iter().find(|suspect| suspect.symbols.defined.contains(kernel)) else {
+                continue;
+            };
+            let atlas = suspect.atlas(self.session).await;
+            let list = if atlas.shared_bytes(kernel) * 2 >= overflow.bytes { &mut guilty } else { &mut others };
+            list.push(suspect.anchor_message(atlas.shared_overflow(kernel, overflow)));
+        }
+        if guilty.is_empty() { others } else { guilty }
+    }
+}
+
+/// What to print after the linker's own output.
+pub(super) async fn explain(session: &Session<'_>, clang: &Path, inputs: &[Input], output: &str) -> String {
+    let (undefined, overflows) = (complaint::undefined(output), complaint::overflows(output));
+    let mut inquiry = Inquiry { session, suspects: Vec::new(), messages: Vec::new() };
+    for input in inputs.iter().filter(|_| !undefined.is_empty() || !overflows.is_empty()) {
+        inquiry.suspects.extend(Suspect::new(session, clang, input).await);
+    }
+    for symbol in &undefined {
+        let messages = inquiry.undefined(symbol).await;
+        inquiry.messages.extend(messages);
+    }
+    let messages = [inquiry.overflows(&overflows).await, inquiry.messages].concat();
+    Printer { file: Path::new(""), is_the_module: false, folder: Path::new(""), colour: false }.print(messages)
+}

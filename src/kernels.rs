@@ -1,0 +1,42 @@
+//! `kfarm kernels`
+
+use crate::{Outcome, print};
+use kfarm_launcher::Settings;
+use kfarm_launcher::kernels::{Report, compare};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An object, an archive, a program, or a folder with objects in it
+    #[arg(value_name = "OBJECT|BUILD_DIR")]
+    path: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Fail if a kernel needs more registers, spills, stack, shared memory or repairs than in this earlier --json
+    #[arg(long, value_name = "OLD.json")]
+    against: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub async fn run(self, settings: Settings) -> Outcome {
+        let old = self.against.as_deref().map(Report::load).transpose()?;
+        let report = Report::of(&self.path, settings.shelf().as_ref()).await?;
+        print(if self.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() });
+        if report.objects_with_bitcode > 0 {
+            let count = report.objects_with_bitcode;
+            eprintln!("kfarm: note: {count} objects hold bitcode for LTO. Their kernels are in the linked program");
+        }
+        let Some(old) = old else { return Ok(()) };
+        let comparison = compare(&old, &report);
+        comparison.worse.iter().for_each(|line| eprintln!("{line}"));
+        match (comparison.worse.len(), comparison.matched) {
+            (_, 0) if !old.kernels.is_empty() => Err("the two reports have no kernel in common".into()),
+            (0, matched) => {
+                eprintln!("kfarm: compared {matched} of {} kernels, and none got worse", report.kernels.len());
+                Ok(())
+            }
+            (worse, matched) => Err(format!("{worse} of {matched} kernels got worse").into()),
+        }
+    }
+}

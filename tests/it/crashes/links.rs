@@ -1,0 +1,72 @@
+//! nvlink's errors get a line and a kernel.
+
+use super::own_messages;
+use crate::sandbox::Sandbox;
+
+fn errors(sandbox: &Sandbox, command: &str) -> String {
+    assert!(sandbox.try_run(command).stderr.contains("nvlink error"), "{command}");
+    let ran = sandbox.try_run(&format!("kfarm {command}"));
+    assert!(ran.status == 1 && !sandbox.path("a.out").exists(), "{ran:?}");
+    own_messages(&ran.stderr)
+}
+
+#[test]
+fn an_undefined_symbol_has_its_caller_and_kernel() {
+    let sandbox = Sandbox::with("tests/crashes");
+    let commands = ["-O2 omp-host-only-call.cpp", "-O0 omp-host-only-call.cpp", "-O0 omp-complex-multiply.cpp"];
+    let [optimised, plain, complex] = commands.map(|words| errors(&sandbox, &format!("clang++ $GPU {words}")));
+    assert_eq!(optimised, plain);
+    insta::assert_snapshot!(plain + &complex);
+}
+
+#[test]
+fn shared_memory_is_blamed_on_the_one_kernel_that_uses_it() {
+    let sandbox = Sandbox::with("tests/crashes/omp-too-much-shared.cpp");
+    for level in ["-O0", "-O2"] {
+        let said = errors(&sandbox, &format!("clang++ $GPU {level} omp-too-much-shared.cpp"));
+        let parts = [
+            ":10:1: error: the kernel in 'guilty(int*, int)' needs 26",
+            "limit is 167936",
+            "'tile' takes 262144 bytes",
+        ];
+        assert!(parts.iter().all(|part| said.contains(part)) && said.matches("error: ").count() == 1, "{said}");
+    }
+}
+
+#[test]
+fn a_call_is_followed_into_an_archive_from_another_folder() {
+    let sandbox = Sandbox::new();
+    let declared = "#pragma omp declare target\nint helper(int);\nint missing(int);\n#pragma omp end declare target\n";
+    sandbox.write("lib/helper.c", format!("{declared}int helper(int x) {{ return missing(x) + 1; }}\n"));
+    sandbox.write(
+        "main.c",
+        format!(
+            "{declared}int main(int n, char **) {{\n#pragma omp target map(n)\n  n = helper(n);\n  return n;\n}}\n"
+        ),
+    );
+    sandbox.run(
+        "(cd lib; kfarm clang $GPU -O2 -c helper.c; llvm-ar rc libh.a helper.o); kfarm clang -w $GPU -O2 -c main.c",
+    );
+    let stderr = sandbox.try_run("kfarm clang $GPU main.o -Llib -lh").stderr;
+    insta::assert_snapshot!(own_messages(&stderr.replace(&sandbox.path("").display().to_string(), "")));
+}
+
+#[test]
+fn constant_memory_is_blamed_on_each_files_tables() {
+    let sandbox = Sandbox::new();
+    let source = "static double look_up(int i) {
+#ifdef __NVPTX__
+  static const __attribute__((address_space(4))) double table_X[5120] = {1, 2, [5119] = 3};
+  return table_X[i];
+#endif
+  return 0;
+}
+void use_X(double *a, int i) {
+#pragma omp target map(a[:1])
+  a[0] = look_up(i);
+}
+";
+    sandbox.write("a.c", source.replace("_X", "_a") + "int main(void) {}\n");
+    sandbox.write("b.c", source.replace("_X", "_b"));
+    insta::assert_snapshot!(errors(&sandbox, "clang $GPU -O2 a.c b.c"));
+}
