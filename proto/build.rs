@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "kfarm/v1/agents.proto",
         "kfarm/v1/blobs.proto",
         "kfarm/v1/farm.proto",
+        "kfarm/v1/manifest.proto",
         "kfarm/v1/report.proto",
     ])?;
     std::fs::write(std::env::var("OUT_DIR")? + "/descriptors.bin", compiler.encode_file_descriptor_set())?;

@@ -1,7 +1,39 @@
 # shellcheck shell=bash
-# Source this file, after toolchain.sh, to get the other releases of LLVM that the tests cover.
+# Source this file, after toolchain.sh and servers.sh, to get the other releases of LLVM and CUDA that the tests cover,
+# and the programs that users put in one chain with kfarm.
 
-for release in 15 16 19 22; do
-    has "clang-$release" && has "llc-$release" && has "clang-linker-wrapper-$release" ||
-        install_packages --no-install-recommends "clang-$release" "clang-tools-$release" "llvm-$release"
-done
+# The OpenMP packages of two releases exclude each other, so these are unpacked into .toolchain/.
+unpack_openmp() {
+    local target=$PWD/.toolchain/openmp-$1 downloads package
+    shift
+    [ ! -d "$target" ] || return 0
+    echo "Unpacking $* into $target" >&2
+    downloads=$(mktemp -d)
+    chmod a+rwx "$downloads"
+    (cd "$downloads" && apt-get download -qq "$@") || { install_packages apt && (cd "$downloads" && apt-get download -qq "$@"); }
+    for package in "$downloads"/*.deb; do dpkg -x "$package" "$downloads/root"; done
+    mkdir -p "$PWD/.toolchain"
+    mv "$downloads/root" "$target"
+    rm -rf "$downloads"
+}
+
+install_releases() {
+    local missing=() release cuda=$PWD/.toolchain/cuda-13
+    for release in 15 16 19 22; do
+        has "clang-$release" && has "llc-$release" && [ -e "/usr/lib/llvm-$release/bin/clang-linker-wrapper" ] ||
+            missing+=("clang-$release" "clang-tools-$release" "llvm-$release")
+    done
+    has ld.lld-19 || missing+=(lld-19)
+    [ -d /usr/lib/llvm-19/lib/clang/19/lib/linux ] || missing+=(libclang-rt-19-dev)
+    has gfortran || missing+=(gfortran)
+    has ccache || missing+=(ccache)
+    has mpicxx.mpich || missing+=(mpich libmpich-dev)
+    has mpicxx.openmpi || missing+=(openmpi-bin libopenmpi-dev)
+    [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"
+    unpack_openmp 15 libomp-15-dev libomp5-15
+    unpack_openmp 16 libomp-16-dev libomp5-16
+    unpack_openmp 22 libomp-22-dev liboffload-22 liboffload-22-dev
+    is_cuda "$cuda" || install_cuda "$cuda" 13.0
+}
+
+install_releases

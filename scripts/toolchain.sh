@@ -39,14 +39,14 @@ is_cuda() { [ -x "$1/bin/ptxas" ] && [ -x "$1/bin/nvlink" ] && [ -d "$1/nvvm/lib
 
 # Clang wants a toolkit's usual layout, which neither source has.
 install_cuda() {
-    local cuda=$1 packages=$1-packages conda
+    local cuda=$1 packages=$1-packages release=${2:-12.4.131} conda
     conda=$(command -v micromamba || command -v mamba || command -v conda || true)
     echo "Installing ptxas, nvlink and libdevice into $cuda" >&2
     rm -rf "$cuda" "$packages"
     mkdir -p "$cuda"
     if [ -n "$conda" ]; then
-        "$conda" create -q -y -p "$packages" -c conda-forge --override-channels cuda-nvcc-tools=12.4.131 \
-            cuda-nvvm-tools=12.4.131 cuda-nvvm-impl=12.4.131 cuda-cudart-dev >/dev/null
+        "$conda" create -q -y -p "$packages" -c conda-forge --override-channels "cuda-nvcc-tools=$release" \
+            "cuda-nvvm-tools=$release" "cuda-nvvm-impl=$release" cuda-cudart-dev >/dev/null
         ln -s "$packages/bin" "$packages/nvvm" "$packages"/targets/*/include "$cuda/"
         ln -s "$packages"/targets/*/lib "$cuda/lib64"
     else

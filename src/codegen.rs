@@ -79,12 +79,13 @@ struct Again {
 }
 
 impl ReduceArguments {
-    pub fn run(mut self, settings: &Settings) -> u8 {
+    /// `words` are all of the command's, from its name on.
+    pub fn run(mut self, settings: &Settings, words: Vec<OsString>) -> u8 {
         let first = PathBuf::from(self.subject.remove(0));
         let is_ir = first.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
         if is_ir && !self.subject.is_empty() {
             // What follows a file is kfarm's own options, and not a compiler's.
-            let words = std::env::args_os().skip(1).filter(|word| word != first.as_os_str() && word != "--");
+            let words = words.into_iter().filter(|word| word != first.as_os_str() && word != "--");
             self = <Again as clap::Parser>::parse_from(words.chain(["--".into(), first.clone().into()])).arguments;
         }
         let subject = match self.arch {

@@ -2,22 +2,28 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod cache;
 mod codegen;
+mod config;
 mod coordinator;
 mod kernels;
 mod status;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use kfarm_launcher::{Settings, VARIABLES, doctor, stats};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use kfarm_launcher::{Kind, Layers, Settings, VARIABLES, doctor, is_a_compilers_name, launch, verify};
+use kfarm_toolchain::Invocation;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+const USAGE: u8 = 2;
+
 /// Builds OpenMP offload code with your own clang: split per kernel, in parallel, and cached.
 #[derive(Parser)]
-#[command(version, override_usage = "kfarm <COMPILER> [ARGS]...\n       kfarm <COMMAND>", after_help = variables())]
+#[command(version, override_usage = "kfarm [SETTINGS] <COMPILER> [ARGS]...\n       kfarm [SETTINGS] <COMMAND>")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -34,10 +40,37 @@ enum Command {
         #[arg(long)]
         reset: bool,
     },
+    /// Say why an object's last compile missed the cache
+    Explain {
+        object: PathBuf,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove what was used least recently, until the cache is within its size
+    Gc {
+        /// [default: KFARM_MAX_SIZE]
+        #[arg(long, value_name = "SIZE", value_parser = size)]
+        max_size: Option<u64>,
+        /// Remove everything. The statistics are kept
+        #[arg(long, conflicts_with = "max_size")]
+        all: bool,
+    },
+    /// Show each setting, and where its value comes from
+    Config {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
     /// Check the toolchain with a trial build, and say how to mend what is missing
     Doctor {
         /// The compiler, the offload flags, or both, as in `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER_AND_FLAGS")]
+        command: Vec<OsString>,
+    },
+    /// Compile with and without kfarm, and compare kernels, symbols, floating-point instructions and resources
+    Verify {
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMMAND")]
         command: Vec<OsString>,
     },
     /// List each kernel with its source line, registers, spills, stack, shared memory, compile time and repairs
@@ -52,20 +85,30 @@ enum Command {
     Agent(agent::Arguments),
     /// Show a farm's agents, toolchains and queue
     Status(status::Arguments),
+    /// Print a script that completes kfarm's commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print Kfarm.cmake, the module for `include(Kfarm)`
+    Cmake,
 }
 
-fn variables() -> String {
-    let lines = VARIABLES.iter().map(|at| format!("\n  {:<20}{} [default: {}]", at.name, at.meaning, at.default));
-    format!("Environment:{}", lines.collect::<String>())
+/// With the settings' flags, which are here for the help and the completions. `Layers` reads them.
+fn interface() -> clap::Command {
+    let (secrets, settings): (Vec<_>, Vec<_>) = VARIABLES.iter().partition(|variable| variable.kind == Kind::Secret);
+    let flags = settings.into_iter().map(|at| {
+        let flag = clap::Arg::new(at.name).long(at.flag()).value_name("VALUE").help_heading("Settings");
+        let flag = flag.help(format!("{} [variable: {}] [default: {}]", at.meaning, at.name, at.default));
+        if at.kind == Kind::Switch { flag.value_name("0|1").num_args(0..=1).require_equals(true) } else { flag }
+    });
+    let secrets: String = secrets.into_iter().map(|at| format!("\n  {:<20}{}", at.name, at.meaning)).collect();
+    Arguments::command().args(flags).after_help(format!("Environment:{secrets}"))
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
-    let bytes = parse_size::Config::new().with_binary().parse_size(text);
-    bytes.ok().filter(|&bytes| bytes > 0).ok_or("not a size such as 512MiB")
+    kfarm_launcher::parse_size(text).filter(|&bytes| bytes > 0).ok_or("not a size such as 512MiB")
 }
 
 fn is_own(word: &OsStr) -> bool {
-    word == "help" || word.to_string_lossy().starts_with('-') || Arguments::command().find_subcommand(word).is_some()
+    word.to_str().is_some_and(|word| word == "help" || word.starts_with('-') || Command::has_subcommand(word))
 }
 
 /// A reader that has gone, as with `| head`, is no error.
@@ -73,46 +116,74 @@ fn print(text: impl std::fmt::Display) {
     let _ = write!(std::io::stdout(), "{text}");
 }
 
-fn show_stats(json: bool, reset: bool) -> Outcome {
-    let dir = Settings::from_env()?.dir.ok_or("there is no cache folder\nkfarm: hint: set KFARM_DIR")?;
-    let place = dir.display();
-    if reset {
-        stats::reset(&dir).map_err(|error| format!("cannot write the statistics in {place}: {error}"))?;
-    }
-    let hint = "kfarm: hint: `kfarm stats --reset` starts them afresh";
-    let stats = stats::load(&dir).map_err(|error| format!("cannot read the statistics in {place}: {error}\n{hint}"))?;
-    print(if json { serde_json::to_string_pretty(&stats)? + "\n" } else { stats.to_string() });
-    Ok(())
+fn fail(error: impl std::fmt::Display, status: u8) -> u8 {
+    eprintln!("kfarm: error: {error}");
+    status
 }
 
 fn main() -> ExitCode {
-    let mut words = std::env::args_os().skip(1);
-    if let Some(compiler) = words.next().filter(|first| !is_own(first)) {
-        return kfarm_launcher::launch(compiler.into(), words.collect());
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let called_as = if words.is_empty() { OsString::new() } else { words.remove(0) };
+    if is_a_compilers_name(&called_as) {
+        return launch(Layers::default(), called_as.into(), words);
     }
-    let outcome = match Arguments::parse().command {
-        Command::Stats { json, reset } => show_stats(json, reset),
-        Command::Doctor { command } => {
-            return u8::from(!doctor::examine(&command, |finding| print(format_args!("{finding}\n")))).into();
-        }
-        Command::Codegen(arguments) => return with_settings(|settings| arguments.run(settings)),
-        Command::Reduce(arguments) => return with_settings(|settings| arguments.run(settings)),
-        Command::Kernels(arguments) => serve(|settings| arguments.run(settings)),
-        Command::Coordinator(arguments) => serve(|settings| arguments.run(settings)),
-        Command::Agent(arguments) => serve(|settings| arguments.run(settings)),
-        Command::Status(arguments) => serve(|settings| arguments.run(settings)),
+    let flags = match Layers::of_flags(&mut words) {
+        Ok(flags) => flags,
+        Err(error) => return fail(error, USAGE).into(),
     };
-    u8::from(outcome.inspect_err(|error| eprintln!("kfarm: error: {error}")).is_err()).into()
+    if words.first().is_some_and(|first| !is_own(first)) {
+        return launch(flags, words.remove(0).into(), words);
+    }
+    let matches = interface().get_matches_from([called_as].into_iter().chain(words.clone()));
+    let command = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    ExitCode::from(match (command, Settings::load(flags)) {
+        (Command::Completions { shell }, _) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut interface(), "kfarm", &mut script);
+            print(String::from_utf8_lossy(&script));
+            0
+        }
+        (Command::Cmake, _) => {
+            print(include_str!("../cmake/Kfarm.cmake"));
+            0
+        }
+        (Command::Doctor { command }, settings) => {
+            u8::from(!doctor::examine(settings, &command, |finding| print(format_args!("{finding}\n"))))
+        }
+        (_, Err(error)) => fail(error, USAGE),
+        (command, Ok(settings)) => run(command, settings, words),
+    })
 }
 
-/// Runs a command that reports its own errors.
-fn with_settings(command: impl FnOnce(&Settings) -> u8) -> ExitCode {
-    let settings = Settings::from_env().inspect_err(|error| eprintln!("kfarm: error: {error}"));
-    settings.map_or(2, |settings| command(&settings)).into()
+/// `words` are the command's own.
+fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
+    let outcome = match command {
+        Command::Codegen(arguments) => return arguments.run(&settings),
+        Command::Reduce(arguments) => return arguments.run(&settings, words),
+        Command::Verify { mut command } => {
+            let command = Invocation { program: command.remove(0).into(), args: command };
+            return verify::run(&settings, command, |report| print(report));
+        }
+        Command::Stats { json, reset } => cache::show_stats(&settings, json, reset),
+        Command::Config { json } => config::show(&settings, json),
+        Command::Explain { object, json } => block_on(cache::explain(settings, object, json)),
+        Command::Gc { max_size, all } => block_on(cache::collect_garbage(settings, max_size, all)),
+        Command::Kernels(arguments) => block_on(arguments.run(settings)),
+        Command::Coordinator(arguments) => serve(arguments.run(settings)),
+        Command::Agent(arguments) => serve(arguments.run(settings)),
+        Command::Status(arguments) => serve(arguments.run(settings)),
+        Command::Completions { .. } | Command::Cmake | Command::Doctor { .. } => unreachable!("they need no settings"),
+    };
+    outcome.map_or_else(|error| fail(error, 1), |()| 0)
 }
 
-/// Runs a command on the main thread, with a log on standard error.
-fn serve<F: Future<Output = Outcome>>(command: impl FnOnce(Settings) -> F) -> Outcome {
+/// Runs a command on the main thread.
+fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+    tokio::runtime::Runtime::new()?.block_on(command)
+}
+
+/// Likewise, with a log on standard error.
+fn serve(command: impl Future<Output = Outcome>) -> Outcome {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
-    tokio::runtime::Runtime::new()?.block_on(command(Settings::from_env()?))
+    block_on(command)
 }

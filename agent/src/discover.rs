@@ -53,7 +53,11 @@ impl Search<'_> {
             self.limits.run(Command::new(driver).args(["-###", "-c", "-x", "c", "/dev/null"])).await.map_err(failed)?;
         let job = Listing::parse(&listed.stderr).jobs.into_iter().find(Invocation::is_cc1);
         let job = job.ok_or_else(|| DiscoveryError::NotClang(driver.to_owned()))?;
-        self.add(ToolKind::Clang, &job.program, &listed.stderr).await.map_err(failed)
+        self.add(ToolKind::Clang, &job.program, &listed.stderr).await.map_err(failed)?;
+        match job.program.canonicalize().map(|clang| clang.with_file_name("opt")) {
+            Ok(opt) if opt.is_file() => self.add(ToolKind::Opt, &opt, &listed.stderr).await.map_err(failed),
+            _ => Ok(()),
+        }
     }
 
     async fn add_ptxas(&mut self, ptxas: &Path) -> Result<(), DiscoveryError> {

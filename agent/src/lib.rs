@@ -5,6 +5,7 @@
 
 mod codegen;
 mod discover;
+pub mod facts;
 pub mod frontends;
 mod gpu;
 mod host_backend;
@@ -20,4 +21,4 @@ pub use memory::Memory;
 pub use remote::Remote;
 pub use serve::{Agent, Blobs};
 pub use tools::{ToolKind, Tools};
-pub use workdir::{run_failure, scratch_folder};
+pub use workdir::{exit_failure, run_failure, scratch_folder};

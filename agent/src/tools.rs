@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 pub enum ToolKind {
     Clang,
     Ptxas,
+    /// LLVM's optimiser, for device LTO.
+    Opt,
 }
 
 #[derive(Debug)]
@@ -76,6 +78,12 @@ impl Tools {
         let describe =
             |tool: &Tool| kfarm_proto::Tool { digest: Some(tool.digest.clone()), version: tool.version.clone() };
         self.0.iter().filter(|tool| tool.kind == kind).filter(is_first).map(describe).collect()
+    }
+
+    /// The files that the digests cover. `None` if one tool is a script, which may start any other.
+    pub fn files(&self) -> Option<Vec<PathBuf>> {
+        let files = self.0.iter().flat_map(|tool| &tool.stamps).map(|(path, _)| path.clone());
+        self.0.iter().all(|tool| tool.files.is_some()).then(|| files.collect())
     }
 
     /// A tool that was replaced since it was hashed. Its results would be stored under the old digest.

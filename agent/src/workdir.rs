@@ -41,7 +41,7 @@ pub fn run_failure(stage: &str, error: &RunError) -> Failure {
 }
 
 /// Describes a tool that ended badly by itself, or at the machine's hand.
-pub(crate) fn exit_failure(stage: &str, status: std::process::ExitStatus, diagnostics: String) -> Failure {
+pub fn exit_failure(stage: &str, status: std::process::ExitStatus, diagnostics: String) -> Failure {
     let by_machine = status.signal() == Some(SIGKILL) || diagnostics.contains("No space left on device");
     let kind = if by_machine { FailureKind::Environment } else { FailureKind::Compiler };
     Failure { diagnostics, ..Failure::new(kind, format!("{stage} failed ({status})")) }
@@ -99,9 +99,8 @@ impl<'a> Workdir<'a> {
         Err(exit_failure(stage, finished.status, diagnostics))
     }
 
-    /// Stores the job's output once it proves to be ELF. A file that is not `expected` would be lost to the user, so
-    /// it fails the job.
-    pub async fn output(&self, name: &str, expected: &[&str]) -> Result<(Digest, kfarm_image::Symbols), Failure> {
+    /// The job's output. A file that is not `expected` would be lost to the user, so it fails the job.
+    pub fn take(&self, name: &str, expected: &[&str]) -> Result<Vec<u8>, Failure> {
         for entry in fs::read_dir(self.path()).map_err(disk_failure)? {
             let found = entry.map_err(disk_failure)?.file_name();
             if found != name && found != PROBE && !expected.iter().any(|known| found == *known) {
@@ -110,7 +109,12 @@ impl<'a> Workdir<'a> {
         }
         // A tool that ran out of space may still have exited 0.
         self.write(PROBE, &[0])?;
-        let contents = fs::read(self.path().join(name)).map_err(disk_failure)?;
+        fs::read(self.path().join(name)).map_err(disk_failure)
+    }
+
+    /// Stores that output once it proves to be ELF.
+    pub async fn output(&self, name: &str, expected: &[&str]) -> Result<(Digest, kfarm_image::Symbols), Failure> {
+        let contents = self.take(name, expected)?;
         let unreadable = |error| Failure::environment(format!("the backend's output is {error}"));
         let symbols = kfarm_image::symbols(&contents).map_err(unreadable)?;
         Ok((self.store.put_blob(contents.into()).await?, symbols))

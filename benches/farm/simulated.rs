@@ -28,7 +28,10 @@ fn clang() -> Option<Digest> {
 pub fn task(module: Option<Digest>) -> Task {
     let backend = HostBackend { module, flags: vec![fastrand::u128(..).to_string()], plain: true };
     Task {
-        action: Some(Action::new(Toolchain { clang: clang(), ptxas: None }, action::Kind::HostBackend(backend))),
+        action: Some(Action::new(
+            Toolchain { clang: clang(), ptxas: None, opt: None },
+            action::Kind::HostBackend(backend),
+        )),
         weight: 1000,
     }
 }

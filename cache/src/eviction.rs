@@ -63,6 +63,16 @@ impl Shelf {
         Ok(held)
     }
 
+    /// For a process that writes a little and ends. It evicts by chance, about once for each twentieth of the limit that
+    /// all such processes write. That needs no counter and no lock, which a cluster's file system may not have.
+    pub async fn evict_now_and_then(&self, limit: u64) {
+        let written = self.usage.written.load(Relaxed);
+        if self.usage.ran_out.load(Relaxed) || written > fastrand::u64(..=limit / 20) {
+            // The next one will try again.
+            let _ = self.evict(limit).await;
+        }
+    }
+
     /// Evicts whenever that may be needed. Never returns.
     pub async fn keep_within(self, limit: u64) {
         loop {

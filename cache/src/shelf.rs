@@ -1,7 +1,7 @@
 //! Checked blobs and records on a medium: `v1/<area>/<first two digits>/<digest>`.
 
 use crate::eviction::Usage;
-use crate::medium::{Directory, Medium};
+use crate::medium::{Directory, Medium, ReadOnly};
 use crate::packed::Packed;
 use bytes::Bytes;
 use kfarm_proto::Digest;
@@ -22,6 +22,14 @@ pub enum Area {
     Tools,
     /// `ObjectReport` records, named by the digest of the object's images.
     Objects,
+    /// A launcher's `Manifest` records.
+    Manifests,
+    /// A farm's `KnownFrontends` records.
+    Frontends,
+    /// `DriverMemo` records.
+    Drivers,
+    /// `LastCompile` records.
+    Compiles,
 }
 
 fn name(area: Area, key: &Digest) -> String {
@@ -30,6 +38,10 @@ fn name(area: Area, key: &Digest) -> String {
         Area::Results => "results",
         Area::Tools => "tools",
         Area::Objects => "objects",
+        Area::Manifests => "manifests",
+        Area::Frontends => "frontends",
+        Area::Drivers => "drivers",
+        Area::Compiles => "compiles",
     };
     let key = key.to_string();
     format!("v{FORMAT}/{area}/{}/{key}", &key[..2])
@@ -54,6 +66,11 @@ impl Shelf {
 
     pub fn in_folder(folder: &Path) -> Self {
         Self::new(Directory(folder.to_owned()))
+    }
+
+    /// It reads the folder, and leaves even its times as they are.
+    pub fn read_only(folder: &Path) -> Self {
+        Self::new(ReadOnly(Directory(folder.to_owned())))
     }
 
     /// Fails as a write would.
@@ -86,6 +103,20 @@ impl Shelf {
     /// The caller has checked the frame.
     pub async fn write_blob(&self, blob: Packed) -> io::Result<()> {
         self.write(name(Area::Blobs, &blob.digest), blob.frame).await
+    }
+
+    /// Writes the contents, unless a sound copy is there.
+    pub async fn keep_blob(&self, contents: Bytes) -> io::Result<Digest> {
+        let digest = Digest::of(&contents);
+        if !matches!(self.read_blob(&digest).await, Ok(Some(_))) {
+            self.write_blob(Packed::new(digest.clone(), contents).await?).await?;
+        }
+        Ok(digest)
+    }
+
+    /// Whether the record exists. Counts as a use.
+    pub async fn touch_record(&self, area: Area, key: &Digest) -> io::Result<bool> {
+        self.medium.touch(&name(area, key)).await
     }
 
     pub async fn has_blob(&self, digest: &Digest) -> io::Result<bool> {

@@ -3,10 +3,13 @@
 use crate::packed::Packed;
 use crate::shelf::{Area, Shelf};
 use bytes::Bytes;
-use kfarm_proto::{ActionResult, Digest, Failure};
+use kfarm_proto::{ActionResult, Check, Digest, Failure, KnownFrontends};
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// How many states of its headers are remembered for one source.
+const MOST_FRONTENDS: usize = 8;
 
 /// Clones share their contents.
 #[derive(Clone)]
@@ -98,6 +101,24 @@ impl Store {
         }
         let result: ActionResult = self.shelf.as_ref()?.read_record(Area::Results, action).await?;
         self.has_blob(result.output.as_ref()?).await.then_some(result)
+    }
+
+    pub async fn known_frontends(&self, key: &Digest) -> KnownFrontends {
+        let Some(shelf) = &self.shelf else { return KnownFrontends::default() };
+        shelf.read_record(Area::Frontends, key).await.unwrap_or_default()
+    }
+
+    /// Adds a result to those under the key, if it is one that can be repeated. Two writers at once may lose one.
+    pub async fn remember_frontends(&self, key: &Digest, result: &ActionResult) {
+        let Some(shelf) = self.shelf.as_ref().filter(|_| result.checks().any(|check| check == Check::Repeatable))
+        else {
+            return;
+        };
+        let older = self.known_frontends(key).await.results.into_iter().filter(|old| old.output != result.output);
+        let results = [result.clone()].into_iter().chain(older).take(MOST_FRONTENDS).collect();
+        if let Err(error) = shelf.write_record(Area::Frontends, key, &KnownFrontends { results }).await {
+            tracing::warn!("cannot keep a result: {error}");
+        }
     }
 
     /// Records a result whose output the store already holds. A result that cannot be shelved is still good.

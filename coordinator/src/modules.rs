@@ -5,7 +5,7 @@ use crate::{Caller, Coordinator};
 use kfarm_ir::{Piece, Renames, Split, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome, Output, PieceResult, Reason,
+    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome, PieceResult, Reason,
     Replacement, Task,
 };
 
@@ -102,7 +102,7 @@ impl Coordinator {
             let codegen = Codegen {
                 piece: Some(Digest::of(piece.text.as_bytes())),
                 options: Some(options),
-                output: Output::Image.into(),
+                output: request.output,
             };
             let task =
                 Task { action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))), weight: piece.weight };

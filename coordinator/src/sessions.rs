@@ -17,8 +17,9 @@ pub(crate) struct SessionId(u64);
 
 pub(crate) struct Held {
     pub lease: Lease,
-    /// Where a result is published. `None` if it is not.
+    /// Where a result is published. For frontends it is a manifest's key.
     cache_key: Option<Digest>,
+    is_frontends: bool,
     pub is_small: bool,
 }
 
@@ -27,7 +28,8 @@ impl Held {
         let digest = action.digest();
         Self {
             lease: Lease { key: Key::from(&digest), id },
-            cache_key: action.is_cacheable().then_some(digest),
+            cache_key: if action.is_cacheable() { Some(digest) } else { action.manifest_key() },
+            is_frontends: !action.is_cacheable(),
             is_small,
         }
     }
@@ -158,7 +160,9 @@ impl Coordinator {
                 if self.queue.renew(std::slice::from_ref(&held.lease), self.policy.lease).await? != [true] {
                     return Ok(());
                 }
-                if let Err(failure) = self.store.publish(key, result).await {
+                if held.is_frontends {
+                    self.store.remember_frontends(key, result).await;
+                } else if let Err(failure) = self.store.publish(key, result).await {
                     verdict = Err(failure);
                 }
             }

@@ -35,7 +35,7 @@ fn clang(number: u64) -> Option<Digest> {
 
 fn action(number: u64) -> Action {
     let kind = action::Kind::HostBackend(HostBackend { flags: vec![number.to_string()], ..HostBackend::default() });
-    Action::new(Toolchain { clang: clang(number), ptxas: None }, kind)
+    Action::new(Toolchain { clang: clang(number), ptxas: None, opt: None }, kind)
 }
 
 impl World {

@@ -21,6 +21,8 @@ pub struct Image {
 }
 
 impl Image {
+    pub const BITCODE: u16 = 2;
+
     /// The kind that LLVM's packager gives a file with this extension, if it is machine code.
     pub fn kind_of_extension(extension: &str) -> Option<u16> {
         match extension {

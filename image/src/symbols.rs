@@ -12,6 +12,8 @@ use std::collections::BTreeMap;
 pub struct Symbols {
     pub defined: Vec<String>,
     pub undefined: Vec<String>,
+    /// Those of either list that another file may override.
+    pub weak: Vec<String>,
 }
 
 pub fn symbols(image: &[u8]) -> Result<Symbols, Error> {
@@ -19,9 +21,16 @@ pub fn symbols(image: &[u8]) -> Result<Symbols, Error> {
     let mut found = Symbols::default();
     for symbol in table.iter().filter(|symbol| !symbol.is_local()) {
         let list = if symbol.is_undefined(ENDIAN) { &mut found.undefined } else { &mut found.defined };
-        list.push(String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned());
+        let name = String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned();
+        found.weak.extend(symbol.is_weak().then(|| name.clone()));
+        list.push(name);
     }
     Ok(found)
+}
+
+/// Whether a linker takes it as an input.
+pub fn is_relocatable(image: &[u8]) -> bool {
+    Elf::parse(image).is_ok_and(|elf| elf.header.e_type(ENDIAN) == object::elf::ET_REL)
 }
 
 /// Passes the name of each symbol and section through `new_name`.

@@ -26,7 +26,16 @@ pub fn offload_table(host: &str) -> Option<String> {
     table.contains(TABLE).then_some(table)
 }
 
-/// A host module without its offload table, which holds inodes and is of no use to the backend.
+/// The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
+pub fn without_offload_table(module: &str) -> String {
+    let in_table = table_lines(module);
+    module
+        .split_inclusive('\n')
+        .filter(|line| !in_table(line) && !line.starts_with("; ModuleID") && !line.starts_with('^'))
+        .collect()
+}
+
+/// A host module without its offload table.
 #[derive(Debug)]
 pub struct HostModule {
     text: String,
@@ -37,9 +46,7 @@ pub struct HostModule {
 
 impl HostModule {
     pub fn parse(text: &str) -> Result<Self, ParseError> {
-        let in_table = table_lines(text);
-        let text: String =
-            text.split_inclusive('\n').filter(|line| !in_table(line) && !line.starts_with("; ModuleID")).collect();
+        let text = without_offload_table(text);
         let module = Module::parse(&text)?;
         let defined = || module.symbols.iter().filter(|symbol| symbol.defined);
         let entries = defined()

@@ -6,6 +6,7 @@
 
 mod assembly;
 mod body;
+mod closed;
 mod code;
 mod construct;
 mod debug_info;
@@ -26,11 +27,12 @@ mod symbol;
 mod types;
 
 pub use assembly::{assembly_reads_files, may_include_a_file};
+pub use closed::{anchor, close};
 pub use construct::Construct;
-pub use host::{HostModule, offload_table};
+pub use host::{HostModule, offload_table, without_offload_table};
 pub use inspect::{Finding, Place, Program, Site, Space, Step};
 pub use module::ParseError;
-pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin};
+pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin, without_file_id};
 pub use piece::{Piece, Renames};
 pub use refusal::WholeReason;
 pub use repair::{REPAIR_RULES, Repaired, Target};

@@ -85,6 +85,17 @@ pub fn kernel_origin(kernel: &str) -> Option<(String, u32)> {
     Some((demangle(function), line.parse().ok()?))
 }
 
+/// The symbol without the part that differs between clang's name and kfarm's.
+pub fn without_file_id(symbol: &str) -> String {
+    match (mentions(symbol).next(), symbol.strip_suffix(LINK_POINTER_SUFFIX).and_then(|stem| stem.rsplit_once('_'))) {
+        (Some((start, _, rest)), _) => format!("{}{rest}", &symbol[..start]),
+        (None, Some((variable, id))) if u64::from_str_radix(id, 16).is_ok() => {
+            format!("{variable}{LINK_POINTER_SUFFIX}")
+        }
+        _ => symbol.to_owned(),
+    }
+}
+
 /// The name as the source has it.
 pub fn demangle(name: &str) -> String {
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();

@@ -40,14 +40,17 @@ pub(crate) async fn images(
         defined.extend(kfarm_image::symbols(&bytes).map_err(Stop::unreadable)?.defined);
         images.push(Image { kind, properties: device.properties.clone(), bytes });
     }
-    if let Some(missing) = entries.iter().find(|entry| !defined.contains(*entry)) {
-        let target: Vec<&str> = device.properties.iter().map(|(_, value)| value.as_str()).collect();
-        let message = format!("the host needs {missing}, which no image for {} defines", target.join(" ").trim_end());
-        return Err(Stop::fallback("missing-entry", message));
-    }
+    check_entries(&device.properties, entries, |entry| defined.contains(entry))?;
     Ok(images)
 }
 
-pub(crate) async fn object(store: &Store, host: &ActionResult, images: &[Image]) -> Result<Vec<u8>, Stop> {
-    kfarm_image::embed(&store.blob(host.output.as_ref()).await?, &kfarm_image::pack(images)).map_err(Stop::unreadable)
+pub(crate) fn check_entries(
+    labels: &[(String, String)],
+    entries: &[String],
+    is_defined: impl Fn(&String) -> bool,
+) -> Result<(), Stop> {
+    let Some(missing) = entries.iter().find(|entry| !is_defined(entry)) else { return Ok(()) };
+    let target: Vec<&str> = labels.iter().map(|(_, value)| value.as_str()).collect();
+    let message = format!("the host needs {missing}, which no image for {} defines", target.join(" ").trim_end());
+    Err(Stop::fallback("missing-entry", message))
 }

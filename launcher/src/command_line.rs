@@ -2,6 +2,7 @@
 //!
 //! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed speed-up, never an object.
 
+use crate::program;
 use crate::session::Session;
 use crate::stop::Stop;
 use kfarm_agent::run_failure;
@@ -9,7 +10,6 @@ use kfarm_toolchain::flags::UnknownFlag;
 use kfarm_toolchain::{Invocation, Listing, RunError};
 use std::ffi::OsString;
 use std::io::{IsTerminal, Read};
-use std::path::Path;
 
 /// With one of these the user wants the driver's own output, or the command reads or writes a stream.
 const LEAVE_ALONE: &[&str] = &["-", "-###", "-v", "--verbose", "--version", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -30,54 +30,81 @@ pub(crate) struct CommandLine {
     words: Vec<String>,
     /// Some response file could not be looked into.
     opaque: bool,
+    response_files: Vec<Vec<u8>>,
 }
 
 /// Only a regular file can be read without taking its contents from the compiler.
-fn read_response_file(path: &str) -> Option<Vec<String>> {
+fn read_response_file(path: &str) -> Option<(Vec<String>, Vec<u8>)> {
     std::fs::metadata(path).ok().filter(|file| file.is_file())?;
     let mut contents = Vec::new();
     std::fs::File::open(path).ok()?.take(MOST_RESPONSE_BYTES).read_to_end(&mut contents).ok()?;
     let text = String::from_utf8_lossy(&contents).replace(['"', '\'', '\u{feff}', '\u{fffd}', '\0'], "");
-    Some(text.split_whitespace().map(str::to_owned).collect())
+    Some((text.split_whitespace().map(str::to_owned).collect(), contents))
 }
 
 impl CommandLine {
     pub fn new(stock: Invocation) -> Self {
         let mut pending: Vec<String> = stock.args.iter().rev().map(|arg| arg.to_string_lossy().into_owned()).collect();
-        let (mut words, mut opaque, mut opened) = (Vec::new(), false, 0);
+        let (mut words, mut opaque, mut opened, mut response_files) = (Vec::new(), false, 0, Vec::new());
         while let Some(word) = pending.pop() {
             if let Some(path) = word.strip_prefix('@').filter(|_| opened < MOST_RESPONSE_FILES) {
                 opened += 1;
                 match read_response_file(path) {
-                    Some(more) => pending.extend(more.into_iter().rev()),
+                    Some((more, contents)) => {
+                        opaque |= contents.len() as u64 == MOST_RESPONSE_BYTES || opened == MOST_RESPONSE_FILES;
+                        pending.extend(more.into_iter().rev());
+                        response_files.push(contents);
+                    }
                     // `-###` would drain a pipe, and leave nothing for a fallback.
                     None if std::fs::exists(path).unwrap_or(false) => words.push("-".to_owned()),
                     None => opaque = true,
                 }
             } else if FORWARDERS.contains(&word.as_str()) {
-                pending.pop();
+                // The driver expands a response file even there.
+                pending.pop_if(|next| !next.starts_with('@'));
             } else {
                 words.push(word);
             }
         }
-        Self { stock, words, opaque }
+        Self { stock, words, opaque, response_files }
     }
 
     /// Whether the command is worth a `-###`.
     pub fn may_offload(&self) -> bool {
         let signs = ["--offload-arch", "--offload-targets", "--offload-link", "-fopenmp-targets", "--config"];
         (self.opaque || self.words.iter().any(|word| signs.iter().any(|sign| word.starts_with(sign))))
-            && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
+            && !self.is_to_be_left_alone()
     }
 
-    /// Whether it may be clang compiling a plain file, which only a farm can help with. Other programs take `-c` too,
-    /// and would not stop at `-###`.
+    /// Whether it may be clang compiling a plain file.
     pub fn may_compile(&self) -> bool {
-        let is_clang = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("clang"));
-        let real = || which::which(&self.stock.program).ok()?.canonicalize().ok();
         self.words.iter().any(|word| word == "-c")
-            && !self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
-            && (is_clang(&self.stock.program) || real().is_some_and(|real| is_clang(&real)))
+            && !self.is_to_be_left_alone()
+            && program::may_be_clang(&self.stock.program)
+    }
+
+    fn is_to_be_left_alone(&self) -> bool {
+        self.words.iter().any(|word| LEAVE_ALONE.contains(&word.as_str()))
+    }
+
+    /// What follows `start` in each word that has it.
+    pub fn values(&self, start: &'static str) -> impl Iterator<Item = &str> {
+        self.words.iter().filter_map(move |word| word.strip_prefix(start))
+    }
+
+    /// Their contents, or `None` if one could not be looked into.
+    pub fn response_files(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        (!self.opaque).then(|| self.response_files.iter().map(Vec::as_slice))
+    }
+
+    /// `None` if the command itself has no such flag.
+    pub fn without_save_temps(&self) -> Option<Self> {
+        let mut stock = self.stock.clone();
+        stock.args.retain(|arg| {
+            !arg.to_string_lossy().trim_start_matches('-').starts_with("save-temps")
+                || !arg.to_string_lossy().starts_with('-')
+        });
+        (stock != self.stock).then(|| Self::new(stock))
     }
 
     /// A flag whose effect would be lost if kfarm ran the driver's jobs in its place.

@@ -2,14 +2,16 @@
 
 use crate::command_line::CommandLine;
 use crate::farm::Farm;
-use crate::outputs::{self, show};
+use crate::manifest::{self, DriverRun, Memo, Slot};
+use crate::outputs::{Destination, show};
 use crate::session::{FAILURE, Session, USAGE, report};
-use crate::settings::{Settings, URL};
+use crate::settings::{Layers, Settings};
 use crate::stats::Tally;
 use crate::stop::Stop;
 use crate::unit::{Compiled, UnitCompile};
-use crate::{link, plain};
-use kfarm_toolchain::{Invocation, Jobserver, Listing, Plain, Plan, Unit, Unsupported};
+use crate::{link, program};
+use kfarm_agent::facts::{Start, path_of};
+use kfarm_toolchain::{Invocation, Jobserver, Listing, Plan, Unit, Unsupported};
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
@@ -17,14 +19,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// Does what `program args` would do. Call it before opening any file or starting any thread.
-pub fn launch(program: PathBuf, args: Vec<OsString>) -> ExitCode {
-    let command = CommandLine::new(Invocation { program, args });
-    let has_farm = std::env::var_os(URL.name).is_some_and(|url| !url.is_empty());
-    if !(command.may_offload() || has_farm && command.may_compile()) {
+pub fn launch(flags: Layers, program: PathBuf, args: Vec<OsString>) -> ExitCode {
+    let command = match program::resolve(program, args) {
+        Ok(stock) => CommandLine::new(stock),
+        Err(name) => {
+            let cause =
+                format!("there is no {} on PATH but kfarm itself", name.file_name().unwrap_or_default().display());
+            return report(cause, Some("put the compiler's folder on PATH, after that of the link"), 127).into();
+        }
+    };
+    if !command.may_offload() && !command.may_compile() {
         return run_unchanged(&command.stock).into();
     }
     let jobserver = Jobserver::inherited();
-    let settings = match Settings::from_env() {
+    let settings = match Settings::load(flags) {
         Ok(settings) => settings,
         Err(error) => return report(error, None, USAGE).into(),
     };
@@ -49,73 +57,134 @@ struct Launch<'a> {
     session: &'a Session<'a>,
 }
 
+/// A unit's outputs, or its errors.
+type Ending = Result<Compiled, Vec<u8>>;
+
 impl Launch<'_> {
     /// The exit status, or `None` if the command has nothing for kfarm to do.
     async fn run(self) -> Option<u8> {
-        match self.attempt().await {
+        let memo = Memo::new(self.session, self.command);
+        if let Some(memo) = &memo
+            && self.repeat(memo).await.is_some()
+        {
+            return Some(0);
+        }
+        match self.attempt(memo.as_ref()).await {
             Ok(status) => status,
             Err(stop) => Some(self.stop(stop).await),
         }
     }
 
-    async fn attempt(&self) -> Result<Option<u8>, Stop> {
-        let Some(listing) = self.command.list(self.session).await? else { return Ok(None) };
-        let Some(plan) = Plan::new(&listing.jobs)? else { return self.plain(&listing).await };
-        if let Some(flag) = self.command.flag_for_the_driver() {
-            return Err(Unsupported::from(flag).into());
-        }
-        let compiled = self.compile(&plan).await?;
-        for (unit, compiled) in plan.units.iter().zip(&compiled) {
-            compiled.iter().try_for_each(|compiled| write_outputs(unit, compiled))?;
-        }
-        show(&listing.diagnostics);
-        for compiled in &compiled {
-            show(compiled.as_ref().map_or_else(|errors| errors, |compiled| &compiled.diagnostics));
-            self.session.record(compiled.as_ref().map_or(&Tally::of_failure(), |compiled| &compiled.tally));
-        }
-        match &plan.link {
-            _ if compiled.iter().any(Result::is_err) => Ok(Some(FAILURE)),
-            Some(link) => link::run(self.session, &self.command.stock.program, link).await.map(Some),
-            None => Ok(Some(0)),
-        }
+    /// Gives the outputs without starting any program, if the cache has them.
+    async fn repeat(&self, memo: &Memo<'_>) -> Option<()> {
+        let (memo, to) = memo.find().await?;
+        let hit = Slot::new(self.session, memo.identity.as_ref()?, path_of(&memo.source))?.find(&to).await?;
+        to.write(&hit).ok()?;
+        show([&memo.diagnostics[..], &hit.diagnostics].concat());
+        self.session.record(&hit.tally);
+        Some(())
     }
 
-    /// For each unit, its outputs or clang's errors. As with clang, one unit's errors do not stop the others.
-    async fn compile(&self, plan: &Plan) -> Result<Vec<Result<Compiled, Vec<u8>>>, Stop> {
-        let farm = &Farm::for_units(self.session, &plan.units)?;
+    async fn attempt(&self, memo: Option<&Memo<'_>>) -> Result<Option<u8>, Stop> {
+        let start = Start::now(".".as_ref());
+        let Some(mut listing) = self.command.list(self.session).await? else { return Ok(None) };
+        let (mut planned, mut saves_temps) = (Plan::new(&listing.jobs), false);
+        if planned.is_err()
+            && let Some(plainer) = self.command.without_save_temps()
+            && let Some(other) = plainer.list(self.session).await?
+        {
+            (planned, listing, saves_temps) = (Plan::new(&other.jobs), other, true);
+        }
+        let for_the_driver = self.command.flag_for_the_driver();
+        let Some(mut plan) = planned? else {
+            let unit = Unit::plain(&listing.jobs).filter(|_| for_the_driver.is_none());
+            return self.plain(unit, &listing, memo.map(|memo| (memo, start))).await;
+        };
+        if let Some(flag) = for_the_driver.filter(|_| !plan.units.is_empty()) {
+            return Err(Unsupported::from(flag).into());
+        }
+        let endings =
+            self.compile(&mut plan, &listing, memo.filter(|_| !saves_temps).map(|memo| (memo, start))).await?;
+        if saves_temps && endings.iter().all(Result::is_ok) {
+            // The files are the stock compiler's, as far as it gets. Its outputs are then replaced.
+            self.session
+                .capture("the stock compiler", &mut self.command.piped_with(&["-fno-crash-diagnostics"]).command())
+                .await?;
+        }
+        self.deliver(&plan, &listing, endings).await.map(Some)
+    }
+
+    /// As with clang, one unit's errors do not stop the others.
+    async fn compile(
+        &self,
+        plan: &mut Plan,
+        listing: &Listing,
+        memo: Option<(&Memo<'_>, Start)>,
+    ) -> Result<Vec<Ending>, Stop> {
+        let session = self.session;
+        plan.units.iter_mut().for_each(|unit| session.base.iter().for_each(|base| base.relocate(unit)));
+        let (farm, links) = (&Farm::for_units(session, &plan.units)?, plan.link.is_some());
+        let memo = memo.filter(|_| plan.units.len() == 1 && !links);
         let units = plan.units.iter().map(|unit| async move {
-            match (UnitCompile { unit, farm, session: self.session }).run().await {
+            let identity = manifest::identify(session, farm, unit).await?;
+            if let Some((memo, start)) = memo {
+                memo.keep(&DriverRun { program: &self.command.stock.program, listing, unit, farm }, &identity, start)
+                    .await;
+            }
+            match (UnitCompile { unit, farm, session }).run(&identity, &Destination::of(unit, links)).await {
                 Err(Stop::Rejected(errors)) => Ok(Err(errors)),
                 other => other.map(Ok),
             }
         });
-        self.session.on_farm(farm, futures::future::try_join_all(units)).await
+        session.on_farm(farm, futures::future::try_join_all(units)).await
     }
 
-    /// With a farm, a build may start far more compiles than this machine has cores. So one that stays takes a slot.
-    async fn plain(&self, listing: &Listing) -> Result<Option<u8>, Stop> {
-        if self.session.settings.url.is_none() || !self.command.may_compile() {
-            return Ok(None);
+    async fn deliver(&self, plan: &Plan, listing: &Listing, endings: Vec<Ending>) -> Result<u8, Stop> {
+        for (unit, ending) in plan.units.iter().zip(&endings) {
+            ending.iter().try_for_each(|compiled| Destination::of(unit, false).write(compiled))?;
         }
-        let stays = || async { self.session.run_stock("the compiler", &self.command.stock).await.map(Some) };
-        let plain = Plain::new(&listing.jobs).filter(|_| self.command.flag_for_the_driver().is_none());
-        let Some(Plain { unit, separable }) = plain else { return stays().await };
-        let farm = &Farm::for_units(self.session, std::slice::from_ref(&unit))?;
-        let compile = UnitCompile { unit: &unit, farm, session: self.session };
-        let compiled = match self.session.on_farm(farm, plain::compile(&compile, separable)).await {
-            Ok(Some(compiled)) if write_outputs(&unit, &compiled).is_ok() => compiled,
-            Ok(_) | Err(Stop::Fallback(_)) => return stays().await,
-            Err(Stop::Rejected(errors)) => {
-                show([&listing.diagnostics[..], &errors].concat());
+        show(&listing.diagnostics);
+        for (unit, ending) in plan.units.iter().zip(&endings) {
+            show(ending.as_ref().map_or_else(|errors| errors, |compiled| &compiled.diagnostics));
+            match ending {
+                Ok(compiled) => self.session.record(&compiled.tally),
                 // As clang does for a plain file.
-                let _ = unit.object.is_file().then(|| std::fs::remove_file(&unit.object));
-                return Ok(Some(FAILURE));
+                Err(_) if unit.devices.is_empty() => {
+                    _ = unit.object.is_file().then(|| std::fs::remove_file(&unit.object))
+                }
+                Err(_) => self.session.record(&Tally::of_failure()),
             }
-            Err(stop) => return Err(stop),
-        };
-        show([&listing.diagnostics[..], &compiled.diagnostics].concat());
-        self.session.record(&compiled.tally);
-        Ok(Some(0))
+        }
+        match &plan.link {
+            _ if endings.iter().any(Result::is_err) => Ok(FAILURE),
+            Some(wrapper) => link::run(self.session, self.command, wrapper).await,
+            None => Ok(0),
+        }
+    }
+
+    /// A file without offload code that kfarm cannot handle is no fallback. With a farm, a build may start far more
+    /// compiles than this machine has cores, so the stock compiler then takes a slot.
+    async fn plain(
+        &self,
+        unit: Option<Unit>,
+        listing: &Listing,
+        memo: Option<(&Memo<'_>, Start)>,
+    ) -> Result<Option<u8>, Stop> {
+        if let Some(unit) = unit {
+            let mut plan = Plan { units: vec![unit], link: None };
+            let delivered = async {
+                let endings = self.compile(&mut plan, listing, memo).await?;
+                self.deliver(&plan, listing, endings).await
+            };
+            match delivered.await {
+                Err(Stop::Fallback(_)) => {}
+                other => return other.map(Some),
+            }
+        }
+        match self.session.settings.url.is_some() && self.command.may_compile() {
+            true => self.session.run_stock("the compiler", &self.command.stock).await.map(Some),
+            false => Ok(None),
+        }
     }
 
     async fn stop(&self, stop: Stop) -> u8 {
@@ -142,13 +211,4 @@ impl Launch<'_> {
         session.record(&Tally::of_failure());
         stop.report(is_strict)
     }
-}
-
-/// The object goes last: a build tool that finds it will trust the depfile.
-fn write_outputs(unit: &Unit, compiled: &Compiled) -> Result<(), Stop> {
-    let depfile = unit.depfile.as_ref().map(|request| &request.path).zip(compiled.depfile.as_ref());
-    for (path, contents) in depfile.into_iter().chain([(&unit.object, &compiled.object)]) {
-        outputs::write(path, contents).map_err(Stop::environment(format!("write {}", path.display())))?;
-    }
-    Ok(())
 }

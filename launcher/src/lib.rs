@@ -8,14 +8,19 @@ mod assemble;
 mod blame;
 pub mod codegen;
 mod command_line;
+mod device_code;
 pub mod doctor;
 mod farm;
 mod findings;
+mod host_code;
 pub mod kernels;
 mod launch;
 mod link;
+mod manifest;
+mod merge;
 mod outputs;
 mod plain;
+mod program;
 pub mod reduce;
 mod session;
 mod settings;
@@ -23,6 +28,11 @@ mod signals;
 pub mod stats;
 mod stop;
 mod unit;
+pub mod verify;
 
 pub use launch::launch;
-pub use settings::{AGENT_TOKEN, REDIS_URL, Settings, SettingsError, TOKEN, VARIABLES, Variable};
+pub use manifest::explain::Explanation;
+pub use program::is_a_compilers_name;
+pub use settings::{
+    AGENT_TOKEN, Kind, Layers, REDIS_URL, Settings, SettingsError, TOKEN, VARIABLES, Variable, nearest, parse_size,
+};

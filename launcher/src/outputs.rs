@@ -1,9 +1,41 @@
 //! Writes the user's output files as clang does: all at once, or not at all.
 
+use crate::stop::Stop;
+use crate::unit::Compiled;
+use kfarm_toolchain::Unit;
+use kfarm_toolchain::depfile::DepfileRequest;
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+/// Where a unit's outputs go.
+pub(crate) struct Destination {
+    pub object: PathBuf,
+    pub split_debug: Option<PathBuf>,
+    pub depfile: Option<DepfileRequest>,
+    pub lists_system_headers: bool,
+    /// The object is only for a link in the same command.
+    pub is_temporary: bool,
+}
+
+impl Destination {
+    pub fn of(unit: &Unit, is_temporary: bool) -> Self {
+        let (object, split_debug, depfile) = (unit.object.clone(), unit.split_debug.clone(), unit.depfile.clone());
+        Self { object, split_debug, depfile, lists_system_headers: unit.lists_system_headers(), is_temporary }
+    }
+
+    /// The object goes last: a build tool that finds it will trust the others.
+    pub fn write(&self, compiled: &Compiled) -> Result<(), Stop> {
+        let merged = self.depfile.as_ref().map(|request| (&request.path, request.merge(&compiled.depfiles)));
+        let depfile = merged.as_ref().map(|(path, contents)| (*path, contents));
+        let split_debug = self.split_debug.as_ref().zip(compiled.split_debug.as_ref());
+        for (path, contents) in depfile.into_iter().chain(split_debug).chain([(&self.object, &compiled.object)]) {
+            write(path, contents).map_err(Stop::environment(format!("write {}", path.display())))?;
+        }
+        Ok(())
+    }
+}
 
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     if path == Path::new("-") {

@@ -1,40 +1,72 @@
-//! Sends a plain C or C++ file to the farm: all of it where an agent shares the files, and else its backend.
+//! Compiles a plain C or C++ file: on an agent that shares the files, or with its backend on the farm, or here.
 
 use crate::assemble::result_of;
 use crate::stats::Tally;
 use crate::stop::Stop;
 use crate::unit::{Compiled, UnitCompile};
-use kfarm_proto::Pass;
+use kfarm_agent::facts::Start;
+use kfarm_proto::FrontendsResult;
 
-/// `None` if the stock compiler should do it. That is no fallback, since the file has no offload code.
-pub(crate) async fn compile(compile: &UnitCompile<'_>, separable: bool) -> Result<Option<Compiled>, Stop> {
-    let pass = match compile.farm.frontends(compile.unit, true).await? {
-        Some(shared) => shared.passes.into_iter().next(),
-        None if separable && !compile.farm.is_lost() => match through_backend(compile).await {
-            Err(Stop::Fallback(_)) => None,
-            other => other?,
-        },
-        None => None,
-    };
-    let Some(pass) = pass else { return Ok(None) };
-    Ok(Some(Compiled {
-        object: compile.farm.store().blob(pass.output.as_ref()).await?.into(),
-        depfile: compile.depfile([&pass]),
-        diagnostics: pass.diagnostics.into(),
-        tally: Tally::of_plain_compile(),
-    }))
-}
-
-/// The host pass, with the object as its output.
-async fn through_backend(compile: &UnitCompile<'_>) -> Result<Option<Pass>, Stop> {
-    let folder = compile.session.folder()?;
-    let (pass, host) = compile.frontends(folder.path()).host().await?;
-    if host.is_none() {
-        return Err(Stop::Rejected(pass.diagnostics.into()));
+impl UnitCompile<'_> {
+    pub(crate) async fn plain(&self) -> Result<Compiled, Stop> {
+        let mut from_farm =
+            if self.unit.compiles_in_place() { None } else { self.farm.frontends(self.unit, true).await? };
+        if from_farm.is_none() && self.unit.is_separable() && !self.farm.is_lost() {
+            from_farm = match self.through_backend().await {
+                Err(Stop::Fallback(_)) => None,
+                other => other?,
+            };
+        }
+        let tally = Tally::of_plain_compile(from_farm.is_some());
+        let (front, split_debug) = match from_farm {
+            Some(front) => (front, None),
+            None => self.here().await?,
+        };
+        let pass = &front.passes[0];
+        Ok(Compiled {
+            object: self.farm.store().blob(pass.output.as_ref()).await?.into(),
+            split_debug,
+            depfiles: vec![pass.depfile.to_vec()],
+            diagnostics: pass.diagnostics.to_vec(),
+            facts: front.facts.clone(),
+            tally,
+            ..Compiled::default()
+        })
     }
-    let (action, weight) = compile.host_backend(&pass).await?;
-    let Some(outcome) = compile.farm.execute_on_farm(&action, weight).await? else { return Ok(None) };
-    let result = result_of(Some(&outcome))?;
-    // Only a backend that has the source can say where in it a warning belongs.
-    Ok(result.diagnostics.is_empty().then(|| Pass { output: result.output.clone(), ..pass }))
+
+    /// Also gives any `.dwo` file.
+    async fn here(&self) -> Result<(FrontendsResult, Option<Vec<u8>>), Stop> {
+        let (folder, start) = (self.session.folder()?, Start::now(".".as_ref()));
+        let frontends = self.frontends(folder.path());
+        let pass = frontends.object(&self.output_flags(folder.path())).await?;
+        if pass.output.is_none() {
+            return Err(Stop::Rejected(pass.diagnostics.into()));
+        }
+        let facts = Some(frontends.facts(std::slice::from_ref(&pass), start, true)?);
+        Ok((
+            FrontendsResult { passes: vec![pass], facts, ..FrontendsResult::default() },
+            self.split_debug(folder.path())?,
+        ))
+    }
+
+    /// The host pass, with the object as its output.
+    async fn through_backend(&self) -> Result<Option<FrontendsResult>, Stop> {
+        let (folder, start) = (self.session.folder()?, Start::now(".".as_ref()));
+        let frontends = self.frontends(folder.path());
+        let (mut pass, host) = frontends.host().await?;
+        if host.is_none() {
+            return Err(Stop::Rejected(pass.diagnostics.into()));
+        }
+        let (action, weight) = self.host_action(&pass).await?;
+        let Some(outcome) = self.farm.execute_on_farm(&action, weight).await? else { return Ok(None) };
+        let result = result_of(Some(&outcome))?;
+        pass.output.clone_from(&result.output);
+        let facts = Some(frontends.facts(std::slice::from_ref(&pass), start, false)?);
+        // Only a backend that has the source can say where in it a warning belongs.
+        Ok(result.diagnostics.is_empty().then(|| FrontendsResult {
+            passes: vec![pass],
+            facts,
+            ..FrontendsResult::default()
+        }))
+    }
 }

@@ -3,6 +3,7 @@
 use crate::assemble::result_of;
 use crate::codegen::{self, input};
 use crate::command_line::CommandLine;
+use crate::device_code;
 use crate::farm::Farm;
 use crate::outputs::{self, show};
 use crate::session::Session;
@@ -87,7 +88,14 @@ impl Request {
                 for (device, module) in unit.devices.iter().zip(modules) {
                     let Some(ptxas) = &device.ptxas else { continue };
                     cases.extend(
-                        self.cases(farm, &unit.clang, &ptxas.program, &compile.options(device).await?, &module).await?,
+                        self.cases(
+                            farm,
+                            &unit.clang,
+                            &ptxas.program,
+                            &device_code::options(session.settings, farm, unit, device).await?,
+                            &module,
+                        )
+                        .await?,
                     );
                 }
             }

@@ -8,7 +8,7 @@ use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
 use kfarm_agent::{run_failure, scratch_folder};
 use kfarm_cache::Shelf;
-use kfarm_toolchain::{Finished, Invocation, Jobserver, Slots, diagnostics};
+use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Slots, diagnostics};
 use std::cell::OnceCell;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -23,6 +23,7 @@ pub(crate) struct Session<'a> {
     pub settings: &'a Settings,
     pub slots: Slots,
     pub shelf: Option<Shelf>,
+    pub base: Option<Base>,
     scratch: OnceCell<TempDir>,
 }
 
@@ -46,8 +47,15 @@ impl<'a> Session<'a> {
         // One thread starts every tool. The runtime's end waits for writes to the cache, so none is left half done.
         let ended = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
             let slots = Slots::new(settings.slots, Slots::default_folder().as_deref(), jobserver);
-            let session = Self { settings, slots, shelf: settings.shelf(), scratch: OnceCell::new() };
-            runtime.block_on(signals::interruptible(work(&session)))
+            let base = settings.base_dir.as_deref().and_then(Base::new);
+            let session = Self { settings, slots, shelf: settings.shelf(), base, scratch: OnceCell::new() };
+            runtime.block_on(signals::interruptible(async {
+                let done = work(&session).await;
+                if let Some(shelf) = &session.shelf {
+                    shelf.evict_now_and_then(settings.max_size).await;
+                }
+                done
+            }))
         });
         ended.map_err(|error| report(format!("cannot start: {error}"), None, FAILURE))?.map_err(signals::die_of)
     }
@@ -104,7 +112,7 @@ impl<'a> Session<'a> {
         if self.settings.verbose {
             show(tally.summary().map(|line| format!("kfarm: {line}\n")).collect::<String>());
         }
-        if let Some(dir) = &self.settings.dir {
+        if let Some(dir) = self.settings.writable_dir() {
             // Statistics are not worth a failed build.
             let _ = stats::add(dir, tally);
         }

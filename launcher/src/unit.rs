@@ -1,31 +1,39 @@
-//! One source file's way to an object: frontends, then the host backend beside the pieces.
+//! One source file's way to an object: the manifest, or else frontends and then the host backend beside the pieces.
 
 use crate::assemble::{self, result_of};
+use crate::blame::kernel_title;
 use crate::farm::Farm;
 use crate::kernels::record;
+use crate::manifest::Slot;
+use crate::outputs::Destination;
 use crate::session::Session;
 use crate::stats::Tally;
 use crate::stop::{MISSING_BLOB, Stop};
 use futures::future::try_join_all;
-use kfarm_agent::frontends::{self, Frontends, Source};
-use kfarm_proto::action::Kind;
-use kfarm_proto::{
-    Action, DeviceOptions, Digest, FrontendsResult, HostBackend, ModuleRequest, ModuleResult, ObjectReport, Outcome,
-    Pass,
-};
+use kfarm_agent::facts::Start;
+use kfarm_agent::frontends::{Frontends, Source};
+use kfarm_proto::{Digest, Facts, FrontendsResult, Identity, ModuleResult, ObjectReport, Origin, Outcome, Pass};
+use kfarm_toolchain::Unit;
 use kfarm_toolchain::diagnostics::{self, Merger};
-use kfarm_toolchain::{Device, Unit};
+use prost::Message;
 use std::collections::HashMap;
 use std::path::Path;
+use std::time::Instant;
 
-/// About how much of a host module's text the backend gets through for one unit of weight.
-const HOST_BYTES_PER_WEIGHT: u64 = 500;
-
+#[derive(Default)]
 pub(crate) struct Compiled {
     pub object: Vec<u8>,
-    pub depfile: Option<Vec<u8>>,
+    pub split_debug: Option<Vec<u8>>,
+    /// One for each pass.
+    pub depfiles: Vec<Vec<u8>>,
     pub diagnostics: Vec<u8>,
     pub tally: Tally,
+    /// What the frontends saw. Absent after a hit, like the rest.
+    pub facts: Option<Facts>,
+    /// The name of its `ObjectReport`.
+    pub report: Option<Digest>,
+    /// What had to be compiled, in words.
+    pub work: Vec<String>,
 }
 
 pub(crate) struct UnitCompile<'a> {
@@ -40,9 +48,34 @@ fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
     merger
 }
 
+fn work(modules: &[ModuleResult], host: &Outcome) -> Vec<String> {
+    let was_compiled = |outcome: Option<&Outcome>| outcome.is_some_and(|outcome| outcome.origin() != Origin::Cache);
+    let pieces = || modules.iter().flat_map(|module| &module.pieces);
+    let describe = |kernel: &String| {
+        let line = kfarm_ir::kernel_origin(kernel).map(|(_, line)| format!(" at line {line}")).unwrap_or_default();
+        format!("compiled {}{line}", kernel_title(kernel))
+    };
+    let compiled = pieces().filter(|piece| was_compiled(piece.outcome.as_ref())).flat_map(|piece| &piece.kernels);
+    let mut lines: Vec<String> = compiled.map(describe).collect();
+    let reused = pieces().map(|piece| piece.kernels.len()).sum::<usize>() - lines.len();
+    lines.push(format!(
+        "reused {reused} kernels, and {} the host code",
+        if was_compiled(Some(host)) { "compiled" } else { "reused" }
+    ));
+    lines
+}
+
 impl UnitCompile<'_> {
-    pub async fn run(&self) -> Result<Compiled, Stop> {
-        self.compile().await.map_err(|stop| match stop {
+    pub async fn run(&self, identity: &Identity, to: &Destination) -> Result<Compiled, Stop> {
+        let (slot, start) =
+            (Slot::new(self.session, &Digest::of(&identity.encode_to_vec()), &self.unit.source), Instant::now());
+        if let Some(slot) = &slot
+            && let Some(hit) = slot.find(to).await
+        {
+            return Ok(hit);
+        }
+        let compiled = if self.unit.devices.is_empty() { self.plain().await } else { self.compile().await };
+        let compiled = compiled.map_err(|stop| match stop {
             Stop::Limit { message, variable } => {
                 let source = self.unit.source.display();
                 Stop::Rejected(
@@ -50,23 +83,33 @@ impl UnitCompile<'_> {
                 )
             }
             other => other,
-        })
+        })?;
+        if let Some(slot) = slot.filter(|_| self.farm.has_same_tools()) {
+            slot.keep(identity, to, &compiled, start.elapsed().as_millis() as u64).await;
+        }
+        Ok(compiled)
     }
 
-    async fn compile(&self) -> Result<Compiled, Stop> {
+    pub async fn compile(&self) -> Result<Compiled, Stop> {
         if let Some(mut shared) = self.farm.frontends(self.unit, false).await? {
-            let devices = shared.passes.split_off(1);
-            match self.finish(&shared, async { Ok(devices) }).await {
+            let rest = (shared.passes.split_off(1), shared.facts.take());
+            match self.finish(&shared, async { Ok(rest) }).await {
                 // The modules were on the farm alone, and it has lost them or been lost.
                 Err(Stop::Fallback(fallback)) if fallback.code == MISSING_BLOB => {}
                 ended => return ended,
             }
         }
-        let folder = self.session.folder()?;
+        let (folder, start) = (self.session.folder()?, Start::now(".".as_ref()));
         let frontends = self.frontends(folder.path());
         let (pass, host) = frontends.host().await?;
         let Some(host) = host else { return Err(Stop::Rejected(pass.diagnostics.into())) };
-        self.finish(&host.result(pass), async { Ok(frontends.devices(&host).await?) }).await
+        let rest = async {
+            let devices = frontends.devices(&host).await?;
+            let all: Vec<Pass> = [&pass].into_iter().chain(&devices).cloned().collect();
+            let facts = all.iter().all(|pass| pass.output.is_some()).then(|| frontends.facts(&all, start, false));
+            Ok((devices, facts.transpose()?))
+        };
+        self.finish(&host.result(pass.clone()), rest).await
     }
 
     pub fn source(&self) -> Source {
@@ -98,27 +141,30 @@ impl UnitCompile<'_> {
         Ok(modules)
     }
 
-    /// `front` has the host pass alone, since the host backend does not wait for the device passes.
+    /// `front` has the host pass alone, since the host backend does not wait for the `rest`.
     async fn finish(
         &self,
         front: &FrontendsResult,
-        device_passes: impl Future<Output = Result<Vec<Pass>, Stop>>,
+        rest: impl Future<Output = Result<(Vec<Pass>, Option<Facts>), Stop>>,
     ) -> Result<Compiled, Stop> {
-        let host = &front.passes[0];
-        let devices = async {
-            let passes = device_passes.await?;
+        let (host, devices) = (&front.passes[0], &self.unit.devices);
+        let device_code = async {
+            let (passes, facts) = rest.await?;
             let modules: Option<Vec<&Digest>> = passes.iter().map(|pass| pass.output.as_ref()).collect();
             let modules = modules.ok_or_else(|| Stop::Rejected(merged([host].into_iter().chain(&passes)).finish()))?;
-            let pairs = self.unit.devices.iter().zip(modules);
-            let requests = try_join_all(pairs.map(|(device, module)| self.request(device, module, front.unit))).await?;
-            let endings = try_join_all(requests.iter().map(|request| self.farm.compile_module(request))).await?;
-            Ok::<_, Stop>((passes, requests, endings))
+            let requests = try_join_all(
+                devices.iter().zip(modules).map(|(device, module)| self.request(device, module, front.unit)),
+            )
+            .await?;
+            let endings = devices
+                .iter()
+                .zip(&requests)
+                .map(|(device, request)| self.device_code(device, request, &front.entries));
+            let endings = try_join_all(endings).await?;
+            Ok::<_, Stop>((passes, facts, requests, endings))
         };
-        let host_backend = async {
-            let (action, weight) = self.host_backend(host).await?;
-            Ok(self.farm.execute(action, weight).await??)
-        };
-        let ((device_passes, requests, endings), host_outcome) = futures::try_join!(devices, host_backend)?;
+        let ((device_passes, facts, requests, endings), early) =
+            futures::try_join!(device_code, self.early_host_code(host))?;
         let passes = || [host].into_iter().chain(&device_passes);
         let files: HashMap<&str, &str> =
             front.entries.iter().zip(&front.entry_files).map(|(name, file)| (&**name, &**file)).collect();
@@ -130,59 +176,24 @@ impl UnitCompile<'_> {
         let modules: Vec<ModuleResult> = endings.into_iter().flatten().collect();
         let (mut images, mut report) =
             (Vec::new(), ObjectReport { frontends: self.source().to_job(), kernels: Vec::new() });
-        for (device, module) in self.unit.devices.iter().zip(&modules) {
-            images.extend(assemble::images(self.farm.store(), device, module, &front.entries).await?);
+        for (device, module) in devices.iter().zip(&modules) {
+            images.extend(self.images(device, module, &front.entries).await?);
             report.kernels.extend(record::describe(module, device.architecture(), &files));
         }
-        record::keep(self.session.shelf.as_ref(), &record::key(&images), &report).await;
-        let mut diagnostics = self.diagnostics(merged(passes()), &modules, &host_outcome)?;
+        let (object, code) = self.embed(host, early, &kfarm_image::pack(&images)).await?;
+        let key = record::key(&images);
+        record::keep(self.session.shelf.as_ref(), &key, &report).await;
+        let mut diagnostics = self.diagnostics(merged(passes()), &modules, &code.outcome)?;
         diagnostics.extend(self.remarks(&modules, &files).await.bytes());
         Ok(Compiled {
-            object: assemble::object(self.farm.store(), result_of(Some(&host_outcome))?, &images).await?,
-            depfile: self.depfile(passes()),
+            object,
+            split_debug: code.split_debug,
+            depfiles: passes().map(|pass| pass.depfile.to_vec()).collect(),
             diagnostics,
-            tally: Tally::of_compile(&self.unit.source, Some(&host_outcome), &modules),
-        })
-    }
-
-    pub fn depfile<'p>(&self, passes: impl IntoIterator<Item = &'p Pass>) -> Option<Vec<u8>> {
-        let depfiles: Vec<Vec<u8>> = passes.into_iter().map(|pass| pass.depfile.to_vec()).collect();
-        self.unit.depfile.as_ref().map(|request| request.merge(&depfiles))
-    }
-
-    /// The action, and its weight.
-    pub async fn host_backend(&self, host: &Pass) -> Result<(Action, u64), Stop> {
-        let toolchain = self.farm.toolchain(&self.unit.clang, None).await?;
-        let backend = HostBackend {
-            module: host.output.clone(),
-            flags: self.unit.backend_flags.clone(),
-            plain: self.unit.devices.is_empty(),
-        };
-        let weight = host.output.as_ref().map_or(0, |module| module.size / HOST_BYTES_PER_WEIGHT);
-        Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
-    }
-
-    pub async fn options(&self, device: &Device) -> Result<DeviceOptions, Stop> {
-        Ok(DeviceOptions {
-            flags: device.backend_flags.clone(),
-            language: frontends::language(self.unit.language).into(),
-            libdevice: self.farm.library(device.libdevice.as_deref()).await?,
-            runtime: self.farm.library(device.runtime.as_deref()).await?,
-            ptxas_flags: device.ptxas.as_ref().map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
-            repair_rules: self.session.settings.repair_rules(),
-            as_it_is: false,
-        })
-    }
-
-    async fn request(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleRequest, Stop> {
-        let ptxas = device.ptxas.as_ref().map(|ptxas| &*ptxas.program);
-        Ok(ModuleRequest {
-            module: Some(module.clone()),
-            toolchain: Some(self.farm.toolchain(&self.unit.clang, ptxas).await?),
-            options: Some(self.options(device).await?),
-            unit,
-            whole: !self.session.settings.split,
-            impatient: false,
+            tally: Tally::of_compile(&self.unit.source, Some(&code.outcome), &modules),
+            facts,
+            report: Some(key),
+            work: work(&modules, &code.outcome),
         })
     }
 

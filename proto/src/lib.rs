@@ -40,6 +40,14 @@ impl Action {
         !matches!(self.kind, Some(action::Kind::Frontends(_)))
     }
 
+    /// For frontends, the name of the entries that may serve them in a farm's manifest.
+    pub fn manifest_key(&self) -> Option<Digest> {
+        let Some(action::Kind::Frontends(job)) = &self.kind else { return None };
+        let inside = std::path::Path::new(&job.folder).strip_prefix(&job.base).ok()?.to_str()?.to_owned();
+        let job = Frontends { nonce: 0, folder: inside, base: String::new(), ..job.clone() };
+        Some(Self { kind: Some(action::Kind::Frontends(job)), ..self.clone() }.digest())
+    }
+
     /// The action's cache key.
     pub fn digest(&self) -> Digest {
         Digest::of(&prost::Message::encode_to_vec(self))

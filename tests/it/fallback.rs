@@ -6,13 +6,13 @@ use serde_json::json;
 #[test]
 fn a_fallback_gives_stocks_object_and_is_recorded() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    for flags in ["-fstack-usage", "-flto", "-foffload-lto", "-MJ entry.json"] {
+    for flags in ["-fstack-usage", "-foffload-lto=thin", "-MJ entry.json"] {
         let compile = format!("clang $GPU -O2 {flags} -c two-kernels.c");
         sandbox.run(&format!("{compile} -o theirs.o; rm -f entry.json; KFARM_STRICT=0 kfarm {compile} -o ours.o"));
         assert_eq!(sandbox.run("llvm-nm ours.o"), sandbox.run("llvm-nm theirs.o"));
     }
     assert!(sandbox.path("ours.su").exists() && sandbox.path("entry.json").exists());
-    assert_eq!(sandbox.stats()["fallbacks"], json!({ "lto": 2, "unsupported-flag": 2 }));
+    assert_eq!(sandbox.stats()["fallbacks"], json!({ "lto": 1, "unsupported-flag": 2 }));
     assert!(sandbox.files("tmp").is_empty());
 }
 
@@ -21,7 +21,7 @@ fn strict_mode_makes_it_an_error() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     let commands = [
         "clang $GPU -fstack-usage",
-        "clang $GPU -foffload-lto",
+        "clang $GPU -foffload-lto=thin",
         "clang -fopenmp --offload-arch=gfx90a -nogpulib",
         "clang $GPU -o missing/a.o",
         "clang $GPU -x objective-c",

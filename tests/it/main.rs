@@ -1,6 +1,8 @@
 //! kfarm as its users run it, with the real clang, ptxas and nvlink.
 
 mod cache;
+mod cmake;
+mod command_lines;
 mod commands;
 mod crashes;
 mod diagnostics;
@@ -11,12 +13,19 @@ mod farm;
 mod floating_point;
 mod generator;
 mod kernel_report;
+mod links;
+mod lto;
+mod manifest;
 mod processes;
 mod programs;
 mod random_programs;
+mod releases;
 mod reports;
 mod sandbox;
+mod settings;
 mod split_rules;
+mod storage;
 mod stored_formats;
 mod sweeps;
 mod toolchain;
+mod verify;

@@ -2,7 +2,7 @@
 //!
 //! Commands find `kfarm`, `clang` and `clang++` on `PATH`. `$CPU` and `$GPU` hold the flags for the two targets.
 //! `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas` if there is one, and then
-//! becomes the real one.
+//! becomes the real one. `$BARE_GPU` has the real one alone.
 
 use crate::toolchain::{cuda, llvm_bin, repository, tool};
 use serde_json::Value;
@@ -101,7 +101,9 @@ impl Sandbox {
         command.env("KFARM_DIR", self.path("cache")).env("KFARM_STRICT", "1").env("OMP_TARGET_OFFLOAD", "MANDATORY");
         command.env("CPU", "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu");
         let gpu = format!("-fopenmp --offload-arch=sm_80 --cuda-path={} --ptxas-path={root}/ptxas", cuda.display());
-        command.env("GPU", gpu);
+        command
+            .env("GPU", gpu)
+            .env("BARE_GPU", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}", cuda.display()));
         command
     }
 

@@ -14,7 +14,7 @@ fn action() -> Action {
         ptxas_flags: vec!["-c".into()],
         ..DeviceOptions::default()
     };
-    let toolchain = Some(Toolchain { clang: digest("clang"), ptxas: digest("ptxas") });
+    let toolchain = Some(Toolchain { clang: digest("clang"), ptxas: digest("ptxas"), opt: None });
     Action {
         format: 1,
         toolchain,

@@ -27,6 +27,13 @@ pub fn llvm_prefix(release: u32) -> PathBuf {
     tool(&format!("llc-{release}")).canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
+/// Something that `scripts/releases.sh` unpacks.
+pub fn unpacked(path: &str) -> PathBuf {
+    let found = repository(".toolchain").join(path);
+    assert!(found.exists(), "{} is missing: {INSTALL}", found.display());
+    found
+}
+
 pub fn cuda() -> PathBuf {
     let cuda = std::env::var_os("KFARM_TEST_CUDA").map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
     assert!(cuda.join("bin/ptxas").exists(), "ptxas is missing from {}: {INSTALL}", cuda.display());

@@ -3,7 +3,7 @@
 use crate::depfile::DepfileRequest;
 use crate::flags::{self, Side, Stage};
 use crate::listing::Invocation;
-use crate::plan::{Language, Unsupported, text, unknown_step};
+use crate::plan::{Language, Unit, Unsupported, locate, text, unknown_step, uses_lto};
 use std::ffi::{OsStr, OsString};
 
 /// A `clang -cc1` job with one input.
@@ -32,7 +32,7 @@ impl<'a> Cc1<'a> {
     }
 
     pub fn frontend_flags(&self) -> Vec<OsString> {
-        self.words(&[Stage::Frontend, Stage::Backend, Stage::HostBackend]).cloned().collect()
+        self.words(&[Stage::Frontend, Stage::Backend, Stage::HostBackend, Stage::InPlace]).cloned().collect()
     }
 
     pub fn backend_flags(&self) -> Vec<String> {
@@ -44,7 +44,27 @@ impl<'a> Cc1<'a> {
         known.ok_or_else(|| Unsupported::Language(self.language.clone()))
     }
 
-    pub fn depfile(&self) -> Option<DepfileRequest> {
+    /// The unit that this host frontend starts and `backend` ends, without devices. They may be one job.
+    pub fn unit(&self, job: &Invocation, backend: &Self, backend_job: &Invocation) -> Result<Unit, Unsupported> {
+        let emits_bitcode = backend_job.has("-emit-llvm-bc") && uses_lto(backend_job);
+        let object = backend_job.value_of("-o").filter(|_| emits_bitcode || backend_job.has("-emit-obj"));
+        Ok(Unit {
+            clang: locate(job)?,
+            source: self.input.into(),
+            language: self.language()?,
+            object: object.ok_or_else(|| unknown_step(backend_job))?.into(),
+            emits_bitcode,
+            split_debug: backend_job.value_of("-split-dwarf-output").map(Into::into),
+            depfile: self.depfile(),
+            frontend_flags: self.frontend_flags(),
+            backend_flags: backend.backend_flags(),
+            in_place_flags: backend.words(&[Stage::InPlace]).cloned().collect(),
+            base: None,
+            devices: Vec::new(),
+        })
+    }
+
+    fn depfile(&self) -> Option<DepfileRequest> {
         self.values("-dependency-file").last().map(|path| DepfileRequest {
             path: path.into(),
             targets: self.values("-MT").cloned().collect(),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 /// The target to give each pass, so that its depfile can be read without knowing how the user's are quoted.
 pub const PASS_TARGET: &str = "pass";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct DepfileRequest {
     /// `-` is standard output.
     pub path: PathBuf,
@@ -27,6 +27,20 @@ fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
         ends_word
     });
     words.filter(|word| !matches!(*word, b"" | b"\\")).skip(1)
+}
+
+/// The files that a pass's depfile lists.
+pub fn paths(depfile: &[u8]) -> impl Iterator<Item = PathBuf> {
+    prerequisites(depfile).map(|word| {
+        let is_escape = |at: usize| matches!(word[at..], [b'\\', b' ' | b'#', ..] | [b'$', b'$', ..]);
+        let (mut path, mut at) = (Vec::new(), 0);
+        while at < word.len() {
+            at += usize::from(is_escape(at));
+            path.push(word[at]);
+            at += 1;
+        }
+        OsString::from_vec(path).into()
+    })
 }
 
 impl DepfileRequest {
@@ -88,9 +102,10 @@ mod tests {
         #[test]
         fn escaped_names_stay_whole(names in prop::collection::vec("[a #$:é]{1,8}", 1..6), wrap: bool) {
             let escape = |name: &String| name.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
-            let names: Vec<String> = names.iter().map(escape).collect();
+            let (plain, names) = (names.clone(), names.iter().map(escape).collect::<Vec<_>>());
             let depfile = format!("{PASS_TARGET}: {}\n", names.join(if wrap { " \\\n  " } else { " " }));
             prop_assert!(prerequisites(depfile.as_bytes()).eq(names.iter().map(String::as_bytes)));
+            prop_assert!(paths(depfile.as_bytes()).eq(plain.iter().map(PathBuf::from)));
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate knows command lines and processes. It does not know IR, the cache or the farm's messages.
 
+mod base;
 mod cc1;
 pub mod complaint;
 pub mod confinement;
@@ -18,10 +19,10 @@ pub mod ptx;
 pub mod ptxas;
 mod slots;
 
+pub use base::Base;
 pub use identity::{ToolContents, tool_contents};
 pub use listing::{Invocation, Listing};
 pub use make_tokens::Jobserver;
-pub use plain::Plain;
 pub use plan::{Device, Language, Plan, Ptxas, Unit, Unsupported};
 pub use process::{Finished, Limits, RunError};
 pub use slots::{Slot, Slots};

@@ -30,7 +30,7 @@ impl Invocation {
         self.args.first().is_some_and(|first| first == "-cc1")
     }
 
-    pub(crate) fn is_named(&self, name: &str) -> bool {
+    pub fn is_named(&self, name: &str) -> bool {
         self.program.file_name().is_some_and(|file| file.to_string_lossy().starts_with(name))
     }
 }
@@ -42,6 +42,8 @@ pub struct Listing {
     pub diagnostics: Vec<u8>,
     /// The driver lists its jobs even after an error.
     pub has_error: bool,
+    /// The configuration files that it read.
+    pub configurations: Vec<PathBuf>,
 }
 
 impl Listing {
@@ -57,6 +59,8 @@ impl Listing {
                 listing.has_error |= severity == Severity::Error;
                 listing.diagnostics.extend(line);
             }
+            let named = line.strip_prefix(b"Configuration file: ").map(<[u8]>::trim_ascii_end);
+            listing.configurations.extend(named.map(|path| OsString::from_vec(path.to_vec()).into()));
             text = &text[line.len()..];
         }
         listing

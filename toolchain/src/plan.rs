@@ -24,10 +24,18 @@ pub struct Unit {
     pub source: PathBuf,
     pub language: Language,
     pub object: PathBuf,
+    /// The object is bitcode, for host LTO.
+    pub emits_bitcode: bool,
+    /// The `.dwo` file of -gsplit-dwarf.
+    pub split_debug: Option<PathBuf>,
     pub depfile: Option<DepfileRequest>,
     /// Without an action, input, output or depfile, like `Device::frontend_flags`.
     pub frontend_flags: Vec<OsString>,
     pub backend_flags: Vec<String>,
+    /// More of them, which name files.
+    pub in_place_flags: Vec<OsString>,
+    /// The folder whose paths were made relative.
+    pub base: Option<PathBuf>,
     /// Sorted by target, whatever order the driver chose. Empty for a plain file.
     pub devices: Vec<Device>,
 }
@@ -38,12 +46,26 @@ pub struct Device {
     pub backend_flags: Vec<String>,
     pub libdevice: Option<PathBuf>,
     pub runtime: Option<PathBuf>,
-    /// Absent for a CPU target.
+    /// The image is bitcode, for device LTO.
+    pub emits_bitcode: bool,
+    /// Absent for a CPU target, and for bitcode.
     pub ptxas: Option<Ptxas>,
     /// Tells the packager the image's kind.
     pub image_extension: String,
     /// How the package labels the image.
     pub properties: Vec<(String, String)>,
+}
+
+impl Unit {
+    /// Whether its host backend must run in the working folder, and so cannot be an action.
+    pub fn compiles_in_place(&self) -> bool {
+        self.emits_bitcode || self.split_debug.is_some() || !self.in_place_flags.is_empty()
+    }
+
+    /// A depfile that nobody asked for lists them too, so that it can serve a later `-MD`.
+    pub fn lists_system_headers(&self) -> bool {
+        self.depfile.is_none() || self.frontend_flags.iter().any(|flag| flag == "-sys-header-deps")
+    }
 }
 
 impl Device {
@@ -79,7 +101,7 @@ impl Language {
 pub enum Unsupported {
     #[error(transparent)]
     Flag(#[from] UnknownFlag),
-    #[error("kfarm does not handle link-time optimisation")]
+    #[error("kfarm handles device bitcode only for -foffload-lto=full")]
     Lto,
     #[error("kfarm does not handle the offload target {0}")]
     Target(String),
@@ -123,7 +145,7 @@ pub(crate) fn embedded_package(job: &Invocation) -> Option<&OsStr> {
     job.args.iter().find_map(|arg| arg.as_bytes().strip_prefix(b"-fembed-offload-object=")).map(OsStr::from_bytes)
 }
 
-fn uses_lto(job: &Invocation) -> bool {
+pub(crate) fn uses_lto(job: &Invocation) -> bool {
     job.args.iter().any(|arg| ["-flto", "-foffload-lto"].iter().any(|flag| arg.as_bytes().starts_with(flag.as_bytes())))
 }
 
@@ -146,7 +168,8 @@ impl Plan {
         if let Some(triple) = triples.find(|triple| !is_known(triple)) {
             return Err(Unsupported::Target(triple));
         }
-        if jobs.iter().any(|job| job.is_cc1() && (uses_lto(job) || is_device(job) && job.has("-emit-llvm-bc"))) {
+        // Such bitcode is for ThinLTO, which goes by the source's name, or for a compiler that runs with the program.
+        if jobs.iter().any(|job| is_device(job) && job.has("-emit-llvm-bc") && !job.has("-flto=full")) {
             return Err(Unsupported::Lto);
         }
         let mut pool = Pool(jobs.iter().collect());
@@ -186,17 +209,7 @@ impl<'a> Pool<'a> {
         let mut devices =
             images.map(|image| self.device(image, packager, frontend.input)).collect::<Result<Vec<_>, _>>()?;
         devices.sort_by(|a, b| a.properties.cmp(&b.properties));
-        let object = backend_job.value_of("-o").filter(|_| backend_job.has("-emit-obj"));
-        Ok(Unit {
-            clang: locate(frontend_job)?,
-            source: frontend.input.into(),
-            language: frontend.language()?,
-            object: object.ok_or_else(|| unknown_step(backend_job))?.into(),
-            depfile: frontend.depfile(),
-            frontend_flags: frontend.frontend_flags(),
-            backend_flags: backend.backend_flags(),
-            devices,
-        })
+        Ok(Unit { devices, ..frontend.unit(frontend_job, &backend, backend_job)? })
     }
 
     /// `image` is the packager's `--image=file=FILE,triple=TRIPLE,arch=ARCH,kind=openmp`.
@@ -236,6 +249,7 @@ impl<'a> Pool<'a> {
             backend_flags: cc1.backend_flags(),
             libdevice,
             runtime,
+            emits_bitcode: job.has("-emit-llvm-bc"),
             ptxas,
             image_extension: text(Path::new(file).extension().unwrap_or_default()),
             properties,

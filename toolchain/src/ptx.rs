@@ -1,6 +1,6 @@
 //! Reads PTX, and puts its variables in a fixed order.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Shared memory keeps LLVM's order, which is fixed, and decides its padding.
 fn is_shared(line: &str) -> bool {
@@ -23,6 +23,38 @@ pub fn has_unordered_atomic(ptx: &str, swaps_only: bool) -> bool {
     let is_ordering = |part: &str| ["relaxed", "acquire", "release", "acq_rel"].contains(&part);
     let mut atomics = ptx.split_whitespace().filter(|word| word.starts_with("atom.") || word.starts_with("red."));
     atomics.any(|atomic| (!swaps_only || atomic.contains(".cas.")) && !atomic.split('.').any(is_ordering))
+}
+
+/// For each kernel, the kinds of instruction that round a floating-point value in it or in what it calls. Their counts
+/// say nothing, since the optimiser may copy a loop in one module and not in another.
+pub fn float_instructions<'a>(ptx: &'a str) -> BTreeMap<&'a str, BTreeSet<String>> {
+    const ROUNDING: [&str; 14] =
+        ["add", "sub", "mul", "fma", "mad", "div", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "cvt"];
+    let function = |text| {
+        let (head, body) = str::split_once(text, "\n{")?;
+        let start = head.rfind(".entry ").max(head.rfind(".func "))?;
+        let line = head[start..].lines().next()?;
+        Some((
+            names(line.rsplit_once('(').map_or(line, |(before, _)| before)).next_back()?,
+            (line.starts_with(".entry"), body),
+        ))
+    };
+    let functions: HashMap<&str, (bool, &str)> = ptx.split("\n}").filter_map(function).collect();
+    let of_kernel = |kernel: &'a str| {
+        let (mut seen, mut pending, mut kinds) = (BTreeSet::from([kernel]), vec![kernel], BTreeSet::new());
+        while let Some((_, body)) = pending.pop().and_then(|name| functions.get(name)) {
+            pending.extend(names(body).filter(|name| functions.contains_key(name) && seen.insert(*name)));
+            let rounds = |word: &&str| {
+                word.split_once('.').is_some_and(|(name, rest)| {
+                    ROUNDING.contains(&name) && rest.split('.').any(|part| ["f16", "f32", "f64"].contains(&part))
+                })
+            };
+            // Which of the two it is depends only on where a sign went.
+            kinds.extend(body.split_whitespace().filter(rounds).map(|word| word.replacen("sub.", "add.", 1)));
+        }
+        (kernel, kinds)
+    };
+    functions.iter().filter(|(_, (is_kernel, _))| *is_kernel).map(|(&name, _)| of_kernel(name)).collect()
 }
 
 /// Sorts each run of declarations. A variable stays after those that its value names.

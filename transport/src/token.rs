@@ -35,7 +35,8 @@ impl Token {
         Self::choose(name, get(name), get(&format!("{name}_FILE")))
     }
 
-    fn choose(name: &str, value: Option<OsString>, file: Option<OsString>) -> Result<Self, TokenError> {
+    /// Takes the token from `value`, or from `file`. `name` is the variable of the first.
+    pub fn choose(name: &str, value: Option<OsString>, file: Option<OsString>) -> Result<Self, TokenError> {
         match (value, file) {
             (Some(value), None) => Self::new(&value.to_string_lossy(), name),
             (None, Some(path)) => {

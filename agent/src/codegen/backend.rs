@@ -15,7 +15,8 @@ const LIBDEVICE: &str = "libdevice.10.bc";
 const RUNTIME: &str = "runtime.bc";
 
 /// All that a job may leave beside its output.
-pub(super) const FILES: [&str; 7] = ["piece.ll", "piece.bc", "piece.s", "out.ll", "empty", LIBDEVICE, RUNTIME];
+pub(super) const FILES: [&str; 8] =
+    ["piece.ll", "piece.bc", "linked.bc", "piece.s", "out.ll", "empty", LIBDEVICE, RUNTIME];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Passes {
@@ -34,6 +35,7 @@ pub(super) struct Backend<'a> {
     pub options: &'a DeviceOptions,
     clang: &'a Tool,
     ptxas: Option<&'a Tool>,
+    opt: Option<&'a Tool>,
 }
 
 impl<'a> Backend<'a> {
@@ -47,13 +49,14 @@ impl<'a> Backend<'a> {
         let tools = &workdir.agent.tools;
         let clang = tools.find("clang", toolchain.clang.as_ref())?;
         let ptxas = (!options.ptxas_flags.is_empty()).then(|| tools.find("ptxas", toolchain.ptxas.as_ref()));
+        let opt = options.link_time.then(|| tools.find("opt", toolchain.opt.as_ref()));
         workdir.write("empty", EMPTY_SOURCE)?;
         for (name, digest) in [(LIBDEVICE, &options.libdevice), (RUNTIME, &options.runtime)] {
             if digest.is_some() {
                 workdir.write_blob(name, digest.as_ref()).await?;
             }
         }
-        Ok(Self { workdir, options, clang, ptxas: ptxas.transpose()? })
+        Ok(Self { workdir, options, clang, ptxas: ptxas.transpose()?, opt: opt.transpose()? })
     }
 
     pub fn is_for_gpu(&self) -> bool {
@@ -106,7 +109,7 @@ impl<'a> Backend<'a> {
 
     /// Runs the stock device job on an empty source, with the piece linked in. `-x ir` would ignore the language
     /// options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
-    async fn link(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
+    async fn link(&self, input: &str, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
         let language = match self.options.language() {
             Language::C => "c",
             Language::Cxx => "c++",
@@ -114,7 +117,7 @@ impl<'a> Backend<'a> {
             Language::Unspecified => return Err(Failure::invalid("the action names no language")),
         };
         let mut args = self.flags(passes);
-        args.extend(["-mlink-bitcode-file", "piece.bc"]);
+        args.extend(["-mlink-bitcode-file", input]);
         let runtime = self
             .options
             .runtime
@@ -125,6 +128,31 @@ impl<'a> Backend<'a> {
         args.extend(libraries.flat_map(|name| ["-mlink-builtin-bitcode", name]));
         args.extend(output.into_iter().chain(["-x", language, "empty"]));
         self.workdir.run("the device backend", self.clang, &args).await
+    }
+
+    /// Clang has no way to run the passes of LTO, so for those it only links before `opt` and generates code after.
+    async fn run(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
+        let (opt, linking) = match (self.opt, passes) {
+            (Some(opt), Passes::All) => (opt, Passes::Libraries),
+            (Some(opt), Passes::WithoutRuntime) => (opt, Passes::None),
+            _ => return self.link("piece.bc", passes, output).await,
+        };
+        let mut diagnostics = self.link("piece.bc", linking, ["-emit-llvm-bc", "-o", "linked.bc"]).await?;
+        let level = self.options.flags.iter().rev().find_map(|flag| flag.strip_prefix("-O")).unwrap_or("0");
+        let machine = [("-mcpu=", "-target-cpu"), ("-mattr=", "-target-feature")];
+        let mut args =
+            machine.map(|(own, clangs)| own.to_owned() + &self.values(clangs).collect::<Vec<_>>().join(",")).to_vec();
+        args.extend([&format!("-passes=lto<O{level}>"), "linked.bc", "-o", "linked.bc"].map(str::to_owned));
+        diagnostics += &self
+            .workdir
+            .run("the device optimiser", opt, &args.iter().map(String::as_str).collect::<Vec<_>>())
+            .await?;
+        Ok(diagnostics + &self.link("linked.bc", Passes::None, output).await?)
+    }
+
+    /// Leaves it in `piece.o`, and returns the warnings.
+    pub async fn bitcode(&self) -> Result<String, Failure> {
+        self.run(Passes::All, ["-emit-llvm-bc", "-o", "piece.o"]).await
     }
 
     fn flags(&self, passes: Passes) -> Vec<&str> {
@@ -139,7 +167,7 @@ impl<'a> Backend<'a> {
 
     /// The IR that instruction selection would get.
     pub async fn print(&self, passes: Passes) -> Result<String, Failure> {
-        self.link(passes, ["-emit-llvm", "-o", "out.ll"]).await?;
+        self.run(passes, ["-emit-llvm", "-o", "out.ll"]).await?;
         self.read("out.ll")
     }
 
@@ -150,7 +178,7 @@ impl<'a> Backend<'a> {
             let args = [&self.flags(passes)[..], &output, &["-x", "ir", "piece.bc"]].concat();
             self.workdir.run("the device backend", self.clang, &args).await
         } else {
-            self.link(passes, output).await
+            self.run(passes, output).await
         };
         let placed = |failure: Failure| Failure { place: complaint::place(&failure.diagnostics), ..failure };
         let mut result = ActionResult { diagnostics: generated.map_err(placed)?, ..ActionResult::default() };

@@ -18,6 +18,11 @@ pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Code
     let piece = str::from_utf8(&piece).map_err(|_| Failure::invalid("the piece is not text"))?;
 
     backend.assemble(piece).await?;
+    if job.output() == Output::Bitcode {
+        let diagnostics = backend.bitcode().await?;
+        let output = Some(workdir.store.put_blob(workdir.take("piece.o", &backend::FILES)?.into()).await?);
+        return Ok(ActionResult { output, diagnostics, checks: vec![Check::Ir.into()], ..ActionResult::default() });
+    }
     let mut failing = String::new();
     let ended = match backend.compile(Passes::All).await {
         Err(failure) if failure.kind() == FailureKind::Compiler && backend.is_for_gpu() => {

@@ -1,5 +1,6 @@
 //! Finds the files whose inodes clang put into kernel names, and builds the table that renames them.
 
+use super::source::Source;
 use kfarm_ir::{FileId, HostModule, Inode, Naming};
 use kfarm_proto::Digest;
 use std::collections::HashMap;
@@ -14,17 +15,13 @@ fn portable(path: &Path, base: &Path) -> PathBuf {
 
 /// `included` are paths that the unit's headers may have. A file that is not found keeps clang's names, which are
 /// correct, but differ between copies of it. Also returns the path of each file that was found.
-pub(crate) fn naming(
-    host: &HostModule,
-    base: &Path,
-    source: &Path,
-    included: &[PathBuf],
-) -> (Naming, HashMap<Inode, String>) {
-    let base = base.canonicalize().unwrap_or_else(|_| base.to_owned());
+pub(crate) fn naming(host: &HostModule, source: &Source, included: &[PathBuf]) -> (Naming, HashMap<Inode, String>) {
+    let folder = source.folder.canonicalize().unwrap_or_else(|_| source.folder.clone());
+    let base = source.base.as_ref().unwrap_or(&folder);
     let is_named = host.names_file();
     let (mut files, mut paths) = (HashMap::new(), HashMap::new());
-    for spelled in [source].into_iter().chain(included.iter().map(PathBuf::as_path)) {
-        let path = base.join(spelled);
+    for spelled in [&*source.path].into_iter().chain(included.iter().map(PathBuf::as_path)) {
+        let path = folder.join(spelled);
         let Some(found) = std::fs::metadata(&path).ok().filter(|found| found.is_file()) else { continue };
         let inode = Inode { device: found.dev() as u32, number: found.ino() as u32 };
         if is_named(inode)
@@ -34,10 +31,12 @@ pub(crate) fn naming(
             paths.insert(inode, spelled.display().to_string());
             // Units may spell one header in many ways, and its inline functions' kernels must agree among them.
             let real = path.canonicalize().unwrap_or(path);
-            files
-                .insert(inode, FileId::new(portable(&real, &base).as_os_str().as_bytes(), &Digest::of(&contents).hash));
+            files.insert(inode, FileId::new(portable(&real, base).as_os_str().as_bytes(), &Digest::of(&contents).hash));
         }
     }
-    let location = base.join(source).canonicalize().unwrap_or_else(|_| base.join(source));
-    (host.naming(files, portable(&location, &base).as_os_str().as_bytes(), location.as_os_str().as_bytes()), paths)
+    let location = folder.join(&source.path).canonicalize().unwrap_or_else(|_| folder.join(&source.path));
+    let relative = portable(&location, base);
+    // A base directory holds the whole program, so a path from it tells any two units apart.
+    let location = if source.base.is_some() { &relative } else { &location };
+    (host.naming(files, relative.as_os_str().as_bytes(), location.as_os_str().as_bytes()), paths)
 }

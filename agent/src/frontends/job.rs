@@ -2,15 +2,14 @@
 
 use super::passes::Frontends;
 use super::source::Source;
-use super::survey::{Survey, named_paths};
+use crate::facts::{Start, path_of};
 use crate::workdir::Workdir;
-use kfarm_proto::{ActionResult, Failure, FailureKind, FrontendsResult, Toolchain};
+use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Presence, Toolchain};
 use kfarm_toolchain::Slots;
+use kfarm_toolchain::flags::{self, Inputs, Side};
 use prost::Message;
-use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Component, Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Where clang looks for the system's headers.
 const SYSTEM: [&str; 2] = ["/usr", "/include"];
@@ -32,6 +31,16 @@ fn check_inside(roots: &[PathBuf], path: &Path) -> Result<(), Failure> {
     }
 }
 
+/// Accepts only flags that may travel.
+pub fn check_flags(job: &kfarm_proto::Frontends) -> Result<(), Failure> {
+    let sides = [Side::Host].into_iter().chain(std::iter::repeat(Side::Device));
+    job.passes
+        .iter()
+        .zip(sides)
+        .try_for_each(|(pass, side)| flags::check_frontend(&pass.flags, side))
+        .map_err(Failure::invalid)
+}
+
 pub(crate) async fn run_job(
     workdir: &Workdir<'_>,
     toolchain: &Toolchain,
@@ -39,10 +48,12 @@ pub(crate) async fn run_job(
 ) -> Result<ActionResult, Failure> {
     let agent = workdir.agent;
     let clang = agent.tools.find("clang", toolchain.clang.as_ref())?;
-    let paths = named_paths(job)?;
+    check_flags(job)?;
     let source = Source::of_job(&clang.program, job)?;
-    let named = || paths.folders.iter().chain(&paths.forced).chain([&job.source]);
-    if named().chain([&job.folder]).any(|path| path.len() > 4096) {
+    let (inputs, path) = (Inputs::of(&source.passes), source.path.clone());
+    let named =
+        || [&inputs.folders, &inputs.resources, &inputs.forced, &inputs.data].into_iter().flatten().chain([&path]);
+    if named().chain([&source.folder]).any(|path| path.as_os_str().len() > 4096) {
         return Err(Failure::invalid("the action has a path that cannot be one"));
     }
     let folder = Path::new(&job.folder);
@@ -52,7 +63,7 @@ pub(crate) async fn run_job(
     roots.extend(of_tools.chain(SYSTEM.map(Path::new)).map(resolve));
     named().try_for_each(|path| check_inside(&roots, &folder.join(path)))?;
 
-    let start = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i128;
+    let start = Start::now(folder);
     // The job has one of the agent's slots, so its passes take turns.
     let slots = &Slots::new(NonZeroUsize::MIN, None, None);
     let readable = (agent.confine && clang.files.is_some()).then(|| roots.clone());
@@ -63,32 +74,24 @@ pub(crate) async fn run_job(
         .await
         .map_err(|failure| Failure { diagnostics: String::new(), ..failure })?;
 
-    let mut files: BTreeSet<PathBuf> = [PathBuf::from(&job.source)].into();
-    for pass in 0..result.passes.len() {
-        files.extend(frontends.included(pass)?);
-    }
-    let places = || paths.folders.iter().map(Path::new).chain([Path::new("")]);
-    files.extend(paths.forced.iter().flat_map(|name| places().map(move |place| place.join(name))));
-    files.retain(|file| folder.join(file).exists());
-    files.iter().try_for_each(|file| check_inside(&roots, &folder.join(file)))?;
-    let files: Option<Vec<String>> = files.into_iter().map(|file| file.into_os_string().into_string().ok()).collect();
-    result.files = files.ok_or_else(|| Failure::invalid("a header's name is not UTF-8"))?;
-
-    let survey = Survey::take(folder, &paths.folders, &result.files);
-    if survey.last_change >= start || job.to_object && survey.has_incbin {
+    let facts = frontends.facts(&result.passes, start, job.to_object)?;
+    let present = facts.probes.iter().filter(|probe| probe.presence() != Presence::Missing).map(|probe| &probe.path);
+    let seen =
+        facts.files.iter().map(|file| &file.path).chain(present).chain(facts.absences.iter().map(|at| &at.folder));
+    seen.into_iter().try_for_each(|path| check_inside(&roots, &folder.join(path_of(path))))?;
+    if facts.is_doubtful {
         return Err(Failure::new(FailureKind::NotCacheable, "the files changed during the compile, or include others"));
     }
-    result.survey = Some(survey.digest);
-    Ok(ActionResult {
-        output: Some(workdir.store.put_blob(result.encode_to_vec().into()).await?),
-        ..ActionResult::default()
-    })
+    let checks = facts.unrepeatable.is_empty().then(|| Check::Repeatable.into()).into_iter().collect();
+    result.facts = Some(facts);
+    let output = Some(workdir.store.put_blob(result.encode_to_vec().into()).await?);
+    Ok(ActionResult { output, checks, ..ActionResult::default() })
 }
 
 async fn run_passes(frontends: &Frontends<'_>, to_object: bool) -> Result<FrontendsResult, Failure> {
     let mut result = FrontendsResult::default();
     if to_object {
-        result.passes.push(frontends.object().await?);
+        result.passes.push(frontends.object(&["-emit-obj".into()]).await?);
     } else if let (pass, Some(host)) = frontends.host().await? {
         result = host.result(pass);
         result.passes.extend(frontends.devices(&host).await?);

@@ -4,9 +4,8 @@ mod file_ids;
 mod job;
 mod passes;
 mod source;
-mod survey;
 
+pub use job::check_flags;
 pub(crate) use job::run_job;
 pub use passes::{Frontends, Host};
 pub use source::{Source, language};
-pub use survey::{Survey, named_paths};

@@ -4,12 +4,15 @@
 
 use super::file_ids;
 use super::source::Source;
+use crate::facts::{self, Start};
 use crate::workdir::{disk_failure, exit_failure, run_failure};
 use kfarm_cache::Store;
 use kfarm_ir::{HostModule, Naming};
-use kfarm_proto::{Failure, FailureKind, FrontendsResult, Pass};
+use kfarm_proto::{Facts, Failure, FailureKind, FrontendsResult, Pass};
 use kfarm_toolchain::depfile::{self, PASS_TARGET};
+use kfarm_toolchain::flags::Inputs;
 use kfarm_toolchain::{Finished, Limits, Slots, confinement};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -101,15 +104,41 @@ impl Frontends<'_> {
     }
 
     /// The paths that a finished pass's headers may have, system headers included.
-    pub(super) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
+    fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
         Ok(depfile::graph_paths(&fs::read(self.file(pass, "dot")).map_err(disk_failure)?))
     }
 
-    /// Compiles a plain file in one step.
-    pub(super) async fn object(&self) -> Result<Pass, Failure> {
-        let (pass, Some(object)) = self.pass(0, &["-emit-obj".into()]).await? else { return Ok(Pass::default()) };
-        kfarm_image::symbols(&object).map_err(Failure::environment)?;
-        Ok(Pass { output: Some(self.store.put_blob(object.into()).await?), ..pass })
+    /// What the finished passes saw. `may_assemble` if they gave an object, whose IR nothing has checked.
+    pub fn facts(&self, passes: &[Pass], start: Start, may_assemble: bool) -> Result<Facts, Failure> {
+        let Source { folder, path, .. } = &self.source;
+        let inputs = Inputs::of(&self.source.passes);
+        // The graph lacks what a precompiled header read, and a depfile may lack the system's headers. Only a depfile's
+        // paths are sure, so one of those that is gone must count.
+        let mut possible = BTreeSet::new();
+        for number in 0..passes.len() {
+            let graph = self.included(number)?;
+            possible.extend(
+                graph.iter().flat_map(|file| Some(inputs.sysroot.as_ref()?.join(file.strip_prefix("/").ok()?))),
+            );
+            possible.extend(graph);
+        }
+        let places = || inputs.folders.iter().map(PathBuf::as_path).chain([Path::new("")]);
+        possible.extend(inputs.forced.iter().flat_map(|name| places().map(move |place| place.join(name))));
+        possible.retain(|file| folder.join(file).is_file());
+        possible.extend(passes.iter().flat_map(|pass| depfile::paths(&pass.depfile)).chain([path.clone()]));
+        Ok(facts::gather(folder, &inputs, &possible, start, may_assemble))
+    }
+
+    /// Compiles a plain file in one step. `action` says to what. There is no output when the source has an error.
+    pub async fn object(&self, action: &[OsString]) -> Result<Pass, Failure> {
+        let (mut pass, object) = self.pass(0, action).await?;
+        if let Some(object) = object {
+            if !object.starts_with(kfarm_image::BITCODE_MAGIC) {
+                kfarm_image::symbols(&object).map_err(Failure::environment)?;
+            }
+            pass.output = Some(self.store.put_blob(object.into()).await?);
+        }
+        Ok(pass)
     }
 
     /// There is no `Host` when the source has an error.
@@ -117,7 +146,7 @@ impl Frontends<'_> {
         let (mut pass, output) = self.pass(0, &Self::to_ir()).await?;
         let Some(text) = output.map(module_text).transpose()? else { return Ok((pass, None)) };
         let module = HostModule::parse(&text).map_err(Failure::invalid)?;
-        let (naming, files) = file_ids::naming(&module, &self.source.folder, &self.source.path, &self.included(0)?);
+        let (naming, files) = file_ids::naming(&module, &self.source, &self.included(0)?);
         pass.output = Some(self.store.put_blob(naming.apply(module.text()).into()).await?);
         let entries = module.entries().iter().map(|entry| naming.apply(entry)).collect();
         let file = |entry: &String| Naming::inode_of(entry).and_then(|inode| files.get(&inode)).cloned();

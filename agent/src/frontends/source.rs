@@ -5,6 +5,8 @@ use kfarm_toolchain::{Language, Unit};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+const SYSTEM_HEADERS: &str = "-sys-header-deps";
+
 #[derive(Clone, Debug)]
 pub struct Source {
     pub clang: PathBuf,
@@ -14,6 +16,8 @@ pub struct Source {
     /// The flags of each pass, the host's first.
     pub passes: Vec<Vec<OsString>>,
     pub depfile: bool,
+    /// As `Frontends.base`.
+    pub base: Option<PathBuf>,
 }
 
 pub fn language(language: Language) -> kfarm_proto::Language {
@@ -27,13 +31,19 @@ impl Source {
     /// In the working folder.
     pub fn of_unit(unit: &Unit) -> Self {
         let passes = [&unit.frontend_flags].into_iter().chain(unit.devices.iter().map(|device| &device.frontend_flags));
+        // At the end, wherever the driver put it, so that commands with and without `-MD` share their entries.
+        let flags = |flags: &Vec<OsString>| {
+            let others = flags.iter().filter(|flag| *flag != SYSTEM_HEADERS).cloned();
+            others.chain(unit.lists_system_headers().then(|| SYSTEM_HEADERS.into())).collect()
+        };
         Self {
             clang: unit.clang.clone(),
             folder: ".".into(),
             path: unit.source.clone(),
             language: unit.language,
-            passes: passes.cloned().collect(),
-            depfile: unit.depfile.is_some(),
+            passes: passes.map(flags).collect(),
+            depfile: true,
+            base: unit.base.clone(),
         }
     }
 
@@ -49,6 +59,7 @@ impl Source {
             language: known.ok_or_else(|| Failure::invalid("the action names no language"))?,
             passes: job.passes.iter().map(|pass| pass.flags.iter().map(Into::into).collect()).collect(),
             depfile: job.depfile,
+            base: Some(&job.base).filter(|base| !base.is_empty()).map(Into::into),
         })
     }
 
@@ -63,6 +74,7 @@ impl Source {
             language: language(self.language).into(),
             passes: self.passes.iter().map(pass).collect::<Option<_>>()?,
             depfile: self.depfile,
+            base: self.base.as_deref().map_or(Some(""), Path::to_str)?.to_owned(),
             ..Frontends::default()
         })
     }

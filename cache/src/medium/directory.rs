@@ -4,23 +4,29 @@
 
 use super::{Entry, Medium};
 use bytes::Bytes;
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 use tokio::task::spawn_blocking;
 
 #[derive(Clone, Debug)]
 pub struct Directory(pub PathBuf);
 
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    result.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
+/// On NFS, a file that another node has just removed is stale and not missing.
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    let is_gone = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle);
+    result.map(Some).or_else(|error| if is_gone(&error) { Ok(None) } else { Err(error) })
 }
 
 fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
+    // Only "now" may be set by users other than the owner, and it is by the file server's clock.
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     // A read-only cache can still be read.
-    if_present(File::open(path).inspect(|file| drop(file.set_modified(SystemTime::now()))))
+    if_present(
+        File::open(path).inspect(|file| _ = futimens(file, &Timestamps { last_access: now, last_modification: now })),
+    )
 }
 
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
@@ -54,8 +60,7 @@ impl Medium for Directory {
         spawn_blocking(move || {
             let Some(mut file) = open_and_touch(&path)? else { return Ok(None) };
             let mut contents = Vec::new();
-            file.read_to_end(&mut contents)?;
-            Ok(Some(contents.into()))
+            Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
         })
         .await?
     }

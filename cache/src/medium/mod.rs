@@ -1,9 +1,11 @@
 //! Where entries lie. A medium knows names and bytes, and checks nothing.
 
 mod directory;
+mod read_only;
 mod s3;
 
 pub use directory::Directory;
+pub(crate) use read_only::ReadOnly;
 pub use s3::S3;
 
 use bytes::Bytes;

@@ -4,7 +4,9 @@ use super::Api;
 use super::tokens::{Role, require};
 use crate::Caller;
 use kfarm_proto::farm_server::Farm;
-use kfarm_proto::{ExecuteRequest, ExecuteResponse, FarmStatus, ModuleRequest, ModuleResponse, StatusRequest};
+use kfarm_proto::{
+    Action, ExecuteRequest, ExecuteResponse, FarmStatus, KnownFrontends, ModuleRequest, ModuleResponse, StatusRequest,
+};
 use tonic::{Request, Response, Status};
 
 #[tonic::async_trait]
@@ -23,6 +25,12 @@ impl Farm for Api {
             Ok(result) => ModuleResponse { result: Some(result), failure: None },
             Err(failure) => ModuleResponse { result: None, failure: Some(failure) },
         }))
+    }
+
+    async fn find_frontends(&self, request: Request<Action>) -> Result<Response<KnownFrontends>, Status> {
+        require(&request, Role::Client)?;
+        let key = request.get_ref().manifest_key().ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
+        Ok(Response::new(self.0.coordinator.store.known_frontends(&key).await))
     }
 
     async fn get_status(&self, _request: Request<StatusRequest>) -> Result<Response<FarmStatus>, Status> {

@@ -83,6 +83,10 @@ impl<'a> Program<'a> {
         self.module.symbols.iter().enumerate()
     }
 
+    pub fn defines(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|id| self.module.symbols[id].defined)
+    }
+
     pub fn kernels(&self) -> Vec<String> {
         self.kernels.iter().map(|&id| self.name(id)).collect()
     }

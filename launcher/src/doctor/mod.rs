@@ -3,7 +3,7 @@
 mod mends;
 mod trial;
 
-use crate::settings::{DIR, Settings};
+use crate::settings::{DIR, Settings, SettingsError};
 use kfarm_cache::Shelf;
 use std::ffi::OsString;
 use std::fmt;
@@ -45,7 +45,11 @@ impl fmt::Display for Finding {
 /// `command` is a compiler, or flags, or both. Each finding is reported as soon as it is made.
 ///
 /// Returns whether GPU code can be built.
-pub fn examine(command: &[OsString], mut report: impl FnMut(&Finding)) -> bool {
+pub fn examine(
+    settings: Result<Settings, SettingsError>,
+    command: &[OsString],
+    mut report: impl FnMut(&Finding),
+) -> bool {
     let mut healthy = true;
     let mut note = |subject, verdict| {
         let good = !matches!(verdict, Verdict::Bad { .. });
@@ -53,14 +57,14 @@ pub fn examine(command: &[OsString], mut report: impl FnMut(&Finding)) -> bool {
         report(&Finding { subject, verdict });
         good
     };
-    match Settings::from_env() {
+    match settings {
         Ok(settings) => {
             let (memory, time) = (settings.limits.memory >> 20, humantime::format_duration(settings.limits.time));
             note("settings", Verdict::Good(format!("{} slots, {memory} MiB and {time} for each tool", settings.slots)));
             for (subject, verdict) in check_services(&settings) {
                 note(subject, verdict);
             }
-            match Trial::new(command, settings.limits) {
+            match Trial::new(command, &settings) {
                 Ok(trial) => trial.run(&mut note),
                 Err(verdict) => _ = note("compiler", verdict),
             }
@@ -101,6 +105,9 @@ async fn check_farm(settings: &Settings, url: &str) -> Verdict {
 async fn check_cache(settings: &Settings) -> Verdict {
     let hint = format!("set {} to a folder that you can write; until then nothing is reused", DIR.name);
     let Some(dir) = &settings.dir else { return Verdict::Warning { cause: "there is no home folder".into(), hint } };
+    if settings.read_only {
+        return Verdict::Good(format!("{}, read-only", dir.display()));
+    }
     match Shelf::in_folder(dir).check_writable().await {
         Ok(()) => Verdict::Good(dir.display().to_string()),
         Err(error) => Verdict::Warning { cause: format!("cannot write to {}: {error}", dir.display()), hint },

@@ -1,7 +1,7 @@
 //! The doctor's trial builds. They go through this program in strict mode, with a cache of their own.
 
 use super::{Verdict, default_compiler, mends};
-use crate::settings::{DIR, STRICT, TOKEN};
+use crate::settings::{DIR, READ_ONLY, STRICT, Settings};
 use kfarm_toolchain::Limits;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -35,6 +35,7 @@ pub(super) struct Trial {
     folder: TempDir,
     runtime: Runtime,
     limits: Limits,
+    settings: Vec<(&'static str, OsString)>,
 }
 
 fn bad(cause: impl ToString, hint: &str) -> Verdict {
@@ -46,12 +47,13 @@ fn chooses_target(flag: &OsString) -> bool {
 }
 
 impl Trial {
-    pub fn new(command: &[OsString], limits: Limits) -> Result<Self, Verdict> {
+    pub fn new(command: &[OsString], settings: &Settings) -> Result<Self, Verdict> {
+        let (limits, settings) = (settings.limits, settings.layers.as_environment().collect());
         let no_folder = |error| bad(error, "set TMPDIR to a folder that you can write");
-        let folder = TempDir::with_prefix("kfarm-").map_err(no_folder)?;
+        let folder = kfarm_agent::scratch_folder().map_err(no_folder)?;
         std::fs::write(folder.path().join("trial.c"), PROGRAM).map_err(no_folder)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(no_folder)?;
-        let mut trial = Self { compiler: PathBuf::new(), flags: command.to_vec(), folder, runtime, limits };
+        let mut trial = Self { compiler: PathBuf::new(), flags: command.to_vec(), folder, runtime, limits, settings };
         trial.compiler = if command.first().is_some_and(|first| !first.to_string_lossy().starts_with('-')) {
             trial.flags.remove(0).into()
         } else {
@@ -82,12 +84,13 @@ impl Trial {
     fn build(&self, flags: &[OsString]) -> Result<(), String> {
         let mut compile = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
         compile
+            .envs(self.settings.clone())
+            .env(READ_ONLY.name, "0")
             .env(STRICT.name, "1")
             .env(DIR.name, self.file("cache"))
             .arg(&self.compiler)
             .args(["-fopenmp", "-O2"])
             .args(flags);
-        compile.envs(std::env::var_os(TOKEN.name).map(|token| (TOKEN.name, token)));
         self.output(compile.args(["-c", "-o"]).arg(self.file("trial.o")).args(["-x", "c"]).arg(self.file("trial.c")))?;
         if !crate::stats::load(&self.file("cache")).is_ok_and(|stats| stats.kernels > 0) {
             return Err("kfarm: error: with these flags the command has nothing for kfarm to do".to_owned());

@@ -53,7 +53,12 @@ impl<'a> Embedded<'a> {
 
     pub async fn toolchain(&self, clang: &Path, ptxas: Option<&Path>) -> Result<Toolchain, Failure> {
         let tools = &self.agent().await?.tools;
-        Ok(Toolchain { clang: tools.digest(clang), ptxas: ptxas.and_then(|ptxas| tools.digest(ptxas)) })
+        Ok(Toolchain { clang: tools.digest(clang), ptxas: ptxas.and_then(|ptxas| tools.digest(ptxas)), opt: None })
+    }
+
+    /// `None` before they are identified.
+    pub fn tools(&self) -> Option<&Tools> {
+        Some(&self.agent.get()?.tools)
     }
 
     /// Runs until it is dropped. Returns only if the agent cannot start.

@@ -18,6 +18,8 @@ use kfarm_proto::{
     Task, Toolchain,
 };
 use kfarm_toolchain::{Slots, Unit};
+use kfarm_transport::Connection;
+use prost::bytes::Bytes;
 use remote::{Ending, Remote};
 use std::path::{Path, PathBuf};
 
@@ -36,10 +38,36 @@ impl<'a> Farm<'a> {
         Ok(Self { embedded, remote, strict: settings.strict })
     }
 
-    pub fn for_units(session: &'a Session<'a>, units: &[Unit]) -> Result<Self, Stop> {
+    pub fn programs(units: &[Unit]) -> impl Iterator<Item = (ToolKind, PathBuf)> {
         let assemblers = units.iter().flat_map(|unit| &unit.devices).filter_map(|device| device.ptxas.as_ref());
         let compilers = units.iter().map(|unit| (ToolKind::Clang, unit.clang.clone()));
-        Self::new(session, assemblers.map(|ptxas| (ToolKind::Ptxas, ptxas.program.clone())).chain(compilers).collect())
+        assemblers.map(|ptxas| (ToolKind::Ptxas, ptxas.program.clone())).chain(compilers)
+    }
+
+    pub fn for_units(session: &'a Session<'a>, units: &[Unit]) -> Result<Self, Stop> {
+        Self::new(session, Self::programs(units).collect())
+    }
+
+    /// The files that decide what its tools do, if those can be known.
+    pub fn tool_files(&self) -> Option<Vec<PathBuf>> {
+        self.embedded.tools()?.files()
+    }
+
+    /// Whether no tool was replaced since it was identified.
+    pub fn has_same_tools(&self) -> bool {
+        self.embedded.tools().is_some_and(|tools| tools.changed().is_none())
+    }
+
+    /// A blob that may be on the farm alone.
+    pub async fn blob(&self, digest: Option<&Digest>) -> Result<Bytes, Stop> {
+        if let Some((remote, digest)) = self.remote.as_ref().zip(digest)
+            && !self.store().has_blob(digest).await
+        {
+            let pull =
+                async |connection: &Connection| Ok(connection.pull(self.store(), vec![digest.clone()]).await.is_ok());
+            self.settle(remote.call(&[], pull).await)?;
+        }
+        Ok(self.store().blob(digest).await?)
     }
 
     /// Puts a bitcode library into the store.

@@ -37,7 +37,7 @@ pub(super) enum Ending {
 
 pub(super) struct Remote<'a> {
     url: &'a str,
-    settings: &'a Settings,
+    pub settings: &'a Settings,
     pub store: Store,
     outage: Outage,
     impatient: bool,
@@ -53,7 +53,7 @@ fn outputs<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<Digest> {
 
 impl<'a> Remote<'a> {
     pub fn new(url: &'a str, settings: &'a Settings, store: Store) -> Self {
-        let outage = Outage::new(settings.dir.as_deref(), url);
+        let outage = Outage::new(settings.writable_dir(), url);
         let impatient = !settings.strict && outage.is_recent();
         let (connection, has_connected, lost, usage) = Default::default();
         Self { url, settings, store, outage, impatient, connection, has_connected, lost, usage }

@@ -15,7 +15,11 @@ pub(crate) fn describe(module: &ModuleResult, architecture: &str, files: &HashMa
     for piece in &module.pieces {
         let Ok(result) = result_of(piece.outcome.as_ref()) else { continue };
         let restore = restorer(piece);
-        for usage in &result.kernels {
+        // Only ptxas gives figures, but the files of other kernels are worth keeping too.
+        let unmeasured = piece.kernels.iter().filter(|_| result.kernels.is_empty());
+        let unmeasured: Vec<_> =
+            unmeasured.map(|name| KernelUsage { name: name.clone(), ..KernelUsage::default() }).collect();
+        for usage in result.kernels.iter().chain(&unmeasured) {
             let repairs = result.repairs.iter().filter(|repair| repair.kernels.contains(&usage.name));
             let name = restore(&usage.name);
             kernels.push(KernelReport {

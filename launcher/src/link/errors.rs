@@ -4,7 +4,7 @@ use super::inputs::Input;
 use crate::blame::{self, Atlas, Message, Printer, Severity};
 use crate::kernels::record;
 use crate::session::Session;
-use kfarm_agent::frontends::{Source, named_paths};
+use kfarm_agent::frontends::Source;
 use kfarm_image::Symbols;
 use kfarm_ir::{Place, Program, demangle};
 use kfarm_toolchain::complaint::{self, Overflow};
@@ -16,7 +16,11 @@ use tokio::sync::OnceCell;
 const MOST_SOURCES: usize = 16;
 
 /// An object that kfarm made, and can find the lines of.
-struct Suspect {
+pub(super) struct Suspect {
+    /// Each kernel, with its file as seen from the working folder.
+    files: Vec<(String, String)>,
+    /// Its device code for LTO, in which a symbol's name is plain to see.
+    bitcode: Vec<u8>,
     symbols: Symbols,
     constant_bytes: u64,
     source: Source,
@@ -32,10 +36,12 @@ struct Inquiry<'a> {
 }
 
 impl Suspect {
-    async fn new(session: &Session<'_>, clang: &Path, input: &Input) -> Option<Self> {
-        let frontends = record::find(session.shelf.as_ref(), &input.images).await?.frontends?;
-        // Others may write to the cache, so its flags get the check that an agent would give them.
-        named_paths(&frontends).ok()?;
+    pub async fn new(session: &Session<'_>, clang: &Path, input: &Input) -> Option<Self> {
+        let report = record::find(session.shelf.as_ref(), &input.images).await?;
+        let frontends = report.frontends?;
+        // Others may write to the cache, so a flag that could load code or write a file must not be run.
+        let is_known = kfarm_toolchain::flags::are_harmless;
+        frontends.passes.iter().all(|pass| is_known(&pass.flags)).then_some(())?;
         let source = Source::of_job(clang, &frontends).ok()?;
         let (mut symbols, mut constant_bytes) = (Symbols::default(), 0);
         for image in input.images.iter().filter(|image| image.is_elf()) {
@@ -45,7 +51,37 @@ impl Suspect {
             constant_bytes += kfarm_image::resources(&image.bytes).ok()?.constant_bytes;
         }
         let folder = Some(source.folder.clone()).filter(|folder| std::env::current_dir().ok().as_ref() != Some(folder));
-        Some(Self { symbols, constant_bytes, source, folder: folder.unwrap_or_default(), module: OnceCell::new() })
+        let folder = folder.unwrap_or_default();
+        let file = |at: kfarm_proto::KernelReport| Some((at.usage?.name, folder.join(at.file).display().to_string()));
+        let files: Vec<(String, String)> =
+            report.kernels.into_iter().filter(|at| !at.file.is_empty()).filter_map(file).collect();
+        symbols.defined.extend(files.iter().map(|(kernel, _)| kernel.clone()));
+        let bitcode =
+            input.images.iter().find(|image| !image.is_elf()).map(|image| image.bytes.clone()).unwrap_or_default();
+        Some(Self { files, bitcode, symbols, constant_bytes, source, folder, module: OnceCell::new() })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().map(|(kernel, file)| (&**kernel, &**file))
+    }
+
+    /// The object of the first of the kernels, and what is known of places in it.
+    pub async fn holding<'s>(
+        session: &Session<'_>,
+        all: &'s [Self],
+        kernels: &[String],
+    ) -> (Option<&'s Self>, Atlas<'s>) {
+        match all.iter().find(|suspect| kernels.first().is_some_and(|first| suspect.symbols.defined.contains(first))) {
+            Some(suspect) => (Some(suspect), suspect.atlas(session).await),
+            None => (None, Atlas::default()),
+        }
+    }
+
+    pub fn anchored(suspect: Option<&Self>, message: Message) -> Message {
+        match suspect {
+            Some(suspect) => suspect.anchor_message(message),
+            None => message,
+        }
     }
 
     async fn atlas(&self, session: &Session<'_>) -> Atlas<'_> {
@@ -83,7 +119,13 @@ pub(crate) fn undefined_message(place: Place, symbol: &str, user: &str) -> Messa
 
 impl Inquiry<'_> {
     fn users<'s>(&'s self, symbol: &'s String) -> impl Iterator<Item = &'s Suspect> {
-        self.suspects.iter().filter(move |suspect| suspect.symbols.undefined.contains(symbol)).take(MOST_SOURCES)
+        self.suspects
+            .iter()
+            .filter(move |suspect| {
+                suspect.symbols.undefined.contains(symbol)
+                    || memchr::memmem::find(&suspect.bitcode, symbol.as_bytes()).is_some()
+            })
+            .take(MOST_SOURCES)
     }
 
     /// The calls that lead to these exported functions from the kernels of other sources.

@@ -46,7 +46,7 @@ pub(crate) fn read(file: &Path) -> io::Result<Vec<Input>> {
 }
 
 /// The values of a flag of one letter, joined or not.
-fn values<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item = &'a OsStr> {
+pub(super) fn values<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<Item = &'a OsStr> {
     args.iter().enumerate().filter_map(move |(at, arg)| match arg.as_bytes().strip_prefix(flag.as_bytes())? {
         b"" => args.get(at + 1).map(OsString::as_os_str),
         joined => Some(OsStr::from_bytes(joined)),

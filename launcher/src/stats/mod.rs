@@ -20,6 +20,10 @@ pub struct Stats {
     pub compiles: u64,
     /// Compiles that ended in an error from a frontend or a backend, a limit or strict mode.
     pub failures: u64,
+    /// Those whose object came from the source manifest.
+    pub source_hits: u64,
+    /// Links whose device LTO kfarm ran, once for each architecture. Their kernels and pieces count below.
+    pub lto_links: u64,
     /// Counted once for each architecture.
     pub kernels: u64,
     /// Kernels whose piece came from the cache.
@@ -37,12 +41,17 @@ pub struct Stats {
     pub whole_modules: BTreeMap<String, u64>,
     /// Pieces that needed a repair, by its construct.
     pub repairs: BTreeMap<String, u64>,
-    /// Plain C and C++ files whose object came from a farm.
+    /// Plain C and C++ files whose object came from the source manifest, and those that kfarm had to compile.
+    pub plain_hits: u64,
+    pub plain_misses: u64,
+    /// Those of the latter whose object came from a farm.
     pub plain_compiles: u64,
     /// Calls to a farm that gave a result.
     pub farm_requests: u64,
     /// Actions that its agents ran for them.
     pub farm_jobs: u64,
+    /// Sources whose frontends came from the farm's manifest.
+    pub farm_source_hits: u64,
     /// Sources whose frontends ran on an agent.
     pub farm_frontends: u64,
     /// Those that had to run here again, since the agent saw other files.
@@ -76,6 +85,11 @@ impl Stats {
     fn add(&mut self, more: &Self) {
         self.compiles += more.compiles;
         self.failures += more.failures;
+        self.source_hits += more.source_hits;
+        self.lto_links += more.lto_links;
+        self.plain_hits += more.plain_hits;
+        self.plain_misses += more.plain_misses;
+        self.farm_source_hits += more.farm_source_hits;
         self.kernels += more.kernels;
         self.hits += more.hits;
         self.pieces += more.pieces;
@@ -108,6 +122,7 @@ impl fmt::Display for Stats {
         let share =
             |part: u64, all: u64| (part * 100).checked_div(all).map_or(String::new(), |share| format!(" ({share}%)"));
         writeln!(out, "compiles          {}", self.compiles)?;
+        writeln!(out, "  hits            {}{}", self.source_hits, share(self.source_hits, self.compiles))?;
         writeln!(out, "  failed          {}", self.failures)?;
         writeln!(out, "kernels           {}", self.kernels)?;
         writeln!(out, "  hits            {}{}", self.hits, share(self.hits, self.kernels))?;
@@ -115,6 +130,10 @@ impl fmt::Display for Stats {
         writeln!(out, "  hits            {}{}", self.piece_hits, share(self.piece_hits, self.pieces))?;
         writeln!(out, "  compiled        {}", self.pieces_compiled)?;
         writeln!(out, "host code hits    {}", self.host_hits)?;
+        let plain = self.plain_hits + self.plain_misses;
+        writeln!(out, "plain files       {plain}")?;
+        writeln!(out, "  hits            {}{}", self.plain_hits, share(self.plain_hits, plain))?;
+        writeln!(out, "device LTO links  {}", self.lto_links)?;
         writeln!(out, "time saved        {:.1} s", self.time_saved_seconds)?;
         let mut reasons = vec![("fallbacks", &self.fallbacks), ("whole modules", &self.whole_modules)];
         reasons.extend((!self.repairs.is_empty()).then_some(("repairs", &self.repairs)));
@@ -125,7 +144,8 @@ impl fmt::Display for Stats {
                 "  frontends       {} ({} more saw other files)",
                 self.farm_frontends, self.farm_frontends_rejected
             )?;
-            writeln!(out, "plain files       {}", self.plain_compiles)?;
+            writeln!(out, "  plain files     {}", self.plain_compiles)?;
+            writeln!(out, "farm source hits  {}", self.farm_source_hits)?;
             writeln!(out, "checked on a GPU  {}", self.pieces_checked_on_gpu)?;
             reasons.push(("takeovers", &self.takeovers));
         }

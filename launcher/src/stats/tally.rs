@@ -2,12 +2,13 @@
 
 use super::{Incident, Stats};
 use crate::stop::Fallback;
-use kfarm_proto::{ModuleResult, Origin, Outcome, PieceResult};
+use kfarm_proto::{ManifestEntry, ModuleResult, Origin, Outcome, PieceResult};
 use kfarm_toolchain::Invocation;
 use std::path::Path;
 
 const SOURCE_EXTENSIONS: &[&str] = &["c", "C", "cc", "cp", "cpp", "cxx", "c++"];
 
+#[derive(Default)]
 pub(crate) struct Tally {
     pub(super) stats: Stats,
     /// Set when kfarm made the object.
@@ -24,8 +25,41 @@ impl Tally {
         Self { stats: usage, source: None, has_host_code: false }
     }
 
-    pub fn of_plain_compile() -> Self {
-        Self::of_farm(Stats { plain_compiles: 1, ..Stats::default() })
+    pub fn of_plain_compile(on_farm: bool) -> Self {
+        Self::of_farm(Stats { plain_misses: 1, plain_compiles: on_farm.into(), ..Stats::default() })
+    }
+
+    /// For outputs that came from the source manifest.
+    pub fn of_hit(source: &Path, entry: &ManifestEntry) -> Self {
+        let ManifestEntry { kernels, pieces, .. } = *entry;
+        let stats = Stats { time_saved_seconds: entry.millis as f64 / 1e3, ..Stats::default() };
+        let stats = match entry.report {
+            Some(_) => Stats {
+                compiles: 1,
+                source_hits: 1,
+                host_hits: 1,
+                kernels,
+                hits: kernels,
+                pieces,
+                piece_hits: pieces,
+                ..stats
+            },
+            None => Stats { plain_hits: 1, ..stats },
+        };
+        Self { stats, source: Some(source.display().to_string()), has_host_code: true }
+    }
+
+    /// The counts that a later hit is to add. `millis` is what the compile took, beside what it reused.
+    pub fn for_manifest(&self, millis: u64) -> ManifestEntry {
+        let millis = millis + (self.stats.time_saved_seconds * 1e3) as u64;
+        ManifestEntry { kernels: self.stats.kernels, pieces: self.stats.pieces, millis, ..ManifestEntry::default() }
+    }
+
+    /// For one target of a link with device LTO.
+    pub fn of_link(program: &Path, module: &ModuleResult) -> Self {
+        let mut tally = Self::of_compile(program, None, std::slice::from_ref(module));
+        (tally.stats.compiles, tally.stats.lto_links) = (0, 1);
+        tally
     }
 
     pub fn of_failure() -> Self {
@@ -98,7 +132,11 @@ impl Tally {
             (_, 0) => ", compiled the host code",
             _ => ", reused the host code",
         };
+        let is_hit = self.stats.source_hits + self.stats.plain_hits > 0;
         let work = self.source.iter().map(move |source| {
+            if is_hit {
+                return format!("{source}: reused the object");
+            }
             format!("{source}: reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces{host}")
         });
         let outcome = if self.source.is_some() { "not split" } else { "fell back" };

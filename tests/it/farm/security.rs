@@ -127,7 +127,7 @@ impl Direct {
         let offer =
             connection.farm().get_status(StatusRequest {}).await.unwrap().into_inner().agents.remove(0).offer.unwrap();
         assert!(offer.confined, "this test needs a kernel with Landlock");
-        let toolchain = Toolchain { clang: offer.clang[0].digest.clone(), ptxas: None };
+        let toolchain = Toolchain { clang: offer.clang[0].digest.clone(), ptxas: None, opt: None };
         Self { connection, store: Store::local(None), toolchain, _farm: farm }
     }
 

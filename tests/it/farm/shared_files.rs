@@ -72,6 +72,32 @@ fn an_agent_that_sees_other_files_is_not_believed() {
 }
 
 #[test]
+fn another_checkout_gets_what_an_agent_saw_but_never_what_a_client_did() {
+    let (site, _coordinator, _agent) = farm("", "--share shared");
+    site.run("cp -r shared private; cp -r shared another");
+    let build = |checkout: &str, cache: &str| {
+        let compile = "-g -I$PWD/early -I$PWD/late -c; kfarm clang++ -O2 $PWD/plain.cpp -I$PWD/late -c";
+        let before =
+            format!("{}export KFARM_DIR=$SANDBOX/{cache} KFARM_BASE_DIR=$SANDBOX/{checkout}", site.as_client());
+        let stats =
+            site.run(&format!("{before}; cd {checkout}; kfarm clang {OFFLOAD} $PWD/a.c {compile}; kfarm stats --json"));
+        let stats: serde_json::Value = serde_json::from_str(&stats).unwrap();
+        ["farm_source_hits", "farm_frontends", "pieces_compiled"].map(|field| stats[field].as_u64().unwrap())
+    };
+    assert_eq!(build("private", "first"), [0, 0, 1]);
+    assert_eq!(build("another", "second"), [0, 0, 0]);
+    assert_eq!(build("shared", "third"), [0, 2, 0]);
+    assert_eq!(build("another", "fourth"), [2, 0, 0]);
+    assert!(
+        ["a.o", "plain.o"]
+            .iter()
+            .all(|name| site.read(&format!("another/{name}")) == site.read(&format!("shared/{name}")))
+    );
+    site.write("another/early/b.h", "#define VALUE 5\n");
+    assert_eq!(build("another", "fifth"), [1, 0, 1]);
+}
+
+#[test]
 fn a_plain_file_is_compiled_whole_where_the_files_are_shared() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
     for command in ["clang++ -O2 plain.cpp", "clang++ -O3 -g -ffast-math -march=native plain.cpp", "clang -fopenmp a.c"]

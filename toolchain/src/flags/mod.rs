@@ -1,9 +1,11 @@
 //! Sorts the words of a `clang -cc1` job by the stage that needs them.
 
 mod frontend;
+pub(crate) mod inputs;
 mod table;
 
-pub use frontend::{NamedPaths, check_frontend};
+pub use frontend::check_frontend;
+pub use inputs::Inputs;
 
 use std::ffi::OsStr;
 
@@ -20,6 +22,8 @@ pub(crate) enum Stage {
     Backend,
     /// Likewise, but does not survive the renaming of a device module.
     HostBackend,
+    /// Goes to the host's frontend and backend and names a file, so that both must run in the working folder.
+    InPlace,
 }
 
 /// Which module a backend compiles.
@@ -66,7 +70,7 @@ pub(crate) fn sort<W: AsRef<OsStr>>(mut words: &[W], side: Side) -> Result<Vec<(
         let (stage, (flag, rest)) = known.ok_or_else(|| UnknownFlag(first.clone()))?;
         let spelled: Vec<String> = flag.iter().map(text).collect();
         let allowed = match stage {
-            Stage::HostBackend if side == Side::Device => false,
+            Stage::HostBackend | Stage::InPlace if side == Side::Device => false,
             Stage::Backend | Stage::HostBackend => {
                 spelled.iter().all(|word| is_plain(word))
                     && (first != "-mllvm" || is_free_of(table::RISKY_LLVM_PARTS, &spelled[1]))
@@ -80,6 +84,14 @@ pub(crate) fn sort<W: AsRef<OsStr>>(mut words: &[W], side: Side) -> Result<Vec<(
         words = rest;
     }
     Ok(flags)
+}
+
+/// Whether a frontend with these flags loads no code and writes no file.
+pub fn are_harmless(flags: &[String]) -> bool {
+    let is_harmless = |(stage, flag): &(Stage, &[String])| {
+        !matches!(stage, Stage::Action | Stage::Depfile) && !flag.iter().any(|word| word.starts_with('@'))
+    };
+    sort(flags, Side::Host).is_ok_and(|sorted| sorted.iter().all(is_harmless))
 }
 
 /// Accepts only what a launcher would send as a backend's flags.

@@ -1,7 +1,7 @@
 //! The one table of `clang -cc1` flags: how each is spelled, and which stage it belongs to.
 //!
-//! A flag that is not here makes the compile fall back. So a flag may be listed only if it names no file that the
-//! backend reads or writes.
+//! A flag that is not here makes the compile fall back. So a flag that names a file which the backend reads or
+//! writes must be `InPlace`, and that file must be among the unit's inputs or outputs.
 
 use super::Stage::{self, *};
 
@@ -16,12 +16,14 @@ pub(super) const SWITCHES: &[(Stage, &str)] = &[
     (Backend, "-pedantic -pedantic-errors -relaxed-aliasing -no-struct-path-tbaa -no-pointer-tbaa -pointer-tbaa"),
     (Backend, "-nogpulib --mrelax-relocations -dwarf-column-info -no-enable-noundef-analysis -disable-red-zone"),
     (Backend, "-disable-O0-optnone -no-opaque-pointers -opaque-pointers -no-implicit-float"),
+    (Backend, "-flto -flto-unit -fsplit-lto-unit -funified-lto -fcuda-is-device --no-offloadlib -ggnu-pubnames"),
     (HostBackend, "-pg -fcoverage-mapping -fcoverage-mcdc"),
 ];
 
 /// Flags whose value is the next word.
 pub(super) const SEPARATE: &[(Stage, &str)] = &[
-    (Action, "-o -x -fopenmp-host-ir-file-path"),
+    (Action, "-o -x -fopenmp-host-ir-file-path -split-dwarf-output"),
+    (InPlace, "-split-dwarf-file"),
     (Library, "-mlink-builtin-bitcode"),
     (Depfile, "-dependency-file -MT"),
     (Frontend, "-D -U -I -include -imacros -include-pch -isystem -iquote -idirafter -isysroot -iprefix -ivfsoverlay"),
@@ -57,6 +59,9 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
     (Backend, "-fwchar-type= -fzero-call-used-regs= -fbinutils-version= -finline-max-stacksize= -exception-model="),
     (Backend, "-fopenmp-version= -fopenmp-targets= --offload-targets= -fopenmp-target-debug= -gsimple-template-names="),
     (Backend, "-fopenmp-cuda-number-of-sm= -fopenmp-cuda-blocks-per-sm= -fopenmp-cuda-teams-reduction-recs-num="),
+    (Backend, "-flto="),
+    (InPlace, "-fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= -fprofile-remapping-file="),
+    (HostBackend, "-fprofile-instrument-use= -fprofile-instrument=llvm -fprofile-update="),
     (HostBackend, "-fsanitize -fno-sanitize -fprofile-instrument=clang --compress-debug-sections"),
 ];
 

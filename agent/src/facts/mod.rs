@@ -1,0 +1,80 @@
+//! What a compile saw of the file system, in a form that any machine can check against its own.
+//!
+//! Equal files are not enough: a header that did not exist then may now shadow another, or answer `__has_include`.
+
+mod directives;
+mod folders;
+mod gather;
+
+pub use gather::Start;
+pub(crate) use gather::gather;
+
+use folders::Folders;
+use kfarm_proto::{Digest, Facts, FileFact, Presence};
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Changes whenever the file does, since the change time cannot be set back. Never 0.
+pub fn stamp(file: &Metadata) -> u64 {
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()].map(|time| time as u64);
+    let words = [file.dev(), file.ino(), file.len()].into_iter().chain(times);
+    let hash = Digest::of(&words.flat_map(u64::to_le_bytes).collect::<Vec<u8>>()).hash;
+    hash.first_chunk().map_or(1, |first| u64::from_le_bytes(*first) | 1)
+}
+
+/// Opening a file makes NFS ask its server, which a bare `stat` does not. A pipe is not opened for long.
+fn open(path: &Path) -> Option<(File, Metadata)> {
+    use std::os::unix::fs::OpenOptionsExt;
+    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path).ok()?;
+    let metadata = file.metadata().ok().filter(Metadata::is_file)?;
+    Some((file, metadata))
+}
+
+fn contents(mut file: File) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok().map(|_| bytes)
+}
+
+/// `None` unless it is a regular file.
+pub fn digest_of(path: &Path) -> Option<Digest> {
+    Some(Digest::of(&contents(open(path)?.0)?))
+}
+
+fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {
+    let name = path_of(&fact.path);
+    let Some((file, metadata)) = open(&folder.join(name)) else { return Some(format!("{} is gone", name.display())) };
+    let is_same = stamp(&metadata) == fact.stamp || contents(file).map(|bytes| Digest::of(&bytes)) == fact.digest;
+    (!is_same).then(|| format!("{} changed", name.display()))
+}
+
+/// Each fact that no longer holds, in words. Relative paths start from `folder`.
+pub fn changes<'a>(facts: &'a Facts, folder: &'a Path) -> impl Iterator<Item = String> + 'a {
+    let appeared = |path: &Path| format!("{} has appeared where clang looks for a header", path.display());
+    let files = facts.files.iter().filter_map(|fact| file_change(fact, folder));
+    let probes = facts.probes.iter().filter_map(move |probe| {
+        let name = path_of(&probe.path);
+        match (probe.presence(), folders::presence(&folder.join(name))) {
+            (then, now) if then == now => None,
+            (Presence::Missing, _) | (_, Presence::File) => Some(appeared(name)),
+            _ => Some(format!("{} is gone from where clang looks for a header", name.display())),
+        }
+    });
+    let absent = facts.absences.iter().flat_map(move |absence| {
+        let (place, mut folders) = (path_of(&absence.folder), Folders::new(folder));
+        let names: Vec<&Path> = absence.names.split(|&byte| byte == 0).map(path_of).collect();
+        folders.present(place, &names).into_iter().map(move |name| appeared(&place.join(name))).collect::<Vec<_>>()
+    });
+    files.chain(probes).chain(absent)
+}
+
+pub fn hold(facts: &Facts, folder: &Path) -> bool {
+    changes(facts, folder).next().is_none()
+}

@@ -1,0 +1,30 @@
+//! A directory that is only read. What would change it is dropped.
+
+use super::{Directory, Entry, Medium};
+use bytes::Bytes;
+use std::io::{self, ErrorKind};
+
+pub(crate) struct ReadOnly(pub Directory);
+
+#[async_trait::async_trait]
+impl Medium for ReadOnly {
+    async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
+        super::directory::if_present(tokio::fs::read(self.0.0.join(name)).await.map(Bytes::from))
+    }
+
+    async fn write(&self, _name: &str, _contents: Bytes) -> io::Result<()> {
+        Err(ErrorKind::ReadOnlyFilesystem.into())
+    }
+
+    async fn touch(&self, name: &str) -> io::Result<bool> {
+        tokio::fs::try_exists(self.0.0.join(name)).await
+    }
+
+    async fn remove(&self, _name: &str) -> io::Result<()> {
+        Ok(())
+    }
+
+    async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
+        self.0.list(folder).await
+    }
+}

@@ -1,0 +1,48 @@
+# Puts kfarm in front of the C and C++ compilers and linkers, for the targets that are made after the call:
+#
+#   include(Kfarm)
+#   kfarm_enable([REQUIRED] [BASE_DIR <folder>] [CONFIG <kfarm.toml>])
+#
+# Without REQUIRED, a machine that lacks kfarm builds as it would without the call. CONFIG defaults to the kfarm.toml at
+# the top of the sources, if there is one. Setting KFARM_EXECUTABLE chooses the program.
+#
+# A project that is not to be changed can be given this file: -DCMAKE_PROJECT_INCLUDE=/path/to/Kfarm.cmake
+
+function(kfarm_enable)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "REQUIRED" "BASE_DIR;CONFIG" "")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "kfarm_enable does not take ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  find_program(KFARM_EXECUTABLE kfarm HINTS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../../bin")
+  if(NOT KFARM_EXECUTABLE)
+    if(arg_REQUIRED)
+      message(FATAL_ERROR "kfarm was not found: put it on PATH, or set KFARM_EXECUTABLE")
+    endif()
+    message(STATUS "kfarm was not found, so the build does without it")
+    return()
+  endif()
+  if(CMAKE_VERSION VERSION_LESS 3.21)
+    message(WARNING "CMake before 3.21 has no linker launcher, so kfarm will not run the links")
+  endif()
+
+  if(NOT arg_CONFIG AND EXISTS "${CMAKE_SOURCE_DIR}/kfarm.toml")
+    set(arg_CONFIG "${CMAKE_SOURCE_DIR}/kfarm.toml")
+  endif()
+  set(launcher "${KFARM_EXECUTABLE}")
+  if(arg_CONFIG)
+    get_filename_component(config "${arg_CONFIG}" ABSOLUTE)
+    list(APPEND launcher "--config=${config}")
+  endif()
+  if(arg_BASE_DIR)
+    get_filename_component(base "${arg_BASE_DIR}" ABSOLUTE)
+    list(APPEND launcher "--base-dir=${base}")
+  endif()
+  foreach(language C CXX)
+    set(CMAKE_${language}_COMPILER_LAUNCHER "${launcher}" PARENT_SCOPE)
+    set(CMAKE_${language}_LINKER_LAUNCHER "${launcher}" PARENT_SCOPE)
+  endforeach()
+endfunction()
+
+if(CMAKE_PROJECT_INCLUDE MATCHES "Kfarm\\.cmake$" AND NOT CMAKE_CXX_LINKER_LAUNCHER)
+  kfarm_enable(REQUIRED)
+endif()

@@ -1,0 +1,79 @@
+//! A unit's device modules on their way to images: machine code piece by piece, or bitcode for LTO.
+
+use crate::assemble::{self, result_of};
+use crate::farm::Farm;
+use crate::merge;
+use crate::settings::Settings;
+use crate::stop::Stop;
+use crate::unit::UnitCompile;
+use kfarm_agent::frontends;
+use kfarm_image::Image;
+use kfarm_proto::{DeviceOptions, Digest, Failure, ModuleRequest, ModuleResult, Output, PieceResult};
+use kfarm_toolchain::{Device, Unit};
+
+pub(crate) async fn options(
+    settings: &Settings,
+    farm: &Farm<'_>,
+    unit: &Unit,
+    device: &Device,
+) -> Result<DeviceOptions, Stop> {
+    Ok(DeviceOptions {
+        flags: device.backend_flags.clone(),
+        language: frontends::language(unit.language).into(),
+        libdevice: farm.library(device.libdevice.as_deref()).await?,
+        runtime: farm.library(device.runtime.as_deref()).await?,
+        ptxas_flags: device.ptxas.as_ref().map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
+        repair_rules: settings.repair_rules(),
+        ..DeviceOptions::default()
+    })
+}
+
+impl UnitCompile<'_> {
+    pub(crate) async fn request(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleRequest, Stop> {
+        let ptxas = device.ptxas.as_ref().map(|ptxas| &*ptxas.program);
+        Ok(ModuleRequest {
+            module: Some(module.clone()),
+            toolchain: Some(self.farm.toolchain(&self.unit.clang, ptxas).await?),
+            options: Some(options(self.session.settings, self.farm, self.unit, device).await?),
+            unit,
+            whole: !self.session.settings.split,
+            ..ModuleRequest::default()
+        })
+    }
+
+    /// The inner error is the fault of one or more pieces. `entries` must be defined.
+    pub(crate) async fn device_code(
+        &self,
+        device: &Device,
+        request: &ModuleRequest,
+        entries: &[String],
+    ) -> Result<Result<ModuleResult, Failure>, Stop> {
+        if !device.emits_bitcode {
+            return self.farm.compile_module(request).await;
+        }
+        // Bitcode cannot be renamed as an image can, so the module stays whole and keeps its names.
+        let text = self.farm.blob(request.module.as_ref()).await?;
+        let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
+        let program = kfarm_ir::Program::parse(&text).map_err(Stop::unreadable)?;
+        assemble::check_entries(&device.properties, entries, |entry| program.defines(entry))?;
+        let (toolchain, options) =
+            (request.toolchain.clone().unwrap_or_default(), request.options.clone().unwrap_or_default());
+        let outcome = Some(self.farm.compile_piece(&toolchain, &options, &text, Output::Bitcode).await??);
+        let piece = PieceResult { outcome, kernels: program.kernels(), ..PieceResult::default() };
+        Ok(Ok(ModuleResult { pieces: vec![piece], whole_reason: None }))
+    }
+
+    pub(crate) async fn images(
+        &self,
+        device: &Device,
+        module: &ModuleResult,
+        entries: &[String],
+    ) -> Result<Vec<Image>, Stop> {
+        let store = self.farm.store();
+        if device.emits_bitcode {
+            let bytes = store.blob(result_of(module.pieces[0].outcome.as_ref())?.output.as_ref()).await?.into();
+            return Ok(vec![Image { kind: Image::BITCODE, properties: device.properties.clone(), bytes }]);
+        }
+        Ok(merge::merged(self.session, device, assemble::images(store, device, module, entries).await?).await)
+    }
+}

@@ -1,0 +1,241 @@
+//! Device LTO: the program's device code is split, cached and distributed as a source's is, and then linked.
+
+use super::errors::Suspect;
+use super::extract::{self, RUNTIME, Target};
+use super::inputs::{self, Input};
+use super::wrapper::{self, joined, option};
+use crate::blame::{self, Atlas, Blame, Message, Printer};
+use crate::command_line::CommandLine;
+use crate::farm::Farm;
+use crate::kernels::record;
+use crate::outputs::show;
+use crate::session::Session;
+use crate::stats::Tally;
+use crate::stop::{Fallback, Stop};
+use crate::{assemble, device_code, findings};
+use kfarm_agent::ToolKind;
+use kfarm_ir::Program;
+use kfarm_proto::{DeviceOptions, Failure, KernelReport, ModuleRequest, ModuleResult, ObjectReport};
+use kfarm_toolchain::{Finished, Invocation, Plan, Unit};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+fn print(messages: Vec<Message>) -> String {
+    Printer { file: "device LTO".as_ref(), is_the_module: false, folder: "".as_ref(), colour: false }.print(messages)
+}
+
+/// The driver's flags that say where the device's tools and libraries are.
+const TOOL_FLAGS: [&str; 3] = ["--libomptarget-nvptx-bc-path=", "--ptxas-path=", "--cuda-path="];
+
+pub(super) struct Lto<'a> {
+    pub session: &'a Session<'a>,
+    pub command: &'a CommandLine,
+    pub wrapper: &'a Invocation,
+    pub inputs: &'a [Input],
+}
+
+/// One target's code, ready for the host link.
+pub(super) struct Linked {
+    pub image: Vec<u8>,
+    pub kernels: Vec<KernelReport>,
+}
+
+impl Lto<'_> {
+    /// Those that the user's objects have bitcode for. None means that the link has no device LTO.
+    pub fn targets(&self) -> BTreeSet<Target> {
+        let of_user = || self.inputs.iter().filter(|input| !input.file.ends_with("libomptarget.devicertl.a"));
+        let images = of_user().flat_map(|input| &input.images).filter(|image| !image.is_elf());
+        let label = |image: &kfarm_image::Image, key| image.property(key).unwrap_or_default().to_owned();
+        let mut targets: BTreeSet<_> =
+            images.map(|image| Target { triple: label(image, "triple"), architecture: label(image, "arch") }).collect();
+        if of_user().any(|input| input.is_bitcode) && self.command.values("-foffload-lto").next().is_some() {
+            let named = self
+                .command
+                .values("--offload-arch=")
+                .chain(self.command.values("-march="))
+                .flat_map(|list| list.split(','));
+            let triple = crate::codegen::tools::TRIPLE;
+            targets.extend(
+                named
+                    .filter(|name| name.starts_with("sm_"))
+                    .map(|name| Target { triple: triple.into(), architecture: name.into() }),
+            );
+        }
+        targets
+    }
+
+    /// The inner error is a device link that failed.
+    pub async fn run(&self, targets: &BTreeSet<Target>) -> Result<Result<Vec<Linked>, Finished>, Stop> {
+        let (session, clang) = (self.session, self.wrapper.program.with_file_name("clang"));
+        let plans = futures::future::try_join_all(targets.iter().map(|target| self.plan(&clang, target)));
+        let (modules, units) = futures::try_join!(extract::modules(session, self.wrapper, targets), plans)?;
+        let optimiser =
+            units[0].clang.canonicalize().map(|clang| clang.with_file_name("opt")).ok().filter(|opt| opt.is_file());
+        let optimiser =
+            optimiser.ok_or_else(|| Stop::fallback("missing-tool", "device LTO needs LLVM's opt beside clang"))?;
+        let farm = &Farm::new(session, Farm::programs(&units).chain([(ToolKind::Opt, optimiser.clone())]).collect())?;
+        let mut suspects = Vec::new();
+        for input in self.inputs {
+            suspects.extend(Suspect::new(session, &clang, input).await);
+        }
+        let each = targets.iter().zip(&units).filter_map(|(target, unit)| {
+            let (_, module) = modules.iter().find(|(linked, _)| linked == target)?;
+            Some(self.compile(farm, unit, &optimiser, module, &suspects))
+        });
+        Ok(session.on_farm(farm, futures::future::try_join_all(each)).await?.into_iter().collect())
+    }
+
+    /// How the driver would compile an empty source for the target, at the link's level of optimisation.
+    async fn plan(&self, clang: &Path, target: &Target) -> Result<Unit, Stop> {
+        let mut args: Vec<OsString> =
+            ["-fopenmp", "-w", "-c", "-x", "c++", "/dev/null", "-o", "/dev/null"].map(Into::into).into();
+        args.push(match target.architecture.starts_with("sm_") {
+            true => joined("--offload-arch=", &target.architecture),
+            false => joined("-fopenmp-targets=", &target.triple),
+        });
+        args.push(joined("-", option(self.wrapper, "--opt-level=").unwrap_or("O2".as_ref())));
+        args.extend(self.wrapper.has("--device-debug").then(|| "-g".into()));
+        args.extend(
+            self.command
+                .stock
+                .args
+                .iter()
+                .filter(|arg| TOOL_FLAGS.iter().any(|start| arg.as_bytes().starts_with(start.as_bytes())))
+                .cloned(),
+        );
+        args.extend(option(self.wrapper, "--cuda-path=").map(|folder| joined("--cuda-path=", folder)));
+        for flag in self.wrapper.args.iter().filter_map(|arg| arg.to_str()?.strip_prefix("--ptxas-arg=")) {
+            args.extend(["-Xcuda-ptxas".into(), flag.into()]);
+        }
+        let listing = CommandLine::new(Invocation { program: clang.to_owned(), args }).list(self.session).await?;
+        let unit = listing
+            .map(|listing| Plan::new(&listing.jobs))
+            .transpose()?
+            .flatten()
+            .and_then(|mut plan| plan.units.pop());
+        unit.ok_or_else(|| {
+            Stop::fallback("lto", format!("clang cannot plan a compile for {} {}", target.triple, target.architecture))
+        })
+    }
+
+    async fn compile(
+        &self,
+        farm: &Farm<'_>,
+        unit: &Unit,
+        optimiser: &Path,
+        module: &str,
+        suspects: &[Suspect],
+    ) -> Result<Result<Linked, Finished>, Stop> {
+        let (session, device) = (self.session, &unit.devices[0]);
+        let mut toolchain = farm.toolchain(&unit.clang, device.ptxas.as_ref().map(|ptxas| &*ptxas.program)).await?;
+        toolchain.opt = farm.toolchain(optimiser, None).await?.clang;
+        let options =
+            DeviceOptions { link_time: true, ..device_code::options(session.settings, farm, unit, device).await? };
+        let request = ModuleRequest {
+            module: Some(farm.store().put_blob(module.to_owned().into()).await?),
+            toolchain: Some(toolchain),
+            options: Some(options),
+            whole: !session.settings.split,
+            ..ModuleRequest::default()
+        };
+        let program = Program::parse(module).map_err(Stop::unreadable)?;
+        let result = match farm.compile_module(&request).await? {
+            Ok(result) => result,
+            Err(failure) => return Err(self.blame(farm, &request, &program, &failure, suspects).await),
+        };
+        let files: HashMap<&str, &str> = suspects.iter().flat_map(Suspect::files).collect();
+        self.remark(&result, &files, suspects).await;
+        let images = assemble::images(farm.store(), device, &result, &program.kernels()).await?;
+        session.record(&Tally::of_link(self.wrapper.value_of("-o").unwrap_or_default().as_ref(), &result));
+        let kernels = record::describe(&result, device.architecture(), &files);
+        Ok(self.link(&images).await?.map(|image| Linked { image, kernels }))
+    }
+
+    async fn blame(
+        &self,
+        farm: &Farm<'_>,
+        request: &ModuleRequest,
+        program: &Program<'_>,
+        failure: &Failure,
+        suspects: &[Suspect],
+    ) -> Stop {
+        let (toolchain, options) =
+            (&request.toolchain.clone().unwrap_or_default(), &request.options.clone().unwrap_or_default());
+        let mut messages = Vec::new();
+        for piece in &failure.pieces {
+            let (suspect, atlas) = Suspect::holding(self.session, suspects, &piece.kernels).await;
+            let errors = Blame { farm, toolchain, options, atlas: &atlas }
+                .errors(std::slice::from_ref(piece), Some(program))
+                .await;
+            messages.extend(errors.into_iter().map(|message| Suspect::anchored(suspect, message)));
+        }
+        let errors = print(messages).into();
+        match failure.pieces.iter().any(blame::is_explained) {
+            true => Stop::Rejected(errors),
+            false => Stop::Unexplained { errors, fallback: Fallback::new("compiler-failed", failure) },
+        }
+    }
+
+    async fn remark(&self, result: &ModuleResult, files: &HashMap<&str, &str>, suspects: &[Suspect]) {
+        let named = Atlas { program: None, files: files.clone() };
+        let mut messages: Vec<Message> = named.repair_notes(&findings::collect(result, |result| &result.repairs));
+        for hazard in findings::collect(result, |result| &result.hazards) {
+            let (suspect, atlas) = Suspect::holding(self.session, suspects, &hazard.kernels).await;
+            messages.extend(atlas.warnings(&[hazard]).into_iter().map(|message| Suspect::anchored(suspect, message)));
+        }
+        for piece in &result.pieces {
+            let said = piece
+                .outcome
+                .iter()
+                .flat_map(|outcome| &outcome.result)
+                .map(|result| assemble::restorer(piece)(&result.diagnostics));
+            said.for_each(|text| show(kfarm_toolchain::diagnostics::without_colour(text.as_bytes())));
+        }
+        if !self.command.stock.has("-w") {
+            show(print(messages));
+        }
+    }
+
+    /// The stock device link of these images alone, with the runtime for the few functions that pieces leave to it.
+    async fn link(&self, images: &[kfarm_image::Image]) -> Result<Result<Vec<u8>, Finished>, Stop> {
+        let (folder, kept) = (self.session.folder()?, self.session.folder()?);
+        let package = folder.path().join("pieces");
+        std::fs::write(&package, kfarm_image::pack(images)).map_err(Stop::environment("write a temporary file"))?;
+        let is_needed = |arg: &&OsString| {
+            *arg == RUNTIME
+                || ["--host-triple=", "--cuda-path=", "--opt-level=", "--device-debug", "--sysroot="]
+                    .iter()
+                    .any(|start| arg.as_bytes().starts_with(start.as_bytes()))
+        };
+        let mut args: Vec<OsString> = vec!["-o".into(), folder.path().join("program").into(), package.into()];
+        args.extend(inputs::values(&self.wrapper.args, "-L").map(|folder| joined("-L", folder)));
+        args.extend(self.wrapper.args.iter().filter(is_needed).cloned());
+        let finished = wrapper::run(
+            self.session,
+            &Invocation { program: self.wrapper.program.clone(), args },
+            images.len(),
+            Some(kept.path()),
+        )
+        .await?;
+        if !finished.status.success() {
+            return Ok(Err(finished));
+        }
+        show(&finished.stderr);
+        let mut files = std::fs::read_dir(kept.path()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let image = files
+            .find(|file| file.extension().is_some_and(|end| end == "img"))
+            .and_then(|file| std::fs::read(file).ok());
+        image.map(Ok).ok_or_else(|| Stop::unreadable("the device link left no image"))
+    }
+}
+
+/// So that `kfarm kernels` knows of the program what it does of an object.
+pub(super) async fn keep_report(session: &Session<'_>, program: &Path, linked: Vec<Linked>) {
+    let report =
+        ObjectReport { frontends: None, kernels: linked.into_iter().flat_map(|linked| linked.kernels).collect() };
+    if let Some(input) = inputs::read(program).ok().and_then(|mut inputs| inputs.pop()) {
+        record::keep(session.shelf.as_ref(), &record::key(&input.images), &report).await;
+    }
+}

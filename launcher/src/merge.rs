@@ -1,0 +1,51 @@
+//! Merges an object's images into one, where nvlink can link partially. The device link is then as quick as stock's.
+
+use crate::session::Session;
+use kfarm_cache::{Area, file_digest};
+use kfarm_image::Image;
+use kfarm_proto::Digest;
+use kfarm_toolchain::Device;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+/// The one that belongs to the device's toolkit.
+pub(crate) fn nvlink(device: &Device) -> Option<PathBuf> {
+    let toolkit = device.libdevice.as_ref()?.ancestors().nth(3)?;
+    Some(toolkit.join("bin/nvlink")).filter(|nvlink| device.ptxas.is_some() && nvlink.is_file())
+}
+
+async fn link(session: &Session<'_>, nvlink: &Path, architecture: &str, images: &[Image]) -> Option<Vec<u8>> {
+    let folder = session.folder().ok()?;
+    let mut command = Command::new(nvlink);
+    command.current_dir(folder.path()).args(["-r", "-arch", architecture, "-o", "merged.cubin"]);
+    for (number, image) in images.iter().enumerate() {
+        std::fs::write(folder.path().join(format!("{number}.cubin")), &image.bytes).ok()?;
+        command.arg(format!("{number}.cubin"));
+    }
+    session.capture("nvlink", &mut command).await.ok().filter(|finished| finished.status.success())?;
+    std::fs::read(folder.path().join("merged.cubin")).ok()
+}
+
+/// Gives the images back as they are if they cannot be merged. The link then reports whatever is wrong with them.
+pub(crate) async fn merged(session: &Session<'_>, device: &Device, images: Vec<Image>) -> Vec<Image> {
+    let attempt = async {
+        let (nvlink, shelf) = (nvlink(device).filter(|_| images.len() > 1)?, session.shelf.as_ref());
+        // A record under this name says that this nvlink cannot.
+        let unable = Digest::of_all([&file_digest(shelf, &nvlink).await.ok()?, &Digest::of(b"no partial link")]);
+        if let Some(shelf) = shelf {
+            shelf.read_record::<Digest>(Area::Tools, &unable).await.is_none().then_some(())?;
+        }
+        let bytes = link(session, &std::path::absolute(nvlink).ok()?, device.architecture(), &images).await?;
+        // Before CUDA 13 it writes a program, which would relink to an empty image without a word.
+        if !kfarm_image::is_relocatable(&bytes) {
+            shelf?.write_record(Area::Tools, &unable, &unable).await.ok()?;
+            return None;
+        }
+        let defined = kfarm_image::symbols(&bytes).ok()?.defined.into_iter().collect::<std::collections::HashSet<_>>();
+        let is_kept = |image: &Image| {
+            kfarm_image::symbols(&image.bytes).is_ok_and(|own| own.defined.iter().all(|name| defined.contains(name)))
+        };
+        images.iter().all(is_kept).then(|| Image { bytes, ..images[0].clone() })
+    };
+    attempt.await.map_or(images, |image| vec![image])
+}

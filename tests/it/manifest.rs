@@ -1,0 +1,198 @@
+//! A repeat build starts no compiler, and is never stale.
+
+use crate::sandbox::Sandbox;
+use crate::toolchain::llvm_bin;
+
+const SOURCE: &str = r#"#include <value.h>
+#if __has_include(<extra/more.h>)
+#define MORE 100
+#else
+#define MORE 0
+#endif
+#ifdef __NVPTX__
+#include "device_only.h"
+#define ON_DEVICE (DEVICE_ONLY + 0)
+#else
+#define ON_DEVICE 0
+#endif
+int f(void) {
+  int unused, x;
+#pragma omp target map(from : x)
+  x = VALUE + MORE + ON_DEVICE;
+  return x;
+}
+"#;
+
+const COMPILE: &str = "clang $BARE_GPU -O1 -Wall -Iearly -Ilate -c a.c";
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", SOURCE);
+    sandbox.write("late/value.h", "#define VALUE 1\n");
+    sandbox.write("late/device_only.h", "#define DEVICE_ONLY 0\n");
+    sandbox.run("sleep 0.05");
+    sandbox
+}
+
+/// Makes the change, and checks that the object is then the one that an empty cache gives. Returns the explanation.
+#[track_caller]
+fn misses_after(sandbox: &Sandbox, change: &str, compile: &str) -> String {
+    let before = sandbox.read("a.o");
+    sandbox.run(&format!(
+        "{change}\nsleep 0.05; kfarm {compile}; KFARM_DIR=fresh KFARM_MANIFEST=0 kfarm {compile} -o fresh.o"
+    ));
+    assert!(sandbox.read("a.o") == sandbox.read("fresh.o"), "stale after {change}");
+    assert!(sandbox.read("a.o") != before, "{change} must change the object");
+    sandbox.run("kfarm explain a.o")
+}
+
+/// Whether the command ran without a child process. The shell's own counters of its children do not see those of
+/// kfarm, so the test forbids them: clang cannot start in so little memory.
+fn starts_nothing(sandbox: &Sandbox, command: &str) -> bool {
+    sandbox.try_run(&format!("KFARM_MEMORY_LIMIT=1M kfarm {command}")).status == 0
+}
+
+#[test]
+fn a_hit_gives_object_depfile_and_warnings_with_no_program_started() {
+    let sandbox = project();
+    for compile in [format!("{COMPILE} -MD -MP"), "clang -O1 -Wall -Iearly -Ilate -c a.c -MMD".to_owned()] {
+        assert!(!starts_nothing(&sandbox, &compile));
+        let first = sandbox.try_run(&format!("kfarm {compile}"));
+        let outputs = (sandbox.read("a.o"), sandbox.text("a.d"));
+        let again = sandbox.try_run(&format!("rm a.o a.d; touch late/value.h; KFARM_MEMORY_LIMIT=1M kfarm {compile}"));
+        assert!(first.stderr.contains("unused variable") && again.stderr == first.stderr, "{again:?}");
+        assert!(outputs == (sandbox.read("a.o"), sandbox.text("a.d")));
+        assert_eq!(outputs.1.contains("device_only.h"), compile.contains("GPU"));
+    }
+    let stats = sandbox.stats();
+    assert_eq!([&stats["source_hits"], &stats["plain_hits"]], [1, 1]);
+    assert_eq!(sandbox.run("kfarm explain a.o"), "a.o: the last compile was a hit\n");
+}
+
+#[test]
+fn the_depfile_flags_are_no_part_of_the_key() {
+    let sandbox = project();
+    sandbox.run(&format!("kfarm {COMPILE}; kfarm {COMPILE} -MD -MT other -MF b.d -o b.o; kfarm {COMPILE} -MMD"));
+    assert!(sandbox.text("b.d").starts_with("other: a.c") && sandbox.text("b.d").contains("/usr/"));
+    assert!(!sandbox.text("a.d").contains("/usr/include"));
+    assert_eq!(sandbox.stats()["source_hits"], 1);
+}
+
+#[test]
+fn it_sees_what_ccache_misses() {
+    let sandbox = project();
+    sandbox.run(&format!("kfarm {COMPILE}"));
+    let changes = [
+        "sed -i 's/DEVICE_ONLY + 0/DEVICE_ONLY + 1/' a.c",
+        "cp -p late/device_only.h old; echo '#define DEVICE_ONLY 2' >late/device_only.h; touch -r old late/device_only.h",
+        "mkdir early; echo '#define VALUE 3' >early/value.h",
+        "echo '#define DEVICE_ONLY 4' >device_only.h",
+        "mkdir late/extra; touch late/extra/more.h",
+        "rm -r early",
+    ];
+    insta::assert_snapshot!(changes.map(|change| misses_after(&sandbox, change, COMPILE)).concat());
+    assert!(starts_nothing(&sandbox, COMPILE));
+}
+
+#[test]
+fn it_sees_what_the_driver_reads() {
+    let sandbox = project();
+    sandbox.write(
+        "a.c",
+        "#include <value.h>\n#ifndef MORE\n#define MORE 0\n#endif\nint f(void) { return VALUE + MORE; }\n",
+    );
+    sandbox.write("other/value.h", "#define VALUE 2\n");
+    sandbox.write("flags.rsp", "-Ilate");
+    let compile = "bin/clang -c a.c @flags.rsp";
+    // A copy of clang, so that it has a folder of its own for configuration files, and can be replaced.
+    sandbox.run(&format!("mkdir bin; cp -L {}/clang bin; sleep 0.05; kfarm {compile}", llvm_bin().display()));
+    assert!(starts_nothing(&sandbox, compile));
+    let changes = [
+        "echo '-idirafter late' >flags.rsp; export CPATH=other",
+        "echo -DMORE=10 >bin/clang.cfg",
+        "echo -DMORE=20 >bin/clang.cfg",
+        "export C_INCLUDE_PATH=other",
+        "echo '#define MORE 30' >pre.h; rm bin/clang.cfg; echo '-Ilate -include pre.h' >flags.rsp",
+        "echo '#define MORE 40' >new.h; bin/clang -x c-header new.h -o pre.h.pch",
+        "echo '#define MORE 50' >new.h; bin/clang -x c-header new.h -o pre.h.pch",
+    ];
+    let explained = changes.map(|change| misses_after(&sandbox, change, compile));
+    assert!(
+        explained[2].contains("the flag `-D MORE=20` is new") && explained[6].contains("pre.h.pch changed"),
+        "{explained:?}"
+    );
+
+    sandbox.run(&format!("echo -Ilate >flags.rsp; kfarm {compile}; cp -p bin/clang old; echo >>bin/clang; touch -r old bin/clang; kfarm {compile}"));
+    assert!(sandbox.run("kfarm explain a.o").contains("  clang changed\n"));
+}
+
+#[test]
+fn it_sees_the_files_that_flags_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int g(int);\nint f(int *p) {\n  return *p ? g(1) + 1 : g(2) * 3;\n}\nint main(void) {\n#pragma omp target\n;\n}\n");
+    for offload in ["", "$BARE_GPU"] {
+        let compile = format!("clang {offload} -O2 -fsanitize=address -fsanitize-ignorelist=list -c a.c");
+        sandbox.run(&format!("echo fun:none >list; sleep 0.05; kfarm {compile}"));
+        assert!(misses_after(&sandbox, "echo fun:f >list", &compile).contains("  list changed\n"));
+
+        let compile = format!("clang {offload} -O2 -w -fprofile-instr-use=a.profdata -c a.c");
+        let profile = |taken: u32| {
+            format!(
+                "hash=$(clang -fprofile-instr-generate -S -emit-llvm -o - a.c | sed -n 's/^@__profd_f = .* {{ i64 [-0-9]*, i64 \\([0-9]*\\),.*/\\1/p')
+                printf 'f\\n%s\\n2\\n100000\\n{taken}\\n' $hash | llvm-profdata merge - -o a.profdata"
+            )
+        };
+        sandbox.run(&format!("{}; sleep 0.05; kfarm {compile}", profile(0)));
+        assert!(misses_after(&sandbox, &profile(100_000), &compile).contains("  a.profdata changed\n"));
+    }
+}
+
+#[test]
+fn the_clock_is_never_cached() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "const char *when = WHEN;\n");
+    let compile = "clang -DWHEN=__TIME__ -c a.c";
+    sandbox.run(&format!("sleep 0.05; kfarm {compile}"));
+    let first = sandbox.read("a.o");
+    let explained = sandbox.run(&format!("sleep 1; kfarm {compile}; kfarm explain a.o"));
+    assert!(
+        first != sandbox.read("a.o") && explained.contains("will miss too: the command line uses __TIME__"),
+        "{explained}"
+    );
+}
+
+#[test]
+fn a_file_that_is_edited_during_the_compile_is_not_remembered() {
+    let sandbox = project();
+    // The preprocessor stops at a pipe, after it has read the header.
+    sandbox.write("a.c", "#include <value.h>\n#include \"pause.h\"\nint f(void) { return VALUE; }\n");
+    sandbox.run(
+        "mkfifo pause.h; sleep 0.05; kfarm clang -Ilate -c a.c &
+        exec 3>pause.h; echo '#define VALUE 2' >late/value.h; rm pause.h; touch -d 2020-01-01 pause.h late/value.h; exec 3>&-; wait $!",
+    );
+    assert!(misses_after(&sandbox, "", "clang -Ilate -c a.c").contains("changed during the compile"));
+}
+
+#[test]
+fn another_checkout_compiles_nothing_unless_its_path_is_data() {
+    let sandbox = project();
+    sandbox.run("echo 'const char *file = __FILE__;' >>a.c; for at in one 'two ü'; do mkdir -p \"$at/build\"; cp -r a.c late \"$at\"; done; sleep 0.05");
+    let build = |checkout: &str, before: &str, flags: &str| {
+        let compile = format!("kfarm clang $BARE_GPU -g -O1 -w -I\"$top/late\" {flags} -MD -c \"$top/a.c\"");
+        let ran = sandbox
+            .try_run(&format!("top=\"$PWD/{checkout}\"; cd \"$top/build\"; KFARM_BASE_DIR=$top {before} {compile}"));
+        ran.status == 0
+    };
+    assert!(build("one", "", "") && build("two ü", "KFARM_MEMORY_LIMIT=1M", ""));
+    assert!(sandbox.read("one/build/a.o") == sandbox.read("two ü/build/a.o"));
+    assert!(sandbox.text("two ü/build/a.d").contains("../late/value.h"));
+    assert!(sandbox.run("llvm-strings one/build/a.o").lines().any(|line| line == "../a.c"));
+    assert!(build("two ü", "KFARM_DIR=$SANDBOX/cold", ""));
+    assert!(sandbox.read("one/build/a.o") == sandbox.read("two ü/build/a.o"));
+    // Another user's environment costs only the driver's run.
+    assert!(build("two ü", "USER=another", "") && sandbox.stats()["source_hits"] == 2);
+
+    let root = "-DROOT=\"$top\"";
+    assert!(build("one", "", root) && build("one", "KFARM_MEMORY_LIMIT=1M", root) && build("two ü", "", root));
+    assert_eq!(sandbox.stats()["source_hits"], 3);
+}
