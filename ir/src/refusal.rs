@@ -43,11 +43,15 @@ const NAMED_METADATA: &[&str] = &[
     "llvm.ident",
     "llvm.linker.options",
     "llvm.module.flags",
+    "llvm.offloading.symbols",
     "nvvm.annotations",
     "nvvmir.version",
     "omp_offload.info",
     "opencl.ocl.version",
 ];
+
+/// Named metadata with a node for each of some symbols.
+pub(crate) const SYMBOL_LISTS: [&str; 2] = ["nvvm.annotations", "llvm.offloading.symbols"];
 
 pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
 pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_dtors"];
@@ -61,9 +65,9 @@ pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
     if let Some((name, _)) = module.named_metadata.iter().find(|(name, _)| !NAMED_METADATA.contains(name)) {
         return unknown(&format!("!{name}"));
     }
-    let is_annotation = |node: &str| node.starts_with("!{ptr ") && lex::names_of(node, Kind::String).next().is_some();
+    let is_annotation = |node: &str| node.starts_with("!{ptr ");
     let names_a_symbol = |node: &str| node.contains('@') && lex::names_of(node, Kind::Global).next().is_some();
-    let annotations: rustc_hash::FxHashSet<&str> = module.nodes_of("nvvm.annotations").collect();
+    let annotations: rustc_hash::FxHashSet<&str> = SYMBOL_LISTS.iter().flat_map(|name| module.nodes_of(name)).collect();
     let strange = module.metadata.values().copied().filter(|node| names_a_symbol(node)).filter(|node| {
         !(node.starts_with("!DITemplateValueParameter(") || annotations.contains(node) && is_annotation(node))
     });

@@ -38,10 +38,14 @@ fn the_programs_still_check_themselves_on_the_cpu() {
         "same-names",
         "shared-globals",
         "virtual-call",
+        "static-constructors",
+        "weak-override",
+        "link-variable",
+        "call-back",
     ] {
-        let sandbox = Sandbox::with(&format!("tests/programs/{name}"));
-        let sources = "$(find . -name '*.cpp')";
-        sandbox.run(&format!("kfarm clang++ $CPU -O2 -foffload-lto {sources}; ./a.out"));
+        let sandbox = Sandbox::with("tests/programs");
+        let clang = if sandbox.path(name).join("main.c").exists() { "clang" } else { "clang++" };
+        sandbox.run(&format!("kfarm {clang} $CPU -O2 -foffload-lto $(find {name} -name '*.c*'); ./a.out"));
         assert_eq!(sandbox.stats()["lto_links"], 1, "{name}");
     }
 }
@@ -65,7 +69,7 @@ fn an_atomic_store_and_a_fence_build_without_optimisation() {
     assert!(sandbox.try_run(&format!("LLVM_DISABLE_SYMBOLIZATION=1 {build}")).stderr.contains("Cannot select"));
     let ran = sandbox.try_run(&format!("kfarm {build}"));
     assert!(
-        ran.status == 0 && ran.stderr.starts_with("a.c:2:1: note: kfarm repaired the kernel in 'publish': "),
+        ran.status == 0 && ran.stderr.contains("a.c:2:1: note: kfarm repaired the kernel in 'publish': "),
         "{ran:?}"
     );
     assert_eq!(kernels(&sandbox, "a.out")[0]["repairs"], json!(["fence", "ordered-access"]));

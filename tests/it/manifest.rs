@@ -118,7 +118,7 @@ fn it_sees_what_the_driver_reads() {
     ];
     let explained = changes.map(|change| misses_after(&sandbox, change, compile));
     assert!(
-        explained[2].contains("the flag `-D MORE=20` is new") && explained[6].contains("pre.h.pch changed"),
+        explained[2].contains("the flag `-D MORE=20` is new") && explained[6].contains("new.h changed"),
         "{explained:?}"
     );
 
@@ -129,7 +129,10 @@ fn it_sees_what_the_driver_reads() {
 #[test]
 fn it_sees_the_files_that_flags_name() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.c", "int g(int);\nint f(int *p) {\n  return *p ? g(1) + 1 : g(2) * 3;\n}\nint main(void) {\n#pragma omp target\n;\n}\n");
+    sandbox.write("a.c", "int g(int);\nint f(int *p) {\n  return *p ? g(1) + 1 : g(g(2)) * 3;\n}\n");
+    let main = "#include <stdlib.h>\nint f(int *);\nint g(int x) { return x; }\n\
+        int main(int, char **words) { for (int i = 0, x = atoi(words[1]); i < 100000; ++i) f(&x); }\n";
+    sandbox.write("g.c", main);
     for offload in ["", "$BARE_GPU"] {
         let compile = format!("clang {offload} -O2 -fsanitize=address -fsanitize-ignorelist=list -c a.c");
         sandbox.run(&format!("echo fun:none >list; sleep 0.05; kfarm {compile}"));
@@ -138,12 +141,11 @@ fn it_sees_the_files_that_flags_name() {
         let compile = format!("clang {offload} -O2 -w -fprofile-instr-use=a.profdata -c a.c");
         let profile = |taken: u32| {
             format!(
-                "hash=$(clang -fprofile-instr-generate -S -emit-llvm -o - a.c | sed -n 's/^@__profd_f = .* {{ i64 [-0-9]*, i64 \\([0-9]*\\),.*/\\1/p')
-                printf 'f\\n%s\\n2\\n100000\\n{taken}\\n' $hash | llvm-profdata merge - -o a.profdata"
+                "clang -fprofile-instr-generate a.c g.c -o run; ./run {taken}; llvm-profdata merge default.profraw -o a.profdata"
             )
         };
         sandbox.run(&format!("{}; sleep 0.05; kfarm {compile}", profile(0)));
-        assert!(misses_after(&sandbox, &profile(100_000), &compile).contains("  a.profdata changed\n"));
+        assert!(misses_after(&sandbox, &profile(1), &compile).contains("  a.profdata changed\n"));
     }
 }
 

@@ -34,9 +34,9 @@ fn on_a_gpu(release: u32, cuda: PathBuf) {
 }
 
 fn on_the_cpu(release: u32) {
-    for name in ["across-files", "function-pointer", "same-names", "shared-globals"] {
-        let sandbox = Sandbox::with(&format!("tests/programs/{name}"));
-        sandbox.run(&format!("{} kfarm $CXX $CPU -O2 $(find . -name '*.cpp'); ./a.out", environment(release)));
+    for name in ["across-files", "function-pointer", "header-kernels", "shared-globals"] {
+        let sandbox = Sandbox::with("tests/programs");
+        sandbox.run(&format!("{} kfarm $CXX $CPU -O2 {name}/*.cpp; ./a.out", environment(release)));
         assert!(sandbox.stats()["pieces"].as_u64() > sandbox.stats()["compiles"].as_u64(), "{name}");
     }
 }

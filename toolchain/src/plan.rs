@@ -216,9 +216,16 @@ impl<'a> Pool<'a> {
     fn device(&mut self, image: &OsStr, packager: &Invocation, source: &OsStr) -> Result<Device, Unsupported> {
         let fields = image.as_bytes().strip_prefix(b"--image=file=").and_then(|fields| {
             let (file, labels) = fields.split_at(fields.windows(8).rposition(|part| part == b",triple=")?);
-            let labels = str::from_utf8(&labels[1..]).ok()?.strip_suffix(",kind=openmp")?;
-            let pairs = labels.split(',').map(|pair| pair.split_once('=').map(|(k, v)| (k.to_owned(), v.to_owned())));
-            Some((OsStr::from_bytes(file), pairs.collect::<Option<Vec<_>>>()?))
+            let mut properties: Vec<(String, String)> = Vec::new();
+            for pair in str::from_utf8(&labels[1..]).ok()?.split(',').filter(|pair| *pair != "kind=openmp") {
+                let (key, value) = pair.split_once('=').filter(|(key, _)| *key != "kind")?;
+                // The packager joins the values of a key that is repeated.
+                match properties.iter_mut().find(|(known, _)| known == key) {
+                    Some((_, values)) => *values = format!("{values},{value}"),
+                    None => properties.push((key.to_owned(), value.to_owned())),
+                }
+            }
+            Some((OsStr::from_bytes(file), properties))
         });
         let (file, properties) = fields.ok_or_else(|| unknown_step(packager))?;
         let mut job = self.writer(Some(file), packager)?;

@@ -8,7 +8,7 @@ use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Renames, Scope};
-use crate::refusal::{STRUCTOR_LISTS, USED_LISTS};
+use crate::refusal::{STRUCTOR_LISTS, SYMBOL_LISTS, USED_LISTS};
 use crate::runtime;
 use crate::symbol::{Linkage, Symbol};
 use rewrite::Rewriter;
@@ -111,7 +111,7 @@ impl<'a> Printer<'a> {
         let module = self.module;
         let all_held = |node: &str| module.references(node).all(|id| held.contains(&id));
         for &(name, list) in module.named_metadata.iter().filter(|(name, _)| *name != "omp_offload.info") {
-            if name != "nvvm.annotations" {
+            if !SYMBOL_LISTS.contains(&name) {
                 out.line(&format!("!{name} = {list}"));
                 continue;
             }

@@ -53,8 +53,12 @@ pub(super) fn values<'a>(args: &'a [OsString], flag: &'a str) -> impl Iterator<I
     })
 }
 
-/// As clang-linker-wrapper finds them: it takes no device code from a shared library.
-pub(crate) fn of_link(args: &[OsString]) -> Vec<Input> {
+pub(super) fn is_shared_library(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().split('.').skip(1).any(|part| part == "so"))
+}
+
+/// The files that a link names or searches for, each once.
+pub(super) fn files(args: &[OsString]) -> Vec<PathBuf> {
     let is_value = |at: usize| {
         at > 0 && ["-o", "-L", "-l", "-dynamic-linker", "-soname", "-plugin"].iter().any(|flag| args[at - 1] == *flag)
     };
@@ -72,9 +76,11 @@ pub(crate) fn of_link(args: &[OsString]) -> Vec<Input> {
     let mut files: Vec<PathBuf> =
         named.map(|(_, arg)| arg.into()).chain(values(args, "-l").filter_map(library)).collect();
     let mut seen = std::collections::HashSet::new();
-    files.retain(|file| {
-        !file.file_name().is_some_and(|name| name.to_string_lossy().split('.').skip(1).any(|part| part == "so"))
-            && seen.insert(file.clone())
-    });
-    files.iter().flat_map(|file| read(file).unwrap_or_default()).collect()
+    files.retain(|file| seen.insert(file.clone()));
+    files
+}
+
+/// As clang-linker-wrapper finds them: it takes no device code from a shared library.
+pub(crate) fn of_link(args: &[OsString]) -> Vec<Input> {
+    files(args).iter().filter(|file| !is_shared_library(file)).flat_map(|file| read(file).unwrap_or_default()).collect()
 }

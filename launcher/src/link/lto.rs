@@ -20,7 +20,7 @@ use kfarm_toolchain::{Finished, Invocation, Plan, Unit};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 fn print(messages: Vec<Message>) -> String {
     Printer { file: "device LTO".as_ref(), is_the_module: false, folder: "".as_ref(), colour: false }.print(messages)
@@ -212,6 +212,17 @@ impl Lto<'_> {
         let mut args: Vec<OsString> = vec!["-o".into(), folder.path().join("program").into(), package.into()];
         args.extend(inputs::values(&self.wrapper.args, "-L").map(|folder| joined("-L", folder)));
         args.extend(self.wrapper.args.iter().filter(is_needed).cloned());
+        // An image for a CPU is a shared library, which may use the host's libraries.
+        if images.iter().all(|image| image.property("triple").is_some_and(|triple| triple.contains("-linux"))) {
+            let is_library =
+                |file: &PathBuf| inputs::is_shared_library(file) || file.extension().is_some_and(|end| end == "a");
+            let mut libraries = inputs::files(&self.wrapper.args);
+            libraries.retain(|file| is_library(file) && !self.inputs.iter().any(|input| input.file == *file));
+            // Through `-l:`, since the wrapper passes on no file that is a linker script, as libm.so is.
+            for (folder, name) in libraries.iter().filter_map(|file| Some((file.parent()?, file.file_name()?))) {
+                args.extend([joined("-L", Path::new(".").join(folder)), joined("-l:", name)]);
+            }
+        }
         let finished = wrapper::run(
             self.session,
             &Invocation { program: self.wrapper.program.clone(), args },

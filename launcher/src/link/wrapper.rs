@@ -18,7 +18,7 @@ find "$TMPDIR" -maxdepth 1 -type f -exec sh -c 'cp -- "$@" "$KFARM_KEEP_IN"' - {
 /// Stands in for clang-nvlink-wrapper. Past 64 KiB of arguments clang passes it nvlink's flag for a response file,
 /// which it does not know.
 const NVLINK: &str = r#"#!/bin/sh
-[ "$1" != --options-file ] || exec "$KFARM_NVLINK_WRAPPER" "@$2"
+case $1 in --options-file?*) exec "$KFARM_NVLINK_WRAPPER" "@${1#--options-file}" ;; esac
 exec "$KFARM_NVLINK_WRAPPER" "$@"
 "#;
 

@@ -49,6 +49,10 @@ impl Inputs {
                 Ok(sorted) => sorted.into_iter().for_each(|(_, flag)| inputs.add(flag)),
                 Err(unknown) => inputs.opaque = Some(unknown.0),
             }
+            // A precompiled header reads literals from its sources, which only the depfile lists.
+            if flags.iter().any(|flag| flag == "-include-pch") && !flags.iter().any(|flag| flag == "-sys-header-deps") {
+                inputs.opaque = Some("-include-pch with -MMD".to_owned());
+            }
         }
         inputs
     }
