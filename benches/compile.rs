@@ -21,7 +21,7 @@ struct Workload {
 const WORKLOADS: [Workload; 2] =
     [Workload { name: "sweeps.cpp", edited: "1.423" }, Workload { name: "small_matrices.cpp", edited: "13.5" }];
 
-const CASES: [&str; 3] = ["cold", "one kernel edited", "nothing edited"];
+const CASES: [&str; 2] = ["cold", "one kernel edited"];
 
 struct Bench {
     clang: String,
@@ -46,7 +46,7 @@ impl Bench {
     }
 
     /// Stock's time, and kfarm's in each case.
-    fn round(&self, workload: &Workload) -> Result<(f64, [f64; 3])> {
+    fn round(&self, workload: &Workload) -> Result<(f64, [f64; 2])> {
         let source =
             fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/workloads").join(workload.name))?;
         let edited = source.replacen(workload.edited, &format!("{}1", workload.edited), 1);
@@ -54,7 +54,7 @@ impl Bench {
             return Err(format!("{} lacks {}", workload.name, workload.edited).into());
         }
         let kfarm = |source| self.time(Some(env!("CARGO_BIN_EXE_kfarm")), workload.name, source);
-        let times = (self.time(None, workload.name, &source)?, [kfarm(&source)?, kfarm(&edited)?, kfarm(&edited)?]);
+        let times = (self.time(None, workload.name, &source)?, [kfarm(&source)?, kfarm(&edited)?]);
         fs::remove_dir_all(self.folder.path().join("cache"))?;
         Ok(times)
     }

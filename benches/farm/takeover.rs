@@ -13,7 +13,12 @@ fn compile(cache: &Path, url: &str) -> Result<f64> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kfarm"));
     command.arg(std::env::var("KFARM_TEST_CLANG")?).arg(format!("--cuda-path={}", std::env::var("KFARM_TEST_CUDA")?));
     command.args(["-fopenmp", "--offload-arch=sm_80", "-O2", "-c", "tests/inputs/two-kernels.c", "-o", "/dev/null"]);
-    command.env("KFARM_DIR", cache).env("KFARM_URL", url).env("KFARM_TOKEN", CLIENT_TOKEN).env("KFARM_STRICT", "0");
+    command
+        .env("KFARM_DIR", cache)
+        .env("KFARM_URL", url)
+        .env("KFARM_TOKEN", CLIENT_TOKEN)
+        .env("KFARM_STRICT", "0")
+        .env("KFARM_MANIFEST", "0");
     let start = Instant::now();
     match command.env("KFARM_MEMORY_LIMIT", "4G").stderr(Stdio::null()).status()?.success() {
         true => Ok(start.elapsed().as_secs_f64()),

@@ -36,7 +36,9 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
             damage(&mut entry);
             fs::write(path, entry).unwrap();
         }
-        assert_eq!([misses(&sandbox, COMPILE), misses(&sandbox, COMPILE)], [2, 0], "{area}");
+        // The manifest needs no result, and would hide their loss.
+        let compile = format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"));
+        assert_eq!([misses(&sandbox, &compile), misses(&sandbox, &compile)], [2, 0], "{area}");
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }
@@ -48,7 +50,7 @@ fn a_sound_entry_under_another_name_is_a_miss() {
         let paths = sandbox.files(&format!("cache/v1/{area}"));
         let entries: Vec<_> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
         paths.iter().zip(entries.iter().cycle().skip(1)).for_each(|(path, entry)| fs::write(path, entry).unwrap());
-        assert_eq!(misses(&sandbox, COMPILE), 2);
+        assert_eq!(misses(&sandbox, &format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"))), 2);
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }

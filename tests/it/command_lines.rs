@@ -70,6 +70,34 @@ fn host_lto_split_debug_info_and_saved_files_keep_the_kernels() {
 }
 
 #[test]
+fn a_plain_file_gets_stocks_bytes_from_a_miss_and_from_a_hit() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "a.cpp",
+        "#include <vector>\ndouble f(std::vector<double> &v) { int unused; return v.at(0) / 3 + v[1]; }\n",
+    );
+    let all = [
+        "-O0",
+        "-O3 -g -ffast-math",
+        "-O2 -flto",
+        "-O2 -flto=thin",
+        "-O1 -g -gsplit-dwarf",
+        "-O1 -fsanitize=undefined",
+    ];
+    for flags in all {
+        let outputs = |launcher: &str| {
+            let ran = sandbox.try_run(&format!(
+                "rm -f a.o a.dwo; sleep 0.02; {launcher} clang++ -Wall {flags} -c a.cpp; touch a.dwo"
+            ));
+            (ran.status, ran.stderr, sandbox.read("a.o"), sandbox.read("a.dwo"))
+        };
+        let theirs = outputs("");
+        assert!(outputs("kfarm") == theirs && outputs("kfarm") == theirs, "{flags}");
+    }
+    assert_eq!(sandbox.stats()["plain_hits"], all.len());
+}
+
+#[test]
 fn odd_sources_and_paths_run() {
     let sandbox = Sandbox::new();
     let kernel = |name: &str| {

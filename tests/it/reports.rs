@@ -7,7 +7,7 @@ const HISTORY: &str = "\
     kfarm clang $GPU -O2 -c two-kernels.c
     sed -i 's/b += 2/b += 3/' two-kernels.c
     kfarm clang $GPU -O2 -c two-kernels.c
-    kfarm clang $GPU -O2 -c two-kernels.c -foffload-lto -Qunused-arguments";
+    kfarm clang $GPU -O2 -c two-kernels.c -foffload-lto=thin -Qunused-arguments";
 
 #[test]
 fn statistics_count_what_happened() {
@@ -50,7 +50,7 @@ fn the_doctor_says_how_to_mend_what_is_missing() {
         "kfarm doctor clang --cuda-path=/nowhere",
         "kfarm doctor clang --cuda-path=$CUDA --ptxas-path=/nowhere",
         "kfarm doctor clang --cuda-path=$CUDA -nostdinc",
-        "kfarm doctor clang --cuda-path=$CUDA -foffload-lto",
+        "kfarm doctor clang --cuda-path=$CUDA -foffload-lto=thin",
         "kfarm doctor gcc",
         "PATH=$(dirname $(command -v kfarm)) kfarm doctor",
         "KFARM_DIR=/proc/kfarm kfarm doctor no-such-clang",

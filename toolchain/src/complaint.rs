@@ -5,7 +5,7 @@ use crate::diagnostics;
 /// The tool's first error, without the tool's name, addresses or temporary files. Empty for a crash without one.
 pub fn first(output: &str) -> String {
     let output = diagnostics::plain(output.as_bytes());
-    let starts = ["error in backend: ", "LLVM ERROR: ", "error   : ", "fatal   : ", "error: "];
+    let starts = ["error in backend: ", "LLVM ERROR: ", "error   : ", "fatal   : ", "error: ", "fatal: "];
     let lines = output.lines().take_while(|line| !line.starts_with("PLEASE submit"));
     let mut errors = lines.filter(|line| !line.starts_with(' '));
     let found = errors.find_map(|line| starts.iter().find_map(|start| Some(line.split_once(start)?.1)));

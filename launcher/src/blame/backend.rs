@@ -78,7 +78,12 @@ impl Blame<'_> {
         let complaint = complaint::first(&failure.diagnostics);
         let is_ptxas = failure.message.starts_with("ptxas");
         let text = match complaint.strip_suffix(&failure.place).unwrap_or(&complaint).split(" @[").next() {
-            Some("") | None => failure.message.clone(),
+            Some("") | None => {
+                match failure.diagnostics.lines().next().filter(|line| !line.starts_with("PLEASE submit")) {
+                    Some(said) => format!("{}: {said}", failure.message),
+                    None => failure.message.clone(),
+                }
+            }
             Some(said) if is_ptxas => format!("ptxas rejects this code: {said}"),
             Some(said) => format!(
                 "the device backend cannot compile this code: {}",

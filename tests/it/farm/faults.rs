@@ -214,7 +214,11 @@ fn a_compilers_error_is_not_retried_and_a_passing_fault_is() {
     let compile = format!("{}: > runs; KFARM_SPLIT=0 {COMPILE}", site.as_client());
     site.write("more", "echo 'ptxas fatal: no' >&2; exit 255");
     let ran = site.try_run(&compile);
-    assert!(ran.stderr.starts_with("ptxas fatal: no\n") && ran.status == 1 && site.runs("one") == 1, "{ran:?}");
+    // The module once, and to find the guilty, each of its two kernels and the rest of it.
+    assert!(
+        ran.stderr.contains(": ptxas rejects this code: no\n") && ran.status == 1 && site.runs("one") == 4,
+        "{ran:?}"
+    );
 
     site.write("more", "rm $SANDBOX/more; kill -KILL $$");
     site.run(&compile);

@@ -77,8 +77,10 @@ fn another_checkout_gets_what_an_agent_saw_but_never_what_a_client_did() {
     site.run("cp -r shared private; cp -r shared another");
     let build = |checkout: &str, cache: &str| {
         let compile = "-g -I$PWD/early -I$PWD/late -c; kfarm clang++ -O2 $PWD/plain.cpp -I$PWD/late -c";
-        let before =
-            format!("{}export KFARM_DIR=$SANDBOX/{cache} KFARM_BASE_DIR=$SANDBOX/{checkout}", site.as_client());
+        let before = format!(
+            "{}export KFARM_MANIFEST=1 KFARM_DIR=$SANDBOX/{cache} KFARM_BASE_DIR=$SANDBOX/{checkout}",
+            site.as_client()
+        );
         let stats =
             site.run(&format!("{before}; cd {checkout}; kfarm clang {OFFLOAD} $PWD/a.c {compile}; kfarm stats --json"));
         let stats: serde_json::Value = serde_json::from_str(&stats).unwrap();

@@ -43,8 +43,9 @@ impl Site {
     }
 
     /// The start of a script that uses the farm. The name of the user must stay text wherever it goes.
+    /// Without the source manifest, so that a repeat build reaches the farm too.
     pub fn as_client(&self) -> String {
-        format!("export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} USER='a b:*ü'\n", self.url())
+        format!("export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 USER='a b:*ü'\n", self.url())
     }
 
     /// `before` is put in front of the command.
