@@ -4,6 +4,7 @@
 //! not know what an action does or what a blob holds.
 #![forbid(unsafe_code)]
 
+mod blocking;
 mod eviction;
 mod file_digests;
 mod medium;

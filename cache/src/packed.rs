@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use kfarm_proto::Digest;
-use std::io::{self, Read};
+use std::io;
 
 const LEVEL: i32 = 1;
 
@@ -17,7 +17,7 @@ pub struct Packed {
 }
 
 async fn sized<T: Send + 'static>(size: u64, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    if size < SMALL { Ok(work()) } else { Ok(tokio::task::spawn_blocking(work).await?) }
+    if size < SMALL { Ok(work()) } else { crate::blocking::blocking(work).await }
 }
 
 impl Packed {
@@ -36,8 +36,8 @@ impl Packed {
         let Self { digest, frame } = self.clone();
         let work = move || {
             let mut contents = Vec::new();
-            let decoder = zstd::Decoder::with_buffer(&frame[..]).ok()?;
-            decoder.take(digest.size.saturating_add(1)).read_to_end(&mut contents).ok()?;
+            contents.try_reserve_exact(digest.size.try_into().ok()?).ok()?;
+            zstd::bulk::Decompressor::new().ok()?.decompress_to_buffer(&frame, &mut contents).ok()?;
             (Digest::of(&contents) == digest).then(|| contents.into())
         };
         sized(self.digest.size, work).await.ok()?

@@ -38,6 +38,15 @@ impl Destination {
 }
 
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    put(path, contents, |path| drop(fs::remove_file(path)))
+}
+
+/// Likewise, but a reader always finds a file. That makes ext4 start to write it out, which is a fifth of a hit's time.
+pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    put(path, contents, |_| ())
+}
+
+fn put(path: &Path, contents: &[u8], make_room: fn(&Path)) -> io::Result<()> {
     if path == Path::new("-") {
         return io::stdout().write_all(contents);
     }
@@ -54,6 +63,7 @@ pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
         kind => kind.into(),
     })?;
     file.write_all(contents)?;
+    make_room(path);
     file.persist(path)?;
     Ok(())
 }

@@ -6,7 +6,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored.
 fn ignored_mask() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    // With room for it all, so that one read is enough.
+    let mut status = String::with_capacity(8192);
+    std::io::Read::read_to_string(&mut std::fs::File::open("/proc/self/status").ok()?, &mut status).ok()?;
     u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
 }
 

@@ -1,8 +1,10 @@
 //! Says what is at many paths with few system calls, by reading each folder once.
 
 use kfarm_proto::Presence;
+use rustix::fs::{Mode, OFlags, RawDir};
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::mem::MaybeUninit;
 use std::path::{Component, Path, PathBuf};
 
 /// So few names are quicker to look up one by one than a folder is to read.
@@ -14,6 +16,22 @@ pub(super) fn presence(path: &Path) -> Presence {
         Ok(_) => Presence::File,
         Err(_) => Presence::Missing,
     }
+}
+
+/// Those of the sorted names that the folder has an entry for.
+pub(super) fn present<'n>(folder: &Path, names: &[&'n [u8]]) -> Vec<&'n [u8]> {
+    let listed = || {
+        let opened = rustix::fs::open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+        let (mut entries, mut found) = (RawDir::new(opened, &mut buffer), Vec::new());
+        while let Some(entry) = entries.next() {
+            found.extend(names.binary_search(&entry.ok()?.file_name().to_bytes()).map(|at| names[at]));
+        }
+        Some(found)
+    };
+    let one_by_one =
+        || names.iter().copied().filter(|name| folder.join(super::path_of(name)).symlink_metadata().is_ok()).collect();
+    (names.len() > FEW).then(listed).flatten().unwrap_or_else(one_by_one)
 }
 
 /// What decides that a header is, or is not, at a path.
@@ -48,14 +66,6 @@ impl<'a> Folders<'a> {
             let names = entries.and_then(|entries| entries.map(|entry| Some(entry.ok()?.file_name())).collect());
             self.listings.insert(folder.to_owned(), names);
         }
-    }
-
-    /// Those of the names that the folder has an entry for.
-    pub fn present<'n>(&mut self, folder: &Path, names: &[&'n Path]) -> Vec<&'n Path> {
-        if names.len() > FEW {
-            self.read(folder);
-        }
-        names.iter().copied().filter(|name| self.has_entry(folder, name.as_os_str())).collect()
     }
 
     fn presence(&mut self, path: &Path) -> Presence {

@@ -9,7 +9,6 @@ mod gather;
 pub use gather::Start;
 pub(crate) use gather::gather;
 
-use folders::Folders;
 use kfarm_proto::{Digest, Facts, FileFact, Presence};
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
@@ -68,9 +67,8 @@ pub fn changes<'a>(facts: &'a Facts, folder: &'a Path) -> impl Iterator<Item = S
         }
     });
     let absent = facts.absences.iter().flat_map(move |absence| {
-        let (place, mut folders) = (path_of(&absence.folder), Folders::new(folder));
-        let names: Vec<&Path> = absence.names.split(|&byte| byte == 0).map(path_of).collect();
-        folders.present(place, &names).into_iter().map(move |name| appeared(&place.join(name))).collect::<Vec<_>>()
+        let (place, names) = (path_of(&absence.folder), absence.names.split(|&byte| byte == 0).collect::<Vec<_>>());
+        folders::present(&folder.join(place), &names).into_iter().map(move |name| appeared(&place.join(path_of(name))))
     });
     files.chain(probes).chain(absent)
 }

@@ -3,13 +3,13 @@
 //! A file appears by rename. It is not synced: one that a power cut tears fails its check, which makes it a miss.
 
 use super::{Entry, Medium};
+use crate::blocking::blocking;
 use bytes::Bytes;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use tokio::task::spawn_blocking;
 
 #[derive(Clone, Debug)]
 pub struct Directory(pub PathBuf);
@@ -57,7 +57,7 @@ fn walk(root: &Path, folder: &str, entries: &mut Vec<Entry>) -> io::Result<()> {
 impl Medium for Directory {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
         let path = self.0.join(name);
-        spawn_blocking(move || {
+        blocking(move || {
             let Some(mut file) = open_and_touch(&path)? else { return Ok(None) };
             let mut contents = Vec::new();
             Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
@@ -67,21 +67,22 @@ impl Medium for Directory {
 
     async fn write(&self, name: &str, contents: Bytes) -> io::Result<()> {
         let path = self.0.join(name);
-        spawn_blocking(move || write(&path, &contents)).await?
+        blocking(move || write(&path, &contents)).await?
     }
 
     async fn touch(&self, name: &str) -> io::Result<bool> {
         let path = self.0.join(name);
-        spawn_blocking(move || Ok(open_and_touch(&path)?.is_some())).await?
+        blocking(move || Ok(open_and_touch(&path)?.is_some())).await?
     }
 
     async fn remove(&self, name: &str) -> io::Result<()> {
-        if_present(tokio::fs::remove_file(self.0.join(name)).await).map(drop)
+        let path = self.0.join(name);
+        blocking(move || if_present(fs::remove_file(path)).map(drop)).await?
     }
 
     async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
         let (root, folder) = (self.0.clone(), folder.to_owned());
-        spawn_blocking(move || {
+        blocking(move || {
             let mut entries = Vec::new();
             walk(&root, &folder, &mut entries).map(|()| entries)
         })

@@ -1,6 +1,7 @@
 //! A directory that is only read. What would change it is dropped.
 
 use super::{Directory, Entry, Medium};
+use crate::blocking::blocking;
 use bytes::Bytes;
 use std::io::{self, ErrorKind};
 
@@ -9,7 +10,8 @@ pub(crate) struct ReadOnly(pub Directory);
 #[async_trait::async_trait]
 impl Medium for ReadOnly {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
-        super::directory::if_present(tokio::fs::read(self.0.0.join(name)).await.map(Bytes::from))
+        let path = self.0.0.join(name);
+        blocking(move || super::directory::if_present(std::fs::read(path).map(Bytes::from))).await?
     }
 
     async fn write(&self, _name: &str, _contents: Bytes) -> io::Result<()> {
@@ -17,7 +19,8 @@ impl Medium for ReadOnly {
     }
 
     async fn touch(&self, name: &str) -> io::Result<bool> {
-        tokio::fs::try_exists(self.0.0.join(name)).await
+        let path = self.0.0.join(name);
+        blocking(move || path.try_exists()).await?
     }
 
     async fn remove(&self, _name: &str) -> io::Result<()> {

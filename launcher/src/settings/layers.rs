@@ -92,9 +92,9 @@ fn is_flag(word: &OsStr) -> bool {
 
 /// Anyone can put a file into a folder such as /tmp, and a setting can send the user's code and token elsewhere.
 fn is_trusted(file: &Path) -> bool {
-    let owners =
-        [Some(0), Some(rustix::process::geteuid().as_raw()), Path::new(".").metadata().ok().map(|here| here.uid())];
-    file.metadata().is_ok_and(|found| owners.contains(&Some(found.uid())))
+    let owns_here = |user| Path::new(".").metadata().is_ok_and(|here| here.uid() == user);
+    file.metadata()
+        .is_ok_and(|found| [0, rustix::process::geteuid().as_raw()].contains(&found.uid()) || owns_here(found.uid()))
 }
 
 impl Layers {

@@ -48,5 +48,5 @@ fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {
         loaded => loaded?,
     };
     change(&mut stats);
-    outputs::write(&dir.join(FILE), &serde_json::to_vec(&stats)?)
+    outputs::replace(&dir.join(FILE), &serde_json::to_vec(&stats)?)
 }
