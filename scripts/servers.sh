@@ -5,7 +5,7 @@
 from_conda() {
     local program=$1 prefix=$PWD/.toolchain/$2 conda
     command -v "$program" || command -v "$prefix/bin/$program" || {
-        if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+        if ! conda=$(find_conda); then
             echo "Put $program, from the package $2, on PATH, or put micromamba there to have it installed." >&2
             return 1
         fi

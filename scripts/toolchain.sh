@@ -9,6 +9,8 @@ kfarm_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 has() { command -v "$1" >/dev/null; }
 
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+
 install_packages() {
     local run_as=()
     if ! has apt-get; then
@@ -40,7 +42,7 @@ is_cuda() { [ -x "$1/bin/ptxas" ] && [ -x "$1/bin/nvlink" ] && [ -d "$1/nvvm/lib
 # Clang wants a toolkit's usual layout, which neither source has.
 install_cuda() {
     local cuda=$1 packages=$1-packages release=${2:-12.4.131} conda
-    conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+    conda=$(find_conda || true)
     echo "Installing ptxas, nvlink and libdevice into $cuda" >&2
     rm -rf "$cuda" "$packages"
     mkdir -p "$cuda"

@@ -41,7 +41,7 @@ pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     put(path, contents, |path| drop(fs::remove_file(path)))
 }
 
-/// Likewise, but a reader always finds a file. That makes ext4 start to write it out, which is a fifth of a hit's time.
+/// Likewise, but a reader always finds a file. That makes ext4 start to write it out, which takes a while.
 pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     put(path, contents, |_| ())
 }

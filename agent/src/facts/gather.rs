@@ -63,7 +63,7 @@ impl Gathering<'_> {
 
     fn read(&mut self, name: &Path) -> Vec<u8> {
         let opened = open(&self.folder.join(name));
-        let text = opened.and_then(|(file, _)| contents(file)).unwrap_or_default();
+        let text = opened.and_then(contents).unwrap_or_default();
         let metadata = open(&self.folder.join(name)).map(|(_, metadata)| metadata);
         self.check_settled(name, metadata.as_ref());
         // Images of file systems give all files one time, in whole seconds, so there a stamp proves nothing.

@@ -37,20 +37,23 @@ fn open(path: &Path) -> Option<(File, Metadata)> {
     Some((file, metadata))
 }
 
-fn contents(mut file: File) -> Option<Vec<u8>> {
+/// Reading through `take` spares the two system calls with which a `File` finds its size.
+fn contents((file, metadata): (File, Metadata)) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).ok().map(|_| bytes)
+    bytes.try_reserve_exact(metadata.len() as usize + 1).ok()?;
+    file.take(u64::MAX).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
 /// `None` unless it is a regular file.
 pub fn digest_of(path: &Path) -> Option<Digest> {
-    Some(Digest::of(&contents(open(path)?.0)?))
+    Some(Digest::of(&contents(open(path)?)?))
 }
 
 fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {
     let name = path_of(&fact.path);
     let Some((file, metadata)) = open(&folder.join(name)) else { return Some(format!("{} is gone", name.display())) };
-    let is_same = stamp(&metadata) == fact.stamp || contents(file).map(|bytes| Digest::of(&bytes)) == fact.digest;
+    let is_same =
+        stamp(&metadata) == fact.stamp || contents((file, metadata)).map(|bytes| Digest::of(&bytes)) == fact.digest;
     (!is_same).then(|| format!("{} changed", name.display()))
 }
 

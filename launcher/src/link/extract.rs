@@ -88,7 +88,7 @@ pub(super) async fn modules(
     // Older wrappers cannot be handed an image, and newer ones leave LTO to another program.
     let help = checked(session, "the linker", Command::new(&wrapper.program).arg("--help-hidden")).await?;
     if !["--override-image", "--clang-backend"].iter().all(|flag| String::from_utf8_lossy(&help).contains(flag)) {
-        return Err(refuse("it can do so only with the linker of clang 18 or 19"));
+        return Err(refuse("it can do so only with the linker of clang 19"));
     }
     let (folder, clang) = (session.folder()?, wrapper.program.with_file_name("clang"));
     let write = |name: &str, bytes: &[u8]| {

@@ -1,9 +1,9 @@
-//! The statistics file. Launchers take turns to replace it, so a reader needs no lock.
+//! The statistics file. Launchers take turns with it. Where the file system has no locks, a count can be lost.
 
 use super::{Stats, Tally};
 use crate::outputs;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -14,14 +14,32 @@ const LOCK: &str = "stats.lock";
 /// A launcher that was suspended while it held the lock must not hold up the others.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn load(dir: &Path) -> io::Result<Stats> {
+fn read(dir: &Path) -> io::Result<(Stats, usize)> {
     match fs::read(dir.join(FILE)) {
-        Ok(contents) => {
-            serde_json::from_slice(&contents).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
-        }
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Stats::default()),
+        Ok(contents) => match serde_json::from_slice(&contents) {
+            Ok(stats) => Ok((stats, contents.len())),
+            Err(error) => Err(io::Error::new(ErrorKind::InvalidData, error)),
+        },
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((Stats::default(), 0)),
         Err(error) => Err(error),
     }
+}
+
+/// Whether the lock is held. It is not where the file system has none.
+fn take_turn(lock: &File, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<bool> {
+    let start = Instant::now();
+    loop {
+        match try_lock(lock) {
+            Err(TryLockError::WouldBlock) if start.elapsed() > PATIENCE => return Err(ErrorKind::WouldBlock.into()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            other => return Ok(other.is_ok()),
+        }
+    }
+}
+
+pub fn load(dir: &Path) -> io::Result<Stats> {
+    let _lock = File::open(dir.join(LOCK)).inspect(|lock| _ = take_turn(lock, File::try_lock_shared));
+    Ok(read(dir)?.0)
 }
 
 pub fn reset(dir: &Path) -> io::Result<()> {
@@ -35,18 +53,20 @@ pub(crate) fn add(dir: &Path, tally: &Tally) -> io::Result<()> {
 fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {
     fs::create_dir_all(dir)?;
     let lock = File::options().append(true).create(true).open(dir.join(LOCK))?;
-    let start = Instant::now();
-    // Where the file system has no locks, a count can be lost.
-    while let Err(TryLockError::WouldBlock) = lock.try_lock() {
-        if start.elapsed() > PATIENCE {
-            return Err(ErrorKind::WouldBlock.into());
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    let mut stats = match load(dir) {
-        Err(error) if error.kind() == ErrorKind::InvalidData => Stats::default(),
+    let is_alone = take_turn(&lock, File::try_lock)?;
+    let (mut stats, length) = match read(dir) {
+        Err(error) if error.kind() == ErrorKind::InvalidData => Default::default(),
         loaded => loaded?,
     };
     change(&mut stats);
-    outputs::replace(&dir.join(FILE), &serde_json::to_vec(&stats)?)
+    let mut text = serde_json::to_vec(&stats)?;
+    // Replacing a file takes a tenth of a hit's time. Blanks at the end let most changes fit into the file as it is.
+    if is_alone && text.len() <= length {
+        text.resize(length, b' ');
+        if File::options().write(true).open(dir.join(FILE)).and_then(|mut file| file.write_all(&text)).is_ok() {
+            return Ok(());
+        }
+    }
+    text.resize(text.len().next_multiple_of(256), b' ');
+    outputs::replace(&dir.join(FILE), &text)
 }
