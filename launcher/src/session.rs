@@ -8,7 +8,7 @@ use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
 use kfarm_agent::{run_failure, scratch_folder};
 use kfarm_cache::Shelf;
-use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Slots, diagnostics};
+use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Limits, Slots, diagnostics};
 use std::cell::OnceCell;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -88,11 +88,15 @@ impl<'a> Session<'a> {
 
     /// Runs a tool in a slot and under the limits, and collects what it prints. Its temporary files are removed.
     pub async fn capture(&self, stage: &str, command: &mut Command) -> Result<Finished, Stop> {
+        self.capture_under(self.settings.limits, stage, command).await
+    }
+
+    pub async fn capture_under(&self, limits: Limits, stage: &str, command: &mut Command) -> Result<Finished, Stop> {
         if !command.as_std().get_envs().any(|(name, _)| name == "TMPDIR") {
             command.env("TMPDIR", self.scratch()?);
         }
         let _slot = self.slots.acquire().await;
-        Ok(self.settings.limits.run(command).await.map_err(|error| run_failure(stage, &error))?)
+        Ok(limits.run(command).await.map_err(|error| run_failure(stage, &error))?)
     }
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.

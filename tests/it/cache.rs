@@ -77,7 +77,7 @@ fn the_default_folder_is_the_xdg_cache() {
 #[test]
 fn many_launchers_share_one_cache() {
     let (sandbox, object) = built();
-    sandbox.run(&format!("rm -r cache; seq 12 | KFARM_SLOTS=6 xargs -P 12 -I N {COMPILE} -o N.o"));
+    sandbox.run(&format!("rm -r cache; seq 12 | KFARM_SLOTS=6 xargs -P 12 -I @@ {COMPILE} -o @@.o"));
     assert!((1..=12).all(|number| sandbox.read(&format!("{number}.o")) == object));
     assert_eq!((sandbox.stats()["compiles"].as_u64(), sandbox.files("cache/v1/results").len()), (Some(12), 3));
 }

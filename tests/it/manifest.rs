@@ -46,8 +46,7 @@ fn misses_after(sandbox: &Sandbox, change: &str, compile: &str) -> String {
     sandbox.run("kfarm explain a.o")
 }
 
-/// Whether the command ran without a child process. The shell's own counters of its children do not see those of
-/// kfarm, so the test forbids them: clang cannot start in so little memory.
+/// No program can start in so little memory.
 fn starts_nothing(sandbox: &Sandbox, command: &str) -> bool {
     sandbox.try_run(&format!("KFARM_MEMORY_LIMIT=1M kfarm {command}")).status == 0
 }
@@ -138,6 +137,11 @@ fn it_sees_the_files_that_flags_name() {
         sandbox.run(&format!("echo fun:none >list; sleep 0.05; kfarm {compile}"));
         assert!(misses_after(&sandbox, "echo fun:f >list", &compile).contains("  list changed\n"));
 
+        let compile =
+            format!("clang {offload} -O2 -fsanitize-coverage=func,trace-pc -fsanitize-coverage-allowlist=list -c a.c");
+        sandbox.run(&format!("printf 'src:*\\nfun:none\\n' >list; sleep 0.05; kfarm {compile}"));
+        assert!(misses_after(&sandbox, "echo fun:f >>list", &compile).contains("  list changed\n"));
+
         let compile = format!("clang {offload} -O2 -w -fprofile-instr-use=a.profdata -c a.c");
         let profile = |taken: u32| {
             format!(
@@ -164,15 +168,24 @@ fn the_clock_is_never_cached() {
 }
 
 #[test]
-fn a_file_that_is_edited_during_the_compile_is_not_remembered() {
-    let sandbox = project();
-    // The preprocessor stops at a pipe, after it has read the header.
-    sandbox.write("a.c", "#include <value.h>\n#include \"pause.h\"\nint f(void) { return VALUE; }\n");
-    sandbox.run(
-        "mkfifo pause.h; sleep 0.05; kfarm clang -Ilate -c a.c &
-        exec 3>pause.h; echo '#define VALUE 2' >late/value.h; rm pause.h; touch -d 2020-01-01 pause.h late/value.h; exec 3>&-; wait $!",
-    );
-    assert!(misses_after(&sandbox, "", "clang -Ilate -c a.c").contains("changed during the compile"));
+fn a_file_that_is_edited_or_swapped_during_the_compile_is_not_remembered() {
+    for change in ["echo '#define VALUE 2' >late/value.h", "mv late old; mv new late"] {
+        let sandbox = project();
+        sandbox.write("new/value.h", "#define VALUE 2\n");
+        sandbox.write("a.c", "#include <value.h>\nint f(void) { return VALUE; }\n");
+        // The driver takes this script for clang itself. It makes the change once the real one has read the header.
+        let script = "#!/bin/sh\ncase $1 in -cc1) clang \"$@\" && sh change && : >change;; \\\n\
+            *) clang \"$@\" 2>&1 | sed \"s|^ \\\"[^\\\"]*| \\\"$PWD/slow-clang|\" >&2;; esac\n";
+        sandbox.write_script("slow-clang", script);
+        sandbox.write("change", change);
+        let compile = "./slow-clang -Ilate -c a.c";
+        let explained = sandbox.run(&format!("sleep 0.05; kfarm {compile}; kfarm explain a.o"));
+        assert!(
+            explained.contains("will miss too: late") && explained.contains("changed during the compile"),
+            "{explained}"
+        );
+        misses_after(&sandbox, "", compile);
+    }
 }
 
 #[test]

@@ -36,6 +36,17 @@ async fn a_result_is_found_under_its_key() {
 }
 
 #[test]
+fn a_kernel_report_can_be_compared_against() {
+    let sandbox = Sandbox::with("tests/stored");
+    let report = kfarm_launcher::kernels::Report::load(&sandbox.path("kernels-v1.json")).unwrap();
+    let kernel = &report.kernels[0];
+    assert_eq!(
+        (&*kernel.function, kernel.line, kernel.spill_load_bytes, report.kernels.len()),
+        ("main", Some(4), Some(0), 2)
+    );
+}
+
+#[test]
 fn statistics_keep_their_counts() {
     let sandbox = Sandbox::with("tests/stored");
     let stored: serde_json::Value = serde_json::from_slice(&sandbox.read("cache/stats-v1.json")).unwrap();

@@ -73,6 +73,17 @@ impl Gathering<'_> {
         text
     }
 
+    /// A file keeps its times when a folder above it is swapped for another. Files come and go in a folder all the time,
+    /// but that sets both of its times, and a move sets only one.
+    fn check_folders(&mut self, read: &BTreeSet<PathBuf>) {
+        for folder in read.iter().flat_map(|file| file.ancestors().skip(1)).collect::<BTreeSet<_>>() {
+            let Ok(found) = self.folder.join(folder).symlink_metadata() else { continue };
+            if found.is_symlink() || (found.ctime(), found.ctime_nsec()) != (found.mtime(), found.mtime_nsec()) {
+                self.check_settled(folder, Some(&found));
+            }
+        }
+    }
+
     fn look_for(&mut self, wanted: &BTreeSet<(&Path, &Path)>, read: &BTreeSet<PathBuf>) {
         let mut folders = Folders::new(self.folder);
         let mut absent: BTreeMap<PathBuf, BTreeSet<OsString>> = BTreeMap::new();
@@ -143,6 +154,7 @@ pub(crate) fn gather(
         included.iter().flat_map(|(_, (headers, _))| headers).chain(&asked).map(|header| path_of(&header.name)),
     );
     wanted.extend(inputs.folders.iter().flat_map(|place| names.iter().map(move |name| (place.as_path(), *name))));
+    gathering.check_folders(read);
     gathering.look_for(&wanted, read);
     gathering.facts
 }

@@ -23,9 +23,8 @@ fn by_function(report: &Report, is_alone: bool) -> BTreeMap<[&str; 3], Vec<&Kern
 fn regressions(old: &Kernel, new: &Kernel) -> Vec<String> {
     let figures = |at: &Kernel| [Some(at.registers), at.spill_bytes(), Some(at.stack_bytes), Some(at.shared_bytes)];
     let pairs = ["registers", "spills", "stack", "shared"].into_iter().zip(figures(old).into_iter().zip(figures(new)));
-    let grown = pairs.filter_map(|(name, (old, new))| {
-        (new? > old?).then(|| format!("{name} {} -> {}", old.unwrap_or(0), new.unwrap_or(0)))
-    });
+    let grown = pairs.filter_map(|(name, (old, new))| Some((name, old?, new?))).filter(|(_, old, new)| new > old);
+    let grown = grown.map(|(name, old, new)| format!("{name} {old} -> {new}"));
     let added =
         new.repairs.iter().flatten().filter(|repair| old.repairs.as_ref().is_some_and(|old| !old.contains(repair)));
     grown.chain(added.map(|repair| format!("now needs the repair {repair}"))).collect()

@@ -16,6 +16,7 @@ use crate::{assemble, device_code, findings};
 use kfarm_agent::ToolKind;
 use kfarm_ir::Program;
 use kfarm_proto::{DeviceOptions, Failure, KernelReport, ModuleRequest, ModuleResult, ObjectReport};
+use kfarm_toolchain::diagnostics::{self, Merger};
 use kfarm_toolchain::{Finished, Invocation, Plan, Unit};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -46,11 +47,16 @@ impl Lto<'_> {
     /// Those that the user's objects have bitcode for. None means that the link has no device LTO.
     pub fn targets(&self) -> BTreeSet<Target> {
         let of_user = || self.inputs.iter().filter(|input| !input.file.ends_with("libomptarget.devicertl.a"));
-        let images = of_user().flat_map(|input| &input.images).filter(|image| !image.is_elf());
+        let asks = self.command.values("-foffload-lto").next().is_some();
+        // A library such as the GPU's libc is bitcode whatever the program is.
+        let has_machine_code = of_user().flat_map(|input| &input.images).any(|image| image.is_elf());
+        let counted = of_user().filter(|input| asks || !has_machine_code || input.member.is_none());
+        let images = counted.flat_map(|input| &input.images).filter(|image| !image.is_elf());
         let label = |image: &kfarm_image::Image, key| image.property(key).unwrap_or_default().to_owned();
         let mut targets: BTreeSet<_> =
             images.map(|image| Target { triple: label(image, "triple"), architecture: label(image, "arch") }).collect();
-        if of_user().any(|input| input.is_bitcode) && self.command.values("-foffload-lto").next().is_some() {
+        targets.retain(|target| target.triple.starts_with("nvptx64") || target.triple.contains("-linux"));
+        if asks && of_user().any(|input| input.is_bitcode) {
             let named = self
                 .command
                 .values("--offload-arch=")
@@ -185,14 +191,16 @@ impl Lto<'_> {
             let (suspect, atlas) = Suspect::holding(self.session, suspects, &hazard.kernels).await;
             messages.extend(atlas.warnings(&[hazard]).into_iter().map(|message| Suspect::anchored(suspect, message)));
         }
+        let mut merger = Merger::default();
         for piece in &result.pieces {
             let said = piece
                 .outcome
                 .iter()
                 .flat_map(|outcome| &outcome.result)
                 .map(|result| assemble::restorer(piece)(&result.diagnostics));
-            said.for_each(|text| show(kfarm_toolchain::diagnostics::without_colour(text.as_bytes())));
+            said.for_each(|text| merger.add(&diagnostics::without_colour(text.as_bytes())));
         }
+        show(merger.finish());
         if !self.command.stock.has("-w") {
             show(print(messages));
         }

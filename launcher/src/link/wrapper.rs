@@ -2,7 +2,7 @@
 
 use crate::session::Session;
 use crate::stop::Stop;
-use kfarm_toolchain::{Finished, Invocation};
+use kfarm_toolchain::{Finished, Invocation, Limits};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -71,5 +71,6 @@ pub(super) async fn run(
         command.env("COMPILER_PATH", std::env::join_paths(folders).map_err(Stop::environment("set COMPILER_PATH"))?);
         command.env("KFARM_NVLINK_WRAPPER", nvlink);
     }
-    session.capture("the linker", &mut command).await
+    // A linker maps all its files and starts a thread for each core, so its address space says little of its memory.
+    session.capture_under(Limits { memory: u64::MAX, ..session.settings.limits }, "the linker", &mut command).await
 }

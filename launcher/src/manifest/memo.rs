@@ -55,16 +55,12 @@ impl<'a> Memo<'a> {
         variables.retain(|(name, _)| !PASSING.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
         variables.sort();
         let (boot, folder) = (std::fs::read("/proc/sys/kernel/random/boot_id").ok()?, std::env::current_dir().ok()?);
-        let own = format!(
-            "{} {} {} {}",
-            stamp(Path::new("/proc/self/exe")),
-            settings.split,
-            settings.repair,
-            session.base.is_some()
-        );
+        let own = format!("{} {} {}", stamp(Path::new("/proc/self/exe")), settings.split, settings.repair);
         let listed = command.piped_with(&[]);
-        let texts =
-            [listed.program.as_os_str(), folder.as_os_str()].into_iter().chain(listed.args.iter().map(|arg| &**arg));
+        let base = session.base.as_ref().map(|base| base.real.as_os_str()).unwrap_or_default();
+        let texts = [listed.program.as_os_str(), folder.as_os_str(), base]
+            .into_iter()
+            .chain(listed.args.iter().map(|arg| &**arg));
         let texts = texts.chain(variables.iter().flat_map(|(name, value)| [&**name, value])).map(OsStr::as_bytes);
         let mut request = Vec::new();
         for part in [&boot, own.as_bytes()].into_iter().chain(texts).chain(command.response_files()?) {

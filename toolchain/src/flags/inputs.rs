@@ -12,7 +12,8 @@ pub(crate) const FORCED: &str = "-include -imacros";
 
 /// Their file is no source text. It follows in the same word if the flag ends in `=`.
 pub(crate) const DATA: &str = "-include-pch -fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= \
-    -fprofile-remapping-file= -fsanitize-ignorelist= -fsanitize-system-ignorelist= -fdepfile-entry=";
+    -fprofile-remapping-file= -fsanitize-ignorelist= -fsanitize-system-ignorelist= -fdepfile-entry= \
+    -fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist=";
 
 /// These spell paths in ways that kfarm does not follow.
 const OPAQUE: &str = "-ivfsoverlay -iprefix -iwithprefix -iwithprefixbefore -iwithsysroot";

@@ -73,6 +73,7 @@ pub(crate) fn sort<W: AsRef<OsStr>>(mut words: &[W], side: Side) -> Result<Vec<(
             Stage::HostBackend | Stage::InPlace if side == Side::Device => false,
             Stage::Backend | Stage::HostBackend => {
                 spelled.iter().all(|word| is_plain(word))
+                    && !first.contains("list=")
                     && (first != "-mllvm" || is_free_of(table::RISKY_LLVM_PARTS, &spelled[1]))
             }
             _ => true,
@@ -126,6 +127,7 @@ mod tests {
             "-include x.h",
             "-o x",
             "-ftime-report",
+            "-fsanitize-new-list=x",
             "-std=../x",
             "-target-cpu",
             "x.c",

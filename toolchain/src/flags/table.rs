@@ -61,6 +61,7 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
     (Backend, "-fopenmp-cuda-number-of-sm= -fopenmp-cuda-blocks-per-sm= -fopenmp-cuda-teams-reduction-recs-num="),
     (Backend, "-flto="),
     (InPlace, "-fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= -fprofile-remapping-file="),
+    (InPlace, "-fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist="),
     (HostBackend, "-fprofile-instrument-use= -fprofile-instrument=llvm -fprofile-update="),
     (HostBackend, "-fsanitize -fno-sanitize -fprofile-instrument=clang --compress-debug-sections"),
 ];
