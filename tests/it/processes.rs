@@ -40,7 +40,7 @@ fn pieces_run_at_the_same_time() {
 #[test]
 fn launchers_share_the_slots() {
     let sandbox = with_kernels(3);
-    let four = "seq 4 | xargs -P 4 -I N kfarm clang $GPU -O1 -DSALT=N -c a.c -o N.o";
+    let four = "seq 4 | xargs -P 4 -I @@ kfarm clang $GPU -O1 -DSALT=@@ -c a.c -o @@.o";
     assert!(most_at_once(&sandbox, &format!("export KFARM_SLOTS=2; {four}")) <= 2);
     let core = "$(grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$')";
     assert_eq!(most_at_once(&sandbox, &format!("taskset -cp {core} $$; {four}")), 1);
