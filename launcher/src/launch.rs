@@ -4,7 +4,7 @@ use crate::command_line::CommandLine;
 use crate::farm::Farm;
 use crate::manifest::{self, DriverRun, Memo, Slot};
 use crate::outputs::{Destination, show};
-use crate::session::{FAILURE, Session, USAGE, report};
+use crate::session::{FAILURE, NESTED, Session, USAGE, report};
 use crate::settings::{Layers, Settings};
 use crate::stats::Tally;
 use crate::stop::Stop;
@@ -28,7 +28,7 @@ pub fn launch(flags: Layers, program: PathBuf, args: Vec<OsString>) -> ExitCode 
             return report(cause, Some("put the compiler's folder on PATH, after that of the link"), 127).into();
         }
     };
-    if !command.may_offload() && !command.may_compile() {
+    if std::env::var_os(NESTED).is_some() || !command.may_offload() && !command.may_compile() {
         return run_unchanged(&command.stock).into();
     }
     let jobserver = Jobserver::inherited();

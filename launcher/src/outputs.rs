@@ -50,8 +50,12 @@ fn put(path: &Path, contents: &[u8], make_room: fn(&Path)) -> io::Result<()> {
     if path == Path::new("-") {
         return io::stdout().write_all(contents);
     }
-    // A device or a pipe must not be replaced.
-    if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+    // A device or a pipe must not be replaced, nor a name such as /dev/stdout when it leads to a file.
+    let is_stream = path.parent().is_some_and(|folder| {
+        folder == Path::new("/dev")
+            || folder.ends_with("fd") && (folder.starts_with("/dev") || folder.starts_with("/proc"))
+    });
+    if is_stream || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
         return fs::write(path, contents);
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

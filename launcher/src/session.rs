@@ -16,6 +16,10 @@ use std::process::ExitStatus;
 use tempfile::TempDir;
 use tokio::process::Command;
 
+/// Set for all that kfarm runs in a slot. A kfarm in there, as behind a link that `mpicxx` calls, must not wait for
+/// another slot, which might never come.
+pub(crate) const NESTED: &str = "KFARM_NESTED";
+
 pub(crate) const FAILURE: u8 = 1;
 pub(crate) const USAGE: u8 = 2;
 
@@ -96,7 +100,7 @@ impl<'a> Session<'a> {
             command.env("TMPDIR", self.scratch()?);
         }
         let _slot = self.slots.acquire().await;
-        Ok(limits.run(command).await.map_err(|error| run_failure(stage, &error))?)
+        Ok(limits.run(command.env(NESTED, "1")).await.map_err(|error| run_failure(stage, &error))?)
     }
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
@@ -105,7 +109,7 @@ impl<'a> Session<'a> {
         let mut command = invocation.command();
         command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
         let _slot = self.slots.acquire().await;
-        let finished = self.settings.limits.run_attached(&mut command).await;
+        let finished = self.settings.limits.run_attached(command.env(NESTED, "1")).await;
         let status = finished.map_err(|error| run_failure(stage, &error))?.status;
         // What a command leaves when it ends by itself is meant for the user, like a crash report.
         let _ = folder.map(|folder| std::fs::remove_dir(folder.keep()));

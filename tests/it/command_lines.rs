@@ -143,6 +143,9 @@ fn mpi_wrappers_links_and_ccache_may_be_in_the_chain() {
     }
     assert_eq!([&sandbox.stats()["compiles"], &sandbox.stats()["pieces_compiled"]], [11, 2]);
     sandbox.run("MPICH_CC=clang kfarm mpicc.mpich $CPU two-kernels.c; ./a.out");
+    // The outer kfarm holds the only slot while the wrapper calls the inner one.
+    let nested = format!("timeout 100 kfarm mpicc.mpich {PLAIN} {CUDA} -fstack-usage -c two-kernels.c");
+    sandbox.run(&format!("PATH=$PWD/links:$PATH MPICH_CC=clang KFARM_STRICT=0 KFARM_SLOTS=1 {nested}"));
     let alone = sandbox.try_run("PATH=$PWD/links clang -c two-kernels.c");
     assert!(alone.status == 127 && alone.stderr.contains("there is no clang on PATH but kfarm itself"), "{alone:?}");
 }

@@ -74,7 +74,8 @@ fn the_depfile_flags_are_no_part_of_the_key() {
     sandbox.run(&format!("kfarm {COMPILE}; kfarm {COMPILE} -MD -MT other -MF b.d -o b.o; kfarm {COMPILE} -MMD"));
     assert!(sandbox.text("b.d").starts_with("other: a.c") && sandbox.text("b.d").contains("/usr/"));
     assert!(!sandbox.text("a.d").contains("/usr/include"));
-    assert_eq!(sandbox.stats()["source_hits"], 1);
+    sandbox.run(&format!("kfarm {COMPILE} -MMD -MF /dev/fd/3 3>c.d; cmp a.d c.d"));
+    assert_eq!(sandbox.stats()["source_hits"], 2);
 }
 
 #[test]

@@ -42,7 +42,13 @@ impl Suspect {
         // Others may write to the cache, so a flag that could load code or write a file must not be run.
         let is_known = kfarm_toolchain::flags::are_harmless;
         frontends.passes.iter().all(|pass| is_known(&pass.flags)).then_some(())?;
-        let source = Source::of_job(clang, &frontends).ok()?;
+        let mut source = Source::of_job(clang, &frontends).ok()?;
+        // The object may have come from another checkout's compile.
+        if let Some((own, inside)) =
+            session.base.as_ref().zip(source.base.as_ref().and_then(|base| source.folder.strip_prefix(base).ok()))
+        {
+            (source.folder, source.base) = (own.real.join(inside).components().collect(), Some(own.real.clone()));
+        }
         let (mut symbols, mut constant_bytes) = (Symbols::default(), 0);
         for image in input.images.iter().filter(|image| image.is_elf()) {
             let found = kfarm_image::symbols(&image.bytes).ok()?;

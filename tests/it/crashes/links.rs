@@ -52,6 +52,18 @@ fn a_call_is_followed_into_an_archive_from_another_folder() {
 }
 
 #[test]
+fn an_object_from_another_checkout_is_explained_by_this_ones_source() {
+    let sandbox = Sandbox::with("tests/crashes/omp-host-only-call.cpp");
+    let compile = "export KFARM_BASE_DIR=$PWD; kfarm clang++ $GPU -c omp-host-only-call.cpp";
+    sandbox.run(&format!("mkdir one two; cp *.cpp one; cp *.cpp two; sleep 0.05; (cd one; {compile}); rm -r one"));
+    let stderr = sandbox.try_run(&format!("cd two; {compile}; kfarm clang++ $GPU *.o")).stderr;
+    assert!(
+        stderr.contains("\nomp-host-only-call.cpp:4:54: error: ") && sandbox.stats()["source_hits"] == 1,
+        "{stderr}"
+    );
+}
+
+#[test]
 fn constant_memory_is_blamed_on_each_files_tables() {
     let sandbox = Sandbox::new();
     let source = "static double look_up(int i) {
