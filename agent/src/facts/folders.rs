@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::path::{Component, Path, PathBuf};
 
 /// So few names are quicker to look up one by one than a folder is to read.
-const FEW: usize = 4;
+const FEW: usize = 64;
 
 pub(super) fn presence(path: &Path) -> Presence {
     match path.metadata() {

@@ -2,7 +2,7 @@
 
 use super::directives::{self, Directives, Header};
 use super::folders::{Evidence, Folders};
-use super::{contents, open, path_of, stamp};
+use super::{contents, open, path_of, proof};
 use kfarm_proto::{Absence, Digest, Facts, FileFact, Presence, Probe};
 use kfarm_toolchain::flags::Inputs;
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,8 +66,7 @@ impl Gathering<'_> {
         let text = opened.and_then(contents).unwrap_or_default();
         let metadata = open(&self.folder.join(name)).map(|(_, metadata)| metadata);
         self.check_settled(name, metadata.as_ref());
-        // Images of file systems give all files one time, in whole seconds, so there a stamp proves nothing.
-        let stamp = metadata.filter(|file| file.ctime_nsec() != 0).map_or(0, |file| stamp(&file));
+        let stamp = metadata.as_ref().and_then(proof).unwrap_or(0);
         let path = name.as_os_str().as_bytes().to_vec().into();
         self.facts.files.push(FileFact { path, digest: Some(Digest::of(&text)), stamp });
         text
@@ -173,6 +172,8 @@ mod tests {
             };
             write("src/a.c", "#if __has_include(<sub/maybe.h>)\n#include \"b.h\"\n#include <c.h>\n");
             ["late/b.h", "late/c.h", "early/other.h"].iter().for_each(|name| write(name, ""));
+            // Enough names that a folder is read, and not asked about each.
+            write("late/c.h", &(0..100).map(|number| format!("#include <{number}.h>\n")).collect::<String>());
             let inputs = Inputs { folders: ["unborn", "early", "late"].map(Into::into).into(), ..Inputs::default() };
             let read = ["src/a.c", "late/b.h", "late/c.h"].map(Into::into).into();
             let facts = gather(folder.path(), &inputs, &read, Start(i128::MAX), true);
@@ -180,7 +181,7 @@ mod tests {
             crate::facts::hold(&facts, folder.path())
         };
         assert!(["early/unrelated.h", "src/c.h", "b.h"].into_iter().all(holds_after));
-        for file in ["late/b.h", "early/b.h", "src/b.h", "late/sub/maybe.h", "unborn/c.h"] {
+        for file in ["late/b.h", "early/b.h", "src/b.h", "late/sub/maybe.h", "unborn/c.h", "early/77.h"] {
             assert!(!holds_after(file), "{file}");
         }
     }

@@ -16,6 +16,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
@@ -27,6 +28,26 @@ pub fn stamp(file: &Metadata) -> u64 {
     let words = [file.dev(), file.ino(), file.len()].into_iter().chain(times);
     let hash = Digest::of(&words.flat_map(u64::to_le_bytes).collect::<Vec<u8>>()).hash;
     hash.first_chunk().map_or(1, |first| u64::from_le_bytes(*first) | 1)
+}
+
+/// A stamp that stands for the file's contents on any machine.
+///
+/// Images of file systems give many files one time, in whole seconds, and two images can agree in all the rest. So such
+/// a stamp holds only for one boot, and only on a device of its own, which a loop device or an overlay is not.
+fn proof(file: &Metadata) -> Option<u64> {
+    const ANONYMOUS_AND_LOOP: [u32; 2] = [0, 7];
+    static BOOT: LazyLock<Option<u64>> = LazyLock::new(|| {
+        u64::from_str_radix(
+            std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.replace('-', "").get(..16)?,
+            16,
+        )
+        .ok()
+    });
+    match file.ctime_nsec() {
+        0 if ANONYMOUS_AND_LOOP.contains(&rustix::fs::major(file.dev())) => None,
+        0 => Some((stamp(file) ^ (*BOOT)?) | 1),
+        _ => Some(stamp(file)),
+    }
 }
 
 /// Opening a file makes NFS ask its server, which a bare `stat` does not. A pipe is not opened for long.
@@ -52,8 +73,8 @@ pub fn digest_of(path: &Path) -> Option<Digest> {
 fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {
     let name = path_of(&fact.path);
     let Some((file, metadata)) = open(&folder.join(name)) else { return Some(format!("{} is gone", name.display())) };
-    let is_same =
-        stamp(&metadata) == fact.stamp || contents((file, metadata)).map(|bytes| Digest::of(&bytes)) == fact.digest;
+    let is_same = proof(&metadata) == Some(fact.stamp)
+        || contents((file, metadata)).map(|bytes| Digest::of(&bytes)) == fact.digest;
     (!is_same).then(|| format!("{} changed", name.display()))
 }
 
