@@ -89,6 +89,7 @@ fn it_sees_what_ccache_misses() {
         "echo '#define DEVICE_ONLY 4' >device_only.h",
         "mkdir late/extra; touch late/extra/more.h",
         "rm -r early",
+        "rm late/extra/more.h",
     ];
     insta::assert_snapshot!(changes.map(|change| misses_after(&sandbox, change, COMPILE)).concat());
     assert!(starts_nothing(&sandbox, COMPILE));

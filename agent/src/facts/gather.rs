@@ -3,7 +3,7 @@
 use super::directives::{self, Directives, Header};
 use super::folders::{Evidence, Folders};
 use super::{contents, open, path_of, proof};
-use kfarm_proto::{Absence, Digest, Facts, FileFact, Presence, Probe};
+use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_toolchain::flags::Inputs;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -85,11 +85,11 @@ impl Gathering<'_> {
 
     fn look_for(&mut self, wanted: &BTreeSet<(&Path, &Path)>, read: &BTreeSet<PathBuf>) {
         let mut folders = Folders::new(self.folder);
-        let mut absent: BTreeMap<PathBuf, BTreeSet<OsString>> = BTreeMap::new();
+        let mut entries: BTreeMap<PathBuf, (BTreeSet<OsString>, Vec<Probe>)> = BTreeMap::new();
         let mut probes = BTreeMap::new();
         for (folder, name) in wanted {
             match folders.look_up(folder, name) {
-                Evidence::Absent(folder, name) => _ = absent.entry(folder).or_default().insert(name),
+                Evidence::Absent(folder, name) => _ = entries.entry(folder).or_default().0.insert(name),
                 Evidence::Probe(path, presence) => _ = probes.insert(path, presence),
             }
         }
@@ -97,12 +97,23 @@ impl Gathering<'_> {
             if presence == Presence::File {
                 self.check_settled(&path, self.folder.join(&path).metadata().ok().as_ref());
             }
-            self.facts.probes.push(Probe { path: path.into_os_string().into_vec().into(), presence: presence.into() });
+            let is_plain_entry = self.folder.join(&path).symlink_metadata().is_ok_and(|entry| entry.is_file());
+            let list = match path.parent().filter(|_| is_plain_entry) {
+                Some(parent) => &mut entries.entry(parent.to_owned()).or_default().1,
+                None => &mut self.facts.probes,
+            };
+            list.push(Probe { path: path.into_os_string().into_vec().into(), presence: presence.into() });
         }
-        self.facts.absences.extend(absent.into_iter().map(|(folder, names)| Absence {
-            folder: folder.into_os_string().into_vec().into(),
-            names: names.iter().map(|name| name.as_bytes()).collect::<Vec<_>>().join(&0).into(),
-        }));
+        for (folder, (absent, present)) in entries {
+            // Taken after the look, so it is of the folder that was seen only if that has not changed for a while.
+            let settled = self.folder.join(&folder).metadata().ok().filter(|found| self.start.is_after(found));
+            self.facts.folders.push(FolderFact {
+                stamp: settled.as_ref().and_then(proof).unwrap_or(0),
+                folder: folder.into_os_string().into_vec().into(),
+                absent: absent.iter().map(|name| name.as_bytes()).collect::<Vec<_>>().join(&0).into(),
+                present,
+            });
+        }
     }
 }
 
@@ -176,7 +187,8 @@ mod tests {
             write("late/c.h", &(0..100).map(|number| format!("#include <{number}.h>\n")).collect::<String>());
             let inputs = Inputs { folders: ["unborn", "early", "late"].map(Into::into).into(), ..Inputs::default() };
             let read = ["src/a.c", "late/b.h", "late/c.h"].map(Into::into).into();
-            let facts = gather(folder.path(), &inputs, &read, Start(i128::MAX), true);
+            std::thread::sleep(std::time::Duration::from_millis(15));
+            let facts = gather(folder.path(), &inputs, &read, Start::now(folder.path()), true);
             write(file, "new");
             crate::facts::hold(&facts, folder.path())
         };

@@ -9,7 +9,7 @@ mod gather;
 pub use gather::Start;
 pub(crate) use gather::gather;
 
-use kfarm_proto::{Digest, Facts, FileFact, Presence};
+use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::Read;
@@ -78,23 +78,38 @@ fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {
     (!is_same).then(|| format!("{} changed", name.display()))
 }
 
+fn appeared(path: &Path) -> String {
+    format!("{} has appeared where clang looks for a header", path.display())
+}
+
+fn probe_change(probe: &Probe, folder: &Path) -> Option<String> {
+    let name = path_of(&probe.path);
+    match (probe.presence(), folders::presence(&folder.join(name))) {
+        (then, now) if then == now => None,
+        (Presence::Missing, _) | (_, Presence::File) => Some(appeared(name)),
+        _ => Some(format!("{} is gone from where clang looks for a header", name.display())),
+    }
+}
+
+fn folder_changes(fact: &FolderFact, folder: &Path) -> Vec<String> {
+    let place = path_of(&fact.folder);
+    if File::open(folder.join(place).join("."))
+        .and_then(|opened| opened.metadata())
+        .is_ok_and(|now| proof(&now) == Some(fact.stamp))
+    {
+        return Vec::new();
+    }
+    let names: Vec<&[u8]> = fact.absent.split(|&byte| byte == 0).filter(|name| !name.is_empty()).collect();
+    let new =
+        folders::present(&folder.join(place), &names).into_iter().map(|name| appeared(&place.join(path_of(name))));
+    new.chain(fact.present.iter().filter_map(|probe| probe_change(probe, folder))).collect()
+}
+
 /// Each fact that no longer holds, in words. Relative paths start from `folder`.
 pub fn changes<'a>(facts: &'a Facts, folder: &'a Path) -> impl Iterator<Item = String> + 'a {
-    let appeared = |path: &Path| format!("{} has appeared where clang looks for a header", path.display());
     let files = facts.files.iter().filter_map(|fact| file_change(fact, folder));
-    let probes = facts.probes.iter().filter_map(move |probe| {
-        let name = path_of(&probe.path);
-        match (probe.presence(), folders::presence(&folder.join(name))) {
-            (then, now) if then == now => None,
-            (Presence::Missing, _) | (_, Presence::File) => Some(appeared(name)),
-            _ => Some(format!("{} is gone from where clang looks for a header", name.display())),
-        }
-    });
-    let absent = facts.absences.iter().flat_map(move |absence| {
-        let (place, names) = (path_of(&absence.folder), absence.names.split(|&byte| byte == 0).collect::<Vec<_>>());
-        folders::present(&folder.join(place), &names).into_iter().map(move |name| appeared(&place.join(path_of(name))))
-    });
-    files.chain(probes).chain(absent)
+    let probes = facts.probes.iter().filter_map(|probe| probe_change(probe, folder));
+    files.chain(probes).chain(facts.folders.iter().flat_map(|fact| folder_changes(fact, folder)))
 }
 
 pub fn hold(facts: &Facts, folder: &Path) -> bool {

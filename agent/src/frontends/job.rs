@@ -75,9 +75,10 @@ pub(crate) async fn run_job(
         .map_err(|failure| Failure { diagnostics: String::new(), ..failure })?;
 
     let facts = frontends.facts(&result.passes, start, job.to_object)?;
-    let present = facts.probes.iter().filter(|probe| probe.presence() != Presence::Missing).map(|probe| &probe.path);
+    let probes = facts.probes.iter().chain(facts.folders.iter().flat_map(|at| &at.present));
+    let present = probes.filter(|probe| probe.presence() != Presence::Missing).map(|probe| &probe.path);
     let seen =
-        facts.files.iter().map(|file| &file.path).chain(present).chain(facts.absences.iter().map(|at| &at.folder));
+        facts.files.iter().map(|file| &file.path).chain(present).chain(facts.folders.iter().map(|at| &at.folder));
     seen.into_iter().try_for_each(|path| check_inside(&roots, &folder.join(path_of(path))))?;
     if facts.is_doubtful {
         return Err(Failure::new(FailureKind::NotCacheable, "the files changed during the compile, or include others"));

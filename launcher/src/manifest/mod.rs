@@ -20,8 +20,6 @@ use std::path::Path;
 /// How many states of its headers are remembered for one source.
 const MOST_ENTRIES: usize = 8;
 
-const LARGE_OBJECT: u64 = 128 << 10;
-
 /// One source under one identity.
 pub(crate) struct Slot<'a> {
     shelf: &'a Shelf,
@@ -53,22 +51,13 @@ impl<'a> Slot<'a> {
 
     async fn try_entry(&self, entry: &ManifestEntry) -> Option<Compiled> {
         let facts: Facts = message(self.shelf, entry.facts.as_ref()).await?;
-        let check = move || facts::hold(&facts, Path::new("."));
-        // A large object takes as long to unpack as the files take to check.
-        let object = if entry.object.as_ref()?.size > LARGE_OBJECT {
-            let holds = tokio::task::spawn_blocking(check);
-            let object = blob(self.shelf, entry.object.as_ref()).await;
-            holds.await.ok()?.then_some(object)??
-        } else {
-            check().then_some(())?;
-            blob(self.shelf, entry.object.as_ref()).await?
-        };
+        facts::hold(&facts, Path::new(".")).then_some(())?;
         let split_debug = match &entry.split_debug {
             Some(digest) => Some(blob(self.shelf, Some(digest)).await?),
             None => None,
         };
         Some(Compiled {
-            object,
+            object: blob(self.shelf, entry.object.as_ref()).await?,
             split_debug,
             depfiles: entry.depfiles.iter().map(|depfile| depfile.to_vec()).collect(),
             diagnostics: entry.diagnostics.to_vec(),
