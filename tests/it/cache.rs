@@ -27,7 +27,8 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
         |entry| entry.truncate(entry.len() / 2),
         |entry| {
             let middle = entry.len() / 2;
-            entry[middle] ^= 0x55;
+            // An entry that no compile has needed since is still empty.
+            entry.get_mut(middle).into_iter().for_each(|byte| *byte ^= 0x55);
         },
     ];
     for (area, damage) in ["blobs", "results", ""].into_iter().flat_map(|area| damages.map(|damage| (area, damage))) {
