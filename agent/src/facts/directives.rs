@@ -60,10 +60,12 @@ fn spliced(text: &[u8]) -> Cow<'_, [u8]> {
 
 /// A word that makes the result depend on more than files, unless it is only in a comment.
 pub(super) fn unrepeatable(text: &[u8]) -> Option<&'static str> {
+    let start_of_line =
+        |at: usize| text[memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
     let is_code = |at: usize| {
-        let before = text[memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
-        ![&b"//"[..], b"/*", b"* "].iter().any(|start| before.starts_with(start))
-            || before.contains(&b'=')
+        let before = start_of_line(at);
+        let opened = memmem::rfind(&text[..at], b"/*").filter(|&open| memmem::find(&text[open..at], b"*/").is_none());
+        !(before.starts_with(b"//") || opened.is_some_and(|open| start_of_line(open).is_empty()))
             || memmem::find(before, b"*/").is_some()
     };
     UNREPEATABLE.into_iter().find(|name| memmem::find_iter(text, name).any(is_code))
@@ -167,8 +169,11 @@ mod tests {
 
     #[test]
     fn the_clock_counts_only_outside_comments() {
-        let texts = ["puts(__TIME__);", "// __DATE__", " * __DATE__", "/* a */ __DATE__", "* p = __DATE__;"];
-        assert_eq!(texts.map(|text| unrepeatable(text.as_bytes()).is_some()), [true, false, false, true, true]);
+        let code = ["puts(__TIME__);", "/* a */ __DATE__", "/**/ n = 2\n  * __TIME__[0];", "f(\"/*\")\n * __TIME__[0]"];
+        code.iter().for_each(|text| assert!(unrepeatable(text.as_bytes()).is_some(), "{text}"));
+        for comment in ["// __DATE__", " /* a\n * __DATE__", "/* __DATE__ */"] {
+            assert_eq!(unrepeatable(comment.as_bytes()), None);
+        }
     }
 
     proptest! {
