@@ -26,6 +26,8 @@ install_releases() {
     has ld.lld-19 || missing+=(lld-19)
     [ -d /usr/lib/llvm-19/lib/clang/19/lib/linux ] || missing+=(libclang-rt-19-dev)
     has gfortran || missing+=(gfortran)
+    has meson || missing+=(meson)
+    has bear || missing+=(bear)
     has ccache || missing+=(ccache)
     has mpicxx.mpich || missing+=(mpich libmpich-dev)
     has mpicxx.openmpi || missing+=(openmpi-bin libopenmpi-dev)

@@ -19,7 +19,8 @@ install_servers() {
     has redis-server || missing+=(redis-server)
     has curl || missing+=(curl)
     has ip || missing+=(iproute2)
-    [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
+    has sbatch && [ -x /usr/sbin/slurmd ] || missing+=(slurmctld slurmd slurm-client munge)
+    [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"
     from_conda weed seaweedfs >/dev/null || echo "Without it, the two tests of S3 will fail." >&2
 }
 

@@ -1,13 +1,15 @@
 //! `kfarm agent`
 
-use crate::{Outcome, size};
-use kfarm_agent::{Agent, Gpu, Memory, Remote};
+use crate::{Outcome, size, time};
+use kfarm_agent::{Agent, Course, Gpu, Memory, Remote};
 use kfarm_cache::Shelf;
 use kfarm_launcher::{AGENT_TOKEN, Settings};
-use kfarm_toolchain::{Limits, Slots};
+use kfarm_slurm::Allocation;
+use kfarm_toolchain::{Limits, Slots, host_name};
 use kfarm_transport::{Address, Token};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
@@ -43,6 +45,12 @@ pub struct Arguments {
     /// Do not load images on the GPU, which holds a CUDA context open
     #[arg(long)]
     no_gpu: bool,
+    /// Leave after this long without a job
+    #[arg(long, value_parser = time, value_name = "TIME")]
+    idle_exit: Option<Duration>,
+    /// Take slots and memory from the Slurm job, and on SIGTERM hand jobs back instead of draining
+    #[arg(long)]
+    slurm: bool,
     /// Dial another machine without TLS
     #[arg(long)]
     insecure: bool,
@@ -66,7 +74,12 @@ impl Arguments {
         let shelf = settings.dir.map(|dir| Shelf::in_folder(&dir.join("agent")));
         shelf.iter().for_each(|shelf| drop(tokio::spawn(shelf.clone().keep_within(self.cache_size))));
 
-        let memory = self.memory.unwrap_or_else(Memory::installed);
+        let granted = if self.slurm {
+            Allocation::current().ok_or("--slurm is for an agent inside a Slurm job")?
+        } else {
+            Allocation::default()
+        };
+        let memory = self.memory.unwrap_or_else(|| Memory::installed().min(granted.memory.unwrap_or(u64::MAX)));
         let limits = Limits { memory: settings.limits.memory.min(memory.max(LEAST_ADDRESS_SPACE)), ..settings.limits };
         let scratch =
             kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
@@ -80,13 +93,13 @@ impl Arguments {
             gpu: if self.no_gpu { None } else { Gpu::find() },
         };
         let slots = Slots::new(
-            self.slots.and_then(|count| NonZeroUsize::new(count.into())).unwrap_or(settings.slots),
+            self.slots.and_then(|count| NonZeroUsize::new(count.into())).or(granted.cores).unwrap_or(settings.slots),
             None,
             None,
         );
-        let host = || std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let offer =
-            agent.offer(self.name.unwrap_or_else(|| format!("{}:{}", host().trim(), std::process::id())), &slots);
+        let name =
+            self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id()));
+        let offer = agent.offer(name, &slots);
         for tool in agent.tools.all() {
             tracing::info!("offering {} as {}: {}", tool.program.display(), tool.digest.short(), tool.version);
         }
@@ -94,16 +107,19 @@ impl Arguments {
             tracing::warn!("some jobs are not confined: the kernel has no Landlock, or a tool is a script");
         }
 
-        let drain = watch::Sender::new(false);
+        let course = watch::Sender::new(Course::Serve);
         let signals = async {
             terminate.recv().await;
-            tracing::info!("draining; another SIGTERM stops at once");
-            drain.send_replace(true);
+            tracing::info!(
+                "{}; another SIGTERM stops at once",
+                if self.slurm { "handing jobs back" } else { "draining" }
+            );
+            course.send_replace(if self.slurm { Course::HandBack } else { Course::Drain });
             terminate.recv().await;
         };
-        let remote = Remote { coordinators, token, shelf };
+        let remote = Remote { coordinators, token, shelf, idle_exit: self.idle_exit };
         tokio::select! {
-            served = remote.serve(&agent, offer, &slots, drain.clone()) => Ok(served?),
+            served = remote.serve(&agent, offer, &slots, course.clone()) => Ok(served?),
             () = signals => Ok(()),
             _ = interrupt.recv() => Ok(()),
         }

@@ -17,6 +17,9 @@ pub struct Arguments {
     /// The address to serve on. Port 0 picks a free one
     #[arg(long, default_value = "127.0.0.1:7420", value_name = "HOST:PORT")]
     listen: String,
+    /// Write the port into this file once it is open
+    #[arg(long, value_name = "FILE")]
+    port_file: Option<PathBuf>,
     /// The Redis that holds the queue, which several coordinators can share [default: a queue in memory]
     #[arg(long, value_name = "URL")]
     redis: Option<String>,
@@ -131,6 +134,10 @@ impl Arguments {
 
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let socket = TcpListener::bind(&addresses[..]).await.map_err(cannot_listen)?;
+        if let Some(path) = &self.port_file {
+            let written = std::fs::write(path, format!("{}\n", socket.local_addr()?.port()));
+            written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        }
         tokio::spawn(shelf.clone().keep_within(self.store_size));
         let service = Service { coordinator, shelf, tokens, largest_blob: self.max_blob };
         tokio::select! {

@@ -2,11 +2,13 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod batch;
 mod cache;
 mod codegen;
 mod config;
 mod coordinator;
 mod kernels;
+mod slurm;
 mod status;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -79,6 +81,14 @@ enum Command {
     Codegen(codegen::Arguments),
     /// Turn a failure of the GPU backend into a small file of IR for a bug report
     Reduce(codegen::ReduceArguments),
+    /// Compile everything in a build's compile_commands.json, so that the build itself is all hits
+    Submit(batch::SubmitArguments),
+    /// List, follow, cancel and retry what `kfarm submit` started
+    #[command(subcommand)]
+    Batch(batch::Command),
+    /// Run a private farm, or agents for a standing one, through Slurm
+    #[command(subcommand)]
+    Slurm(slurm::Command),
     /// Serve a farm: split modules, keep the shared cache, and queue jobs for agents
     Coordinator(coordinator::Arguments),
     /// Run a farm's jobs on this machine
@@ -105,6 +115,10 @@ fn interface() -> clap::Command {
 
 fn size(text: &str) -> Result<u64, &'static str> {
     kfarm_launcher::parse_size(text).filter(|&bytes| bytes > 0).ok_or("not a size such as 512MiB")
+}
+
+fn time(text: &str) -> Result<std::time::Duration, &'static str> {
+    kfarm_launcher::parse_time(text).filter(|time| !time.is_zero()).ok_or("not a time such as 90s or 5m")
 }
 
 fn is_own(word: &OsStr) -> bool {
@@ -160,6 +174,9 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
     let outcome = match command {
         Command::Codegen(arguments) => return arguments.run(&settings),
         Command::Reduce(arguments) => return arguments.run(&settings, words),
+        Command::Submit(arguments) => return status_of(arguments.run(&settings)),
+        Command::Batch(command) => return status_of(command.run(settings)),
+        Command::Slurm(command) => return status_of(command.run(&settings)),
         Command::Verify { mut command } => {
             let command = Invocation { program: command.remove(0).into(), args: command };
             return verify::run(&settings, command, |report| print(report));
@@ -174,7 +191,18 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
         Command::Status(arguments) => serve(arguments.run(settings)),
         Command::Completions { .. } | Command::Cmake | Command::Doctor { .. } => unreachable!("they need no settings"),
     };
-    outcome.map_or_else(|error| fail(error, 1), |()| 0)
+    status_of(outcome.map(|()| 0))
+}
+
+fn status_of(outcome: Outcome<u8>) -> u8 {
+    outcome.unwrap_or_else(|error| fail(error, 1))
+}
+
+/// Runs work that cleans up when it is dropped. After a signal it is, and the process then dies of that signal.
+fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(kfarm_launcher::interruptible(work));
+    ended.unwrap_or_else(|signal| std::process::exit(kfarm_launcher::die_of(signal).into()))
 }
 
 /// Runs a command on the main thread.
@@ -184,6 +212,10 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 
 /// Likewise, with a log on standard error.
 fn serve(command: impl Future<Output = Outcome>) -> Outcome {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    start_log();
     block_on(command)
+}
+
+fn start_log() {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
 }

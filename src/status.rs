@@ -47,7 +47,7 @@ fn as_json(status: &FarmStatus, offers: &[Offer]) -> Value {
     json!({
         "agents": agents.collect::<Vec<_>>(),
         "toolchains": tools.collect::<Vec<_>>(),
-        "queue": { "queued": status.queued, "running": status.running },
+        "queue": { "queued": status.queued, "running": status.running, "lacks_agent": status.lacks_agent },
     })
 }
 

@@ -18,7 +18,7 @@ mod workdir;
 pub use discover::{DiscoveryError, default_assemblers, default_compilers, discover};
 pub use gpu::Gpu;
 pub use memory::Memory;
-pub use remote::Remote;
+pub use remote::{Course, Remote};
 pub use serve::{Agent, Blobs};
 pub use tools::{ToolKind, Tools};
 pub use workdir::{exit_failure, run_failure, scratch_folder};

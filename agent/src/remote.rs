@@ -5,13 +5,14 @@
 use crate::serve::{Agent, Blobs};
 use kfarm_cache::{Shelf, Store};
 use kfarm_proto::agent_message::Message;
-use kfarm_proto::{AgentMessage, Assignment, Digest, Drain, Failure, Heartbeat, Hello, Job, Offer, Report};
+use kfarm_proto::{AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer, Report};
 use kfarm_toolchain::Slots;
 use kfarm_transport::{Address, Connection, Fault, Token};
 use std::collections::HashMap;
 use std::time::Duration;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -21,11 +22,27 @@ const RETRY_AFTER: Duration = Duration::from_millis(200);
 /// How long a draining agent tries to reach a coordinator, to hand its last results in.
 const LAST_TRIES: Duration = Duration::from_secs(10);
 
+/// What an agent is to do. It only ever moves down this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Course {
+    Serve,
+    /// Finish the jobs in hand, take no more, and leave.
+    Drain,
+    /// Leave now, and have the jobs in hand go to others.
+    HandBack,
+}
+
+fn begin_to_drain(course: &watch::Sender<Course>) {
+    course.send_modify(|course| *course = Course::Drain.max(*course));
+}
+
 pub struct Remote {
     pub coordinators: Vec<Address>,
     pub token: Token,
     /// Keeps downloaded blobs between jobs.
     pub shelf: Option<Shelf>,
+    /// Leave after this long without a job.
+    pub idle_exit: Option<Duration>,
 }
 
 struct RemoteBlobs {
@@ -60,20 +77,28 @@ impl Blobs for RemoteBlobs {
 }
 
 impl Remote {
-    /// Serves until the agent has drained, which it begins to do once `drain` is true or a tool is replaced. Fails if a
-    /// coordinator refuses it. Tools are started from the calling thread.
+    /// Serves until the agent has left, as `course` or a replaced tool makes it. Fails if a coordinator refuses
+    /// it. Tools are started from the calling thread.
     pub async fn serve(
         self,
         agent: &Agent,
         offer: Offer,
         slots: &Slots,
-        drain: watch::Sender<bool>,
+        course: watch::Sender<Course>,
     ) -> Result<(), Fault> {
         let ((to_agent, assignments), (to_link, reports)) = (unbounded_channel(), unbounded_channel());
         let connection = watch::Sender::new(None);
         let blobs = RemoteBlobs { connection: connection.subscribe(), shelf: self.shelf.clone() };
-        let link =
-            Link { remote: self, offer, connection, to_agent, reports, drain: drain.subscribe(), held: HashMap::new() };
+        let link = Link {
+            remote: self,
+            offer,
+            connection,
+            to_agent,
+            reports,
+            course: course.clone(),
+            held: HashMap::new(),
+            last_busy: Instant::now(),
+        };
         // On a task of its own, heartbeats go out however busy the jobs keep this thread.
         let link = tokio::spawn(link.run());
         let watch_tools = async {
@@ -84,7 +109,7 @@ impl Remote {
                 }
             };
             tracing::warn!("draining, since {} was replaced", changed.display());
-            drain.send_replace(true);
+            begin_to_drain(&course);
             std::future::pending().await
         };
         tokio::select! {
@@ -105,21 +130,33 @@ struct Link {
     connection: watch::Sender<Option<Connection>>,
     to_agent: UnboundedSender<Assignment>,
     reports: UnboundedReceiver<Report>,
-    drain: watch::Receiver<bool>,
+    course: watch::Sender<Course>,
     /// The jobs that have not been reported.
     held: HashMap<u64, Job>,
+    last_busy: Instant,
 }
 
 impl Link {
+    fn drain_if_idle(&self) {
+        let is_due = self.remote.idle_exit.is_some_and(|limit| self.last_busy.elapsed() >= limit);
+        if is_due && self.held.is_empty() && *self.course.borrow() == Course::Serve {
+            tracing::info!("leaving, since there is no work");
+            begin_to_drain(&self.course);
+        }
+    }
+
     async fn run(mut self) -> Result<(), Fault> {
-        let mut last_attached = tokio::time::Instant::now();
+        let mut last_attached = Instant::now();
         let mut last_complaint = String::new();
         loop {
             let ended = self.attach().await;
             if self.connection.send_replace(None).is_some() {
-                (last_attached, last_complaint) = (tokio::time::Instant::now(), String::new());
+                (last_attached, last_complaint) = (Instant::now(), String::new());
             }
-            if *self.drain.borrow() && (self.held.is_empty() || last_attached.elapsed() > LAST_TRIES) {
+            self.drain_if_idle();
+            let (course, is_done) =
+                (*self.course.borrow(), self.held.is_empty() || last_attached.elapsed() > LAST_TRIES);
+            if course == Course::HandBack || course == Course::Drain && is_done {
                 return Ok(());
             }
             let complaint = match ended {
@@ -147,7 +184,7 @@ impl Link {
 
         let mut heartbeats = tokio::time::interval(HEARTBEAT);
         heartbeats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut draining = false;
+        let (mut course, mut told) = (self.course.subscribe(), Course::Serve);
         loop {
             tokio::select! {
                 assignment = incoming.message() => {
@@ -158,13 +195,17 @@ impl Link {
                 }
                 Some(report) = self.reports.recv() => {
                     self.held.remove(&report.lease);
+                    self.last_busy = Instant::now();
                     send(Message::Report(report));
                 }
-                true = async { self.drain.wait_for(|drain| *drain).await.is_ok() }, if !draining => {
-                    draining = true;
-                    send(Message::Drain(Drain {}));
+                Ok(next) = async { course.wait_for(|now| *now > told).await.map(|now| *now) } => {
+                    told = next;
+                    send(if next == Course::Drain { Message::Drain(Drain {}) } else { Message::HandBack(HandBack {}) });
                 }
-                _ = heartbeats.tick() => send(Message::Heartbeat(Heartbeat {})),
+                _ = heartbeats.tick() => {
+                    send(Message::Heartbeat(Heartbeat {}));
+                    self.drain_if_idle();
+                }
             }
         }
     }

@@ -5,6 +5,7 @@ use crate::tools::Tool;
 use kfarm_cache::Store;
 use kfarm_proto::{Digest, Failure, FailureKind};
 use kfarm_toolchain::{RunError, confinement};
+use rustix::process::Signal;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
@@ -21,8 +22,8 @@ const LONGEST_DIAGNOSTICS: usize = 4 << 20;
 /// A file that tests whether the disk is full.
 const PROBE: &str = "probe";
 
-/// What the kernel's out-of-memory killer sends.
-const SIGKILL: i32 = 9;
+/// What the kernel sends for want of memory, and a batch system to every process of a job that must end.
+const FROM_OUTSIDE: [Signal; 2] = [Signal::KILL, Signal::TERM];
 
 pub(crate) struct Workdir<'a> {
     pub agent: &'a Agent,
@@ -42,7 +43,8 @@ pub fn run_failure(stage: &str, error: &RunError) -> Failure {
 
 /// Describes a tool that ended badly by itself, or at the machine's hand.
 pub fn exit_failure(stage: &str, status: std::process::ExitStatus, diagnostics: String) -> Failure {
-    let by_machine = status.signal() == Some(SIGKILL) || diagnostics.contains("No space left on device");
+    let by_machine = FROM_OUTSIDE.iter().any(|signal| status.signal() == Some(signal.as_raw()))
+        || diagnostics.contains("No space left on device");
     let kind = if by_machine { FailureKind::Environment } else { FailureKind::Compiler };
     Failure { diagnostics, ..Failure::new(kind, format!("{stage} failed ({status})")) }
 }

@@ -22,12 +22,14 @@ const MOST_TASKS: usize = 10_000;
 const LARGEST_ACTION: usize = 1 << 20;
 const LOOKUPS_AT_ONCE: usize = 32;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// Callers with different names take turns.
     pub name: String,
     /// Fail at once if no agent fits.
     pub impatient: bool,
+    /// Let all other callers' jobs go first.
+    pub is_batch: bool,
 }
 
 /// A task, and one of its inputs that is stored only if the task has to run.
@@ -79,6 +81,7 @@ impl Coordinator {
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
         let mut pools: HashMap<Need, Pool> = HashMap::new();
         let user = User::of(&caller.name);
+        let user = if caller.is_batch { user.in_batch() } else { user };
         for (place, found) in found.into_iter().enumerate() {
             match found {
                 Ok(hit) => outcomes[place] = Ok(Outcome { result: Some(hit), origin: Origin::Cache.into() }),
@@ -178,7 +181,11 @@ impl Coordinator {
 
     fn mismatch(&self, need: &Need) -> Failure {
         let agents = self.own_agents().into_iter().chain(self.elsewhere.borrow().clone());
-        need.mismatch(&agents.filter(|agent| !agent.draining).filter_map(|agent| agent.offer).collect::<Vec<_>>())
+        let offers: Vec<Offer> = agents.filter(|agent| !agent.draining).filter_map(|agent| agent.offer).collect();
+        if offers.is_empty() || !need.is_for_frontends() {
+            self.last_refusal.send_replace(Some(Instant::now()));
+        }
+        need.mismatch(&offers)
     }
 
     /// Frontends never wait: many farms share no files, and the launcher can run them itself.

@@ -8,6 +8,9 @@ use kfarm_proto::{AgentStatus, Failure, FarmStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
+use tokio::time::Instant;
+
+const REFUSAL_SHOWS_FOR: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -35,6 +38,8 @@ pub struct Coordinator {
     pub(crate) elsewhere: watch::Sender<Vec<AgentStatus>>,
     /// Whether the queue answered when it was last swept.
     pub(crate) healthy: watch::Sender<bool>,
+    /// When a job was last refused for want of an agent.
+    pub(crate) last_refusal: watch::Sender<Option<Instant>>,
     /// A split takes a core and several times its module's size.
     pub(crate) splits: Semaphore,
 }
@@ -44,7 +49,8 @@ impl Coordinator {
     pub fn new(store: Store, queue: Box<dyn Queue>, listener: Listener, policy: Policy) -> Self {
         let splits = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let (elsewhere, healthy) = (watch::Sender::new(Vec::new()), watch::Sender::new(true));
-        Self { store, queue, listener, policy, sessions: Mutex::default(), elsewhere, healthy, splits }
+        let last_refusal = watch::Sender::new(None);
+        Self { store, queue, listener, policy, sessions: Mutex::default(), elsewhere, healthy, last_refusal, splits }
     }
 
     pub fn in_memory(store: Store, policy: Policy) -> Self {
@@ -65,6 +71,7 @@ impl Coordinator {
         let mut agents = self.own_agents();
         agents.extend(self.queue.exchange_agents(agents.clone()).await?);
         agents.sort_by_cached_key(|agent| agent.offer.as_ref().map(|offer| offer.name.clone()));
-        Ok(FarmStatus { agents, queued: depth.queued, running: depth.running })
+        let lacks_agent = self.last_refusal.borrow().is_some_and(|at| at.elapsed() < REFUSAL_SHOWS_FOR);
+        Ok(FarmStatus { agents, queued: depth.queued, running: depth.running, lacks_agent })
     }
 }

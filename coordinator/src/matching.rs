@@ -77,7 +77,7 @@ impl Need {
         }
         let with_clang = || offers.iter().filter(|offer| has(&offer.clang, &self.clang));
         let message = match (&self.ptxas, &self.folder) {
-            _ if offers.is_empty() => "the farm has no agent".to_owned(),
+            _ if offers.is_empty() => return Failure::empty_farm(),
             _ if with_clang().next().is_none() => {
                 let offered = list(offers.iter().flat_map(|offer| &offer.clang));
                 format!("no agent has this clang, {}: they have {offered}", self.clang.short())

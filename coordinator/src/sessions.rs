@@ -82,12 +82,17 @@ impl Coordinator {
         let (id, name) = self.admit(hello, outbox);
         let mut settling = FuturesUnordered::new();
         let mut last_heard = Instant::now();
+        let mut blame = Some(queue::agents_lost());
         let ending = loop {
             tokio::select! {
                 biased;
                 Some(()) = settling.next() => {}
                 message = inbox.next() => {
                     let Some(message) = message else { break "has gone" };
+                    if matches!(message.message, Some(Message::HandBack(_))) {
+                        blame = None;
+                        break "has handed its work back";
+                    }
                     last_heard = Instant::now();
                     settling.extend(self.receive(id, message).map(|(held, verdict)| self.settle(held, verdict)));
                 }
@@ -102,7 +107,7 @@ impl Coordinator {
         let held: Vec<&Held> = session.iter().flat_map(|session| session.held.values()).collect();
         tracing::info!("agent {name:?} {ending}, with {} jobs", held.len());
         // If the queue is down, the leases run out instead.
-        let releases = held.iter().map(|held| self.queue.release(&held.lease, Some(queue::agents_lost())));
+        let releases = held.iter().map(|held| self.queue.release(&held.lease, blame.clone()));
         futures::join!(futures::future::join_all(releases), settling.collect::<()>());
     }
 
@@ -135,7 +140,7 @@ impl Coordinator {
         let mut sessions = self.sessions();
         let session = sessions.by_id.get_mut(&id)?;
         match message.message? {
-            Message::Hello(_) | Message::Heartbeat(_) => None,
+            Message::Hello(_) | Message::Heartbeat(_) | Message::HandBack(_) => None,
             Message::Drain(_) => {
                 session.draining = true;
                 None

@@ -62,6 +62,14 @@ async fn fairness(queue: &dyn Queue) {
     assert_eq!(take(queue, &["p"], Class::ANY).await, "AxByCD");
 }
 
+async fn batches(queue: &dyn Queue) {
+    let of_batch = |name| Ticket { user: User::of("u").in_batch(), ..ticket(name, "p", "u", 900) };
+    queue.submit(&["A", "B", "C"].map(of_batch), 100).await.unwrap();
+    queue.submit(&["x", "C", "y"].map(|name| ticket(name, "p", "u", 1)), 100).await.unwrap();
+    queue.submit(&[of_batch("x")], 100).await.unwrap();
+    assert_eq!(take(queue, &["p"], Class::ANY).await, "CxyAB");
+}
+
 async fn joining_and_limits(queue: &dyn Queue) {
     assert_eq!([submit(queue, "j").await, submit(queue, "j").await], [Origin::Executed, Origin::Joined]);
     let held = lease(queue, LONG).await.unwrap();
@@ -117,6 +125,7 @@ async fn interest(queue: &dyn Queue) {
 async fn contract(queue: &dyn Queue) {
     order(queue).await;
     fairness(queue).await;
+    batches(queue).await;
     joining_and_limits(queue).await;
     leases(queue).await;
     interest(queue).await;

@@ -123,7 +123,7 @@ impl World {
     }
 
     async fn client(&self, name: u64) {
-        let caller = Caller { name: (name % 3).to_string(), impatient: false };
+        let caller = Caller { name: (name % 3).to_string(), impatient: false, is_batch: name.is_multiple_of(4) };
         for _ in 0..8 {
             let numbers: Vec<u64> = (0..1 + self.roll(6)).map(|_| self.roll(ACTIONS)).collect();
             let tasks: Vec<Task> =
@@ -160,7 +160,7 @@ impl World {
         assert!(status.agents.iter().all(|agent| agent.jobs == 0), "a slot has leaked");
 
         let all = (0..ACTIONS).map(|number| Task { action: Some(action(number)), weight: 0 }).collect();
-        let outcomes = self.coordinator.execute(all, &Caller { name: String::new(), impatient: false }).await.unwrap();
+        let outcomes = self.coordinator.execute(all, &Caller::default()).await.unwrap();
         for (number, result) in (0..).zip(outcomes.into_iter().map(|outcome| outcome.result.unwrap())) {
             assert!(!self.late.borrow().contains(&result.millis), "a late result was published");
             assert!(self.seen.borrow().get(&number).is_none_or(|seen| *seen == result), "a result was replaced");

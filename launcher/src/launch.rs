@@ -52,9 +52,9 @@ fn run_unchanged(stock: &Invocation) -> u8 {
     report(format!("cannot run {}: {error}", stock.program.display()), Some(hint), status)
 }
 
-struct Launch<'a> {
-    command: &'a CommandLine,
-    session: &'a Session<'a>,
+pub(crate) struct Launch<'a> {
+    pub command: &'a CommandLine,
+    pub session: &'a Session<'a>,
 }
 
 /// A unit's outputs, or its errors.
@@ -62,7 +62,7 @@ type Ending = Result<Compiled, Vec<u8>>;
 
 impl Launch<'_> {
     /// The exit status, or `None` if the command has nothing for kfarm to do.
-    async fn run(self) -> Option<u8> {
+    pub async fn run(self) -> Option<u8> {
         let memo = Memo::new(self.session, self.command);
         if let Some(memo) = &memo
             && self.repeat(memo).await.is_some()
@@ -79,10 +79,14 @@ impl Launch<'_> {
     async fn repeat(&self, memo: &Memo<'_>) -> Option<()> {
         let (memo, to) = memo.find().await?;
         let hit = Slot::new(self.session, memo.identity.as_ref()?, path_of(&memo.source))?.find(&to).await?;
-        to.write(&hit).ok()?;
+        self.write(&to, &hit).ok()?;
         show([&memo.diagnostics[..], &hit.diagnostics].concat());
         self.session.record(&hit.tally);
         Some(())
+    }
+
+    fn write(&self, to: &Destination, compiled: &Compiled) -> Result<(), Stop> {
+        if self.session.settings.writes_outputs() { to.write(compiled) } else { Ok(()) }
     }
 
     async fn attempt(&self, memo: Option<&Memo<'_>>) -> Result<Option<u8>, Stop> {
@@ -105,7 +109,7 @@ impl Launch<'_> {
         }
         let endings =
             self.compile(&mut plan, &listing, memo.filter(|_| !saves_temps).map(|memo| (memo, start))).await?;
-        if saves_temps && endings.iter().all(Result::is_ok) {
+        if saves_temps && self.session.settings.writes_outputs() && endings.iter().all(Result::is_ok) {
             // The files are the stock compiler's, as far as it gets. Its outputs are then replaced.
             self.session
                 .capture("the stock compiler", &mut self.command.piped_with(&["-fno-crash-diagnostics"]).command())
@@ -140,8 +144,9 @@ impl Launch<'_> {
     }
 
     async fn deliver(&self, plan: &Plan, listing: &Listing, endings: Vec<Ending>) -> Result<u8, Stop> {
+        let writes_outputs = self.session.settings.writes_outputs();
         for (unit, ending) in plan.units.iter().zip(&endings) {
-            ending.iter().try_for_each(|compiled| Destination::of(unit, false).write(compiled))?;
+            ending.iter().try_for_each(|compiled| self.write(&Destination::of(unit, false), compiled))?;
         }
         show(&listing.diagnostics);
         for (unit, ending) in plan.units.iter().zip(&endings) {
@@ -150,15 +155,15 @@ impl Launch<'_> {
                 Ok(compiled) => self.session.record(&compiled.tally),
                 // As clang does for a plain file.
                 Err(_) if unit.devices.is_empty() => {
-                    _ = unit.object.is_file().then(|| std::fs::remove_file(&unit.object))
+                    _ = (writes_outputs && unit.object.is_file()).then(|| std::fs::remove_file(&unit.object))
                 }
                 Err(_) => self.session.record(&Tally::of_failure()),
             }
         }
         match &plan.link {
             _ if endings.iter().any(Result::is_err) => Ok(FAILURE),
-            Some(wrapper) => link::run(self.session, self.command, wrapper).await,
-            None => Ok(0),
+            Some(wrapper) if writes_outputs => link::run(self.session, self.command, wrapper).await,
+            _ => Ok(0),
         }
     }
 
@@ -181,7 +186,8 @@ impl Launch<'_> {
                 other => return other.map(Some),
             }
         }
-        match self.session.settings.url.is_some() && self.command.may_compile() {
+        let settings = self.session.settings;
+        match settings.url.is_some() && settings.writes_outputs() && self.command.may_compile() {
             true => self.session.run_stock("the compiler", &self.command.stock).await.map(Some),
             false => Ok(None),
         }
@@ -191,6 +197,13 @@ impl Launch<'_> {
         let (session, stock) = (self.session, &self.command.stock);
         let is_strict = session.settings.strict;
         let stop = match stop {
+            // The stock compiler adds nothing to the cache.
+            Stop::Fallback(fallback) | Stop::Unexplained { fallback, .. }
+                if !is_strict && !session.settings.writes_outputs() =>
+            {
+                session.record(&Tally::of_fallback(stock, &fallback));
+                return 0;
+            }
             Stop::Fallback(fallback) if !is_strict => {
                 session.record(&Tally::of_fallback(stock, &fallback));
                 return session.run_stock("the stock compiler", stock).await.unwrap_or_else(|stop| stop.report(false));

@@ -26,6 +26,7 @@ mod session;
 mod settings;
 mod signals;
 pub mod stats;
+pub mod step;
 mod stop;
 mod unit;
 pub mod verify;
@@ -33,6 +34,5 @@ pub mod verify;
 pub use launch::launch;
 pub use manifest::explain::Explanation;
 pub use program::is_a_compilers_name;
-pub use settings::{
-    AGENT_TOKEN, Kind, Layers, REDIS_URL, Settings, SettingsError, TOKEN, VARIABLES, Variable, nearest, parse_size,
-};
+pub use settings::*;
+pub use signals::{die_of, interruptible};

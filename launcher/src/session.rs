@@ -2,14 +2,14 @@
 
 use crate::farm::Farm;
 use crate::outputs::show;
-use crate::settings::{STRICT, Settings};
+use crate::settings::{Role, STRICT, Settings};
 use crate::signals;
 use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
 use kfarm_agent::{run_failure, scratch_folder};
 use kfarm_cache::Shelf;
 use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Limits, Slots, diagnostics};
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -28,6 +28,8 @@ pub(crate) struct Session<'a> {
     pub slots: Slots,
     pub shelf: Option<Shelf>,
     pub base: Option<Base>,
+    /// All that was recorded.
+    pub total: RefCell<Tally>,
     scratch: OnceCell<TempDir>,
 }
 
@@ -50,9 +52,17 @@ impl<'a> Session<'a> {
     ) -> Result<T, u8> {
         // One thread starts every tool. The runtime's end waits for writes to the cache, so none is left half done.
         let ended = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
-            let slots = Slots::new(settings.slots, Slots::default_folder().as_deref(), jobserver);
+            let mut slots = Slots::new(settings.slots, Slots::default_folder().as_deref(), jobserver);
+            slots.yields = settings.role != Role::Interactive;
             let base = settings.base_dir.as_deref().and_then(Base::new);
-            let session = Self { settings, slots, shelf: settings.shelf(), base, scratch: OnceCell::new() };
+            let session = Self {
+                settings,
+                slots,
+                shelf: settings.shelf(),
+                base,
+                total: RefCell::default(),
+                scratch: OnceCell::new(),
+            };
             runtime.block_on(signals::interruptible(async {
                 let done = work(&session).await;
                 if let Some(shelf) = &session.shelf {
@@ -117,6 +127,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn record(&self, tally: &Tally) {
+        self.total.borrow_mut().add(tally);
         if self.settings.verbose {
             show(tally.summary().map(|line| format!("kfarm: {line}\n")).collect::<String>());
         }

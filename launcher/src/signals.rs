@@ -13,7 +13,7 @@ fn ignored_mask() -> Option<u64> {
 }
 
 /// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the error.
-pub(crate) async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
+pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
     let ignored = ignored_mask().unwrap_or(0);
     let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|number| ignored >> (number - 1) & 1 == 0);
     let mut streams: Vec<_> =
@@ -31,7 +31,7 @@ pub(crate) async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T,
 }
 
 /// Dies of the signal, so that a shell or make knows to stop too.
-pub(crate) fn die_of(number: i32) -> u8 {
+pub fn die_of(number: i32) -> u8 {
     let _ = signal_hook::low_level::emulate_default_handler(number);
     128 + number as u8
 }

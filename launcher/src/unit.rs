@@ -70,7 +70,7 @@ impl UnitCompile<'_> {
         let (slot, start) =
             (Slot::new(self.session, &Digest::of(&identity.encode_to_vec()), &self.unit.source), Instant::now());
         if let Some(slot) = &slot
-            && let Some(hit) = slot.find(to).await
+            && let Some(hit) = self.find(slot, to).await
         {
             return Ok(hit);
         }
@@ -88,6 +88,15 @@ impl UnitCompile<'_> {
             slot.keep(identity, to, &compiled, start.elapsed().as_millis() as u64).await;
         }
         Ok(compiled)
+    }
+
+    async fn find(&self, slot: &Slot<'_>, to: &Destination) -> Option<Compiled> {
+        if let Some(hit) = slot.find(to).await {
+            return Some(hit);
+        }
+        to.depfile.as_ref()?;
+        slot.adapt(to, async { self.frontends(self.session.folder().ok()?.path()).depfiles().await }).await?;
+        slot.find(to).await
     }
 
     pub async fn compile(&self) -> Result<Compiled, Stop> {
@@ -185,12 +194,14 @@ impl UnitCompile<'_> {
         record::keep(self.session.shelf.as_ref(), &key, &report).await;
         let mut diagnostics = self.diagnostics(merged(passes()), &modules, &code.outcome)?;
         diagnostics.extend(self.remarks(&modules, &files).await.bytes());
+        let mut tally = Tally::of_compile(&self.unit.source, Some(&code.outcome), &modules);
+        tally.kernels = report.kernels;
         Ok(Compiled {
             object,
             split_debug: code.split_debug,
             depfiles: passes().map(|pass| pass.depfile.to_vec()).collect(),
             diagnostics,
-            tally: Tally::of_compile(&self.unit.source, Some(&code.outcome), &modules),
+            tally,
             facts,
             report: Some(key),
             work: work(&modules, &code.outcome),

@@ -28,6 +28,11 @@ impl Failure {
         Self::new(FailureKind::MissingBlob, format!("the blob {} is missing", blob.short()))
     }
 
+    /// The one case of `NoAgent` that says nothing against the toolchain.
+    pub fn empty_farm() -> Self {
+        Self::new(FailureKind::NoAgent, "the farm has no agent")
+    }
+
     pub fn environment(message: impl fmt::Display) -> Self {
         Self::new(FailureKind::Environment, message)
     }

@@ -1,5 +1,6 @@
 //! kfarm as its users run it, with the real clang, ptxas and nvlink.
 
+mod batch;
 mod cache;
 mod cmake;
 mod command_lines;
@@ -23,6 +24,7 @@ mod releases;
 mod reports;
 mod sandbox;
 mod settings;
+mod slurm;
 mod split_rules;
 mod storage;
 mod stored_formats;

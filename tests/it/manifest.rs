@@ -75,7 +75,8 @@ fn the_depfile_flags_are_no_part_of_the_key() {
     assert!(sandbox.text("b.d").starts_with("other: a.c") && sandbox.text("b.d").contains("/usr/"));
     assert!(!sandbox.text("a.d").contains("/usr/include"));
     sandbox.run(&format!("kfarm {COMPILE} -MMD -MF /dev/fd/3 3>c.d; cmp a.d c.d"));
-    assert_eq!(sandbox.stats()["source_hits"], 2);
+    sandbox.run(&format!("KFARM_DIR=other kfarm {COMPILE} -MMD; cmp a.d c.d"));
+    assert_eq!(sandbox.stats()["source_hits"], 3);
 }
 
 #[test]

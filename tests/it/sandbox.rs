@@ -121,8 +121,13 @@ impl Sandbox {
         ran.stdout
     }
 
+    #[track_caller]
+    pub fn json(&self, script: &str) -> Value {
+        serde_json::from_str(&self.run(script)).unwrap()
+    }
+
     pub fn stats(&self) -> Value {
-        serde_json::from_str(&self.run("kfarm stats --json")).unwrap()
+        self.json("kfarm stats --json")
     }
 
     /// What ptxas has read since the last call.

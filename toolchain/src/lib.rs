@@ -26,3 +26,7 @@ pub use make_tokens::Jobserver;
 pub use plan::{Device, Language, Plan, Ptxas, Unit, Unsupported};
 pub use process::{Finished, Limits, RunError};
 pub use slots::{Slot, Slots};
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}

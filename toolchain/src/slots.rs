@@ -24,6 +24,8 @@ pub struct Slots {
     /// Only the longest waiter polls.
     turn: Mutex<()>,
     freed: Arc<Notify>,
+    /// Take a slot only while no other launcher waits for one.
+    pub yields: bool,
 }
 
 /// The right to run one tool.
@@ -42,6 +44,10 @@ impl Drop for Slot {
         }
         self.freed.notify_one();
     }
+}
+
+fn open(path: &Path) -> Option<File> {
+    File::options().read(true).append(true).create(true).open(path).ok()
 }
 
 impl Slots {
@@ -72,6 +78,7 @@ impl Slots {
             tokens: jobserver.and_then(Tokens::start),
             turn: Mutex::new(()),
             freed: Arc::default(),
+            yields: false,
         }
     }
 
@@ -89,11 +96,19 @@ impl Slots {
         Slot { file: self.lock_file().await, freed: self.freed.clone(), _own: own, _token: token }
     }
 
+    /// Launchers that wait and do not yield share a lock on this file.
+    fn waiting_room(&self) -> Option<File> {
+        open(&self.files.first()?.with_extension("wanted"))
+    }
+
     /// `None` where files cannot be locked at all.
     async fn lock_file(&self) -> Option<File> {
+        let mut place = None;
         loop {
-            let mut busy = false;
-            for file in self.files.iter().filter_map(|path| File::options().append(true).create(true).open(path).ok()) {
+            let is_wanted = |room: File| matches!(room.try_lock(), Err(TryLockError::WouldBlock));
+            let must_yield = self.yields && self.waiting_room().is_some_and(is_wanted);
+            let mut busy = must_yield;
+            for file in self.files.iter().filter(|_| !must_yield).filter_map(|path| open(path)) {
                 match file.try_lock() {
                     Ok(()) => return Some(file),
                     Err(error) => busy |= matches!(error, TryLockError::WouldBlock),
@@ -101,6 +116,9 @@ impl Slots {
             }
             if !busy {
                 return None;
+            }
+            if !self.yields && place.is_none() {
+                place = self.waiting_room().filter(|room| room.try_lock_shared().is_ok());
             }
             let _ = tokio::time::timeout(POLL, self.freed.notified()).await;
         }
@@ -123,6 +141,20 @@ mod tests {
         assert!(try_acquire(&first).await.is_none());
         drop(held.1);
         assert!(try_acquire(&first).await.is_some());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_batch_takes_no_slot_that_another_launcher_waits_for() {
+        let folder = tempfile::tempdir().unwrap();
+        let [mut batch, person] = [(); 2].map(|()| Slots::new(NonZeroUsize::MIN, Some(folder.path()), None));
+        batch.yields = true;
+        let held = batch.acquire().await;
+        let mut waiting = std::pin::pin!(person.acquire());
+        assert!(tokio::time::timeout(POLL * 2, &mut waiting).await.is_err());
+        drop(held);
+        assert!(try_acquire(&batch).await.is_none());
+        drop(waiting.await);
+        assert!(try_acquire(&batch).await.is_some());
     }
 
     #[tokio::test(start_paused = true)]

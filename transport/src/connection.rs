@@ -19,6 +19,8 @@ use tonic::{Code, Request, Status};
 pub const LARGEST_MESSAGE: usize = 64 << 20;
 
 pub const USER_HEADER: &str = "kfarm-user-bin";
+pub const PRIORITY_HEADER: &str = "kfarm-priority";
+pub const BATCH_PRIORITY: &str = "batch";
 
 /// Why a call gave nothing.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -62,12 +64,16 @@ impl From<Status> for Fault {
 pub struct Credentials {
     authorization: AsciiMetadataValue,
     user: BinaryMetadataValue,
+    is_batch: bool,
 }
 
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert("authorization", self.authorization.clone());
         request.metadata_mut().insert_bin(USER_HEADER, self.user.clone());
+        if self.is_batch {
+            request.metadata_mut().insert(PRIORITY_HEADER, AsciiMetadataValue::from_static(BATCH_PRIORITY));
+        }
         Ok(request)
     }
 }
@@ -77,7 +83,8 @@ type Service = InterceptedService<Channel, Credentials>;
 /// Clones share one HTTP/2 connection.
 #[derive(Clone)]
 pub struct Connection {
-    service: Service,
+    channel: Channel,
+    credentials: Credentials,
     pub address: Address,
 }
 
@@ -87,7 +94,8 @@ impl Connection {
     pub async fn open(addresses: &[Address], token: &Token, user: &str, timeout: Duration) -> Result<Self, Fault> {
         let mut authorization: AsciiMetadataValue = token.header().parse().map_err(Failure::invalid)?;
         authorization.set_sensitive(true);
-        let credentials = &Credentials { authorization, user: BinaryMetadataValue::from_bytes(user.as_bytes()) };
+        let credentials =
+            &Credentials { authorization, user: BinaryMetadataValue::from_bytes(user.as_bytes()), is_batch: false };
         let attempts = (0..).zip(addresses).map(|(place, address)| {
             Box::pin(async move {
                 if place > 0 {
@@ -110,21 +118,31 @@ impl Connection {
     /// The kernel accepts connections for a frozen process, so only an answer counts.
     async fn greet(address: &Address, credentials: Credentials) -> Result<Self, Fault> {
         let channel = address.endpoint.connect().await.map_err(|error| Fault::Unreachable(root_cause(&error)))?;
-        let connection = Self { service: InterceptedService::new(channel, credentials), address: address.clone() };
+        let connection = Self { channel, credentials, address: address.clone() };
         connection.blobs().find_missing(Digests::default()).await?;
         Ok(connection)
     }
 
+    /// Its jobs then let all others go first.
+    pub fn for_batch(mut self) -> Self {
+        self.credentials.is_batch = true;
+        self
+    }
+
+    fn service(&self) -> Service {
+        InterceptedService::new(self.channel.clone(), self.credentials.clone())
+    }
+
     pub fn farm(&self) -> FarmClient<Service> {
-        FarmClient::new(self.service.clone()).max_decoding_message_size(LARGEST_MESSAGE)
+        FarmClient::new(self.service()).max_decoding_message_size(LARGEST_MESSAGE)
     }
 
     pub fn agents(&self) -> AgentsClient<Service> {
-        AgentsClient::new(self.service.clone()).max_decoding_message_size(LARGEST_MESSAGE)
+        AgentsClient::new(self.service()).max_decoding_message_size(LARGEST_MESSAGE)
     }
 
     pub fn blobs(&self) -> BlobsClient<Service> {
-        BlobsClient::new(self.service.clone())
+        BlobsClient::new(self.service())
     }
 
     /// Uploads those of the blobs that the coordinator lacks.

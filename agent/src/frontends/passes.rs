@@ -141,6 +141,18 @@ impl Frontends<'_> {
         Ok(pass)
     }
 
+    /// Each pass's depfile, from the preprocessor alone. `None` if that fails, or might list other files.
+    pub async fn depfiles(&self) -> Option<Vec<Vec<u8>>> {
+        let passes = &self.source.passes;
+        (!passes.iter().flatten().any(|flag| flag == "-include-pch")).then_some(())?;
+        let action = ["-E", "-dM"].map(OsString::from);
+        let ended = futures::future::join_all((0..passes.len()).map(|number| self.pass(number, &action))).await;
+        ended
+            .into_iter()
+            .map(|ended| ended.ok().and_then(|(pass, output)| output.map(|_| pass.depfile.into())))
+            .collect()
+    }
+
     /// There is no `Host` when the source has an error.
     pub async fn host(&self) -> Result<(Pass, Option<Host>), Failure> {
         let (mut pass, output) = self.pass(0, &Self::to_ir()).await?;

@@ -63,8 +63,9 @@ impl State {
 
     fn next(&self, pools: &[Pool]) -> Option<(Class, Key)> {
         let lanes = pools.iter().filter_map(|pool| self.lanes.get(pool)).flatten();
-        let heads = lanes.filter_map(|(user, lane)| Some((self.turns.get(user), lane.first_key_value()?)));
-        heads.min().map(|(_, ((Reverse(class), _), key))| (*class, key.clone()))
+        let heads =
+            lanes.filter_map(|(user, lane)| Some((user.is_batch(), self.turns.get(user), lane.first_key_value()?)));
+        heads.min().map(|(_, _, ((Reverse(class), _), key))| (*class, key.clone()))
     }
 }
 
@@ -106,6 +107,11 @@ impl Queue for MemoryQueue {
         let add = |ticket: &Ticket| {
             if let Some(job) = state.jobs.get_mut(&ticket.key) {
                 job.wanted_until = wanted_until;
+                let is_promoted = job.lease.is_none() && job.ticket.user.is_batch() && !ticket.user.is_batch();
+                if let Some(mut job) = is_promoted.then(|| state.remove(&ticket.key)).flatten() {
+                    job.ticket.user = ticket.user.clone();
+                    state.enqueue(job);
+                }
                 return Origin::Joined;
             }
             state.ended.remove(&ticket.key);

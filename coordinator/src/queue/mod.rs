@@ -1,6 +1,7 @@
 //! The queue of jobs, in memory or in Redis. It knows no IR, and nothing of what an action holds.
 //!
 //! - A job waits in a pool, and goes only to an agent that serves that pool.
+//! - A batch's jobs go after all others, until another request joins them.
 //! - Users take turns. Of one user's jobs the heaviest goes first, and equal ones in order.
 //! - A job that is submitted while an equal one is queued or running joins it.
 //! - A job ends only under its current lease. One that nobody has asked about for [`INTEREST`] is dropped.
@@ -52,6 +53,17 @@ names! {
     /// What an agent must offer to run a job.
     Pool
     User
+}
+
+impl User {
+    /// The same person's batches. `queue.lua` knows them by this mark too.
+    pub fn in_batch(&self) -> Self {
+        Self(format!("~{}", self.0).into())
+    }
+
+    fn is_batch(&self) -> bool {
+        self.0.starts_with('~')
+    }
 }
 
 /// An action's digest.

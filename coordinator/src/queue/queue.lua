@@ -13,6 +13,7 @@ local PREFIX = 'kfarm:v1:'
 local GROUP = 'agents'
 local WANTED, LEASES, TURNS = PREFIX .. 'wanted', PREFIX .. 'leases', PREFIX .. 'turns'
 local MOST_SWEPT = 2000
+local AFTER_ALL = 2 ^ 50
 
 local call = redis.call
 local time = call('TIME')
@@ -79,12 +80,23 @@ end
 
 local function holds(key, lease) return call('HGET', job_key(key), 'lease') == lease end
 
+local function is_batch(user) return user:sub(1, 1) == '~' end
+
+-- Moves a batch's job that still waits to the lane of a user who is not a batch.
+local function promote(key, user)
+  local owner, lease = unpack(call('HMGET', job_key(key), 'user', 'lease'))
+  if lease or is_batch(user) or not is_batch(owner) then return end
+  local pool, _, class = dequeue(key)
+  call('HSET', job_key(key), 'user', user)
+  enqueue(key, pool, user, class)
+end
+
 -- The lane of the user whose turn it is, and of that user's the heaviest.
 local function next_lane(pools)
   local best
   for _, pool in ipairs(pools) do
     for _, user in ipairs(call('SMEMBERS', users_key(pool))) do
-      local turn = tonumber(call('HGET', TURNS, user) or 0)
+      local turn = tonumber(call('HGET', TURNS, user) or 0) + (is_batch(user) and AFTER_ALL or 0)
       local class = tonumber(call('ZRANGE', classes_key(pool, user), -1, -1)[1] or 0)
       if not best or turn < best.turn or turn == best.turn and class > best.class then
         best = { turn = turn, pool = pool, user = user, class = class }
@@ -109,6 +121,8 @@ function operations.submit()
       call('DEL', ended_key(key))
       call('HSET', job_key(key), 'pool', pool, 'user', user, 'class', class, 'action', action)
       enqueue(key, pool, user, class)
+    else
+      promote(key, user)
     end
     call('ZADD', WANTED, now + ARGV[4], key)
   end

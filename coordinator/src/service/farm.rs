@@ -7,12 +7,18 @@ use kfarm_proto::farm_server::Farm;
 use kfarm_proto::{
     Action, ExecuteRequest, ExecuteResponse, FarmStatus, KnownFrontends, ModuleRequest, ModuleResponse, StatusRequest,
 };
+use kfarm_transport::{BATCH_PRIORITY, PRIORITY_HEADER};
 use tonic::{Request, Response, Status};
+
+fn caller<T>(request: &Request<T>, impatient: bool) -> Result<Caller, Status> {
+    let is_batch = request.metadata().get(PRIORITY_HEADER).is_some_and(|priority| priority == BATCH_PRIORITY);
+    Ok(Caller { name: require(request, Role::Client)?, impatient, is_batch })
+}
 
 #[tonic::async_trait]
 impl Farm for Api {
     async fn execute(&self, request: Request<ExecuteRequest>) -> Result<Response<ExecuteResponse>, Status> {
-        let caller = Caller { name: require(&request, Role::Client)?, impatient: request.get_ref().impatient };
+        let caller = caller(&request, request.get_ref().impatient)?;
         Ok(Response::new(match self.0.coordinator.execute(request.into_inner().tasks, &caller).await {
             Ok(outcomes) => ExecuteResponse { outcomes, failure: None },
             Err(failure) => ExecuteResponse { outcomes: Vec::new(), failure: Some(failure) },
@@ -20,7 +26,7 @@ impl Farm for Api {
     }
 
     async fn compile_module(&self, request: Request<ModuleRequest>) -> Result<Response<ModuleResponse>, Status> {
-        let caller = Caller { name: require(&request, Role::Client)?, impatient: request.get_ref().impatient };
+        let caller = caller(&request, request.get_ref().impatient)?;
         Ok(Response::new(match self.0.coordinator.compile_module(request.get_ref(), &caller).await {
             Ok(result) => ModuleResponse { result: Some(result), failure: None },
             Err(failure) => ModuleResponse { result: None, failure: Some(failure) },

@@ -125,10 +125,6 @@ impl<'a> Farm<'a> {
         self.remote.as_ref().is_none_or(Remote::is_lost)
     }
 
-    fn caller() -> Caller {
-        Caller { name: String::new(), impatient: false }
-    }
-
     /// `None` when the work is this process's to do. The inner error is the work's own fault.
     fn settle_work<T>(&self, answer: Result<T, Ending>) -> Result<Option<Result<T, Failure>>, Stop> {
         match answer {
@@ -145,7 +141,7 @@ impl<'a> Farm<'a> {
             return Ok(ended);
         }
         let task = Task { action: Some(action), weight };
-        own_fault(self.embedded.coordinator.execute(vec![task], &Self::caller()).await.map(|mut all| all.remove(0)))
+        own_fault(self.embedded.coordinator.execute(vec![task], &Caller::default()).await.map(|mut all| all.remove(0)))
     }
 
     /// Compiles IR that is not to be split.
@@ -168,7 +164,7 @@ impl<'a> Farm<'a> {
         {
             return Ok(ended);
         }
-        own_fault(self.embedded.coordinator.compile_module(request, &Self::caller()).await)
+        own_fault(self.embedded.coordinator.compile_module(request, &Caller::default()).await)
     }
 }
 

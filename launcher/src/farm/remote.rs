@@ -54,7 +54,7 @@ fn outputs<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<Digest> {
 impl<'a> Remote<'a> {
     pub fn new(url: &'a str, settings: &'a Settings, store: Store) -> Self {
         let outage = Outage::new(settings.writable_dir(), url);
-        let impatient = !settings.strict && outage.is_recent();
+        let impatient = !settings.strict && settings.patience.is_zero() && outage.is_recent();
         let (connection, has_connected, lost, usage) = Default::default();
         Self { url, settings, store, outage, impatient, connection, has_connected, lost, usage }
     }
@@ -103,7 +103,11 @@ impl<'a> Remote<'a> {
                 _ => ("farm-failed", Duration::ZERO),
             },
         };
-        (code, if self.impatient && !was_served { Duration::ZERO } else { patience })
+        let may_pass = code == "farm-unreachable"
+            || code == "no-agent"
+                && (was_served || matches!(fault, Fault::Failed(why) if *why == Failure::empty_farm()));
+        let patience = if self.impatient && !was_served { Duration::ZERO } else { patience };
+        (code, if may_pass { patience.max(self.settings.patience) } else { patience })
     }
 
     fn lose(&self, code: &'static str, fault: &Fault) -> Ending {
@@ -172,7 +176,7 @@ impl<'a> Remote<'a> {
             if began.elapsed() >= patience {
                 return Err(self.lose(code, &fault));
             }
-            tokio::time::sleep(RETRY_AFTER).await;
+            tokio::time::sleep((began.elapsed() / 10).clamp(RETRY_AFTER, 10 * RETRY_AFTER)).await;
         }
     }
 

@@ -58,6 +58,10 @@ pub(super) async fn frontends(
         Ok(result)
     };
     let answer = remote.call(&[], async |connection| match attempt(connection).await {
+        // Agents that are yet to come may share the files.
+        Err(Fault::Failed(failure)) if failure == Failure::empty_farm() && !remote.settings.patience.is_zero() => {
+            Err(failure.into())
+        }
         Err(Fault::Failed(failure)) if failure.kind() != FailureKind::QueueDown => Ok(None),
         other => other,
     });

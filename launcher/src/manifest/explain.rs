@@ -76,11 +76,7 @@ async fn causes(shelf: &Shelf, last: Option<LastCompile>, identity: &Identity) -
                 .then(|| format!("the one before was not kept: {}", old.unrepeatable)),
         );
     }
-    causes.extend(
-        causes
-            .is_empty()
-            .then(|| "no input changed, but the entry was evicted or had another kind of depfile".to_owned()),
-    );
+    causes.extend(causes.is_empty().then(|| "no input changed, but the entry was evicted".to_owned()));
     causes
 }
 

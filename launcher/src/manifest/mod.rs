@@ -79,6 +79,21 @@ impl<'a> Slot<'a> {
         None
     }
 
+    /// Makes an entry for `-MD` serve `-MMD` too, or the other way round. `depfiles` runs only if there is one.
+    pub async fn adapt(&self, to: &Destination, depfiles: impl Future<Output = Option<Vec<Vec<u8>>>>) -> Option<()> {
+        for entry in self.entries().await {
+            if entry.lists_system_headers != to.lists_system_headers && self.try_entry(&entry).await.is_some() {
+                let depfiles = depfiles.await?.into_iter().map(Into::into).collect();
+                // The files must not have changed meanwhile.
+                self.try_entry(&entry).await?;
+                return self
+                    .add(ManifestEntry { depfiles, lists_system_headers: to.lists_system_headers, ..entry })
+                    .await;
+            }
+        }
+        None
+    }
+
     /// Keeps the outputs if they can be repeated, and notes why the compile was needed. A full or read-only cache
     /// costs only the next hit.
     pub async fn keep(&self, identity: &Identity, to: &Destination, compiled: &Compiled, millis: u64) -> Option<()> {
@@ -105,6 +120,10 @@ impl<'a> Slot<'a> {
         for output in [&compiled.object].into_iter().chain(&compiled.split_debug) {
             self.shelf.keep_blob(output.clone().into()).await.ok()?;
         }
+        self.add(entry).await
+    }
+
+    async fn add(&self, entry: ManifestEntry) -> Option<()> {
         let is_other =
             |old: &ManifestEntry| (&old.facts, old.lists_system_headers) != (&entry.facts, entry.lists_system_headers);
         let older: Vec<ManifestEntry> =

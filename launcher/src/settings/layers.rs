@@ -187,7 +187,18 @@ impl Layers {
     }
 
     /// What gives another kfarm the same settings.
-    pub(crate) fn as_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+    pub fn as_environment(&self) -> impl Iterator<Item = (&'static str, OsString)> {
         self.0.iter().map(|(name, value)| (*name, value.text.clone()))
+    }
+
+    /// What a kfarm in another folder needs beside this environment: the flags, and paths made absolute.
+    pub fn for_children(&self) -> Vec<(&'static str, OsString)> {
+        let passed = |variable: &Variable| {
+            let value = self.0.get(variable.name).filter(|value| !matches!(value.origin, Origin::File(_)))?;
+            let is_relative = variable.kind == Kind::Path && Path::new(&value.text).is_relative();
+            let absolute = is_relative.then(|| std::path::absolute(&value.text).ok()).flatten().map(OsString::from);
+            Some((variable.name, absolute.or((value.origin == Origin::Flag).then(|| value.text.clone()))?))
+        };
+        VARIABLES.iter().filter_map(passed).collect()
     }
 }

@@ -34,8 +34,29 @@ pub struct Settings {
     pub repair: bool,
     pub verbose: bool,
     pub url: Option<String>,
+    pub patience: Duration,
     pub security: Security,
     pub layers: Layers,
+    pub role: Role,
+}
+
+/// For whom a launcher works. No variable sets it, since a compile that writes nothing must never reach a build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Interactive,
+    /// It lets other compiles go first.
+    Batch {
+        writes_outputs: bool,
+    },
+}
+
+/// A bare number is seconds.
+pub fn parse_time(text: &str) -> Option<Duration> {
+    text.parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .ok()
+        .filter(|time| *time <= MOST_TIME)
 }
 
 /// Units are binary, so `8G` is 8 GiB.
@@ -102,8 +123,7 @@ impl Settings {
             })?,
         };
         let time = layers.parse(&TIME_LIMIT, "a time above zero and up to a year, such as 90s or 2h", |text| {
-            let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-            time.ok().filter(|time| !time.is_zero() && *time <= MOST_TIME)
+            parse_time(text).filter(|time| !time.is_zero())
         })?;
         Ok(Self {
             dir: layers.path(&DIR).or_else(|| Some(user_folder(get, "XDG_CACHE_HOME", ".cache")?.join("kfarm"))),
@@ -118,6 +138,8 @@ impl Settings {
             repair: layers.switch(&REPAIR)?,
             verbose: layers.switch(&VERBOSE)?,
             url: layers.get(&URL).map(|url| url.text.to_string_lossy().into_owned()),
+            patience: layers.parse(&PATIENCE, "a time of up to a year, such as 0 or 10m", parse_time)?,
+            role: Role::Interactive,
             security: Security { authority: layers.path(&TLS_CA), insecure: layers.switch(&INSECURE)? },
             layers,
         })
@@ -137,7 +159,11 @@ impl Settings {
         self.dir.as_deref().map(if self.read_only { Shelf::read_only } else { Shelf::in_folder })
     }
 
-    pub(crate) fn writable_dir(&self) -> Option<&Path> {
+    pub(crate) fn writes_outputs(&self) -> bool {
+        self.role != Role::Batch { writes_outputs: false }
+    }
+
+    pub fn writable_dir(&self) -> Option<&Path> {
         self.dir.as_deref().filter(|_| !self.read_only)
     }
 
@@ -158,7 +184,8 @@ impl Settings {
         });
         let token = token.map_err(|error| Fault::Denied(error.to_string()))?;
         let user = std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string());
-        Connection::open(&addresses, &token, &user, timeout).await
+        let connection = Connection::open(&addresses, &token, &user, timeout).await?;
+        Ok(if self.role == Role::Interactive { connection } else { connection.for_batch() })
     }
 }
 

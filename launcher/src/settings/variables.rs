@@ -52,6 +52,7 @@ variables! {
     REPAIR = "KFARM_REPAIR", Switch, "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
     VERBOSE = "KFARM_VERBOSE", Switch, "0", "1 prints a line for each compile: what was reused, or why it fell back.";
     URL = "KFARM_URL", Text, "none", "A farm's coordinator, or several with commas between them.";
+    PATIENCE = "KFARM_PATIENCE", Text, "0", "How long to wait for a farm that is down or has no agent, before this machine takes over.";
     TOKEN = "KFARM_TOKEN", Secret, "none", "A client's token.";
     TOKEN_FILE = "KFARM_TOKEN_FILE", Path, "none", "A file that holds it.";
     AGENT_TOKEN = "KFARM_AGENT_TOKEN", Secret, "none", "An agent's token. KFARM_AGENT_TOKEN_FILE names a file that holds it.";

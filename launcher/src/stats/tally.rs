@@ -2,7 +2,7 @@
 
 use super::{Incident, Stats};
 use crate::stop::Fallback;
-use kfarm_proto::{ManifestEntry, ModuleResult, Origin, Outcome, PieceResult};
+use kfarm_proto::{KernelReport, ManifestEntry, ModuleResult, Origin, Outcome, PieceResult};
 use kfarm_toolchain::Invocation;
 use std::path::Path;
 
@@ -10,7 +10,9 @@ const SOURCE_EXTENSIONS: &[&str] = &["c", "C", "cc", "cp", "cpp", "cxx", "c++"];
 
 #[derive(Default)]
 pub(crate) struct Tally {
-    pub(super) stats: Stats,
+    pub stats: Stats,
+    /// Those of an object that did not come from the source manifest.
+    pub kernels: Vec<KernelReport>,
     /// Set when kfarm made the object.
     source: Option<String>,
     has_host_code: bool,
@@ -18,11 +20,16 @@ pub(crate) struct Tally {
 
 impl Tally {
     fn new() -> Self {
-        Self { stats: Stats { compiles: 1, ..Stats::default() }, source: None, has_host_code: false }
+        Self { stats: Stats { compiles: 1, ..Stats::default() }, ..Self::default() }
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        self.stats.add(&more.stats);
+        self.kernels.extend(more.kernels.iter().cloned());
     }
 
     pub fn of_farm(usage: Stats) -> Self {
-        Self { stats: usage, source: None, has_host_code: false }
+        Self { stats: usage, ..Self::default() }
     }
 
     pub fn of_plain_compile(on_farm: bool) -> Self {
@@ -46,7 +53,7 @@ impl Tally {
             },
             None => Stats { plain_hits: 1, ..stats },
         };
-        Self { stats, source: Some(source.display().to_string()), has_host_code: true }
+        Self { stats, source: Some(source.display().to_string()), has_host_code: true, ..Self::default() }
     }
 
     /// The counts that a later hit is to add. `millis` is what the compile took, beside what it reused.
@@ -121,7 +128,7 @@ impl Tally {
             });
         }
         stats.recent.dedup();
-        Self { stats, source: Some(source), has_host_code: host.is_some() }
+        Self { stats, source: Some(source), has_host_code: host.is_some(), ..Self::default() }
     }
 
     /// The lines that `KFARM_VERBOSE` prints.

@@ -1,0 +1,54 @@
+//! What Slurm's variables say of the job that this process is in.
+
+use std::num::NonZeroUsize;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Allocation {
+    pub nodes: Option<u32>,
+    /// On this node.
+    pub cores: Option<NonZeroUsize>,
+    /// In bytes, on this node.
+    pub memory: Option<u64>,
+    pub agent_name: Option<String>,
+}
+
+/// The job in an agent's name.
+pub(crate) fn job_of_agent(name: &str) -> Option<u64> {
+    name.rsplit_once(":slurm-")?.1.parse().ok()
+}
+
+impl Allocation {
+    pub fn current() -> Option<Self> {
+        Self::read(|name| std::env::var(name).ok())
+    }
+
+    fn read(get: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        // 0 stands for all of a node's memory.
+        let number = |name| get(name)?.parse::<u64>().ok().filter(|&number| number > 0);
+        let (job, cores) = (number("SLURM_JOB_ID")?, number("SLURM_CPUS_ON_NODE"));
+        let mebibytes = number("SLURM_MEM_PER_NODE").or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(cores?));
+        let node = get("SLURMD_NODENAME").unwrap_or_else(kfarm_toolchain::host_name);
+        Some(Self {
+            nodes: number("SLURM_JOB_NUM_NODES").map(|count| count as u32),
+            cores: cores.and_then(|count| NonZeroUsize::new(count as usize)),
+            memory: mebibytes.map(|mebibytes| mebibytes.saturating_mul(1 << 20)),
+            agent_name: Some(format!("{node}:slurm-{job}")),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn memory_is_given_by_the_node_or_by_the_core() {
+        let memory = |name: &str, value: &str| {
+            let pairs = [("SLURM_JOB_ID", "7"), ("SLURM_CPUS_ON_NODE", "4"), (name, value)];
+            Allocation::read(|name| Some(pairs.iter().find(|pair| pair.0 == name)?.1.to_owned())).unwrap().memory
+        };
+        assert_eq!(memory("SLURM_MEM_PER_NODE", "1024"), Some(1 << 30));
+        assert_eq!(memory("SLURM_MEM_PER_CPU", "1024"), Some(4 << 30));
+        assert_eq!(memory("SLURM_MEM_PER_NODE", "0"), None);
+    }
+}

@@ -1,0 +1,113 @@
+//! sbatch, squeue and scancel.
+
+use crate::{Error, Script};
+use std::io::ErrorKind;
+use std::process::Stdio;
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Defaults in the environment go before a script's own options.
+const OVERRIDES: [(&str, &str); 10] = [
+    ("--partition", "SBATCH_PARTITION"),
+    ("--account", "SBATCH_ACCOUNT"),
+    ("--time", "SBATCH_TIMELIMIT"),
+    ("--gres", "SBATCH_GRES"),
+    ("--qos", "SBATCH_QOS"),
+    ("--constraint", "SBATCH_CONSTRAINT"),
+    ("--mem", "SBATCH_MEM_PER_NODE"),
+    ("--job-name", "SBATCH_JOB_NAME"),
+    ("--output", "SBATCH_OUTPUT"),
+    ("--error", "SBATCH_ERROR"),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Job {
+    pub id: u64,
+    pub is_pending: bool,
+    /// Why it is pending.
+    pub reason: String,
+}
+
+pub(crate) fn spawn(command: &mut Command) -> Result<tokio::process::Child, Error> {
+    let name = command.as_std().get_program().display().to_string();
+    command.spawn().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Error::NoSlurm(name),
+        _ => Error::Io(format!("run {name}"), error),
+    })
+}
+
+async fn output(command: &mut Command, input: &[u8]) -> Result<String, Error> {
+    let name = command.as_std().get_program().display().to_string();
+    let mut child =
+        spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true))?;
+    let talk = async {
+        if let Some(mut stdin) = child.stdin.take() {
+            // A command that does not read it all says why.
+            let _ = stdin.write_all(input).await;
+        }
+        child.wait_with_output().await
+    };
+    let ended = tokio::time::timeout(TIMEOUT, talk).await.unwrap_or_else(|late| Err(late.into()));
+    let ended = ended.map_err(Error::io(format!("run {name}")))?;
+    match ended.status.success() {
+        true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
+        false => Err(Error::Command(name, String::from_utf8_lossy(&ended.stderr).trim().to_owned())),
+    }
+}
+
+async fn sbatch(flag: &str, script: &Script, hidden: &[&str]) -> Result<String, Error> {
+    let mut command = Command::new("sbatch");
+    let is_given = |flag: &str| script.options.iter().any(|option| option.split('=').next() == Some(flag));
+    let overridden = OVERRIDES.iter().filter(|(flag, _)| is_given(flag)).map(|(_, variable)| variable);
+    overridden.chain(hidden).for_each(|variable| _ = command.env_remove(variable));
+    output(command.args([flag, "--export=ALL"]), &script.text()?).await
+}
+
+/// Fails if Slurm would refuse the script.
+pub(crate) async fn check(script: &Script) -> Result<(), Error> {
+    sbatch("--test-only", script, &[]).await.map(drop)
+}
+
+/// The job gets this environment, without the variables in `hidden`.
+pub(crate) async fn submit(script: &Script, hidden: &[&str]) -> Result<u64, Error> {
+    let printed = sbatch("--parsable", script, hidden).await?;
+    // A site's plugins may print before the id, and a cluster's name may follow it.
+    let id = printed.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+    id.ok_or_else(|| Error::Command("sbatch".into(), format!("it printed no job id, but {printed:?}")))
+}
+
+/// This user's jobs that wait or run, of one name or of any.
+pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
+    let mut command = Command::new("squeue");
+    let defaults =
+        std::env::vars_os().map(|(name, _)| name).filter(|name| name.to_string_lossy().starts_with("SQUEUE_"));
+    defaults.for_each(|name| _ = command.env_remove(name));
+    let user = format!("--user={}", rustix::process::getuid().as_raw());
+    let listed = output(
+        command
+            .args(["--noheader", "--all", "--format=%A %T %r", &user])
+            .args(name.map(|name| format!("--name={name}"))),
+        b"",
+    )
+    .await?;
+    let job = |line: &str| {
+        let mut fields = line.trim().splitn(3, ' ');
+        let (id, state) = (fields.next()?.parse().ok()?, fields.next()?);
+        Some(Job { id, is_pending: state == "PENDING", reason: fields.next().unwrap_or_default().to_owned() })
+    };
+    Ok(listed.lines().filter_map(job).collect())
+}
+
+/// Blocks, so that it can be called on the way out. A job that has ended meanwhile is no error.
+pub(crate) fn cancel(flags: &[&str], jobs: &[u64]) {
+    if !jobs.is_empty() {
+        let _ = std::process::Command::new("scancel")
+            .arg("--quiet")
+            .args(flags)
+            .args(jobs.iter().map(u64::to_string))
+            .status();
+    }
+}

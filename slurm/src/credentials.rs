@@ -1,0 +1,46 @@
+//! The tokens and the certificate of a farm that lasts for one command.
+
+use crate::Error;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+pub(crate) struct Credentials {
+    pub client_token: PathBuf,
+    pub agent_token: PathBuf,
+    /// It vouches for itself.
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+fn token() -> io::Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+impl Credentials {
+    pub fn create(folder: &Path, host: &str) -> Result<Self, Error> {
+        let write = |name: &str, text: String| {
+            let path = folder.join(name);
+            File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&path)?
+                .write_all(text.as_bytes())
+                .map(|()| path)
+        };
+        let create = || {
+            let made = rcgen::generate_simple_self_signed([host.to_owned()]).map_err(io::Error::other)?;
+            Ok(Self {
+                client_token: write("client.token", token()?)?,
+                agent_token: write("agent.token", token()?)?,
+                certificate: write("farm.pem", made.cert.pem())?,
+                key: write("farm.key", made.signing_key.serialize_pem())?,
+            })
+        };
+        create().map_err(Error::io(format!("make the tokens and a certificate for {host}")))
+    }
+}

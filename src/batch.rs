@@ -1,0 +1,218 @@
+//! `kfarm submit` and `kfarm batch`
+
+use crate::{Outcome, print, until_signal};
+use kfarm_batch::{Batch, Request, Summary};
+use kfarm_launcher::{Layers, Role, Settings, step};
+use kfarm_toolchain::Invocation;
+use std::ffi::OsString;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Reporting {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Running {
+    /// Print the batch's id and return. The batch outlives the shell
+    #[arg(long, conflicts_with = "junit")]
+    detach: bool,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(clap::Args)]
+pub struct SubmitArguments {
+    #[arg(value_name = "BUILD_DIR|compile_commands.json")]
+    database: PathBuf,
+    /// Compile each GPU file for each of these instead, as in sm_80,sm_90
+    #[arg(long, value_delimiter = ',', value_parser = architecture, value_name = "LIST")]
+    arch: Vec<String>,
+    /// Write the objects too, and not only fill the cache
+    #[arg(long)]
+    write_outputs: bool,
+    /// How many files to have in hand at once [default: enough for the farm's slots]
+    #[arg(short, long, value_parser = clap::value_parser!(u16).range(1..=4096), value_name = "COUNT")]
+    jobs: Option<u16>,
+    #[command(flatten)]
+    running: Running,
+}
+
+#[derive(clap::Args)]
+pub struct Id {
+    /// A batch's id, the start of one, or `last`
+    id: String,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the batches, the oldest first
+    List {
+        /// Print one JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show how a batch stands, with its failures
+    Status {
+        #[command(flatten)]
+        id: Id,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Follow a batch to its end, and exit as `kfarm submit` would
+    Wait {
+        #[command(flatten)]
+        id: Id,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Show what became of each file, with its diagnostics
+    Logs {
+        #[command(flatten)]
+        id: Id,
+        /// Print one JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop a batch. What it has compiled stays in the cache
+    Cancel {
+        #[command(flatten)]
+        id: Id,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Run the files of a batch that failed or were not reached
+    Retry {
+        #[command(flatten)]
+        id: Id,
+        #[command(flatten)]
+        running: Running,
+    },
+    /// The process behind --detach
+    #[command(hide = true)]
+    Resume(Id),
+    /// The launcher of one file
+    #[command(hide = true)]
+    Step {
+        #[arg(long)]
+        write_outputs: bool,
+        #[arg(required = true, last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn architecture(name: &str) -> Result<String, &'static str> {
+    Some(name.trim())
+        .filter(|name| kfarm_batch::is_architecture(name))
+        .map(str::to_owned)
+        .ok_or("not a GPU such as sm_80")
+}
+
+fn print_list<T: serde::Serialize>(items: impl Iterator<Item = T>) {
+    let mut out = BufWriter::new(std::io::stdout());
+    let _ = serde::Serializer::collect_seq(&mut serde_json::Serializer::pretty(&mut out), items);
+    let _ = writeln!(out);
+}
+
+impl Reporting {
+    /// Returns the status that tells how the batch went.
+    fn report(&self, batch: &Batch) -> Outcome<u8> {
+        let (summary, mut out) = (Summary::of(batch), BufWriter::new(std::io::stdout()));
+        let _ = match self.json {
+            true => serde_json::to_writer_pretty(&mut out, &summary).map_err(Into::into).and_then(|()| writeln!(out)),
+            false => write!(out, "{summary}"),
+        };
+        self.junit.iter().try_for_each(|path| kfarm_batch::write_junit(batch, path))?;
+        Ok(summary.exit_status())
+    }
+}
+
+impl Running {
+    fn run(&self, batch: &Batch, settings: &Settings) -> Outcome<u8> {
+        if self.detach {
+            kfarm_batch::detach(batch, settings)?;
+            if self.reporting.json {
+                return self.reporting.report(batch).map(|_| 0);
+            }
+            print(format_args!("{}\n", batch.id));
+            return Ok(0);
+        }
+        let work = kfarm_batch::run(batch, settings)?;
+        eprintln!("kfarm: batch {}, with {} compiles", batch.id, batch.request.tasks);
+        until_signal(async { Ok(tokio::join!(work, kfarm_batch::follow(batch)).0?) })?;
+        self.reporting.report(batch)
+    }
+}
+
+impl SubmitArguments {
+    pub fn run(self, settings: &Settings) -> Outcome<u8> {
+        let Self { database, arch: architectures, write_outputs, jobs, running } = self;
+        let request =
+            Request { database, architectures, write_outputs, jobs: jobs.map(Into::into), ..Request::default() };
+        running.run(&Batch::create(settings, request)?, settings)
+    }
+}
+
+/// Meson and Bear list kfarm itself, where it is part of the compiler's name.
+fn run_step(mut settings: Settings, writes_outputs: bool, mut command: Vec<OsString>) -> Outcome<u8> {
+    if Path::new(&command[0]).ends_with("kfarm") {
+        command.remove(0);
+        settings = Settings::load(Layers::of_flags(&mut command)?)?;
+    }
+    settings.role = Role::Batch { writes_outputs };
+    let (program, args) = command.split_first().ok_or("the command names no compiler")?;
+    let (status, report) = step::run(&settings, Invocation { program: program.into(), args: args.to_vec() });
+    print(format_args!("\n{}", serde_json::to_string(&report)?));
+    Ok(status)
+}
+
+impl Command {
+    pub fn run(self, settings: Settings) -> Outcome<u8> {
+        let find = |Id { id }: &Id| Batch::find(&settings, id);
+        match self {
+            Self::List { json } => {
+                let batches = Batch::all(&settings)?;
+                let summaries = batches.iter().map(|batch| Summary::of(batch).without_failures());
+                match json {
+                    true => print_list(summaries),
+                    false if batches.is_empty() => {
+                        print("there is no batch yet: `kfarm submit BUILD_DIR` starts one\n")
+                    }
+                    false => {
+                        print(summaries.fold(format!("{}\n", Summary::HEADING), |text, at| text + &at.row() + "\n"))
+                    }
+                }
+            }
+            Self::Status { id, reporting } => _ = reporting.report(&find(&id)?)?,
+            Self::Wait { id, reporting } => {
+                let batch = find(&id)?;
+                until_signal(async {
+                    kfarm_batch::follow(&batch).await;
+                    Ok(())
+                })?;
+                return reporting.report(&batch);
+            }
+            Self::Logs { id, json: true } => print_list(find(&id)?.outcomes()),
+            Self::Logs { id, json: false } => find(&id)?.outcomes().for_each(print),
+            Self::Cancel { id, reporting } => {
+                let batch = find(&id)?;
+                until_signal(async { Ok(batch.cancel().await?) })?;
+                reporting.report(&batch)?;
+            }
+            Self::Retry { id, running } => return running.run(&find(&id)?, &settings),
+            Self::Resume(id) => {
+                rustix::process::setsid()?;
+                let batch = find(&id)?;
+                until_signal(async { Ok(kfarm_batch::run(&batch, &settings)?.await?) })?;
+            }
+            Self::Step { write_outputs, command } => return run_step(settings, write_outputs, command),
+        }
+        Ok(0)
+    }
+}
