@@ -13,5 +13,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     ])?;
     std::fs::write(std::env::var("OUT_DIR")? + "/descriptors.bin", compiler.encode_file_descriptor_set())?;
     let files = compiler.file_descriptor_set();
-    Ok(tonic_prost_build::configure().bytes(".").compile_fds(files)?)
+    let stored = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";
+    let mut builder = tonic_prost_build::configure().bytes(".").btree_map(".").type_attribute(".kfarm.v1.Span", stored);
+    for (field, kind) in
+        [("parent", "String"), ("error", "String"), ("links", "Vec"), ("numbers", "std::collections::BTreeMap")]
+    {
+        let skip = format!("#[serde(skip_serializing_if = \"{kind}::is_empty\")]");
+        builder = builder.field_attribute(format!(".kfarm.v1.Span.{field}"), skip);
+    }
+    Ok(builder.compile_fds(files)?)
 }

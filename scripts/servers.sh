@@ -3,7 +3,7 @@
 
 # Prints the path of a program, after installing its conda-forge package into .toolchain/ if need be.
 from_conda() {
-    local program=$1 prefix=$PWD/.toolchain/$2 conda
+    local program=$1 prefix=$PWD/.toolchain/${2%=*} conda
     command -v "$program" || command -v "$prefix/bin/$program" || {
         if ! conda=$(find_conda); then
             echo "Put $program, from the package $2, on PATH, or put micromamba there to have it installed." >&2

@@ -5,6 +5,7 @@ use kfarm_agent::{Agent, Course, Gpu, Memory, Remote};
 use kfarm_cache::Shelf;
 use kfarm_launcher::{AGENT_TOKEN, Settings};
 use kfarm_slurm::Allocation;
+use kfarm_telemetry::metrics::AGENT;
 use kfarm_toolchain::{Limits, Slots, host_name};
 use kfarm_transport::{Address, Token};
 use std::num::NonZeroUsize;
@@ -51,6 +52,9 @@ pub struct Arguments {
     /// Take slots and memory from the Slurm job, and on SIGTERM hand jobs back instead of draining
     #[arg(long)]
     slurm: bool,
+    /// Serve Prometheus metrics, /healthz and /readyz here, without a token
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
     /// Dial another machine without TLS
     #[arg(long)]
     insecure: bool,
@@ -83,7 +87,10 @@ impl Arguments {
         let limits = Limits { memory: settings.limits.memory.min(memory.max(LEAST_ADDRESS_SPACE)), ..settings.limits };
         let scratch =
             kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        crate::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(AGENT.serve(port)));
         let agent = Agent {
+            name: self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
+            service: "kfarm-agent",
             tools: kfarm_agent::discover(&self.clang, &self.cuda, shelf.as_ref(), limits).await?,
             limits,
             memory: Memory::new(memory),
@@ -97,9 +104,7 @@ impl Arguments {
             None,
             None,
         );
-        let name =
-            self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id()));
-        let offer = agent.offer(name, &slots);
+        let offer = agent.offer(&slots);
         for tool in agent.tools.all() {
             tracing::info!("offering {} as {}: {}", tool.program.display(), tool.digest.short(), tool.version);
         }

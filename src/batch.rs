@@ -143,7 +143,7 @@ impl Running {
             print(format_args!("{}\n", batch.id));
             return Ok(0);
         }
-        let work = kfarm_batch::run(batch, settings)?;
+        let work = kfarm_batch::run(batch, settings, false)?;
         eprintln!("kfarm: batch {}, with {} compiles", batch.id, batch.request.tasks);
         until_signal(async { Ok(tokio::join!(work, kfarm_batch::follow(batch)).0?) })?;
         self.reporting.report(batch)
@@ -209,7 +209,7 @@ impl Command {
             Self::Resume(id) => {
                 rustix::process::setsid()?;
                 let batch = find(&id)?;
-                until_signal(async { Ok(kfarm_batch::run(&batch, &settings)?.await?) })?;
+                until_signal(async { Ok(kfarm_batch::run(&batch, &settings, true)?.await?) })?;
             }
             Self::Step { write_outputs, command } => return run_step(settings, write_outputs, command),
         }

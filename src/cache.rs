@@ -4,7 +4,7 @@ use crate::{Outcome, print};
 use kfarm_launcher::{Explanation, Settings, stats};
 use std::path::{Path, PathBuf};
 
-fn folder(settings: &Settings) -> Outcome<&Path> {
+pub fn folder(settings: &Settings) -> Outcome<&Path> {
     Ok(settings.dir.as_deref().ok_or("there is no cache folder\nkfarm: hint: set KFARM_DIR")?)
 }
 

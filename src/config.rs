@@ -23,7 +23,7 @@ pub fn show(settings: &Settings, as_json: bool) -> Outcome {
     } else {
         let width = rows.iter().map(|(_, (value, _))| value.chars().count()).max().unwrap_or(0);
         for (key, (value, origin)) in rows {
-            print(format!("{key:<14}{value:<width$}  {origin}").replace(char::is_control, "?") + "\n");
+            print(format!("{key:<17}{value:<width$}  {origin}").replace(char::is_control, "?") + "\n");
         }
     }
     // Scripts may have variables of their own with this prefix, so one that is not known is no error.

@@ -3,11 +3,15 @@
 use crate::{Outcome, size};
 use kfarm_cache::{S3, Shelf, Store};
 use kfarm_coordinator::queue::{MemoryQueue, Queue, RedisQueue};
-use kfarm_coordinator::service::{Role, Service, Tls, Tokens};
+use kfarm_coordinator::service::{Role, Service, Tls, Tokens, Traces};
 use kfarm_coordinator::{Coordinator, Listener, Policy};
+use kfarm_dashboard::{Dashboard, FarmSource};
 use kfarm_launcher::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
+use kfarm_telemetry::metrics::COORDINATOR;
+use kfarm_telemetry::{Exporter, History};
 use kfarm_transport::{Token, TokenError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -41,6 +45,12 @@ pub struct Arguments {
     /// Listen beyond loopback without TLS
     #[arg(long)]
     insecure: bool,
+    /// Serve Prometheus metrics, /healthz and /readyz here, without a token
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
+    /// Serve the dashboard here, for whoever has a client's token
+    #[arg(long, value_name = "HOST:PORT", num_args = 0..=1, default_missing_value = "127.0.0.1:7422")]
+    dashboard: Option<String>,
     /// How long an agent may be silent before its jobs go to others
     #[arg(long, default_value = "10s", value_parser = lease, value_name = "TIME")]
     lease: Duration,
@@ -111,6 +121,41 @@ impl Arguments {
         Ok(Box::new(RedisQueue::connect(&url, listener).await.map_err(|error| format!("cannot use Redis: {error}"))?))
     }
 
+    async fn start_telemetry(
+        &self,
+        settings: &Settings,
+        coordinator: &Arc<Coordinator>,
+        tokens: Tokens,
+    ) -> Outcome<Traces> {
+        crate::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(COORDINATOR.serve(port)));
+        // Apart from that of a launcher with the same KFARM_DIR.
+        let history = settings
+            .history()
+            .and(settings.dir.as_ref())
+            .map(|dir| History::new(&dir.join("farm"), settings.history_size));
+        if let Some(address) = &self.dashboard {
+            let history = history
+                .clone()
+                .ok_or("the dashboard needs a history: set KFARM_DIR, and KFARM_HISTORY_SIZE above 0")?;
+            let port = crate::dashboard::open_port(address, self.insecure || settings.security.insecure).await?;
+            tracing::info!("dashboard at http://{}/", port.local_addr()?);
+            let coordinator = coordinator.clone();
+            let farm: FarmSource = Box::new(move || {
+                let coordinator = coordinator.clone();
+                Box::pin(async move {
+                    Ok(crate::status::as_json(&coordinator.status().await.map_err(|failure| failure.message)?))
+                })
+            });
+            tokio::spawn(Dashboard::new(history, Some(farm), move |header| tokens.admits_client(header)).serve(port));
+        }
+        // A variable that is meant for another program must not keep a farm from starting.
+        let exporter = Exporter::is_wanted().then(Exporter::from_env);
+        Ok(Traces::start(
+            history,
+            exporter.and_then(|made| made.inspect_err(|error| tracing::warn!("cannot export traces: {error}")).ok()),
+        ))
+    }
+
     pub async fn run(self, settings: Settings) -> Outcome {
         let tokens = self.tokens()?;
         let tls = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
@@ -129,8 +174,13 @@ impl Arguments {
         let shelf = self.shelf(&settings).await?;
         let listener = Listener::default();
         let policy = Policy { lease: self.lease, most_jobs: self.max_jobs, largest_module: self.max_module };
-        let coordinator =
-            Coordinator::new(Store::shared(shelf.clone()), self.queue(listener.clone()).await?, listener, policy);
+        let coordinator = Arc::new(Coordinator::new(
+            Store::shared(shelf.clone()),
+            self.queue(listener.clone()).await?,
+            listener,
+            policy,
+        ));
+        let traces = self.start_telemetry(&settings, &coordinator, tokens.clone()).await?;
 
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let socket = TcpListener::bind(&addresses[..]).await.map_err(cannot_listen)?;
@@ -139,7 +189,7 @@ impl Arguments {
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
         tokio::spawn(shelf.clone().keep_within(self.store_size));
-        let service = Service { coordinator, shelf, tokens, largest_blob: self.max_blob };
+        let service = Service { coordinator, shelf, tokens, largest_blob: self.max_blob, traces };
         tokio::select! {
             served = service.serve(socket, tls) => served,
             _ = terminate.recv() => Ok(()),

@@ -7,9 +7,11 @@ mod cache;
 mod codegen;
 mod config;
 mod coordinator;
+mod dashboard;
 mod kernels;
 mod slurm;
 mod status;
+mod trace;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kfarm_launcher::{Kind, Layers, Settings, VARIABLES, doctor, is_a_compilers_name, launch, verify};
@@ -89,6 +91,13 @@ enum Command {
     /// Run a private farm, or agents for a standing one, through Slurm
     #[command(subcommand)]
     Slurm(slurm::Command),
+    /// Run a build as one trace, and sum it up: hits, time saved, the critical path
+    Run(trace::RunArguments),
+    /// List the builds in the history, or export one
+    #[command(subcommand)]
+    Trace(trace::Command),
+    /// Serve web pages that show where each build's time went
+    Dashboard(dashboard::Arguments),
     /// Serve a farm: split modules, keep the shared cache, and queue jobs for agents
     Coordinator(coordinator::Arguments),
     /// Run a farm's jobs on this machine
@@ -109,7 +118,7 @@ fn interface() -> clap::Command {
         let flag = flag.help(format!("{} [variable: {}] [default: {}]", at.meaning, at.name, at.default));
         if at.kind == Kind::Switch { flag.value_name("0|1").num_args(0..=1).require_equals(true) } else { flag }
     });
-    let secrets: String = secrets.into_iter().map(|at| format!("\n  {:<20}{}", at.name, at.meaning)).collect();
+    let secrets: String = secrets.into_iter().map(|at| format!("\n  {:<23}{}", at.name, at.meaning)).collect();
     Arguments::command().args(flags).after_help(format!("Environment:{secrets}"))
 }
 
@@ -177,6 +186,9 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
         Command::Submit(arguments) => return status_of(arguments.run(&settings)),
         Command::Batch(command) => return status_of(command.run(settings)),
         Command::Slurm(command) => return status_of(command.run(&settings)),
+        Command::Run(arguments) => return status_of(arguments.run(&settings)),
+        Command::Trace(command) => command.run(&settings),
+        Command::Dashboard(arguments) => block_on(arguments.run(settings)),
         Command::Verify { mut command } => {
             let command = Invocation { program: command.remove(0).into(), args: command };
             return verify::run(&settings, command, |report| print(report));
@@ -186,9 +198,9 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
         Command::Explain { object, json } => block_on(cache::explain(settings, object, json)),
         Command::Gc { max_size, all } => block_on(cache::collect_garbage(settings, max_size, all)),
         Command::Kernels(arguments) => block_on(arguments.run(settings)),
-        Command::Coordinator(arguments) => serve(arguments.run(settings)),
-        Command::Agent(arguments) => serve(arguments.run(settings)),
-        Command::Status(arguments) => serve(arguments.run(settings)),
+        Command::Coordinator(arguments) => serve(settings.logs_json, arguments.run(settings)),
+        Command::Agent(arguments) => serve(settings.logs_json, arguments.run(settings)),
+        Command::Status(arguments) => block_on(arguments.run(settings)),
         Command::Completions { .. } | Command::Cmake | Command::Doctor { .. } => unreachable!("they need no settings"),
     };
     status_of(outcome.map(|()| 0))
@@ -211,11 +223,24 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 }
 
 /// Likewise, with a log on standard error.
-fn serve(command: impl Future<Output = Outcome>) -> Outcome {
-    start_log();
+fn serve(logs_json: bool, command: impl Future<Output = Outcome>) -> Outcome {
+    start_log(logs_json);
     block_on(command)
 }
 
-fn start_log() {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+fn start_log(as_json: bool) {
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    if as_json { log.json().flatten_event(true).init() } else { log.init() }
+}
+
+async fn listen(address: &str) -> Outcome<tokio::net::TcpListener> {
+    Ok(tokio::net::TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?)
+}
+
+/// Opens the port for a service's metrics, if one is asked for.
+async fn metrics_port(address: Option<&str>) -> Outcome<Option<tokio::net::TcpListener>> {
+    let Some(address) = address else { return Ok(None) };
+    let listener = listen(address).await?;
+    tracing::info!("metrics at http://{}/metrics", listener.local_addr()?);
+    Ok(Some(listener))
 }

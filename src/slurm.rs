@@ -190,7 +190,7 @@ impl Command {
                     return show(&scaler.full_script()?);
                 }
                 Token::from_env(AGENT_TOKEN.name)?;
-                start_log();
+                start_log(settings.logs_json);
                 until_signal(async { Ok(scaler.run().await.map(|()| 0)?) })
             }
         }

@@ -33,7 +33,16 @@ fn toolchains(offers: &[Offer]) -> BTreeMap<(&str, String, &str), usize> {
     counts
 }
 
-fn as_json(status: &FarmStatus, offers: &[Offer]) -> Value {
+fn offers(status: &FarmStatus) -> Vec<Offer> {
+    status.agents.iter().map(|agent| agent.offer.clone().unwrap_or_default()).collect()
+}
+
+pub async fn ask(settings: &Settings, url: &str) -> Result<FarmStatus, Fault> {
+    Ok(settings.connect(url, true, TIMEOUT).await?.farm().get_status(StatusRequest {}).await?.into_inner())
+}
+
+pub fn as_json(status: &FarmStatus) -> Value {
+    let offers = &offers(status);
     let digests = |tools: &[Tool]| tools.iter().map(digest).collect::<Vec<_>>();
     let agents = status.agents.iter().zip(offers).map(|(agent, offer)| {
         json!({
@@ -51,7 +60,8 @@ fn as_json(status: &FarmStatus, offers: &[Offer]) -> Value {
     })
 }
 
-fn as_text(status: &FarmStatus, offers: &[Offer]) -> String {
+fn as_text(status: &FarmStatus) -> String {
+    let offers = &offers(status);
     let slots: u32 = offers.iter().map(|offer| offer.slots).sum();
     let mut lines = vec![format!("queue: {} waiting, {} running", status.queued, status.running)];
     lines.push(format!("agents: {}, with {slots} slots", offers.len()));
@@ -78,10 +88,8 @@ impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
         let url =
             self.coordinator.or(settings.url.clone()).ok_or("there is no farm to ask\nkfarm: hint: set KFARM_URL")?;
-        let connection = settings.connect(&url, true, TIMEOUT).await?;
-        let status = connection.farm().get_status(StatusRequest {}).await.map_err(Fault::from)?.into_inner();
-        let offers: Vec<Offer> = status.agents.iter().map(|agent| agent.offer.clone().unwrap_or_default()).collect();
-        print(if self.json { format!("{:#}\n", as_json(&status, &offers)) } else { as_text(&status, &offers) });
+        let status = ask(&settings, &url).await?;
+        print(if self.json { format!("{:#}\n", as_json(&status)) } else { as_text(&status) });
         Ok(())
     }
 }

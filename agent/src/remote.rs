@@ -6,6 +6,7 @@ use crate::serve::{Agent, Blobs};
 use kfarm_cache::{Shelf, Store};
 use kfarm_proto::agent_message::Message;
 use kfarm_proto::{AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer, Report};
+use kfarm_telemetry::metrics::AGENT;
 use kfarm_toolchain::Slots;
 use kfarm_transport::{Address, Connection, Fault, Token};
 use std::collections::HashMap;
@@ -150,6 +151,7 @@ impl Link {
         let mut last_complaint = String::new();
         loop {
             let ended = self.attach().await;
+            AGENT.ready.set(0);
             if self.connection.send_replace(None).is_some() {
                 (last_attached, last_complaint) = (Instant::now(), String::new());
             }
@@ -181,6 +183,8 @@ impl Link {
         let mut incoming = connection.agents().attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
         tracing::info!("attached to {}", connection.address);
         self.connection.send_replace(Some(connection));
+        AGENT.ready.set(1);
+        AGENT.slots.set(self.offer.slots.into());
 
         let mut heartbeats = tokio::time::interval(HEARTBEAT);
         heartbeats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);

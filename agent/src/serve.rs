@@ -10,7 +10,11 @@ use futures::future::{AbortHandle, abortable};
 use futures::stream::FuturesUnordered;
 use kfarm_cache::Store;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{ACTION_FORMAT, Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Offer, Report};
+use kfarm_proto::{
+    ACTION_FORMAT, Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Offer, Report,
+};
+use kfarm_telemetry::metrics::{AGENT, count_verdict};
+use kfarm_telemetry::{Context, Process};
 use kfarm_toolchain::{Limits, Slots, confinement};
 use prost::Message;
 use std::collections::HashMap;
@@ -38,6 +42,9 @@ impl Blobs for Store {
 }
 
 pub struct Agent {
+    pub name: String,
+    /// As `Span.service`.
+    pub service: &'static str,
     pub tools: Tools,
     pub limits: Limits,
     pub memory: Memory,
@@ -51,9 +58,9 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn offer(&self, name: String, slots: &Slots) -> Offer {
+    pub fn offer(&self, slots: &Slots) -> Offer {
         Offer {
-            name,
+            name: self.name.clone(),
             slots: slots.count().get().min(self.memory.slots()) as u32,
             clang: self.tools.offer(ToolKind::Clang),
             ptxas: self.tools.offer(ToolKind::Ptxas),
@@ -76,16 +83,15 @@ impl Agent {
         let mut running = FuturesUnordered::new();
         let mut stoppers: HashMap<u64, AbortHandle> = HashMap::new();
         loop {
+            AGENT.held_jobs.set(stoppers.len() as i64);
             tokio::select! {
                 assignment = assignments.recv() => {
                     let Some(Assignment { jobs, cancelled }) = assignment else { return };
                     cancelled.iter().filter_map(|lease| stoppers.remove(lease)).for_each(|stopper| stopper.abort());
                     for job in jobs {
-                        let (work, stopper) = abortable(async move {
-                            let verdict = self.take(job.action.unwrap_or_default(), blobs, slots).await;
-                            Report { lease: job.lease, verdict: Some(verdict.into()) }
-                        });
-                        stoppers.insert(job.lease, stopper);
+                        let lease = job.lease;
+                        let (work, stopper) = abortable(self.report(job, blobs, slots));
+                        stoppers.insert(lease, stopper);
                         running.push(work);
                     }
                 }
@@ -96,11 +102,29 @@ impl Agent {
         }
     }
 
-    async fn take(&self, action: Action, blobs: &impl Blobs, slots: &Slots) -> Result<ActionResult, Failure> {
+    async fn report(&self, job: Job, blobs: &impl Blobs, slots: &Slots) -> Report {
+        let (action, parent, start) =
+            (job.action.unwrap_or_default(), Context::parse(&job.traceparent), Instant::now());
+        let trace_id = parent.as_ref().map(|parent| parent.trace.clone());
+        let process = parent.as_ref().map(|_| Process { service: self.service, name: self.name.clone() });
+        let (verdict, spans) =
+            kfarm_telemetry::record(process, parent, "run job", self.take(&action, blobs, slots)).await;
+        let (stage, seconds) = (action.stage(), start.elapsed().as_secs_f64());
+        let result = count_verdict((&AGENT.jobs, &AGENT.repairs), stage, &verdict);
+        AGENT.job_seconds.0.observe(seconds);
+        tracing::info!(trace_id, stage, result, seconds, "a job ended");
+        let verdict = match verdict {
+            Ok(result) => Ok(ActionResult { spans, ..result }),
+            Err(failure) => Err(Failure { spans, ..failure }),
+        };
+        Report { lease: job.lease, verdict: Some(verdict.into()) }
+    }
+
+    async fn take(&self, action: &Action, blobs: &impl Blobs, slots: &Slots) -> Result<ActionResult, Failure> {
         let store = blobs.fetch(action.inputs()).await?;
         let result = {
-            let _room = (self.memory.reserve(&action).await, slots.acquire().await);
-            self.run(&action, &store).await?
+            let _room = (self.memory.reserve(action).await, slots.acquire().await);
+            kfarm_telemetry::work(action.stage(), self.run(action, &store)).await?
         };
         if let Some(tool) = self.tools.changed() {
             return Err(Failure::environment(format!("{} was replaced while it was in use", tool.display())));

@@ -31,6 +31,16 @@ pub(crate) struct Workdir<'a> {
     folder: TempDir,
 }
 
+/// What a trace calls a stage that messages describe so.
+pub fn span_name(stage: &str) -> &str {
+    match stage {
+        "the device backend" | "the host backend" => "codegen",
+        "LLVM's check of a piece" => "check",
+        "the assembly of the host's offload table" => "offload table",
+        other => other.trim_start_matches("the "),
+    }
+}
+
 /// Describes a tool that did not get to exit by itself.
 pub fn run_failure(stage: &str, error: &RunError) -> Failure {
     let kind = match error {
@@ -85,7 +95,8 @@ impl<'a> Workdir<'a> {
         if let Some(files) = tool.files.as_ref().filter(|_| self.agent.confine) {
             confinement::confine(&mut command, files, self.path()).map_err(Failure::environment)?;
         }
-        let finished = self.agent.limits.run(&mut command).await.map_err(|error| run_failure(stage, &error))?;
+        let run = kfarm_telemetry::span(span_name(stage), self.agent.limits.run(&mut command));
+        let finished = run.await.map_err(|error| run_failure(stage, &error))?;
         let diagnostics = String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned();
         if diagnostics.len() > LONGEST_DIAGNOSTICS {
             return Err(Failure::new(

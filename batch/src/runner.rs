@@ -2,11 +2,12 @@
 
 use crate::folder::{Run, State};
 use crate::generated::Rules;
-use crate::journal::Writer;
+use crate::journal::{Ending, Writer};
 use crate::step::Steps;
 use crate::{Batch, Error};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use kfarm_launcher::trace::WholeBuild;
 use kfarm_launcher::{PATIENCE, Settings};
 use kfarm_proto::StatusRequest;
 use std::cell::{Cell, RefCell};
@@ -26,6 +27,7 @@ struct Runner<'a> {
     batch: &'a Batch,
     settings: &'a Settings,
     run: RefCell<Run>,
+    trace: Option<&'a WholeBuild<'a>>,
     farm_slots: Cell<usize>,
     /// Whether the farm is worth waiting for: it answered at the start, or served the last task that needed it.
     trusts_farm: Cell<bool>,
@@ -72,12 +74,15 @@ impl Runner<'_> {
     async fn work(&self) -> Result<State, Error> {
         let (batch, latest) = (self.batch, self.batch.latest());
         let home = batch.request.database.with_file_name("");
-        let steps = Steps { settings: self.settings, kfarm: own_program()?, home, rules: Rules::default() };
+        let variables = self.trace.iter().flat_map(|trace| trace.variables()).collect();
+        let steps = Steps { settings: self.settings, kfarm: own_program()?, home, rules: Rules::default(), variables };
         let is_open =
             |number: usize| latest.get(number).is_some_and(|last| last.is_none_or(|(_, ending)| ending.is_open()));
         let mut open = batch.tasks()?.enumerate().filter(|(number, _)| is_open(*number));
         let (mut journal, mut running) = (Writer::open(batch)?, FuturesUnordered::new());
+        let mut done = (0..latest.len()).filter(|&number| !is_open(number)).count();
         loop {
+            self.trace.iter().for_each(|trace| trace.set_progress(done, latest.len()));
             while running.len() < self.width()
                 && let Some((number, task)) = open.next()
             {
@@ -88,6 +93,7 @@ impl Runner<'_> {
             match tokio::time::timeout(LOOK_EVERY, running.next()).await {
                 Ok(Some((outcome, was_served))) => {
                     self.trusts_farm.set(was_served.unwrap_or(self.trusts_farm.get()));
+                    done += 1;
                     journal.add(&outcome).map_err(Error::at(batch.journal()))?;
                 }
                 Ok(None) => return Ok(State::Finished),
@@ -122,11 +128,35 @@ impl Runner<'_> {
 
 /// Claims the batch at once. The future runs the tasks that have not ended well. If it is dropped, the launchers are
 /// stopped, and the batch counts as interrupted.
-pub fn run<'a>(batch: &'a Batch, settings: &'a Settings) -> Result<impl Future<Output = Result<(), Error>>, Error> {
+pub fn run<'a>(
+    batch: &'a Batch,
+    settings: &'a Settings,
+    is_detached: bool,
+) -> Result<impl Future<Output = Result<(), Error>>, Error> {
     let (lock, run) = batch.claim()?;
+    // A detached batch outlives any `kfarm run` that started it.
+    let is_nested = WholeBuild::is_running() && !is_detached;
+    let trace = (!is_nested)
+        .then(|| WholeBuild::begin(settings, &format!("batch {}", batch.id), Some(&batch.id)).ok())
+        .flatten();
     Ok(async move {
-        let runner = Runner { batch, settings, run: run.into(), farm_slots: 0.into(), trusts_farm: false.into() };
-        let ended = runner.until_ended().await;
+        let runner = Runner {
+            batch,
+            settings,
+            run: run.into(),
+            trace: trace.as_ref(),
+            farm_slots: 0.into(),
+            trusts_farm: false.into(),
+        };
+        let judged = async {
+            let ended = runner.until_ended().await;
+            let is_whole = batch.latest().iter().all(|last| last.is_some_and(|(_, ending)| ending != Ending::Failed));
+            (ended, (!is_whole).then(|| "some files failed, or were not reached".to_owned()))
+        };
+        let ended = match &trace {
+            Some(trace) => trace.around(judged).await,
+            None => judged.await.0,
+        };
         let state = *ended.as_ref().unwrap_or(&State::Interrupted);
         batch.announce(&mut Run { state, waiting: None, ..runner.run.into_inner() })?;
         drop(lock);

@@ -7,6 +7,7 @@ use crate::tasks::Task;
 use kfarm_launcher::step::StepReport;
 use kfarm_launcher::{BASE_DIR, PATIENCE, Settings, TOKEN};
 use kfarm_toolchain::{Finished, Limits, diagnostics};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tokio::process::Command;
@@ -22,6 +23,8 @@ pub(crate) struct Steps<'a> {
     /// The database's folder.
     pub home: PathBuf,
     pub rules: Rules,
+    /// What makes each launcher part of the batch's trace.
+    pub variables: Vec<(&'static str, OsString)>,
 }
 
 fn text(stderr: &[u8]) -> String {
@@ -45,7 +48,7 @@ impl Steps<'_> {
         command.args(&task.arguments).current_dir(&task.directory).env("PWD", &task.directory);
         let layers = &self.settings.layers;
         command.envs(layers.for_children()).envs(layers.get(&TOKEN).map(|token| (TOKEN.name, &token.text)));
-        command.env(PATIENCE.name, format!("{}ms", patience.as_millis()));
+        command.envs(self.variables.clone()).env(PATIENCE.name, format!("{}ms", patience.as_millis()));
         UNLIMITED.run(&mut command).await.map_err(|error| format!("the launcher {error}"))
     }
 

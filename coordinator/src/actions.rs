@@ -1,11 +1,13 @@
 //! An action's way through the coordinator: from the cache, or through the queue.
 
 use crate::Coordinator;
+use crate::job_spans::JobSpan;
 use crate::matching::Need;
 use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use kfarm_proto::{AgentStatus, Failure, FailureKind, Offer, Origin, Outcome, Task};
+use kfarm_telemetry::metrics::COORDINATOR;
 use prost::Message;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -36,6 +38,8 @@ pub struct Caller {
 pub(crate) struct Work {
     pub task: Task,
     pub input: Option<Bytes>,
+    /// For the trace.
+    pub kernels: Vec<String>,
 }
 
 pub(crate) type Ending = Result<Outcome, Failure>;
@@ -47,35 +51,47 @@ struct Awaited {
     origin: Origin,
     /// Which of the request's tasks it is. All but the first are joined to it.
     places: Vec<usize>,
+    span: JobSpan,
 }
 
 impl Coordinator {
     /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the jobs.
     pub async fn execute(&self, tasks: Vec<Task>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
-        let work = tasks.into_iter().map(|task| Work { task, input: None }).collect();
+        let work = tasks.into_iter().map(|task| Work { task, input: None, kernels: Vec::new() }).collect();
         self.execute_work(work, caller).await?.into_iter().collect()
     }
 
     /// A task that fails by its own fault does not stop the others, so that they are cached for the next try.
     pub(crate) async fn execute_work(&self, work: Vec<Work>, caller: &Caller) -> Result<Vec<Ending>, Failure> {
+        if work.is_empty() {
+            return Ok(Vec::new());
+        }
         if work.len() > MOST_TASKS || work.iter().any(|work| work.task.encoded_len() > LARGEST_ACTION) {
             let message = format!("a request may have {MOST_TASKS} actions of {LARGEST_ACTION} bytes each");
             return Err(Failure::new(FailureKind::OverLimit, message));
         }
-        let look_up = |Work { task, input }: Work| async move {
+        let look_up = |Work { task, input, kernels }: Work| async move {
             let action = task.action.unwrap_or_default();
             let (need, digest) = (Need::of(&action)?, action.digest());
-            if action.is_cacheable()
-                && let Some(result) = self.store.result(&digest).await
-            {
-                return Ok(Ok(result));
+            if action.is_cacheable() {
+                let found = self.store.result(&digest).await;
+                let outcome = if found.is_some() { "hit" } else { "miss" };
+                COORDINATOR.cache_lookups.add(&[("stage", action.stage()), ("outcome", outcome)], 1);
+                if let Some(result) = found {
+                    return Ok(Ok(result));
+                }
             }
             if let Some(input) = input {
                 self.store.put_blob(input).await?;
             }
-            Ok::<_, Failure>(Err((Key::from(&digest), need, Class::of(task.weight), action)))
+            Ok::<_, Failure>(Err((Key::from(&digest), need, Class::of(task.weight), action, kernels)))
         };
+        let looking = kfarm_telemetry::open("cache look-up");
         let found: Vec<_> = futures::stream::iter(work).map(look_up).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
+        let hits = found.iter().filter(|found| found.is_ok()).count() as u32;
+        if let Some(open) = looking {
+            open.annotate(|span| _ = span.count("hits", hits).count("misses", found.len() as u32 - hits));
+        }
 
         let mut outcomes = vec![Ok(Outcome::default()); found.len()];
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
@@ -85,14 +101,17 @@ impl Coordinator {
         for (place, found) in found.into_iter().enumerate() {
             match found {
                 Ok(hit) => outcomes[place] = Ok(Outcome { result: Some(hit), origin: Origin::Cache.into() }),
-                Err((key, need, class, action)) => {
+                Err((key, need, class, action, kernels)) => {
                     if !pools.contains_key(&need) {
                         pools.insert(need.clone(), self.wait_for_agent(&need, caller.impatient).await?);
                     }
-                    let (pool, action) = (pools[&need].clone(), action.encode_to_vec().into());
-                    let ticket = Ticket { key: key.clone(), pool, user: user.clone(), class, action };
-                    let new = Awaited { ticket, need, origin: Origin::Joined, places: Vec::new() };
-                    awaited.entry(key).or_insert(new).places.push(place);
+                    let new = || {
+                        let (pool, span) = (pools[&need].clone(), JobSpan::open(&kernels));
+                        let action = [action.encode_to_vec(), span.queued().encode_to_vec()].concat().into();
+                        let ticket = Ticket { key: key.clone(), pool, user: user.clone(), class, action };
+                        Awaited { ticket, need, origin: Origin::Joined, places: Vec::new(), span }
+                    };
+                    awaited.entry(key.clone()).or_insert_with(new).places.push(place);
                 }
             }
         }
@@ -124,8 +143,9 @@ impl Coordinator {
                 _ = watches.tick() => self.watch(&mut awaited, &mut last_served).await?,
                 Some(ended) = subscription.verdicts.recv() => vec![ended],
             };
-            for (key, verdict) in ended {
+            for (key, mut verdict) in ended {
                 let Some(job) = awaited.remove(&key) else { continue };
+                job.span.close(&mut verdict);
                 if let Some(failure) = verdict.as_ref().err().filter(|failure| !failure.is_own_fault()) {
                     return Err(failure.clone());
                 }
@@ -183,6 +203,7 @@ impl Coordinator {
         let agents = self.own_agents().into_iter().chain(self.elsewhere.borrow().clone());
         let offers: Vec<Offer> = agents.filter(|agent| !agent.draining).filter_map(|agent| agent.offer).collect();
         if offers.is_empty() || !need.is_for_frontends() {
+            COORDINATOR.refusals.add(&[], 1);
             self.last_refusal.send_replace(Some(Instant::now()));
         }
         need.mismatch(&offers)

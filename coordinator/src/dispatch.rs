@@ -3,7 +3,8 @@
 use crate::Coordinator;
 use crate::queue::{Class, Lease, Leased, MOST_LEASED, Pool, QueueError};
 use crate::sessions::{Held, Session, SessionId};
-use kfarm_proto::{Action, Assignment, Job};
+use kfarm_proto::{Action, Assignment, Job, Queued};
+use kfarm_telemetry::metrics::COORDINATOR;
 use prost::Message;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,6 +59,7 @@ impl Coordinator {
         let upkeep = async {
             loop {
                 let kept = self.upkeep().await;
+                COORDINATOR.ready.set(kept.is_ok().into());
                 match (self.healthy.send_replace(kept.is_ok()), kept) {
                     (true, Err(error)) => tracing::warn!("{error}"),
                     (false, Ok(())) => tracing::info!("the queue is back"),
@@ -106,9 +108,13 @@ impl Coordinator {
             };
             let mut assignment = Assignment::default();
             for Leased { lease, class, action } in batch {
+                let Queued { traceparent, since } = Queued::decode(&action[..]).unwrap_or_default();
+                if since > 0 {
+                    COORDINATOR.queue_wait_seconds.0.observe(kfarm_telemetry::now().saturating_sub(since) as f64 / 1e6);
+                }
                 let action = Action::decode(action).unwrap_or_default();
                 session.held.insert(lease.id, Held::new(lease.id, &action, class <= Class::of(SMALL_WEIGHT)));
-                assignment.jobs.push(Job { lease: lease.id, action: Some(action) });
+                assignment.jobs.push(Job { lease: lease.id, action: Some(action), traceparent });
             }
             // If the agent has gone, the end of its session releases these.
             let _ = session.outbox.send(assignment);
@@ -130,8 +136,14 @@ impl Coordinator {
                 let _ = session.outbox.send(Assignment { jobs: Vec::new(), cancelled: vec![lease.id] });
             }
         }
-        self.queue.sweep().await?;
-        self.elsewhere.send_replace(self.queue.exchange_agents(self.own_agents()).await?);
+        let (depth, agents) = (self.queue.sweep().await?, self.own_agents());
+        let slots = |agent: &kfarm_proto::AgentStatus| i64::from(agent.offer.as_ref().map_or(0, |offer| offer.slots));
+        COORDINATOR.queued_jobs.set(depth.queued as i64);
+        COORDINATOR.running_jobs.set(depth.running as i64);
+        COORDINATOR.agents.set(agents.len() as i64);
+        COORDINATOR.slots.set(agents.iter().map(slots).sum());
+        COORDINATOR.busy_slots.set(agents.iter().map(|agent| slots(agent).min(agent.jobs.into())).sum());
+        self.elsewhere.send_replace(self.queue.exchange_agents(agents).await?);
         Ok(())
     }
 }

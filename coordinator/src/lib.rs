@@ -6,6 +6,7 @@
 mod actions;
 mod coordinator;
 mod dispatch;
+mod job_spans;
 mod matching;
 mod modules;
 pub mod queue;

@@ -75,6 +75,7 @@ impl Coordinator {
 
     async fn split(&self, request: &ModuleRequest, whole: bool) -> Result<Split, Failure> {
         let _core = self.splits.acquire().await;
+        let _span = kfarm_telemetry::open("split");
         let module = self.store.blob(request.module.as_ref()).await?;
         let unit = UnitId(request.unit);
         let work = move || {
@@ -106,7 +107,7 @@ impl Coordinator {
             };
             let task =
                 Task { action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))), weight: piece.weight };
-            actions.push(Work { task, input: Some(piece.text.clone().into()) });
+            actions.push(Work { task, input: Some(piece.text.clone().into()), kernels: piece.kernels.clone() });
         }
         let ended = self.execute_work(actions, caller).await?;
         Ok(pieces.iter().zip(ended).map(|(piece, ended)| ending(piece, ended)).collect())

@@ -1,12 +1,14 @@
 //! An attached agent: what it holds, what it reports, and what becomes of its jobs when it goes.
 
 use crate::Coordinator;
+use crate::job_spans::spans_of;
 use crate::matching;
 use crate::queue::{self, Key, Lease, Pool, Verdict};
 use futures::stream::FuturesUnordered;
 use futures::{Stream, StreamExt};
 use kfarm_proto::agent_message::Message;
 use kfarm_proto::{Action, AgentMessage, AgentStatus, Assignment, Digest, FailureKind, Hello, Offer};
+use kfarm_telemetry::metrics::{COORDINATOR, count_verdict};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
@@ -20,6 +22,7 @@ pub(crate) struct Held {
     /// Where a result is published. For frontends it is a manifest's key.
     cache_key: Option<Digest>,
     is_frontends: bool,
+    stage: &'static str,
     pub is_small: bool,
 }
 
@@ -30,6 +33,7 @@ impl Held {
             lease: Lease { key: Key::from(&digest), id },
             cache_key: if action.is_cacheable() { Some(digest) } else { action.manifest_key() },
             is_frontends: !action.is_cacheable(),
+            stage: action.stage(),
             is_small,
         }
     }
@@ -106,6 +110,8 @@ impl Coordinator {
         let session = self.sessions().by_id.remove(&id);
         let held: Vec<&Held> = session.iter().flat_map(|session| session.held.values()).collect();
         tracing::info!("agent {name:?} {ending}, with {} jobs", held.len());
+        let reason = if blame.is_some() { "agent lost" } else { "handed back" };
+        COORDINATOR.retries.add(&[("reason", reason)], held.len() as u64);
         // If the queue is down, the leases run out instead.
         let releases = held.iter().map(|held| self.queue.release(&held.lease, blame.clone()));
         futures::join!(futures::future::join_all(releases), settling.collect::<()>());
@@ -160,7 +166,9 @@ impl Coordinator {
 
     /// Only a result is ever cached, and only under a lease that was just renewed.
     async fn settle(&self, held: Held, mut verdict: Verdict) {
+        count_verdict((&COORDINATOR.jobs, &COORDINATOR.repairs), held.stage, &verdict);
         let settled = async {
+            let spans = std::mem::take(spans_of(&mut verdict));
             if let (Ok(result), Some(key)) = (&verdict, &held.cache_key) {
                 if self.queue.renew(std::slice::from_ref(&held.lease), self.policy.lease).await? != [true] {
                     return Ok(());
@@ -171,8 +179,10 @@ impl Coordinator {
                     verdict = Err(failure);
                 }
             }
+            *spans_of(&mut verdict) = spans;
             match verdict {
                 Err(failure) if failure.kind() == FailureKind::Environment => {
+                    COORDINATOR.retries.add(&[("reason", "machine failed")], 1);
                     self.queue.release(&held.lease, Some(failure)).await
                 }
                 verdict => self.queue.finish(&held.lease, verdict).await,

@@ -9,8 +9,9 @@ use crate::settings::{Layers, Settings};
 use crate::stats::Tally;
 use crate::stop::Stop;
 use crate::unit::{Compiled, UnitCompile};
-use crate::{link, program};
+use crate::{link, program, trace};
 use kfarm_agent::facts::{Start, path_of};
+use kfarm_telemetry::names::FILE;
 use kfarm_toolchain::{Invocation, Jobserver, Listing, Plan, Unit, Unsupported};
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -37,7 +38,9 @@ pub fn launch(flags: Layers, program: PathBuf, args: Vec<OsString>) -> ExitCode 
         Err(error) => return report(error, None, USAGE).into(),
     };
     ExitCode::from(
-        match Session::run(&settings, jobserver, async |session| Launch { command: &command, session }.run().await) {
+        match Session::run(&settings, jobserver, async |session| {
+            trace::command(session, &command, Launch { command: &command, session }.run()).await
+        }) {
             Ok(Some(status)) | Err(status) => status,
             Ok(None) => run_unchanged(&command.stock),
         },
@@ -77,6 +80,7 @@ impl Launch<'_> {
 
     /// Gives the outputs without starting any program, if the cache has them.
     async fn repeat(&self, memo: &Memo<'_>) -> Option<()> {
+        let _span = kfarm_telemetry::open("source look-up");
         let (memo, to) = memo.find().await?;
         let hit = Slot::new(self.session, memo.identity.as_ref()?, path_of(&memo.source))?.find(&to).await?;
         self.write(&to, &hit).ok()?;
@@ -135,7 +139,8 @@ impl Launch<'_> {
                 memo.keep(&DriverRun { program: &self.command.stock.program, listing, unit, farm }, &identity, start)
                     .await;
             }
-            match (UnitCompile { unit, farm, session }).run(&identity, &Destination::of(unit, links)).await {
+            let (compile, to) = (UnitCompile { unit, farm, session }, Destination::of(unit, links));
+            match trace::about("source", FILE, unit.source.display(), compile.run(&identity, &to)).await {
                 Err(Stop::Rejected(errors)) => Ok(Err(errors)),
                 other => other.map(Ok),
             }

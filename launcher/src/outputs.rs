@@ -74,5 +74,6 @@ fn put(path: &Path, contents: &[u8], make_room: fn(&Path)) -> io::Result<()> {
 
 /// A closed standard error is no reason to fail a compile.
 pub(crate) fn show(diagnostics: impl AsRef<[u8]>) {
+    crate::trace::note_diagnostics(diagnostics.as_ref());
     let _ = io::stderr().write_all(diagnostics.as_ref());
 }

@@ -6,9 +6,10 @@ use crate::settings::{Role, STRICT, Settings};
 use crate::signals;
 use crate::stats::{self, Tally};
 use crate::stop::{Fallback, Stop};
-use kfarm_agent::{run_failure, scratch_folder};
+use kfarm_agent::{run_failure, scratch_folder, span_name};
 use kfarm_cache::Shelf;
 use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Limits, Slots, diagnostics};
+use kfarm_transport::Connection;
 use std::cell::{OnceCell, RefCell};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -30,6 +31,8 @@ pub(crate) struct Session<'a> {
     pub base: Option<Base>,
     /// All that was recorded.
     pub total: RefCell<Tally>,
+    /// To the farm that served the command.
+    pub connection: RefCell<Option<Connection>>,
     scratch: OnceCell<TempDir>,
 }
 
@@ -50,7 +53,7 @@ impl<'a> Session<'a> {
         jobserver: Option<Jobserver>,
         work: impl AsyncFnOnce(&Self) -> T,
     ) -> Result<T, u8> {
-        // One thread starts every tool. The runtime's end waits for writes to the cache, so none is left half done.
+        // One thread starts every tool. It also does every write to the cache, so none is left half done.
         let ended = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
             let mut slots = Slots::new(settings.slots, Slots::default_folder().as_deref(), jobserver);
             slots.yields = settings.role != Role::Interactive;
@@ -61,15 +64,19 @@ impl<'a> Session<'a> {
                 shelf: settings.shelf(),
                 base,
                 total: RefCell::default(),
+                connection: RefCell::default(),
                 scratch: OnceCell::new(),
             };
-            runtime.block_on(signals::interruptible(async {
+            let ended = runtime.block_on(signals::interruptible(async {
                 let done = work(&session).await;
                 if let Some(shelf) = &session.shelf {
                     shelf.evict_now_and_then(settings.max_size).await;
                 }
                 done
-            }))
+            }));
+            // Not worth waiting for: the look-up of a farm's or a collector's name that has not answered.
+            runtime.shutdown_background();
+            ended
         });
         ended.map_err(|error| report(format!("cannot start: {error}"), None, FAILURE))?.map_err(signals::die_of)
     }
@@ -97,6 +104,7 @@ impl<'a> Session<'a> {
     pub async fn on_farm<T>(&self, farm: &Farm<'_>, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
         let done = farm.serving(&self.slots, work).await;
         farm.usage().into_iter().for_each(|usage| self.record(&Tally::of_farm(usage)));
+        self.connection.replace(farm.connection());
         done
     }
 
@@ -110,7 +118,8 @@ impl<'a> Session<'a> {
             command.env("TMPDIR", self.scratch()?);
         }
         let _slot = self.slots.acquire().await;
-        Ok(limits.run(command.env(NESTED, "1")).await.map_err(|error| run_failure(stage, &error))?)
+        let run = kfarm_telemetry::work(span_name(stage), limits.run(command.env(NESTED, "1")));
+        Ok(run.await.map_err(|error| run_failure(stage, &error))?)
     }
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
@@ -119,7 +128,8 @@ impl<'a> Session<'a> {
         let mut command = invocation.command();
         command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
         let _slot = self.slots.acquire().await;
-        let finished = self.settings.limits.run_attached(command.env(NESTED, "1")).await;
+        let finished =
+            kfarm_telemetry::work(span_name(stage), self.settings.limits.run_attached(command.env(NESTED, "1"))).await;
         let status = finished.map_err(|error| run_failure(stage, &error))?.status;
         // What a command leaves when it ends by itself is meant for the user, like a crash report.
         let _ = folder.map(|folder| std::fs::remove_dir(folder.keep()));

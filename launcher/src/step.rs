@@ -66,10 +66,13 @@ pub fn run(settings: &Settings, command: Invocation) -> (u8, StepReport) {
     };
     let ended = Session::run(settings, None, async |session| {
         let is_ours = command.may_offload() || command.may_compile();
-        let status = match if is_ours { Launch { command: &command, session }.run().await } else { None } {
-            Some(status) => status,
-            None => leave_to_stock(session, &command).await.unwrap_or_else(|stop| stop.report(false)),
+        let work = async {
+            match if is_ours { Launch { command: &command, session }.run().await } else { None } {
+                None => Some(leave_to_stock(session, &command).await.unwrap_or_else(|stop| stop.report(false))),
+                status => status,
+            }
         };
+        let status = crate::trace::command(session, &command, work).await.unwrap_or(FAILURE);
         let total = session.total.take();
         (status, StepReport { stats: total.stats, kernels: total.kernels.into_iter().map(Into::into).collect() })
     });

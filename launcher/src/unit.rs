@@ -9,10 +9,12 @@ use crate::outputs::Destination;
 use crate::session::Session;
 use crate::stats::Tally;
 use crate::stop::{MISSING_BLOB, Stop};
+use crate::trace;
 use futures::future::try_join_all;
 use kfarm_agent::facts::Start;
 use kfarm_agent::frontends::{Frontends, Source};
 use kfarm_proto::{Digest, Facts, FrontendsResult, Identity, ModuleResult, ObjectReport, Origin, Outcome, Pass};
+use kfarm_telemetry::names::ARCHITECTURE;
 use kfarm_toolchain::Unit;
 use kfarm_toolchain::diagnostics::{self, Merger};
 use prost::Message;
@@ -165,10 +167,14 @@ impl UnitCompile<'_> {
                 devices.iter().zip(modules).map(|(device, module)| self.request(device, module, front.unit)),
             )
             .await?;
-            let endings = devices
-                .iter()
-                .zip(&requests)
-                .map(|(device, request)| self.device_code(device, request, &front.entries));
+            let endings = devices.iter().zip(&requests).map(|(device, request)| {
+                trace::about(
+                    "device code",
+                    ARCHITECTURE,
+                    device.architecture(),
+                    self.device_code(device, request, &front.entries),
+                )
+            });
             let endings = try_join_all(endings).await?;
             Ok::<_, Stop>((passes, facts, requests, endings))
         };
@@ -185,11 +191,14 @@ impl UnitCompile<'_> {
         let modules: Vec<ModuleResult> = endings.into_iter().flatten().collect();
         let (mut images, mut report) =
             (Vec::new(), ObjectReport { frontends: self.source().to_job(), kernels: Vec::new() });
+        let embedding = kfarm_telemetry::open("embed");
         for (device, module) in devices.iter().zip(&modules) {
             images.extend(self.images(device, module, &front.entries).await?);
             report.kernels.extend(record::describe(module, device.architecture(), &files));
         }
         let (object, code) = self.embed(host, early, &kfarm_image::pack(&images)).await?;
+        drop(embedding);
+        trace::note_kernels(&report.kernels, &modules);
         let key = record::key(&images);
         record::keep(self.session.shelf.as_ref(), &key, &report).await;
         let mut diagnostics = self.diagnostics(merged(passes()), &modules, &code.outcome)?;

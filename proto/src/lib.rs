@@ -5,6 +5,7 @@
 
 mod digest;
 mod failure;
+mod span;
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
@@ -32,6 +33,15 @@ impl Action {
             }
             Some(action::Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
             Some(action::Kind::Frontends(_)) | None => Vec::new(),
+        }
+    }
+
+    /// Its kind, as traces and metrics name it.
+    pub fn stage(&self) -> &'static str {
+        match self.kind {
+            Some(action::Kind::Codegen(_)) => "piece",
+            Some(action::Kind::HostBackend(_)) => "host backend",
+            Some(action::Kind::Frontends(_)) | None => "frontends",
         }
     }
 

@@ -1,6 +1,7 @@
 //! The tokens and the certificate of a farm that lasts for one command.
 
 use crate::Error;
+use kfarm_transport::Token;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -12,12 +13,6 @@ pub(crate) struct Credentials {
     /// It vouches for itself.
     pub certificate: PathBuf,
     pub key: PathBuf,
-}
-
-fn token() -> io::Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
 impl Credentials {
@@ -35,8 +30,8 @@ impl Credentials {
         let create = || {
             let made = rcgen::generate_simple_self_signed([host.to_owned()]).map_err(io::Error::other)?;
             Ok(Self {
-                client_token: write("client.token", token()?)?,
-                agent_token: write("agent.token", token()?)?,
+                client_token: write("client.token", Token::generate()?)?,
+                agent_token: write("agent.token", Token::generate()?)?,
                 certificate: write("farm.pem", made.cert.pem())?,
                 key: write("farm.key", made.signing_key.serialize_pem())?,
             })

@@ -34,6 +34,13 @@ pub fn unpacked(path: &str) -> PathBuf {
     found
 }
 
+/// A program on `PATH`, or from the conda package that the scripts install.
+pub fn from_conda(program: &str, package: &str) -> PathBuf {
+    Some(repository(".toolchain").join(package).join("bin").join(program))
+        .filter(|path| path.exists())
+        .unwrap_or_else(|| tool(program))
+}
+
 pub fn cuda() -> PathBuf {
     let cuda = std::env::var_os("KFARM_TEST_CUDA").map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
     assert!(cuda.join("bin/ptxas").exists(), "ptxas is missing from {}: {INSTALL}", cuda.display());

@@ -9,6 +9,7 @@ use kfarm_proto::agents_client::AgentsClient;
 use kfarm_proto::blobs_client::BlobsClient;
 use kfarm_proto::farm_client::FarmClient;
 use kfarm_proto::{Digest, Digests, Failure, FailureKind};
+use kfarm_telemetry::metrics::AGENT;
 use std::time::Duration;
 use tonic::metadata::{AsciiMetadataValue, BinaryMetadataValue};
 use tonic::service::interceptor::{InterceptedService, Interceptor};
@@ -19,6 +20,7 @@ use tonic::{Code, Request, Status};
 pub const LARGEST_MESSAGE: usize = 64 << 20;
 
 pub const USER_HEADER: &str = "kfarm-user-bin";
+pub const TRACE_HEADER: &str = "traceparent";
 pub const PRIORITY_HEADER: &str = "kfarm-priority";
 pub const BATCH_PRIORITY: &str = "batch";
 
@@ -71,6 +73,9 @@ impl Interceptor for Credentials {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert("authorization", self.authorization.clone());
         request.metadata_mut().insert_bin(USER_HEADER, self.user.clone());
+        if let Some(parent) = kfarm_telemetry::current().and_then(|parent| parent.to_string().parse().ok()) {
+            request.metadata_mut().insert(TRACE_HEADER, parent);
+        }
         if self.is_batch {
             request.metadata_mut().insert(PRIORITY_HEADER, AsciiMetadataValue::from_static(BATCH_PRIORITY));
         }
@@ -156,6 +161,7 @@ impl Connection {
             upload.extend(chunks(Packed::new(digest, contents).await.map_err(Failure::environment)?));
         }
         if !upload.is_empty() {
+            AGENT.blob_bytes.add(&[("direction", "out")], upload.iter().map(|chunk| chunk.data.len() as u64).sum());
             self.blobs().upload(futures::stream::iter(upload)).await?;
         }
         Ok(())
@@ -177,7 +183,9 @@ impl Connection {
             |digest: &Digest| digests.contains(digest).then_some(()).ok_or_else(|| Status::data_loss("a stray blob"));
         let mut blobs = std::pin::pin!(read_blobs(stream, asked));
         for digest in &digests {
-            store.accept(blobs.try_next().await?.ok_or_else(|| Failure::missing(digest))?).await?;
+            let blob = blobs.try_next().await?.ok_or_else(|| Failure::missing(digest))?;
+            AGENT.blob_bytes.add(&[("direction", "in")], blob.frame.len() as u64);
+            store.accept(blob).await?;
         }
         Ok(())
     }

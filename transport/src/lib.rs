@@ -10,5 +10,7 @@ mod token;
 
 pub use address::{Address, AddressError, Security};
 pub use chunks::{chunks, read_blobs};
-pub use connection::{BATCH_PRIORITY, Connection, Fault, LARGEST_MESSAGE, PRIORITY_HEADER, USER_HEADER, root_cause};
+pub use connection::{
+    BATCH_PRIORITY, Connection, Fault, LARGEST_MESSAGE, PRIORITY_HEADER, TRACE_HEADER, USER_HEADER, root_cause,
+};
 pub use token::{Token, TokenError};

@@ -29,6 +29,13 @@ impl Token {
         is_valid.then(|| Self(text.to_owned())).ok_or_else(|| TokenError::Malformed(origin.to_owned()))
     }
 
+    /// The text of a new one.
+    pub fn generate() -> std::io::Result<String> {
+        let mut bytes = [0; 24];
+        getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
+        Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+
     /// Reads the variable `name`, or the file that `<name>_FILE` names.
     pub fn from_env(name: &str) -> Result<Self, TokenError> {
         let get = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());

@@ -26,7 +26,7 @@ pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Code
     let mut failing = String::new();
     let ended = match backend.compile(Passes::All).await {
         Err(failure) if failure.kind() == FailureKind::Compiler && backend.is_for_gpu() => {
-            repairs::retry(&backend, piece, failure, &mut failing).await
+            kfarm_telemetry::span("repair", repairs::retry(&backend, piece, failure, &mut failing)).await
         }
         first => first,
     };

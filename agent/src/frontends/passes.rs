@@ -5,7 +5,7 @@
 use super::file_ids;
 use super::source::Source;
 use crate::facts::{self, Start};
-use crate::workdir::{disk_failure, exit_failure, run_failure};
+use crate::workdir::{disk_failure, exit_failure, run_failure, span_name};
 use kfarm_cache::Store;
 use kfarm_ir::{HostModule, Naming};
 use kfarm_proto::{Facts, Failure, FailureKind, FrontendsResult, Pass};
@@ -76,7 +76,9 @@ impl Frontends<'_> {
 
     async fn run(&self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
         let _slot = self.slots.acquire().await;
-        self.limits.run(command).await.map_err(|error| run_failure(stage, &error))
+        kfarm_telemetry::work(span_name(stage), self.limits.run(command))
+            .await
+            .map_err(|error| run_failure(stage, &error))
     }
 
     /// The pass without its output, and that output unless the source has an error.

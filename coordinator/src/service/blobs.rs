@@ -5,6 +5,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use kfarm_proto::blobs_server::Blobs;
 use kfarm_proto::{Chunk, Digest, Digests, Failure, Uploaded};
+use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_transport::{chunks, read_blobs};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -41,6 +42,7 @@ impl Blobs for Api {
         let largest = self.0.largest_blob;
         let mut blobs = read_blobs(request.into_inner(), move |digest| admit(digest, largest)).boxed();
         while let Some(blob) = blobs.try_next().await? {
+            COORDINATOR.blob_bytes.add(&[("direction", "in")], blob.frame.len() as u64);
             blob.unpack().await.ok_or_else(|| Status::data_loss("a blob does not match its digest"))?;
             self.0.shelf.write_blob(blob).await.map_err(store_failed)?;
         }
@@ -57,6 +59,7 @@ impl Blobs for Api {
                 admit(&digest, service.largest_blob)?;
                 let found = service.shelf.read_blob(&digest).await.map_err(store_failed)?;
                 let (blob, _) = found.ok_or_else(|| Status::not_found(Failure::missing(&digest).message))?;
+                COORDINATOR.blob_bytes.add(&[("direction", "out")], blob.frame.len() as u64);
                 Ok::<_, Status>(stream::iter(chunks(blob).map(Ok)))
             }
         };

@@ -4,8 +4,10 @@ mod agents;
 mod blobs;
 mod farm;
 mod tokens;
+mod traces;
 
 pub use tokens::{Role, Tokens, TokensError};
+pub use traces::Traces;
 
 use crate::Coordinator;
 use kfarm_cache::Shelf;
@@ -26,11 +28,12 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Service {
-    pub coordinator: Coordinator,
+    pub coordinator: Arc<Coordinator>,
     /// The one behind the coordinator's store.
     pub shelf: Shelf,
     pub tokens: Tokens,
     pub largest_blob: u64,
+    pub traces: Traces,
 }
 
 /// A certificate chain and its key, as PEM.

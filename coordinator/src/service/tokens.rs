@@ -61,6 +61,11 @@ impl Tokens {
         if self.0.len() > before { Ok(()) } else { Err(TokensError::Empty) }
     }
 
+    /// Whether the value of an `authorization` header holds a client's token.
+    pub fn admits_client(&self, header: &[u8]) -> bool {
+        self.0.get(&blake3::hash(header)).is_some_and(|holder| holder.role == Role::Client)
+    }
+
     pub fn has(&self, role: Role) -> bool {
         self.0.values().any(|holder| holder.role == role)
     }

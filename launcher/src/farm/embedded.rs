@@ -39,6 +39,8 @@ impl<'a> Embedded<'a> {
             let (limits, scratch) = (self.limits, self.scratch.to_owned());
             // The user's own tools run the user's own code, and the machine's slots are their only bound.
             Ok(Agent {
+                name: kfarm_toolchain::host_name(),
+                service: "kfarm",
                 tools,
                 limits,
                 memory: Memory::new(u64::MAX),
@@ -68,7 +70,7 @@ impl<'a> Embedded<'a> {
             Err(failure) => return failure,
         };
         let ((to_agent, assignments), (to_coordinator, messages)) = (unbounded_channel(), unbounded_channel());
-        let hello = Hello { offer: Some(agent.offer("embedded".to_owned(), slots)), resumed: Vec::new() };
+        let hello = Hello { offer: Some(agent.offer(slots)), resumed: Vec::new() };
         let report = |report| drop(to_coordinator.send(AgentMessage { message: Some(Message::Report(report)) }));
         futures::join!(
             self.coordinator.attend(hello, UnboundedReceiverStream::new(messages), to_agent),

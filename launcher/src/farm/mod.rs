@@ -94,6 +94,10 @@ impl<'a> Farm<'a> {
         }
     }
 
+    pub fn connection(&self) -> Option<Connection> {
+        self.remote.as_ref()?.served()
+    }
+
     /// What the farm did for this command, and why it stopped.
     pub fn usage(&self) -> Option<Stats> {
         self.remote.as_ref().map(Remote::usage)

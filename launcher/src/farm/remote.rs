@@ -63,6 +63,11 @@ impl<'a> Remote<'a> {
         self.lost.get().is_some()
     }
 
+    /// The connection, if it has served so far.
+    pub fn served(&self) -> Option<Connection> {
+        self.connection.try_lock().ok()?.clone()
+    }
+
     pub fn usage(&self) -> Stats {
         let mut usage = self.usage.borrow().clone();
         self.lost.get().into_iter().for_each(|reason| usage.add_takeover(reason));
@@ -196,6 +201,7 @@ impl<'a> Remote<'a> {
         let request =
             ExecuteRequest { tasks: vec![Task { action: Some(action.clone()), weight }], impatient: self.impatient };
         let response = connection.farm().execute(request).await?.into_inner();
+        kfarm_telemetry::adopt(response.spans);
         let outcome = response.outcomes.into_iter().next().ok_or(response.failure.unwrap_or_default())?;
         connection.pull(&self.store, outputs([&outcome])).await?;
         self.count([&outcome]);
@@ -212,6 +218,7 @@ impl<'a> Remote<'a> {
         let request = ModuleRequest { impatient: self.impatient, ..request.clone() };
         self.call(&inputs, async |connection| {
             let response = connection.farm().compile_module(request.clone()).await?.into_inner();
+            kfarm_telemetry::adopt(response.spans);
             let result = response.result.ok_or(response.failure.unwrap_or_default())?;
             let outcomes = || result.pieces.iter().filter_map(|piece| piece.outcome.as_ref());
             connection.pull(&self.store, outputs(outcomes())).await?;

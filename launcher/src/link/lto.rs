@@ -12,10 +12,11 @@ use crate::outputs::show;
 use crate::session::Session;
 use crate::stats::Tally;
 use crate::stop::{Fallback, Stop};
-use crate::{assemble, device_code, findings};
+use crate::{assemble, device_code, findings, trace};
 use kfarm_agent::ToolKind;
 use kfarm_ir::Program;
 use kfarm_proto::{DeviceOptions, Failure, KernelReport, ModuleRequest, ModuleResult, ObjectReport};
+use kfarm_telemetry::names::ARCHITECTURE;
 use kfarm_toolchain::diagnostics::{self, Merger};
 use kfarm_toolchain::{Finished, Invocation, Plan, Unit};
 use std::collections::{BTreeSet, HashMap};
@@ -147,15 +148,19 @@ impl Lto<'_> {
             ..ModuleRequest::default()
         };
         let program = Program::parse(module).map_err(Stop::unreadable)?;
-        let result = match farm.compile_module(&request).await? {
-            Ok(result) => result,
-            Err(failure) => return Err(self.blame(farm, &request, &program, &failure, suspects).await),
-        };
+        let result =
+            match trace::about("device code", ARCHITECTURE, device.architecture(), farm.compile_module(&request))
+                .await?
+            {
+                Ok(result) => result,
+                Err(failure) => return Err(self.blame(farm, &request, &program, &failure, suspects).await),
+            };
         let files: HashMap<&str, &str> = suspects.iter().flat_map(Suspect::files).collect();
         self.remark(&result, &files, suspects).await;
         let images = assemble::images(farm.store(), device, &result, &program.kernels()).await?;
         session.record(&Tally::of_link(self.wrapper.value_of("-o").unwrap_or_default().as_ref(), &result));
         let kernels = record::describe(&result, device.architecture(), &files);
+        trace::note_kernels(&kernels, std::slice::from_ref(&result));
         Ok(self.link(&images).await?.map(|image| Linked { image, kernels }))
     }
 

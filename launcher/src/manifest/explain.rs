@@ -92,6 +92,7 @@ pub(super) async fn note_miss(
     let unrepeatable = compiled.facts.iter().map(|facts| &facts.unrepeatable).filter(|reason| !reason.is_empty());
     reasons.extend(unrepeatable.map(|reason| format!("the next compile will miss too: {reason}")));
     reasons.extend(compiled.work.iter().cloned());
+    crate::trace::note_miss(&reasons);
     shelf.write_record(Area::Compiles, &key, &record(entry, false, reasons)).await.ok()
 }
 

@@ -21,8 +21,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// The starts of variables that differ from one run to the next, and that no driver reads.
-const PASSING: &[&str] =
-    &["_", "OLDPWD", "SHLVL", "MAKE", "MFLAGS", "KFARM_", "TMPDIR", "TRACEPARENT", "SSH_", "SLURM_", "XDG_SESSION"];
+const PASSING: &[&str] = &[
+    "_",
+    "OLDPWD",
+    "SHLVL",
+    "MAKE",
+    "MFLAGS",
+    "KFARM_",
+    "TMPDIR",
+    "TRACEPARENT",
+    "TRACESTATE",
+    "OTEL_",
+    "SSH_",
+    "SLURM_",
+    "XDG_SESSION",
+];
 
 const SEARCH_PATHS: [&str; 4] = ["PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "COMPILER_PATH"];
 

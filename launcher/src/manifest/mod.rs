@@ -71,7 +71,7 @@ impl<'a> Slot<'a> {
             if (to.depfile.is_none() || entry.lists_system_headers == to.lists_system_headers)
                 && let Some(compiled) = self.try_entry(&entry).await
             {
-                let touch = async { self.shelf.touch_record(Area::Objects, entry.report.as_ref()?).await.ok() };
+                let touch = async { crate::trace::note_hit(self.shelf, entry.report.as_ref()?).await };
                 futures::join!(touch, explain::note_hit(self.shelf, to, &entry));
                 return Some(compiled);
             }

@@ -7,6 +7,7 @@ pub use layers::{Layers, SettingsError, nearest};
 pub use variables::*;
 
 use kfarm_cache::Shelf;
+use kfarm_telemetry::History;
 use kfarm_toolchain::{Limits, Slots};
 use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
 use layers::Origin;
@@ -33,6 +34,8 @@ pub struct Settings {
     pub split: bool,
     pub repair: bool,
     pub verbose: bool,
+    pub history_size: u64,
+    pub logs_json: bool,
     pub url: Option<String>,
     pub patience: Duration,
     pub security: Security,
@@ -48,6 +51,10 @@ pub enum Role {
     Batch {
         writes_outputs: bool,
     },
+}
+
+pub(crate) fn user_name() -> String {
+    std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string())
 }
 
 /// A bare number is seconds.
@@ -137,6 +144,12 @@ impl Settings {
             split: layers.switch(&SPLIT)?,
             repair: layers.switch(&REPAIR)?,
             verbose: layers.switch(&VERBOSE)?,
+            history_size: layers.parse(&HISTORY_SIZE, "0, or a size of at least 1MiB", |text| {
+                parse_size(text).filter(|&bytes| bytes == 0 || bytes >= LEAST_SIZE)
+            })?,
+            logs_json: layers.parse(&LOG_FORMAT, "text or json", |text| {
+                ["text", "json"].contains(&text).then_some(text == "json")
+            })?,
             url: layers.get(&URL).map(|url| url.text.to_string_lossy().into_owned()),
             patience: layers.parse(&PATIENCE, "a time of up to a year, such as 0 or 10m", parse_time)?,
             role: Role::Interactive,
@@ -167,6 +180,11 @@ impl Settings {
         self.dir.as_deref().filter(|_| !self.read_only)
     }
 
+    /// The one to write, if any is kept.
+    pub fn history(&self) -> Option<History> {
+        self.writable_dir().filter(|_| self.history_size > 0).map(|dir| History::new(dir, self.history_size))
+    }
+
     pub(crate) fn repair_rules(&self) -> u32 {
         if self.repair { kfarm_ir::REPAIR_RULES } else { 0 }
     }
@@ -183,8 +201,7 @@ impl Settings {
             _ => Err(error),
         });
         let token = token.map_err(|error| Fault::Denied(error.to_string()))?;
-        let user = std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string());
-        let connection = Connection::open(&addresses, &token, &user, timeout).await?;
+        let connection = Connection::open(&addresses, &token, &user_name(), timeout).await?;
         Ok(if self.role == Role::Interactive { connection } else { connection.for_batch() })
     }
 }

@@ -51,11 +51,14 @@ variables! {
     SPLIT = "KFARM_SPLIT", Switch, "1", "0 compiles each device module as one piece.";
     REPAIR = "KFARM_REPAIR", Switch, "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
     VERBOSE = "KFARM_VERBOSE", Switch, "0", "1 prints a line for each compile: what was reused, or why it fell back.";
+    HISTORY_SIZE = "KFARM_HISTORY_SIZE", Text, "256MiB", "How much the history of builds may hold. 0 keeps none.";
+    LOG_FORMAT = "KFARM_LOG_FORMAT", Text, "text", "The log of a service, as text or json.";
     URL = "KFARM_URL", Text, "none", "A farm's coordinator, or several with commas between them.";
     PATIENCE = "KFARM_PATIENCE", Text, "0", "How long to wait for a farm that is down or has no agent, before this machine takes over.";
     TOKEN = "KFARM_TOKEN", Secret, "none", "A client's token.";
     TOKEN_FILE = "KFARM_TOKEN_FILE", Path, "none", "A file that holds it.";
     AGENT_TOKEN = "KFARM_AGENT_TOKEN", Secret, "none", "An agent's token. KFARM_AGENT_TOKEN_FILE names a file that holds it.";
+    DASHBOARD_TOKEN = "KFARM_DASHBOARD_TOKEN", Secret, "a random one", "The token of `kfarm dashboard`.";
     TLS_CA = "KFARM_TLS_CA", Path, "the system's", "A PEM file of the authorities that may vouch for a coordinator.";
     INSECURE = "KFARM_INSECURE", Switch, "0", "1 allows a farm's traffic, tokens included, to leave the machine without TLS.";
     REDIS_URL = "KFARM_REDIS_URL", Secret, "none", "The coordinator's --redis, for an address that holds a password.";

@@ -4,7 +4,7 @@ mod file;
 mod tally;
 
 pub use file::{load, reset};
-pub(crate) use {file::add, tally::Tally};
+pub(crate) use {file::add, tally::Tally, tally::source_of};
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

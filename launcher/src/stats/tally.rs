@@ -8,6 +8,13 @@ use std::path::Path;
 
 const SOURCE_EXTENSIONS: &[&str] = &["c", "C", "cc", "cp", "cpp", "cxx", "c++"];
 
+/// A guess from the words alone.
+pub(crate) fn source_of(command: &Invocation) -> Option<&Path> {
+    let is_source =
+        |path: &&Path| path.extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|known| end == *known));
+    command.args.iter().map(Path::new).find(is_source)
+}
+
 #[derive(Default)]
 pub(crate) struct Tally {
     pub stats: Stats,
@@ -76,10 +83,7 @@ impl Tally {
     }
 
     pub fn of_fallback(command: &Invocation, fallback: &Fallback) -> Self {
-        let is_source =
-            |path: &&Path| path.extension().is_some_and(|end| SOURCE_EXTENSIONS.iter().any(|known| end == *known));
-        let subject =
-            command.args.iter().map(Path::new).find(is_source).unwrap_or(&command.program).display().to_string();
+        let subject = source_of(command).unwrap_or(&command.program).display().to_string();
         let mut tally = Self::new();
         tally.stats.fallbacks.insert(fallback.code.to_owned(), 1);
         tally.stats.recent.push(Incident {

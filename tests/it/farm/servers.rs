@@ -1,7 +1,7 @@
 //! Processes that a test starts, and that end with it.
 
 use crate::sandbox::{Sandbox, wait_until};
-use crate::toolchain::{repository, tool};
+use crate::toolchain::{from_conda, tool};
 use rustix::process::{Pid, Signal, kill_process};
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
@@ -83,8 +83,7 @@ pub fn redis(sandbox: &Sandbox, port: u16) -> Process {
 
 /// An S3 server with the bucket `farm`, and the variables that lead to it.
 pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
-    let installed = repository(".toolchain/seaweedfs/bin/weed");
-    let weed = if installed.exists() { installed } else { tool("weed") };
+    let weed = from_conda("weed", "seaweedfs");
     let identity =
         r#"{"identities":[{"name":"t","credentials":[{"accessKey":"key","secretKey":"secret"}],"actions":["Admin"]}]}"#;
     sandbox.write("s3/identities.json", identity);

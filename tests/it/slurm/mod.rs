@@ -43,7 +43,7 @@ fn a_private_farm_builds_keeps_its_cache_and_leaves_nothing() {
     site.run("rm -r cache/v1");
     assert_eq!((run().status, site.runs("node"), site.runs("client")), (7, 2, 0));
     let tokens = site.text("tokens");
-    assert!(tokens.len() == 256 && tokens[..128] != tokens[128..]);
+    assert!(tokens.len() == 192 && tokens[..96] != tokens[96..]);
     cluster.wait_until_empty();
     assert_eq!(leftovers(&site), "");
 }
@@ -149,6 +149,19 @@ fn agents_grow_with_the_queue_hand_jobs_back_and_leave_when_idle() {
     assert_eq!(site.runs("client"), 0);
     cluster.wait_until_empty();
     assert!(!scaler.has_ended() && coordinator.log().contains("has drained"), "{}", scaler.log());
+}
+
+#[test]
+fn the_script_for_one_agent_attaches_it() {
+    let site = site();
+    let (cluster, mut coordinator) = (Cluster::start(&site), site.coordinator(""));
+    let script = repository("deploy/slurm/agent.sbatch");
+    cluster.ask(&format!(
+        "{}KFARM_AGENT_TOKEN={AGENT_TOKEN} sbatch -c2 --mem=300 {} .",
+        site.as_client(),
+        script.display()
+    ));
+    assert_eq!(coordinator.wait_for(":slurm-1\" attached, "), "with 1 slots", "300 MiB holds one job");
 }
 
 #[test]

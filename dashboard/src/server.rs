@@ -1,0 +1,89 @@
+//! The routes. The page holds no data, and everything under `/api` needs the token in a header. A cookie would go to
+//! every other user's server on the same login node.
+
+use crate::page::page;
+use crate::view::Viewer;
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use futures::future::BoxFuture;
+use kfarm_telemetry::History;
+use serde_json::{Value, json};
+use std::sync::{Arc, Mutex, PoisonError};
+use tokio::net::TcpListener;
+
+/// Gives what `kfarm status --json` prints, or why it cannot.
+pub type FarmSource = Box<dyn Fn() -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+
+type Guard = Box<dyn Fn(&[u8]) -> bool + Send + Sync>;
+
+pub struct Dashboard {
+    viewer: Mutex<Viewer>,
+    farm: Option<FarmSource>,
+    admits: Guard,
+}
+
+type Shared = State<Arc<Dashboard>>;
+
+fn refusal(status: StatusCode, cause: &str) -> Response {
+    (status, Json(json!({ "error": cause }))).into_response()
+}
+
+async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Response {
+    let is_admitted =
+        request.headers().get(header::AUTHORIZATION).is_some_and(|value| (dashboard.admits)(value.as_bytes()));
+    let mut response = match is_admitted || request.uri().path() == "/" {
+        true => next.run(request).await,
+        false => refusal(StatusCode::UNAUTHORIZED, "the token is missing or unknown"),
+    };
+    let headers = [
+        (header::CACHE_CONTROL, "no-store"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::X_FRAME_OPTIONS, "DENY"),
+    ];
+    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+async fn view(dashboard: Arc<Dashboard>, look: impl FnOnce(&mut Viewer) -> Option<Value> + Send + 'static) -> Response {
+    let read = move || {
+        look(&mut dashboard.viewer.lock().unwrap_or_else(PoisonError::into_inner))
+            .map(|found| Json(found).into_response())
+    };
+    let found = tokio::task::spawn_blocking(read).await.ok().flatten();
+    found.unwrap_or_else(|| refusal(StatusCode::NOT_FOUND, "the history has no such build"))
+}
+
+async fn farm(State(dashboard): Shared) -> Response {
+    let Some(source) = &dashboard.farm else { return Json(Value::Null).into_response() };
+    source().await.map_or_else(|cause| refusal(StatusCode::BAD_GATEWAY, &cause), |status| Json(status).into_response())
+}
+
+impl Dashboard {
+    /// `admits` judges the value of an `authorization` header.
+    pub fn new(
+        history: History,
+        farm: Option<FarmSource>,
+        admits: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { viewer: Viewer::new(history).into(), farm, admits: Box::new(admits) }
+    }
+
+    pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
+        let builds = async |State(dashboard): Shared| view(dashboard, |viewer| Some(json!(viewer.summaries()))).await;
+        let build = async |State(dashboard): Shared, Path(id): Path<String>| {
+            view(dashboard, move |viewer| viewer.build(&id)).await
+        };
+        let shared = Arc::new(self);
+        let routes = Router::new()
+            .route("/", get(async || Html(page(None))))
+            .route("/api/builds", get(builds))
+            .route("/api/builds/{id}", get(build))
+            .route("/api/farm", get(farm));
+        axum::serve(listener, routes.layer(middleware::from_fn_with_state(shared.clone(), guard)).with_state(shared))
+            .await
+    }
+}

@@ -1,0 +1,84 @@
+// The kernels tab.
+import { badge, empty, h } from "./dom.js";
+import { count, duration, place } from "./format.js";
+import { table } from "./table.js";
+
+/** @type {(kernel: Kernel, key: keyof Figures) => number} */
+const changeOf = (kernel, key) => (kernel[key] ?? 0) - (kernel.previous?.[key] ?? kernel[key] ?? 0);
+
+/**
+ * @param {string} title
+ * @param {keyof Figures} key
+ * @param {(number: number) => string} spell
+ * @returns {Column<Kernel>}
+ */
+function figure(title, key, spell) {
+  /** @param {Kernel} kernel */
+  const cell = (kernel) => {
+    const [value, change] = [kernel[key], changeOf(kernel, key)];
+    // Times are noisy, so theirs get no colour.
+    const tone = key === "seconds" ? "soft" : change > 0 ? "bad" : "good";
+    const note = change !== 0 && h("span", `change ${tone}`, `${change > 0 ? "+" : "−"}${spell(Math.abs(change))}`);
+    const sharing =
+      key === "seconds" && (kernel.piece_kernels ?? 0) > 1 && h("small", "", `for ${kernel.piece_kernels} kernels`);
+    return value === null ? "–" : [note, spell(value), sharing];
+  };
+  return { title, key, isNumber: true, order: (kernel) => kernel[key] ?? -1, cell };
+}
+
+/** @param {Kernel} kernel */
+function verdict(kernel) {
+  if (!kernel.previous) return "new";
+  const changes = [changeOf(kernel, "spill_bytes"), changeOf(kernel, "registers"), changeOf(kernel, "shared_bytes")];
+  return changes.some((change) => change > 0) ? "worse" : changes.some((change) => change < 0) ? "better" : "same";
+}
+
+/** @returns {View<Build>} */
+export function kernelsTab() {
+  const tones = { same: "soft", new: "soft", better: "good", worse: "bad" };
+  /** @type {Column<Kernel>[]} */
+  const columns = [
+    {
+      title: "Kernel",
+      key: "name",
+      order: (kernel) => kernel.kernel,
+      cell: (kernel) => [
+        h("code", "", kernel.kernel),
+        h("small", { title: kernel.file }, [place(kernel), kernel.architecture].filter(Boolean).join(" · ")),
+      ],
+    },
+    {
+      title: "Outcome",
+      key: "cache",
+      order: (kernel) => kernel.cache,
+      cell: (kernel) => [
+        kernel.cache === "hit" ? badge("hit", "cached") : badge("compiled"),
+        " ",
+        kernel.repairs !== "" && badge("repaired"),
+      ],
+    },
+    figure("Compile time", "seconds", duration),
+    figure("Registers", "registers", count),
+    figure("Spilled bytes", "spill_bytes", count),
+    figure("Shared bytes", "shared_bytes", count),
+    {
+      title: "Change",
+      key: "change",
+      isNumber: true,
+      order: (kernel) => Object.keys(tones).indexOf(verdict(kernel)),
+      cell: (kernel) => h("span", tones[verdict(kernel)], verdict(kernel)),
+    },
+  ];
+  const view = table(columns, {
+    noun: "kernels",
+    sort: "-seconds",
+    text: (kernel) => `${kernel.kernel} ${kernel.file}:${kernel.line} ${kernel.architecture} ${verdict(kernel)}`,
+    note: "Changes are since the last build that had the kernel.",
+    none: empty(
+      "No kernels",
+      "None was compiled. Under kfarm run, those of cached files are listed too.",
+      "kfarm run -- ninja",
+    ),
+  });
+  return { element: view.element, update: (build) => view.update(build.kernels) };
+}

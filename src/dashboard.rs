@@ -1,0 +1,80 @@
+//! `kfarm dashboard`
+
+use crate::{Outcome, listen, print, status, trace};
+use kfarm_coordinator::service::{Role, Tokens};
+use kfarm_dashboard::{Dashboard, FarmSource};
+use kfarm_launcher::{DASHBOARD_TOKEN, Settings};
+use kfarm_transport::{Token, TokenError};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::sync::Arc;
+use tokio::net::TcpListener;
+
+const USUAL_ADDRESS: &str = "127.0.0.1:7421";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The address to serve on [default: 127.0.0.1:7421, or a free port if that is taken]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// Listen beyond loopback, although the token then travels in the clear
+    #[arg(long)]
+    insecure: bool,
+}
+
+pub async fn open_port(address: &str, insecure: bool) -> Outcome<TcpListener> {
+    let cannot_listen = |error| format!("cannot listen on {address}: {error}");
+    if !insecure && tokio::net::lookup_host(address).await.map_err(cannot_listen)?.any(|at| !at.ip().is_loopback()) {
+        let hint = "kfarm: hint: reach it through `ssh -L`, or give --insecure behind a proxy with TLS";
+        Err(format!("{address} is not a loopback address, and the dashboard has no TLS\n{hint}"))?;
+    }
+    listen(address).await
+}
+
+/// It is kept, so that links and open tabs outlive a restart. A file that others could read is not used.
+fn kept_token(settings: &Settings) -> Option<String> {
+    let (dir, user) = (settings.writable_dir()?, rustix::process::geteuid().as_raw());
+    std::fs::create_dir_all(dir).ok()?;
+    let mut options = File::options();
+    options.read(true).append(true).create(true).mode(0o600).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
+    let (mut file, mut text) = (options.open(dir.join(format!("dashboard-{user}.token"))).ok()?, String::new());
+    file.metadata().ok().filter(|found| found.uid() == user && found.mode() & 0o077 == 0)?;
+    if file.read_to_string(&mut text).ok()? == 0 {
+        text = Token::generate().ok()?;
+        file.write_all(text.as_bytes()).ok()?;
+    }
+    Some(text)
+}
+
+impl Arguments {
+    pub async fn run(self, settings: Settings) -> Outcome {
+        let (token, query) = match Token::from_env(DASHBOARD_TOKEN.name) {
+            Err(TokenError::Missing(_)) => {
+                let text = kept_token(&settings).map_or_else(Token::generate, Ok)?;
+                (Token::new(&text, "the dashboard's token in KFARM_DIR")?, format!("#/?token={}", text.trim()))
+            }
+            given => (given?, String::new()),
+        };
+        let mut tokens = Tokens::default();
+        tokens.add(Role::Client, None, &token)?;
+        let listener = match (&self.listen, self.insecure || settings.security.insecure) {
+            (Some(address), insecure) => open_port(address, insecure).await?,
+            // Others on a login node may have taken it.
+            (None, _) => listen(USUAL_ADDRESS).await.or(listen("127.0.0.1:0").await)?,
+        };
+        let (address, host) = (listener.local_addr()?, kfarm_toolchain::host_name());
+        print(format_args!("http://{address}/{query}\n"));
+        eprintln!("kfarm: from another machine, first run `ssh -N -L {0}:{address} {host}`", address.port());
+        let (history, settings) = (trace::history(&settings)?, Arc::new(settings));
+        let farm = settings.url.clone().map(|url| -> FarmSource {
+            Box::new(move || {
+                let (settings, url) = (settings.clone(), url.clone());
+                Box::pin(async move {
+                    Ok(status::as_json(&status::ask(&settings, &url).await.map_err(|fault| fault.to_string())?))
+                })
+            })
+        });
+        Ok(Dashboard::new(history, farm, move |header| tokens.admits_client(header)).serve(listener).await?)
+    }
+}

@@ -1,0 +1,74 @@
+//! The chain of work that a build's end waited for.
+//!
+//! kfarm does not know what a build tool waits for. So it walks back from the end: within a span, to the child that
+//! ended last, and from there to the one that ended last before that one began.
+
+use crate::Build;
+use crate::names::{BUILD, KERNEL, QUEUE_WAIT, WORKER};
+use kfarm_proto::Span;
+use std::collections::{HashMap, HashSet};
+
+/// Spans come from clients, and may nest in any way.
+const DEEPEST: usize = 32;
+
+fn walk<'a>(siblings: &[&'a Span], children: &HashMap<&str, Vec<&'a Span>>, depth: usize, path: &mut Vec<&'a Span>) {
+    let mut before = u64::MAX;
+    for span in siblings.iter().rev() {
+        if span.end <= before {
+            before = span.start;
+            match children.get(&*span.id).filter(|_| span.text(WORKER).is_empty() && depth < DEEPEST) {
+                Some(inner) => walk(inner, children, depth + 1, path),
+                None if !span.text(WORKER).is_empty() || span.name == QUEUE_WAIT => path.push(span),
+                None => {}
+            }
+        }
+    }
+}
+
+impl Build {
+    /// In order of time. Each span held a slot, or is a wait in a queue.
+    pub fn critical_path(&self) -> Vec<&Span> {
+        // A job that joined another ends with it, and has no work of its own.
+        let is_step =
+            |span: &&Span| span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined";
+        let mut spans: Vec<&Span> = self.spans.iter().filter(is_step).collect();
+        spans.sort_by_key(|span| span.end);
+        let known: HashSet<&str> = spans.iter().map(|span| &*span.id).collect();
+        let (mut roots, mut children, mut path) = (Vec::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+        for span in spans {
+            if known.contains(&*span.parent) { children.entry(&*span.parent).or_default() } else { &mut roots }
+                .push(span);
+        }
+        walk(&roots, &children, 0, &mut path);
+        path.reverse();
+        path
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_follows_what_ended_last() {
+        let rows = [
+            ("a.cpp", "", 0, 50),
+            ("front", "a.cpp", 0, 10),
+            ("host", "a.cpp", 10, 30),
+            ("device", "a.cpp", 10, 20),
+            ("short", "a.cpp", 20, 25),
+            ("long", "a.cpp", 21, 49),
+            ("ptxas", "long", 40, 49),
+            ("b.cpp", "", 5, 45),
+            ("other", "b.cpp", 5, 45),
+            ("link", "", 51, 60),
+        ];
+        let span = |(id, parent, start, end): (&str, &str, u64, u64)| {
+            let mut span = Span { id: id.into(), parent: parent.into(), start, end, ..Span::default() };
+            span.set(WORKER, if id.ends_with(".cpp") { "" } else { "node" });
+            span
+        };
+        let build = Build { spans: rows.map(span).into(), summary: Default::default() };
+        assert!(build.critical_path().iter().map(|span| &span.id).eq(["front", "device", "long", "link"]));
+    }
+}

@@ -1,0 +1,19 @@
+//! Traces and metrics: record spans, keep them in a history, export them as OTLP, and find what a build waited for.
+//!
+//! This crate knows the names of spans and of their attributes. It does not know how anything is compiled.
+#![forbid(unsafe_code)]
+
+mod build;
+mod context;
+mod critical_path;
+mod history;
+pub mod metrics;
+pub mod names;
+mod otlp;
+mod recorder;
+
+pub use build::{Build, Summary};
+pub use context::{Context, TRACEPARENT, is_id, new_id};
+pub use history::{History, Log, Stored};
+pub use otlp::Exporter;
+pub use recorder::{Open, Process, adopt, annotate, annotate_root, current, now, open, record, span, within, work};

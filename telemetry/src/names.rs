@@ -1,0 +1,45 @@
+//! The names of spans that are read again, and of attributes. In OTLP each attribute starts with `kfarm.`.
+
+/// All of `kfarm run`, or one run of a batch.
+pub const BUILD: &str = "build";
+/// One launcher.
+pub const COMPILE: &str = "compile";
+pub const LINK: &str = "link";
+/// It takes no time, and holds one kernel's figures. Also the attribute that names a kernel.
+pub const KERNEL: &str = "kernel";
+pub const QUEUE_WAIT: &str = "queue wait";
+
+pub const FILE: &str = "file";
+pub const LINE: &str = "line";
+pub const ARCHITECTURE: &str = "architecture";
+/// `hit`, `miss`, or `joined` for a job that another request had queued.
+pub const CACHE: &str = "cache";
+pub const AGENT: &str = "agent";
+/// On a span that holds a slot: the agent or the machine that the slot belongs to.
+pub const WORKER: &str = "worker";
+pub const REGISTERS: &str = "registers";
+pub const SPILL_BYTES: &str = "spill_bytes";
+pub const SHARED_BYTES: &str = "shared_bytes";
+pub const STACK_BYTES: &str = "stack_bytes";
+/// What a kernel's piece took to compile, now or when it was cached.
+pub const SECONDS: &str = "seconds";
+pub const KERNELS: &str = "kernels";
+pub const KERNEL_HITS: &str = "kernel_hits";
+pub const SAVED_SECONDS: &str = "saved_seconds";
+/// One on each line.
+pub const MISS_REASONS: &str = "miss_reasons";
+pub const DIAGNOSTICS: &str = "diagnostics";
+/// Their codes, with commas between.
+pub const REPAIRS: &str = "repairs";
+/// The code of a fallback's reason, or a takeover's.
+pub const FALLBACK: &str = "fallback";
+pub const FALLBACK_MESSAGE: &str = "fallback_message";
+pub const TITLE: &str = "title";
+pub const FOLDER: &str = "folder";
+pub const USER: &str = "user";
+pub const BATCH: &str = "batch";
+pub const DONE: &str = "done";
+pub const TOTAL: &str = "total";
+
+/// A span without one of these gets its parent's.
+pub const INHERITED: [&str; 5] = [FILE, ARCHITECTURE, KERNEL, LINE, AGENT];

@@ -1,0 +1,135 @@
+//! Collects the spans of one launcher, call or job. Outside [`record`], every function here does nothing.
+
+use crate::context::{Context, new_id};
+use crate::names::{AGENT, WORKER};
+use kfarm_proto::Span;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+use tokio::task::futures::TaskLocalFuture;
+
+tokio::task_local! {
+    static CURRENT: Option<Open>;
+}
+
+/// Who records.
+pub struct Process {
+    pub service: &'static str,
+    /// The name of the agent, or of the machine.
+    pub name: String,
+}
+
+struct Recording {
+    process: Process,
+    spans: Mutex<Vec<Span>>,
+}
+
+/// A span that ends when this is dropped.
+pub struct Open {
+    recording: Arc<Recording>,
+    place: usize,
+    holds_slot: bool,
+}
+
+/// As `Span.start`.
+pub fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
+}
+
+impl Recording {
+    fn spans(&self) -> MutexGuard<'_, Vec<Span>> {
+        self.spans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn open(self: &Arc<Self>, name: &str, trace: String, parent: String, holds_slot: bool) -> Open {
+        let (name, service, mut spans) = (name.to_owned(), self.process.service.to_owned(), self.spans());
+        spans.push(Span { trace, id: new_id(), parent, name, service, start: now(), ..Span::default() });
+        Open { recording: self.clone(), place: spans.len() - 1, holds_slot }
+    }
+}
+
+impl Open {
+    /// `change` must not record.
+    pub fn annotate(&self, change: impl FnOnce(&mut Span)) {
+        self.recording.spans().get_mut(self.place).map(change);
+    }
+
+    pub fn context(&self) -> Context {
+        Context::of(self.recording.spans().get(self.place).unwrap_or(&Span::default()))
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        let Context { trace, span, .. } = self.context();
+        self.recording.open(name, trace, span, self.holds_slot)
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.annotate(|span| span.end = if span.end == 0 { now() } else { span.end });
+    }
+}
+
+fn with_current<T>(act: impl FnOnce(&Open) -> T) -> Option<T> {
+    CURRENT.try_with(|current| current.as_ref().map(act)).ok()?
+}
+
+/// Runs `work` in a new recording, or without `process` in none. Its first span is the root, and each other follows
+/// its parent. Without a `parent` it starts a trace.
+pub async fn record<T>(
+    process: Option<Process>,
+    parent: Option<Context>,
+    name: &str,
+    work: impl Future<Output = T>,
+) -> (T, Vec<Span>) {
+    let recording = process.map(|process| Arc::new(Recording { process, spans: Mutex::default() }));
+    let root = recording.as_ref().map(|recording| {
+        let (trace, parent) = parent.map_or_else(|| (new_id() + &new_id(), String::new()), |at| (at.trace, at.span));
+        recording.open(name, trace, parent, false)
+    });
+    let done = CURRENT.scope(root, work).await;
+    (done, recording.map(|recording| std::mem::take(&mut *recording.spans())).unwrap_or_default())
+}
+
+/// A child of the current span.
+pub fn open(name: &str) -> Option<Open> {
+    with_current(|parent| parent.child(name))
+}
+
+/// Runs `future` with this as the current span.
+pub fn within<F: Future>(span: Option<Open>, future: F) -> TaskLocalFuture<Option<Open>, F> {
+    CURRENT.scope(span, future)
+}
+
+/// Runs `future` as a child of the current span, which starts now.
+pub fn span<F: Future>(name: &str, future: F) -> TaskLocalFuture<Option<Open>, F> {
+    CURRENT.scope(open(name), future)
+}
+
+/// Likewise, for what runs in a slot.
+pub fn work<F: Future>(name: &str, future: F) -> TaskLocalFuture<Option<Open>, F> {
+    let mut opened = open(name);
+    if let Some(open) = opened.as_mut().filter(|open| !open.holds_slot) {
+        open.holds_slot = true;
+        let name = &open.recording.process.name;
+        open.annotate(|span| _ = span.set(WORKER, name).set(AGENT, name));
+    }
+    CURRENT.scope(opened, future)
+}
+
+pub fn current() -> Option<Context> {
+    with_current(Open::context)
+}
+
+/// Changes the current span.
+pub fn annotate(change: impl FnOnce(&mut Span)) {
+    with_current(|open| open.annotate(change));
+}
+
+pub fn annotate_root(change: impl FnOnce(&mut Span)) {
+    with_current(|open| open.recording.spans().first_mut().map(change));
+}
+
+/// Adds spans that another process recorded.
+pub fn adopt(spans: Vec<Span>) {
+    with_current(|open| open.recording.spans().extend(spans));
+}
