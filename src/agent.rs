@@ -87,7 +87,7 @@ impl Arguments {
         let limits = Limits { memory: settings.limits.memory.min(memory.max(LEAST_ADDRESS_SPACE)), ..settings.limits };
         let scratch =
             kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        crate::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(AGENT.serve(port)));
+        crate::hosting::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(AGENT.serve(port)));
         let agent = Agent {
             name: self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
             service: "kfarm-agent",

@@ -1,6 +1,7 @@
 //! `kfarm submit` and `kfarm batch`
 
-use crate::{Outcome, print, until_signal};
+use crate::hosting::until_signal;
+use crate::{Outcome, print};
 use kfarm_batch::{Batch, Request, Summary};
 use kfarm_launcher::{Layers, Role, Settings, step};
 use kfarm_toolchain::Invocation;

@@ -127,12 +127,10 @@ impl Arguments {
         coordinator: &Arc<Coordinator>,
         tokens: Tokens,
     ) -> Outcome<Traces> {
-        crate::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(COORDINATOR.serve(port)));
-        // Apart from that of a launcher with the same KFARM_DIR.
-        let history = settings
-            .history()
-            .and(settings.dir.as_ref())
-            .map(|dir| History::new(&dir.join("farm"), settings.history_size));
+        crate::hosting::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(COORDINATOR.serve(port)));
+        // Only the dashboard reads it. It lies apart from that of a launcher with the same KFARM_DIR.
+        let dir = settings.writable_dir().filter(|_| self.dashboard.is_some() && settings.history_size > 0);
+        let history = dir.map(|dir| History::new(&dir.join("farm"), settings.history_size));
         if let Some(address) = &self.dashboard {
             let history = history
                 .clone()

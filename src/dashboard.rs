@@ -1,6 +1,7 @@
 //! `kfarm dashboard`
 
-use crate::{Outcome, listen, print, status, trace};
+use crate::hosting::listen;
+use crate::{Outcome, print, status, trace};
 use kfarm_coordinator::service::{Role, Tokens};
 use kfarm_dashboard::{Dashboard, FarmSource};
 use kfarm_launcher::{DASHBOARD_TOKEN, Settings};

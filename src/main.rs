@@ -8,12 +8,15 @@ mod codegen;
 mod config;
 mod coordinator;
 mod dashboard;
+mod hosting;
 mod kernels;
+mod run;
 mod slurm;
 mod status;
 mod trace;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use hosting::{block_on, serve};
 use kfarm_launcher::{Kind, Layers, Settings, VARIABLES, doctor, is_a_compilers_name, launch, verify};
 use kfarm_toolchain::Invocation;
 use std::ffi::{OsStr, OsString};
@@ -92,7 +95,7 @@ enum Command {
     #[command(subcommand)]
     Slurm(slurm::Command),
     /// Run a build as one trace, and sum it up: hits, time saved, the critical path
-    Run(trace::RunArguments),
+    Run(run::Arguments),
     /// List the builds in the history, or export one
     #[command(subcommand)]
     Trace(trace::Command),
@@ -208,39 +211,4 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> u8 {
 
 fn status_of(outcome: Outcome<u8>) -> u8 {
     outcome.unwrap_or_else(|error| fail(error, 1))
-}
-
-/// Runs work that cleans up when it is dropped. After a signal it is, and the process then dies of that signal.
-fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let ended = runtime.block_on(kfarm_launcher::interruptible(work));
-    ended.unwrap_or_else(|signal| std::process::exit(kfarm_launcher::die_of(signal).into()))
-}
-
-/// Runs a command on the main thread.
-fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
-    tokio::runtime::Runtime::new()?.block_on(command)
-}
-
-/// Likewise, with a log on standard error.
-fn serve(logs_json: bool, command: impl Future<Output = Outcome>) -> Outcome {
-    start_log(logs_json);
-    block_on(command)
-}
-
-fn start_log(as_json: bool) {
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    if as_json { log.json().flatten_event(true).init() } else { log.init() }
-}
-
-async fn listen(address: &str) -> Outcome<tokio::net::TcpListener> {
-    Ok(tokio::net::TcpListener::bind(address).await.map_err(|error| format!("cannot listen on {address}: {error}"))?)
-}
-
-/// Opens the port for a service's metrics, if one is asked for.
-async fn metrics_port(address: Option<&str>) -> Outcome<Option<tokio::net::TcpListener>> {
-    let Some(address) = address else { return Ok(None) };
-    let listener = listen(address).await?;
-    tracing::info!("metrics at http://{}/metrics", listener.local_addr()?);
-    Ok(Some(listener))
 }

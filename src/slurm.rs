@@ -1,6 +1,7 @@
 //! `kfarm slurm`
 
-use crate::{Outcome, start_log, time, until_signal};
+use crate::hosting::{start_log, until_signal};
+use crate::{Outcome, time};
 use kfarm_launcher::{AGENT_TOKEN, Settings};
 use kfarm_slurm::{Allocation, PrivateFarm, Scaler, Script, own_program};
 use kfarm_transport::Token;

@@ -1,27 +1,10 @@
-//! `kfarm run` and `kfarm trace`
+//! `kfarm trace`
 
 use crate::{Outcome, print};
 use kfarm_launcher::Settings;
-use kfarm_launcher::trace::WholeBuild;
-use kfarm_telemetry::{Build, History, Summary, names};
-use rustix::process::{Pid, Signal, kill_process};
-use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
+use kfarm_telemetry::{Build, History, Summary};
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
-use tokio::signal::unix::{SignalKind, signal};
-
-const MOST_STEPS: usize = 5;
-
-#[derive(clap::Args)]
-pub struct RunArguments {
-    /// What the dashboard calls the build [default: the command]
-    #[arg(long)]
-    name: Option<String>,
-    /// As in `ninja -C build`
-    #[arg(required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
-}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -58,95 +41,6 @@ pub enum Command {
 pub fn history(settings: &Settings) -> Outcome<History> {
     let limit = if settings.history_size == 0 { u64::MAX } else { settings.history_size };
     Ok(History::new(crate::cache::folder(settings)?, limit))
-}
-
-fn summary(build: &Build, is_kept: bool) -> Vec<String> {
-    let Summary { id, compiles, hits, kernels, kernel_hits, saved_seconds, seconds, failures, .. } = &build.summary;
-    if build.commands().next().is_none() {
-        return vec!["nothing was compiled through kfarm".to_owned()];
-    }
-    let failed = if *failures > 0 { format!(", {failures} failed") } else { String::new() };
-    let mut lines = vec![format!(
-        "{hits} of {compiles} files and {kernel_hits} of {kernels} kernels were hits{failed}; took {seconds:.1} s, saved {saved_seconds:.1} s"
-    )];
-    let mut path = build.critical_path();
-    let total: f64 = path.iter().map(|step| step.seconds()).sum();
-    lines.extend((!path.is_empty()).then(|| {
-        format!(
-            "critical path: {total:.1} s in {} steps{}",
-            path.len(),
-            if path.len() > MOST_STEPS { ", of which the longest are:" } else { ":" }
-        )
-    }));
-    path.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
-    path.truncate(MOST_STEPS);
-    path.sort_by_key(|step| step.start);
-    for step in path {
-        let file = step.text(names::FILE).rsplit('/').next().unwrap_or_default();
-        let kernel =
-            step.number(names::LINE).map(|line| format!(":{line}  {}", step.text(names::KERNEL))).unwrap_or_default();
-        lines.push(format!("{:>7.2} s  {:<16} {file}{kernel}", step.seconds(), step.name));
-    }
-    lines.extend(
-        build.summary.truncated.then(|| "the build is too large to keep whole: raise KFARM_HISTORY_SIZE".to_owned()),
-    );
-    lines.extend(
-        is_kept.then(|| format!("see it with `kfarm dashboard`, or `kfarm trace export {} -o build.html`", &id[..8])),
-    );
-    lines
-}
-
-impl RunArguments {
-    /// A terminal sends its signals to the command too. The others are passed on.
-    async fn wait(&self, command: &mut tokio::process::Command) -> Outcome<i32> {
-        let [terminate, hang_up, interrupt] = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
-        let cannot_run = |error| format!("cannot run {}: {error}", self.command[0].display());
-        // After the start, so that the command inherits a signal that is ignored, as under `nohup`.
-        let mut child = command.spawn().map_err(cannot_run)?;
-        let (mut terminate, mut hang_up, _interrupt) = (signal(terminate)?, signal(hang_up)?, signal(interrupt)?);
-        let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
-        loop {
-            let passed = tokio::select! {
-                status = child.wait() => return Ok(status.map(|status| status.code().unwrap_or(-status.signal().unwrap_or(1)))?),
-                _ = terminate.recv() => Signal::TERM,
-                _ = hang_up.recv() => Signal::HUP,
-            };
-            let _ = pid.map(|pid| kill_process(pid, passed));
-        }
-    }
-
-    pub fn run(self, settings: &Settings) -> Outcome<u8> {
-        let title = self.name.clone().unwrap_or_else(|| self.command.join(" ".as_ref()).display().to_string());
-        let mut command = tokio::process::Command::new(&self.command[0]);
-        command.args(&self.command[1..]).envs(settings.layers.for_children());
-        let begun = (!WholeBuild::is_running()).then(|| WholeBuild::begin(settings, &title, None)).transpose();
-        let trace = begun.unwrap_or_else(|error| {
-            eprintln!("kfarm: warning: this build is not traced: {error}");
-            None
-        });
-        command.envs(trace.iter().flat_map(WholeBuild::variables));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let ended = runtime.block_on(async {
-            let Some(trace) = &trace else { return self.wait(&mut command).await };
-            let judged = async {
-                let ended = self.wait(&mut command).await;
-                let failure = (!matches!(ended, Ok(0))).then(|| "the command failed".to_owned());
-                (ended, failure)
-            };
-            trace.around(judged).await
-        });
-        runtime.shutdown_background();
-        let status = match ended {
-            Ok(status) => status,
-            Err(error) => return Ok(crate::fail(error, 127)),
-        };
-        for line in
-            trace.and_then(|trace| trace.read()).iter().flat_map(|build| summary(build, settings.history().is_some()))
-        {
-            eprintln!("kfarm: {}", line.replace(char::is_control, "?"));
-        }
-        Ok(if status < 0 { kfarm_launcher::die_of(-status) } else { status as u8 })
-    }
 }
 
 fn row(build: &Summary) -> String {

@@ -12,7 +12,7 @@ const LARGEST_ENTRY: usize = 4 << 20;
 const OPERATORS: [&str; 7] = ["&&", "||", ";", "|", "<", ">", ">>"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Entry {
+pub struct Entry {
     /// Absolute.
     pub directory: PathBuf,
     pub file: String,
@@ -93,10 +93,7 @@ impl<'de, F: FnMut(Value) -> io::Result<()>> Visitor<'de> for Each<F> {
 }
 
 /// Gives `take` each entry with its index, from 0, or what is wrong with it.
-pub(crate) fn read(
-    path: &Path,
-    mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>,
-) -> Result<(), Error> {
+pub fn read(path: &Path, mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>) -> Result<(), Error> {
     const MARK: &[u8] = "\u{feff}".as_bytes();
     let (left, mut index) = (&Cell::new(LARGEST_ENTRY), 0);
     let mut file = BufReader::new(Limited { inner: File::open(path).map_err(Error::at(path))?, left });

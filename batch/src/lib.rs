@@ -15,6 +15,7 @@ mod step;
 mod summary;
 mod tasks;
 
+pub use database::{Entry, read as read_database};
 pub use folder::{Batch, Request, State};
 pub use journal::Outcome;
 pub use junit::write_junit;

@@ -30,6 +30,8 @@ pub enum Area {
     Drivers,
     /// `LastCompile` records.
     Compiles,
+    /// `LastTable` records.
+    Tables,
 }
 
 fn name(area: Area, key: &Digest) -> String {
@@ -42,6 +44,7 @@ fn name(area: Area, key: &Digest) -> String {
         Area::Frontends => "frontends",
         Area::Drivers => "drivers",
         Area::Compiles => "compiles",
+        Area::Tables => "tables",
     };
     let key = key.to_string();
     format!("v{FORMAT}/{area}/{}/{key}", &key[..2])

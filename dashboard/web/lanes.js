@@ -8,7 +8,7 @@ function colourOf(job) {
   if (job.error) return "failed";
   if (job.name === "piece") return "piece";
   if (job.name === "host backend") return "host";
-  return /frontend|offload table/.test(job.name) ? "frontend" : "other";
+  return /frontend|preprocessor|offload table/.test(job.name) ? "frontend" : "other";
 }
 
 export class Lanes {

@@ -1,12 +1,10 @@
-//! Decides which kernels share a piece. The answer depends on the module alone.
+//! Decides which kernels must share a piece. The answer depends on the module alone.
 
 use crate::graph::{Graph, Role};
 use crate::lex::{self, Kind};
 use crate::module::SymbolId;
-use crate::naming;
 use crate::refusal::WholeReason;
 use crate::runtime;
-use crate::split::MAX_KERNEL_PIECES;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Kernels that share a function of this many operations stay together: compiling it again for each of them
@@ -107,34 +105,5 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
     if let Some(&state) = exposed.iter().find(|&&id| !home.is_empty() || !symbols[id].is_code()) {
         return Err(WholeReason::ExposedState(symbols[state].name.to_owned()));
     }
-    Ok(Groups { apart: pack(graph, groups), home, home_calls_runtime: !exposed.is_empty() })
-}
-
-/// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a hash of their
-/// function's name, and the line is cut at its widest gaps, so that adding or removing one moves few others.
-fn pack(graph: &Graph, groups: Vec<Vec<SymbolId>>) -> Vec<Vec<SymbolId>> {
-    if groups.len() <= MAX_KERNEL_PIECES {
-        return groups;
-    }
-    let mut seen: FxHashMap<&str, u32> = FxHashMap::default();
-    let mut placed: Vec<(u64, Vec<SymbolId>)> = groups
-        .into_iter()
-        .map(|group| {
-            let function = naming::enclosing_function(graph.module.symbols[group[0]].name);
-            let ordinal = seen.entry(function).and_modify(|count| *count += 1).or_default();
-            (naming::hash64(&[function.as_bytes(), &ordinal.to_le_bytes()]), group)
-        })
-        .collect();
-    placed.sort();
-    let mut cuts: Vec<usize> = (1..placed.len()).collect();
-    cuts.sort_by_key(|&at| std::cmp::Reverse(placed[at].0 - placed[at - 1].0));
-    let cuts: FxHashSet<usize> = cuts.into_iter().take(MAX_KERNEL_PIECES - 1).collect();
-    let mut packed: Vec<Vec<SymbolId>> = Vec::new();
-    for (at, (_, group)) in placed.into_iter().enumerate() {
-        match packed.last_mut() {
-            Some(last) if !cuts.contains(&at) => last.extend(group),
-            _ => packed.push(group),
-        }
-    }
-    packed
+    Ok(Groups { apart: groups, home, home_calls_runtime: !exposed.is_empty() })
 }

@@ -26,6 +26,18 @@ pub fn offload_table(host: &str) -> Option<String> {
     table.contains(TABLE).then_some(table)
 }
 
+/// The table as it would be if a file had another inode, and its kernels stood on other lines.
+pub fn moved_table(table: &str, from: Inode, to: Inode, line_now: impl Fn(u32) -> u32) -> String {
+    let [old, new] = [from, to].map(|at| format!("!{{i32 0, i32 {}, i32 {}, !\"", at.device as i32, at.number as i32));
+    let moved = |row: &str| {
+        let (start, rest) = row.split_once(&old)?;
+        let (function, rest) = rest.split_once("\", i32 ")?;
+        let (line, rest) = rest.split_once(',')?;
+        Some(format!("{start}{new}{function}\", i32 {},{rest}", line_now(line.parse().ok()?)))
+    };
+    table.split_inclusive('\n').map(|row| moved(row).unwrap_or_else(|| row.to_owned())).collect()
+}
+
 /// The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
 pub fn without_offload_table(module: &str) -> String {
     let in_table = table_lines(module);

@@ -2,13 +2,13 @@
 //! targets one for the table of entries.
 
 use crate::graph::{Graph, Role};
-use crate::group;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, PLACEHOLDER, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
 use crate::runtime::{self, KERNEL_SUFFIXES};
+use crate::{group, pack};
 use rustc_hash::FxHashSet;
 
 /// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails on a program with
@@ -55,7 +55,10 @@ fn print_whole(module: &Module, unit: UnitId) -> Piece {
 fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
-    let mut layouts: Vec<Layout> = groups.apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
+    let nothing = FxHashSet::default();
+    let trial = Printer::new(graph.module, unit, &nothing);
+    let apart = pack::pack(graph, groups.apart, |kernels| trial.fingerprint(&kernel_layout(graph, kernels)));
+    let mut layouts: Vec<Layout> = apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
     layouts.extend(table_layout(graph));
 
     let mut shared = FxHashSet::default();

@@ -28,6 +28,7 @@ mod signals;
 pub mod stats;
 pub mod step;
 mod stop;
+mod table_guess;
 pub mod trace;
 mod unit;
 pub mod verify;

@@ -9,8 +9,9 @@ use crate::outputs::Destination;
 use crate::session::Session;
 use crate::stats::Tally;
 use crate::stop::{MISSING_BLOB, Stop};
+use crate::table_guess::TableGuess;
 use crate::trace;
-use futures::future::try_join_all;
+use futures::future::{Either, MaybeDone, OptionFuture, maybe_done, select, try_join_all};
 use kfarm_agent::facts::Start;
 use kfarm_agent::frontends::{Frontends, Source};
 use kfarm_proto::{Digest, Facts, FrontendsResult, Identity, ModuleResult, ObjectReport, Origin, Outcome, Pass};
@@ -20,6 +21,7 @@ use kfarm_toolchain::diagnostics::{self, Merger};
 use prost::Message;
 use std::collections::HashMap;
 use std::path::Path;
+use std::pin::{Pin, pin};
 use std::time::Instant;
 
 #[derive(Default)]
@@ -48,6 +50,11 @@ fn merged<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Merger {
     let mut merger = Merger::default();
     passes.into_iter().for_each(|pass| merger.add(&pass.diagnostics));
     merger
+}
+
+async fn output_of<F: Future>(mut begun: Pin<Box<MaybeDone<F>>>) -> Option<F::Output> {
+    (&mut begun).await;
+    begun.as_mut().take_output()
 }
 
 fn work(modules: &[ModuleResult], host: &Outcome) -> Vec<String> {
@@ -112,10 +119,29 @@ impl UnitCompile<'_> {
         }
         let (folder, start) = (self.session.folder()?, Start::now(".".as_ref()));
         let frontends = self.frontends(folder.path());
-        let (pass, host) = frontends.host().await?;
+        let tables = self.session.shelf.as_ref().and_then(|shelf| TableGuess::new(shelf, self.unit));
+        // A wrong guess must not take a core from other work.
+        let guess = OptionFuture::from(tables.as_ref().map(TableGuess::guess))
+            .await
+            .flatten()
+            .filter(|_| self.session.slots.has_idle(2));
+        let mut early = Box::pin(maybe_done(OptionFuture::from(
+            guess.as_deref().map(|table| frontends.unnamed_devices(Some(table))),
+        )));
+        let (pass, host) = match select(pin!(frontends.host()), &mut early).await {
+            Either::Left((ended, _)) => ended?,
+            Either::Right(((), host)) => host.await?,
+        };
         let Some(host) = host else { return Err(Stop::Rejected(pass.diagnostics.into())) };
+        let early = Some(early).filter(|_| guess.is_some() && guess == host.table);
+        if let Some((tables, table)) = tables.zip(host.table.as_ref()) {
+            tables.keep(table).await;
+        }
         let rest = async {
-            let devices = frontends.devices(&host).await?;
+            let devices = match OptionFuture::from(early.map(output_of)).await.flatten().flatten() {
+                Some(passes) => frontends.name(&host, passes?).await?,
+                None => frontends.devices(&host).await?,
+            };
             let all: Vec<Pass> = [&pass].into_iter().chain(&devices).cloned().collect();
             let facts = all.iter().all(|pass| pass.output.is_some()).then(|| frontends.facts(&all, start, false));
             Ok((devices, facts.transpose()?))

@@ -2,6 +2,7 @@
 
 use crate::credentials::Credentials;
 use crate::process::Supervised;
+use crate::submission::STATUS_FILE;
 use crate::{Allocation, Error, cache_folder, commands, last_lines, own_program, private_folder};
 use kfarm_launcher::{AGENT_TOKEN, PATIENCE, REDIS_URL, Settings, TLS_CA, TOKEN, TOKEN_FILE, URL};
 use kfarm_proto::StatusRequest;
@@ -47,7 +48,7 @@ impl Site<'_> {
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.envs(self.settings.layers.for_children());
-        [TOKEN.name, AGENT_TOKEN.name, AGENT_TOKEN_FILE, REDIS_URL.name]
+        [TOKEN.name, AGENT_TOKEN.name, AGENT_TOKEN_FILE, REDIS_URL.name, STATUS_FILE]
             .iter()
             .for_each(|name| _ = command.env_remove(name));
         command.env(TLS_CA.name, &self.credentials.certificate).env(TOKEN_FILE.name, &self.credentials.client_token);

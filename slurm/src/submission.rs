@@ -17,7 +17,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 const LAG: Duration = Duration::from_secs(3);
 
 /// Names the file that the job is to write its exit status into.
-const STATUS_FILE: &str = "KFARM_SLURM_STATUS";
+pub(crate) const STATUS_FILE: &str = "KFARM_SLURM_STATUS";
 
 struct Tail {
     path: PathBuf,

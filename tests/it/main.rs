@@ -26,6 +26,7 @@ mod releases;
 mod reports;
 mod sandbox;
 mod settings;
+mod shortcuts;
 mod slurm;
 mod split_rules;
 mod storage;

@@ -86,6 +86,16 @@ impl Slots {
         self.count
     }
 
+    /// Whether this many slots are free just now.
+    pub fn has_idle(&self, count: usize) -> bool {
+        let free = self
+            .files
+            .iter()
+            .filter_map(|path| open(path))
+            .filter(|file| file.try_lock().is_ok() && file.unlock().is_ok());
+        free.take(count).count() == count
+    }
+
     pub async fn acquire(&self) -> Slot {
         let _turn = self.turn.lock().await;
         let own = self.own.clone().acquire_owned().await.ok();

@@ -66,8 +66,12 @@ fn contents((file, metadata): (File, Metadata)) -> Option<Vec<u8>> {
 }
 
 /// `None` unless it is a regular file.
+pub fn text_of(path: &Path) -> Option<Vec<u8>> {
+    contents(open(path)?)
+}
+
 pub fn digest_of(path: &Path) -> Option<Digest> {
-    Some(Digest::of(&contents(open(path)?)?))
+    Some(Digest::of(&text_of(path)?))
 }
 
 fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {

@@ -2,10 +2,11 @@
 //!
 //! They match kernels by the source's inode, so they run on one machine, in the user's working folder.
 
-use super::file_ids;
 use super::source::Source;
+use super::{directives, file_ids};
 use crate::facts::{self, Start};
 use crate::workdir::{disk_failure, exit_failure, run_failure, span_name};
+use futures::future::{join_all, try_join_all};
 use kfarm_cache::Store;
 use kfarm_ir::{HostModule, Naming};
 use kfarm_proto::{Facts, Failure, FailureKind, FrontendsResult, Pass};
@@ -36,8 +37,12 @@ pub struct Host {
     /// As `FrontendsResult.entry_files`.
     entry_files: Vec<String>,
     naming: Naming,
-    table: Option<String>,
+    /// Absent without a kernel or a device variable.
+    pub table: Option<String>,
 }
+
+/// Device passes whose kernels still have clang's names.
+pub struct Unnamed(Vec<(Pass, Option<Vec<u8>>)>);
 
 impl Host {
     /// What is known before the device passes have run.
@@ -83,7 +88,11 @@ impl Frontends<'_> {
 
     /// The pass without its output, and that output unless the source has an error.
     async fn pass(&self, number: usize, action: &[OsString]) -> Result<(Pass, Option<Vec<u8>>), Failure> {
-        let stage = if number == 0 { "the host frontend" } else { "the device frontend" };
+        let stage = match number {
+            _ if action.first().is_some_and(|first| first == "-E") => "the preprocessor",
+            0 => "the host frontend",
+            _ => "the device frontend",
+        };
         let Source { passes, language, path, depfile, .. } = &self.source;
         let mut command = self.cc1()?;
         command.args(&passes[number]).args(action).arg("-o").arg(self.file(number, "out"));
@@ -148,7 +157,7 @@ impl Frontends<'_> {
         let passes = &self.source.passes;
         (!passes.iter().flatten().any(|flag| flag == "-include-pch")).then_some(())?;
         let action = ["-E", "-dM"].map(OsString::from);
-        let ended = futures::future::join_all((0..passes.len()).map(|number| self.pass(number, &action))).await;
+        let ended = join_all((0..passes.len()).map(|number| self.pass(number, &action))).await;
         ended
             .into_iter()
             .map(|ended| ended.ok().and_then(|(pass, output)| output.map(|_| pass.depfile.into())))
@@ -185,18 +194,59 @@ impl Frontends<'_> {
         }
     }
 
-    pub async fn devices(&self, host: &Host) -> Result<Vec<Pass>, Failure> {
+    /// The device passes, for a host module with this table.
+    pub async fn unnamed_devices(&self, table: Option<&str>) -> Result<Unnamed, Failure> {
         let mut action = Self::to_ir();
-        if let Some(table) = &host.table {
+        if let Some(table) = table {
             action.extend(self.table_flags(table).await?);
         }
-        let device = async |number| {
-            let (mut pass, output) = self.pass(number, &action).await?;
+        try_join_all((1..self.source.passes.len()).map(|number| self.pass(number, &action))).await.map(Unnamed)
+    }
+
+    pub async fn name(&self, host: &Host, passes: Unnamed) -> Result<Vec<Pass>, Failure> {
+        let mut named = Vec::new();
+        for (mut pass, output) in passes.0 {
             if let Some(text) = output.map(module_text).transpose()? {
                 pass.output = Some(self.store.put_blob(host.naming.apply(&text).into()).await?);
             }
-            Ok(pass)
+            named.push(pass);
+        }
+        Ok(named)
+    }
+
+    /// Whether the files that the host pass read show no sign of device code.
+    fn may_lack_device_code(&self) -> Result<bool, Failure> {
+        let (Source { folder, path, passes, .. }, inputs) = (&self.source, Inputs::of(&self.source.passes));
+        let is_clangs = |file: &PathBuf| inputs.resources.iter().any(|own| file.starts_with(own));
+        let mut files = [path.clone()].into_iter().chain(self.included(0)?).filter(|file| !is_clangs(file));
+        let has_sign = |file: PathBuf| {
+            facts::text_of(&folder.join(file)).is_some_and(|text| directives::looks_like_device_code(&text))
         };
-        futures::future::try_join_all((1..self.source.passes.len()).map(device)).await
+        Ok(!passes.iter().flatten().any(|flag| flag == "-include-pch") && !files.any(has_sign))
+    }
+
+    /// A device pass from the preprocessor alone, with the module of an empty source. `None` if that is not the same.
+    async fn empty_pass(&self, number: usize) -> Option<(Pass, Option<Vec<u8>>)> {
+        let (pass, text) = self.pass(number, &["-E".into(), "-P".into()]).await.ok()?;
+        (pass.diagnostics.is_empty() && !directives::has_device_directive(&text?)).then_some(())?;
+        let flags = &self.source.passes[number];
+        let is_forced =
+            |at: usize| flags[at.saturating_sub(1)..=at].iter().any(|word| word == "-include" || word == "-imacros");
+        let mut command = self.cc1().ok()?;
+        command.args((0..flags.len()).filter(|&at| !is_forced(at)).map(|at| &flags[at])).args(Self::to_ir());
+        command.args(["-w", "-o", "-", "-x", self.source.language.name(), "/dev/null"]);
+        let finished =
+            self.run("the device frontend", &mut command).await.ok().filter(|finished| finished.status.success())?;
+        Some((pass, Some(finished.stdout)))
+    }
+
+    pub async fn devices(&self, host: &Host) -> Result<Vec<Pass>, Failure> {
+        if host.table.is_none() && self.source.passes.len() > 1 && self.may_lack_device_code()? {
+            let empty = join_all((1..self.source.passes.len()).map(|number| self.empty_pass(number))).await;
+            if let Some(passes) = empty.into_iter().collect() {
+                return self.name(host, Unnamed(passes)).await;
+            }
+        }
+        self.name(host, self.unnamed_devices(host.table.as_deref()).await?).await
     }
 }

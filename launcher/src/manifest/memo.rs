@@ -21,21 +21,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// The starts of variables that differ from one run to the next, and that no driver reads.
-const PASSING: &[&str] = &[
-    "_",
-    "OLDPWD",
-    "SHLVL",
-    "MAKE",
-    "MFLAGS",
-    "KFARM_",
-    "TMPDIR",
-    "TRACEPARENT",
-    "TRACESTATE",
-    "OTEL_",
-    "SSH_",
-    "SLURM_",
-    "XDG_SESSION",
-];
+const PASSING: &str = "_ OLDPWD SHLVL MAKE MFLAGS NINJA_ KFARM_ TMPDIR TRACEPARENT TRACESTATE OTEL_ SSH_ XDG_SESSION \
+    SLURM_ SLURMD_ PBS_ LSB_ CI_ GITHUB_ HYPERFINE_";
 
 const SEARCH_PATHS: [&str; 4] = ["PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "COMPILER_PATH"];
 
@@ -65,7 +52,8 @@ impl<'a> Memo<'a> {
         let settings = session.settings;
         let shelf = session.shelf.as_ref().filter(|_| settings.manifest)?;
         let mut variables: Vec<_> = std::env::vars_os().collect();
-        variables.retain(|(name, _)| !PASSING.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
+        let passing: Vec<&str> = PASSING.split(' ').collect();
+        variables.retain(|(name, _)| !passing.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
         variables.sort();
         let (boot, folder) = (std::fs::read("/proc/sys/kernel/random/boot_id").ok()?, std::env::current_dir().ok()?);
         let own = format!("{} {} {}", stamp(Path::new("/proc/self/exe")), settings.split, settings.repair);

@@ -164,7 +164,7 @@ fn the_local_one_only_reads_and_needs_its_token() {
     );
 }
 
-/// `scripts/bench tracing` measures its frames.
+/// `scripts/bench overhead` measures its frames.
 #[test]
 fn ten_thousand_jobs_can_be_zoomed_down_to_one() {
     let sandbox = Sandbox::new();

@@ -24,6 +24,8 @@ impl Screen<'_> {
 
 impl Drop for Screen<'_> {
     fn drop(&mut self) {
+        // The receiver outlives its terminal.
+        self.0.try_run(&format!("kill -KILL {}", self.tmux("list-panes -F '#{pane_pid}'").trim()));
         self.tmux("kill-server");
     }
 }
@@ -109,7 +111,7 @@ fn each_span_is_exported_once_by_the_client_or_else_by_the_coordinator() {
     wait_until("a lone launcher's export", || kept.0.lock().unwrap().len() > expected);
 }
 
-/// `scripts/bench tracing` measures what it costs.
+/// `scripts/bench overhead` measures what it costs.
 #[test]
 fn a_collector_that_is_down_or_silent_or_misnamed_fails_nothing() {
     let (site, silent) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());

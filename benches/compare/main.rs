@@ -1,0 +1,66 @@
+//! Times kfarm beside stock clang, ccache and sccache: `scripts/bench compare --help`.
+//!
+//! Each round runs every tool in turn, and a ratio is taken within a round, so that it holds while the machine's speed
+//! drifts. The order of the tools rotates.
+
+mod chart;
+mod code;
+#[path = "../workloads/kernels.rs"]
+mod kernels;
+mod project;
+mod report;
+mod rounds;
+mod tools;
+mod workloads;
+
+use clap::Parser;
+use std::path::PathBuf;
+use tools::{Machine, Tool};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(Parser)]
+struct Arguments {
+    /// Of sweeps, small_matrices, tiny, thousand, project and project-lto [default: all]
+    workloads: Vec<String>,
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    rounds: u8,
+    /// Beside stock clang and kfarm
+    #[arg(long, value_delimiter = ',', num_args = 0.., default_value = "ccache,sccache")]
+    peers: Vec<Tool>,
+    /// Instead, compile every file of this folder's compile_commands.json. Its objects are left alone
+    #[arg(long, value_name = "DIR", conflicts_with = "workloads")]
+    build: Option<PathBuf>,
+    /// With --build: time an edit too, by adding digits to the number that ends TEXT. FILE is put back afterwards
+    #[arg(long, num_args = 2, value_names = ["FILE", "TEXT"], requires = "build")]
+    edit: Vec<String>,
+    /// Cargo passes it
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result {
+    let arguments = Arguments::parse();
+    let machine = Machine::new()?;
+    let tools: Vec<Tool> = [Tool::Stock].into_iter().chain(arguments.peers).chain([Tool::Kfarm]).collect();
+    let chosen = match &arguments.build {
+        Some(folder) => vec![workloads::of_build(folder, &arguments.edit)?],
+        None => workloads::named(&machine, &arguments.workloads)?,
+    };
+    let results = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).with_file_name("compare");
+    std::fs::create_dir_all(&results)?;
+    println!("{} cores; medians of {} rounds, and the range of the ratios", machine.cores, arguments.rounds);
+    for workload in chosen {
+        let mut rounds = Vec::new();
+        for number in 0..usize::from(arguments.rounds) {
+            let mut order = tools.clone();
+            order.rotate_left(number % tools.len());
+            rounds.push(rounds::round(&machine, &workload, &order)?);
+        }
+        println!("\n{}", report::table(&workload.name, &rounds));
+        println!("{}", code::compare(&workload.name, &rounds[0], &results)?);
+        chart::keep(&results, &workload.name, &rounds)?;
+    }
+    println!("Each kernel's figures, and a chart of the latest run of each workload, are in {}", results.display());
+    Ok(())
+}

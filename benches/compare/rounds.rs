@@ -1,0 +1,160 @@
+//! One round: each tool, with an empty cache, goes through every case of a workload.
+
+use crate::Result;
+use crate::tools::{Cache, KFARM, Machine, Time, Tool, time};
+use crate::workloads::Workload;
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Case {
+    Cold,
+    ColdLink,
+    Repeat,
+    Checkout,
+    Edit,
+    Relink,
+}
+
+#[derive(Default)]
+pub struct Round {
+    pub times: BTreeMap<(Case, Tool), Time>,
+    /// For an edit: the frontends, then the longer of the host backend and the piece.
+    pub floor: Option<f64>,
+    /// What `kfarm kernels --json` says of the cold build, and the size of its device code.
+    pub code: BTreeMap<Tool, (Value, usize)>,
+}
+
+/// Puts the file back when it is dropped.
+struct Edited {
+    path: PathBuf,
+    original: String,
+}
+
+impl Edited {
+    fn change(&self, text: &str, digits: &str) -> Result {
+        let changed = self.original.replacen(text, &format!("{text}{digits}"), 1);
+        if changed == self.original {
+            Err(format!("{} lacks {text}", self.path.display()).into())
+        } else {
+            Ok(fs::write(&self.path, changed)?)
+        }
+    }
+}
+
+impl Drop for Edited {
+    fn drop(&mut self) {
+        let _ = fs::write(&self.path, &self.original);
+    }
+}
+
+fn checkout(workload: &Workload) -> Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    workload.files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
+    fs::write(folder.path().join("build.ninja"), workload.ninja_file()?)?;
+    Ok(folder)
+}
+
+/// No cache keeps the result of a file that is brand new.
+fn settle() {
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+}
+
+fn kfarm_json(cache: &Cache, top: &Path, words: &[&str]) -> Result<Value> {
+    Ok(serde_json::from_slice(&cache.command(KFARM, top).args(words).output()?.stdout)?)
+}
+
+fn device_code(cache: &Cache, top: &Path, is_linked: bool) -> Result<(Value, usize)> {
+    let files: Vec<PathBuf> = if is_linked {
+        vec![top.join("program")]
+    } else {
+        fs::read_dir(top.join("out"))?.flatten().map(|entry| entry.path()).collect()
+    };
+    let mut bytes = 0;
+    for file in files.iter().filter(|file| file.extension().is_none_or(|end| end == "o")) {
+        for contents in kfarm_image::contents(fs::File::open(file)?)? {
+            if let kfarm_image::Contents::Images(_, images) = contents {
+                bytes += images.iter().map(|image| image.bytes.len()).sum::<usize>();
+            }
+        }
+    }
+    Ok((kfarm_json(cache, top, &["kernels", if is_linked { "program" } else { "out" }, "--json"])?, bytes))
+}
+
+/// From another edit on one slot, where no stage slows another down.
+fn floor(cache: &Cache, top: &Path) -> Result<f64> {
+    time(cache.command(KFARM, top).args(["--slots=1", "run", "ninja", "objects"]))?;
+    let trace = kfarm_json(cache, top, &["trace", "export"])?;
+    let events = trace["traceEvents"].as_array().ok_or("the trace has no events")?;
+    let seconds = |stage: &str| {
+        events
+            .iter()
+            .filter(|event| event["pid"] != 1 && event["cat"] == stage)
+            .filter_map(|event| event["dur"].as_f64())
+            .fold(0.0, f64::max)
+            / 1e6
+    };
+    Ok(seconds("host frontend") + seconds("device frontend") + seconds("host backend").max(seconds("piece")))
+}
+
+fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) -> Result {
+    let (cache, first, second) = (Cache::new(tool)?, checkout(workload)?, checkout(workload)?);
+    let top = first.path();
+    let mut build = |case: Case, top: &Path, target: &str| -> Result {
+        let taken = time(cache.command("ninja", top).arg(format!("-j{}", machine.cores)).arg(target))?;
+        round.times.insert((case, tool), taken);
+        Ok(())
+    };
+    // The two caches do not handle links.
+    let links = workload.link.is_some() && matches!(tool, Tool::Stock | Tool::Kfarm);
+    settle();
+    build(Case::Cold, top, "objects")?;
+    if links {
+        build(Case::ColdLink, top, "program")?;
+    }
+    let code = matches!(tool, Tool::Stock | Tool::Kfarm).then(|| device_code(&cache, top, links)).transpose()?;
+    if tool != Tool::Stock {
+        fs::remove_dir_all(top.join("out"))?;
+        build(Case::Repeat, top, "objects")?;
+        if workload.files.len() > 1 {
+            build(Case::Checkout, second.path(), "objects")?;
+        }
+    }
+    if let Some((file, text)) = &workload.edit {
+        let edited = Edited { original: fs::read_to_string(top.join(file))?, path: top.join(file) };
+        // The ninja file lists no inputs, so the objects that depend on the file are removed.
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let edit = |digits| -> Result {
+            edited.change(text, digits)?;
+            for object in workload.compiles.iter().map(|(_, _, object)| top.join("out").join(object)) {
+                if fs::read_to_string(object.with_extension("d"))?
+                    .split_whitespace()
+                    .any(|word| Path::new(word).ends_with(&*name))
+                {
+                    fs::remove_file(object)?;
+                }
+            }
+            settle();
+            Ok(())
+        };
+        edit("1")?;
+        build(Case::Edit, top, "objects")?;
+        if links {
+            build(Case::Relink, top, "program")?;
+        }
+        if tool == Tool::Kfarm {
+            edit("2")?;
+            round.floor = Some(floor(&cache, top)?);
+        }
+    }
+    round.code.extend(code.map(|code| (tool, code)));
+    Ok(())
+}
+
+pub fn round(machine: &Machine, workload: &Workload, tools: &[Tool]) -> Result<Round> {
+    let mut round = Round::default();
+    tools.iter().try_for_each(|&tool| cases(machine, workload, tool, &mut round))?;
+    Ok(round)
+}
