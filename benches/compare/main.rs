@@ -28,6 +28,9 @@ struct Arguments {
     /// Beside stock clang and kfarm
     #[arg(long, value_delimiter = ',', num_args = 0.., default_value = "ccache,sccache")]
     peers: Vec<Tool>,
+    /// Leave stock clang out. It takes many minutes over `thousand`
+    #[arg(long)]
+    no_stock: bool,
     /// Instead, compile every file of this folder's compile_commands.json. Its objects are left alone
     #[arg(long, value_name = "DIR", conflicts_with = "workloads")]
     build: Option<PathBuf>,
@@ -42,7 +45,8 @@ struct Arguments {
 fn main() -> Result {
     let arguments = Arguments::parse();
     let machine = Machine::new()?;
-    let tools: Vec<Tool> = [Tool::Stock].into_iter().chain(arguments.peers).chain([Tool::Kfarm]).collect();
+    let tools: Vec<Tool> =
+        (!arguments.no_stock).then_some(Tool::Stock).into_iter().chain(arguments.peers).chain([Tool::Kfarm]).collect();
     let chosen = match &arguments.build {
         Some(folder) => vec![workloads::of_build(folder, &arguments.edit)?],
         None => workloads::named(&machine, &arguments.workloads)?,
@@ -58,8 +62,10 @@ fn main() -> Result {
             rounds.push(rounds::round(&machine, &workload, &order)?);
         }
         println!("\n{}", report::table(&workload.name, &rounds));
-        println!("{}", code::compare(&workload.name, &rounds[0], &results)?);
-        chart::keep(&results, &workload.name, &rounds)?;
+        if !arguments.no_stock {
+            println!("{}", code::compare(&workload.name, &rounds[0], &results)?);
+            chart::keep(&results, &workload.name, &rounds)?;
+        }
     }
     println!("Each kernel's figures, and a chart of the latest run of each workload, are in {}", results.display());
     Ok(())

@@ -129,7 +129,7 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
         let edit = |digits| -> Result {
             edited.change(text, digits)?;
             for object in workload.compiles.iter().map(|(_, _, object)| top.join("out").join(object)) {
-                if fs::read_to_string(object.with_extension("d"))?
+                if fs::read_to_string(object.with_extension("o.d"))?
                     .split_whitespace()
                     .any(|word| Path::new(word).ends_with(&*name))
                 {

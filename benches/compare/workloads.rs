@@ -28,7 +28,7 @@ impl Workload {
             let (folder, words) = (quote(std::slice::from_ref(folder))?, quote(words)?);
             let top = if folder == "." { "" } else { "\"$$top\"/" };
             text += &format!(
-                "build out/{object}: run\n  line = top=$$PWD; cd {folder} && $$LAUNCHER {words} -MD -o {top}out/{object}\n"
+                "build out/{object}: run\n  line = top=$$PWD; cd {folder} && $$LAUNCHER {words} -MD -MF {top}out/{object}.d -o {top}out/{object}\n"
             );
         }
         let objects: String = self.compiles.iter().map(|(_, _, object)| format!(" out/{object}")).collect();

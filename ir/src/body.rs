@@ -35,15 +35,15 @@ const PLUMBING: &[&str] = &[
 impl Body {
     pub fn scan(module: &Module, function: &Symbol) -> Result<Self, WholeReason> {
         let mut body = Self::default();
-        let mut lines = function.rest().lines();
+        let mut lines = lex::lines(function.rest());
         // The header names the function itself, and then perhaps a personality routine.
         body.calls.extend(module.references(lines.next().unwrap_or_default()).skip(1));
-        for line in lines.filter(|line| line.starts_with(' ')).map(str::trim_start) {
+        for line in lines.filter(|line| line.starts_with(' ')).map(str::trim_ascii_start) {
             let instruction = match line.starts_with('%') {
                 true => line[lex::name_at(line, 1).1..].trim_start_matches([' ', '=']),
                 false => line,
             };
-            let opcode = instruction.split(' ').next().unwrap_or_default();
+            let opcode = &instruction[..instruction.bytes().position(|byte| byte == b' ').unwrap_or(instruction.len())];
             if matches!(opcode, "call" | "invoke" | "callbr" | "tail" | "musttail" | "notail") {
                 body.scan_call(module, instruction)?;
                 continue;
@@ -51,7 +51,7 @@ impl Body {
             if line.starts_with('%') && !PLUMBING.contains(&opcode) {
                 body.operations += 1;
             }
-            if instruction.contains('@') {
+            if memchr::memchr(b'@', instruction.as_bytes()).is_some() {
                 body.addresses.extend(module.references(instruction));
             }
         }

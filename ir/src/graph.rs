@@ -48,6 +48,8 @@ pub(crate) struct Graph<'a> {
     pub module: &'a Module<'a>,
     pub nodes: Vec<Node>,
     pub comdats: FxHashMap<&'a str, Vec<SymbolId>>,
+    /// The constants that configure the device runtime, which every piece has.
+    pub settings: Vec<SymbolId>,
 }
 
 impl<'a> Graph<'a> {
@@ -58,7 +60,7 @@ impl<'a> Graph<'a> {
                 comdats.entry(comdat).or_default().push(id);
             }
         }
-        let mut graph = Self { module, nodes: Vec::with_capacity(module.symbols.len()), comdats };
+        let mut graph = Self { module, nodes: Vec::with_capacity(module.symbols.len()), comdats, settings: Vec::new() };
         let mut calls = Vec::with_capacity(module.symbols.len());
         for symbol in &module.symbols {
             let body = match symbol.shape {
@@ -70,6 +72,7 @@ impl<'a> Graph<'a> {
             graph.nodes.push(node);
             calls.push(body.calls);
         }
+        graph.settings = graph.with_role(Role::Merged).filter(|&id| runtime::is_setting(&module.symbols[id])).collect();
         graph.add_callee_weights(&calls);
         Ok(graph)
     }

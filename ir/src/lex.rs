@@ -26,7 +26,25 @@ pub(crate) struct Token<'a> {
 }
 
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-')
+    const IN_NAME: [bool; 256] = table_of(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$-");
+    IN_NAME[usize::from(byte)]
+}
+
+/// Looking a byte up is quicker than comparing it with several.
+const fn table_of(members: &[u8]) -> [bool; 256] {
+    let (mut table, mut at) = ([false; 256], 0);
+    while at < members.len() {
+        table[members[at] as usize] = true;
+        at += 1;
+    }
+    table
+}
+
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', text.as_bytes())
+        .chain([text.len()])
+        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// The index of the quote that closes the string opened at `open`. IR escapes quotes as `\22`.
@@ -34,7 +52,7 @@ fn closing_quote(bytes: &[u8], open: usize) -> usize {
     memchr::memchr(b'"', &bytes[open + 1..]).map_or(bytes.len(), |offset| open + 1 + offset)
 }
 
-fn run_end(bytes: &[u8], start: usize, accept: fn(u8) -> bool) -> usize {
+fn run_end(bytes: &[u8], start: usize, accept: impl Fn(u8) -> bool) -> usize {
     start + bytes[start..].iter().take_while(|&&byte| accept(byte)).count()
 }
 
@@ -50,13 +68,16 @@ pub(crate) fn name_at(text: &str, start: usize) -> (&str, usize) {
     }
 }
 
+const STARTS_TOKEN: [bool; 256] = table_of(b"@%!#\";");
+
 pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {
-        while let Some(&byte) = bytes.get(at) {
-            let mut start = at;
-            at += 1;
+        while let Some(offset) = bytes[at..].iter().position(|&byte| STARTS_TOKEN[usize::from(byte)]) {
+            let mut start = at + offset;
+            let byte = bytes[start];
+            at = start + 1;
             let numbered = || bytes.get(start + 1).is_some_and(u8::is_ascii_digit);
             let (kind, (name, end)) = match byte {
                 b'@' => (Kind::Global, name_at(text, at)),

@@ -55,9 +55,7 @@ fn print_whole(module: &Module, unit: UnitId) -> Piece {
 fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
-    let nothing = FxHashSet::default();
-    let trial = Printer::new(graph.module, unit, &nothing);
-    let apart = pack::pack(graph, groups.apart, |kernels| trial.fingerprint(&kernel_layout(graph, kernels)));
+    let apart = pack::pack(graph, groups.apart);
     let mut layouts: Vec<Layout> = apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
     layouts.extend(table_layout(graph));
 
@@ -88,7 +86,7 @@ fn kernel_roots(graph: &Graph, kernels: &[SymbolId]) -> Vec<SymbolId> {
         let named = |suffix: &&str| module.by_name.get(format!("{}{suffix}", module.symbols[kernel].name).as_str());
         roots.extend(KERNEL_SUFFIXES.iter().filter_map(named));
     }
-    roots.extend(graph.with_role(Role::Merged).filter(|&id| runtime::is_setting(&module.symbols[id])));
+    roots.extend(&graph.settings);
     roots
 }
 

@@ -71,8 +71,13 @@ fn only_an_inline_functions_kernel_has_one_name_in_every_unit() {
 
 #[test]
 fn one_more_kernel_changes_few_pieces_of_a_large_module() {
-    let module = |count: u32| -> String { (0..count).map(|id| kernel(id, id as u8)).collect() };
-    let before = texts(&module(200));
-    assert_eq!(before.len(), kfarm_ir::MAX_KERNEL_PIECES);
-    assert!(texts(&module(201)).iter().filter(|text| !before.contains(text)).count() <= 3);
+    for (operations, pieces) in [(0, 10..=20), (200, kfarm_ir::MAX_KERNEL_PIECES..=kfarm_ir::MAX_KERNEL_PIECES)] {
+        let work: String = (0..operations).map(|number| format!("  %{} = add i8 1, 1\n", number + 2)).collect();
+        let module = |count: u32| -> String {
+            (0..count).map(|id| kernel(id, id as u8).replacen("  ret", &(work.clone() + "  ret"), 1)).collect()
+        };
+        let before = texts(&module(200));
+        assert!(pieces.contains(&before.len()), "{}", before.len());
+        assert!(texts(&module(201)).iter().filter(|text| !before.contains(text)).count() <= 3);
+    }
 }

@@ -5,7 +5,7 @@ use kfarm_proto::Span;
 use opentelemetry::trace::{Link, SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId};
 use opentelemetry::{InstrumentationScope, KeyValue};
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
-use opentelemetry_otlp::{SpanExporter, WithHttpConfig, WithTonicConfig};
+use opentelemetry_otlp::{RetryPolicy, SpanExporter, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{Config, SamplingDecision, SpanData, SpanExporter as _, SpanLinks};
 use std::collections::BTreeMap;
@@ -100,17 +100,26 @@ impl Exporter {
 
     /// It connects when it first has something to send.
     pub fn from_env() -> Result<Self, Box<dyn Error + Send + Sync>> {
+        Self::new(RetryPolicy::default())
+    }
+
+    /// For a launcher, which has no time for a second try.
+    pub fn for_one_try() -> Result<Self, Box<dyn Error + Send + Sync>> {
+        Self::new(RetryPolicy::disabled())
+    }
+
+    fn new(retries: RetryPolicy) -> Result<Self, Box<dyn Error + Send + Sync>> {
         let authority = setting("CERTIFICATE").map(std::fs::read).transpose()?;
         let endpoint = setting("ENDPOINT").unwrap_or_else(|| "http://".to_owned());
         let is_plain = endpoint.starts_with("http://")
             || !endpoint.contains("://") && setting("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
         Ok(Self(match setting("PROTOCOL").map(|name| name.to_ascii_lowercase()).as_deref() {
-            Some("grpc") if is_plain => SpanExporter::builder().with_tonic().build()?,
+            Some("grpc") if is_plain => SpanExporter::builder().with_tonic().with_retry_policy(retries).build()?,
             Some("grpc") => {
                 let tls = ClientTlsConfig::new();
                 let tls = authority
                     .map_or(tls.clone().with_native_roots(), |pem| tls.ca_certificate(Certificate::from_pem(pem)));
-                SpanExporter::builder().with_tonic().with_tls_config(tls).build()?
+                SpanExporter::builder().with_tonic().with_retry_policy(retries).with_tls_config(tls).build()?
             }
             Some("http/protobuf") | None => {
                 let timeout = setting("TIMEOUT").and_then(|millis| millis.parse().ok()).unwrap_or(10_000);
@@ -120,7 +129,7 @@ impl Exporter {
                     client = client.add_root_certificate(certificate);
                 }
                 let client = Http(client.timeout(Duration::from_millis(timeout)).build()?);
-                SpanExporter::builder().with_http().with_http_client(client).build()?
+                SpanExporter::builder().with_http().with_retry_policy(retries).with_http_client(client).build()?
             }
             Some(other) => Err(format!("the OTLP protocol {other:?} is neither grpc nor http/protobuf"))?,
         }))

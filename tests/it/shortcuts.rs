@@ -70,15 +70,10 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
         ("#pragma omp requires unified_shared_memory", false),
     ];
     for (source, is_skipped) in cases {
-        sandbox.write("a.cpp", source);
+        // Only a device frontend gives this warning.
+        sandbox.write("a.cpp", format!("{source}\n#ifdef __CUDA_ARCH__\nint none() {{}}\n#endif"));
         sandbox.run("kfarm verify -- clang++ $GPU -O2 -c a.cpp");
-        let ran = stages(&sandbox, "kfarm clang++ $GPU -O2 -g -MD -c a.cpp");
-        assert!(ran.contains(&"preprocessor".to_owned()), "{source}");
-        assert_eq!(
-            sandbox.definitions("a.o")[0].iter().all(|name| name.starts_with("__omp_rtl_") || name.starts_with('.')),
-            is_skipped || source.contains("requires"),
-            "{source}"
-        );
+        assert_eq!(sandbox.run("kfarm clang++ $GPU -O2 -g -MD -c a.cpp 2>&1").is_empty(), is_skipped, "{source}");
         assert_eq!(sandbox.text("a.d").contains("gpu-macros.h"), is_skipped);
     }
     sandbox.write("a.cpp", "#ifdef __CUDA_ARCH__\n#warning for the GPU\n#endif");

@@ -112,6 +112,7 @@ pub struct Leased {
 }
 
 #[derive(Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a list of them lasts for one call")]
 pub enum Standing {
     Pending,
     Ended(Verdict),

@@ -67,17 +67,6 @@ impl<'a> Printer<'a> {
         Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight, without_runtime: false }
     }
 
-    /// Equal for layouts that would print alike. It leaves out the module's lists, which take long to go through.
-    pub fn fingerprint(&self, layout: &Layout) -> u64 {
-        let mut out = Rewriter::new(self.module, self.placeholders(layout).0, layout.scope);
-        layout.members.iter().for_each(|&(id, form)| out.line(&self.definition(id, form, layout.scope)));
-        // Debug info makes every kernel differ.
-        if self.module.nodes_of("llvm.dbg.cu").next().is_some() {
-            out.line(&crate::naming::without_file_id(self.module.symbols[layout.members[0].0].name));
-        }
-        crate::naming::hash64(&[out.finish().0.as_bytes()])
-    }
-
     fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {
         let symbol = &self.module.symbols[id];
         let shared = self.shared.contains(&id);
@@ -132,7 +121,10 @@ impl<'a> Printer<'a> {
                 out.line(&format!("!{name} = !{{!{}}}", kept.join(", !")));
             }
         }
-        let own = debug_info::attached(module, |id| held.contains(&id));
+        let own = match self.variable_descriptions.is_empty() {
+            true => FxHashSet::default(),
+            false => debug_info::attached(module, |id| held.contains(&id)),
+        };
         let keep = |id: &str| own.contains(id) || scope == Scope::Home && !self.variable_descriptions.contains(id);
         out.metadata_nodes(|node| {
             if scope == Scope::Whole {

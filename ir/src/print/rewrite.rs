@@ -68,7 +68,7 @@ impl<'a> Rewriter<'a> {
             let before = &text[copied..token.span.start.max(copied)];
             // Writing to a `String` cannot fail.
             let _ = match token.kind {
-                Kind::Comment => write!(self.out, "{before}"),
+                Kind::Comment => self.out.write_str(before),
                 Kind::Metadata if before.ends_with(SOURCE_OFFSET) => {
                     write!(self.out, "{}", &before[..before.len() - SOURCE_OFFSET.len()])
                 }
@@ -82,7 +82,7 @@ impl<'a> Rewriter<'a> {
                 }
                 Kind::Global => {
                     let Some(name) = self.placeholders.get(token.name) else { continue };
-                    write!(self.out, "{before}@{name}")
+                    [before, "@", name].into_iter().try_for_each(|part| self.out.write_str(part))
                 }
                 Kind::Local => {
                     let Some((name, _)) = module.types.get_key_value(token.name) else { continue };

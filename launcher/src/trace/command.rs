@@ -66,7 +66,7 @@ async fn publish(session: &Session<'_>, spans: Vec<Span>, parent: Option<Context
     let is_wanted = Exporter::is_wanted();
     let export = async {
         if is_wanted && Exporter::samples(&trace, parent.as_ref()) {
-            Exporter::from_env()?.export(&spans).await?;
+            Exporter::for_one_try()?.export(&spans).await?;
         }
         Ok::<_, Box<dyn std::error::Error + Send + Sync>>(())
     };
