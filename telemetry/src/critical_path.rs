@@ -15,12 +15,14 @@ fn walk<'a>(siblings: &[&'a Span], children: &HashMap<&str, Vec<&'a Span>>, dept
     let mut before = u64::MAX;
     for span in siblings.iter().rev() {
         if span.end <= before {
-            before = span.start;
+            let found = path.len();
             match children.get(&*span.id).filter(|_| span.text(WORKER).is_empty() && depth < DEEPEST) {
                 Some(inner) => walk(inner, children, depth + 1, path),
                 None if !span.text(WORKER).is_empty() || span.name == QUEUE_WAIT => path.push(span),
                 None => {}
             }
+            // A span may begin with a wait that has a span of its own beside it.
+            before = path[found..].last().map_or(span.start, |first| first.start.max(span.start));
         }
     }
 }
@@ -57,7 +59,9 @@ mod tests {
             ("host", "a.cpp", 10, 30),
             ("device", "a.cpp", 10, 20),
             ("short", "a.cpp", 20, 25),
-            ("long", "a.cpp", 21, 49),
+            ("wait", "a.cpp", 20, 26),
+            ("job.cpp", "a.cpp", 21, 49),
+            ("long", "job.cpp", 26, 49),
             ("ptxas", "long", 40, 49),
             ("b.cpp", "", 5, 45),
             ("other", "b.cpp", 5, 45),
@@ -69,6 +73,6 @@ mod tests {
             span
         };
         let build = Build { spans: rows.map(span).into(), summary: Default::default() };
-        assert!(build.critical_path().iter().map(|span| &span.id).eq(["front", "device", "long", "link"]));
+        assert!(build.critical_path().iter().map(|span| &span.id).eq(["front", "device", "wait", "long", "link"]));
     }
 }
