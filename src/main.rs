@@ -59,7 +59,7 @@ enum Command {
         /// [default: KFARM_MAX_SIZE]
         #[arg(long, value_name = "SIZE", value_parser = size)]
         max_size: Option<u64>,
-        /// Remove everything. The statistics are kept
+        /// Remove everything. The statistics, batches and history are kept
         #[arg(long, conflicts_with = "max_size")]
         all: bool,
     },

@@ -49,6 +49,9 @@ async fn leave_to_stock(session: &Session<'_>, command: &CommandLine) -> Result<
     if session.settings.writes_outputs() {
         return session.run_stock("the compiler", &command.stock).await;
     }
+    if which::which(&command.stock.program).is_err() {
+        return Ok(report(format!("cannot find the compiler {}", command.stock.program.display()), None, 127));
+    }
     if !program::may_be_clang(&command.stock.program) {
         return Ok(0);
     }

@@ -138,3 +138,11 @@ fn fifty_thousand_entries_fit_in_little_memory() {
     let summary = sandbox.json("ulimit -d 100000; kfarm submit . --json 2>/dev/null || test $? = 1");
     assert_eq!((counts(&summary), summary["failures"].as_array().unwrap().len()), ("failed=50000".into(), 50_000));
 }
+
+#[test]
+fn a_compiler_that_is_not_there_is_a_failure_and_not_a_skip() {
+    let sandbox = Sandbox::new();
+    write_database(&sandbox, &["/no/cc -c a.c"]);
+    let ran = sandbox.try_run("kfarm submit .");
+    assert!(ran.status == 1 && ran.stdout.contains("cannot find the compiler /no/cc"), "{ran:?}");
+}
