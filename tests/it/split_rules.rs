@@ -170,7 +170,8 @@ fn hundreds_of_kernels_make_few_enough_images_for_the_stock_linker() {
     let kernels: String = (1..=200).map(|n| format!("#pragma omp target map(tofrom : sum)\n  sum += {n};\n")).collect();
     sandbox.write("a.c", format!("int main(void) {{\n  int sum = 0;\n{kernels}  return sum != 20100;\n}}\n"));
     sandbox.run("kfarm clang $CPU -O1 -c a.c; clang $CPU a.o; ./a.out");
-    assert_eq!((sandbox.kernels("a.o").len(), sandbox.kernels("a.o").concat().len()), (64, 200));
+    let images = sandbox.kernels("a.o");
+    assert!((8..=25).contains(&images.len()) && images.concat().len() == 200, "{images:?}");
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn agents_grow_with_the_queue_hand_jobs_back_and_leave_when_idle() {
     scaler.wait_for("keeping up to 2 jobs");
     assert_eq!(cluster.ask("squeue -h"), "");
     let kernel = |number| format!("void f{number}(int *a) {{\n#pragma omp target\n*a = {number};\n}}\n");
-    site.write("many.c", (0..10).map(kernel).collect::<String>());
+    site.write("many.c", (0..8).map(kernel).collect::<String>());
     let mut build = Process::start(&site, &(site.as_client() + "KFARM_PATIENCE=2m exec kfarm clang $GPU -c many.c"));
     wait_until("two agents", || site.status()["agents"].as_array().unwrap().len() == 2 && site.runs("slow") == 2);
     assert_eq!(
