@@ -17,41 +17,38 @@ pub(crate) struct Body {
 }
 
 /// Unoptimised IR is mostly these, and the optimiser removes them cheaply.
-const PLUMBING: &[&str] = &[
-    "alloca",
-    "load",
-    "store",
-    "getelementptr",
-    "br",
-    "ret",
-    "addrspacecast",
-    "bitcast",
-    "extractvalue",
-    "insertvalue",
-    "phi",
-    "unreachable",
-];
+fn is_plumbing(opcode: &str) -> bool {
+    matches!(opcode, "alloca" | "load" | "store" | "getelementptr" | "addrspacecast" | "bitcast")
+        || matches!(opcode, "br" | "ret" | "phi" | "unreachable" | "extractvalue" | "insertvalue")
+}
 
 impl Body {
     pub fn scan(module: &Module, function: &Symbol) -> Result<Self, WholeReason> {
         let mut body = Self::default();
-        let mut lines = lex::lines(function.rest());
+        let text = function.rest();
+        let mut lines = lex::lines(text);
         // The header names the function itself, and then perhaps a personality routine.
         body.calls.extend(module.references(lines.next().unwrap_or_default()).skip(1));
+        let mut sigils = memchr::memchr_iter(b'@', text.as_bytes()).peekable();
         for line in lines.filter(|line| line.starts_with(' ')).map(str::trim_ascii_start) {
             let instruction = match line.starts_with('%') {
-                true => line[lex::name_at(line, 1).1..].trim_start_matches([' ', '=']),
+                true => {
+                    let rest = line[lex::name_at(line, 1).1..].trim_ascii_start();
+                    rest.strip_prefix('=').unwrap_or(rest).trim_ascii_start()
+                }
                 false => line,
             };
-            let opcode = &instruction[..instruction.bytes().position(|byte| byte == b' ').unwrap_or(instruction.len())];
+            let opcode = lex::first_word(instruction);
             if matches!(opcode, "call" | "invoke" | "callbr" | "tail" | "musttail" | "notail") {
                 body.scan_call(module, instruction)?;
                 continue;
             }
-            if line.starts_with('%') && !PLUMBING.contains(&opcode) {
+            if line.starts_with('%') && !is_plumbing(opcode) {
                 body.operations += 1;
             }
-            if memchr::memchr(b'@', instruction.as_bytes()).is_some() {
+            let span = lex::span_in(text, instruction);
+            while sigils.next_if(|&at| at < span.start).is_some() {}
+            if sigils.peek().is_some_and(|&at| at < span.end) {
                 body.addresses.extend(module.references(instruction));
             }
         }

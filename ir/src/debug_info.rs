@@ -1,15 +1,15 @@
 //! Cuts a compile unit's module-wide lists down to one piece's share.
 
 use crate::lex::{self, Kind};
-use crate::module::Module;
+use crate::module::{Module, SymbolId};
 use crate::piece::Scope;
 use crate::symbol::Shape;
 use rustc_hash::FxHashSet;
 
-/// The debug descriptions that are attached to variables, as metadata numbers.
-pub(crate) fn attached<'a>(module: &Module<'a>, mut include: impl FnMut(usize) -> bool) -> FxHashSet<&'a str> {
-    let variables = module.symbols.iter().enumerate().filter(|(id, s)| s.shape == Shape::Variable && include(*id));
-    variables.flat_map(|(_, symbol)| lex::names_of(symbol.text, Kind::Metadata)).collect()
+/// The debug descriptions that are attached to the variables among `symbols`, as metadata numbers.
+pub(crate) fn attached<'a>(module: &Module<'a>, symbols: impl Iterator<Item = SymbolId>) -> FxHashSet<&'a str> {
+    let variables = symbols.map(|id| &module.symbols[id]).filter(|symbol| symbol.shape == Shape::Variable);
+    variables.flat_map(|symbol| lex::names_of(symbol.text, Kind::Metadata)).collect()
 }
 
 /// Rewrites `distinct !DICompileUnit(...)`. Only the home piece lists types, imports and macros, and `globals` keeps

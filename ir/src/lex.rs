@@ -26,18 +26,32 @@ pub(crate) struct Token<'a> {
 }
 
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    const IN_NAME: [bool; 256] = table_of(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$-");
-    IN_NAME[usize::from(byte)]
+    let is_letter = (byte | 0x20).wrapping_sub(b'a') < 26;
+    is_letter | is_digit(byte) | (byte == b'_') | (byte == b'.') | (byte == b'$') | (byte == b'-')
 }
 
-/// Looking a byte up is quicker than comparing it with several.
-const fn table_of(members: &[u8]) -> [bool; 256] {
-    let (mut table, mut at) = ([false; 256], 0);
-    while at < members.len() {
-        table[members[at] as usize] = true;
-        at += 1;
+fn is_digit(byte: u8) -> bool {
+    byte.wrapping_sub(b'0') < 10
+}
+
+/// The first index from `start` on whose byte `stops` accepts, or else the length. `stops` also gets the next byte, or
+/// 0 at the end. If it has no branch, the compiler makes vector instructions of it.
+#[inline(always)]
+fn seek(bytes: &[u8], start: usize, stops: impl Fn(u8, u8) -> bool) -> usize {
+    const WIDTH: usize = size_of::<u128>();
+    let mut at = start;
+    while let Some(window) = bytes[at..].first_chunk::<{ WIDTH + 1 }>() {
+        let found = std::array::from_fn(|place| 0_u8.wrapping_sub(u8::from(stops(window[place], window[place + 1]))));
+        match u128::from_le_bytes(found) {
+            0 => at += WIDTH,
+            found => return at + found.trailing_zeros() as usize / 8,
+        }
     }
-    table
+    (at..bytes.len()).find(|&at| stops(bytes[at], bytes.get(at + 1).copied().unwrap_or(0))).unwrap_or(bytes.len())
+}
+
+pub(crate) fn first_word(text: &str) -> &str {
+    &text[..seek(text.as_bytes(), 0, |byte, _| byte == b' ')]
 }
 
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
@@ -52,10 +66,6 @@ fn closing_quote(bytes: &[u8], open: usize) -> usize {
     memchr::memchr(b'"', &bytes[open + 1..]).map_or(bytes.len(), |offset| open + 1 + offset)
 }
 
-fn run_end(bytes: &[u8], start: usize, accept: impl Fn(u8) -> bool) -> usize {
-    start + bytes[start..].iter().take_while(|&&byte| accept(byte)).count()
-}
-
 /// Reads the bare or quoted name at `start`, and returns it with the index after it.
 pub(crate) fn name_at(text: &str, start: usize) -> (&str, usize) {
     let bytes = text.as_bytes();
@@ -63,45 +73,51 @@ pub(crate) fn name_at(text: &str, start: usize) -> (&str, usize) {
         let close = closing_quote(bytes, start);
         (&text[start + 1..close], (close + 1).min(bytes.len()))
     } else {
-        let end = run_end(bytes, start, is_name_byte);
+        let end = seek(bytes, start, |byte, _| !is_name_byte(byte));
         (&text[start..end], end)
     }
 }
 
-const STARTS_TOKEN: [bool; 256] = table_of(b"@%!#\";");
+fn may_start_token(byte: u8, next: u8) -> bool {
+    let is_local = (byte == b'%') & !is_digit(next);
+    is_local | (byte == b'@') | (byte == b'!') | (byte == b'#') | (byte == b'"') | (byte == b';')
+}
 
 pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
     let bytes = text.as_bytes();
     let mut at = 0;
     std::iter::from_fn(move || {
-        while let Some(offset) = bytes[at..].iter().position(|&byte| STARTS_TOKEN[usize::from(byte)]) {
-            let mut start = at + offset;
-            let byte = bytes[start];
+        loop {
+            let mut start = seek(bytes, at, may_start_token);
+            let byte = *bytes.get(start)?;
             at = start + 1;
             let numbered = || bytes.get(start + 1).is_some_and(u8::is_ascii_digit);
             let (kind, (name, end)) = match byte {
                 b'@' => (Kind::Global, name_at(text, at)),
-                b'%' if !numbered() => (Kind::Local, name_at(text, at)),
+                b'%' => (Kind::Local, name_at(text, at)),
                 b'!' | b'#' if numbered() => {
-                    let end = run_end(bytes, at, |byte| byte.is_ascii_digit());
+                    let end = seek(bytes, at, |byte, _| !is_digit(byte));
                     (if byte == b'!' { Kind::Metadata } else { Kind::Attributes }, (&text[at..end], end))
                 }
                 b'"' => (Kind::String, name_at(text, start)),
                 b';' => {
                     start = text[..start].trim_end_matches(' ').len();
-                    (Kind::Comment, ("", run_end(bytes, at, |byte| byte != b'\n')))
+                    (Kind::Comment, ("", seek(bytes, at, |byte, _| byte == b'\n')))
                 }
                 _ => continue,
             };
             at = end;
             return Some(Token { kind, name, span: start..end });
         }
-        None
     })
 }
 
 pub(crate) fn names_of(text: &str, kind: Kind) -> impl Iterator<Item = &str> {
     tokens(text).filter(move |token| token.kind == kind).map(|token| token.name)
+}
+
+fn is_bracket(byte: u8) -> bool {
+    (byte | 1 == b')') | (byte | 2 == b'>') | (byte | 0x20 == b'{') | (byte | 0x20 == b'}')
 }
 
 /// Splits at each `separator` outside strings and brackets. Parts are trimmed, and empty ones are left out.
@@ -112,16 +128,18 @@ pub(crate) fn split_outside(text: &str, separator: u8) -> impl Iterator<Item = &
         while at < bytes.len() {
             let start = at;
             let mut depth = 0_u32;
-            while at < bytes.len() && (depth > 0 || bytes[at] != separator) {
-                match bytes[at] {
-                    b'"' => at = closing_quote(bytes, at),
-                    b'(' | b'[' | b'{' | b'<' => depth += 1,
-                    b')' | b']' | b'}' | b'>' => depth = depth.saturating_sub(1),
-                    _ => {}
+            loop {
+                let ends_part = if depth == 0 { separator } else { b'"' };
+                at = seek(bytes, at, |byte, _| is_bracket(byte) | (byte == b'"') | (byte == ends_part));
+                match bytes.get(at) {
+                    Some(b'"') => at = closing_quote(bytes, at),
+                    Some(b'(' | b'[' | b'{' | b'<') => depth += 1,
+                    Some(b')' | b']' | b'}' | b'>') => depth = depth.saturating_sub(1),
+                    _ => break,
                 }
-                at += 1;
+                at = bytes.len().min(at + 1);
             }
-            let part = text[start..at.min(bytes.len())].trim();
+            let part = text[start..at].trim_ascii();
             at += 1;
             if !part.is_empty() {
                 return Some(part);
@@ -157,6 +175,9 @@ pub(crate) fn unescape(spelled: &str) -> Vec<u8> {
 
 /// The symbol that a name becomes in an object file. A leading `\01` only turns mangling off.
 pub(crate) fn linker_name(spelled: &str) -> String {
+    if !spelled.contains('\\') {
+        return spelled.to_owned();
+    }
     String::from_utf8_lossy(&unescape(spelled.strip_prefix("\\01").unwrap_or(spelled))).into_owned()
 }
 
@@ -184,6 +205,23 @@ mod tests {
     fn splitting_respects_brackets_and_strings() {
         let parts: Vec<_> = split_outside(r#"[2 x i8] c"(,", <{ i8, i8 }> undef, align 1"#, b',').collect();
         assert_eq!(parts, [r#"[2 x i8] c"(,""#, "<{ i8, i8 }> undef", "align 1"]);
+    }
+
+    #[test]
+    fn the_quick_tests_of_a_byte_agree_with_the_plain_ones() {
+        for byte in 0..=u8::MAX {
+            assert_eq!(is_name_byte(byte), byte.is_ascii_alphanumeric() || b"_.$-".contains(&byte));
+            assert_eq!(is_bracket(byte), b"()[]{}<>".contains(&byte));
+        }
+    }
+
+    #[test]
+    fn a_token_is_found_at_any_distance_from_either_end() {
+        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after))) {
+            let name = "n".repeat(after + 1);
+            let text = format!("{}%1 %{name}{}", " ".repeat(before), " ".repeat(after));
+            assert!(names_of(&text, Kind::Local).eq([&*name]), "{text:?}");
+        }
     }
 
     #[test]

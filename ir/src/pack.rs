@@ -21,6 +21,9 @@ const FEW: usize = 8;
 /// The distance grows in steps for a module whose runs would be too many.
 const LEAST_REACH: usize = 6;
 
+/// More than the text of most tiny groups.
+const USUAL_TEXT: usize = 64 << 10;
+
 pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     let is_tiny = |group: &Group| group.iter().all(|&id| graph.nodes[id].weight < TINY / group.len() as u64);
     if groups.iter().filter(|group| is_tiny(group)).count() <= FEW {
@@ -37,7 +40,7 @@ fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
 
 /// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs only time.
 fn fingerprint(graph: &Graph, group: &Group) -> u64 {
-    let (module, mut kept) = (graph.module, Vec::new());
+    let (module, mut kept) = (graph.module, Vec::with_capacity(USUAL_TEXT));
     for id in graph.reach(group.iter().copied(), |id| graph.nodes[id].role != Role::Single) {
         let (symbol, role) = (&module.symbols[id], graph.nodes[id].role);
         if matches!(role, Role::Declared | Role::Single | Role::Merged) {

@@ -1,5 +1,6 @@
 //! Prints a layout as canonical IR: only what it uses, with everything renumbered in order of first use.
 
+mod lists;
 mod names;
 mod rewrite;
 
@@ -10,9 +11,10 @@ use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Renames, Scope};
 use crate::refusal::{STRUCTOR_LISTS, SYMBOL_LISTS, USED_LISTS};
 use crate::runtime;
-use crate::symbol::{Linkage, Symbol};
+use crate::symbol::Linkage;
+use lists::SymbolList;
 use rewrite::Rewriter;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
 pub(crate) struct Printer<'a> {
@@ -23,19 +25,39 @@ pub(crate) struct Printer<'a> {
     /// Constructors and destructors.
     structors: FxHashSet<SymbolId>,
     variable_descriptions: FxHashSet<&'a str>,
+    /// The names that the host looks up.
+    looked_up: FxHashSet<&'a str>,
+    /// `llvm.used` and its twin, each with the type of its elements.
+    used_lists: Vec<(&'static str, &'a str, SymbolList<'a>)>,
+    metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(module: &'a Module<'a>, unit: UnitId, shared: &'a FxHashSet<SymbolId>) -> Self {
         let lists = STRUCTOR_LISTS.iter().filter_map(|name| module.by_name.get(name));
         let structors = lists.flat_map(|&id| module.references(module.symbols[id].rest())).collect();
-        Self { module, unit, shared, structors, variable_descriptions: debug_info::attached(module, |_| true) }
+        let used_list = |name| {
+            let (element_type, list) = SymbolList::of_array(module, name)?;
+            Some((name, element_type, list))
+        };
+        let metadata_lists = module.named_metadata.iter().filter(|(name, _)| SYMBOL_LISTS.contains(name));
+        Self {
+            module,
+            unit,
+            shared,
+            structors,
+            variable_descriptions: debug_info::attached(module, 0..module.symbols.len()),
+            looked_up: module.nodes_of("omp_offload.info").flat_map(|node| lex::names_of(node, Kind::String)).collect(),
+            used_lists: USED_LISTS.into_iter().filter_map(used_list).collect(),
+            metadata_lists: metadata_lists.map(|&(name, list)| (name, SymbolList::of_nodes(module, list))).collect(),
+        }
     }
 
     pub fn print(&self, layout: &Layout) -> Piece {
         let module = self.module;
         let (placeholders, mut symbols) = self.placeholders(layout);
-        let mut out = Rewriter::new(module, placeholders, layout.scope);
+        let size = layout.members.iter().map(|&(id, _)| module.symbols[id].text.len()).sum();
+        let mut out = Rewriter::new(module, placeholders, layout.scope, size);
         let held = layout.members.iter().filter(|(_, form)| !matches!(form, Form::Foreign { .. }));
         let held: FxHashSet<SymbolId> = held.map(|(id, _)| *id).collect();
 
@@ -78,7 +100,9 @@ impl<'a> Printer<'a> {
             (Form::Verbatim, _) if scope != Scope::Home || symbol.is_code() => symbol.text.into(),
             (Form::Verbatim, linkage) if linkage.is_local() && shared => symbol.relinked(visibility).into(),
             // Other pieces or the host may be its only users, and the optimiser cannot see them.
-            (Form::Verbatim, Linkage::LinkOnceOdr) if shared || !symbol.constant || self.is_looked_up(symbol) => {
+            (Form::Verbatim, Linkage::LinkOnceOdr)
+                if shared || !symbol.constant || self.looked_up.contains(symbol.name) =>
+            {
                 symbol.relinked(&format!("weak_odr {visibility}")).into()
             }
             (Form::Verbatim, Linkage::LinkOnce) if shared => symbol.relinked(&format!("weak {visibility}")).into(),
@@ -86,20 +110,10 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn is_looked_up(&self, symbol: &Symbol) -> bool {
-        self.module.nodes_of("omp_offload.info").any(|node| lex::names_of(node, Kind::String).any(|s| s == symbol.name))
-    }
-
-    /// `llvm.used` and its twin, with only the elements that this piece holds.
+    /// With only the elements that this piece holds.
     fn used_lists(&self, held: &FxHashSet<SymbolId>) -> impl Iterator<Item = String> {
-        let module = self.module;
-        USED_LISTS.iter().filter_map(move |name| {
-            let value = lex::split_outside(module.symbols[*module.by_name.get(name)?].rest(), b',').next()?;
-            let mut words = lex::split_outside(value, b' ').skip_while(|word| !word.starts_with('['));
-            let (_, element_type) = words.next()?.split_once(" x ")?;
-            let elements = words.next()?.strip_prefix('[')?.strip_suffix(']')?;
-            let mine = |element: &&str| module.references(element).all(|id| held.contains(&id));
-            let kept: Vec<&str> = lex::split_outside(elements, b',').filter(mine).collect();
+        self.used_lists.iter().filter_map(move |(name, element_type, list)| {
+            let kept = list.share(held);
             (!kept.is_empty()).then(|| {
                 let (count, kept) = (kept.len(), kept.join(", "));
                 format!("@{name} = appending global [{count} x {element_type} [{kept}], section \"llvm.metadata\"")
@@ -111,20 +125,15 @@ impl<'a> Printer<'a> {
         let module = self.module;
         let all_held = |node: &str| module.references(node).all(|id| held.contains(&id));
         for &(name, list) in module.named_metadata.iter().filter(|(name, _)| *name != "omp_offload.info") {
-            if !SYMBOL_LISTS.contains(&name) {
+            let Some(kept) = self.metadata_lists.get(name).map(|list| list.share(held)) else {
                 out.line(&format!("!{name} = {list}"));
                 continue;
-            }
-            let mine = |id: &&str| module.metadata.get(id).is_none_or(|node| all_held(node));
-            let kept: Vec<&str> = lex::names_of(list, Kind::Metadata).filter(mine).collect();
+            };
             if !kept.is_empty() {
                 out.line(&format!("!{name} = !{{!{}}}", kept.join(", !")));
             }
         }
-        let own = match self.variable_descriptions.is_empty() {
-            true => FxHashSet::default(),
-            false => debug_info::attached(module, |id| held.contains(&id)),
-        };
+        let own = debug_info::attached(module, held.iter().copied());
         let keep = |id: &str| own.contains(id) || scope == Scope::Home && !self.variable_descriptions.contains(id);
         out.metadata_nodes(|node| {
             if scope == Scope::Whole {

@@ -61,6 +61,8 @@ impl<'a> Printer<'a> {
 
     /// Spells a name as the NVPTX backend spells local ones.
     fn assembler_safe(&self, name: &str) -> String {
-        if self.module.is_nvptx() { name.replace(['.', '@', '<', '>'], "_$_") } else { name.to_owned() }
+        const UNSAFE: [char; 4] = ['.', '@', '<', '>'];
+        let has_any = UNSAFE.iter().any(|&sign| name.contains(sign));
+        if has_any && self.module.is_nvptx() { name.replace(UNSAFE, "_$_") } else { name.to_owned() }
     }
 }

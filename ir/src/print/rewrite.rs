@@ -41,13 +41,20 @@ pub(super) struct Rewriter<'a> {
 /// Inline assembly carries its offset in the source, which means nothing without that source.
 const SOURCE_OFFSET: &str = ", !srcloc ";
 
+fn write_number(out: &mut String, before: &str, sigil: char, number: usize) -> std::fmt::Result {
+    out.push_str(before);
+    out.push(sigil);
+    out.write_str(itoa::Buffer::new().format(number))
+}
+
 impl<'a> Rewriter<'a> {
-    pub fn new(module: &'a Module<'a>, placeholders: FxHashMap<&'a str, String>, scope: Scope) -> Self {
+    /// `size` is about how long the text will be.
+    pub fn new(module: &'a Module<'a>, placeholders: FxHashMap<&'a str, String>, scope: Scope, size: usize) -> Self {
         Self {
             module,
             placeholders,
             scope,
-            out: String::new(),
+            out: String::with_capacity(size),
             metadata: Numbering::default(),
             attributes: Numbering::default(),
             types: Numbering::default(),
@@ -74,11 +81,11 @@ impl<'a> Rewriter<'a> {
                 }
                 Kind::Metadata => {
                     let Some((id, _)) = module.metadata.get_key_value(token.name) else { continue };
-                    write!(self.out, "{before}!{}", self.metadata.of(id))
+                    write_number(&mut self.out, before, '!', self.metadata.of(id))
                 }
                 Kind::Attributes => {
                     let Some((id, _)) = module.attributes.get_key_value(token.name) else { continue };
-                    write!(self.out, "{before}#{}", self.attributes.of(id))
+                    write_number(&mut self.out, before, '#', self.attributes.of(id))
                 }
                 Kind::Global => {
                     let Some(name) = self.placeholders.get(token.name) else { continue };
@@ -87,7 +94,9 @@ impl<'a> Rewriter<'a> {
                 Kind::Local => {
                     let Some((name, _)) = module.types.get_key_value(token.name) else { continue };
                     let number = self.use_type(name);
-                    write!(self.out, "{before}%\"{}\"", self.type_names[number])
+                    [before, "%\"", &self.type_names[number], "\""]
+                        .into_iter()
+                        .try_for_each(|part| self.out.write_str(part))
                 }
                 Kind::String if is_metadata => {
                     let hidden = naming::hide_ids(token.name, &mut self.debug_ids);
@@ -138,7 +147,7 @@ impl<'a> Rewriter<'a> {
             next += 1;
         }
         // Types go first, since LLVM needs their sizes while it reads the rest.
-        let body = std::mem::take(&mut self.out);
+        let mut body = std::mem::take(&mut self.out);
         module.target.iter().for_each(|line| self.line(line));
         if self.scope == Scope::Whole {
             module.numbered_types.iter().for_each(|line| self.line(line));
@@ -150,6 +159,7 @@ impl<'a> Rewriter<'a> {
             self.line(definition);
             next += 1;
         }
-        (self.out + &body, self.debug_ids)
+        body.insert_str(0, &self.out);
+        (body, self.debug_ids)
     }
 }
