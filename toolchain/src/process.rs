@@ -13,6 +13,13 @@ const GRACE: Duration = Duration::from_millis(500);
 /// No tool has any use for these, so a child gets one only if its command sets it.
 const SECRETS: [&str; 2] = ["KFARM_TOKEN", "KFARM_AGENT_TOKEN"];
 
+/// Compilers make and free millions of small objects. With these settings glibc's heap grows in huge pages and keeps
+/// more freed chunks at hand, which saves a short run up to a tenth of its time. An older glibc ignores them.
+const HEAP_TUNING: (&str, &str) = (
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1024",
+);
+
 /// What LLVM, the C++ library, ptxas and the dynamic loader say when an allocation fails.
 const OUT_OF_MEMORY: &[&str] = &[
     "LLVM ERROR: out of memory",
@@ -51,6 +58,8 @@ pub enum RunError {
 impl Limits {
     /// Runs the command and collects what it prints.
     pub async fn run(self, command: &mut Command) -> Result<Finished, RunError> {
+        // The user's own settings stand, an empty list too.
+        command.envs(std::env::var_os(HEAP_TUNING.0).is_none().then_some(HEAP_TUNING));
         let finished =
             self.run_attached(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped())).await?;
         let stderr = String::from_utf8_lossy(&finished.stderr);
