@@ -22,6 +22,15 @@ pub(crate) fn is_explained(failure: &Failure) -> bool {
         || !complaint::overflows(&failure.diagnostics).is_empty()
 }
 
+/// Whether what failed alone is why the piece failed. Code without a kernel can be in any piece, so there the
+/// messages must agree.
+fn accounts_for(alone: &Failure, piece: &Failure) -> bool {
+    match alone.kernels.is_empty() && !piece.kernels.is_empty() {
+        true => complaint::first(&alone.diagnostics) == complaint::first(&piece.diagnostics),
+        false => alone.kernels.iter().all(|kernel| piece.kernels.contains(kernel)),
+    }
+}
+
 impl Blame<'_> {
     /// `module` is what the pieces were cut from, as LLVM prints it.
     pub async fn errors(&self, pieces: &[Failure], module: Option<&Program<'_>>) -> Vec<Message> {
@@ -51,8 +60,7 @@ impl Blame<'_> {
         let is_told = |own: &Failure| complaint::first(&own.diagnostics) + &own.place;
         let told: Vec<String> = guilty.iter().filter(|own| !own.kernels.is_empty()).map(is_told).collect();
         guilty.retain(|own| !own.kernels.is_empty() || !own.causes.is_empty() || !told.contains(&is_told(own)));
-        let is_settled =
-            |piece: &&Failure| guilty.iter().any(|own| own.kernels.iter().all(|kernel| piece.kernels.contains(kernel)));
+        let is_settled = |piece: &&Failure| guilty.iter().any(|own| accounts_for(own, piece));
         let unsettled = open.into_iter().filter(|piece| !is_settled(piece));
         messages.extend(guilty.iter().chain(unsettled).flat_map(|failure| self.describe(failure)));
         messages
@@ -109,5 +117,22 @@ impl Blame<'_> {
             }
         }
         vec![message]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guilty_export_hides_no_other_failure() {
+        let failure = |kernels: &[&str], said: &str| Failure {
+            kernels: kernels.iter().map(|&kernel| kernel.to_owned()).collect(),
+            diagnostics: format!("fatal error: error in backend: {said}"),
+            ..Failure::default()
+        };
+        let (export, group) = (failure(&[], "one"), failure(&["a", "b"], "two"));
+        assert!(!accounts_for(&export, &group) && !accounts_for(&failure(&["c"], "two"), &group));
+        assert!(accounts_for(&export, &failure(&["a"], "one")) && accounts_for(&failure(&["a"], "one"), &group));
     }
 }
