@@ -21,4 +21,4 @@ pub use memory::Memory;
 pub use remote::{Course, Remote};
 pub use serve::{Agent, Blobs};
 pub use tools::{ToolKind, Tools};
-pub use workdir::{exit_failure, run_failure, scratch_folder, span_name};
+pub use workdir::{BACKEND_FLAGS, exit_failure, run_failure, scratch_folder, span_name};

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 /// What every backend is given in place of the flags that depend on the user's folder and terminal.
-pub(crate) const BACKEND_FLAGS: [&str; 3] = ["-cc1", "-fdebug-compilation-dir=.", "-fcolor-diagnostics"];
+pub const BACKEND_FLAGS: [&str; 3] = ["-cc1", "-fdebug-compilation-dir=.", "-fcolor-diagnostics"];
 
 /// Diagnostics travel in messages, and through Redis.
 const LONGEST_DIAGNOSTICS: usize = 4 << 20;

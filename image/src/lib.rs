@@ -15,7 +15,7 @@ pub use containers::{BITCODE_MAGIC, Contents, contents};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use package::{Image, pack, unpack};
 pub use resources::{KernelResources, Resources, resources};
-pub use symbols::{Symbols, is_relocatable, rename, replace_in_debug_info, symbols};
+pub use symbols::{Symbols, edit_contents, is_relocatable, rename, replace_in_debug_info, symbols};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum Error {

@@ -65,6 +65,18 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
     Ok(out)
 }
 
+/// Passes the bytes of each section of code or data through `edit`.
+pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), Error> {
+    let elf = Elf::parse(image)?;
+    let mut spans = Vec::new();
+    for section in elf.sections.iter().filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS) {
+        let contents = section.data(ENDIAN, &*image)?;
+        spans.extend((!contents.is_empty()).then(|| (elf.offset_of(contents), contents.len())));
+    }
+    spans.into_iter().for_each(|(start, length)| edit(&mut image[start..][..length]));
+    Ok(())
+}
+
 /// Overwrites each `old` in the debug sections with `new`.
 pub fn replace_in_debug_info(image: &mut [u8], old: &str, new: &str) -> Result<(), Error> {
     if old.len() != new.len() {

@@ -4,6 +4,7 @@
 //! verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file, process or cache.
 #![forbid(unsafe_code)]
 
+mod aliases;
 mod assembly;
 mod body;
 mod closed;
@@ -27,6 +28,7 @@ mod split;
 mod symbol;
 mod types;
 
+pub use aliases::Aliases;
 pub use assembly::{assembly_reads_files, may_include_a_file};
 pub use closed::{anchor, close};
 pub use construct::Construct;

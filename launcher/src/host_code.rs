@@ -3,6 +3,7 @@
 use crate::assemble::result_of;
 use crate::stop::Stop;
 use crate::unit::UnitCompile;
+use kfarm_ir::Aliases;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, ActionResult, HostBackend, Origin, Outcome, Pass};
 use std::ffi::OsString;
@@ -56,11 +57,12 @@ impl UnitCompile<'_> {
         Ok(Some(HostCode { outcome: self.farm.execute(action, weight).await??, split_debug: None }))
     }
 
-    /// The object with the package in it.
+    /// The object with the package in it, and with its kernels' real names.
     pub(crate) async fn embed(
         &self,
         host: &Pass,
         early: Option<HostCode>,
+        aliases: &Aliases<'_>,
         package: &[u8],
     ) -> Result<(Vec<u8>, HostCode), Stop> {
         let has_stub = early.is_some();
@@ -69,10 +71,13 @@ impl UnitCompile<'_> {
             None => self.host_code_in_place(host, package).await?,
         };
         let object = self.farm.store().blob(result_of(Some(&code.outcome))?.output.as_ref()).await?;
-        Ok((
-            if has_stub { kfarm_image::embed(&object, package).map_err(Stop::unreadable)? } else { object.into() },
-            code,
-        ))
+        if !has_stub {
+            return Ok((object.into(), code));
+        }
+        // A string table lets one name end another, so only data is overwritten in place.
+        let mut object = kfarm_image::rename(&object, |name| aliases.restored(name)).map_err(Stop::unreadable)?;
+        kfarm_image::edit_contents(&mut object, |bytes| aliases.restore(bytes)).map_err(Stop::unreadable)?;
+        Ok((kfarm_image::embed(&object, package).map_err(Stop::unreadable)?, code))
     }
 
     async fn host_code_in_place(&self, host: &Pass, package: &[u8]) -> Result<HostCode, Stop> {
@@ -84,7 +89,7 @@ impl UnitCompile<'_> {
         let mut embed = OsString::from("-fembed-offload-object=");
         embed.push(&embedded);
         let mut command = Command::new(&self.unit.clang);
-        command.args(["-cc1", "-fdebug-compilation-dir=.", "-fcolor-diagnostics"]).args(&self.unit.backend_flags);
+        command.args(kfarm_agent::BACKEND_FLAGS).args(&self.unit.backend_flags);
         command.args(&self.unit.in_place_flags).args(self.output_flags(folder.path())).arg(embed);
         command.arg("-o").arg(&object).args(["-x", "ir"]).arg(&module);
         let finished = self.session.capture("the host backend", &mut command).await?;

@@ -14,6 +14,7 @@ use crate::trace;
 use futures::future::{Either, MaybeDone, OptionFuture, maybe_done, select, try_join_all};
 use kfarm_agent::facts::Start;
 use kfarm_agent::frontends::{Frontends, Source};
+use kfarm_ir::Aliases;
 use kfarm_proto::{Digest, Facts, FrontendsResult, Identity, ModuleResult, ObjectReport, Origin, Outcome, Pass};
 use kfarm_telemetry::names::ARCHITECTURE;
 use kfarm_toolchain::Unit;
@@ -222,12 +223,14 @@ impl UnitCompile<'_> {
             images.extend(self.images(device, module, &front.entries).await?);
             report.kernels.extend(record::describe(module, device.architecture(), &files));
         }
-        let (object, code) = self.embed(host, early, &kfarm_image::pack(&images)).await?;
+        let aliases = Aliases::of(&front.entries);
+        let (object, code) = self.embed(host, early, &aliases, &kfarm_image::pack(&images)).await?;
         drop(embedding);
         trace::note_kernels(&report.kernels, &modules);
         let key = record::key(&images);
         record::keep(self.session.shelf.as_ref(), &key, &report).await;
-        let mut diagnostics = self.diagnostics(merged(passes()), &modules, &code.outcome)?;
+        let of_host = aliases.restored(&result_of(Some(&code.outcome))?.diagnostics);
+        let mut diagnostics = self.diagnostics(merged(passes()), &modules, &of_host)?;
         diagnostics.extend(self.remarks(&modules, &files).await.bytes());
         let mut tally = Tally::of_compile(&self.unit.source, Some(&code.outcome), &modules);
         tally.kernels = report.kernels;
@@ -248,7 +251,7 @@ impl UnitCompile<'_> {
     }
 
     /// Adds the backends' warnings, which are stored with colour, to the frontends'.
-    fn diagnostics(&self, mut merger: Merger, modules: &[ModuleResult], host: &Outcome) -> Result<Vec<u8>, Stop> {
+    fn diagnostics(&self, mut merger: Merger, modules: &[ModuleResult], host: &str) -> Result<Vec<u8>, Stop> {
         let mut add = |text: &str| match self.has_colour() {
             true => merger.add(text.as_bytes()),
             false => merger.add(&diagnostics::without_colour(text.as_bytes())),
@@ -256,7 +259,7 @@ impl UnitCompile<'_> {
         for piece in modules.iter().flat_map(|module| &module.pieces) {
             add(&assemble::restorer(piece)(&result_of(piece.outcome.as_ref())?.diagnostics));
         }
-        add(&result_of(Some(host))?.diagnostics);
+        add(host);
         Ok(merger.finish())
     }
 }

@@ -20,6 +20,9 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// Raise this when the same action would give a different output, as when the agent's command lines change.
 pub const ACTION_FORMAT: u32 = 1;
 
+/// Raise this when a device frontend would give another module, so that a farm's manifest forgets the old ones.
+const DEVICE_PASS_RULES: u64 = 1;
+
 impl Action {
     pub fn new(toolchain: Toolchain, kind: action::Kind) -> Self {
         Self { format: ACTION_FORMAT, toolchain: Some(toolchain), kind: Some(kind) }
@@ -54,7 +57,8 @@ impl Action {
     pub fn manifest_key(&self) -> Option<Digest> {
         let Some(action::Kind::Frontends(job)) = &self.kind else { return None };
         let inside = std::path::Path::new(&job.folder).strip_prefix(&job.base).ok()?.to_str()?.to_owned();
-        let job = Frontends { nonce: 0, folder: inside, base: String::new(), ..job.clone() };
+        let nonce = if job.passes.len() > 1 { DEVICE_PASS_RULES } else { 0 };
+        let job = Frontends { nonce, folder: inside, base: String::new(), ..job.clone() };
         Some(Self { kind: Some(action::Kind::Frontends(job)), ..self.clone() }.digest())
     }
 

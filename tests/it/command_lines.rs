@@ -54,16 +54,16 @@ fn flags_for_one_side_agree_with_stock() {
 fn host_lto_split_debug_info_and_saved_files_keep_the_kernels() {
     let sandbox = compiled();
     let kernels = |program: &str| sandbox.run(&format!("kfarm kernels {program} | cut -d' ' -f2- | wc -l"));
-    for flags in ["-flto", "-flto=thin", "-g -gsplit-dwarf", "-save-temps"] {
+    for flags in ["-flto", "-flto=thin", "-g -gsplit-dwarf", "-flto -g -gsplit-dwarf", "-save-temps"] {
         let build = format!("kfarm clang {PLAIN} {CUDA} {flags}");
         sandbox.run(&format!("{build} -c two-kernels.c; cp two-kernels.o first.o; rm -f *.dwo; {build} -c two-kernels.c; {build} -fuse-ld=lld two-kernels.o"));
         assert!(sandbox.read("first.o") == sandbox.read("two-kernels.o") && kernels("a.out") == "3\n", "{flags}");
         assert_eq!(sandbox.read("two-kernels.o").starts_with(b"BC"), flags.starts_with("-flto"));
-        if flags.contains("split") {
+        if flags == "-g -gsplit-dwarf" {
             assert!(sandbox.run("llvm-dwarfdump two-kernels.dwo").contains("(\"main\")"));
         }
     }
-    assert_eq!(sandbox.stats()["source_hits"], 5);
+    assert_eq!(sandbox.stats()["source_hits"], 6);
     assert!(image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"));
     assert!(sandbox.text("two-kernels-openmp-nvptx64-nvidia-cuda-sm_80.s").contains(".entry"));
     sandbox.run("kfarm clang $CPU -O2 -flto -fuse-ld=lld two-kernels.c; ./a.out");

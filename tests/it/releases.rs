@@ -1,4 +1,4 @@
-//! Each release of clang with each of CUDA, as far as a device runtime can be had. `docs/toolchains.md` has the table.
+//! Each release of clang with each of CUDA, as far as a device runtime can be had. `docs/setup.md` has the table.
 
 use crate::sandbox::Sandbox;
 use crate::toolchain::{cuda, llvm_prefix, unpacked};
@@ -29,6 +29,8 @@ fn on_a_gpu(release: u32, cuda: PathBuf) {
         "{} kfarm {build} *.cpp; kfarm verify -- {build} -c main.cpp; kfarm {build} fence.cc -o fence",
         environment(release)
     ));
+    sandbox.write("none.cc", "#include <complex>\nint none;");
+    sandbox.run(&format!("{} kfarm verify -- {build} -c none.cc", environment(release)));
     assert!(sandbox.stats()["repairs"]["fence"] == 1 && sandbox.stats()["whole_modules"] == serde_json::json!({}));
     assert_eq!(sandbox.run("kfarm kernels fence").lines().count(), 4);
 }

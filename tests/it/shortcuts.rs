@@ -66,7 +66,9 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
             true,
         ),
         ("#ifdef __CUDA_ARCH__\n#include \"only-gpu.h\"\n#endif", false),
-        ("#include <complex>", false),
+        ("#include <vector>\n#include <complex>\nauto f(std::complex<double> z) { return z * z / 3.0; }", true),
+        ("#pragma STDC FP_CONTRACT OFF\n#include <complex>", false),
+        ("#include <complex>\nextern \"C\" double __nv_logb(double x) { return x; }", false),
         ("#pragma omp requires unified_shared_memory", false),
     ];
     for (source, is_skipped) in cases {
@@ -74,7 +76,7 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
         sandbox.write("a.cpp", format!("{source}\n#ifdef __CUDA_ARCH__\nint none() {{}}\n#endif"));
         sandbox.run("kfarm verify -- clang++ $GPU -O2 -c a.cpp");
         assert_eq!(sandbox.run("kfarm clang++ $GPU -O2 -g -MD -c a.cpp 2>&1").is_empty(), is_skipped, "{source}");
-        assert_eq!(sandbox.text("a.d").contains("gpu-macros.h"), is_skipped);
+        assert_eq!(sandbox.text("a.d").contains("gpu-macros.h"), source.contains("gpu-macros.h"));
     }
     sandbox.write("a.cpp", "#ifdef __CUDA_ARCH__\n#warning for the GPU\n#endif");
     assert!(sandbox.run("kfarm clang++ $GPU -c a.cpp 2>&1").contains("warning: for the GPU"));
@@ -84,6 +86,63 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
         0,
         "such files share one module"
     );
+}
+
+#[test]
+fn a_file_with_only_clangs_complex_arithmetic_gives_stocks_device_code() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cpp", "#include <complex>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif");
+    sandbox.write("b.c", "#include <complex.h>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif");
+    for flags in ["a.cpp -O2 -ffast-math", "a.cpp -O2 -ffp-contract=off -fvisibility=hidden", "b.c -O1"] {
+        assert_eq!(sandbox.run(&format!("kfarm clang $GPU -c {flags} -o ours.o 2>&1")), "", "{flags}");
+        let ours = sandbox.take_ptx();
+        sandbox.run(&format!("clang $GPU -w -c {flags} -o theirs.o"));
+        let theirs = kfarm_toolchain::ptx::order_variables(&sandbox.take_ptx()[0]);
+        assert!(ours == [theirs] && ours[0].contains("__divdc3"), "{flags}");
+    }
+    for flags in ["-g", "-g -fdebug-macro"] {
+        let compile = format!("KFARM_DIR=$(mktemp -d) kfarm clang $GPU -O1 -w {flags} -c a.cpp");
+        sandbox.run(&format!("{compile} -o first.o; {compile}; cmp first.o a.o"));
+    }
+}
+
+#[test]
+fn a_file_without_kernels_keeps_the_device_runtimes_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("none.c", "int none;");
+    sandbox.write("export.c", "int omp_get_level(void);\n#pragma omp declare target\nint f(void) { return omp_get_level(); }\n#pragma omp end declare target");
+    for source in ["none.c", "export.c"] {
+        let [ours, theirs] = ["kfarm", ""].map(|launcher| {
+            sandbox.run(&format!("{launcher} clang $GPU -O2 -fopenmp-assume-no-thread-state -c {source}"));
+            kfarm_toolchain::ptx::order_variables(&sandbox.take_ptx()[0])
+        });
+        assert!(ours == theirs && ours.contains("__omp_rtl_assume_no_thread_state = 1;"), "{ours}\n{theirs}");
+    }
+}
+
+#[test]
+fn an_edit_that_leaves_the_hosts_code_alone_reuses_its_object() {
+    // `x_l0` ends the alias of the kernel in `x`, so the string table has one copy of both.
+    let source = "int x_l0(void) { return 40; }\nint x(void) {\n  int a = x_l0();\n#pragma omp target map(a)\n  a += 2;\n  return a;\n}\n\
+                  int main(void) { return x(); }\n";
+    let cases = [
+        ("", format!("// A comment.\n{source}"), 42, 1),
+        ("-ffunction-sections -fdata-sections", format!("\n{source}"), 42, 1),
+        ("", source.replace("+= 2", "+= 3"), 43, 0),
+        ("-fopenmp-offload-mandatory", format!("\n{}", source.replace("+= 2", "+= 3")), 43, 1),
+        ("-g", format!("\n{source}"), 42, 0),
+    ];
+    for (flags, edited, status, host_hits) in cases {
+        let (sandbox, compile) = (Sandbox::new(), format!("kfarm clang $CPU -O2 {flags} -c a.c"));
+        for text in [source, &edited] {
+            sandbox.write("a.c", text);
+            sandbox.run(&compile);
+        }
+        sandbox.run(&format!("KFARM_DIR=fresh {compile} -o fresh.o; cmp a.o fresh.o; clang $CPU a.o"));
+        assert_eq!((sandbox.try_run("./a.out").status, &sandbox.stats()["host_hits"]), (status, &host_hits.into()));
+        let symbols = sandbox.run("llvm-nm a.o");
+        assert!(symbols.contains(" T x_l0\n") && !symbols.contains("kfarm_no"), "{symbols}");
+    }
 }
 
 /// The table that was used is assembled before the host frontend ends only if it was guessed.

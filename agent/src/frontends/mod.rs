@@ -4,6 +4,7 @@ mod directives;
 mod file_ids;
 mod job;
 mod passes;
+mod short_pass;
 mod source;
 
 pub use job::check_flags;

@@ -2,13 +2,13 @@
 //!
 //! They match kernels by the source's inode, so they run on one machine, in the user's working folder.
 
+use super::file_ids;
 use super::source::Source;
-use super::{directives, file_ids};
 use crate::facts::{self, Start};
 use crate::workdir::{disk_failure, exit_failure, run_failure, span_name};
 use futures::future::{join_all, try_join_all};
 use kfarm_cache::Store;
-use kfarm_ir::{HostModule, Naming};
+use kfarm_ir::{Aliases, HostModule, Naming};
 use kfarm_proto::{Facts, Failure, FailureKind, FrontendsResult, Pass};
 use kfarm_toolchain::depfile::{self, PASS_TARGET};
 use kfarm_toolchain::flags::Inputs;
@@ -18,6 +18,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
+
+/// The magic number, and a module block that ends at once.
+const EMPTY_BITCODE: &[u8] = b"BC\xC0\xDE\x21\x0C\0\0\x01\0\0\0\0\0\0\0";
 
 pub struct Frontends<'a> {
     pub source: Source,
@@ -66,11 +69,11 @@ fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
 }
 
 impl Frontends<'_> {
-    fn file(&self, pass: usize, extension: &str) -> PathBuf {
+    pub(super) fn file(&self, pass: usize, extension: &str) -> PathBuf {
         self.scratch.join(format!("pass{pass}.{extension}"))
     }
 
-    fn cc1(&self) -> Result<Command, Failure> {
+    pub(super) fn cc1(&self) -> Result<Command, Failure> {
         let mut command = Command::new(&self.source.clang);
         command.arg("-cc1").current_dir(&self.source.folder);
         if let Some(readable) = &self.readable {
@@ -79,7 +82,7 @@ impl Frontends<'_> {
         Ok(command)
     }
 
-    async fn run(&self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+    pub(super) async fn run(&self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
         let _slot = self.slots.acquire().await;
         kfarm_telemetry::work(span_name(stage), self.limits.run(command))
             .await
@@ -87,7 +90,7 @@ impl Frontends<'_> {
     }
 
     /// The pass without its output, and that output unless the source has an error.
-    async fn pass(&self, number: usize, action: &[OsString]) -> Result<(Pass, Option<Vec<u8>>), Failure> {
+    pub(super) async fn pass(&self, number: usize, action: &[OsString]) -> Result<(Pass, Option<Vec<u8>>), Failure> {
         let stage = match number {
             _ if action.first().is_some_and(|first| first == "-E") => "the preprocessor",
             0 => "the host frontend",
@@ -115,7 +118,7 @@ impl Frontends<'_> {
     }
 
     /// The paths that a finished pass's headers may have, system headers included.
-    fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
+    pub(super) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
         Ok(depfile::graph_paths(&fs::read(self.file(pass, "dot")).map_err(disk_failure)?))
     }
 
@@ -170,8 +173,10 @@ impl Frontends<'_> {
         let Some(text) = output.map(module_text).transpose()? else { return Ok((pass, None)) };
         let module = HostModule::parse(&text).map_err(Failure::invalid)?;
         let (naming, files) = file_ids::naming(&module, &self.source, &self.included(0)?);
-        pass.output = Some(self.store.put_blob(naming.apply(module.text()).into()).await?);
-        let entries = module.entries().iter().map(|entry| naming.apply(entry)).collect();
+        let entries: Vec<String> = module.entries().iter().map(|entry| naming.apply(entry)).collect();
+        let named = naming.apply(module.text());
+        let output = if self.source.aliases { Aliases::of(&entries).hide(named) } else { named };
+        pass.output = Some(self.store.put_blob(output.into()).await?);
         let file = |entry: &String| Naming::inode_of(entry).and_then(|inode| files.get(&inode)).cloned();
         let entry_files = module.entries().iter().map(|entry| file(entry).unwrap_or_default()).collect();
         Ok((
@@ -180,26 +185,30 @@ impl Frontends<'_> {
         ))
     }
 
-    /// The flags that tell a device frontend which kernels the host module has. It reads them from bitcode.
-    async fn table_flags(&self, table: &str) -> Result<[OsString; 2], Failure> {
+    async fn assemble_table(&self, table: &str, bitcode: &Path) -> Result<(), Failure> {
         const STAGE: &str = "the assembly of the host's offload table";
-        let (text, bitcode) = (self.scratch.join("table.ll"), self.scratch.join("table.bc"));
+        let text = self.scratch.join("table.ll");
         fs::write(&text, table).map_err(disk_failure)?;
         let mut command = self.cc1()?;
-        command.args(["-w", "-emit-llvm-bc", "-disable-llvm-passes", "-o"]).arg(&bitcode).args(["-x", "ir"]).arg(&text);
+        command.args(["-w", "-emit-llvm-bc", "-disable-llvm-passes", "-o"]).arg(bitcode).args(["-x", "ir"]).arg(&text);
         let finished = self.run(STAGE, &mut command).await?;
-        match finished.status.success() {
-            true => Ok(["-fopenmp-host-ir-file-path".into(), bitcode.into()]),
-            false => Err(failed(STAGE, &finished)),
+        if finished.status.success() { Ok(()) } else { Err(failed(STAGE, &finished)) }
+    }
+
+    /// What makes a device frontend give its module, for a host module with this table.
+    pub(super) async fn to_device_ir(&self, table: Option<&str>) -> Result<Vec<OsString>, Failure> {
+        let bitcode = self.scratch.join("table.bc");
+        match table {
+            Some(table) => self.assemble_table(table, &bitcode).await?,
+            // Without any host module, clang leaves the device runtime's settings out.
+            None => fs::write(&bitcode, EMPTY_BITCODE).map_err(disk_failure)?,
         }
+        Ok([Self::to_ir(), vec!["-fopenmp-host-ir-file-path".into(), bitcode.into()]].concat())
     }
 
     /// The device passes, for a host module with this table.
     pub async fn unnamed_devices(&self, table: Option<&str>) -> Result<Unnamed, Failure> {
-        let mut action = Self::to_ir();
-        if let Some(table) = table {
-            action.extend(self.table_flags(table).await?);
-        }
+        let action = self.to_device_ir(table).await?;
         try_join_all((1..self.source.passes.len()).map(|number| self.pass(number, &action))).await.map(Unnamed)
     }
 
@@ -214,36 +223,11 @@ impl Frontends<'_> {
         Ok(named)
     }
 
-    /// Whether the files that the host pass read show no sign of device code.
-    fn may_lack_device_code(&self) -> Result<bool, Failure> {
-        let (Source { folder, path, passes, .. }, inputs) = (&self.source, Inputs::of(&self.source.passes));
-        let is_clangs = |file: &PathBuf| inputs.resources.iter().any(|own| file.starts_with(own));
-        let mut files = [path.clone()].into_iter().chain(self.included(0)?).filter(|file| !is_clangs(file));
-        let has_sign = |file: PathBuf| {
-            facts::text_of(&folder.join(file)).is_some_and(|text| directives::looks_like_device_code(&text))
-        };
-        Ok(!passes.iter().flatten().any(|flag| flag == "-include-pch") && !files.any(has_sign))
-    }
-
-    /// A device pass from the preprocessor alone, with the module of an empty source. `None` if that is not the same.
-    async fn empty_pass(&self, number: usize) -> Option<(Pass, Option<Vec<u8>>)> {
-        let (pass, text) = self.pass(number, &["-E".into(), "-P".into()]).await.ok()?;
-        (pass.diagnostics.is_empty() && !directives::has_device_directive(&text?)).then_some(())?;
-        let flags = &self.source.passes[number];
-        let is_forced =
-            |at: usize| flags[at.saturating_sub(1)..=at].iter().any(|word| word == "-include" || word == "-imacros");
-        let mut command = self.cc1().ok()?;
-        command.args((0..flags.len()).filter(|&at| !is_forced(at)).map(|at| &flags[at])).args(Self::to_ir());
-        command.args(["-w", "-o", "-", "-x", self.source.language.name(), "/dev/null"]);
-        let finished =
-            self.run("the device frontend", &mut command).await.ok().filter(|finished| finished.status.success())?;
-        Some((pass, Some(finished.stdout)))
-    }
-
     pub async fn devices(&self, host: &Host) -> Result<Vec<Pass>, Failure> {
         if host.table.is_none() && self.source.passes.len() > 1 && self.may_lack_device_code()? {
-            let empty = join_all((1..self.source.passes.len()).map(|number| self.empty_pass(number))).await;
-            if let Some(passes) = empty.into_iter().collect() {
+            let action = self.to_device_ir(None).await?;
+            let short = join_all((1..self.source.passes.len()).map(|number| self.short_pass(number, &action))).await;
+            if let Some(passes) = short.into_iter().collect() {
                 return self.name(host, Unnamed(passes)).await;
             }
         }

@@ -18,6 +18,8 @@ pub struct Source {
     pub depfile: bool,
     /// As `Frontends.base`.
     pub base: Option<PathBuf>,
+    /// As `Frontends.aliases`.
+    pub aliases: bool,
 }
 
 pub fn language(language: Language) -> kfarm_proto::Language {
@@ -44,6 +46,8 @@ impl Source {
             passes: passes.map(flags).collect(),
             depfile: true,
             base: unit.base.clone(),
+            // Only a cached backend gains by them.
+            aliases: !unit.devices.is_empty() && !unit.compiles_in_place(),
         }
     }
 
@@ -60,6 +64,7 @@ impl Source {
             passes: job.passes.iter().map(|pass| pass.flags.iter().map(Into::into).collect()).collect(),
             depfile: job.depfile,
             base: Some(&job.base).filter(|base| !base.is_empty()).map(Into::into),
+            aliases: job.aliases,
         })
     }
 
@@ -75,6 +80,7 @@ impl Source {
             passes: self.passes.iter().map(pass).collect::<Option<_>>()?,
             depfile: self.depfile,
             base: self.base.as_deref().map_or(Some(""), Path::to_str)?.to_owned(),
+            aliases: self.aliases,
             ..Frontends::default()
         })
     }

@@ -83,6 +83,11 @@ impl<'a> Program<'a> {
         self.module.symbols.iter().enumerate()
     }
 
+    /// Of all that it defines or declares.
+    pub fn names(&self) -> Vec<String> {
+        self.symbols().map(|(id, _)| self.name(id)).collect()
+    }
+
     pub fn defines(&self, name: &str) -> bool {
         self.find(name).is_some_and(|id| self.module.symbols[id].defined)
     }
