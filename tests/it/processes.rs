@@ -29,6 +29,16 @@ fn most_at_once(sandbox: &Sandbox, script: &str) -> usize {
 }
 
 #[test]
+fn tools_get_heap_settings_unless_the_user_has_some() {
+    let sandbox = with_kernels(1);
+    sandbox.write("before-ptxas", "echo \"$GLIBC_TUNABLES\" >> $SANDBOX/seen");
+    let compile = "kfarm clang $GPU -O1 -c a.c";
+    sandbox.run(&format!("{compile} -DSALT=1; GLIBC_TUNABLES=glibc.malloc.perturb=0 {compile} -DSALT=2"));
+    let seen = sandbox.text("seen");
+    assert!(seen.starts_with("glibc.malloc.hugetlb=1:") && seen.ends_with("\nglibc.malloc.perturb=0\n"), "{seen}");
+}
+
+#[test]
 fn pieces_run_at_the_same_time() {
     let sandbox = with_kernels(3);
     let meet = "touch $SANDBOX/met.$$; until [ $(ls $SANDBOX/met.* | wc -l) = 3 ]; do sleep 0.01; done";

@@ -1,7 +1,7 @@
 //! What version 1 of each format holds must open in every later release. The files in `tests/stored` never change.
 
 use crate::sandbox::Sandbox;
-use kfarm_cache::{Shelf, Store};
+use kfarm_cache::{Area, Shelf, Store};
 use kfarm_proto::*;
 
 fn action() -> Action {
@@ -33,6 +33,68 @@ async fn a_result_is_found_under_its_key() {
     let result = store.result(&action().digest()).await.unwrap();
     assert_eq!((result.millis, result.diagnostics.as_str()), (1500, "warning: kept"));
     assert_eq!(store.blob(result.output.as_ref()).await.unwrap(), "image");
+}
+
+/// Each field has a value of its own, so that one whose number changes is seen.
+#[tokio::test]
+async fn every_kind_of_record_opens_whole() {
+    let sandbox = Sandbox::with("tests/stored");
+    let (shelf, key) = (Shelf::in_folder(&sandbox.path("cache")), Digest::of(b"key"));
+    let digest = |text: &str| Some(Digest::of(text.as_bytes()));
+    macro_rules! holds {
+        ($area:ident, $record:expr) => {
+            assert_eq!(shelf.read_record(Area::$area, &key).await, Some($record));
+        };
+    }
+    let entry = ManifestEntry {
+        facts: digest("facts"),
+        identity: digest("identity"),
+        object: digest("object"),
+        split_debug: digest("dwo"),
+        depfiles: vec!["a.o: a.c".into()],
+        lists_system_headers: true,
+        diagnostics: "warning".into(),
+        report: digest("report"),
+        kernels: 3,
+        pieces: 2,
+        millis: 1500,
+    };
+    let memo = DriverMemo {
+        stamps: vec![FileFact { path: "clang".into(), stamp: 7, ..FileFact::default() }],
+        diagnostics: "warning".into(),
+        identity: digest("identity"),
+        source: "a.c".into(),
+        object: "a.o".into(),
+        split_debug: "a.dwo".into(),
+        depfile: "a.d".into(),
+        depfile_targets: vec!["target".into()],
+        depfile_is_phony: true,
+        lists_system_headers: false,
+    };
+    let kernel = KernelReport {
+        usage: Some(KernelUsage { name: "kernel".into(), registers: 21, ..KernelUsage::default() }),
+        architecture: "sm_80".into(),
+        file: "a.c".into(),
+        millis: 300,
+        piece_kernels: 2,
+        repairs: vec!["fence".into()],
+    };
+    let compile = LastCompile {
+        identity: digest("identity"),
+        facts: digest("facts"),
+        object: digest("object"),
+        was_hit: true,
+        reasons: vec!["a.c changed".into()],
+    };
+    let frontends = Frontends { folder: "/build".into(), source: "a.c".into(), ..Frontends::default() };
+    let result = ActionResult { output: digest("frontends"), ..ActionResult::default() };
+    holds!(Manifests, Manifest { entries: vec![entry] });
+    holds!(Drivers, memo);
+    holds!(Objects, ObjectReport { frontends: Some(frontends), kernels: vec![kernel] });
+    holds!(Compiles, compile);
+    holds!(Frontends, KnownFrontends { results: vec![result] });
+    holds!(Tables, LastTable { table: "table".into(), device: 1, inode: 2, lines: vec![3] });
+    holds!(Tools, Digest::of(b"clang"));
 }
 
 #[test]
