@@ -92,7 +92,9 @@ impl Sandbox {
         let kfarm = Path::new(env!("CARGO_BIN_EXE_kfarm")).parent().unwrap();
         let libraries = llvm_bin().join("../lib");
         let (root, cuda) = (self.0.path().display(), cuda());
-        let mut command = Command::new(tool("bash"));
+        // Under `nohup` or `&` some signals are ignored, and kfarm would leave them so.
+        let mut command = Command::new(tool("env"));
+        command.arg("--default-signal").arg(tool("bash"));
         command.args(["-c", &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600\n{script}")]);
         command.env_clear().current_dir(self.0.path()).stdin(Stdio::null());
         let path = format!("{}:{}:{}", kfarm.display(), llvm_bin().display(), std::env::var("PATH").unwrap());
