@@ -15,6 +15,7 @@ mod workloads;
 
 use clap::Parser;
 use std::path::PathBuf;
+use std::process::ExitCode;
 use tools::{Machine, Tool};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -42,8 +43,14 @@ struct Arguments {
     bench: bool,
 }
 
-fn main() -> Result {
-    let arguments = Arguments::parse();
+/// A `main` that returned the error would print a compiler's messages as one escaped line.
+fn main() -> ExitCode {
+    compare(Arguments::parse())
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn compare(arguments: Arguments) -> Result {
     let machine = Machine::new()?;
     let tools: Vec<Tool> =
         (!arguments.no_stock).then_some(Tool::Stock).into_iter().chain(arguments.peers).chain([Tool::Kfarm]).collect();
