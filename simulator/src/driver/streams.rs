@@ -1,0 +1,17 @@
+//! Streams and events. All work is done by the time that anything could wait for it.
+
+use super::{Handle, LAUNCH_FAILED, SUCCESS, Status, always, answer, on_gpu};
+use std::ffi::c_uint;
+
+always!(SUCCESS => cuStreamDestroy_v2 cuStreamWaitEvent cuEventRecord cuEventDestroy cuEventDestroy_v2);
+always!(on_gpu(LAUNCH_FAILED, |_| Ok(SUCCESS)) => cuStreamSynchronize cuStreamQuery cuEventSynchronize);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuStreamCreate(stream: *mut Handle, _flags: c_uint) -> Status {
+    unsafe { answer(stream, 1) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuEventCreate(event: *mut Handle, _flags: c_uint) -> Status {
+    unsafe { answer(event, 1) }
+}

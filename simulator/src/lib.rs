@@ -1,0 +1,22 @@
+//! Runs NVPTX programs without a GPU. This is test equipment, and no part of the `kfarm` program.
+//!
+//! The library stands in for `libcuda.so` under the real libomptarget. Wrappers around ptxas and nvlink attach each
+//! module's PTX to its cubin (`attachment`). When a program loads the cubin, that PTX is parsed (`ptx`), linked
+//! (`program`), decoded (`decode`) and interpreted (`execute`). The cubin alone says which kernels and variables exist.
+//!
+//! The simulator checks kfarm, so it must share no code with it.
+
+pub mod attachment;
+mod cubin;
+mod decode;
+mod driver;
+mod execute;
+mod instruction;
+mod memory;
+mod program;
+mod ptx;
+
+/// Why a cubin cannot be loaded, or a kernel cannot go on. It is shown to the person who runs the program.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+pub type Result<T> = std::result::Result<T, Error>;
