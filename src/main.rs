@@ -71,13 +71,18 @@ enum Command {
     },
     /// Check the toolchain with a trial build, and say how to mend what is missing
     Doctor {
+        /// Also build self-checking programs with and without kfarm, run both on the GPU, and compare results and times
+        #[arg(long)]
+        gpu: bool,
         /// The compiler, the offload flags, or both, as in `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMPILER_AND_FLAGS")]
         command: Vec<OsString>,
     },
     /// Compile with and without kfarm, and compare kernels, symbols, floating-point instructions and resources
+    ///
+    /// Given a linked program instead, check that each of its device images has every kernel, variable and constructor
     Verify {
-        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMMAND")]
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "COMMAND_OR_PROGRAM")]
         command: Vec<OsString>,
     },
     /// List each kernel with its source line, registers, spills, stack, shared memory, compile time and repairs
@@ -173,8 +178,10 @@ fn main() -> ExitCode {
             print(include_str!("../cmake/Kfarm.cmake"));
             0
         }
-        (Command::Doctor { command }, settings) => {
-            u8::from(!doctor::examine(settings, &command, |finding| print(format_args!("{finding}\n"))))
+        (Command::Doctor { gpu, mut command }, settings) => {
+            // The parser takes all that follows a compiler for its flags.
+            let gpu = command.extract_if(.., |word| word == "--gpu").count() > 0 || gpu;
+            u8::from(!doctor::examine(settings, &command, gpu, |finding| print(format_args!("{finding}\n"))))
         }
         (_, Err(error)) => fail(error, USAGE),
         (command, Ok(settings)) => run(command, settings, words),

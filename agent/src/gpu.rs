@@ -1,4 +1,7 @@
 //! Loads an image through the CUDA driver, which is found at run time, and looks its kernels up.
+//!
+//! A context takes hundreds of megabytes of the GPU, and in exclusive mode all of it. So the agent holds one only while
+//! it checks an image.
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
 use kfarm_proto::{Failure, FailureKind};
@@ -40,8 +43,7 @@ macro_rules! call {
 #[derive(Clone)]
 pub struct Gpu {
     library: Arc<Library>,
-    /// The primary context's address. It lasts as long as the process, and any thread may use it.
-    context: usize,
+    device: c_int,
     capability: (c_int, c_int),
 }
 
@@ -56,7 +58,7 @@ impl Gpu {
     }
 
     fn open(library: Library) -> Result<Self, DriverError> {
-        let (mut device, mut capability, mut context) = (0, (0, 0), null_mut());
+        let (mut device, mut capability) = (0, (0, 0));
         call!(library, cuInit(0 => c_uint))?;
         call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
         for (value, attribute) in
@@ -64,8 +66,7 @@ impl Gpu {
         {
             call!(library, cuDeviceGetAttribute(value => *mut c_int, attribute => c_int, device => c_int))?;
         }
-        call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int))?;
-        Ok(Self { library: Arc::new(library), context: context.expose_provenance(), capability })
+        Ok(Self { library: Arc::new(library), device, capability })
     }
 
     pub fn architecture(&self) -> String {
@@ -77,9 +78,20 @@ impl Gpu {
     }
 
     /// Whether the check could be made. A driver that is too old, or a GPU that is full, says nothing of the image.
-    pub(crate) async fn finds(&self, image: impl Into<Vec<u8>>, kernels: Vec<String>) -> Result<bool, Failure> {
-        let (gpu, image) = (self.clone(), image.into());
-        match tokio::task::spawn_blocking(move || gpu.load(image, &kernels)).await.map_err(Failure::environment)? {
+    ///
+    /// A piece has placeholders for names, and only the launcher knows the real ones. So the image is renamed here as it
+    /// will be there, but to trial names, and the driver must find the kernels under those.
+    pub(crate) async fn finds(&self, image: &[u8], kernels: &[String]) -> Result<bool, Failure> {
+        let symbols = kfarm_image::symbols(image).map_err(Failure::environment)?;
+        // A piece that needs another cannot be loaded alone. From sm_90 on, every cubin has weak symbols that it does not need.
+        if symbols.undefined.iter().any(|name| !symbols.weak.contains(name) && !kfarm_ir::DRIVER.contains(&&**name)) {
+            return Ok(false);
+        }
+        let image = kfarm_image::rename(image, kfarm_ir::trial_name).map_err(Failure::environment)?;
+        let kernels: Vec<String> = kernels.iter().map(|name| kfarm_ir::trial_name(name)).collect();
+        let gpu = self.clone();
+        let checked = tokio::task::spawn_blocking(move || gpu.in_context(|| gpu.load(image, &kernels)));
+        match checked.await.map_err(Failure::environment)? {
             Ok(()) => Ok(true),
             Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => {
                 Err(Failure::new(FailureKind::Compiler, "the CUDA driver does not find a kernel in its image"))
@@ -91,11 +103,20 @@ impl Gpu {
         }
     }
 
+    /// The driver counts the users of the context, so checks that overlap share it.
+    fn in_context(&self, work: impl FnOnce() -> Result<(), DriverError>) -> Result<(), DriverError> {
+        let library = &self.library;
+        let mut context = null_mut();
+        call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, self.device => c_int))?;
+        let done = call!(library, cuCtxSetCurrent(context => Handle)).and_then(|()| work());
+        let unbound = call!(library, cuCtxSetCurrent(null_mut() => Handle));
+        done.and(unbound).and(call!(library, cuDevicePrimaryCtxRelease_v2(self.device => c_int)))
+    }
+
     /// A piece is relocatable, so the driver links it before it can load it.
     fn load(&self, mut image: Vec<u8>, kernels: &[String]) -> Result<(), DriverError> {
         let library = &self.library;
         let (mut link, mut linked, mut size, mut module) = (null_mut(), null_mut(), 0, null_mut());
-        call!(library, cuCtxSetCurrent(std::ptr::with_exposed_provenance_mut(self.context) => Handle))?;
         call!(library, cuLinkCreate_v2(0 => c_uint, null_mut() => Handle, null_mut() => Handle, &mut link => *mut Handle))?;
         let mut link_and_load = || {
             call!(library, cuLinkAddData_v2(link => Handle, INPUT_CUBIN => c_int, image.as_mut_ptr() => *mut u8, image.len() => usize,

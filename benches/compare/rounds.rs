@@ -75,7 +75,7 @@ fn device_code(cache: &Cache, top: &Path, is_linked: bool) -> Result<(Value, usi
     let mut bytes = 0;
     for file in files.iter().filter(|file| file.extension().is_none_or(|end| end == "o")) {
         for contents in kfarm_image::contents(fs::File::open(file)?)? {
-            if let kfarm_image::Contents::Images(_, images) = contents {
+            if let kfarm_image::Contents::Object { images, .. } = contents {
                 bytes += images.iter().map(|image| image.bytes.len()).sum::<usize>();
             }
         }

@@ -1,7 +1,8 @@
 //! Finds the device images in an object, a program or an archive, and reads no more of the file than that takes.
 
 use crate::elf::{ENDIAN, Header};
-use crate::{Error, Image, unpack};
+use crate::entries::entries;
+use crate::{Entry, Error, Image, unpack};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{ReadCache, ReadRef};
@@ -9,8 +10,8 @@ use std::io::{Read, Seek};
 
 #[derive(Debug)]
 pub enum Contents {
-    /// The images of the file itself, or of the archive's member with this name.
-    Images(Option<String>, Vec<Image>),
+    /// The file itself, or the archive's member with this name.
+    Object { member: Option<String>, images: Vec<Image>, entries: Vec<Entry> },
     /// A member of a thin archive, by its path from the archive's folder.
     Elsewhere(String),
     /// Host code as LLVM bitcode, which may hold images that cannot be seen from outside.
@@ -28,7 +29,7 @@ fn of_object<'a>(data: impl ReadRef<'a>, member: Option<String>) -> Result<Optio
     let Some((_, section)) = header.sections(ENDIAN, data)?.section_by_name(ENDIAN, b".llvm.offloading") else {
         return Ok(None);
     };
-    Ok(Some(Contents::Images(member, unpack(section.data(ENDIAN, data)?)?)))
+    Ok(Some(Contents::Object { member, images: unpack(section.data(ENDIAN, data)?)?, entries: entries(data)? }))
 }
 
 /// A file of another kind has none.

@@ -2,13 +2,17 @@
 
 use crate::Error;
 use object::LittleEndian;
-use object::elf::{FileHeader64, SectionHeader64};
+use object::elf::{FileHeader64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, SectionTable};
 use std::mem::offset_of;
 
 pub(crate) type Header = FileHeader64<LittleEndian>;
 pub(crate) type Section = SectionHeader64<LittleEndian>;
+pub(crate) type Symbol = Sym64<LittleEndian>;
 pub(crate) const ENDIAN: LittleEndian = LittleEndian;
+
+/// The bit of `st_other` that marks a kernel in a cubin.
+pub(crate) const CUDA_ENTRY: u8 = 0x10;
 
 pub(crate) struct Elf<'a> {
     pub bytes: &'a [u8],

@@ -7,15 +7,21 @@
 mod containers;
 mod elf;
 mod embed;
+mod entries;
+mod exports;
+mod linked;
 mod package;
 mod resources;
 mod symbols;
 
 pub use containers::{BITCODE_MAGIC, Contents, contents};
 pub use embed::{STUB_PACKAGE, embed, embedded};
+pub use entries::Entry;
+pub use exports::{Exports, has_cuda_13_header};
+pub use linked::{LinkedProgram, exports_for};
 pub use package::{Image, pack, unpack};
 pub use resources::{KernelResources, Resources, resources};
-pub use symbols::{Symbols, edit_contents, is_relocatable, rename, replace_in_debug_info, symbols};
+pub use symbols::{Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info, symbols};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum Error {
@@ -29,6 +35,8 @@ pub enum Error {
     NoStub,
     #[error("the offload package is damaged")]
     BadPackage,
+    #[error("the table of offload entries has a name that cannot be read")]
+    BadEntries,
     #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
     LengthDiffers(String, String),
 }

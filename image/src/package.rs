@@ -36,6 +36,15 @@ impl Image {
         self.bytes.starts_with(&object::elf::ELFMAG)
     }
 
+    /// As `sm_80` for a GPU, and as `x86_64` for a CPU.
+    pub fn architecture(&self) -> &str {
+        let machine = self.property("triple").and_then(|triple| triple.split('-').next()).unwrap_or_default();
+        match machine {
+            "nvptx64" | "nvptx" | "amdgcn" => self.property("arch").unwrap_or(machine),
+            _ => machine,
+        }
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(found, _)| found == key).map(|(_, value)| value.as_str())
     }

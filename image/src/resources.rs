@@ -1,12 +1,9 @@
 //! Reads from a cubin what its kernels use of the GPU.
 
 use crate::Error;
-use crate::elf::{ENDIAN, Elf};
+use crate::elf::{CUDA_ENTRY, ENDIAN, Elf};
 use object::elf::{EM_CUDA, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-
-/// The bit of `st_other` that marks a kernel.
-const ENTRY: u8 = 0x10;
 
 /// A record of `.nv.info` is a format, an attribute, two bytes, and for this format that many more.
 const WITH_PAYLOAD: u8 = 4;
@@ -55,7 +52,7 @@ pub fn resources(image: &[u8]) -> Result<Resources, Error> {
     let table = elf.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
     let mut kernels = Vec::new();
     for (index, symbol) in
-        table.iter().enumerate().filter(|(_, at)| at.st_other() & ENTRY != 0 && !at.is_undefined(ENDIAN))
+        table.iter().enumerate().filter(|(_, at)| at.st_other() & CUDA_ENTRY != 0 && !at.is_undefined(ENDIAN))
     {
         let name = String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned();
         kernels.push(KernelResources {

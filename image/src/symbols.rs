@@ -1,9 +1,9 @@
 //! Lists and renames the symbols of a device image.
 
 use crate::Error;
-use crate::elf::{ENDIAN, Elf};
+use crate::elf::{ENDIAN, Elf, Header, Section, Symbol};
 use object::SectionIndex;
-use object::elf::{SHT_PROGBITS, SHT_SYMTAB};
+use object::elf::{SHT_PROGBITS, SHT_STRTAB, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::collections::BTreeMap;
 
@@ -33,22 +33,39 @@ pub fn is_relocatable(image: &[u8]) -> bool {
     Elf::parse(image).is_ok_and(|elf| elf.header.e_type(ENDIAN) == object::elf::ET_REL)
 }
 
+/// It needs only the file's header.
+pub fn is_shared_library(header: &[u8]) -> bool {
+    Header::parse(header).is_ok_and(|header| header.e_type(ENDIAN) == object::elf::ET_DYN)
+}
+
+/// By its shape and not by its type: from sm_100 on, a cubin has a second table of a type of NVIDIA's own.
+fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
+    let linked = elf.sections.section(section.link(ENDIAN));
+    section.sh_entsize(ENDIAN) == size_of::<Symbol>() as u64
+        && linked.is_ok_and(|linked| linked.sh_type(ENDIAN) == SHT_STRTAB)
+}
+
 /// Passes the name of each symbol and section through `new_name`.
 ///
 /// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables were rebuilt.
 pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(image)?;
-    let table = elf.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
     let section_names = elf.header.shstrndx(ENDIAN, image)? as usize;
     // For each name: its string table, and the record whose first field points at it.
-    let of_symbols =
-        table.iter().map(|at| (table.string_section().0, elf.offset_of(at), table.symbol_name(ENDIAN, at)));
-    let of_sections =
-        elf.sections.iter().map(|at| (section_names, elf.offset_of(at), elf.sections.section_name(ENDIAN, at)));
+    let mut names = Vec::new();
+    for table in elf.sections.iter().filter(|section| is_symbol_table(&elf, section)) {
+        let strings = elf.sections.strings(ENDIAN, image, table.link(ENDIAN))?;
+        for symbol in table.data_as_array::<Symbol, _>(ENDIAN, image)? {
+            names.push((table.link(ENDIAN).0, elf.offset_of(symbol), symbol.name(ENDIAN, strings)));
+        }
+    }
+    for section in elf.sections.iter() {
+        names.push((section_names, elf.offset_of(section), elf.sections.section_name(ENDIAN, section)));
+    }
 
     let mut out = image.to_vec();
     let mut grown: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
-    for (strings, record, name) in of_symbols.chain(of_sections) {
+    for (strings, record, name) in names {
         let Ok(old) = str::from_utf8(name?) else { continue };
         let new = new_name(old);
         if new != old {

@@ -118,6 +118,21 @@ pub(crate) fn hide_ids<'t>(text: &'t str, pairs: &mut Vec<(String, String)>) -> 
     out
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Everything,
+    /// Only what the device and other objects see of a kernel.
+    Entries,
+}
+
+/// Whether a mention of a kernel is its region id, its entry, or the string that its entry holds. `before` is the start
+/// of the line, and `name` what follows the file's id.
+fn is_part_of_entry(before: &str, name: &str) -> bool {
+    name.ends_with(".region_id")
+        || before.ends_with("offloading.entry.")
+        || before.ends_with(" c\"") && before.contains("offloading.entry_name")
+}
+
 /// The one table from which a unit's host and device modules are renamed.
 #[derive(Debug)]
 pub struct Naming {
@@ -139,6 +154,16 @@ impl Naming {
 
     /// Renames everything in a module that is named after a known file. Other files keep clang's names.
     pub fn apply(&self, module: &str) -> String {
+        self.rename(module, Reach::Everything)
+    }
+
+    /// For a host module that writes or reads a profile. Profiles and coverage records hold the names of functions and
+    /// hashes of those, so the host's private copies of the kernels keep clang's names.
+    pub fn apply_to_entries(&self, module: &str) -> String {
+        self.rename(module, Reach::Entries)
+    }
+
+    fn rename(&self, module: &str, reach: Reach) -> String {
         let mut out = String::with_capacity(module.len() + module.len() / 16);
         let mut marks: Vec<usize> = [KERNEL_PREFIX, LINK_POINTER_SUFFIX]
             .iter()
@@ -153,7 +178,9 @@ impl Naming {
             let start = module[..mark].rfind('\n').map_or(0, |at| at + 1);
             let end = module[mark..].find('\n').map_or(module.len(), |at| mark + at);
             out.push_str(&module[copied..start]);
-            out.push_str(&fit_string_length(self.rename_link_pointers(&self.rename_kernels(&module[start..end]))));
+            out.push_str(&fit_string_length(
+                self.rename_link_pointers(&self.rename_kernels(&module[start..end], reach)),
+            ));
             copied = end;
         }
         out + &module[copied..]
@@ -163,12 +190,15 @@ impl Naming {
         hash64(&[&file.0.to_le_bytes(), &self.unit.0.to_le_bytes()])
     }
 
-    fn rename_kernels(&self, line: &str) -> String {
+    fn rename_kernels(&self, line: &str, reach: Reach) -> String {
         let mut out = String::new();
         let mut copied = 0;
         for (start, inode, rest) in mentions(line) {
             let Some(&file) = self.files.get(&inode) else { continue };
             let name = &rest[..rest.bytes().take_while(|&byte| lex::is_name_byte(byte)).count()];
+            if reach == Reach::Entries && !is_part_of_entry(&line[..start - KERNEL_PREFIX.len()], name) {
+                continue;
+            }
             let before_line = |at: &usize| name[at + 2..].starts_with(|c: char| c.is_ascii_digit());
             let mut function_ends = name.match_indices("_l").map(|(at, _)| at).filter(before_line);
             let merged = function_ends.any(|end| self.merged_functions.contains(&name[..end]));

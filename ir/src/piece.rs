@@ -7,6 +7,11 @@ use crate::runtime;
 /// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
 pub(crate) const PLACEHOLDER: &str = "__kfarm_";
 
+/// Replaces each placeholder by a name such as a real kernel has, for a check that does not know the real ones.
+pub fn trial_name(name: &str) -> String {
+    name.replace(PLACEHOLDER, "__omp_offloading_00000000_00000000_trial_l")
+}
+
 #[derive(Debug)]
 pub struct Piece {
     /// Free of inodes, lines, function names and the module's numbering, except where debug info holds them.

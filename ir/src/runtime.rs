@@ -27,7 +27,7 @@ const STATELESS: &[&str] = &[
 const LIBRARY: &[&str] = &["memcmp", "memset", "__assert_fail"];
 
 /// Library functions that the CUDA driver supplies, and that the device runtime calls.
-pub(crate) const DRIVER: &[&str] = &["malloc", "free", "vprintf"];
+pub const DRIVER: &[&str] = &["malloc", "free", "vprintf"];
 
 pub(crate) fn is_runtime(name: &str) -> bool {
     ["__kmpc_", "omp_", "ompx_", "__llvm_omp_", "llvm_omp_", "_ZN4ompx"].iter().any(|prefix| name.starts_with(prefix))

@@ -2,7 +2,7 @@
 
 use crate::stop::Stop;
 use kfarm_cache::Store;
-use kfarm_image::Image;
+use kfarm_image::{Exports, Image};
 use kfarm_ir::Renames;
 use kfarm_proto::{ActionResult, ModuleResult, Outcome, PieceResult};
 use kfarm_toolchain::Device;
@@ -19,38 +19,43 @@ pub(crate) fn restorer(piece: &PieceResult) -> impl Fn(&str) -> String + use<> {
 }
 
 /// One image for each piece, under its real names.
-///
-/// Several mistakes in driving clang exit 0 and leave kernels out, so each of the host's `entries` must be there.
-pub(crate) async fn images(
-    store: &Store,
-    device: &Device,
-    module: &ModuleResult,
-    entries: &[String],
-) -> Result<Vec<Image>, Stop> {
+pub(crate) async fn images(store: &Store, device: &Device, module: &ModuleResult) -> Result<Vec<Image>, Stop> {
     let kind = Image::kind_of_extension(&device.image_extension);
     let kind = kind.ok_or_else(|| Stop::unreadable(format!("a .{} file is no known image", device.image_extension)))?;
     let mut images = Vec::new();
-    let mut defined = HashSet::new();
     for piece in &module.pieces {
         let compiled = store.blob(result_of(piece.outcome.as_ref())?.output.as_ref()).await?;
         let mut bytes = kfarm_image::rename(&compiled, restorer(piece)).map_err(Stop::unreadable)?;
         for id in &piece.debug_ids {
             kfarm_image::replace_in_debug_info(&mut bytes, &id.stand_in, &id.real).map_err(Stop::unreadable)?;
         }
-        defined.extend(kfarm_image::symbols(&bytes).map_err(Stop::unreadable)?.defined);
         images.push(Image { kind, properties: device.properties.clone(), bytes });
     }
-    check_entries(&device.properties, entries, |entry| defined.contains(entry))?;
-    Ok(images)
+    definitions_first(images).map_err(Stop::unreadable)
 }
 
-pub(crate) fn check_entries(
-    labels: &[(String, String)],
-    entries: &[String],
-    is_defined: impl Fn(&String) -> bool,
-) -> Result<(), Stop> {
-    let Some(missing) = entries.iter().find(|entry| !is_defined(entry)) else { return Ok(()) };
-    let target: Vec<&str> = labels.iter().map(|(_, value)| value.as_str()).collect();
-    let message = format!("the host needs {missing}, which no image for {} defines", target.join(" ").trim_end());
-    Err(Stop::fallback("missing-entry", message))
+/// Moves the images that need a symbol of another behind the rest.
+///
+/// A symbol that clang-linker-wrapper first sees undefined stays so in its table. It would then take the definition again
+/// from an archive that is named twice, as CMake names libraries that depend on each other.
+fn definitions_first(images: Vec<Image>) -> Result<Vec<Image>, kfarm_image::Error> {
+    let symbols = images.iter().map(|image| kfarm_image::symbols(&image.bytes)).collect::<Result<Vec<_>, _>>()?;
+    let defined: HashSet<&String> = symbols.iter().flat_map(|own| &own.defined).collect();
+    let mut paired: Vec<_> = images.into_iter().zip(&symbols).collect();
+    paired.sort_by_cached_key(|(_, own)| own.undefined.iter().any(|name| defined.contains(name)));
+    Ok(paired.into_iter().map(|(image, _)| image).collect())
+}
+
+/// The entries that none of the images defines.
+pub(crate) fn missing<'a>(images: &[Image], entries: &'a [String]) -> Result<Vec<&'a String>, Stop> {
+    let exports = images.iter().map(|image| Exports::of(&image.bytes)).collect::<Result<Vec<_>, _>>();
+    let exports = exports.map_err(Stop::unreadable)?;
+    let defined: HashSet<&String> = exports.iter().flat_map(Exports::names).collect();
+    Ok(entries.iter().filter(|entry| !defined.contains(entry)).collect())
+}
+
+pub(crate) fn missing_entry(device: &Device, entry: &str) -> Stop {
+    let target: Vec<&str> = device.properties.iter().map(|(_, value)| value.as_str()).collect();
+    let message = format!("the host needs {entry}, which no image for {} defines", target.join(" ").trim_end());
+    Stop::fallback("missing-entry", message)
 }

@@ -14,6 +14,8 @@ use std::io::{IsTerminal, Read};
 /// With one of these the user wants the driver's own output, or the command reads or writes a stream.
 const LEAVE_ALONE: &[&str] = &["-", "-###", "-v", "--verbose", "--version", "-E", "-M", "-MM", "-fsyntax-only"];
 
+const NO_LINK: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-###", "--version"];
+
 /// The driver acts on these itself, so its jobs do not show them.
 const FOR_THE_DRIVER: &[&str] = &["-MJ", "-gen-cdb-fragment-path", "-fproc-stat-report", "-gen-reproducer", "-time"];
 
@@ -71,9 +73,24 @@ impl CommandLine {
 
     /// Whether the command is worth a `-###`.
     pub fn may_offload(&self) -> bool {
+        self.has_offload_flag() && !self.is_to_be_left_alone()
+    }
+
+    pub fn has_offload_flag(&self) -> bool {
         let signs = ["--offload-arch", "--offload-targets", "--offload-link", "-fopenmp-targets", "--config"];
-        (self.opaque || self.words.iter().any(|word| signs.iter().any(|sign| word.starts_with(sign))))
-            && !self.is_to_be_left_alone()
+        self.opaque || self.words.iter().any(|word| signs.iter().any(|sign| word.starts_with(sign)))
+    }
+
+    /// Whether it may be a compiler that links, and can run as kfarm's child. A child cannot read the terminal.
+    pub fn may_link(&self) -> bool {
+        let reads_terminal = self.words.iter().any(|word| word == "-") && std::io::stdin().is_terminal();
+        !reads_terminal && !self.words.iter().any(|word| NO_LINK.contains(&word.as_str()))
+    }
+
+    /// The GPUs that it names, as `sm_80`.
+    pub fn architectures(&self) -> impl Iterator<Item = &str> {
+        let lists = self.values("--offload-arch=").chain(self.values("-march=").filter(|name| name.starts_with("sm_")));
+        lists.flat_map(|list| list.split(','))
     }
 
     /// Whether it may be clang compiling a plain file.

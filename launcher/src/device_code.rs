@@ -8,8 +8,10 @@ use crate::stop::Stop;
 use crate::unit::UnitCompile;
 use kfarm_agent::frontends;
 use kfarm_image::Image;
+use kfarm_ir::without_file_id;
 use kfarm_proto::{DeviceOptions, Digest, Failure, ModuleRequest, ModuleResult, Output, PieceResult};
 use kfarm_toolchain::{Device, Unit};
+use std::collections::HashSet;
 
 pub(crate) async fn options(
     settings: &Settings,
@@ -55,7 +57,7 @@ impl UnitCompile<'_> {
         let text = self.farm.blob(request.module.as_ref()).await?;
         let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
         let program = kfarm_ir::Program::parse(&text).map_err(Stop::unreadable)?;
-        assemble::check_entries(&device.properties, entries, |entry| program.defines(entry))?;
+        self.check_missing(device, entries.iter().filter(|entry| !program.defines(entry)).collect()).await?;
         let (toolchain, options) =
             (request.toolchain.clone().unwrap_or_default(), request.options.clone().unwrap_or_default());
         let outcome = Some(self.farm.compile_piece(&toolchain, &options, &text, Output::Bitcode).await??);
@@ -74,6 +76,25 @@ impl UnitCompile<'_> {
             let bytes = store.blob(result_of(module.pieces[0].outcome.as_ref())?.output.as_ref()).await?.into();
             return Ok(vec![Image { kind: Image::BITCODE, properties: device.properties.clone(), bytes }]);
         }
-        Ok(merge::merged(self.session, device, assemble::images(store, device, module, entries).await?).await)
+        let images = assemble::images(store, device, module).await?;
+        self.check_missing(device, assemble::missing(&images, entries)?).await?;
+        Ok(merge::merged(self.session, device, images).await)
+    }
+
+    /// Several mistakes in driving clang exit 0 and leave kernels out. So an entry of the host's may be missing only if
+    /// the stock frontends do not make it either, as when a macro renames its function in the device pass.
+    async fn check_missing(&self, device: &Device, missing: Vec<&String>) -> Result<(), Stop> {
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let position = self.unit.devices.iter().take_while(|other| !std::ptr::eq(*other, device)).count();
+        let folder = self.session.folder()?;
+        let module = self.frontends(folder.path()).stock_device_module(1 + position).await?;
+        let stock = kfarm_ir::Program::parse(&module).map_err(Stop::unreadable)?;
+        let made: HashSet<String> = stock.definitions().map(|name| without_file_id(&name)).collect();
+        match missing.into_iter().find(|entry| made.contains(&without_file_id(entry))) {
+            Some(lost) => Err(assemble::missing_entry(device, lost)),
+            None => Ok(()),
+        }
     }
 }

@@ -41,7 +41,11 @@ impl UnitCompile<'_> {
             let program = modules.get(number).and_then(|module| Program::parse(module).ok());
             let atlas = &Atlas { program, files: files.clone() };
             let blame = Blame { farm: self.farm, toolchain, options, atlas };
-            messages.extend(blame.errors(&failure.pieces, atlas.program.as_ref()).await);
+            let mut errors = blame.errors(&failure.pieces, atlas.program.as_ref()).await;
+            if let Some(program) = &atlas.program {
+                blame::place_variables(self.session, &self.source(), program, &mut errors).await;
+            }
+            messages.extend(errors);
         }
         printed.extend(self.printer().print(messages).bytes());
         let mut pieces =

@@ -2,6 +2,7 @@
 
 use crate::command_line::CommandLine;
 use crate::farm::Farm;
+use crate::link::{LinkJob, StockLink};
 use crate::manifest::{self, DriverRun, Memo, Slot};
 use crate::outputs::{Destination, show};
 use crate::session::{FAILURE, NESTED, Session, USAGE, report};
@@ -9,7 +10,7 @@ use crate::settings::{Layers, Settings};
 use crate::stats::Tally;
 use crate::stop::Stop;
 use crate::unit::{Compiled, UnitCompile};
-use crate::{link, program, trace};
+use crate::{program, trace};
 use kfarm_agent::facts::{Start, path_of};
 use kfarm_telemetry::names::FILE;
 use kfarm_toolchain::{Invocation, Jobserver, Listing, Plan, Unit, Unsupported};
@@ -29,7 +30,10 @@ pub fn launch(flags: Layers, program: PathBuf, args: Vec<OsString>) -> ExitCode 
             return report(cause, Some("put the compiler's folder on PATH, after that of the link"), 127).into();
         }
     };
-    if std::env::var_os(NESTED).is_some() || !command.may_offload() && !command.may_compile() {
+    if std::env::var_os(NESTED).is_some() {
+        return run_unchanged(&command.stock).into();
+    }
+    if !command.may_offload() && !command.may_compile() && StockLink::of(&command).is_none() {
         return run_unchanged(&command.stock).into();
     }
     let jobserver = Jobserver::inherited();
@@ -66,16 +70,29 @@ type Ending = Result<Compiled, Vec<u8>>;
 impl Launch<'_> {
     /// The exit status, or `None` if the command has nothing for kfarm to do.
     pub async fn run(self) -> Option<u8> {
+        let ended = match self.take_over().await {
+            Ok(None) if self.session.settings.writes_outputs() => {
+                StockLink::of(self.command)?.run(self.session).await.map(Some)
+            }
+            ended => ended,
+        };
+        match ended {
+            Ok(status) => status,
+            Err(stop) => Some(self.stop(stop).await),
+        }
+    }
+
+    async fn take_over(&self) -> Result<Option<u8>, Stop> {
+        if !self.command.may_offload() && !self.command.may_compile() {
+            return Ok(None);
+        }
         let memo = Memo::new(self.session, self.command);
         if let Some(memo) = &memo
             && self.repeat(memo).await.is_some()
         {
-            return Some(0);
+            return Ok(Some(0));
         }
-        match self.attempt(memo.as_ref()).await {
-            Ok(status) => status,
-            Err(stop) => Some(self.stop(stop).await),
-        }
+        self.attempt(memo.as_ref()).await
     }
 
     /// Gives the outputs without starting any program, if the cache has them.
@@ -167,9 +184,20 @@ impl Launch<'_> {
         }
         match &plan.link {
             _ if endings.iter().any(Result::is_err) => Ok(FAILURE),
-            Some(wrapper) if writes_outputs => link::run(self.session, self.command, wrapper).await,
+            Some(job) if writes_outputs => Ok(self.link(&LinkJob::new(job)).await),
             _ => Ok(0),
         }
+    }
+
+    async fn link(&self, job: &LinkJob) -> u8 {
+        let status = match job.run(self.session, self.command).await {
+            Ok(status) => status,
+            Err(stop) => self.stop(stop).await,
+        };
+        if status != 0 {
+            job.remove_output();
+        }
+        status
     }
 
     /// A file without offload code that kfarm cannot handle is no fallback. With a farm, a build may start far more
@@ -198,7 +226,17 @@ impl Launch<'_> {
         }
     }
 
+    /// Ends a command that kfarm could not finish. Where the stock compiler takes a link over, the guard follows it.
     async fn stop(&self, stop: Stop) -> u8 {
+        let stock_link = StockLink::of(self.command);
+        let status = self.fall_back_or_fail(stop).await;
+        match stock_link {
+            Some(link) => link.check(self.session, status).await,
+            None => status,
+        }
+    }
+
+    async fn fall_back_or_fail(&self, stop: Stop) -> u8 {
         let (session, stock) = (self.session, &self.command.stock);
         let is_strict = session.settings.strict;
         let stop = match stop {

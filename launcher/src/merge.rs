@@ -2,9 +2,10 @@
 
 use crate::session::Session;
 use kfarm_cache::{Area, file_digest};
-use kfarm_image::Image;
+use kfarm_image::{Exports, Image};
 use kfarm_proto::Digest;
 use kfarm_toolchain::Device;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
@@ -14,9 +15,15 @@ pub(crate) fn nvlink(device: &Device) -> Option<PathBuf> {
     Some(toolkit.join("bin/nvlink")).filter(|nvlink| device.ptxas.is_some() && nvlink.is_file())
 }
 
-async fn link(session: &Session<'_>, nvlink: &Path, architecture: &str, images: &[Image]) -> Option<Vec<u8>> {
+/// Runs `nvlink -r`.
+pub(crate) async fn link(
+    session: &Session<'_>,
+    nvlink: &Path,
+    architecture: &str,
+    images: &[Image],
+) -> Option<Vec<u8>> {
     let folder = session.folder().ok()?;
-    let mut command = Command::new(nvlink);
+    let mut command = Command::new(std::path::absolute(nvlink).ok()?);
     command.current_dir(folder.path()).args(["-r", "-arch", architecture, "-o", "merged.cubin"]);
     for (number, image) in images.iter().enumerate() {
         std::fs::write(folder.path().join(format!("{number}.cubin")), &image.bytes).ok()?;
@@ -35,13 +42,13 @@ pub(crate) async fn merged(session: &Session<'_>, device: &Device, images: Vec<I
         if let Some(shelf) = shelf {
             shelf.read_record::<Digest>(Area::Tools, &unable).await.is_none().then_some(())?;
         }
-        let bytes = link(session, &std::path::absolute(nvlink).ok()?, device.architecture(), &images).await?;
+        let bytes = link(session, &nvlink, device.architecture(), &images).await?;
         // Before CUDA 13 it writes a program, which would relink to an empty image without a word.
         if !kfarm_image::is_relocatable(&bytes) {
             shelf?.write_record(Area::Tools, &unable, &unable).await.ok()?;
             return None;
         }
-        let defined = kfarm_image::symbols(&bytes).ok()?.defined.into_iter().collect::<std::collections::HashSet<_>>();
+        let defined: HashSet<String> = Exports::of(&bytes).ok()?.names().cloned().collect();
         let is_kept = |image: &Image| {
             kfarm_image::symbols(&image.bytes).is_ok_and(|own| own.defined.iter().all(|name| defined.contains(name)))
         };

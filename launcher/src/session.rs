@@ -124,12 +124,15 @@ impl<'a> Session<'a> {
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
     pub async fn run_stock(&self, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
+        self.run_stock_under(self.settings.limits, stage, invocation).await
+    }
+
+    pub async fn run_stock_under(&self, limits: Limits, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
         let folder = scratch_folder().ok();
         let mut command = invocation.command();
         command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
         let _slot = self.slots.acquire().await;
-        let finished =
-            kfarm_telemetry::work(span_name(stage), self.settings.limits.run_attached(command.env(NESTED, "1"))).await;
+        let finished = kfarm_telemetry::work(span_name(stage), limits.run_attached(command.env(NESTED, "1"))).await;
         let status = finished.map_err(|error| run_failure(stage, &error))?.status;
         // What a command leaves when it ends by itself is meant for the user, like a crash report.
         let _ = folder.map(|folder| std::fs::remove_dir(folder.keep()));

@@ -20,8 +20,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// Raise this when the same action would give a different output, as when the agent's command lines change.
 pub const ACTION_FORMAT: u32 = 1;
 
-/// Raise this when a device frontend would give another module, so that a farm's manifest forgets the old ones.
-const DEVICE_PASS_RULES: u64 = 1;
+/// Raise this when an offload source's frontends would give other modules, so that a farm's manifest forgets the old ones.
+const DEVICE_PASS_RULES: u64 = 2;
 
 impl Action {
     pub fn new(toolchain: Toolchain, kind: action::Kind) -> Self {

@@ -78,9 +78,42 @@ pub fn order_variables(ptx: &str) -> String {
     lines.concat()
 }
 
+/// The kernels through which the runtime calls a program's global constructors and destructors.
+const STRUCTOR_KERNELS: [&str; 2] = ["nvptx$device$init", "nvptx$device$fini"];
+
+/// Makes sure that they are kernels, and spells them as LLVM does when it gets that right.
+///
+/// LLVM caches each function's annotations by its address, and makes these two late. One that lands where a deleted
+/// function was is taken for a plain function, which nvlink drops, and then no constructor runs.
+pub fn restore_structor_kernels(mut ptx: String) -> String {
+    for name in STRUCTOR_KERNELS {
+        let Some(start) = ptx.find(&format!(".func {name}()")) else { continue };
+        let Some(body) = ptx[start..].find("\n{") else { continue };
+        let has_clusters = ptx.lines().filter_map(|line| line.strip_prefix(".target sm_")).any(|number| {
+            number.trim_end_matches(|sign: char| !sign.is_ascii_digit()).parse::<u32>().is_ok_and(|sm| sm >= 90)
+        });
+        let clusters = if has_clusters { "\n.maxclusterrank 1" } else { "" };
+        ptx.replace_range(start..start + body, &format!(".entry {name}()\n.maxntid 1, 1, 1{clusters}"));
+    }
+    ptx
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_function_that_calls_the_destructors_becomes_a_kernel() {
+        let module =
+            |target, header| format!(".target {target}\n.weak {header}\n{{\n\tret;\n}}\n.func other()\n{{\n}}\n");
+        for (target, limits) in
+            [("sm_80", ""), ("sm_90a", "\n.maxclusterrank 1"), ("sm_100, debug", "\n.maxclusterrank 1")]
+        {
+            let kernel = module(target, format!(".entry nvptx$device$fini()\n.maxntid 1, 1, 1{limits}"));
+            assert_eq!(restore_structor_kernels(module(target, ".func nvptx$device$fini() // x".into())), kernel);
+            assert_eq!(restore_structor_kernels(kernel.clone()), kernel);
+        }
+    }
 
     #[test]
     fn any_order_that_llvm_may_choose_gives_one_that_ptxas_accepts() {

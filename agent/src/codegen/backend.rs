@@ -190,7 +190,7 @@ impl<'a> Backend<'a> {
     }
 
     async fn verify(&self, ptxas: &Tool, result: &mut ActionResult) -> Result<(), Failure> {
-        let text = ptx::order_variables(&self.read("piece.s")?);
+        let text = ptx::restore_structor_kernels(ptx::order_variables(&self.read("piece.s")?));
         self.workdir.write("piece.s", text.as_bytes())?;
         let flags = &self.options.ptxas_flags;
         let asked_for_report = ptxas::is_verbose(flags);

@@ -41,11 +41,9 @@ pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Code
 
     let (mut output, symbols) = workdir.output("piece.o", &backend::FILES).await?;
     result.push_checks(Check::Elf);
-    if let Some(gpu) =
-        workdir.agent.gpu.as_ref().filter(|gpu| symbols.undefined.is_empty() && gpu.runs(&options.ptxas_flags))
-    {
-        let kernels = result.kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        if gpu.finds(workdir.store.blob(Some(&output)).await?, kernels).await? {
+    if let Some(gpu) = workdir.agent.gpu.as_ref().filter(|gpu| gpu.runs(&options.ptxas_flags)) {
+        let kernels: Vec<String> = result.kernels.iter().map(|kernel| kernel.name.clone()).collect();
+        if gpu.finds(&workdir.store.blob(Some(&output)).await?, &kernels).await? {
             result.push_checks(Check::GpuLoad);
         }
     }

@@ -68,7 +68,7 @@ impl Gathering<'_> {
         self.check_settled(name, metadata.as_ref());
         let stamp = metadata.as_ref().and_then(proof).unwrap_or(0);
         let path = name.as_os_str().as_bytes().to_vec().into();
-        self.facts.files.push(FileFact { path, digest: Some(Digest::of(&text)), stamp });
+        self.facts.files.push(FileFact { path, digest: Some(Digest::of(&text)), stamp, inode: 0 });
         text
     }
 

@@ -74,9 +74,24 @@ pub fn digest_of(path: &Path) -> Option<Digest> {
     Some(Digest::of(&text_of(path)?))
 }
 
+/// The device and the inode, each cut to 32 bits as in a kernel's name.
+fn inode(file: &Metadata) -> u64 {
+    file.dev() << 32 | u64::from(file.ino() as u32)
+}
+
+/// For an output that holds clang's own names of kernels, and so is not that of a copy of the files.
+pub(crate) fn add_inodes(facts: &mut Facts, folder: &Path) {
+    for fact in &mut facts.files {
+        fact.inode = folder.join(path_of(&fact.path)).metadata().map_or(u64::MAX, |file| inode(&file));
+    }
+}
+
 fn file_change(fact: &FileFact, folder: &Path) -> Option<String> {
     let name = path_of(&fact.path);
     let Some((file, metadata)) = open(&folder.join(name)) else { return Some(format!("{} is gone", name.display())) };
+    if ![0, inode(&metadata)].contains(&fact.inode) {
+        return Some(format!("{} has another inode, which the names in a profile hold", name.display()));
+    }
     let is_same = proof(&metadata) == Some(fact.stamp)
         || contents((file, metadata)).map(|bytes| Digest::of(&bytes)) == fact.digest;
     (!is_same).then(|| format!("{} changed", name.display()))

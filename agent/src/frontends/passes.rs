@@ -140,7 +140,11 @@ impl Frontends<'_> {
         possible.extend(inputs.forced.iter().flat_map(|name| places().map(move |place| place.join(name))));
         possible.retain(|file| folder.join(file).is_file());
         possible.extend(passes.iter().flat_map(|pass| depfile::paths(&pass.depfile)).chain([path.clone()]));
-        Ok(facts::gather(folder, &inputs, &possible, start, may_assemble))
+        let mut facts = facts::gather(folder, &inputs, &possible, start, may_assemble);
+        if self.source.passes.len() > 1 && self.source.has_profile() {
+            facts::add_inodes(&mut facts, folder);
+        }
+        Ok(facts)
     }
 
     /// Compiles a plain file in one step. `action` says to what. There is no output when the source has an error.
@@ -174,7 +178,10 @@ impl Frontends<'_> {
         let module = HostModule::parse(&text).map_err(Failure::invalid)?;
         let (naming, files) = file_ids::naming(&module, &self.source, &self.included(0)?);
         let entries: Vec<String> = module.entries().iter().map(|entry| naming.apply(entry)).collect();
-        let named = naming.apply(module.text());
+        let named = match self.source.has_profile() {
+            true => naming.apply_to_entries(module.text()),
+            false => naming.apply(module.text()),
+        };
         let output = if self.source.aliases { Aliases::of(&entries).hide(named) } else { named };
         pass.output = Some(self.store.put_blob(output.into()).await?);
         let file = |entry: &String| Naming::inode_of(entry).and_then(|inode| files.get(&inode)).cloned();
@@ -210,6 +217,14 @@ impl Frontends<'_> {
     pub async fn unnamed_devices(&self, table: Option<&str>) -> Result<Unnamed, Failure> {
         let action = self.to_device_ir(table).await?;
         try_join_all((1..self.source.passes.len()).map(|number| self.pass(number, &action))).await.map(Unnamed)
+    }
+
+    /// The module of a device pass that is handed the host's whole module, as the driver does it.
+    pub async fn stock_device_module(&self, number: usize) -> Result<String, Failure> {
+        let failed = || Failure::new(FailureKind::Compiler, "the stock frontends fail");
+        self.pass(0, &["-emit-llvm-bc".into(), "-disable-llvm-passes".into()]).await?.1.ok_or_else(failed)?;
+        let action = [Self::to_ir(), vec!["-fopenmp-host-ir-file-path".into(), self.file(0, "out").into()]].concat();
+        module_text(self.pass(number, &action).await?.1.ok_or_else(failed)?)
     }
 
     pub async fn name(&self, host: &Host, passes: Unnamed) -> Result<Vec<Pass>, Failure> {

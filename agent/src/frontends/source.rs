@@ -68,6 +68,14 @@ impl Source {
         })
     }
 
+    /// Whether the host code is instrumented for coverage or a profile, or is optimised by one.
+    pub fn has_profile(&self) -> bool {
+        let starts = ["-fprofile-instrument", "-fprofile-sample-use"];
+        self.passes[0]
+            .iter()
+            .any(|flag| starts.iter().any(|start| flag.as_encoded_bytes().starts_with(start.as_bytes())))
+    }
+
     /// `None` if a word is not UTF-8.
     pub fn to_job(&self) -> Option<Frontends> {
         let pass = |flags: &Vec<OsString>| {

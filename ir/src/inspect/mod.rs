@@ -88,6 +88,10 @@ impl<'a> Program<'a> {
         self.symbols().map(|(id, _)| self.name(id)).collect()
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = String> {
+        self.symbols().filter(|(_, symbol)| symbol.defined).map(|(id, _)| self.name(id))
+    }
+
     pub fn defines(&self, name: &str) -> bool {
         self.find(name).is_some_and(|id| self.module.symbols[id].defined)
     }

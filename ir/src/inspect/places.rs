@@ -62,6 +62,33 @@ impl<'a> Program<'a> {
         self.place_in(site.symbol, site.instruction)
     }
 
+    /// The symbol that is defined at a place in the module's own text.
+    pub fn symbol_at(&self, place: &Place) -> Option<String> {
+        let line = self.text.lines().nth(place.line.checked_sub(1)? as usize).filter(|_| place.file.is_none())?;
+        self.symbols()
+            .find(|(_, symbol)| std::ptr::eq(symbol.text.as_ptr(), line.as_ptr()))
+            .map(|(id, _)| self.name(id))
+    }
+
+    /// The nearest place in the source that leads to a symbol, directly or through the values of variables.
+    pub fn first_use(&self, symbol: &str) -> Option<Place> {
+        let mut reached = vec![symbol.to_owned()];
+        let mut next = 0;
+        while let Some(name) = reached.get(next) {
+            for site in self.uses(name) {
+                let place = self.place(&site);
+                if place.file.is_some() {
+                    return Some(place);
+                }
+                if !reached.contains(&site.what) {
+                    reached.push(site.what);
+                }
+            }
+            next += 1;
+        }
+        None
+    }
+
     pub fn place_of(&self, symbol: &str) -> Option<Place> {
         Some(self.place_in(self.find(symbol)?, None))
     }

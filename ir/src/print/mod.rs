@@ -17,6 +17,10 @@ use rewrite::Rewriter;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
+/// Part of the key of a piece with constructors or destructors. A cache may hold an image of the same IR without this
+/// line, in which they never run: see `restore_structor_kernels`.
+const STRUCTOR_RULES: &str = "; constructors and destructors run in kernels";
+
 pub(crate) struct Printer<'a> {
     module: &'a Module<'a>,
     unit: UnitId,
@@ -76,10 +80,15 @@ impl<'a> Printer<'a> {
         } else {
             self.used_lists(&held).for_each(|line| out.line(&line));
         }
-        if layout.scope == Scope::Home && !self.structors.is_empty() {
-            // The linker takes an image from an archive only if it defines a visible symbol that is new.
+        let has_structors = layout.scope != Scope::Part && !self.structors.is_empty();
+        if has_structors && module.is_nvptx() {
+            out.line(STRUCTOR_RULES);
+        }
+        // The linker takes an image from an archive at its turn only if it defines a visible symbol that is new. All
+        // the symbols of a cubin are visible.
+        if layout.scope == Scope::Home && (has_structors || !module.is_nvptx()) {
             out.line(&format!("@{} = weak_odr protected constant i8 0", names::placeholder(symbols.len())));
-            symbols.push(format!("__constructors_kfarm{}", self.unit));
+            symbols.push(format!("__home_kfarm{}", self.unit));
         }
         self.print_metadata(&mut out, layout.scope, &held);
 
@@ -98,7 +107,10 @@ impl<'a> Printer<'a> {
             (Form::Foreign { .. }, _) if symbol.is_code() => symbol.foreign_function().into(),
             (Form::Foreign { value }, _) => symbol.foreign_variable(visibility, value).into(),
             (Form::Verbatim, _) if scope != Scope::Home || symbol.is_code() => symbol.text.into(),
-            (Form::Verbatim, linkage) if linkage.is_local() && shared => symbol.relinked(visibility).into(),
+            // Weak, since the linker may take an image twice from an archive that is named twice.
+            (Form::Verbatim, linkage) if linkage.is_local() && shared => {
+                symbol.relinked(&format!("weak_odr {visibility}")).into()
+            }
             // Other pieces or the host may be its only users, and the optimiser cannot see them.
             (Form::Verbatim, Linkage::LinkOnceOdr)
                 if shared || !symbol.constant || self.looked_up.contains(symbol.name) =>

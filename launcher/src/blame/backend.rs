@@ -107,7 +107,7 @@ impl Blame<'_> {
             let sites = match (complaint::split_place(&failure.place), complaint.split_once("intrinsic %")) {
                 (Some((file, line, column)), _) => program.sites_at(file, line, column),
                 (None, Some((_, intrinsic))) => program.uses(intrinsic),
-                (None, None) => Vec::new(),
+                (None, None) => program.variable_named_in(&complaint).into_iter().collect(),
             };
             let is_reached = |site: &kfarm_ir::Site| {
                 failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel))

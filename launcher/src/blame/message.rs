@@ -35,7 +35,7 @@ pub(crate) struct Printer<'a> {
 }
 
 /// Names come from the user's code, and must not be able to drive the terminal.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     text.replace('\t', " ").replace(char::is_control, "?")
 }
 

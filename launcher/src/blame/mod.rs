@@ -6,8 +6,8 @@ mod memory;
 mod message;
 
 pub(crate) use backend::{Blame, is_explained};
-pub(crate) use locate::with_lines;
-pub(crate) use message::{Message, Printer, Severity};
+pub(crate) use locate::{place_variables, with_lines};
+pub(crate) use message::{Message, Printer, Severity, printable};
 
 use kfarm_ir::{Construct, Place, Program, Site, demangle, kernel_origin};
 use kfarm_proto::Finding;

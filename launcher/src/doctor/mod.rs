@@ -1,6 +1,8 @@
 //! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what fails.
 
+mod gpu;
 mod mends;
+mod programs;
 mod trial;
 
 use crate::settings::{DIR, Settings, SettingsError};
@@ -34,7 +36,9 @@ pub enum Verdict {
 impl fmt::Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mark, cause, hint) = match &self.verdict {
-            Verdict::Good(detail) => return write!(out, "ok    {}: {detail}", self.subject),
+            Verdict::Good(detail) => {
+                return write!(out, "ok    {}: {}", self.subject, detail.replace('\n', "\n      "));
+            }
             Verdict::Warning { cause, hint } => ("warn", cause, hint),
             Verdict::Bad { cause, hint } => ("FAIL", cause, hint),
         };
@@ -44,10 +48,11 @@ impl fmt::Display for Finding {
 
 /// `command` is a compiler, or flags, or both. Each finding is reported as soon as it is made.
 ///
-/// Returns whether GPU code can be built.
+/// Returns whether GPU code can be built, and with `on_gpu` whether it also runs right.
 pub fn examine(
     settings: Result<Settings, SettingsError>,
     command: &[OsString],
+    on_gpu: bool,
     mut report: impl FnMut(&Finding),
 ) -> bool {
     let mut healthy = true;
@@ -65,7 +70,8 @@ pub fn examine(
                 note(subject, verdict);
             }
             match Trial::new(command, &settings) {
-                Ok(trial) => trial.run(&mut note),
+                Ok(trial) if on_gpu => gpu::run(trial, &mut note),
+                Ok(trial) => _ = trial.run(&mut note),
                 Err(verdict) => _ = note("compiler", verdict),
             }
         }

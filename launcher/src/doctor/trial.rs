@@ -2,9 +2,11 @@
 
 use super::{Verdict, default_compiler, mends};
 use crate::settings::{DIR, READ_ONLY, STRICT, Settings};
+use kfarm_image::LinkedProgram;
 use kfarm_toolchain::Limits;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 use tempfile::TempDir;
 use tokio::process::Command;
 use tokio::runtime::Runtime;
@@ -29,20 +31,27 @@ int main(int count, char **words) {
 const DEFAULT_GPU: &str = "--offload-arch=sm_80";
 const MOST_LINES_SHOWN: usize = 4;
 
+/// A program on the GPU that takes longer has hung.
+const LONGEST_RUN: Duration = Duration::from_secs(120);
+
+/// The first release whose offload runtime can read the cubins of CUDA 13 (llvm/llvm-project#159088).
+const READS_CUDA_13: [u32; 3] = [21, 1, 2];
+
 pub(super) struct Trial {
-    compiler: PathBuf,
-    flags: Vec<OsString>,
+    pub compiler: PathBuf,
+    /// The user's.
+    pub flags: Vec<OsString>,
     folder: TempDir,
     runtime: Runtime,
     limits: Limits,
     settings: Vec<(&'static str, OsString)>,
 }
 
-fn bad(cause: impl ToString, hint: &str) -> Verdict {
+pub(super) fn bad(cause: impl ToString, hint: &str) -> Verdict {
     Verdict::Bad { cause: cause.to_string(), hint: hint.to_owned() }
 }
 
-fn chooses_target(flag: &OsString) -> bool {
+pub(super) fn chooses_target(flag: &OsString) -> bool {
     ["--offload-arch", "-fopenmp-targets"].iter().any(|start| flag.to_string_lossy().starts_with(start))
 }
 
@@ -66,31 +75,43 @@ impl Trial {
         Ok(trial)
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
     /// The command's standard output, or why it failed.
-    fn output(&self, command: &mut Command) -> Result<String, String> {
-        match self.runtime.block_on(self.limits.run(command)) {
-            Ok(finished) if finished.status.success() => Ok(String::from_utf8_lossy(&finished.stdout).into_owned()),
+    pub fn output(&self, command: &mut Command) -> Result<String, String> {
+        self.output_under(self.limits, command)
+    }
+
+    /// For a program that uses a GPU. The CUDA driver reserves far more address space than it uses.
+    pub fn output_on_gpu(&self, command: &mut Command) -> Result<String, String> {
+        let limits = Limits { memory: u64::MAX, time: self.limits.time.min(LONGEST_RUN) };
+        self.output_under(limits, command.env("OMP_TARGET_OFFLOAD", "MANDATORY"))
+    }
+
+    fn output_under(&self, limits: Limits, command: &mut Command) -> Result<String, String> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        match self.runtime.block_on(limits.run(command)) {
+            Ok(finished) if finished.status.success() => Ok(text(&finished.stdout)),
             Ok(finished) if finished.stderr.is_empty() => Err(format!("it ended with {}", finished.status)),
-            Ok(finished) => Err(String::from_utf8_lossy(&finished.stderr).into_owned()),
+            Ok(finished) => Err(text(&finished.stderr)),
             Err(error) => Err(format!("{} {error}", command.as_std().get_program().display())),
         }
     }
 
+    /// The compiler, behind this program.
+    pub fn through_kfarm(&self) -> Result<Command, String> {
+        let mut command = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
+        command.envs(self.settings.clone()).env(READ_ONLY.name, "0").env(STRICT.name, "1");
+        command.env(DIR.name, self.file("cache")).arg(&self.compiler);
+        Ok(command)
+    }
+
     /// Compiles through kfarm, and links with the stock compiler.
     fn build(&self, flags: &[OsString]) -> Result<(), String> {
-        let mut compile = Command::new(std::env::current_exe().map_err(|error| error.to_string())?);
-        compile
-            .envs(self.settings.clone())
-            .env(READ_ONLY.name, "0")
-            .env(STRICT.name, "1")
-            .env(DIR.name, self.file("cache"))
-            .arg(&self.compiler)
-            .args(["-fopenmp", "-O2"])
-            .args(flags);
+        let mut compile = self.through_kfarm()?;
+        compile.args(["-fopenmp", "-O2"]).args(flags);
         self.output(compile.args(["-c", "-o"]).arg(self.file("trial.o")).args(["-x", "c"]).arg(self.file("trial.c")))?;
         if !crate::stats::load(&self.file("cache")).is_ok_and(|stats| stats.kernels > 0) {
             return Err("kfarm: error: with these flags the command has nothing for kfarm to do".to_owned());
@@ -100,7 +121,28 @@ impl Trial {
         self.output(&mut link).map(drop)
     }
 
-    pub fn run(&self, note: &mut impl FnMut(&'static str, Verdict) -> bool) {
+    /// Looks at the program that was last built. `banner` is the line of `--version` that names clang's release.
+    fn check_cubin_format(&self, banner: &str) -> Option<Verdict> {
+        let release =
+            banner.split_once("clang version ")?.1.split(|sign: char| !sign.is_ascii_digit() && sign != '.').next()?;
+        let numbers: Vec<u32> = release.split('.').map_while(|number| number.parse().ok()).collect();
+        let program = LinkedProgram::read(std::fs::File::open(self.file("trial")).ok()?).ok()?;
+        if numbers[..] >= READS_CUDA_13[..]
+            || !program.images.iter().any(|at| kfarm_image::has_cuda_13_header(&at.bytes))
+        {
+            return None;
+        }
+        Some(bad(
+            format!(
+                "the offload runtime of clang {release} cannot read the GPU images that CUDA 13 writes, so programs \
+                 run on the host without a word (llvm/llvm-project#159088)"
+            ),
+            "use CUDA 12 with --cuda-path=DIR, or clang 21.1.2 or later, which GPUs from sm_100 on need in any case",
+        ))
+    }
+
+    /// Returns whether a program for the GPU could be built.
+    pub fn run(&self, note: &mut impl FnMut(&'static str, Verdict) -> bool) -> bool {
         let name = self.compiler.display();
         let hint = "name a clang, as in `kfarm doctor clang++-19`; other compilers run through kfarm unchanged";
         let version = self.output(Command::new(&self.compiler).arg("--version"));
@@ -111,7 +153,7 @@ impl Trial {
             Err(error) => bad(error, hint),
         };
         if !note("compiler", verdict) {
-            return;
+            return false;
         }
 
         let mut flags = self.flags.clone();
@@ -122,7 +164,10 @@ impl Trial {
             Ok(()) => Verdict::Good(format!("split, compiled and linked two kernels with {target}")),
             Err(output) => Verdict::Bad { cause: excerpt(&output), hint: mends::hint(&output) },
         };
-        note("trial build", verdict);
+        let is_built = note("trial build", verdict);
+        if is_built && let Some(verdict) = banner.ok().flatten().and_then(|line| self.check_cubin_format(line)) {
+            note("CUDA", verdict);
+        }
 
         let triple = version.iter().flat_map(|text| text.lines()).find_map(|line| line.strip_prefix("Target: "));
         let on_cpu = self.build(&[format!("-fopenmp-targets={}", triple.unwrap_or_default()).into()]);
@@ -133,11 +178,12 @@ impl Trial {
             Err(output) => Verdict::Warning { cause: excerpt(&output), hint: mends::hint(&output) },
         };
         note("trial run", verdict);
+        is_built
     }
 }
 
 /// The lines of a tool's output that state the cause.
-fn excerpt(output: &str) -> String {
+pub(super) fn excerpt(output: &str) -> String {
     let states_cause = |line: &&str| ["error", "fatal", "cannot"].iter().any(|word| line.contains(word));
     let mut lines: Vec<&str> = output.lines().filter(states_cause).collect();
     if lines.is_empty() {

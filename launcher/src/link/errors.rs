@@ -83,11 +83,13 @@ impl Suspect {
         }
     }
 
-    pub fn anchored(suspect: Option<&Self>, message: Message) -> Message {
-        match suspect {
-            Some(suspect) => suspect.anchor_message(message),
-            None => message,
+    /// Completes the places of messages that were made with the suspect's atlas.
+    pub async fn anchored(session: &Session<'_>, suspect: Option<&Self>, mut messages: Vec<Message>) -> Vec<Message> {
+        let Some(suspect) = suspect else { return messages };
+        if let Some(program) = suspect.atlas(session).await.program {
+            blame::place_variables(session, &suspect.source, &program, &mut messages).await;
         }
+        messages.into_iter().map(|message| suspect.anchor_message(message)).collect()
     }
 
     async fn atlas(&self, session: &Session<'_>) -> Atlas<'_> {
@@ -165,10 +167,11 @@ impl Inquiry<'_> {
             let Some(program) = &atlas.program else { continue };
             for site in program.uses(symbol) {
                 let notes = atlas.trail(&program.kernels_reaching(&site), &site);
-                let mut message = suspect
-                    .anchor_message(Message { notes, ..undefined_message(program.place(&site), symbol, &site.what) });
-                message.notes.extend(self.callers(program.exports_reaching(&site)).await);
-                messages.push(message);
+                let message = Message { notes, ..undefined_message(program.place(&site), symbol, &site.what) };
+                for mut message in Suspect::anchored(self.session, Some(suspect), vec![message]).await {
+                    message.notes.extend(self.callers(program.exports_reaching(&site)).await);
+                    messages.push(message);
+                }
             }
         }
         messages

@@ -1,5 +1,6 @@
 //! Has clang-linker-wrapper choose and link a program's device bitcode, and stop before it optimises.
 
+use super::arguments::{Argument, Arguments};
 use super::wrapper::joined;
 use crate::session::Session;
 use crate::stop::Stop;
@@ -11,7 +12,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use tokio::process::Command;
 
-pub(super) const RUNTIME: &str = "-lomptarget.devicertl";
+/// The device runtime, as `-l` names it.
+pub(super) const RUNTIME: &str = "omptarget.devicertl";
 
 /// The starts of options that change the device link in ways that kfarm does not follow.
 const UNSUPPORTED: &str = "-mllvm --offload-opt -offload-opt --pass-remarks --bitcode-library --builtin-bitcode --relocatable \
@@ -53,21 +55,20 @@ async fn convert(
 }
 
 /// The wrapper saves its files in its working folder, which must so be another than the user's.
-fn from_elsewhere(wrapper: &Invocation) -> Vec<OsString> {
-    let absolute = |path: &OsStr| std::path::absolute(path).map_or(path.to_owned(), Into::into);
-    let mut args = Vec::new();
-    let mut words = wrapper.args.iter();
-    while let Some(word) = words.next() {
-        match word.as_bytes() {
-            b"-o" => _ = words.next(),
-            b"-L" => args.extend(words.next().map(|folder| joined("-L", absolute(folder)))),
-            [b'-', b'L', folder @ ..] => args.push(joined("-L", absolute(OsStr::from_bytes(folder)))),
-            _ if word == RUNTIME => {}
-            [b'-', ..] => args.push(word.clone()),
-            _ => args.push(if Path::new(word).exists() { absolute(word) } else { word.clone() }),
+fn from_elsewhere(arguments: &Arguments) -> Vec<OsString> {
+    let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let mut words: Vec<OsString> = arguments.folders().iter().map(|folder| joined("-L", absolute(folder))).collect();
+    for argument in &arguments.0 {
+        match argument {
+            Argument::Output(_) | Argument::Folder(_) | Argument::Sysroot(_) => {}
+            Argument::Library(name) if name == RUNTIME => {}
+            Argument::Library(name) => words.push(joined("-l", name)),
+            Argument::File(path) if path.exists() => words.push(absolute(path).into()),
+            Argument::File(word) => words.push(word.into()),
+            Argument::Other(word) => words.push(word.clone()),
         }
     }
-    args
+    words
 }
 
 /// Each target's module, without the device runtime, which each piece gets a copy of.
@@ -77,7 +78,10 @@ pub(super) async fn modules(
     targets: &BTreeSet<Target>,
 ) -> Result<Vec<(Target, String)>, Stop> {
     let is_unsupported = |arg: &&OsString| {
+        // A response file that is left is one that kfarm cannot read.
         *arg == "-r"
+            || *arg == "-relocatable"
+            || arg.as_bytes().strip_prefix(b"@").is_some_and(|file| Path::new(OsStr::from_bytes(file)).exists())
             || UNSUPPORTED.split_whitespace().any(|start| {
                 arg.as_bytes().starts_with(start.as_bytes()) && !arg.as_bytes().starts_with(b"--compress-debug")
             })
@@ -103,7 +107,10 @@ pub(super) async fn modules(
     write("anchor", &kfarm_image::pack(&anchors))?;
     let saved = session.folder()?;
     let mut command = Command::new(&wrapper.program);
-    command.args(from_elsewhere(wrapper)).arg(folder.path().join("anchor")).current_dir(saved.path());
+    command
+        .args(from_elsewhere(&Arguments::of_linker(&wrapper.args)))
+        .arg(folder.path().join("anchor"))
+        .current_dir(saved.path());
     command.args(["--save-temps", "--embed-bitcode", "--opt-level=O0", "--linker-path=/bin/true", "-o", "program"]);
     checked(session, "the link of the bitcode", &mut command).await?;
 

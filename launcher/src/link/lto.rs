@@ -1,5 +1,6 @@
 //! Device LTO: the program's device code is split, cached and distributed as a source's is, and then linked.
 
+use super::arguments::Arguments;
 use super::errors::Suspect;
 use super::extract::{self, RUNTIME, Target};
 use super::inputs::{self, Input};
@@ -35,6 +36,8 @@ pub(super) struct Lto<'a> {
     pub session: &'a Session<'a>,
     pub command: &'a CommandLine,
     pub wrapper: &'a Invocation,
+    /// The wrapper's.
+    pub arguments: &'a Arguments,
     pub inputs: &'a [Input],
 }
 
@@ -58,11 +61,7 @@ impl Lto<'_> {
             images.map(|image| Target { triple: label(image, "triple"), architecture: label(image, "arch") }).collect();
         targets.retain(|target| target.triple.starts_with("nvptx64") || target.triple.contains("-linux"));
         if asks && of_user().any(|input| input.is_bitcode) {
-            let named = self
-                .command
-                .values("--offload-arch=")
-                .chain(self.command.values("-march="))
-                .flat_map(|list| list.split(','));
+            let named = self.command.architectures();
             let triple = crate::codegen::tools::TRIPLE;
             targets.extend(
                 named
@@ -157,8 +156,11 @@ impl Lto<'_> {
             };
         let files: HashMap<&str, &str> = suspects.iter().flat_map(Suspect::files).collect();
         self.remark(&result, &files, suspects).await;
-        let images = assemble::images(farm.store(), device, &result, &program.kernels()).await?;
-        session.record(&Tally::of_link(self.wrapper.value_of("-o").unwrap_or_default().as_ref(), &result));
+        let images = assemble::images(farm.store(), device, &result).await?;
+        if let Some(lost) = assemble::missing(&images, &program.kernels())?.first() {
+            return Err(assemble::missing_entry(device, lost));
+        }
+        session.record(&Tally::of_link(self.arguments.output(), &result));
         let kernels = record::describe(&result, device.architecture(), &files);
         trace::note_kernels(&kernels, std::slice::from_ref(&result));
         Ok(self.link(&images).await?.map(|image| Linked { image, kernels }))
@@ -180,7 +182,7 @@ impl Lto<'_> {
             let errors = Blame { farm, toolchain, options, atlas: &atlas }
                 .errors(std::slice::from_ref(piece), Some(program))
                 .await;
-            messages.extend(errors.into_iter().map(|message| Suspect::anchored(suspect, message)));
+            messages.extend(Suspect::anchored(self.session, suspect, errors).await);
         }
         let errors = print(messages).into();
         match failure.pieces.iter().any(blame::is_explained) {
@@ -194,7 +196,7 @@ impl Lto<'_> {
         let mut messages: Vec<Message> = named.repair_notes(&findings::collect(result, |result| &result.repairs));
         for hazard in findings::collect(result, |result| &result.hazards) {
             let (suspect, atlas) = Suspect::holding(self.session, suspects, &hazard.kernels).await;
-            messages.extend(atlas.warnings(&[hazard]).into_iter().map(|message| Suspect::anchored(suspect, message)));
+            messages.extend(Suspect::anchored(self.session, suspect, atlas.warnings(&[hazard])).await);
         }
         let mut merger = Merger::default();
         for piece in &result.pieces {
@@ -217,19 +219,20 @@ impl Lto<'_> {
         let package = folder.path().join("pieces");
         std::fs::write(&package, kfarm_image::pack(images)).map_err(Stop::environment("write a temporary file"))?;
         let is_needed = |arg: &&OsString| {
-            *arg == RUNTIME
+            **arg == joined("-l", RUNTIME)
                 || ["--host-triple=", "--cuda-path=", "--opt-level=", "--device-debug", "--sysroot="]
                     .iter()
                     .any(|start| arg.as_bytes().starts_with(start.as_bytes()))
         };
         let mut args: Vec<OsString> = vec!["-o".into(), folder.path().join("program").into(), package.into()];
-        args.extend(inputs::values(&self.wrapper.args, "-L").map(|folder| joined("-L", folder)));
+        args.extend(self.arguments.folders().iter().map(|folder| joined("-L", folder)));
         args.extend(self.wrapper.args.iter().filter(is_needed).cloned());
         // An image for a CPU is a shared library, which may use the host's libraries.
         if images.iter().all(|image| image.property("triple").is_some_and(|triple| triple.contains("-linux"))) {
-            let is_library =
-                |file: &PathBuf| inputs::is_shared_library(file) || file.extension().is_some_and(|end| end == "a");
-            let mut libraries = inputs::files(&self.wrapper.args);
+            let is_library = |file: &PathBuf| {
+                inputs::is_shared_library(file) || file.extension().is_some_and(|end| end == "a" || end == "so")
+            };
+            let mut libraries = self.arguments.files();
             libraries.retain(|file| is_library(file) && !self.inputs.iter().any(|input| input.file == *file));
             // Through `-l:`, since the wrapper passes on no file that is a linker script, as libm.so is.
             for (folder, name) in libraries.iter().filter_map(|file| Some((file.parent()?, file.file_name()?))) {

@@ -1,17 +1,25 @@
-//! Runs a link: takes over device LTO, lifts the stock linker's limits, and explains the device linker's errors.
+//! Runs a link: takes over device LTO, lifts the stock linker's limits, explains the device linker's errors, and checks
+//! that the program has all its device code.
 
+mod arguments;
 mod errors;
 mod extract;
+pub(crate) mod guard;
 pub(crate) mod inputs;
 mod lto;
+mod response_files;
+mod stock;
 mod wrapper;
 
 pub(crate) use errors::undefined_message;
+pub(crate) use stock::StockLink;
 
 use crate::command_line::CommandLine;
 use crate::outputs::show;
-use crate::session::{Session, exit_status};
+use crate::session::{FAILURE, Session, exit_status};
 use crate::stop::Stop;
+use arguments::Arguments;
+use guard::Guard;
 use inputs::Input;
 use kfarm_toolchain::{Finished, Invocation};
 use lto::Lto;
@@ -38,26 +46,52 @@ async fn link(lto: &Lto<'_>) -> Result<Finished, Stop> {
     let would_lose = wrapper.args.iter().any(wrapper::saves_temps) && inputs.iter().any(|input| count(input) > 1);
     let finished =
         wrapper::run(session, &wrapper, inputs.iter().map(count).sum(), would_lose.then_some(Path::new("."))).await?;
-    if let Some(program) = wrapper.value_of("-o").filter(|_| finished.status.success() && !linked.is_empty()) {
-        lto::keep_report(session, program.as_ref(), linked).await;
+    if finished.status.success() && !linked.is_empty() {
+        lto::keep_report(session, lto.arguments.output(), linked).await;
     }
     Ok(finished)
 }
 
-/// `wrapper` is the driver's job for clang-linker-wrapper.
-pub(crate) async fn run(session: &Session<'_>, command: &CommandLine, wrapper: &Invocation) -> Result<u8, Stop> {
-    let inputs = &inputs::of_link(&wrapper.args);
-    let finished = link(&Lto { session, command, wrapper, inputs }).await?;
-    let _ = std::io::stdout().write_all(&finished.stdout);
-    show(&finished.stderr);
-    let status = exit_status(finished.status);
-    if status != 0 {
+/// The driver's job for clang-linker-wrapper, with the words of its response files in place.
+pub(crate) struct LinkJob {
+    wrapper: Invocation,
+    arguments: Arguments,
+}
+
+impl LinkJob {
+    pub fn new(job: &Invocation) -> Self {
+        let args = response_files::expand(&job.args);
+        Self { arguments: Arguments::of_linker(&args), wrapper: Invocation { program: job.program.clone(), args } }
+    }
+
+    /// Returns the exit status.
+    pub async fn run(&self, session: &Session<'_>, command: &CommandLine) -> Result<u8, Stop> {
+        let Self { wrapper, arguments } = self;
+        let inputs = &inputs::of_link(arguments);
+        let finished = link(&Lto { session, command, wrapper, arguments, inputs }).await?;
+        let _ = std::io::stdout().write_all(&finished.stdout);
+        show(&finished.stderr);
+        let status = exit_status(finished.status);
+        if status == 0 {
+            let guard = Guard { session, command, linker: &wrapper.program, inputs, has_unseen_objects: false };
+            return Ok(if guard.passes(arguments.output()).await { 0 } else { FAILURE });
+        }
         let (clang, output) = (wrapper.program.with_file_name("clang"), String::from_utf8_lossy(&finished.stderr));
         show(errors::explain(session, &clang, inputs, &output).await);
         let driver = command.stock.program.file_name().unwrap_or_default().display();
         show(format!("{driver}: error: linker command failed with exit code {status} (use -v to see invocation)\n"));
-        // As the driver does, so that no build tool takes an old program for the new one.
-        let _ = wrapper.value_of("-o").filter(|output| Path::new(output).is_file()).map(std::fs::remove_file);
+        Ok(status)
     }
-    Ok(status)
+
+    /// For a link that has failed in any way.
+    pub fn remove_output(&self) {
+        remove_output(self.arguments.output());
+    }
+}
+
+/// As the driver does, so that no build tool takes an old or a faulty program for the new one.
+fn remove_output(output: &Path) {
+    if output.is_file() {
+        let _ = std::fs::remove_file(output);
+    }
 }

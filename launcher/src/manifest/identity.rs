@@ -12,7 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Raise this when kfarm would make other outputs of the same inputs, as after a mended fault in the split.
-const RULES: u32 = 3;
+const RULES: u32 = 4;
 
 /// They change the depfile, or the names of files that kfarm does not let clang write.
 const NO_EFFECT: [&str; 2] = ["-sys-header-deps", "-dumpdir"];

@@ -115,6 +115,7 @@ impl<'a> Memo<'a> {
             let found = path.metadata().ok();
             found.as_ref().is_none_or(|file| start.is_after(file)).then_some(())?;
             stamps.push(FileFact {
+                inode: 0,
                 path: bytes(&path),
                 digest: None,
                 stamp: found.map_or(0, |file| facts::stamp(&file)),

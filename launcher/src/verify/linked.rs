@@ -1,0 +1,55 @@
+//! Makes the check of the link's guard: on a program, or on an object once the vendor's linker has read its images.
+
+use super::report::{Check, Report};
+use crate::link::guard::describe;
+use crate::merge;
+use crate::session::Session;
+use crate::stop::Stop;
+use kfarm_image::{Image, LinkedProgram};
+use kfarm_toolchain::Unit;
+use std::io::Cursor;
+use std::path::Path;
+
+fn check(program: &LinkedProgram) -> Result<Vec<Check>, kfarm_image::Error> {
+    let count = program.entries.len();
+    if program.images.is_empty() {
+        let lost = program.entries.iter().map(|entry| format!("there is no device image for {}", describe(entry)));
+        return Ok(vec![Check::new("kernels and variables", count, lost.collect())]);
+    }
+    let mut checks = Vec::new();
+    for (architecture, missing) in program.missing(&[])? {
+        let faults = missing.iter().map(|entry| format!("it lacks {}", describe(entry))).collect();
+        checks.push(Check::new(format!("kernels and variables in the linked {architecture} image"), count, faults));
+    }
+    Ok(checks)
+}
+
+pub(super) fn check_file(path: &Path) -> Result<Report, Stop> {
+    let hint = "give it a linked program or library with offload code, or a compiler's command";
+    let refused = |cause: &dyn std::fmt::Display| Stop::refused(format!("{}: {cause}", path.display()), hint);
+    if !path.metadata().map_err(|error| refused(&error))?.is_file() {
+        return Err(refused(&"it is not a regular file"));
+    }
+    let file = std::fs::File::open(path).map_err(|error| refused(&error))?;
+    let program = LinkedProgram::read(file).map_err(|error| refused(&error))?;
+    if program.entries.is_empty() && program.images.is_empty() {
+        return Err(refused(&"it registers no kernel and no device variable"));
+    }
+    check(&program).map(Report).map_err(|error| refused(&error))
+}
+
+/// nvlink links each architecture's images partially, so the object may need others.
+pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u8]) -> Result<Vec<Check>, Stop> {
+    let mut program = LinkedProgram::read(Cursor::new(object)).map_err(Stop::unreadable)?;
+    for device in &unit.devices {
+        let Some(nvlink) = merge::nvlink(device) else { continue };
+        let is_own = |image: &mut Image| image.properties == device.properties;
+        let own: Vec<Image> = program.images.extract_if(.., is_own).collect();
+        let Some(bytes) = merge::link(session, &nvlink, device.architecture(), &own).await else {
+            let cause = format!("nvlink rejects the images for {}", device.architecture());
+            return Err(Stop::refused(cause, "link the object to see its message"));
+        };
+        program.images.extend(own.into_iter().next().map(|image| Image { bytes, ..image }));
+    }
+    check(&program).map_err(Stop::unreadable)
+}
