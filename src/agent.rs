@@ -43,7 +43,7 @@ pub struct Arguments {
     /// The most that the blob cache, `agent` in KFARM_DIR, may hold
     #[arg(long, default_value = "2GiB", value_parser = size, value_name = "SIZE")]
     cache_size: u64,
-    /// Do not load images on the GPU, which holds a CUDA context open
+    /// Do not check images by loading them on the GPU
     #[arg(long)]
     no_gpu: bool,
     /// Leave after this long without a job

@@ -39,5 +39,5 @@ pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin, without
 pub use piece::{Piece, Renames, trial_name};
 pub use refusal::WholeReason;
 pub use repair::{REPAIR_RULES, Repaired, Target};
-pub use runtime::DRIVER;
+pub use runtime::{DRIVER, STATELESS};
 pub use split::{MAX_KERNEL_PIECES, Split, split, whole};

@@ -15,7 +15,7 @@ pub(crate) const SHARED_MEMORY: u32 = 3;
 
 /// Calls that the optimiser adds after the runtime was linked in. They read only hardware registers or wait at a
 /// hardware barrier, so the copy that the stock link supplies is as good as the piece's own.
-const STATELESS: &[&str] = &[
+pub const STATELESS: &[&str] = &[
     "__kmpc_get_warp_size",
     "__kmpc_barrier_simple_generic",
     "__kmpc_barrier_simple_spmd",

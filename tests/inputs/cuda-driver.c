@@ -1,4 +1,4 @@
-// Stands in for libcuda on an sm_86 GPU. It logs to driver.log, and FAIL=load or FAIL=lookup makes that step fail.
+// Stands in for libcuda on an sm_90 GPU. It logs to driver.log, and FAIL=load or FAIL=lookup makes that step fail.
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <stdio.h>
@@ -26,12 +26,17 @@ static int told_to_fail(const char *step) {
 CUresult cuInit(unsigned flags) { return flags ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return *device = ordinal, CUDA_SUCCESS; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
-           : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 9
+           : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0
                                                                        : -1;
   return CUDA_SUCCESS;
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return *context = malloc(1), CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  static char primary;
+  note("retain ", 0, CUDA_SUCCESS);
+  return *context = (CUcontext)&primary, CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return note(" release\n", 0, CUDA_SUCCESS), CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
 CUresult cuLinkCreate(unsigned count, CUjit_option *options, void **values, CUlinkState *state) {
   return *state = malloc(1), CUDA_SUCCESS;
@@ -53,4 +58,4 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   *function = memmem(module, image_size, name, strlen(name) + 1);
   return note(name, !*function || told_to_fail("lookup"), CUDA_ERROR_NOT_FOUND);
 }
-CUresult cuModuleUnload(CUmodule module) { return note(" unload\n", 0, CUDA_SUCCESS); }
+CUresult cuModuleUnload(CUmodule module) { return note(" unload", 0, CUDA_SUCCESS); }

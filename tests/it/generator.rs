@@ -1,6 +1,7 @@
 //! Writes random offload programs whose output depends on every kernel, variable and function being the right one.
 //!
-//! All arithmetic is unsigned and a function calls only earlier ones, so each program has one defined result.
+//! All arithmetic is unsigned and a function calls only earlier ones, and parallel regions write only to their own
+//! cells and to reductions, so each program has one defined result.
 
 use fastrand::Rng;
 use std::fmt::Write;
@@ -9,6 +10,7 @@ const BEGIN: &str = "#pragma omp begin declare target\n";
 const END: &str = "#pragma omp end declare target\n";
 
 const HEADER: &str = "\
+#include <omp.h>
 typedef unsigned U;
 typedef U (*Function)(U);
 #pragma omp begin declare target
@@ -16,6 +18,17 @@ template <int N> U &cell() { static U value = N; return value; }
 template <int N> struct Table { static constexpr U of[4] = {N, N * 3, N * 5, N * 7}; static inline U sum = N; };
 template <int N> __attribute__((noinline)) U churn(U x) { return x * (2 * N + 1) + cell<N>()++; }
 inline U rotate(U x) { return x << 5 | x >> 27; }
+__attribute__((noinline)) static U spread(U x, U count) {
+  U sum = x;
+#pragma omp parallel for reduction(+ : sum)
+  for (U i = 0; i < count; ++i) sum += rotate(x + i);
+  return sum;
+}
+static U &tile(U index) {
+  static U cells[64];
+#pragma omp allocate(cells) allocator(omp_pteam_mem_alloc)
+  return cells[index % 64];
+}
 extern Function slots[2];
 extern U *pointer;
 #pragma omp end declare target
@@ -37,6 +50,8 @@ struct Generator {
     random: Rng,
     /// Function pointers tie kernels together, so only some files have them.
     pointers: bool,
+    /// An export that opens a parallel region keeps a GPU module whole, so only some files have them.
+    parallel_functions: bool,
 }
 
 impl Generator {
@@ -61,6 +76,7 @@ impl Generator {
             2 | 3 => format!("x = x * 31 + {};", self.variable(scope)),
             4 => format!("x ^= Table<{number}>::of[x % 4] + constants[x % 3] + \"text\"[x % 4];"),
             5 => format!("x = churn<{number}>(x);"),
+            7 if in_kernel || self.parallel_functions => format!("x = spread(x, {});", self.random.u8(..70)),
             6 if in_kernel => format!("x += pointer == &{0}; pointer = &{0};", self.pick(&scope.variables)),
             9 => format!("slots[{slot}] = {};", self.pick(&scope.functions)),
             10 => format!("x += slots[{slot}] == {};", self.pick(&scope.functions)),
@@ -75,14 +91,17 @@ impl Generator {
 
     fn kernel(&mut self, scope: &Scope) -> String {
         let body = self.body(scope, true);
-        match self.random.u8(..7) {
+        let read = self.pick(&scope.variables);
+        match self.random.u8(..10) {
             0 => format!("  x = templated<{}>(x);\n", self.random.u8(..3)),
             1 => format!("  [&] {{\n#pragma omp target map(tofrom : x)\n    {{ {body} }}\n  }}();\n"),
             2 => {
-                let read = self.pick(&scope.variables);
                 let pragma = "#pragma omp target teams distribute parallel for reduction(+ : x)";
                 format!("{pragma}\n  for (U i = 0; i < 50; ++i) x += rotate(i + {read});\n")
             }
+            3 => generic_kernel(&body, &self.body(scope, true)),
+            4 => teams_kernel(&read),
+            5 => nested_kernel(&read),
             _ => format!("#pragma omp target map(tofrom : x)\n  {{ {body} }}\n"),
         }
     }
@@ -90,6 +109,7 @@ impl Generator {
     /// Every file uses the same names for its statics. What it exports is added to `exported`.
     fn file(&mut self, file: usize, exported: &mut Scope) -> String {
         self.pointers = self.random.bool();
+        self.parallel_functions = self.random.u8(..5) == 0;
         let mut scope = exported.clone();
         let mut text = format!("#include \"header.h\"\n{BEGIN}");
         scope.variables.iter().for_each(|name| writeln!(text, "extern U {name};").unwrap());
@@ -124,9 +144,47 @@ impl Generator {
     }
 }
 
+/// One thread runs the statements, and between them the team fills an array in shared memory.
+fn generic_kernel(before: &str, after: &str) -> String {
+    format!(
+        "#pragma omp target map(tofrom : x)
+  {{ {before}
+#pragma omp parallel for
+    for (U i = 0; i < 64; ++i) tile(i) = rotate(x + i);
+    x += tile(x) + tile(x + 33); {after} }}
+"
+    )
+}
+
+/// The leader of each team shares a local array with its threads, and the teams' sums are reduced.
+fn teams_kernel(read: &str) -> String {
+    format!(
+        "  {{ const U seed = x;
+#pragma omp target teams distribute thread_limit(64) reduction(+ : x)
+  for (U team = 0; team < 3; ++team) {{
+    U row[40];
+#pragma omp parallel for
+    for (U i = 0; i < 40; ++i) row[i] = seed * i + team + {read};
+    x += spread(row[seed % 40], 9);
+  }} }}
+"
+    )
+}
+
+/// Each thread of a parallel region opens another.
+fn nested_kernel(read: &str) -> String {
+    format!(
+        "  {{ const U seed = x;
+#pragma omp target parallel for reduction(^ : x)
+  for (U i = 0; i < 37; ++i) x ^= spread(seed + i + {read}, i % 5);
+  }}
+"
+    )
+}
+
 /// The files of one program, each with its name.
 pub fn program(seed: u64) -> Vec<(String, String)> {
-    let mut generator = Generator { random: Rng::with_seed(seed), pointers: false };
+    let mut generator = Generator { random: Rng::with_seed(seed), pointers: false, parallel_functions: false };
     let count = generator.random.usize(2..5);
     let mut exported = Scope::default();
     let mut files: Vec<_> =

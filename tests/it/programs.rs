@@ -1,5 +1,5 @@
-//! Each self-checking program in `tests/programs` runs on the x86-64 target and links for sm_80, in every way that
-//! objects reach a linker.
+//! Each self-checking program in `tests/programs` runs on the x86-64 target and on the simulator, in every way that
+//! objects reach a linker, and under device LTO.
 
 use crate::sandbox::Sandbox;
 
@@ -14,8 +14,11 @@ fn check(name: &str) {
         (0..sources.len()).map(|number| format!("{}{number}.o", from(number))).collect::<Vec<_>>().join(" ")
     };
     let all = objects(&|_| "kfarm");
+    let link = |how: &str| sandbox.run(&format!("{how} -o program; simulate ./program"));
+    // What the stock compiler's program prints.
+    let mut expected = String::new();
 
-    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$GPU", "-O0"), ("$GPU", "-O2")] {
+    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$SIM", "-O0"), ("$SIM", "-O2")] {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
             let source = source.display();
@@ -29,9 +32,10 @@ fn check(name: &str) {
             assert_eq!(ours, theirs, "{source}");
         }
         sandbox.run(&format!("{clang} -c -x c /dev/null -o empty.o"));
-        // Without a GPU an sm_80 program would run its host code, which proves nothing.
-        let link = |how: &str| sandbox.run(&format!("{how} -o program; [ \"{target}\" = \"$GPU\" ] || ./program"));
-        let expected = link(&format!("{clang} {}", objects(&|_| "stock")));
+        if expected.is_empty() {
+            expected = link(&format!("{clang} {}", objects(&|_| "stock")));
+            assert!(!expected.is_empty());
+        }
         let mut ways = vec![
             format!("{clang} {all}"),
             // The stock linker takes device code from an archive only if some object has device code too.
@@ -50,7 +54,14 @@ fn check(name: &str) {
     }
     let stats = sandbox.stats();
     assert_eq!(stats["compiles"], 4 * sources.len());
-    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), name != "call-back", "{stats}");
+    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), !name.ends_with("call-back"), "{stats}");
+
+    for level in ["-O0", "-O2"] {
+        let files: Vec<String> = sources.iter().map(|source| source.display().to_string()).collect();
+        let build = format!("kfarm {clang} $SIM {level} -foffload-lto {}", files.join(" "));
+        assert_eq!(link(&build), expected, "{build}");
+    }
+    assert_eq!(sandbox.stats()["lto_links"], 2);
 }
 
 macro_rules! programs {
@@ -69,8 +80,9 @@ macro_rules! programs {
 }
 
 programs! {
-    across_files call_back constant_address constructor function_pointer function_table header_kernels link_variable
-    runtime_modes same_names shared_globals static_constructors virtual_call weak_override
+    across_files call_back constant_address constant_memory constructor function_pointer function_table header_kernels
+    link_variable many_kernels runtime_modes same_names shared_globals static_constructors team_call_back team_memory
+    virtual_call weak_override
 }
 
 #[test]
@@ -78,8 +90,9 @@ fn every_level_works_with_debug_info() {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
     for level in ["-O0", "-O1", "-O2", "-O3", "-Os"] {
         assert_eq!(sandbox.run(&format!("kfarm clang++ $CPU {level} -g main.cpp; ./a.out")), "222 2\n");
-        let ran = sandbox.try_run(&format!("kfarm clang++ $GPU {level} -g -c main.cpp; clang++ $GPU -g main.o"));
-        assert_eq!((ran.status, ran.stderr.as_str()), (0, ""), "{level}");
+        let ran = sandbox
+            .try_run(&format!("kfarm clang++ $SIM {level} -g -c main.cpp; clang++ $SIM -g main.o; simulate ./a.out"));
+        assert_eq!((ran.status, &*ran.stdout, &*ran.stderr), (0, "222 2\n", ""), "{level}");
     }
 }
 

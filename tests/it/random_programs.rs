@@ -31,13 +31,18 @@ fn results_match_on_the_cpu_target() {
     assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
 }
 
+/// Every other seed, since a build for the GPU is slow. The right output is that of stock's build for the CPU.
 #[test]
-fn they_link_for_a_gpu() {
+fn results_match_on_the_simulator() {
     let sandbox = Sandbox::new();
-    for seed in seeds().step_by(5) {
+    for seed in seeds().step_by(2) {
         write(&sandbox, seed);
-        let level = ["-O0", "-O2"][seed as usize % 2];
-        let ran = sandbox.try_run(&format!("cd {seed}; kfarm clang++ $GPU {level} *.cpp"));
-        assert!(ran.status == 0 && !ran.stderr.contains("error"), "seed {seed}: {}", ran.stderr);
+        let flags = ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"][seed as usize / 2 % 4];
+        let expected = sandbox.run(&format!("cd {seed}; clang++ $CPU *.cpp; ./a.out"));
+        let ours = sandbox.run(&format!("cd {seed}; kfarm clang++ $SIM {flags} *.cpp; simulate ./a.out"));
+        assert!(expected.lines().count() >= 6);
+        assert_eq!(ours, expected, "seed {seed}");
     }
+    let stats = sandbox.stats();
+    assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
 }

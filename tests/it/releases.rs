@@ -1,6 +1,6 @@
 //! Each release of clang with each of CUDA, as far as a device runtime can be had. `docs/setup.md` has the table.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, short_kernel_name};
 use crate::toolchain::{cuda, llvm_prefix, unpacked};
 use std::path::PathBuf;
 
@@ -74,5 +74,39 @@ fn clang_22_compiles_for_a_gpu_without_a_runtime() {
                 .run(&format!("{} kfarm verify -- {build} -c two-kernels.c", environment(22)))
                 .starts_with("ok    2 kernels")
         );
+    }
+}
+
+/// Stands in for the device runtime, of which there is no package for clang 22.
+const RUNTIME: &str = "#pragma omp begin declare target device_type(nohost)
+int __kmpc_target_init(void *kernel, void *launch) { return -1; }
+void __kmpc_target_deinit(void) {}
+int __kmpc_get_hardware_thread_id_in_block(void) { return 0; }
+#pragma omp end declare target
+";
+
+/// From sm_100 on, a cubin has a second symbol table, and nvlink takes its names from that one.
+#[test]
+fn blackwell_kernels_keep_their_names_through_nvlink() {
+    let sandbox = crate::link_inputs::two_files();
+    sandbox.write("runtime.c", RUNTIME);
+    let cuda = unpacked("cuda-13");
+    let build = format!("$CXX -O2 -fopenmp -nogpulib --cuda-path={}", cuda.display());
+    for (architecture, flags) in [("sm_100", ""), ("sm_120", "-g")] {
+        let build = format!("{build} --offload-arch={architecture} {flags}");
+        let report = sandbox.run(&format!(
+            "{} {build} -x c -c runtime.c; kfarm {build} -x c -c main.c work.c; kfarm verify -- {build} -x c -c work.c
+            kfarm {build} -r main.o work.o runtime.o -nostdlib -o app.o; kfarm verify app.o",
+            environment(22)
+        ));
+        assert!(
+            report.ends_with(&format!("ok    4 kernels and variables in the linked {architecture} image\n")),
+            "{report}"
+        );
+        sandbox.run(&format!("clang-offload-packager app.o --image=file=app.cubin,arch={architecture}"));
+        let kernels = kfarm_image::resources(&sandbox.read("app.cubin")).unwrap().kernels;
+        let mut names: Vec<_> = kernels.iter().filter_map(|kernel| short_kernel_name(&kernel.name)).collect();
+        names.sort();
+        assert_eq!(names, ["main_l4", "work_l6", "work_l8"]);
     }
 }

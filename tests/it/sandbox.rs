@@ -2,9 +2,10 @@
 //!
 //! Commands find `kfarm`, `clang` and `clang++` on `PATH`. `$CPU` and `$GPU` hold the flags for the two targets.
 //! `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas` if there is one, and then
-//! becomes the real one. `$BARE_GPU` has the real one alone.
+//! becomes the real one. `$BARE_GPU` has the real one alone. A program that is built with `$SIM` runs on the PTX
+//! simulator under `simulate`, as in `simulate ./a.out`.
 
-use crate::toolchain::{cuda, llvm_bin, repository, tool};
+use crate::toolchain::{cuda, llvm_bin, repository, tool, unpacked};
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
@@ -23,6 +24,8 @@ for word; do
 done
 exec "$CUDA/bin/ptxas" "$@"
 "#;
+
+const SIMULATE: &str = r#"simulate() { LD_LIBRARY_PATH=$SIM_LIB:$LD_LIBRARY_PATH "$@"; }"#;
 
 pub struct Sandbox(TempDir);
 
@@ -95,7 +98,7 @@ impl Sandbox {
         // Under `nohup` or `&` some signals are ignored, and kfarm would leave them so.
         let mut command = Command::new(tool("env"));
         command.arg("--default-signal").arg(tool("bash"));
-        command.args(["-c", &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600\n{script}")]);
+        command.args(["-c", &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600; {SIMULATE}\n{script}")]);
         command.env_clear().current_dir(self.0.path()).stdin(Stdio::null());
         let path = format!("{}:{}:{}", kfarm.display(), llvm_bin().display(), std::env::var("PATH").unwrap());
         command.env("PATH", path).env("LIBRARY_PATH", &libraries).env("LD_LIBRARY_PATH", &libraries);
@@ -106,6 +109,9 @@ impl Sandbox {
         command
             .env("GPU", gpu)
             .env("BARE_GPU", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}", cuda.display()));
+        let simulator = unpacked("simulator");
+        command.env("SIM_CUDA", simulator.join("cuda")).env("SIM_LIB", simulator.join("lib"));
+        command.env("SIM", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}/cuda", simulator.display()));
         command
     }
 
@@ -144,6 +150,16 @@ impl Sandbox {
 
     pub fn images(&self, object: &str) -> Vec<kfarm_image::Image> {
         kfarm_image::unpack(kfarm_image::embedded(&self.read(object)).unwrap()).unwrap()
+    }
+
+    /// Makes a fault of renaming: in the object's images, the symbols that have `part` in their name get another name.
+    pub fn misname(&self, object: &str, part: &str) {
+        let mut images = self.images(object);
+        for image in &mut images {
+            image.bytes = kfarm_image::rename(&image.bytes, |name| name.replace(part, "misnamed_l1")).unwrap();
+        }
+        self.write("package", kfarm_image::pack(&images));
+        self.run(&format!("objcopy --update-section .llvm.offloading=package {object}"));
     }
 
     /// For each image, the symbols that it defines.

@@ -1,14 +1,7 @@
-//! The rules about the device runtime's state. The x86-64 target has none, so these read the PTX.
+//! How modules are split, and the rules about the device runtime's state. `programs.rs` runs a program for each rule.
 
 use crate::sandbox::Sandbox;
-
-const STATELESS: [&str; 5] = [
-    "__kmpc_get_warp_size",
-    "__kmpc_barrier_simple_generic",
-    "__kmpc_barrier_simple_spmd",
-    "__kmpc_get_hardware_num_threads_in_block",
-    "__kmpc_get_hardware_thread_id_in_block",
-];
+use kfarm_ir::{DRIVER, STATELESS};
 
 /// The functions whose header starts with `prefix`.
 fn functions<'a>(ptx: &'a str, prefix: &str) -> Vec<&'a str> {
@@ -45,11 +38,23 @@ fn a_kernel_never_calls_into_another_piece() {
         assert_eq!(sandbox.kernels("a.o").len(), 2);
         for ptx in &pieces {
             let foreign = functions(ptx, ".extern .func");
-            let allowed = |name: &&str| STATELESS.contains(name) || ["malloc", "free", "vprintf"].contains(name);
+            let allowed = |name: &&str| STATELESS.contains(name) || DRIVER.contains(name);
             assert!(foreign.iter().all(allowed), "{level}: {foreign:?}");
             let has_foreign_state = |line: &str| line.starts_with(".extern .shared") && !line.ends_with("[];");
             assert!(!ptx.lines().any(has_foreign_state), "{level}");
         }
+    }
+}
+
+/// The runtime's checks are on, and the program breaks the promise that it makes to the runtime.
+#[test]
+fn every_piece_has_the_runtimes_settings() {
+    let sandbox = Sandbox::with("tests/programs/team-memory");
+    let flags = "-fopenmp-target-debug=1 -fopenmp-assume-no-nested-parallelism";
+    for build in ["clang++ -O2", "kfarm clang++ -O2", "kfarm clang++ -O2 -foffload-lto"] {
+        let ran = sandbox
+            .try_run(&format!("{build} $SIM {flags} main.cpp; LIBOMPTARGET_DEVICE_RTL_DEBUG=1 simulate ./a.out"));
+        assert!(ran.stdout.contains("nested parallelism") && ran.stderr.contains("`trap`"), "{build}: {ran:?}");
     }
 }
 
@@ -125,7 +130,7 @@ fn kernels_tied_by_an_address_share_a_piece() {
     let expected: [(_, _, &[&[&str]]); 3] = [
         ("function-pointer", "clang++ main.cpp", &[&["main_l11", "main_l14"]]),
         ("virtual-call", "clang++ main.cpp", &[&["main_l16", "main_l19"]]),
-        ("function-table", "clang main.c", &[&["main_l17"], &["main_l13", "main_l15"]]),
+        ("function-table", "clang main.c", &[&["main_l13", "main_l15"], &["main_l17"]]),
     ];
     for (program, command, groups) in expected {
         let sandbox = Sandbox::with(&format!("tests/programs/{program}"));

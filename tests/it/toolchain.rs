@@ -27,7 +27,7 @@ pub fn llvm_prefix(release: u32) -> PathBuf {
     tool(&format!("llc-{release}")).canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned()
 }
 
-/// Something that `scripts/releases.sh` unpacks.
+/// Something that the scripts put into `.toolchain`.
 pub fn unpacked(path: &str) -> PathBuf {
     let found = repository(".toolchain").join(path);
     assert!(found.exists(), "{} is missing: {INSTALL}", found.display());

@@ -36,6 +36,7 @@ pub(super) const SPLIT_RULES: &[Program] = &[
     program!("equal names in two files", "same-names": "left/util.c" "main.c" "right/util.c"),
     program!("variables that kernels share", "shared-globals": "main.cpp"),
     program!("constructors in two files", "static-constructors": "main.cpp" "other.cpp"),
+    program!("exports that use shared memory", "team-call-back": "main.cpp" "relay.cpp"),
     program!("variables that a team shares", "team-memory": "main.cpp"),
     program!("virtual calls", "virtual-call": "main.cpp"),
     program!("weak functions", "weak-override": "main.c" "strong.c"),

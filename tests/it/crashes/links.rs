@@ -82,3 +82,29 @@ void use_X(double *a, int i) {
     sandbox.write("b.c", source.replace("_X", "_b"));
     insta::assert_snapshot!(errors(&sandbox, "clang $GPU -O2 a.c b.c"));
 }
+
+#[test]
+fn a_static_local_that_is_at_fault_has_its_line() {
+    let sandbox = Sandbox::new();
+    let source = |declaration| {
+        format!(
+            "int on_host(int);\nstatic int pick(int i) {{\n  i *= 2;\n  {declaration}\n  return ++culprit[i] != 0;\n}}\n\
+             int main(int n, char **words) {{\n#pragma omp target map(n)\n  n = pick(n);\n  return n;\n}}\n"
+        )
+    };
+    let cases = [
+        ("static char *culprit[2] = {(char *)on_host};", "uses 'on_host', which has no definition"),
+        (
+            "static __attribute__((address_space(3))) int culprit[2] = {1, 2};",
+            "initial value of 'pick_$_culprit' is not allowed",
+        ),
+    ];
+    for (declaration, cause) in cases {
+        sandbox.write("a.c", source(declaration));
+        for flags in ["-O0", "-O2", "-O0 -foffload-lto"] {
+            let ran = sandbox.try_run(&format!("kfarm clang $GPU {flags} a.c"));
+            let is_blamed = |line: &str| line.starts_with("a.c:4:3: error: ") && line.contains(cause);
+            assert!(ran.status == 1 && ran.stderr.lines().any(is_blamed), "{flags}: {}", ran.stderr);
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod errors;
 mod links;
 mod reduce;
 mod reference;
+mod running;
 mod sources;
 mod table;
 

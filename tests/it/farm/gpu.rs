@@ -30,20 +30,25 @@ fn with_driver(site: &Site, settings: &str) -> super::servers::Process {
 fn a_piece_that_fits_the_gpu_and_needs_no_link_is_loaded() {
     let site = Site::new();
     let _farm = (site.coordinator(""), with_driver(&site, ""));
-    assert_eq!(site.status()["agents"][0]["gpu"], "sm_86");
+    assert_eq!(site.status()["agents"][0]["gpu"], "sm_90");
     assert_eq!(compile(&site, "-O2 --offload-arch=sm_90").status, 0);
     assert_eq!([&site.stats()["pieces_checked_on_gpu"], &site.stats()["pieces"]], [1, 4]);
-    assert_eq!(site.text("driver.log"), "link load __kfarm_0_ unload\n");
+    // Under a name such as the launcher will give it, and with a context for no longer than that takes.
+    assert_eq!(
+        site.text("driver.log"),
+        "retain link load __omp_offloading_00000000_00000000_trial_l0_ unload release\n"
+    );
 }
 
 #[test]
 fn a_driver_that_cannot_load_does_not_fail_the_job_and_a_missing_kernel_does() {
     let site = Site::new();
     let (_coordinator, agent) = (site.coordinator(""), with_driver(&site, "FAIL=load"));
-    assert_eq!(compile(&site, "-O2").status, 0);
+    assert_eq!(compile(&site, "-O2 --offload-arch=sm_90").status, 0);
     assert!(site.stats()["pieces_checked_on_gpu"] == 0 && agent.log().contains("cuModuleLoadData returned 2"));
+    assert_eq!(site.text("driver.log"), "retain link load  release\n");
     drop(agent);
     let _agent = with_driver(&site, "FAIL=lookup");
-    let ran = compile(&site, "-O3");
+    let ran = compile(&site, "-O3 --offload-arch=sm_90");
     assert!(ran.status == 1 && ran.stderr.contains("the CUDA driver does not find a kernel"), "{ran:?}");
 }
