@@ -3,14 +3,10 @@
 
 # Prints the path of a program, after installing its conda-forge package into .toolchain/ if need be.
 from_conda() {
-    local program=$1 prefix=$PWD/.toolchain/${2%=*} conda
+    local program=$1 prefix=$PWD/.toolchain/${2%=*}
     command -v "$program" || command -v "$prefix/bin/$program" || {
-        if ! conda=$(find_conda); then
-            echo "Put $program, from the package $2, on PATH, or put micromamba there to have it installed." >&2
-            return 1
-        fi
         echo "Installing $2 into $prefix" >&2
-        "$conda" create -q -y -p "$prefix" -c conda-forge --override-channels "$2" >/dev/null && echo "$prefix/bin/$program"
+        install_from_conda_forge "$prefix" "$2" && echo "$prefix/bin/$program"
     }
 }
 

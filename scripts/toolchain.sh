@@ -39,25 +39,36 @@ install_system_tools() {
 
 is_cuda() { [ -x "$1/bin/ptxas" ] && [ -x "$1/bin/nvlink" ] && [ -d "$1/nvvm/libdevice" ] && [ -d "$1/include" ]; }
 
-# Clang wants a toolkit's usual layout, which neither source has.
+# The offload runtime of clang 20 and older cannot read CUDA 13's cubins, and runs the host code without a word.
+is_cuda_12() { is_cuda "$1" && "$1/bin/ptxas" --version | grep -q 'release 12\.'; }
+
+# Installs packages of conda-forge into a folder. Without a conda, conda's own library does it, which pip has.
+install_from_conda_forge() {
+    local prefix=$1 conda library=$kfarm_root/.toolchain/py-rattler
+    shift
+    if conda=$(find_conda); then
+        "$conda" create -q -y -p "$prefix" -c conda-forge --override-channels "$@" >/dev/null
+        return
+    fi
+    python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
+    [ -d "$library" ] || python3 -m pip install -q --target "$library" 'py-rattler>=0.9,<1'
+    PYTHONPATH=$library python3 - "$prefix" "$@" <<'PYTHON'
+import asyncio, sys, rattler
+packages = asyncio.run(rattler.solve(["conda-forge"], sys.argv[2:], virtual_packages=rattler.VirtualPackage.detect()))
+asyncio.run(rattler.install(packages, sys.argv[1], show_progress=False))
+PYTHON
+}
+
+# Clang wants a toolkit's usual layout, which the packages do not have. NVIDIA's wheels have no nvlink before CUDA 13.
 install_cuda() {
-    local cuda=$1 packages=$1-packages release=${2:-12.4.131} conda
-    conda=$(find_conda || true)
+    local cuda=$1 packages=$1-packages release=${2:-12.4.131}
     echo "Installing ptxas, nvlink and libdevice into $cuda" >&2
     rm -rf "$cuda" "$packages"
     mkdir -p "$cuda"
-    if [ -n "$conda" ]; then
-        "$conda" create -q -y -p "$packages" -c conda-forge --override-channels "cuda-nvcc-tools=$release" \
-            "cuda-nvvm-tools=$release" "cuda-nvvm-impl=$release" cuda-cudart-dev >/dev/null
-        ln -s "$packages/bin" "$packages/nvvm" "$packages"/targets/*/include "$cuda/"
-        ln -s "$packages"/targets/*/lib "$cuda/lib64"
-    else
-        python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
-        python3 -m pip install -q --target "$packages" 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' \
-            'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-crt==13.0.*'
-        ln -s "$packages"/nvidia/cu13/{bin,nvvm,include} "$cuda/"
-        ln -s "$packages/nvidia/cu13/lib" "$cuda/lib64"
-    fi
+    install_from_conda_forge "$packages" "cuda-nvcc-tools=$release" "cuda-nvvm-tools=$release" \
+        "cuda-nvvm-impl=$release" cuda-cudart-dev
+    ln -s "$packages/bin" "$packages/nvvm" "$packages"/targets/*/include "$cuda/"
+    ln -s "$packages"/targets/*/lib "$cuda/lib64"
 }
 
 install_system_tools
@@ -65,8 +76,8 @@ export KFARM_TEST_CLANG=${KFARM_TEST_CLANG:-clang-19}
 
 if [ -z "${KFARM_TEST_CUDA:-}" ]; then
     KFARM_TEST_CUDA=$kfarm_root/.toolchain/cuda
-    if ! is_cuda "$KFARM_TEST_CUDA"; then
-        if is_cuda /usr/local/cuda; then KFARM_TEST_CUDA=/usr/local/cuda; else install_cuda "$KFARM_TEST_CUDA"; fi
+    if ! is_cuda_12 "$KFARM_TEST_CUDA"; then
+        if is_cuda_12 /usr/local/cuda; then KFARM_TEST_CUDA=/usr/local/cuda; else install_cuda "$KFARM_TEST_CUDA"; fi
     fi
 fi
 export KFARM_TEST_CUDA

@@ -21,7 +21,10 @@ pub use exports::{Exports, has_cuda_13_header};
 pub use linked::{LinkedProgram, exports_for};
 pub use package::{Image, pack, unpack};
 pub use resources::{KernelResources, Resources, resources};
-pub use symbols::{Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info, symbols};
+pub use symbols::{
+    Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info, symbols,
+    weaken_hidden_references,
+};
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum Error {

@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::elf::{ENDIAN, Elf, Header, Section, Symbol};
 use object::SectionIndex;
-use object::elf::{SHT_PROGBITS, SHT_STRTAB, SHT_SYMTAB};
+use object::elf::{SHT_PROGBITS, SHT_STRTAB, SHT_SYMTAB, STB_WEAK, STV_HIDDEN};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::collections::BTreeMap;
 
@@ -80,6 +80,22 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
         elf.append_as(elf.sections.section(SectionIndex(index))?, &strings, &mut out);
     }
     Ok(out)
+}
+
+/// Makes the chosen ones of the hidden, undefined symbols weak.
+pub fn weaken_hidden_references(image: &mut [u8], is_chosen: impl Fn(&str) -> bool) -> Result<(), Error> {
+    let elf = Elf::parse(image)?;
+    let table = elf.sections.symbols(ENDIAN, &*image, SHT_SYMTAB)?;
+    let mut edits = Vec::new();
+    for symbol in table.iter().filter(|symbol| symbol.is_undefined(ENDIAN) && symbol.st_visibility() == STV_HIDDEN) {
+        if is_chosen(&String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?)) {
+            edits.push((elf.offset_of(&symbol.st_info), STB_WEAK << 4 | symbol.st_type()));
+        }
+    }
+    for (offset, binding_and_type) in edits {
+        image[offset] = binding_and_type;
+    }
+    Ok(())
 }
 
 /// Passes the bytes of each section of code or data through `edit`.

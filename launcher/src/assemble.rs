@@ -31,19 +31,23 @@ pub(crate) async fn images(store: &Store, device: &Device, module: &ModuleResult
         }
         images.push(Image { kind, properties: device.properties.clone(), bytes });
     }
-    definitions_first(images).map_err(Stop::unreadable)
+    weaken_hidden_references(&mut images).map_err(Stop::unreadable)?;
+    Ok(images)
 }
 
-/// Moves the images that need a symbol of another behind the rest.
+/// Makes the references of pieces to each other's hidden symbols weak. Only images for a CPU have such symbols.
 ///
-/// A symbol that clang-linker-wrapper first sees undefined stays so in its table. It would then take the definition again
-/// from an archive that is named twice, as CMake names libraries that depend on each other.
-fn definitions_first(images: Vec<Image>) -> Result<Vec<Image>, kfarm_image::Error> {
-    let symbols = images.iter().map(|image| kfarm_image::symbols(&image.bytes)).collect::<Result<Vec<_>, _>>()?;
-    let defined: HashSet<&String> = symbols.iter().flat_map(|own| &own.defined).collect();
-    let mut paired: Vec<_> = images.into_iter().zip(&symbols).collect();
-    paired.sort_by_cached_key(|(_, own)| own.undefined.iter().any(|name| defined.contains(name)));
-    Ok(paired.into_iter().map(|(image, _)| image).collect())
+/// clang-linker-wrapper takes an image from an archive whenever it defines a symbol that was once strongly needed. So it
+/// would take the home piece again from an archive that is named twice, as CMake names libraries that need each other.
+fn weaken_hidden_references(images: &mut [Image]) -> Result<(), kfarm_image::Error> {
+    let mut defined = HashSet::new();
+    for image in images.iter() {
+        defined.extend(kfarm_image::symbols(&image.bytes)?.defined);
+    }
+    for image in images {
+        kfarm_image::weaken_hidden_references(&mut image.bytes, |name| defined.contains(name))?;
+    }
+    Ok(())
 }
 
 /// The entries that none of the images defines.

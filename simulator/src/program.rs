@@ -15,11 +15,16 @@ const FUNCTIONS: u64 = 1 << 61;
 /// The address of the first function of `LIBRARY`.
 const LIBRARY_FUNCTIONS: u64 = 1 << 60;
 
+/// The code of all cubins that are loaded. As on a GPU, one can call a function of another through its address.
 pub struct Program {
     pub functions: Vec<Function>,
     /// What every `.extern .shared` array without a size stands for.
     pub dynamic_shared: u64,
-    /// The address of each definition that other modules can see.
+}
+
+/// The names in one cubin.
+pub struct Image {
+    /// The address of each definition that all its modules can see.
     globals: HashMap<String, u64>,
     /// What the linked cubin holds.
     symbols: HashMap<String, cubin::Symbol>,
@@ -126,48 +131,33 @@ pub fn initialise(variable: &ptx::Variable, address: u64, names: &Names, memory:
 }
 
 impl Program {
-    pub fn load(cubin: &[u8], memory: &mut Memory) -> Result<Self> {
+    pub fn new(memory: &mut Memory) -> Self {
+        let dynamic_shared = memory.allocate(Space::Shared, 0, 0).expect("there is room for no bytes");
+        Self { functions: Vec::new(), dynamic_shared }
+    }
+
+    pub fn load(&mut self, cubin: &[u8], memory: &mut Memory) -> Result<Image> {
         let attached = attachment::modules(cubin)?;
         let modules = attached.iter().map(|module| ptx::parse(&module.ptx)).collect::<Result<Vec<_>>>()?;
-        let dynamic_shared = memory.allocate(Space::Shared, 0, 0)?;
 
-        let mut linker = Linker::default();
+        let mut linker = Linker { function_count: self.functions.len() as u64, ..Linker::default() };
         let mut placements = Vec::new();
         for (module, attached) in modules.iter().zip(&attached) {
-            placements.push(linker.place(module, &attached.renamed, dynamic_shared, memory)?);
+            placements.push(linker.place(module, &attached.renamed, self.dynamic_shared, memory)?);
         }
         let globals = linker.globals();
 
-        let mut functions = Vec::new();
         for ((module, attached), placement) in modules.iter().zip(&attached).zip(&placements) {
             let names = Names { renamed: &attached.renamed, locals: &placement.locals, globals: &globals };
             for &(variable, address) in &placement.variables {
                 initialise(variable, address, &names, memory)?;
             }
             for function in &module.functions {
-                functions.push(decode::function(function, &names, memory)?);
+                self.functions.push(decode::function(function, &names, memory)?);
             }
         }
         let symbols = cubin::symbols(cubin)?.into_iter().map(|symbol| (symbol.name.clone(), symbol)).collect();
-        Ok(Self { functions, dynamic_shared, globals, symbols })
-    }
-
-    /// The address and the size of a symbol, if the cubin has one of this name and kind.
-    fn find(&self, name: &str, kind: Kind) -> Result<Option<(u64, usize)>> {
-        let Some(symbol) = self.symbols.get(name).filter(|symbol| symbol.kind == kind) else { return Ok(None) };
-        match self.globals.get(name) {
-            Some(&address) => Ok(Some((address, symbol.size))),
-            None => Err(format!("{name} has no PTX: build all code with --cuda-path=$KFARM_TEST_SIM_CUDA").into()),
-        }
-    }
-
-    /// An index into `functions`.
-    pub fn kernel(&self, name: &str) -> Result<Option<usize>> {
-        Ok(self.find(name, Kind::Kernel)?.map(|(address, _)| (address - FUNCTIONS) as usize))
-    }
-
-    pub fn variable(&self, name: &str) -> Result<Option<(u64, usize)>> {
-        self.find(name, Kind::Variable)
+        Ok(Image { globals, symbols })
     }
 
     pub fn callee(&self, address: u64) -> Result<Callee> {
@@ -179,5 +169,25 @@ impl Program {
             index if index < LIBRARY.len() => Ok(Callee::Library(index)),
             _ => Err(format!("{address:#x} is called, but is not the address of a device function").into()),
         }
+    }
+}
+
+impl Image {
+    /// The address and the size of a symbol, if the cubin has one of this name and kind.
+    fn find(&self, name: &str, kind: Kind) -> Result<Option<(u64, usize)>> {
+        let Some(symbol) = self.symbols.get(name).filter(|symbol| symbol.kind == kind) else { return Ok(None) };
+        match self.globals.get(name) {
+            Some(&address) => Ok(Some((address, symbol.size))),
+            None => Err(format!("{name} has no PTX: build all code with --cuda-path=$KFARM_TEST_SIM_CUDA").into()),
+        }
+    }
+
+    /// An index into the program's functions.
+    pub fn kernel(&self, name: &str) -> Result<Option<usize>> {
+        Ok(self.find(name, Kind::Kernel)?.map(|(address, _)| (address - FUNCTIONS) as usize))
+    }
+
+    pub fn variable(&self, name: &str) -> Result<Option<(u64, usize)>> {
+        self.find(name, Kind::Variable)
     }
 }

@@ -114,7 +114,7 @@ fn a_kernel_that_the_compiler_never_made_is_a_warning() {
     let builds = [
         "kfarm clang $GPU -c a.c; kfarm clang $GPU a.o",
         "clang $GPU -c a.c; kfarm clang $GPU a.o",
-        "kfarm clang $GPU -foffload-lto -c a.c; kfarm clang $GPU -foffload-lto a.o",
+        "kfarm clang $BARE_GPU -foffload-lto -c a.c; kfarm clang $BARE_GPU -foffload-lto a.o",
         "kfarm clang $GPU -flto -c a.c; kfarm clang $GPU -flto -fuse-ld=lld a.o",
     ];
     let said = builds.map(|build| {

@@ -73,8 +73,12 @@ fn device_lto_follows_every_way_to_name_an_input() {
 #[test]
 fn an_archive_may_be_named_twice() {
     let sandbox = two_files();
-    let variables = [("int n = 4;", ""), ("static int n = 4;", ""), ("", "static int n = 4;")];
-    for flags in ["$CPU", "$CPU -fvisibility=hidden", "$SIM"] {
+    // A visible global is defined twice by the stock compiler's object too.
+    let statics = [("static int n = 4;", ""), ("", "static int n = 4;")];
+    let hidden = [("static int n = 4; HIDDEN int other(void) { return n; }", ""), ("", "static int n = 4;")];
+    for (flags, variables) in
+        [("$CPU", statics), ("$SIM", statics), (r#"$CPU '-DHIDDEN=__attribute__((visibility("hidden")))'"#, hidden)]
+    {
         sandbox.run(&format!("kfarm clang {flags} -O1 -c main.c"));
         for (global, local) in variables {
             sandbox.write("work.c", WORK.replace("GLOBAL", global).replace("LOCAL", local));

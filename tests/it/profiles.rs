@@ -4,7 +4,7 @@ use crate::sandbox::Sandbox;
 
 const SOURCE: &str = "static int sum(int n) {
   int total = 0;
-#pragma omp target map(total)
+#pragma omp target parallel num_threads(1) map(total)
   for (int i = 0; i < n; ++i)
     if (i % 7)
       total += i;
@@ -47,7 +47,7 @@ fn a_profile_reaches_the_hosts_copy_of_a_kernel() {
             profile(&sandbox, launcher, &format!("-O2 {generate}"));
             sandbox.run(&format!(
                 "llvm-profdata show --all-functions --counts a.profdata
-                {launcher} clang $GPU -O2 {consume}=a.profdata -Wprofile-instr-missing -Werror -c a.c; objdump -s -j .text -j .text.hot. a.o"
+                {launcher} clang $GPU -O2 {consume}=a.profdata -Wprofile-instr-missing -Werror -c a.c; objdump -d a.o"
             ))
         });
         assert!(ours == stock && ours.contains("_sum_l3"), "{generate}: {ours}\n{stock}");

@@ -130,7 +130,7 @@ fn kernels_tied_by_an_address_share_a_piece() {
     let expected: [(_, _, &[&[&str]]); 3] = [
         ("function-pointer", "clang++ main.cpp", &[&["main_l11", "main_l14"]]),
         ("virtual-call", "clang++ main.cpp", &[&["main_l16", "main_l19"]]),
-        ("function-table", "clang main.c", &[&["main_l13", "main_l15"], &["main_l17"]]),
+        ("function-table", "clang main.c", &[&["main_l17"], &["main_l13", "main_l15"]]),
     ];
     for (program, command, groups) in expected {
         let sandbox = Sandbox::with(&format!("tests/programs/{program}"));

@@ -17,7 +17,7 @@ use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::USED_LISTS;
 use crate::runtime::{self, KERNEL_SUFFIXES};
-use crate::symbol::{Shape, Symbol};
+use crate::symbol::{Linkage, Shape, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Program<'a> {
@@ -160,6 +160,37 @@ impl<'a> Program<'a> {
             target = user;
         }
         steps
+    }
+
+    /// Each of the user's variables as a piece without code, to find one that the backend fails on. A piece has the
+    /// variables that the value leads to, and the smallest pieces come first.
+    pub fn isolate_variables(&self) -> Vec<(Site<'a>, Piece)> {
+        let symbols = &self.module.symbols;
+        let edges: Vec<Vec<SymbolId>> = self
+            .symbols()
+            .map(|(id, symbol)| if symbol.is_code() { Vec::new() } else { self.edges[id].clone() })
+            .collect();
+        let shared = FxHashSet::default();
+        let printer = Printer::new(&self.module, UnitId(0), &shared);
+        let mut pieces = Vec::new();
+        for (id, symbol) in self.symbols() {
+            let is_generated = symbol.linkage == Linkage::Private
+                || ["llvm.", "__omp_"].iter().any(|start| symbol.name.starts_with(start));
+            if symbol.shape != Shape::Variable || !symbol.defined || is_generated {
+                continue;
+            }
+            let mut held: Vec<SymbolId> = Self::walk(&edges, [id]).into_keys().collect();
+            held.sort_unstable();
+            let form = |id: SymbolId| match symbols[id].is_code() && symbols[id].defined {
+                true => Form::Foreign { value: false },
+                false => Form::Verbatim,
+            };
+            let members = held.iter().map(|&id| (id, form(id))).collect();
+            let piece = printer.print(&Layout { scope: Scope::Part, members, weight: held.len() as u64 });
+            pieces.push((self.at_symbol(id, "the variable"), piece));
+        }
+        pieces.sort_by_key(|(_, piece)| piece.weight);
+        pieces
     }
 
     /// Each kernel as a piece with all that it reaches, and last a piece for all else that the module must define.

@@ -45,7 +45,7 @@ impl<'a> Program<'a> {
         self.in_code(|at| Atomic::parse(at).filter(&wanted).map(|atomic| atomic.describe(&self.module)))
     }
 
-    fn at_symbol(&self, symbol: SymbolId, noun: &str) -> Site<'a> {
+    pub(super) fn at_symbol(&self, symbol: SymbolId, noun: &str) -> Site<'a> {
         Site {
             symbol,
             instruction: None,
@@ -165,15 +165,6 @@ impl<'a> Program<'a> {
         });
         sites.dedup_by_key(|site| site.symbol);
         sites.into_iter().map(|site| Site { what: self.name(site.symbol), ..site }).collect()
-    }
-
-    /// The variable that a tool's message names, as the IR spells it or as PTX does. `what` is its name.
-    pub fn variable_named_in(&self, message: &str) -> Option<Site<'a>> {
-        let message = message.replace("_$_", ".");
-        let quoted = message.split('\'').skip(1).step_by(2);
-        let mut named = quoted.chain(lex::names_of(&message, Kind::Global)).filter_map(|name| self.find(name));
-        let id = named.find(|&id| self.module.symbols[id].shape == Shape::Variable)?;
-        Some(Site { what: self.name(id), ..self.at_symbol(id, "") })
     }
 
     /// The variables that it defines in the space, with their sizes in bytes. `what` is the variable's name.

@@ -84,8 +84,8 @@ impl<'a> Printer<'a> {
         if has_structors && module.is_nvptx() {
             out.line(STRUCTOR_RULES);
         }
-        // The linker takes an image from an archive at its turn only if it defines a visible symbol that is new. All
-        // the symbols of a cubin are visible.
+        // The linker takes an image from an archive only if it is needed or defines a visible symbol that is new.
+        // On a CPU, the home piece's symbols may all be hidden, and the other pieces need those only weakly.
         if layout.scope == Scope::Home && (has_structors || !module.is_nvptx()) {
             out.line(&format!("@{} = weak_odr protected constant i8 0", names::placeholder(symbols.len())));
             symbols.push(format!("__home_kfarm{}", self.unit));

@@ -8,6 +8,9 @@ use kfarm_ir::{Construct, Program};
 use kfarm_proto::{DeviceOptions, Failure, FailureKind, Output, Toolchain};
 use kfarm_toolchain::complaint;
 
+/// Each costs a short run of the backend.
+const MAX_VARIABLES_TRIED: usize = 200;
+
 pub(crate) struct Blame<'a> {
     pub farm: &'a Farm<'a>,
     pub toolchain: &'a Toolchain,
@@ -62,8 +65,40 @@ impl Blame<'_> {
         guilty.retain(|own| !own.kernels.is_empty() || !own.causes.is_empty() || !told.contains(&is_told(own)));
         let is_settled = |piece: &&Failure| guilty.iter().any(|own| accounts_for(own, piece));
         let unsettled = open.into_iter().filter(|piece| !is_settled(piece));
-        messages.extend(guilty.iter().chain(unsettled).flat_map(|failure| self.describe(failure)));
+        let mut failures: Vec<&Failure> = guilty.iter().collect();
+        failures.extend(unsettled);
+        for failure in failures {
+            let mut described = self.describe(failure);
+            if let [message] = &mut described[..] {
+                self.blame_variable(failure, message).await;
+            }
+            messages.extend(described);
+        }
         messages
+    }
+
+    /// Moves the message of a failure that has no place to the variable that fails in the same way alone, if one does.
+    async fn blame_variable(&self, failure: &Failure, message: &mut Message) {
+        let Some(program) = &self.atlas.program else { return };
+        if !failure.causes.is_empty() || !failure.place.is_empty() {
+            return;
+        }
+        // Without the optimiser, which would drop a variable that no code uses.
+        let options = DeviceOptions { as_it_is: true, runtime: None, ..self.options.clone() };
+        let mut variables = program.isolate_variables();
+        variables
+            .retain(|(site, _)| failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel)));
+        for (site, piece) in variables.into_iter().take(MAX_VARIABLES_TRIED) {
+            let ended = self.farm.compile_piece(self.toolchain, &options, &piece.text, Output::Image).await;
+            if let Ok(Err(alone)) = ended
+                && complaint::signature(&alone.diagnostics) == complaint::signature(&failure.diagnostics)
+            {
+                message.place = program.place(&site);
+                message.text += &format!(", in {}", site.what);
+                message.notes = self.atlas.trail(&program.kernels_reaching(&site), &site);
+                return;
+            }
+        }
     }
 
     fn at_limit(&self, piece: &Failure, variable: &str) -> Message {
@@ -107,7 +142,7 @@ impl Blame<'_> {
             let sites = match (complaint::split_place(&failure.place), complaint.split_once("intrinsic %")) {
                 (Some((file, line, column)), _) => program.sites_at(file, line, column),
                 (None, Some((_, intrinsic))) => program.uses(intrinsic),
-                (None, None) => program.variable_named_in(&complaint).into_iter().collect(),
+                (None, None) => Vec::new(),
             };
             let is_reached = |site: &kfarm_ir::Site| {
                 failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel))

@@ -83,6 +83,23 @@ impl Suspect {
         }
     }
 
+    /// Likewise for the first object whose bitcode has the symbol. LTO adds a number to a name that two objects have.
+    pub async fn mentioning<'s>(
+        session: &Session<'_>,
+        all: &'s [Self],
+        symbol: Option<&str>,
+    ) -> (Option<&'s Self>, Atlas<'s>) {
+        let stem = symbol.map(|name| name.trim_end_matches(|sign: char| sign.is_ascii_digit()).trim_end_matches('.'));
+        match all.iter().find(|suspect| stem.is_some_and(|stem| suspect.bitcode_has(stem))) {
+            Some(suspect) => (Some(suspect), suspect.atlas(session).await),
+            None => (None, Atlas::default()),
+        }
+    }
+
+    fn bitcode_has(&self, symbol: &str) -> bool {
+        memchr::memmem::find(&self.bitcode, symbol.as_bytes()).is_some()
+    }
+
     /// Completes the places of messages that were made with the suspect's atlas.
     pub async fn anchored(session: &Session<'_>, suspect: Option<&Self>, mut messages: Vec<Message>) -> Vec<Message> {
         let Some(suspect) = suspect else { return messages };
@@ -129,10 +146,7 @@ impl Inquiry<'_> {
     fn users<'s>(&'s self, symbol: &'s String) -> impl Iterator<Item = &'s Suspect> {
         self.suspects
             .iter()
-            .filter(move |suspect| {
-                suspect.symbols.undefined.contains(symbol)
-                    || memchr::memmem::find(&suspect.bitcode, symbol.as_bytes()).is_some()
-            })
+            .filter(move |suspect| suspect.symbols.undefined.contains(symbol) || suspect.bitcode_has(symbol))
             .take(MOST_SOURCES)
     }
 

@@ -152,7 +152,7 @@ impl Lto<'_> {
                 .await?
             {
                 Ok(result) => result,
-                Err(failure) => return Err(self.blame(farm, &request, &program, &failure, suspects).await),
+                Err(failure) => return Err(self.blame(farm, &request, module, &failure, suspects).await),
             };
         let files: HashMap<&str, &str> = suspects.iter().flat_map(Suspect::files).collect();
         self.remark(&result, &files, suspects).await;
@@ -170,19 +170,25 @@ impl Lto<'_> {
         &self,
         farm: &Farm<'_>,
         request: &ModuleRequest,
-        program: &Program<'_>,
+        module: &str,
         failure: &Failure,
         suspects: &[Suspect],
     ) -> Stop {
         let (toolchain, options) =
             (&request.toolchain.clone().unwrap_or_default(), &request.options.clone().unwrap_or_default());
+        let linked = Atlas { program: Program::parse(module).ok(), ..Atlas::default() };
         let mut messages = Vec::new();
-        for piece in &failure.pieces {
-            let (suspect, atlas) = Suspect::holding(self.session, suspects, &piece.kernels).await;
-            let errors = Blame { farm, toolchain, options, atlas: &atlas }
-                .errors(std::slice::from_ref(piece), Some(program))
-                .await;
-            messages.extend(Suspect::anchored(self.session, suspect, errors).await);
+        for piece in failure.pieces.chunks(1) {
+            let errors_by = async |atlas: &Atlas<'_>| {
+                Blame { farm, toolchain, options, atlas }.errors(piece, linked.program.as_ref()).await
+            };
+            let (mut suspect, mut atlas) = Suspect::holding(self.session, suspects, &piece[0].kernels).await;
+            // No kernel leads to the source of a piece of variables. The linked module shows which of them is at fault.
+            if let Some(program) = linked.program.as_ref().filter(|_| piece[0].kernels.is_empty()) {
+                let variable = errors_by(&linked).await.iter().find_map(|message| program.symbol_at(&message.place));
+                (suspect, atlas) = Suspect::mentioning(self.session, suspects, variable.as_deref()).await;
+            }
+            messages.extend(Suspect::anchored(self.session, suspect, errors_by(&atlas).await).await);
         }
         let errors = print(messages).into();
         match failure.pieces.iter().any(blame::is_explained) {

@@ -46,8 +46,8 @@ pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u
         let is_own = |image: &mut Image| image.properties == device.properties;
         let own: Vec<Image> = program.images.extract_if(.., is_own).collect();
         let Some(bytes) = merge::link(session, &nvlink, device.architecture(), &own).await else {
-            let cause = format!("nvlink rejects the images for {}", device.architecture());
-            return Err(Stop::refused(cause, "link the object to see its message"));
+            let fault = "nvlink rejects them: link the object to see its message".to_owned();
+            return Ok(vec![Check::new(format!("images for {}", device.architecture()), own.len(), vec![fault])]);
         };
         program.images.extend(own.into_iter().next().map(|image| Image { bytes, ..image }));
     }

@@ -12,7 +12,7 @@ mod streams;
 
 use crate::Result;
 use crate::memory::Memory;
-use crate::program::Program;
+use crate::program::{Image, Program};
 use std::ffi::{c_char, c_int};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
@@ -30,16 +30,17 @@ type Handle = usize;
 
 struct Gpu {
     memory: Memory,
-    /// A module's handle is its index plus one.
-    programs: Vec<Program>,
-    /// The indices of a program and of a kernel in it. A function's handle is its index here plus one.
-    kernels: Vec<(usize, usize)>,
+    /// A function's handle is its index here plus one.
+    program: Program,
+    /// Likewise for a module.
+    images: Vec<Image>,
     /// As on a GPU, nothing works after a kernel has failed.
     has_failed: bool,
 }
 
 static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
-    Mutex::new(Gpu { memory: Memory::new(), programs: Vec::new(), kernels: Vec::new(), has_failed: false })
+    let mut memory = Memory::new();
+    Mutex::new(Gpu { program: Program::new(&mut memory), memory, images: Vec::new(), has_failed: false })
 });
 
 /// Does the work of a call. A status has no room for a cause, so an error is printed, and becomes `failure`.

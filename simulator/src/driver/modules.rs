@@ -3,7 +3,6 @@
 use super::{Handle, INVALID_IMAGE, INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, always, answer, on_gpu};
 use crate::decode::Function;
 use crate::execute::{Launch, MAX_THREADS_PER_BLOCK};
-use crate::program::Program;
 use crate::{Result, attachment, cubin};
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::slice;
@@ -28,8 +27,8 @@ unsafe fn image_at<'a>(start: *const u8) -> Result<&'a [u8]> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: *mut Handle, image: *const u8) -> Status {
     on_gpu(INVALID_IMAGE, |gpu| {
-        gpu.programs.push(Program::load(unsafe { image_at(image) }?, &mut gpu.memory)?);
-        Ok(unsafe { answer(module, gpu.programs.len()) })
+        gpu.images.push(gpu.program.load(unsafe { image_at(image) }?, &mut gpu.memory)?);
+        Ok(unsafe { answer(module, gpu.images.len()) })
     })
 }
 
@@ -43,9 +42,8 @@ unsafe extern "C" fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8) -
 unsafe extern "C" fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char) -> Status {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     on_gpu(NOT_FOUND, |gpu| {
-        let kernel = gpu.programs[module - 1].kernel(&name)?;
-        gpu.kernels.push((module - 1, kernel.ok_or_else(|| format!("the linked image has no kernel {name}"))?));
-        Ok(unsafe { answer(function, gpu.kernels.len()) })
+        let kernel = gpu.images[module - 1].kernel(&name)?;
+        Ok(unsafe { answer(function, kernel.ok_or_else(|| format!("the linked image has no kernel {name}"))? + 1) })
     })
 }
 
@@ -59,7 +57,7 @@ unsafe extern "C" fn cuModuleGetGlobal_v2(
 ) -> Status {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     on_gpu(NOT_FOUND, |gpu| {
-        let Some(found) = gpu.programs[module - 1].variable(&name)? else { return Ok(NOT_FOUND) };
+        let Some(found) = gpu.images[module - 1].variable(&name)? else { return Ok(NOT_FOUND) };
         if let Some(size) = unsafe { size.as_mut() } {
             *size = found.1;
         }
@@ -73,8 +71,7 @@ unsafe extern "C" fn cuFuncGetAttribute(value: *mut c_int, attribute: c_int, fun
         if attribute != ATTRIBUTE_MAX_THREADS_PER_BLOCK {
             return Err(format!("the simulator does not have the function attribute {attribute}").into());
         }
-        let (program, kernel) = gpu.kernels[function - 1];
-        let limit = gpu.programs[program].functions[kernel].max_threads.unwrap_or(MAX_THREADS_PER_BLOCK);
+        let limit = gpu.program.functions[function - 1].max_threads.unwrap_or(MAX_THREADS_PER_BLOCK);
         Ok(unsafe { answer(value, limit.min(MAX_THREADS_PER_BLOCK) as c_int) })
     })
 }
@@ -111,8 +108,7 @@ unsafe extern "C" fn cuLaunchKernel(
     extra: *const usize,
 ) -> Status {
     on_gpu(LAUNCH_FAILED, |gpu| {
-        let (program, kernel) = gpu.kernels[function - 1];
-        let program = &gpu.programs[program];
+        let (program, kernel) = (&gpu.program, function - 1);
         let launch = Launch {
             program,
             kernel,

@@ -94,9 +94,10 @@ fn a_static_local_that_is_at_fault_has_its_line() {
     };
     let cases = [
         ("static char *culprit[2] = {(char *)on_host};", "uses 'on_host', which has no definition"),
+        ("static __attribute__((address_space(7))) int culprit[2];", "PTX: 7, in the variable 'pick.culprit'"),
         (
-            "static __attribute__((address_space(3))) int culprit[2] = {1, 2};",
-            "initial value of 'pick_$_culprit' is not allowed",
+            "static __attribute__((address_space(3))) int tile; static int *culprit[2] = {(int *)&tile};",
+            "not in .global or .const state space, in the variable 'pick.culprit'",
         ),
     ];
     for (declaration, cause) in cases {
