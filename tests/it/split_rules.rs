@@ -1,6 +1,7 @@
 //! How modules are split, and the rules about the device runtime's state. `programs.rs` runs a program for each rule.
 
 use crate::sandbox::Sandbox;
+use crate::toolchain::repository;
 use kfarm_ir::{DRIVER, STATELESS};
 
 /// The functions whose header starts with `prefix`.
@@ -136,6 +137,27 @@ fn kernels_tied_by_an_address_share_a_piece() {
         let sandbox = Sandbox::with(&format!("tests/programs/{program}"));
         sandbox.run(&format!("kfarm {command} $GPU -O2 -c"));
         assert_eq!(sandbox.kernels("main.o"), groups, "{program}");
+    }
+}
+
+#[test]
+fn kernels_that_share_a_large_function_stay_together() {
+    let sandbox = Sandbox::new();
+    let kernel = |value| format!("#pragma omp target map(x)\n  x = {value};\n");
+    let (steps, kernels) = ("x = x * x + 1; ".repeat(200), ["large(x)", "large(x + 1)", "7"].map(kernel).concat());
+    sandbox.write("a.c", format!("static int large(int x) {{ {steps}return x; }}\nvoid f(int x) {{\n{kernels}}}\n"));
+    sandbox.run("kfarm clang $CPU -O1 -c a.c");
+    assert_eq!(sandbox.kernels("a.o"), [vec!["f_l3", "f_l5"], vec!["f_l7"]]);
+}
+
+/// So that `scripts/break-split-rules` keeps up with the sources.
+#[test]
+fn each_edit_that_turns_a_rule_off_still_applies() {
+    let list = std::fs::read_to_string(repository("tests/split-rules.txt")).unwrap();
+    let values = |key| list.lines().filter_map(move |line| Some(line.strip_prefix(key)?.trim()));
+    assert!(values("from:").count() > 10);
+    for (file, text) in values("file:").zip(values("from:")) {
+        assert_eq!(std::fs::read_to_string(repository(file)).unwrap().matches(text).count(), 1, "{file}: {text}");
     }
 }
 

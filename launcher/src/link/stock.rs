@@ -8,7 +8,7 @@ use crate::session::{FAILURE, Session};
 use crate::stop::Stop;
 use kfarm_agent::facts::stamp;
 use kfarm_toolchain::Limits;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const SOURCE_EXTENSIONS: [&str; 14] =
@@ -16,6 +16,7 @@ const SOURCE_EXTENSIONS: [&str; 14] =
 
 pub(crate) struct StockLink<'a> {
     command: &'a CommandLine,
+    driver: PathBuf,
     arguments: Arguments,
     /// Of the output, before the command ran.
     old_stamp: Option<u64>,
@@ -35,7 +36,9 @@ impl<'a> StockLink<'a> {
         if !command.has_offload_flag() && inputs::of_link(&arguments).is_empty() {
             return None;
         }
-        Some(Self { command, old_stamp: stamp_of(arguments.output()), arguments })
+        // A compiler that is missing gets its message where commands run unchanged.
+        let driver = which::which(&command.stock.program).ok()?.canonicalize().ok()?;
+        Some(Self { command, driver, old_stamp: stamp_of(arguments.output()), arguments })
     }
 
     /// Runs the command as it would run without kfarm, and so under no limit.
@@ -51,11 +54,10 @@ impl<'a> StockLink<'a> {
         if status != 0 || stamp_of(output) == self.old_stamp {
             return status;
         }
-        let driver = which::which(&self.command.stock.program).ok().and_then(|path| path.canonicalize().ok());
         let guard = Guard {
             session,
             command: self.command,
-            linker: &driver.unwrap_or_default(),
+            linker: &self.driver,
             inputs: &inputs::of_link(&self.arguments),
             has_unseen_objects: self.arguments.0.iter().any(is_sign_of_source),
         };
