@@ -44,7 +44,17 @@ pub fn without_offload_table(module: &str) -> String {
     module
         .split_inclusive('\n')
         .filter(|line| !in_table(line) && !line.starts_with("; ModuleID") && !line.starts_with('^'))
+        .filter(|line| !orders_uses_of_constant(line))
         .collect()
+}
+
+/// Whether the line is a `uselistorder` directive for a value without a name, such as `i32 0` or inline assembly. LLVM
+/// prints some of those in a form that it cannot read back.
+fn orders_uses_of_constant(line: &str) -> bool {
+    let directive = line.trim_start().strip_prefix("uselistorder ").and_then(|rest| rest.rsplit_once(", {"));
+    directive.is_some_and(|(value, _)| {
+        !lex::split_outside(value, b' ').last().is_some_and(|word| word.starts_with(['%', '@']))
+    })
 }
 
 /// A host module without its offload table.

@@ -126,6 +126,19 @@ fn each_architecture_gets_every_kernel() {
     assert_eq!(sandbox.take_ptx().iter().filter(|ptx| ptx.contains(".target sm_90")).count(), 2);
 }
 
+/// LLVM cannot read back what it prints of the order of their uses.
+#[test]
+fn repeated_assembly_and_padded_vectors_reach_the_host_backend() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let more = "static void early(void) { asm volatile(\"\" ::: \"memory\"); }
+void late(void) { early(); asm volatile(\"\" ::: \"memory\"); early(); asm volatile(\"\" ::: \"memory\"); }
+int padded(int i) { static _Float16 __attribute__((vector_size(6))) v = {1, 2, 3}; static _BitInt(100) w[2] = {3}; v += v; return ++w[i]; }
+";
+    sandbox.write("a.c", sandbox.text("two-kernels.c") + more);
+    let code = |launcher| sandbox.run(&format!("{launcher} clang $CPU -O2 -c a.c; objdump -s -j .text a.o"));
+    assert_eq!(code("kfarm"), code(""));
+}
+
 #[test]
 fn the_host_code_is_stocks() {
     let sandbox = Sandbox::with("tests/programs/runtime-modes");

@@ -19,7 +19,7 @@ use std::borrow::Cow;
 
 /// Part of the key of a piece with constructors or destructors. A cache may hold an image of the same IR without this
 /// line, in which they never run: see `restore_structor_kernels`.
-const STRUCTOR_RULES: &str = "; constructors and destructors run in kernels";
+const STRUCTOR_RULES: &str = "; constructors and destructors run in kernels\n";
 
 pub(crate) struct Printer<'a> {
     module: &'a Module<'a>,
@@ -81,9 +81,6 @@ impl<'a> Printer<'a> {
             self.used_lists(&held).for_each(|line| out.line(&line));
         }
         let has_structors = layout.scope != Scope::Part && !self.structors.is_empty();
-        if has_structors && module.is_nvptx() {
-            out.line(STRUCTOR_RULES);
-        }
         // The linker takes an image from an archive only if it is needed or defines a visible symbol that is new.
         // On a CPU, the home piece's symbols may all be hidden, and the other pieces need those only weakly.
         if layout.scope == Scope::Home && (has_structors || !module.is_nvptx()) {
@@ -92,7 +89,10 @@ impl<'a> Printer<'a> {
         }
         self.print_metadata(&mut out, layout.scope, &held);
 
-        let (text, debug_ids) = out.finish();
+        let (mut text, debug_ids) = out.finish();
+        if has_structors && module.is_nvptx() {
+            text += STRUCTOR_RULES;
+        }
         let kernels = layout.members.iter().filter(|(id, _)| held.contains(id)).map(|(id, _)| &module.symbols[*id]);
         let kernels = kernels.filter(|s| runtime::is_kernel(s)).map(|s| lex::linker_name(s.name)).collect();
         Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight, without_runtime: false }
