@@ -52,8 +52,11 @@ impl<'a> Exports<'a> {
         }
     }
 
-    /// Whether the name stands anywhere in the image. Bitcode, too, keeps those of its symbols as plain text.
+    /// Whether any table of the image has the name. Bitcode keeps those of its symbols as text, with nothing between them.
     pub fn mentions(&self, name: &str) -> bool {
+        if self.symbols.is_some() {
+            return memchr::memmem::find(self.image, format!("\0{name}\0").as_bytes()).is_some();
+        }
         let mut ends = memchr::memmem::find_iter(self.image, name).map(|start| start + name.len());
         // The name of the kernel at line 4 is the start of that of one at line 40.
         ends.any(|end| !self.image.get(end).is_some_and(u8::is_ascii_digit))

@@ -3,9 +3,9 @@
 use crate::elf::{ENDIAN, Header};
 use crate::entries::entries;
 use crate::{Entry, Error, Exports, Image, is_relocatable, unpack};
-use object::ReadCache;
 use object::elf::ET_REL;
-use object::read::elf::{FileHeader, SectionHeader};
+use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSymbol, ReadCache, ReadRef};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Seek};
 
@@ -17,7 +17,8 @@ pub struct LinkedProgram {
 }
 
 impl LinkedProgram {
-    /// A file that is not 64-bit ELF has neither entries nor images.
+    /// Finds neither entries nor images in a file that is not 64-bit ELF, or that keeps its images as other compilers
+    /// and clang's old offload driver do.
     pub fn read(file: impl Read + Seek) -> Result<Self, Error> {
         let data = &ReadCache::new(file);
         let Ok(header) = Header::parse(data) else { return Ok(Self::default()) };
@@ -30,6 +31,9 @@ impl LinkedProgram {
         }
         // Nothing registers an object's image that a linker has merely copied.
         images.retain(|image| header.e_type(ENDIAN) == ET_REL || !is_relocatable(&image.bytes));
+        if images.is_empty() && registers_images(data)? {
+            return Ok(Self::default());
+        }
         Ok(Self { entries: entries(data)?, images })
     }
 
@@ -47,6 +51,12 @@ impl LinkedProgram {
         }
         Ok(missing)
     }
+}
+
+/// Whether the program hands any images to the offload runtime.
+fn registers_images<'a>(data: impl ReadRef<'a>) -> Result<bool, Error> {
+    let file = ElfFile64::<LittleEndian, _>::parse(data)?;
+    Ok(file.dynamic_symbols().chain(file.symbols()).any(|symbol| symbol.name() == Ok("__tgt_register_lib")))
 }
 
 /// Those of each image that is for the architecture.

@@ -142,6 +142,18 @@ fn a_link_that_falls_back_is_checked_too() {
     assert_eq!(sandbox.stats()["fallbacks"]["lto"], 1);
 }
 
+/// Compilers that are built on clang's old offload driver have the same entries, and keep the images elsewhere.
+#[test]
+fn a_program_with_images_in_another_form_is_passed_over() {
+    let sandbox = two_files();
+    sandbox.write_script(
+        "vendor-cc",
+        "#!/bin/sh\nclang \"$@\" && objcopy --rename-section .llvm.offloading=.images a.out\n",
+    );
+    let ran = sandbox.try_run("clang $CPU -c main.c work.c; kfarm ./vendor-cc -v $CPU main.o work.o; ./a.out");
+    assert!(ran.stdout == "30\n" && !ran.stderr.contains("a.out: "), "{ran:?}");
+}
+
 #[test]
 fn a_failed_lto_link_leaves_no_old_program() {
     let sandbox = Sandbox::with("tests/crashes");

@@ -60,8 +60,8 @@ impl Cause {
             Self::NotCompiledFor(object) | Self::UnwantedArchitecture(object) => {
                 format!("{object} was not compiled for {architecture}: give all compiles the same offload targets")
             }
-            Self::UnknownObject => "no object that the device link reads has it. That link does not follow linker \
-                scripts, so name the object on the command line"
+            Self::UnknownObject => "no object that the device link reads has it. That link follows neither linker \
+                scripts nor -Bstatic, so name the object or its archive by its path"
                 .to_owned(),
             Self::LostStructor => "LLVM sometimes fails to make that kernel: compile and link all device code \
                 through kfarm, which repairs it"

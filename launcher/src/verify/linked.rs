@@ -33,7 +33,7 @@ pub(super) fn check_file(path: &Path) -> Result<Report, Stop> {
     let file = std::fs::File::open(path).map_err(|error| refused(&error))?;
     let program = LinkedProgram::read(file).map_err(|error| refused(&error))?;
     if program.entries.is_empty() && program.images.is_empty() {
-        return Err(refused(&"it registers no kernel and no device variable"));
+        return Err(refused(&"it registers no kernel and no device variable in a form that kfarm reads"));
     }
     check(&program).map(Report).map_err(|error| refused(&error))
 }
