@@ -8,7 +8,7 @@ enum { MAX_ARGUMENTS = 8, MAX_WORDS = 8 };
 
 static void check(CUresult status) {
   if (status != CUDA_SUCCESS) {
-    fprintf(stderr, "the driver returned %d\n", status);
+    printf("the driver returned %d\n", status);
     exit(1);
   }
 }
@@ -16,7 +16,10 @@ static void check(CUresult status) {
 int main(int argc, char **argv) {
   static char image[1 << 22];
   FILE *file = fopen(argv[1], "rb");
-  if (!file || !fread(image, 1, sizeof image, file) || fclose(file))
+  if (!file)
+    return 2;
+  const size_t size = fread(image, 1, sizeof image, file);
+  if (fclose(file) || size == 0)
     return 2;
   CUcontext context;
   CUmodule module;
