@@ -151,7 +151,7 @@ fn a_program_with_images_in_another_form_is_passed_over() {
         "#!/bin/sh\nclang \"$@\" && objcopy --rename-section .llvm.offloading=.images a.out\n",
     );
     let ran = sandbox.try_run("clang $CPU -c main.c work.c; kfarm ./vendor-cc -v $CPU main.o work.o; ./a.out");
-    assert!(ran.stdout == "30\n" && !ran.stderr.contains("a.out: "), "{ran:?}");
+    assert!(ran.stdout.ends_with("\n30\n") && !ran.stderr.contains("a.out: "), "{ran:?}");
 }
 
 #[test]

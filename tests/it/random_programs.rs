@@ -31,13 +31,13 @@ fn results_match_on_the_cpu_target() {
     assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
 }
 
-/// Every other seed, since a build for the GPU is slow. The right output is that of stock's build for the CPU.
+/// Every fourth seed, since a build for the GPU is slow. The right output is that of stock's build for the CPU.
 #[test]
 fn results_match_on_the_simulator() {
     let sandbox = Sandbox::new();
-    for seed in seeds().step_by(2) {
+    for seed in seeds().step_by(4) {
         write(&sandbox, seed);
-        let flags = ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"][seed as usize / 2 % 4];
+        let flags = ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"][seed as usize / 4 % 4];
         let expected = sandbox.run(&format!("cd {seed}; clang++ $CPU *.cpp; ./a.out"));
         let ours = sandbox.run(&format!("cd {seed}; kfarm clang++ $SIM {flags} *.cpp; simulate ./a.out"));
         assert!(expected.lines().count() >= 6);

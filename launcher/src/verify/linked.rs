@@ -10,7 +10,8 @@ use kfarm_toolchain::Unit;
 use std::io::Cursor;
 use std::path::Path;
 
-fn check(program: &LinkedProgram) -> Result<Vec<Check>, kfarm_image::Error> {
+/// The images of the `unlinked` architectures are an object's own.
+fn check(program: &LinkedProgram, unlinked: &[&str]) -> Result<Vec<Check>, kfarm_image::Error> {
     let count = program.entries.len();
     if program.images.is_empty() {
         let lost = program.entries.iter().map(|entry| format!("there is no device image for {}", describe(entry)));
@@ -18,8 +19,12 @@ fn check(program: &LinkedProgram) -> Result<Vec<Check>, kfarm_image::Error> {
     }
     let mut checks = Vec::new();
     for (architecture, missing) in program.missing(&[])? {
+        let subject = match unlinked.contains(&architecture.as_str()) {
+            true => format!("kernels and variables in the {architecture} images, which cannot be linked alone"),
+            false => format!("kernels and variables in the linked {architecture} image"),
+        };
         let faults = missing.iter().map(|entry| format!("it lacks {}", describe(entry))).collect();
-        checks.push(Check::new(format!("kernels and variables in the linked {architecture} image"), count, faults));
+        checks.push(Check::new(subject, count, faults));
     }
     Ok(checks)
 }
@@ -35,21 +40,25 @@ pub(super) fn check_file(path: &Path) -> Result<Report, Stop> {
     if program.entries.is_empty() && program.images.is_empty() {
         return Err(refused(&"it registers no kernel and no device variable in a form that kfarm reads"));
     }
-    check(&program).map(Report).map_err(|error| refused(&error))
+    check(&program, &[]).map(Report).map_err(|error| refused(&error))
 }
 
-/// nvlink links each architecture's images partially, so the object may need others.
+/// nvlink links each architecture's images partially. Before CUDA 13 it refuses those that need other objects, and then
+/// their own symbol tables are checked.
 pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u8]) -> Result<Vec<Check>, Stop> {
     let mut program = LinkedProgram::read(Cursor::new(object)).map_err(Stop::unreadable)?;
+    let mut linked = Vec::new();
     for device in &unit.devices {
         let Some(nvlink) = merge::nvlink(device) else { continue };
-        let is_own = |image: &mut Image| image.properties == device.properties;
-        let own: Vec<Image> = program.images.extract_if(.., is_own).collect();
-        let Some(bytes) = merge::link(session, &nvlink, device.architecture(), &own).await else {
-            let fault = "nvlink rejects them: link the object to see its message".to_owned();
-            return Ok(vec![Check::new(format!("images for {}", device.architecture()), own.len(), vec![fault])]);
-        };
-        program.images.extend(own.into_iter().next().map(|image| Image { bytes, ..image }));
+        let is_own = |image: &Image| image.properties == device.properties;
+        let own: Vec<Image> = program.images.iter().filter(|image| is_own(image)).cloned().collect();
+        if let Some(bytes) = merge::link(session, &nvlink, device.architecture(), &own).await {
+            program.images.retain(|image| !is_own(image));
+            program.images.extend(own.into_iter().next().map(|image| Image { bytes, ..image }));
+            linked.push(device.architecture());
+        }
     }
-    check(&program).map_err(Stop::unreadable)
+    let mut unlinked: Vec<&str> = program.images.iter().map(Image::architecture).collect();
+    unlinked.retain(|architecture| !linked.contains(architecture));
+    check(&program, &unlinked).map_err(Stop::unreadable)
 }
