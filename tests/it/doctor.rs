@@ -1,6 +1,6 @@
 //! `kfarm doctor --gpu`, with the simulator for a GPU, and the doctor's check of CUDA's release.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{QUICK_LINK, Sandbox};
 use crate::toolchain::{repository, unpacked};
 
 /// It runs ptxas as it is for the stock compiler, and changes a constant of one program in kfarm's pieces.
@@ -13,8 +13,9 @@ exec "$SIM_CUDA/bin/ptxas" "$@"
 fn it_runs_every_program_both_ways_and_finds_the_one_that_is_wrong() {
     let sandbox = Sandbox::new();
     sandbox.write_script("spoiling-ptxas", SPOILING_PTXAS);
-    let ran =
-        sandbox.try_run("simulate kfarm doctor clang --gpu --cuda-path=$SIM_CUDA --ptxas-path=$PWD/spoiling-ptxas");
+    let ran = sandbox.try_run(&format!(
+        "simulate kfarm doctor clang --gpu --cuda-path=$SIM_CUDA --ptxas-path=$PWD/spoiling-ptxas {QUICK_LINK}"
+    ));
     let programs = std::fs::read_dir(repository("tests/programs")).unwrap().count();
     assert_eq!(ran.stdout.matches(": right, and the same as stock\n").count(), programs - 1, "{}", ran.stdout);
     assert!(ran.status == 1 && ran.stdout.matches("FAIL").count() == 1, "{}", ran.stdout);

@@ -3,9 +3,6 @@
 
 use crate::sandbox::Sandbox;
 
-/// Spares the linker a search of libLLVM for the symbols that libomptarget needs.
-const QUICKLY: &str = "-Wl,--allow-shlib-undefined";
-
 fn check(name: &str) {
     let sandbox = Sandbox::new();
     sandbox.run(&format!("cp -r {} .", crate::toolchain::repository(&format!("tests/programs/{name}")).display()));
@@ -17,11 +14,11 @@ fn check(name: &str) {
         (0..sources.len()).map(|number| format!("{}{number}.o", from(number))).collect::<Vec<_>>().join(" ")
     };
     let all = objects(&|_| "kfarm");
-    let link = |how: &str| sandbox.run(&format!("{how} -o program {QUICKLY}; simulate ./program"));
+    let link = |how: &str| sandbox.run(&format!("{how} -o program; simulate ./program"));
     // What the stock compiler's program prints.
     let mut expected = String::new();
 
-    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$SIM", "-O2")] {
+    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$SIM", "-O0"), ("$SIM", "-O2")] {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
             let source = source.display();
@@ -55,12 +52,11 @@ fn check(name: &str) {
             assert_eq!(link(&way), expected, "{way}");
         }
     }
-    assert_eq!(sandbox.stats()["compiles"], 3 * sources.len());
+    assert_eq!(sandbox.stats()["compiles"], 4 * sources.len());
 
-    // A link for the GPU is slow, so these are linked in one way.
-    for flags in ["-O0", "-O0 -foffload-lto", "-O2 -foffload-lto"] {
+    for level in ["-O0", "-O2"] {
         let files: Vec<String> = sources.iter().map(|source| source.display().to_string()).collect();
-        let build = format!("kfarm {clang} $SIM {flags} {}", files.join(" "));
+        let build = format!("kfarm {clang} $SIM {level} -foffload-lto {}", files.join(" "));
         assert_eq!(link(&build), expected, "{build}");
     }
     let stats = sandbox.stats();

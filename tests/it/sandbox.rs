@@ -25,6 +25,9 @@ done
 exec "$CUDA/bin/ptxas" "$@"
 "#;
 
+/// Spares the host linker a search of libLLVM for what libomptarget needs, which is most of a small link's time.
+pub const QUICK_LINK: &str = "--start-no-unused-arguments -Wl,--allow-shlib-undefined --end-no-unused-arguments";
+
 const SIMULATE: &str = r#"simulate() { LD_LIBRARY_PATH=$SIM_LIB:$LD_LIBRARY_PATH "$@"; }"#;
 
 pub struct Sandbox(TempDir);
@@ -104,14 +107,18 @@ impl Sandbox {
         command.env("PATH", path).env("LIBRARY_PATH", &libraries).env("LD_LIBRARY_PATH", &libraries);
         command.env("SANDBOX", self.0.path()).env("CUDA", &cuda).env("TMPDIR", self.path("tmp"));
         command.env("KFARM_DIR", self.path("cache")).env("KFARM_STRICT", "1").env("OMP_TARGET_OFFLOAD", "MANDATORY");
-        command.env("CPU", "-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu");
-        let gpu = format!("-fopenmp --offload-arch=sm_80 --cuda-path={} --ptxas-path={root}/ptxas", cuda.display());
+        command.env("CPU", format!("-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu {QUICK_LINK}"));
+        let gpu = format!(
+            "-fopenmp --offload-arch=sm_80 --cuda-path={} --ptxas-path={root}/ptxas {QUICK_LINK}",
+            cuda.display()
+        );
         command
             .env("GPU", gpu)
             .env("BARE_GPU", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}", cuda.display()));
         let simulator = unpacked("simulator");
         command.env("SIM_CUDA", simulator.join("cuda")).env("SIM_LIB", simulator.join("lib"));
-        command.env("SIM", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}/cuda", simulator.display()));
+        command
+            .env("SIM", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}/cuda {QUICK_LINK}", simulator.display()));
         command
     }
 
