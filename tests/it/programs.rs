@@ -52,16 +52,16 @@ fn check(name: &str) {
             assert_eq!(link(&way), expected, "{way}");
         }
     }
-    assert_eq!(sandbox.stats()["compiles"], 4 * sources.len());
+    let stats = sandbox.stats();
+    assert_eq!(stats["compiles"], 4 * sources.len());
+    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), !name.ends_with("call-back"), "{stats}");
 
     for level in ["-O0", "-O2"] {
         let files: Vec<String> = sources.iter().map(|source| source.display().to_string()).collect();
         let build = format!("kfarm {clang} $SIM {level} -foffload-lto {}", files.join(" "));
         assert_eq!(link(&build), expected, "{build}");
     }
-    let stats = sandbox.stats();
-    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), !name.ends_with("call-back"), "{stats}");
-    assert_eq!(stats["lto_links"], 2);
+    assert_eq!(sandbox.stats()["lto_links"], 2);
 }
 
 macro_rules! programs {
