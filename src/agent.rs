@@ -2,7 +2,7 @@
 
 use crate::{Outcome, size, time};
 use kfarm_agent::{Agent, Course, Gpu, Memory, Remote};
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_launcher::{AGENT_TOKEN, Settings};
 use kfarm_slurm::Allocation;
 use kfarm_telemetry::metrics::AGENT;
@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
 /// Clang's libraries alone take much of this in address space.
-const LEAST_ADDRESS_SPACE: u64 = 2 << 30;
+const MIN_ADDRESS_SPACE: u64 = 2 << 30;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,8 +75,8 @@ impl Arguments {
             Address::parse_list(&urls.ok_or("there is no coordinator: give --coordinator")?, &settings.security)?;
         let token = Token::from_env(AGENT_TOKEN.name)?;
         let shares = self.share.iter().map(|path| share(path)).collect::<Result<_, _>>()?;
-        let shelf = settings.dir.map(|dir| Shelf::in_folder(&dir.join("agent")));
-        shelf.iter().for_each(|shelf| drop(tokio::spawn(shelf.clone().keep_within(self.cache_size))));
+        let cache = settings.dir.map(|dir| DiskCache::in_folder(&dir.join("agent")));
+        cache.iter().for_each(|cache| drop(tokio::spawn(cache.clone().keep_within(self.cache_size))));
 
         let granted = if self.slurm {
             Allocation::current().ok_or("--slurm is for an agent inside a Slurm job")?
@@ -84,14 +84,14 @@ impl Arguments {
             Allocation::default()
         };
         let memory = self.memory.unwrap_or_else(|| Memory::installed().min(granted.memory.unwrap_or(u64::MAX)));
-        let limits = Limits { memory: settings.limits.memory.min(memory.max(LEAST_ADDRESS_SPACE)), ..settings.limits };
+        let limits = Limits { memory: settings.limits.memory.min(memory.max(MIN_ADDRESS_SPACE)), ..settings.limits };
         let scratch =
             kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         crate::hosting::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(AGENT.serve(port)));
         let agent = Agent {
             name: self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
             service: "kfarm-agent",
-            tools: kfarm_agent::discover(&self.clang, &self.cuda, shelf.as_ref(), limits).await?,
+            tools: kfarm_agent::discover(&self.clang, &self.cuda, cache.as_ref(), limits).await?,
             limits,
             memory: Memory::new(memory),
             scratch: scratch.path().to_owned(),
@@ -122,7 +122,7 @@ impl Arguments {
             course.send_replace(if self.slurm { Course::HandBack } else { Course::Drain });
             terminate.recv().await;
         };
-        let remote = Remote { coordinators, token, shelf, idle_exit: self.idle_exit };
+        let remote = Remote { coordinators, token, cache, idle_exit: self.idle_exit };
         tokio::select! {
             served = remote.serve(&agent, offer, &slots, course.clone()) => Ok(served?),
             () = signals => Ok(()),

@@ -30,9 +30,9 @@ pub fn show_stats(settings: &Settings, json: bool, reset: bool) -> Outcome {
 }
 
 pub async fn explain(settings: Settings, object: PathBuf, json: bool) -> Outcome {
-    let shelf = kfarm_cache::Shelf::read_only(folder(&settings)?);
+    let cache = kfarm_cache::DiskCache::read_only(folder(&settings)?);
     let hint = "kfarm: hint: name an object that kfarm compiled. `kfarm stats` lists the compiles that fell back";
-    let explanation = Explanation::of(&shelf, &object).await;
+    let explanation = Explanation::of(&cache, &object).await;
     let explanation =
         explanation.ok_or_else(|| format!("the cache knows no compile of {}\n{hint}", object.display()))?;
     print(if json { serde_json::to_string_pretty(&explanation)? + "\n" } else { explanation.to_string() });
@@ -41,11 +41,11 @@ pub async fn explain(settings: Settings, object: PathBuf, json: bool) -> Outcome
 
 pub async fn collect_garbage(settings: Settings, max_size: Option<u64>, all: bool) -> Outcome {
     let dir = writable(&settings)?;
-    let shelf = kfarm_cache::Shelf::in_folder(dir);
+    let cache = kfarm_cache::DiskCache::in_folder(dir);
     let failed = |error| format!("cannot clean {}: {error}", dir.display());
     let limit = if all { 0 } else { max_size.unwrap_or(settings.max_size) };
-    let before = shelf.evict(u64::MAX).await.map_err(failed)?;
-    let after = shelf.evict(limit).await.map_err(failed)?;
+    let before = cache.evict(u64::MAX).await.map_err(failed)?;
+    let after = cache.evict(limit).await.map_err(failed)?;
     let [freed, held] = [before.saturating_sub(after), after].map(|bytes| bytes as f64 / f64::from(1 << 20));
     print(format_args!("freed {freed:.1} MiB, and {} now holds {held:.1} MiB\n", dir.display()));
     Ok(())

@@ -1,7 +1,7 @@
 //! `kfarm coordinator`
 
 use crate::{Outcome, size};
-use kfarm_cache::{S3, Shelf, Store};
+use kfarm_cache::{S3, DiskCache, Store};
 use kfarm_coordinator::queue::{MemoryQueue, Queue, RedisQueue};
 use kfarm_coordinator::service::{Role, Service, Tls, Tokens, Traces};
 use kfarm_coordinator::{Coordinator, Listener, Policy};
@@ -94,21 +94,21 @@ impl Arguments {
         Ok(tokens)
     }
 
-    async fn shelf(&self, settings: &Settings) -> Outcome<Shelf> {
+    async fn cache(&self, settings: &Settings) -> Outcome<DiskCache> {
         let default = || Some(settings.dir.as_ref()?.join("store").display().to_string());
         let place = self.store.clone().or_else(default).ok_or("there is no cache folder: give --store")?;
         let unusable = |error| format!("cannot use the store {place}: {error}");
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let shelf = match place.split_once("://") {
-            Some(("s3", bucket)) => Shelf::new(S3::new(bucket, variables).map_err(unusable)?),
+        let cache = match place.split_once("://") {
+            Some(("s3", bucket)) => DiskCache::new(S3::new(bucket, variables).map_err(unusable)?),
             Some(_) => Err("--store must be a folder or s3://BUCKET")?,
-            None => Shelf::in_folder(place.as_ref()),
+            None => DiskCache::in_folder(place.as_ref()),
         };
-        match shelf.check_writable().await {
+        match cache.check_writable().await {
             // Eviction will make room.
             Err(error) if error.kind() != std::io::ErrorKind::StorageFull => Err(unusable(error))?,
-            _ => Ok(shelf),
+            _ => Ok(cache),
         }
     }
 
@@ -169,11 +169,11 @@ impl Arguments {
             let hint = "kfarm: hint: give --tls-cert and --tls-key, or --insecure on a network that you trust";
             Err(format!("{} is not a loopback address, so it needs TLS\n{hint}", self.listen))?;
         }
-        let shelf = self.shelf(&settings).await?;
+        let cache = self.cache(&settings).await?;
         let listener = Listener::default();
-        let policy = Policy { lease: self.lease, most_jobs: self.max_jobs, largest_module: self.max_module };
+        let policy = Policy { lease: self.lease, max_jobs: self.max_jobs, max_module_bytes: self.max_module };
         let coordinator = Arc::new(Coordinator::new(
-            Store::shared(shelf.clone()),
+            Store::shared(cache.clone()),
             self.queue(listener.clone()).await?,
             listener,
             policy,
@@ -186,8 +186,8 @@ impl Arguments {
             let written = std::fs::write(path, format!("{}\n", socket.local_addr()?.port()));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
-        tokio::spawn(shelf.clone().keep_within(self.store_size));
-        let service = Service { coordinator, shelf, tokens, largest_blob: self.max_blob, traces };
+        tokio::spawn(cache.clone().keep_within(self.store_size));
+        let service = Service { coordinator, cache, tokens, max_blob_bytes: self.max_blob, traces };
         tokio::select! {
             served = service.serve(socket, tls) => served,
             _ = terminate.recv() => Ok(()),

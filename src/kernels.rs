@@ -21,7 +21,7 @@ pub struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
         let old = self.against.as_deref().map(Report::load).transpose()?;
-        let report = Report::of(&self.path, settings.shelf().as_ref()).await?;
+        let report = Report::of(&self.path, settings.cache().as_ref()).await?;
         print(if self.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() });
         if report.objects_with_bitcode > 0 {
             let count = report.objects_with_bitcode;

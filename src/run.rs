@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use tokio::signal::unix::{SignalKind, signal};
 
-const MOST_STEPS: usize = 5;
+const MAX_STEPS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,11 +36,11 @@ fn summary(build: &Build, is_kept: bool) -> Vec<String> {
         format!(
             "critical path: {total:.1} s in {} steps{}",
             path.len(),
-            if path.len() > MOST_STEPS { ", of which the longest are:" } else { ":" }
+            if path.len() > MAX_STEPS { ", of which the longest are:" } else { ":" }
         )
     }));
     path.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
-    path.truncate(MOST_STEPS);
+    path.truncate(MAX_STEPS);
     path.sort_by_key(|step| step.start);
     for step in path {
         let file = step.text(names::FILE).rsplit('/').next().unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Finds the compilers and CUDA toolkits that an agent offers.
 
 use crate::tools::{ToolKind, Tools};
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_toolchain::{Invocation, Limits, Listing, RunError};
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
@@ -33,13 +33,13 @@ pub fn default_assemblers() -> Vec<PathBuf> {
 
 struct Search<'a> {
     tools: Tools,
-    shelf: Option<&'a Shelf>,
+    cache: Option<&'a DiskCache>,
     limits: Limits,
 }
 
 impl Search<'_> {
     async fn add(&mut self, kind: ToolKind, program: &Path, version: &[u8]) -> Result<(), RunError> {
-        let tool = self.tools.add(kind, &std::path::absolute(program)?, self.shelf, self.limits).await?;
+        let tool = self.tools.add(kind, &std::path::absolute(program)?, self.cache, self.limits).await?;
         let version = String::from_utf8_lossy(version);
         let line = version.lines().find(|line| line.contains("clang version") || line.contains("release"));
         tool.version = line.unwrap_or("unknown version").trim().to_owned();
@@ -71,10 +71,10 @@ impl Search<'_> {
 pub async fn discover(
     compilers: &[PathBuf],
     toolkits: &[PathBuf],
-    shelf: Option<&Shelf>,
+    cache: Option<&DiskCache>,
     limits: Limits,
 ) -> Result<Tools, DiscoveryError> {
-    let mut search = Search { tools: Tools::default(), shelf, limits };
+    let mut search = Search { tools: Tools::default(), cache, limits };
     let skip = |error: DiscoveryError| tracing::warn!("not offering a tool: {error}");
     for driver in compilers {
         search.add_clang(driver).await?;

@@ -3,7 +3,7 @@
 //! Jobs go on running while the agent is detached. It brings them to the next coordinator that it reaches.
 
 use crate::serve::{Agent, Blobs};
-use kfarm_cache::{Shelf, Store};
+use kfarm_cache::{DiskCache, Store};
 use kfarm_proto::agent_message::Message;
 use kfarm_proto::{AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer, Report};
 use kfarm_telemetry::metrics::AGENT;
@@ -41,14 +41,14 @@ pub struct Remote {
     pub coordinators: Vec<Address>,
     pub token: Token,
     /// Keeps downloaded blobs between jobs.
-    pub shelf: Option<Shelf>,
+    pub cache: Option<DiskCache>,
     /// Leave after this long without a job.
     pub idle_exit: Option<Duration>,
 }
 
 struct RemoteBlobs {
     connection: watch::Receiver<Option<Connection>>,
-    shelf: Option<Shelf>,
+    cache: Option<DiskCache>,
 }
 
 impl RemoteBlobs {
@@ -67,7 +67,7 @@ impl RemoteBlobs {
 
 impl Blobs for RemoteBlobs {
     async fn fetch(&self, inputs: Vec<Digest>) -> Result<Store, Failure> {
-        let store = Store::local(self.shelf.clone());
+        let store = Store::local(self.cache.clone());
         self.transfer(async |connection| connection.pull(&store, inputs.clone()).await).await?;
         Ok(store)
     }
@@ -89,7 +89,7 @@ impl Remote {
     ) -> Result<(), Fault> {
         let ((to_agent, assignments), (to_link, reports)) = (unbounded_channel(), unbounded_channel());
         let connection = watch::Sender::new(None);
-        let blobs = RemoteBlobs { connection: connection.subscribe(), shelf: self.shelf.clone() };
+        let blobs = RemoteBlobs { connection: connection.subscribe(), cache: self.cache.clone() };
         let link = Link {
             remote: self,
             offer,

@@ -1,6 +1,6 @@
 //! The programs that an agent offers, by the digest of their contents.
 
-use kfarm_cache::{Shelf, file_digest};
+use kfarm_cache::{DiskCache, file_digest};
 use kfarm_proto::{Digest, Failure};
 use kfarm_toolchain::{Limits, RunError, tool_contents};
 use std::os::unix::fs::MetadataExt;
@@ -31,12 +31,12 @@ pub struct Tool {
 pub struct Tools(Vec<Tool>);
 
 impl Tools {
-    /// Offers a program, whose path must be absolute. `shelf` remembers the digests of large files.
+    /// Offers a program, whose path must be absolute. `cache` remembers the digests of large files.
     pub async fn add(
         &mut self,
         kind: ToolKind,
         program: &Path,
-        shelf: Option<&Shelf>,
+        cache: Option<&DiskCache>,
         limits: Limits,
     ) -> Result<&mut Tool, RunError> {
         if let Some(known) = self.0.iter().position(|tool| tool.program == program) {
@@ -44,7 +44,7 @@ impl Tools {
         }
         let contents = tool_contents(program, limits).await?;
         let stamps = contents.files.iter().map(|file| (file.clone(), stamp(file))).collect();
-        let digests = futures::future::try_join_all(contents.files.iter().map(|file| file_digest(shelf, file))).await?;
+        let digests = futures::future::try_join_all(contents.files.iter().map(|file| file_digest(cache, file))).await?;
         let script = Digest::of(contents.script_version.as_deref().unwrap_or_default());
         let digest = Digest::of_all(digests.iter().chain([&script]));
         let prefix = program.parent().and_then(Path::parent);

@@ -17,7 +17,7 @@ use tokio::process::Command;
 pub const BACKEND_FLAGS: [&str; 3] = ["-cc1", "-fdebug-compilation-dir=.", "-fcolor-diagnostics"];
 
 /// Diagnostics travel in messages, and through Redis.
-const LONGEST_DIAGNOSTICS: usize = 4 << 20;
+const MAX_DIAGNOSTICS_BYTES: usize = 4 << 20;
 
 /// A file that tests whether the disk is full.
 const PROBE: &str = "probe";
@@ -98,10 +98,10 @@ impl<'a> Workdir<'a> {
         let run = kfarm_telemetry::span(span_name(stage), self.agent.limits.run(&mut command));
         let finished = run.await.map_err(|error| run_failure(stage, &error))?;
         let diagnostics = String::from_utf8_lossy(&[finished.stdout, finished.stderr].concat()).into_owned();
-        if diagnostics.len() > LONGEST_DIAGNOSTICS {
+        if diagnostics.len() > MAX_DIAGNOSTICS_BYTES {
             return Err(Failure::new(
                 FailureKind::Compiler,
-                format!("{stage} printed more than {LONGEST_DIAGNOSTICS} bytes"),
+                format!("{stage} printed more than {MAX_DIAGNOSTICS_BYTES} bytes"),
             ));
         }
         if finished.status.success() {

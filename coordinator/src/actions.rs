@@ -20,8 +20,8 @@ const WATCH_EVERY: Duration = Duration::from_millis(400);
 const AGENT_GRACE: Duration = Duration::from_millis(1200);
 const AGENT_POLL: Duration = Duration::from_millis(5);
 
-const MOST_TASKS: usize = 10_000;
-const LARGEST_ACTION: usize = 1 << 20;
+const MAX_TASKS: usize = 10_000;
+const MAX_ACTION_BYTES: usize = 1 << 20;
 const LOOKUPS_AT_ONCE: usize = 32;
 
 #[derive(Clone, Debug, Default)]
@@ -66,8 +66,8 @@ impl Coordinator {
         if work.is_empty() {
             return Ok(Vec::new());
         }
-        if work.len() > MOST_TASKS || work.iter().any(|work| work.task.encoded_len() > LARGEST_ACTION) {
-            let message = format!("a request may have {MOST_TASKS} actions of {LARGEST_ACTION} bytes each");
+        if work.len() > MAX_TASKS || work.iter().any(|work| work.task.encoded_len() > MAX_ACTION_BYTES) {
+            let message = format!("a request may have {MAX_TASKS} actions of {MAX_ACTION_BYTES} bytes each");
             return Err(Failure::new(FailureKind::OverLimit, message));
         }
         let look_up = |Work { task, input, kernels }: Work| async move {
@@ -126,7 +126,7 @@ impl Coordinator {
         }
         jobs.sort_by_key(|job| job.places[0]);
         let tickets: Vec<Ticket> = jobs.iter().map(|job| job.ticket.clone()).collect();
-        let origins = self.queue.submit(&tickets, self.policy.most_jobs).await?;
+        let origins = self.queue.submit(&tickets, self.policy.max_jobs).await?;
         jobs.into_iter().zip(origins).for_each(|(job, origin)| job.origin = origin);
         Ok(())
     }

@@ -17,15 +17,15 @@ pub struct Policy {
     /// How long an agent may be silent before its jobs go to others.
     pub lease: Duration,
     /// The most jobs that may be queued or running.
-    pub most_jobs: usize,
+    pub max_jobs: usize,
     /// The most bytes of IR in a device module.
-    pub largest_module: u64,
+    pub max_module_bytes: u64,
 }
 
 impl Policy {
     /// For a coordinator inside a launcher, whose one agent cannot be lost but may be suspended with it.
     pub const UNLIMITED: Self =
-        Self { lease: Duration::from_secs(365 * 24 * 3600), most_jobs: usize::MAX, largest_module: u64::MAX };
+        Self { lease: Duration::from_secs(365 * 24 * 3600), max_jobs: usize::MAX, max_module_bytes: u64::MAX };
 }
 
 pub struct Coordinator {

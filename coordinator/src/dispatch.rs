@@ -1,7 +1,7 @@
 //! The coordinator's two loops. One moves jobs from the queue to agents, and one keeps leases and rosters fresh.
 
 use crate::Coordinator;
-use crate::queue::{Class, Lease, Leased, MOST_LEASED, Pool, QueueError};
+use crate::queue::{Class, Lease, Leased, MAX_LEASED, Pool, QueueError};
 use crate::sessions::{Held, Session, SessionId};
 use kfarm_proto::{Action, Assignment, Job, Queued};
 use kfarm_telemetry::metrics::COORDINATOR;
@@ -41,7 +41,7 @@ fn places(mut rooms: Vec<(usize, SessionId)>) -> Vec<SessionId> {
     let rooms = &rooms;
     let levels = (1..=rooms.first().map_or(0, |(room, _)| *room)).rev();
     let at_level = |level| rooms.iter().take_while(move |(room, _)| *room >= level).map(|(_, id)| *id);
-    levels.flat_map(at_level).take(MOST_LEASED).collect()
+    levels.flat_map(at_level).take(MAX_LEASED).collect()
 }
 
 impl Coordinator {
@@ -85,7 +85,7 @@ impl Coordinator {
         for (pools, rooms) in alike {
             let places = places(rooms);
             let jobs = self.queue.lease(&pools, places.len(), heaviest, self.policy.lease).await?;
-            if jobs.len() == MOST_LEASED {
+            if jobs.len() == MAX_LEASED {
                 self.listener.wake();
             }
             for lease in self.hand_out(places, jobs) {

@@ -10,14 +10,14 @@ use kfarm_proto::{
 };
 
 /// A module's failure holds that of every piece, and must fit in a message.
-const LONGEST_DIAGNOSTICS: usize = 16 << 10;
+const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;
 
 type Ending = Result<PieceResult, Failure>;
 
 fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
     let kernels = piece.kernels.clone();
     let outcome = ended.map_err(|mut failure| {
-        failure.diagnostics = failure.diagnostics.chars().take(LONGEST_DIAGNOSTICS).collect();
+        failure.diagnostics = failure.diagnostics.chars().take(MAX_DIAGNOSTICS_BYTES).collect();
         Failure { kernels: kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) }
     })?;
     let Renames { symbols, debug_ids } = piece.renames.clone();
@@ -27,7 +27,7 @@ fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
 
 impl Coordinator {
     pub async fn compile_module(&self, request: &ModuleRequest, caller: &Caller) -> Result<ModuleResult, Failure> {
-        let (size, largest) = (request.module.as_ref().map_or(0, |module| module.size), self.policy.largest_module);
+        let (size, largest) = (request.module.as_ref().map_or(0, |module| module.size), self.policy.max_module_bytes);
         if size > largest {
             let message = format!("a module of {size} bytes is past the limit of {largest} (--max-module)");
             return Err(Failure::new(FailureKind::OverLimit, message));

@@ -86,7 +86,7 @@ async fn joining_and_limits(queue: &dyn Queue) {
 
 async fn leases(queue: &dyn Queue) {
     submit(queue, "m").await;
-    for _ in 0..MOST_TRIES {
+    for _ in 0..MAX_TRIES {
         let held = lease(queue, LONG).await.unwrap();
         queue.release(&held, None).await.unwrap();
     }
@@ -105,7 +105,7 @@ async fn leases(queue: &dyn Queue) {
         queue.release(&lease_held, Some(Failure::environment("disk"))).await.unwrap();
         (held, tries) = (lease(queue, LONG).await, tries + 1);
     }
-    assert_eq!((tries, standing(queue, "m").await), (MOST_TRIES, Standing::Ended(Err(Failure::environment("disk")))));
+    assert_eq!((tries, standing(queue, "m").await), (MAX_TRIES, Standing::Ended(Err(Failure::environment("disk")))));
 }
 
 async fn interest(queue: &dyn Queue) {

@@ -4,7 +4,7 @@
 
 use crate::program;
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_agent::run_failure;
 use kfarm_toolchain::flags::UnknownFlag;
 use kfarm_toolchain::{Invocation, Listing, RunError};
@@ -23,8 +23,8 @@ const FOR_THE_DRIVER: &[&str] = &["-MJ", "-gen-cdb-fragment-path", "-fproc-stat-
 const FORWARDERS: &[&str] = &["-Xcuda-ptxas", "-Xlinker", "-Xoffload-linker", "-Xassembler", "-MF", "-MT", "-MQ"];
 
 /// Enough to reach the flags in any real response file, and a bound on one that includes itself.
-const MOST_RESPONSE_FILES: usize = 64;
-const MOST_RESPONSE_BYTES: u64 = 16 << 20;
+const MAX_RESPONSE_FILES: usize = 64;
+const MAX_RESPONSE_BYTES: u64 = 16 << 20;
 
 pub(crate) struct CommandLine {
     pub stock: Invocation,
@@ -39,7 +39,7 @@ pub(crate) struct CommandLine {
 fn read_response_file(path: &str) -> Option<(Vec<String>, Vec<u8>)> {
     std::fs::metadata(path).ok().filter(|file| file.is_file())?;
     let mut contents = Vec::new();
-    std::fs::File::open(path).ok()?.take(MOST_RESPONSE_BYTES).read_to_end(&mut contents).ok()?;
+    std::fs::File::open(path).ok()?.take(MAX_RESPONSE_BYTES).read_to_end(&mut contents).ok()?;
     let text = String::from_utf8_lossy(&contents).replace(['"', '\'', '\u{feff}', '\u{fffd}', '\0'], "");
     Some((text.split_whitespace().map(str::to_owned).collect(), contents))
 }
@@ -49,11 +49,11 @@ impl CommandLine {
         let mut pending: Vec<String> = stock.args.iter().rev().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let (mut words, mut opaque, mut opened, mut response_files) = (Vec::new(), false, 0, Vec::new());
         while let Some(word) = pending.pop() {
-            if let Some(path) = word.strip_prefix('@').filter(|_| opened < MOST_RESPONSE_FILES) {
+            if let Some(path) = word.strip_prefix('@').filter(|_| opened < MAX_RESPONSE_FILES) {
                 opened += 1;
                 match read_response_file(path) {
                     Some((more, contents)) => {
-                        opaque |= contents.len() as u64 == MOST_RESPONSE_BYTES || opened == MOST_RESPONSE_FILES;
+                        opaque |= contents.len() as u64 == MAX_RESPONSE_BYTES || opened == MAX_RESPONSE_FILES;
                         pending.extend(more.into_iter().rev());
                         response_files.push(contents);
                     }
@@ -131,7 +131,7 @@ impl CommandLine {
     }
 
     /// The driver's jobs. `None` if it is not clang, or rejects the command line in its own words.
-    pub async fn list(&self, session: &Session<'_>) -> Result<Option<Listing>, Stop> {
+    pub async fn list(&self, session: &Session<'_>) -> Result<Option<Listing>, CompileError> {
         let mut driver = self.piped_with(&["-###"]).command();
         match session.settings.limits.run(driver.env("TMPDIR", session.scratch()?)).await {
             Ok(finished) if finished.status.success() => {

@@ -1,8 +1,8 @@
 //! What a unit's device backends have to tell the user: their errors, or their warnings and repairs.
 
 use crate::assemble::{restorer, result_of};
-use crate::blame::{self, Atlas, Blame, Printer};
-use crate::stop::{Fallback, Stop};
+use crate::blame::{self, SourceMap, Blame, Printer};
+use crate::error::{Fallback, CompileError};
 use crate::unit::UnitCompile;
 use kfarm_ir::Program;
 use kfarm_proto::{ActionResult, Failure, Finding, ModuleRequest, ModuleResult};
@@ -30,7 +30,7 @@ impl UnitCompile<'_> {
         failures: &[(&ModuleRequest, Option<&Failure>)],
         files: &HashMap<&str, &str>,
         mut printed: Vec<u8>,
-    ) -> Stop {
+    ) -> CompileError {
         let modules = blame::with_lines(self.session, self.source()).await;
         let mut messages = Vec::new();
         for (number, (request, failure)) in failures.iter().enumerate() {
@@ -39,10 +39,10 @@ impl UnitCompile<'_> {
                 continue;
             };
             let program = modules.get(number).and_then(|module| Program::parse(module).ok());
-            let atlas = &Atlas { program, files: files.clone() };
-            let blame = Blame { farm: self.farm, toolchain, options, atlas };
-            let mut errors = blame.errors(&failure.pieces, atlas.program.as_ref()).await;
-            if let Some(program) = &atlas.program {
+            let source_map = &SourceMap { program, files: files.clone() };
+            let blame = Blame { executor: self.executor, toolchain, options, source_map };
+            let mut errors = blame.errors(&failure.pieces, source_map.program.as_ref()).await;
+            if let Some(program) = &source_map.program {
                 blame::place_variables(self.session, &self.source(), program, &mut errors).await;
             }
             messages.extend(errors);
@@ -52,8 +52,8 @@ impl UnitCompile<'_> {
             failures.iter().filter_map(|(_, failure)| *failure).flat_map(|failure| &failure.pieces).peekable();
         let first = pieces.peek().map(|first| first.message.clone()).unwrap_or_default();
         match pieces.any(blame::is_explained) {
-            true => Stop::Rejected(printed),
-            false => Stop::Unexplained { errors: printed, fallback: Fallback::new("compiler-failed", first) },
+            true => CompileError::Rejected(printed),
+            false => CompileError::Unexplained { errors: printed, fallback: Fallback::new("compiler-failed", first) },
         }
     }
 
@@ -69,9 +69,9 @@ impl UnitCompile<'_> {
         let mut messages = Vec::new();
         for (number, (module, hazards)) in modules.iter().zip(&hazards).enumerate() {
             let program = located.get(number).and_then(|module| Program::parse(module).ok());
-            let atlas = Atlas { program, files: files.clone() };
-            messages.extend(atlas.warnings(hazards));
-            messages.extend(atlas.repair_notes(&collect(module, |result| &result.repairs)));
+            let source_map = SourceMap { program, files: files.clone() };
+            messages.extend(source_map.warnings(hazards));
+            messages.extend(source_map.repair_notes(&collect(module, |result| &result.repairs)));
         }
         self.printer().print(messages)
     }

@@ -1,7 +1,7 @@
 //! A unit's host backend: as a cached action, or in the working folder where its flags name files or ask for bitcode.
 
 use crate::assemble::result_of;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use crate::unit::UnitCompile;
 use kfarm_ir::Aliases;
 use kfarm_proto::action::Kind;
@@ -23,8 +23,8 @@ pub(crate) struct HostCode {
 
 impl UnitCompile<'_> {
     /// The action, and its weight.
-    pub(crate) async fn host_action(&self, host: &Pass) -> Result<(Action, u64), Stop> {
-        let toolchain = self.farm.toolchain(&self.unit.clang, None).await?;
+    pub(crate) async fn host_action(&self, host: &Pass) -> Result<(Action, u64), CompileError> {
+        let toolchain = self.executor.toolchain(&self.unit.clang, None).await?;
         let backend = HostBackend {
             module: host.output.clone(),
             flags: self.unit.backend_flags.clone(),
@@ -42,19 +42,19 @@ impl UnitCompile<'_> {
         [action.into()].into_iter().chain(split).collect()
     }
 
-    pub(crate) fn split_debug(&self, folder: &Path) -> Result<Option<Vec<u8>>, Stop> {
-        let read = |_| std::fs::read(folder.join(SPLIT_DEBUG)).map_err(Stop::environment("read the split debug info"));
+    pub(crate) fn split_debug(&self, folder: &Path) -> Result<Option<Vec<u8>>, CompileError> {
+        let read = |_| std::fs::read(folder.join(SPLIT_DEBUG)).map_err(CompileError::environment("read the split debug info"));
         self.unit.split_debug.as_ref().filter(|_| !self.unit.emits_bitcode).map(read).transpose()
     }
 
     /// With a stub for the package. `None` for bitcode, whose package cannot be swapped later.
-    pub(crate) async fn early_host_code(&self, host: &Pass) -> Result<Option<HostCode>, Stop> {
+    pub(crate) async fn early_host_code(&self, host: &Pass) -> Result<Option<HostCode>, CompileError> {
         if self.unit.compiles_in_place() {
             let stubbed = (!self.unit.emits_bitcode).then(|| self.host_code_in_place(host, kfarm_image::STUB_PACKAGE));
             return futures::future::OptionFuture::from(stubbed).await.transpose();
         }
         let (action, weight) = self.host_action(host).await?;
-        Ok(Some(HostCode { outcome: self.farm.execute(action, weight).await??, split_debug: None }))
+        Ok(Some(HostCode { outcome: self.executor.execute(action, weight).await??, split_debug: None }))
     }
 
     /// The object with the package in it, and with its kernels' real names.
@@ -64,28 +64,28 @@ impl UnitCompile<'_> {
         early: Option<HostCode>,
         aliases: &Aliases<'_>,
         package: &[u8],
-    ) -> Result<(Vec<u8>, HostCode), Stop> {
+    ) -> Result<(Vec<u8>, HostCode), CompileError> {
         let has_stub = early.is_some();
         let code = match early {
             Some(code) => code,
             None => self.host_code_in_place(host, package).await?,
         };
-        let object = self.farm.store().blob(result_of(Some(&code.outcome))?.output.as_ref()).await?;
+        let object = self.executor.store().blob(result_of(Some(&code.outcome))?.output.as_ref()).await?;
         if !has_stub {
             return Ok((object.into(), code));
         }
         // A string table lets one name end another, so only data is overwritten in place.
-        let mut object = kfarm_image::rename(&object, |name| aliases.restored(name)).map_err(Stop::unreadable)?;
-        kfarm_image::edit_contents(&mut object, |bytes| aliases.restore(bytes)).map_err(Stop::unreadable)?;
-        Ok((kfarm_image::embed(&object, package).map_err(Stop::unreadable)?, code))
+        let mut object = kfarm_image::rename(&object, |name| aliases.restored(name)).map_err(CompileError::unreadable)?;
+        kfarm_image::edit_contents(&mut object, |bytes| aliases.restore(bytes)).map_err(CompileError::unreadable)?;
+        Ok((kfarm_image::embed(&object, package).map_err(CompileError::unreadable)?, code))
     }
 
-    async fn host_code_in_place(&self, host: &Pass, package: &[u8]) -> Result<HostCode, Stop> {
+    async fn host_code_in_place(&self, host: &Pass, package: &[u8]) -> Result<HostCode, CompileError> {
         let (folder, start) = (self.session.folder()?, Instant::now());
         let [module, embedded, object] = ["host.ll", "package", "host.o"].map(|name| folder.path().join(name));
-        let text = self.farm.blob(host.output.as_ref()).await?;
+        let text = self.executor.blob(host.output.as_ref()).await?;
         let written = std::fs::write(&module, text).and_then(|()| std::fs::write(&embedded, package));
-        written.map_err(Stop::environment("write a temporary file"))?;
+        written.map_err(CompileError::environment("write a temporary file"))?;
         let mut embed = OsString::from("-fembed-offload-object=");
         embed.push(&embedded);
         let mut command = Command::new(&self.unit.clang);
@@ -97,9 +97,9 @@ impl UnitCompile<'_> {
         if !finished.status.success() {
             return Err(kfarm_agent::exit_failure("the host backend", finished.status, diagnostics).into());
         }
-        let bytes = std::fs::read(&object).map_err(Stop::environment("read a temporary file"))?;
+        let bytes = std::fs::read(&object).map_err(CompileError::environment("read a temporary file"))?;
         let (output, millis) =
-            (Some(self.farm.store().put_blob(bytes.into()).await?), start.elapsed().as_millis() as u64);
+            (Some(self.executor.store().put_blob(bytes.into()).await?), start.elapsed().as_millis() as u64);
         let result = Some(ActionResult { output, diagnostics, millis, ..ActionResult::default() });
         Ok(HostCode {
             outcome: Outcome { result, origin: Origin::Executed.into() },

@@ -1,14 +1,14 @@
 //! Decides what becomes of one command: run unchanged, compiled by kfarm, or handed back to the stock compiler.
 
 use crate::command_line::CommandLine;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::link::{LinkJob, StockLink};
-use crate::manifest::{self, DriverRun, Memo, Slot};
+use crate::manifest::{self, DriverRun, DriverCache, ManifestLookup};
 use crate::outputs::{Destination, show};
 use crate::session::{FAILURE, NESTED, Session, USAGE, report};
 use crate::settings::{Layers, Settings};
-use crate::stats::Tally;
-use crate::stop::Stop;
+use crate::stats::StatsDelta;
+use crate::error::CompileError;
 use crate::unit::{Compiled, UnitCompile};
 use crate::{program, trace};
 use kfarm_agent::facts::{Start, path_of};
@@ -78,15 +78,15 @@ impl Launch<'_> {
         };
         match ended {
             Ok(status) => status,
-            Err(stop) => Some(self.stop(stop).await),
+            Err(error) => Some(self.error(error).await),
         }
     }
 
-    async fn take_over(&self) -> Result<Option<u8>, Stop> {
+    async fn take_over(&self) -> Result<Option<u8>, CompileError> {
         if !self.command.may_offload() && !self.command.may_compile() {
             return Ok(None);
         }
-        let memo = Memo::new(self.session, self.command);
+        let memo = DriverCache::new(self.session, self.command);
         if let Some(memo) = &memo
             && self.repeat(memo).await.is_some()
         {
@@ -96,21 +96,21 @@ impl Launch<'_> {
     }
 
     /// Gives the outputs without starting any program, if the cache has them.
-    async fn repeat(&self, memo: &Memo<'_>) -> Option<()> {
+    async fn repeat(&self, memo: &DriverCache<'_>) -> Option<()> {
         let _span = kfarm_telemetry::open("source look-up");
         let (memo, to) = memo.find().await?;
-        let hit = Slot::new(self.session, memo.identity.as_ref()?, path_of(&memo.source))?.find(&to).await?;
+        let hit = ManifestLookup::new(self.session, memo.identity.as_ref()?, path_of(&memo.source))?.find(&to).await?;
         self.write(&to, &hit).ok()?;
         show([&memo.diagnostics[..], &hit.diagnostics].concat());
-        self.session.record(&hit.tally);
+        self.session.record(&hit.delta);
         Some(())
     }
 
-    fn write(&self, to: &Destination, compiled: &Compiled) -> Result<(), Stop> {
+    fn write(&self, to: &Destination, compiled: &Compiled) -> Result<(), CompileError> {
         if self.session.settings.writes_outputs() { to.write(compiled) } else { Ok(()) }
     }
 
-    async fn attempt(&self, memo: Option<&Memo<'_>>) -> Result<Option<u8>, Stop> {
+    async fn attempt(&self, memo: Option<&DriverCache<'_>>) -> Result<Option<u8>, CompileError> {
         let start = Start::now(".".as_ref());
         let Some(mut listing) = self.command.list(self.session).await? else { return Ok(None) };
         let (mut planned, mut saves_temps) = (Plan::new(&listing.jobs), false);
@@ -144,28 +144,28 @@ impl Launch<'_> {
         &self,
         plan: &mut Plan,
         listing: &Listing,
-        memo: Option<(&Memo<'_>, Start)>,
-    ) -> Result<Vec<Ending>, Stop> {
+        memo: Option<(&DriverCache<'_>, Start)>,
+    ) -> Result<Vec<Ending>, CompileError> {
         let session = self.session;
         plan.units.iter_mut().for_each(|unit| session.base.iter().for_each(|base| base.relocate(unit)));
-        let (farm, links) = (&Farm::for_units(session, &plan.units)?, plan.link.is_some());
+        let (executor, links) = (&Executor::for_units(session, &plan.units)?, plan.link.is_some());
         let memo = memo.filter(|_| plan.units.len() == 1 && !links);
         let units = plan.units.iter().map(|unit| async move {
-            let identity = manifest::identify(session, farm, unit).await?;
+            let identity = manifest::identify(session, executor, unit).await?;
             if let Some((memo, start)) = memo {
-                memo.keep(&DriverRun { program: &self.command.stock.program, listing, unit, farm }, &identity, start)
+                memo.keep(&DriverRun { program: &self.command.stock.program, listing, unit, executor }, &identity, start)
                     .await;
             }
-            let (compile, to) = (UnitCompile { unit, farm, session }, Destination::of(unit, links));
+            let (compile, to) = (UnitCompile { unit, executor, session }, Destination::of(unit, links));
             match trace::about("source", FILE, unit.source.display(), compile.run(&identity, &to)).await {
-                Err(Stop::Rejected(errors)) => Ok(Err(errors)),
+                Err(CompileError::Rejected(errors)) => Ok(Err(errors)),
                 other => other.map(Ok),
             }
         });
-        session.on_farm(farm, futures::future::try_join_all(units)).await
+        session.on_farm(executor, futures::future::try_join_all(units)).await
     }
 
-    async fn deliver(&self, plan: &Plan, listing: &Listing, endings: Vec<Ending>) -> Result<u8, Stop> {
+    async fn deliver(&self, plan: &Plan, listing: &Listing, endings: Vec<Ending>) -> Result<u8, CompileError> {
         let writes_outputs = self.session.settings.writes_outputs();
         for (unit, ending) in plan.units.iter().zip(&endings) {
             ending.iter().try_for_each(|compiled| self.write(&Destination::of(unit, false), compiled))?;
@@ -174,12 +174,12 @@ impl Launch<'_> {
         for (unit, ending) in plan.units.iter().zip(&endings) {
             show(ending.as_ref().map_or_else(|errors| errors, |compiled| &compiled.diagnostics));
             match ending {
-                Ok(compiled) => self.session.record(&compiled.tally),
+                Ok(compiled) => self.session.record(&compiled.delta),
                 // As clang does for a plain file.
                 Err(_) if unit.devices.is_empty() => {
                     _ = (writes_outputs && unit.object.is_file()).then(|| std::fs::remove_file(&unit.object))
                 }
-                Err(_) => self.session.record(&Tally::of_failure()),
+                Err(_) => self.session.record(&StatsDelta::of_failure()),
             }
         }
         match &plan.link {
@@ -192,7 +192,7 @@ impl Launch<'_> {
     async fn link(&self, job: &LinkJob) -> u8 {
         let status = match job.run(self.session, self.command).await {
             Ok(status) => status,
-            Err(stop) => self.stop(stop).await,
+            Err(error) => self.error(error).await,
         };
         if status != 0 {
             job.remove_output();
@@ -206,8 +206,8 @@ impl Launch<'_> {
         &self,
         unit: Option<Unit>,
         listing: &Listing,
-        memo: Option<(&Memo<'_>, Start)>,
-    ) -> Result<Option<u8>, Stop> {
+        memo: Option<(&DriverCache<'_>, Start)>,
+    ) -> Result<Option<u8>, CompileError> {
         if let Some(unit) = unit {
             let mut plan = Plan { units: vec![unit], link: None };
             let delivered = async {
@@ -215,7 +215,7 @@ impl Launch<'_> {
                 self.deliver(&plan, listing, endings).await
             };
             match delivered.await {
-                Err(Stop::Fallback(_)) => {}
+                Err(CompileError::Fallback(_)) => {}
                 other => return other.map(Some),
             }
         }
@@ -227,44 +227,44 @@ impl Launch<'_> {
     }
 
     /// Ends a command that kfarm could not finish. Where the stock compiler takes a link over, the guard follows it.
-    async fn stop(&self, stop: Stop) -> u8 {
+    async fn error(&self, error: CompileError) -> u8 {
         let stock_link = StockLink::of(self.command);
-        let status = self.fall_back_or_fail(stop).await;
+        let status = self.fall_back_or_fail(error).await;
         match stock_link {
             Some(link) => link.check(self.session, status).await,
             None => status,
         }
     }
 
-    async fn fall_back_or_fail(&self, stop: Stop) -> u8 {
+    async fn fall_back_or_fail(&self, error: CompileError) -> u8 {
         let (session, stock) = (self.session, &self.command.stock);
         let is_strict = session.settings.strict;
-        let stop = match stop {
+        let error = match error {
             // The stock compiler adds nothing to the cache.
-            Stop::Fallback(fallback) | Stop::Unexplained { fallback, .. }
+            CompileError::Fallback(fallback) | CompileError::Unexplained { fallback, .. }
                 if !is_strict && !session.settings.writes_outputs() =>
             {
-                session.record(&Tally::of_fallback(stock, &fallback));
+                session.record(&StatsDelta::of_fallback(stock, &fallback));
                 return 0;
             }
-            Stop::Fallback(fallback) if !is_strict => {
-                session.record(&Tally::of_fallback(stock, &fallback));
-                return session.run_stock("the stock compiler", stock).await.unwrap_or_else(|stop| stop.report(false));
+            CompileError::Fallback(fallback) if !is_strict => {
+                session.record(&StatsDelta::of_fallback(stock, &fallback));
+                return session.run_stock("the stock compiler", stock).await.unwrap_or_else(|error| error.report(false));
             }
-            Stop::Unexplained { errors, fallback } if !is_strict => {
+            CompileError::Unexplained { errors, fallback } if !is_strict => {
                 let mut command = self.command.piped_with(&["-fno-crash-diagnostics"]).command();
                 match session.capture("the stock compiler", &mut command).await {
                     Ok(finished) if finished.status.success() => {
-                        session.record(&Tally::of_fallback(stock, &fallback));
+                        session.record(&StatsDelta::of_fallback(stock, &fallback));
                         show(finished.stderr);
                         return 0;
                     }
-                    _ => Stop::Rejected(errors),
+                    _ => CompileError::Rejected(errors),
                 }
             }
-            stop => stop,
+            error => error,
         };
-        session.record(&Tally::of_failure());
-        stop.report(is_strict)
+        session.record(&StatsDelta::of_failure());
+        error.report(is_strict)
     }
 }

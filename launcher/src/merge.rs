@@ -36,16 +36,16 @@ pub(crate) async fn link(
 /// Gives the images back as they are if they cannot be merged. The link then reports whatever is wrong with them.
 pub(crate) async fn merged(session: &Session<'_>, device: &Device, images: Vec<Image>) -> Vec<Image> {
     let attempt = async {
-        let (nvlink, shelf) = (nvlink(device).filter(|_| images.len() > 1)?, session.shelf.as_ref());
+        let (nvlink, cache) = (nvlink(device).filter(|_| images.len() > 1)?, session.cache.as_ref());
         // A record under this name says that this nvlink cannot.
-        let unable = Digest::of_all([&file_digest(shelf, &nvlink).await.ok()?, &Digest::of(b"no partial link")]);
-        if let Some(shelf) = shelf {
-            shelf.read_record::<Digest>(Area::Tools, &unable).await.is_none().then_some(())?;
+        let unable = Digest::of_all([&file_digest(cache, &nvlink).await.ok()?, &Digest::of(b"no partial link")]);
+        if let Some(cache) = cache {
+            cache.read_record::<Digest>(Area::Tools, &unable).await.is_none().then_some(())?;
         }
         let bytes = link(session, &nvlink, device.architecture(), &images).await?;
         // Before CUDA 13 it writes a program, which would relink to an empty image without a word.
         if !kfarm_image::is_relocatable(&bytes) {
-            shelf?.write_record(Area::Tools, &unable, &unable).await.ok()?;
+            cache?.write_record(Area::Tools, &unable, &unable).await.ok()?;
             return None;
         }
         let defined: HashSet<String> = Exports::of(&bytes).ok()?.names().cloned().collect();

@@ -1,6 +1,6 @@
 //! Writes the user's output files as clang does: all at once, or not at all.
 
-use crate::stop::Stop;
+use crate::error::CompileError;
 use crate::unit::Compiled;
 use kfarm_toolchain::Unit;
 use kfarm_toolchain::depfile::DepfileRequest;
@@ -26,12 +26,12 @@ impl Destination {
     }
 
     /// The object goes last: a build tool that finds it will trust the others.
-    pub fn write(&self, compiled: &Compiled) -> Result<(), Stop> {
+    pub fn write(&self, compiled: &Compiled) -> Result<(), CompileError> {
         let merged = self.depfile.as_ref().map(|request| (&request.path, request.merge(&compiled.depfiles)));
         let depfile = merged.as_ref().map(|(path, contents)| (*path, contents));
         let split_debug = self.split_debug.as_ref().zip(compiled.split_debug.as_ref());
         for (path, contents) in depfile.into_iter().chain(split_debug).chain([(&self.object, &compiled.object)]) {
-            write(path, contents).map_err(Stop::environment(format!("write {}", path.display())))?;
+            write(path, contents).map_err(CompileError::environment(format!("write {}", path.display())))?;
         }
         Ok(())
     }

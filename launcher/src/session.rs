@@ -1,13 +1,13 @@
 //! What every command that runs tools needs: the settings, a share of the cores, a folder, and a clean end.
 
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::outputs::show;
 use crate::settings::{Role, STRICT, Settings};
 use crate::signals;
-use crate::stats::{self, Tally};
-use crate::stop::{Fallback, Stop};
+use crate::stats::{self, StatsDelta};
+use crate::error::{Fallback, CompileError};
 use kfarm_agent::{run_failure, scratch_folder, span_name};
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_toolchain::{Base, Finished, Invocation, Jobserver, Limits, Slots, diagnostics};
 use kfarm_transport::Connection;
 use std::cell::{OnceCell, RefCell};
@@ -27,10 +27,10 @@ pub(crate) const USAGE: u8 = 2;
 pub(crate) struct Session<'a> {
     pub settings: &'a Settings,
     pub slots: Slots,
-    pub shelf: Option<Shelf>,
+    pub cache: Option<DiskCache>,
     pub base: Option<Base>,
     /// All that was recorded.
-    pub total: RefCell<Tally>,
+    pub total: RefCell<StatsDelta>,
     /// To the farm that served the command.
     pub connection: RefCell<Option<Connection>>,
     scratch: OnceCell<TempDir>,
@@ -61,7 +61,7 @@ impl<'a> Session<'a> {
             let session = Self {
                 settings,
                 slots,
-                shelf: settings.shelf(),
+                cache: settings.cache(),
                 base,
                 total: RefCell::default(),
                 connection: RefCell::default(),
@@ -69,8 +69,8 @@ impl<'a> Session<'a> {
             };
             let ended = runtime.block_on(signals::interruptible(async {
                 let done = work(&session).await;
-                if let Some(shelf) = &session.shelf {
-                    shelf.evict_now_and_then(settings.max_size).await;
+                if let Some(cache) = &session.cache {
+                    cache.evict_now_and_then(settings.max_size).await;
                 }
                 done
             }));
@@ -82,38 +82,38 @@ impl<'a> Session<'a> {
     }
 
     /// For a command of kfarm's own, which has no stock compiler to fall back on. Returns its exit status.
-    pub fn command(settings: &'a Settings, work: impl AsyncFnOnce(&Self) -> Result<u8, Stop>) -> u8 {
+    pub fn command(settings: &'a Settings, work: impl AsyncFnOnce(&Self) -> Result<u8, CompileError>) -> u8 {
         let ended =
-            Self::run(settings, None, async |session| work(session).await.unwrap_or_else(|stop| stop.report(false)));
+            Self::run(settings, None, async |session| work(session).await.unwrap_or_else(|error| error.report(false)));
         ended.unwrap_or_else(|status| status)
     }
 
-    pub fn scratch(&self) -> Result<&Path, Stop> {
+    pub fn scratch(&self) -> Result<&Path, CompileError> {
         if let Some(folder) = self.scratch.get() {
             return Ok(folder.path());
         }
-        let folder = scratch_folder().map_err(Stop::environment("make a temporary folder"))?;
+        let folder = scratch_folder().map_err(CompileError::environment("make a temporary folder"))?;
         Ok(self.scratch.get_or_init(|| folder).path())
     }
 
     /// An empty folder in the scratch folder.
-    pub fn folder(&self) -> Result<TempDir, Stop> {
-        TempDir::with_prefix_in("unit-", self.scratch()?).map_err(Stop::environment("make a temporary folder"))
+    pub fn folder(&self) -> Result<TempDir, CompileError> {
+        TempDir::with_prefix_in("unit-", self.scratch()?).map_err(CompileError::environment("make a temporary folder"))
     }
 
-    pub async fn on_farm<T>(&self, farm: &Farm<'_>, work: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-        let done = farm.serving(&self.slots, work).await;
-        farm.usage().into_iter().for_each(|usage| self.record(&Tally::of_farm(usage)));
-        self.connection.replace(farm.connection());
+    pub async fn on_farm<T>(&self, executor: &Executor<'_>, work: impl Future<Output = Result<T, CompileError>>) -> Result<T, CompileError> {
+        let done = executor.serving(&self.slots, work).await;
+        executor.usage().into_iter().for_each(|usage| self.record(&StatsDelta::of_farm(usage)));
+        self.connection.replace(executor.connection());
         done
     }
 
     /// Runs a tool in a slot and under the limits, and collects what it prints. Its temporary files are removed.
-    pub async fn capture(&self, stage: &str, command: &mut Command) -> Result<Finished, Stop> {
+    pub async fn capture(&self, stage: &str, command: &mut Command) -> Result<Finished, CompileError> {
         self.capture_under(self.settings.limits, stage, command).await
     }
 
-    pub async fn capture_under(&self, limits: Limits, stage: &str, command: &mut Command) -> Result<Finished, Stop> {
+    pub async fn capture_under(&self, limits: Limits, stage: &str, command: &mut Command) -> Result<Finished, CompileError> {
         if !command.as_std().get_envs().any(|(name, _)| name == "TMPDIR") {
             command.env("TMPDIR", self.scratch()?);
         }
@@ -123,11 +123,11 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a command on the user's own streams, but in a slot and under the limits.
-    pub async fn run_stock(&self, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
+    pub async fn run_stock(&self, stage: &str, invocation: &Invocation) -> Result<u8, CompileError> {
         self.run_stock_under(self.settings.limits, stage, invocation).await
     }
 
-    pub async fn run_stock_under(&self, limits: Limits, stage: &str, invocation: &Invocation) -> Result<u8, Stop> {
+    pub async fn run_stock_under(&self, limits: Limits, stage: &str, invocation: &Invocation) -> Result<u8, CompileError> {
         let folder = scratch_folder().ok();
         let mut command = invocation.command();
         command.envs(folder.as_ref().map(|folder| ("TMPDIR", folder.path())));
@@ -139,19 +139,19 @@ impl<'a> Session<'a> {
         Ok(exit_status(status))
     }
 
-    pub fn record(&self, tally: &Tally) {
-        self.total.borrow_mut().add(tally);
+    pub fn record(&self, delta: &StatsDelta) {
+        self.total.borrow_mut().add(delta);
         if self.settings.verbose {
-            show(tally.summary().map(|line| format!("kfarm: {line}\n")).collect::<String>());
+            show(delta.summary().map(|line| format!("kfarm: {line}\n")).collect::<String>());
         }
         if let Some(dir) = self.settings.writable_dir() {
             // Statistics are not worth a failed build.
-            let _ = stats::add(dir, tally);
+            let _ = stats::add(dir, delta);
         }
     }
 }
 
-impl Stop {
+impl CompileError {
     /// Tells the user, and returns the exit status. `is_strict` if only strict mode kept the stock compiler out.
     pub(crate) fn report(self, is_strict: bool) -> u8 {
         match self {

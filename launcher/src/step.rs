@@ -7,7 +7,7 @@ use crate::program;
 use crate::session::{FAILURE, Session, report};
 use crate::settings::Settings;
 use crate::stats::Stats;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_proto::KernelReport;
 use kfarm_toolchain::Invocation;
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,7 @@ impl From<KernelReport> for KernelTime {
 }
 
 /// For a command that kfarm has nothing to do with. If only the cache is wanted, clang's driver may still reject it.
-async fn leave_to_stock(session: &Session<'_>, command: &CommandLine) -> Result<u8, Stop> {
+async fn leave_to_stock(session: &Session<'_>, command: &CommandLine) -> Result<u8, CompileError> {
     if session.settings.writes_outputs() {
         return session.run_stock("the compiler", &command.stock).await;
     }
@@ -71,7 +71,7 @@ pub fn run(settings: &Settings, command: Invocation) -> (u8, StepReport) {
         let is_ours = command.may_offload() || command.may_compile();
         let work = async {
             match if is_ours { Launch { command: &command, session }.run().await } else { None } {
-                None => Some(leave_to_stock(session, &command).await.unwrap_or_else(|stop| stop.report(false))),
+                None => Some(leave_to_stock(session, &command).await.unwrap_or_else(|error| error.report(false))),
                 status => status,
             }
         };

@@ -2,13 +2,13 @@
 
 use crate::assemble::{self, result_of};
 use crate::blame::kernel_title;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::kernels::record;
-use crate::manifest::Slot;
+use crate::manifest::ManifestLookup;
 use crate::outputs::Destination;
 use crate::session::Session;
-use crate::stats::Tally;
-use crate::stop::{MISSING_BLOB, Stop};
+use crate::stats::StatsDelta;
+use crate::error::{MISSING_BLOB, CompileError};
 use crate::table_guess::TableGuess;
 use crate::trace;
 use futures::future::{Either, MaybeDone, OptionFuture, maybe_done, select, try_join_all};
@@ -32,7 +32,7 @@ pub(crate) struct Compiled {
     /// One for each pass.
     pub depfiles: Vec<Vec<u8>>,
     pub diagnostics: Vec<u8>,
-    pub tally: Tally,
+    pub delta: StatsDelta,
     /// What the frontends saw. Absent after a hit, like the rest.
     pub facts: Option<Facts>,
     /// The name of its `ObjectReport`.
@@ -43,7 +43,7 @@ pub(crate) struct Compiled {
 
 pub(crate) struct UnitCompile<'a> {
     pub unit: &'a Unit,
-    pub farm: &'a Farm<'a>,
+    pub executor: &'a Executor<'a>,
     pub session: &'a Session<'a>,
 }
 
@@ -76,31 +76,31 @@ fn work(modules: &[ModuleResult], host: &Outcome) -> Vec<String> {
 }
 
 impl UnitCompile<'_> {
-    pub async fn run(&self, identity: &Identity, to: &Destination) -> Result<Compiled, Stop> {
+    pub async fn run(&self, identity: &Identity, to: &Destination) -> Result<Compiled, CompileError> {
         let (slot, start) =
-            (Slot::new(self.session, &Digest::of(&identity.encode_to_vec()), &self.unit.source), Instant::now());
+            (ManifestLookup::new(self.session, &Digest::of(&identity.encode_to_vec()), &self.unit.source), Instant::now());
         if let Some(slot) = &slot
             && let Some(hit) = self.find(slot, to).await
         {
             return Ok(hit);
         }
         let compiled = if self.unit.devices.is_empty() { self.plain().await } else { self.compile().await };
-        let compiled = compiled.map_err(|stop| match stop {
-            Stop::Limit { message, variable } => {
+        let compiled = compiled.map_err(|error| match error {
+            CompileError::Limit { message, variable } => {
                 let source = self.unit.source.display();
-                Stop::Rejected(
+                CompileError::Rejected(
                     format!("{source}: error: {message}\n{source}: note: raise {variable} to allow more\n").into(),
                 )
             }
             other => other,
         })?;
-        if let Some(slot) = slot.filter(|_| self.farm.has_same_tools()) {
+        if let Some(slot) = slot.filter(|_| self.executor.has_same_tools()) {
             slot.keep(identity, to, &compiled, start.elapsed().as_millis() as u64).await;
         }
         Ok(compiled)
     }
 
-    async fn find(&self, slot: &Slot<'_>, to: &Destination) -> Option<Compiled> {
+    async fn find(&self, slot: &ManifestLookup<'_>, to: &Destination) -> Option<Compiled> {
         if let Some(hit) = slot.find(to).await {
             return Some(hit);
         }
@@ -109,18 +109,18 @@ impl UnitCompile<'_> {
         slot.find(to).await
     }
 
-    pub async fn compile(&self) -> Result<Compiled, Stop> {
-        if let Some(mut shared) = self.farm.frontends(self.unit, false).await? {
+    pub async fn compile(&self) -> Result<Compiled, CompileError> {
+        if let Some(mut shared) = self.executor.frontends(self.unit, false).await? {
             let rest = (shared.passes.split_off(1), shared.facts.take());
             match self.finish(&shared, async { Ok(rest) }).await {
                 // The modules were on the farm alone, and it has lost them or been lost.
-                Err(Stop::Fallback(fallback)) if fallback.code == MISSING_BLOB => {}
+                Err(CompileError::Fallback(fallback)) if fallback.code == MISSING_BLOB => {}
                 ended => return ended,
             }
         }
         let (folder, start) = (self.session.folder()?, Start::now(".".as_ref()));
         let frontends = self.frontends(folder.path());
-        let tables = self.session.shelf.as_ref().and_then(|shelf| TableGuess::new(shelf, self.unit));
+        let tables = self.session.cache.as_ref().and_then(|cache| TableGuess::new(cache, self.unit));
         // A wrong guess must not take a core from other work.
         let guess = OptionFuture::from(tables.as_ref().map(TableGuess::guess))
             .await
@@ -133,7 +133,7 @@ impl UnitCompile<'_> {
             Either::Left((ended, _)) => ended?,
             Either::Right(((), host)) => host.await?,
         };
-        let Some(host) = host else { return Err(Stop::Rejected(pass.diagnostics.into())) };
+        let Some(host) = host else { return Err(CompileError::Rejected(pass.diagnostics.into())) };
         let early = Some(early).filter(|_| guess.is_some() && guess == host.table);
         if let Some((tables, table)) = tables.zip(host.table.as_ref()) {
             tables.keep(table).await;
@@ -159,7 +159,7 @@ impl UnitCompile<'_> {
         Frontends {
             source: self.source(),
             scratch,
-            store: self.farm.store(),
+            store: self.executor.store(),
             slots,
             limits: settings.limits,
             readable: None,
@@ -167,14 +167,14 @@ impl UnitCompile<'_> {
     }
 
     /// The text of each device's module.
-    pub async fn device_modules(&self) -> Result<Vec<String>, Stop> {
+    pub async fn device_modules(&self) -> Result<Vec<String>, CompileError> {
         let folder = self.session.folder()?;
         let frontends = self.frontends(folder.path());
         let (pass, host) = frontends.host().await?;
         let mut modules = Vec::new();
-        for pass in frontends.devices(&host.ok_or_else(|| Stop::Rejected(pass.diagnostics.into()))?).await? {
-            let module = pass.output.ok_or_else(|| Stop::Rejected(pass.diagnostics.into()))?;
-            modules.push(String::from_utf8_lossy(&self.farm.store().blob(Some(&module)).await?).into_owned());
+        for pass in frontends.devices(&host.ok_or_else(|| CompileError::Rejected(pass.diagnostics.into()))?).await? {
+            let module = pass.output.ok_or_else(|| CompileError::Rejected(pass.diagnostics.into()))?;
+            modules.push(String::from_utf8_lossy(&self.executor.store().blob(Some(&module)).await?).into_owned());
         }
         Ok(modules)
     }
@@ -183,13 +183,13 @@ impl UnitCompile<'_> {
     async fn finish(
         &self,
         front: &FrontendsResult,
-        rest: impl Future<Output = Result<(Vec<Pass>, Option<Facts>), Stop>>,
-    ) -> Result<Compiled, Stop> {
+        rest: impl Future<Output = Result<(Vec<Pass>, Option<Facts>), CompileError>>,
+    ) -> Result<Compiled, CompileError> {
         let (host, devices) = (&front.passes[0], &self.unit.devices);
         let device_code = async {
             let (passes, facts) = rest.await?;
             let modules: Option<Vec<&Digest>> = passes.iter().map(|pass| pass.output.as_ref()).collect();
-            let modules = modules.ok_or_else(|| Stop::Rejected(merged([host].into_iter().chain(&passes)).finish()))?;
+            let modules = modules.ok_or_else(|| CompileError::Rejected(merged([host].into_iter().chain(&passes)).finish()))?;
             let requests = try_join_all(
                 devices.iter().zip(modules).map(|(device, module)| self.request(device, module, front.unit)),
             )
@@ -203,7 +203,7 @@ impl UnitCompile<'_> {
                 )
             });
             let endings = try_join_all(endings).await?;
-            Ok::<_, Stop>((passes, facts, requests, endings))
+            Ok::<_, CompileError>((passes, facts, requests, endings))
         };
         let ((device_passes, facts, requests, endings), early) =
             futures::try_join!(device_code, self.early_host_code(host))?;
@@ -228,18 +228,18 @@ impl UnitCompile<'_> {
         drop(embedding);
         trace::note_kernels(&report.kernels, &modules);
         let key = record::key(&images);
-        record::keep(self.session.shelf.as_ref(), &key, &report).await;
+        record::keep(self.session.cache.as_ref(), &key, &report).await;
         let of_host = aliases.restored(&result_of(Some(&code.outcome))?.diagnostics);
         let mut diagnostics = self.diagnostics(merged(passes()), &modules, &of_host)?;
         diagnostics.extend(self.remarks(&modules, &files).await.bytes());
-        let mut tally = Tally::of_compile(&self.unit.source, Some(&code.outcome), &modules);
-        tally.kernels = report.kernels;
+        let mut delta = StatsDelta::of_compile(&self.unit.source, Some(&code.outcome), &modules);
+        delta.kernels = report.kernels;
         Ok(Compiled {
             object,
             split_debug: code.split_debug,
             depfiles: passes().map(|pass| pass.depfile.to_vec()).collect(),
             diagnostics,
-            tally,
+            delta,
             facts,
             report: Some(key),
             work: work(&modules, &code.outcome),
@@ -251,7 +251,7 @@ impl UnitCompile<'_> {
     }
 
     /// Adds the backends' warnings, which are stored with colour, to the frontends'.
-    fn diagnostics(&self, mut merger: Merger, modules: &[ModuleResult], host: &str) -> Result<Vec<u8>, Stop> {
+    fn diagnostics(&self, mut merger: Merger, modules: &[ModuleResult], host: &str) -> Result<Vec<u8>, CompileError> {
         let mut add = |text: &str| match self.has_colour() {
             true => merger.add(text.as_bytes()),
             false => merger.add(&diagnostics::without_colour(text.as_bytes())),

@@ -1,7 +1,7 @@
 //! What version 1 of each format holds must open in every later release. The files in `tests/stored` never change.
 
 use crate::sandbox::Sandbox;
-use kfarm_cache::{Area, Shelf, Store};
+use kfarm_cache::{Area, DiskCache, Store};
 use kfarm_proto::*;
 
 fn action() -> Action {
@@ -29,7 +29,7 @@ fn action() -> Action {
 #[tokio::test]
 async fn a_result_is_found_under_its_key() {
     let sandbox = Sandbox::with("tests/stored");
-    let store = Store::shared(Shelf::in_folder(&sandbox.path("cache")));
+    let store = Store::shared(DiskCache::in_folder(&sandbox.path("cache")));
     let result = store.result(&action().digest()).await.unwrap();
     assert_eq!((result.millis, result.diagnostics.as_str()), (1500, "warning: kept"));
     assert_eq!(store.blob(result.output.as_ref()).await.unwrap(), "image");
@@ -39,11 +39,11 @@ async fn a_result_is_found_under_its_key() {
 #[tokio::test]
 async fn every_kind_of_record_opens_whole() {
     let sandbox = Sandbox::with("tests/stored");
-    let (shelf, key) = (Shelf::in_folder(&sandbox.path("cache")), Digest::of(b"key"));
+    let (cache, key) = (DiskCache::in_folder(&sandbox.path("cache")), Digest::of(b"key"));
     let digest = |text: &str| Some(Digest::of(text.as_bytes()));
     macro_rules! holds {
         ($area:ident, $record:expr) => {
-            assert_eq!(shelf.read_record(Area::$area, &key).await, Some($record));
+            assert_eq!(cache.read_record(Area::$area, &key).await, Some($record));
         };
     }
     let entry = ManifestEntry {

@@ -2,7 +2,7 @@
 
 use super::backend::{Backend, Passes};
 use super::describe;
-use kfarm_ir::{Construct, Program};
+use kfarm_ir::{BackendLimitation, Program};
 use kfarm_proto::{Failure, Finding};
 use kfarm_toolchain::ptx;
 
@@ -12,7 +12,7 @@ pub(super) async fn find(
     ptx: &str,
     repairs: &[Finding],
 ) -> Result<Vec<Finding>, Failure> {
-    let has_any = |program: Program| Construct::HAZARDS.iter().any(|&hazard| !program.sites(hazard).is_empty());
+    let has_any = |program: Program| BackendLimitation::HAZARDS.iter().any(|&hazard| !program.sites(hazard).is_empty());
     if !backend.is_for_gpu() || !Program::parse(piece).is_ok_and(has_any) {
         return Ok(Vec::new());
     }
@@ -22,16 +22,16 @@ pub(super) async fn find(
         backend.assemble(piece).await?;
         text = backend.print(Passes::WithoutRuntime).await?;
     }
-    if repairs.iter().any(|repair| repair.code == Construct::Stack.code())
+    if repairs.iter().any(|repair| repair.code == BackendLimitation::Stack.code())
         && let Some(repaired) =
-            Program::parse(&text).map_err(Failure::invalid)?.repair(Construct::Stack, backend.target())
+            Program::parse(&text).map_err(Failure::invalid)?.repair(BackendLimitation::Stack, backend.target())
     {
         text = repaired.text;
     }
     let program = Program::parse(&text).map_err(Failure::invalid)?;
-    let mut found = program.findings(Construct::DroppedOrdering);
+    let mut found = program.findings(BackendLimitation::DroppedOrdering);
     // Each version of LLVM keeps more orderings, so the PTX decides.
     found.retain(|finding| ptx::has_unordered_atomic(ptx, finding.detail.contains("compare-and-swap")));
-    found.extend(program.findings(Construct::ReusedAlloca));
+    found.extend(program.findings(BackendLimitation::ReusedAlloca));
     Ok(describe(found).collect())
 }

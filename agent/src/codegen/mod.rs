@@ -54,8 +54,8 @@ pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Code
 }
 
 fn describe(findings: Vec<kfarm_ir::Finding>) -> impl Iterator<Item = Finding> {
-    findings.into_iter().map(|kfarm_ir::Finding { construct, detail, kernels }| Finding {
-        code: construct.code().to_owned(),
+    findings.into_iter().map(|kfarm_ir::Finding { limitation, detail, kernels }| Finding {
+        code: limitation.code().to_owned(),
         detail,
         kernels,
     })

@@ -5,12 +5,12 @@
 
 use super::backend::{Backend, Passes};
 use super::describe;
-use kfarm_ir::{Construct, Program, Repaired};
+use kfarm_ir::{BackendLimitation, Program, Repaired};
 use kfarm_proto::{ActionResult, Failure, FailureKind, Finding};
 use kfarm_toolchain::complaint;
 
 /// Each round removes a construct, or one level of a chain of aliases.
-const MOST_ROUNDS: usize = 32;
+const MAX_ROUNDS: usize = 32;
 
 fn parse(text: &str) -> Result<Program<'_>, Failure> {
     Program::parse(text).map_err(Failure::invalid)
@@ -33,21 +33,21 @@ pub(super) async fn retry(
     failing.clone_from(&text);
     let mut done: Vec<Finding> = Vec::new();
     let mut may_start_again = !options.as_it_is;
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let program = parse(&text)?;
-        let suspects = Construct::suspects(&complaint::first(&failure.diagnostics));
-        let may_repair = |construct: &&Construct| {
-            options.repair_rules > 0 && (**construct != Construct::Math || options.libdevice.is_some())
+        let suspects = BackendLimitation::suspects(&complaint::first(&failure.diagnostics));
+        let may_repair = |limitation: &&BackendLimitation| {
+            options.repair_rules > 0 && (**limitation != BackendLimitation::Math || options.libdevice.is_some())
         };
-        let repair = |&construct: &Construct| Some((construct, program.repair(construct, backend.target())?));
-        let Some((construct, mut repaired)) = suspects.iter().filter(may_repair).find_map(repair) else {
-            let causes = suspects.iter().map(|&construct| program.findings(construct)).find(|found| !found.is_empty());
+        let repair = |&limitation: &BackendLimitation| Some((limitation, program.repair(limitation, backend.target())?));
+        let Some((limitation, mut repaired)) = suspects.iter().filter(may_repair).find_map(repair) else {
+            let causes = suspects.iter().map(|&limitation| program.findings(limitation)).find(|found| !found.is_empty());
             failing.clone_from(&text);
             return Err(Failure { causes: describe(causes.unwrap_or_default()).collect(), ..failure });
         };
-        if construct == Construct::Math {
+        if limitation == BackendLimitation::Math {
             let early =
-                std::mem::take(&mut may_start_again).then(|| parse(piece).ok()?.repair(construct, backend.target()));
+                std::mem::take(&mut may_start_again).then(|| parse(piece).ok()?.repair(limitation, backend.target()));
             let (passes, Repaired { text, .. }) = match early.flatten() {
                 Some(early) => {
                     done.clear();

@@ -88,7 +88,7 @@ impl MemoryQueue {
         let Some(mut job) = state.remove(key) else { return };
         job.tries += u32::from(blame.is_some());
         match blame {
-            Some(failure) if job.tries >= MOST_TRIES => self.end(state, key, Err(failure)),
+            Some(failure) if job.tries >= MAX_TRIES => self.end(state, key, Err(failure)),
             _ => state.enqueue(job),
         }
         self.listener.wake();
@@ -154,7 +154,7 @@ impl Queue for MemoryQueue {
             state.jobs.insert(leased.lease.key.clone(), job);
             Some(leased)
         };
-        Ok(std::iter::from_fn(take).take(count.min(MOST_LEASED)).collect())
+        Ok(std::iter::from_fn(take).take(count.min(MAX_LEASED)).collect())
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {

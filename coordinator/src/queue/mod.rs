@@ -27,10 +27,10 @@ pub const ECHO: Duration = Duration::from_secs(5);
 pub const ROSTER_LIFE: Duration = Duration::from_secs(3);
 
 /// How often a job is tried before it fails.
-pub const MOST_TRIES: u32 = 4;
+pub const MAX_TRIES: u32 = 4;
 
 /// The most jobs that one call leases.
-pub const MOST_LEASED: usize = 256;
+pub const MAX_LEASED: usize = 256;
 
 pub type Verdict = Result<ActionResult, Failure>;
 
@@ -145,7 +145,7 @@ impl From<QueueError> for Failure {
 
 /// The verdict on a job whose last try ended without a report.
 pub(crate) fn agents_lost() -> Failure {
-    Failure::environment(format!("a job was tried {MOST_TRIES} times, and its last agent was lost while running it"))
+    Failure::environment(format!("a job was tried {MAX_TRIES} times, and its last agent was lost while running it"))
 }
 
 /// A queue tells its [`Listener`](crate::Listener) when a job is queued or ends, at whichever coordinator.

@@ -12,7 +12,7 @@
 local PREFIX = 'kfarm:v1:'
 local GROUP = 'agents'
 local WANTED, LEASES, TURNS = PREFIX .. 'wanted', PREFIX .. 'leases', PREFIX .. 'turns'
-local MOST_SWEPT = 2000
+local MAX_SWEPT = 2000
 local AFTER_ALL = 2 ^ 50
 
 local call = redis.call
@@ -193,8 +193,8 @@ end
 
 -- blame, most tries, echo. Its message also shows subscribers that their connection is alive.
 function operations.sweep()
-  for _, key in ipairs(call('ZRANGEBYSCORE', WANTED, 0, now, 'LIMIT', 0, MOST_SWEPT)) do drop(key) end
-  for _, key in ipairs(call('ZRANGEBYSCORE', LEASES, 0, now, 'LIMIT', 0, MOST_SWEPT)) do
+  for _, key in ipairs(call('ZRANGEBYSCORE', WANTED, 0, now, 'LIMIT', 0, MAX_SWEPT)) do drop(key) end
+  for _, key in ipairs(call('ZRANGEBYSCORE', LEASES, 0, now, 'LIMIT', 0, MAX_SWEPT)) do
     requeue(key, ARGV[3], ARGV[4], ARGV[5])
   end
   local jobs, running = call('ZCARD', WANTED), call('ZCARD', LEASES)

@@ -36,9 +36,9 @@ fn decode(verdict: &[u8]) -> Verdict {
     kfarm_proto::Verdict::decode(verdict).map_err(Failure::environment)?.into()
 }
 
-/// Lua's numbers are too short for an id, so the script joins a random part and a count below `MOST_LEASED`.
+/// Lua's numbers are too short for an id, so the script joins a random part and a count below `MAX_LEASED`.
 fn spell(lease: &Lease) -> [String; 2] {
-    [lease.key.0.to_string(), format!("{}:{}", lease.id / MOST_LEASED as u64, lease.id % MOST_LEASED as u64)]
+    [lease.key.0.to_string(), format!("{}:{}", lease.id / MAX_LEASED as u64, lease.id % MAX_LEASED as u64)]
 }
 
 fn millis(time: Duration) -> u64 {
@@ -132,17 +132,17 @@ impl Queue for RedisQueue {
         heaviest: Class,
         time: Duration,
     ) -> Result<Vec<Leased>, QueueError> {
-        let random = fastrand::u64(..) / MOST_LEASED as u64;
+        let random = fastrand::u64(..) / MAX_LEASED as u64;
         let pools: Vec<&str> = pools.iter().map(|pool| &*pool.0).collect();
         let mut call = self.operation("lease");
-        call.arg(count.min(MOST_LEASED)).arg(u32::from(heaviest.0)).arg(millis(time)).arg(random).arg(pools);
+        call.arg(count.min(MAX_LEASED)).arg(u32::from(heaviest.0)).arg(millis(time)).arg(random).arg(pools);
         let jobs: Vec<(String, u8, Vec<u8>)> = self.run(&mut call).await?;
         let leased = |((key, class, action), id): ((String, _, Vec<u8>), _)| Leased {
             lease: Lease { key: Key(key.into()), id },
             class: Class(class),
             action: action.into(),
         };
-        Ok(jobs.into_iter().zip(random * MOST_LEASED as u64..=u64::MAX).map(leased).collect())
+        Ok(jobs.into_iter().zip(random * MAX_LEASED as u64..=u64::MAX).map(leased).collect())
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {
@@ -156,12 +156,12 @@ impl Queue for RedisQueue {
 
     async fn release(&self, lease: &Lease, blame: Option<Failure>) -> Result<(), QueueError> {
         let blame = blame.map(|failure| encode(Err(failure))).unwrap_or_default();
-        Ok(self.run(self.operation("release").arg(&spell(lease)).arg(blame).arg(MOST_TRIES).arg(millis(ECHO))).await?)
+        Ok(self.run(self.operation("release").arg(&spell(lease)).arg(blame).arg(MAX_TRIES).arg(millis(ECHO))).await?)
     }
 
     async fn sweep(&self) -> Result<Depth, QueueError> {
         let blame = encode(Err(agents_lost()));
-        let (queued, running) = self.run(self.operation("sweep").arg(blame).arg(MOST_TRIES).arg(millis(ECHO))).await?;
+        let (queued, running) = self.run(self.operation("sweep").arg(blame).arg(MAX_TRIES).arg(millis(ECHO))).await?;
         Ok(Depth { queued, running })
     }
 

@@ -10,13 +10,13 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-const MOST_SLOTS: u32 = 4096;
-const MOST_TOOLS: usize = 64;
+const MAX_SLOTS: u32 = 4096;
+const MAX_TOOLS: usize = 64;
 
 fn is_sound(offer: &Offer) -> bool {
-    (1..=MOST_SLOTS).contains(&offer.slots)
-        && (1..=MOST_TOOLS).contains(&offer.clang.len())
-        && offer.ptxas.len() <= MOST_TOOLS
+    (1..=MAX_SLOTS).contains(&offer.slots)
+        && (1..=MAX_TOOLS).contains(&offer.clang.len())
+        && offer.ptxas.len() <= MAX_TOOLS
 }
 
 #[tonic::async_trait]
@@ -30,7 +30,7 @@ impl Agents for Api {
             Some(Message::Hello(hello)) if hello.offer.as_ref().is_some_and(is_sound) => hello,
             _ => {
                 let rule =
-                    format!("the first message must offer 1 to {MOST_SLOTS} slots and 1 to {MOST_TOOLS} of each tool");
+                    format!("the first message must offer 1 to {MAX_SLOTS} slots and 1 to {MAX_TOOLS} of each tool");
                 return Err(Status::invalid_argument(rule));
             }
         };

@@ -31,20 +31,20 @@ fn admit(digest: &Digest, largest: u64) -> Result<(), Status> {
 impl Blobs for Api {
     async fn find_missing(&self, request: Request<Digests>) -> Result<Response<Digests>, Status> {
         let look = |digest: Digest| async move {
-            admit(&digest, self.0.largest_blob)?;
-            Ok::<_, Status>((!self.0.shelf.has_blob(&digest).await.map_err(store_failed)?).then_some(digest))
+            admit(&digest, self.0.max_blob_bytes)?;
+            Ok::<_, Status>((!self.0.cache.has_blob(&digest).await.map_err(store_failed)?).then_some(digest))
         };
         let found: Vec<_> = stream::iter(request.into_inner().digests).map(look).buffered(16).try_collect().await?;
         Ok(Response::new(Digests { digests: found.into_iter().flatten().collect() }))
     }
 
     async fn upload(&self, request: Request<Streaming<Chunk>>) -> Result<Response<Uploaded>, Status> {
-        let largest = self.0.largest_blob;
+        let largest = self.0.max_blob_bytes;
         let mut blobs = read_blobs(request.into_inner(), move |digest| admit(digest, largest)).boxed();
         while let Some(blob) = blobs.try_next().await? {
             COORDINATOR.blob_bytes.add(&[("direction", "in")], blob.frame.len() as u64);
             blob.unpack().await.ok_or_else(|| Status::data_loss("a blob does not match its digest"))?;
-            self.0.shelf.write_blob(blob).await.map_err(store_failed)?;
+            self.0.cache.write_blob(blob).await.map_err(store_failed)?;
         }
         Ok(Response::new(Uploaded {}))
     }
@@ -56,8 +56,8 @@ impl Blobs for Api {
         let read = move |digest: Digest| {
             let service = service.clone();
             async move {
-                admit(&digest, service.largest_blob)?;
-                let found = service.shelf.read_blob(&digest).await.map_err(store_failed)?;
+                admit(&digest, service.max_blob_bytes)?;
+                let found = service.cache.read_blob(&digest).await.map_err(store_failed)?;
                 let (blob, _) = found.ok_or_else(|| Status::not_found(Failure::missing(&digest).message))?;
                 COORDINATOR.blob_bytes.add(&[("direction", "out")], blob.frame.len() as u64);
                 Ok::<_, Status>(stream::iter(chunks(blob).map(Ok)))

@@ -10,11 +10,11 @@ pub use tokens::{Role, Tokens, TokensError};
 pub use traces::Traces;
 
 use crate::Coordinator;
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_proto::agents_server::AgentsServer;
 use kfarm_proto::blobs_server::BlobsServer;
 use kfarm_proto::farm_server::FarmServer;
-use kfarm_transport::{LARGEST_MESSAGE, root_cause};
+use kfarm_transport::{MAX_MESSAGE_BYTES, root_cause};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -30,9 +30,9 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 pub struct Service {
     pub coordinator: Arc<Coordinator>,
     /// The one behind the coordinator's store.
-    pub shelf: Shelf,
+    pub cache: DiskCache,
     pub tokens: Tokens,
-    pub largest_blob: u64,
+    pub max_blob_bytes: u64,
     pub traces: Traces,
 }
 
@@ -77,11 +77,11 @@ impl Service {
             .add_service(reflection().build_v1alpha()?)
             .add_service(InterceptedService::new(BlobsServer::new(api.clone()), guard()))
             .add_service(InterceptedService::new(
-                FarmServer::new(api.clone()).max_decoding_message_size(LARGEST_MESSAGE),
+                FarmServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
                 guard(),
             ))
             .add_service(InterceptedService::new(
-                AgentsServer::new(api.clone()).max_decoding_message_size(LARGEST_MESSAGE),
+                AgentsServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
                 guard(),
             ))
             .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));

@@ -1,10 +1,10 @@
 //! Turns the failure of pieces into errors. Each of their kernels is compiled again alone, so that every guilty one
 //! is named and no innocent one is.
 
-use super::{Atlas, Message, Severity};
-use crate::farm::Farm;
+use super::{SourceMap, Message, Severity};
+use crate::executor::Executor;
 use crate::settings::{MEMORY_LIMIT, REPAIR, TIME_LIMIT};
-use kfarm_ir::{Construct, Program};
+use kfarm_ir::{BackendLimitation, Program};
 use kfarm_proto::{DeviceOptions, Failure, FailureKind, Output, Toolchain};
 use kfarm_toolchain::complaint;
 
@@ -12,10 +12,10 @@ use kfarm_toolchain::complaint;
 const MAX_VARIABLES_TRIED: usize = 200;
 
 pub(crate) struct Blame<'a> {
-    pub farm: &'a Farm<'a>,
+    pub executor: &'a Executor<'a>,
     pub toolchain: &'a Toolchain,
     pub options: &'a DeviceOptions,
-    pub atlas: &'a Atlas<'a>,
+    pub source_map: &'a SourceMap<'a>,
 }
 
 /// Whether the stock compiler would end the same way, whatever the split.
@@ -45,7 +45,7 @@ impl Blame<'_> {
                 FailureKind::MemoryLimit => messages.push(self.at_limit(piece, MEMORY_LIMIT.name)),
                 FailureKind::TimeLimit => messages.push(self.at_limit(piece, TIME_LIMIT.name)),
                 _ if overflows.is_empty() => open.push(piece),
-                _ => messages.extend(self.atlas.overflows(&overflows)),
+                _ => messages.extend(self.source_map.overflows(&overflows)),
             }
         }
         let mut alone = module.filter(|_| !open.is_empty()).map(Program::isolate).unwrap_or_default();
@@ -54,7 +54,7 @@ impl Blame<'_> {
         });
         let compile = async |piece: &kfarm_ir::Piece| {
             let failure =
-                self.farm.compile_piece(self.toolchain, self.options, &piece.text, Output::Image).await.ok()?.err()?;
+                self.executor.compile_piece(self.toolchain, self.options, &piece.text, Output::Image).await.ok()?.err()?;
             Some(Failure { kernels: piece.kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) })
         };
         let mut guilty: Vec<Failure> =
@@ -79,7 +79,7 @@ impl Blame<'_> {
 
     /// Moves the message of a failure that has no place to the variable that fails in the same way alone, if one does.
     async fn blame_variable(&self, failure: &Failure, message: &mut Message) {
-        let Some(program) = &self.atlas.program else { return };
+        let Some(program) = &self.source_map.program else { return };
         if !failure.causes.is_empty() || !failure.place.is_empty() {
             return;
         }
@@ -89,13 +89,13 @@ impl Blame<'_> {
         variables
             .retain(|(site, _)| failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel)));
         for (site, piece) in variables.into_iter().take(MAX_VARIABLES_TRIED) {
-            let ended = self.farm.compile_piece(self.toolchain, &options, &piece.text, Output::Image).await;
+            let ended = self.executor.compile_piece(self.toolchain, &options, &piece.text, Output::Image).await;
             if let Ok(Err(alone)) = ended
                 && complaint::signature(&alone.diagnostics) == complaint::signature(&failure.diagnostics)
             {
                 message.place = program.place(&site);
                 message.text += &format!(", in {}", site.what);
-                message.notes = self.atlas.trail(&program.kernels_reaching(&site), &site);
+                message.notes = self.source_map.trail(&program.kernels_reaching(&site), &site);
                 return;
             }
         }
@@ -103,19 +103,19 @@ impl Blame<'_> {
 
     fn at_limit(&self, piece: &Failure, variable: &str) -> Message {
         let advice = format!("raise {variable}, or make the kernel smaller, as with less unrolling and inlining");
-        self.atlas.at_kernels(Severity::Error, &piece.kernels, piece.message.clone(), vec![advice])
+        self.source_map.at_kernels(Severity::Error, &piece.kernels, piece.message.clone(), vec![advice])
     }
 
     fn describe(&self, failure: &Failure) -> Vec<Message> {
-        let advise = |construct: Construct| match construct.has_repair() && self.options.repair_rules == 0 {
+        let advise = |limitation: BackendLimitation| match limitation.has_repair() && self.options.repair_rules == 0 {
             true => format!("without {}=0, kfarm would try to repair this", REPAIR.name),
-            false => construct.advice().to_owned(),
+            false => limitation.advice().to_owned(),
         };
         if !failure.causes.is_empty() {
             return failure
                 .causes
                 .iter()
-                .flat_map(|cause| self.atlas.explain(Severity::Error, cause, advise))
+                .flat_map(|cause| self.source_map.explain(Severity::Error, cause, advise))
                 .collect();
         }
         let complaint = complaint::first(&failure.diagnostics);
@@ -136,8 +136,8 @@ impl Blame<'_> {
         let mut advice =
             vec!["`kfarm reduce`, with this command after it, makes a small input for a bug report".to_owned()];
         advice.splice(0..0, is_ptxas.then(|| "check any inline assembly, and that the GPU has the feature".to_owned()));
-        let mut message = self.atlas.at_kernels(Severity::Error, &failure.kernels, text, advice);
-        if let Some(program) = &self.atlas.program {
+        let mut message = self.source_map.at_kernels(Severity::Error, &failure.kernels, text, advice);
+        if let Some(program) = &self.source_map.program {
             // The message for an intrinsic that the GPU lacks has its name, and no place.
             let sites = match (complaint::split_place(&failure.place), complaint.split_once("intrinsic %")) {
                 (Some((file, line, column)), _) => program.sites_at(file, line, column),
@@ -148,7 +148,7 @@ impl Blame<'_> {
                 failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel))
             };
             if let Some(site) = sites.into_iter().find(is_reached) {
-                (message.place, message.notes) = (program.place(&site), self.atlas.trail(&failure.kernels, &site));
+                (message.place, message.notes) = (program.place(&site), self.source_map.trail(&failure.kernels, &site));
             }
         }
         vec![message]

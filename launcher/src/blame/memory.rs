@@ -1,12 +1,12 @@
 //! Explains an overflow of shared or constant memory by the variables that fill it.
 
-use super::{Atlas, Message, Severity, kernel_title};
+use super::{SourceMap, Message, Severity, kernel_title};
 use kfarm_ir::{Place, Site, Space, demangle};
 use kfarm_toolchain::complaint::Overflow;
 
-const MOST_VARIABLES: usize = 10;
+const MAX_VARIABLES: usize = 10;
 
-impl Atlas<'_> {
+impl SourceMap<'_> {
     /// The largest first, each with the kernels that reach it.
     fn variables(&self, space: Space) -> Vec<(Site<'_>, u64, Vec<String>)> {
         let Some(program) = &self.program else { return Vec::new() };
@@ -47,7 +47,7 @@ impl Atlas<'_> {
                 "{} needs {bytes} bytes of shared memory, and the limit is {limit} [shared-memory]",
                 kernel_title(kernel)
             ),
-            notes: variables.take(MOST_VARIABLES).map(|(site, bytes, _)| self.variable_note(&site, bytes)).collect(),
+            notes: variables.take(MAX_VARIABLES).map(|(site, bytes, _)| self.variable_note(&site, bytes)).collect(),
             advice: vec!["use smaller tiles, or keep the largest arrays in global memory".to_owned()],
         }
     }
@@ -55,7 +55,7 @@ impl Atlas<'_> {
     /// This source's share of the blame, at its largest variable.
     pub fn constant_overflow(&self, overflow: &Overflow) -> Message {
         let mut notes = Vec::new();
-        for (site, bytes, kernels) in self.variables(Space::Constant).iter().take(MOST_VARIABLES) {
+        for (site, bytes, kernels) in self.variables(Space::Constant).iter().take(MAX_VARIABLES) {
             notes.push(self.variable_note(site, *bytes));
             notes.extend(kernels.iter().map(|kernel| {
                 (self.kernel_place(kernel), format!("{} uses '{}'", kernel_title(kernel), demangle(&site.what)))

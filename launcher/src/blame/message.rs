@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 /// A longer line is not quoted.
-const LONGEST_LINE: usize = 300;
+const MAX_QUOTED_LINE: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Severity {
@@ -59,7 +59,7 @@ impl Printer<'_> {
             true => writeln!(out, "\x1b[1m{at}: \x1b[0;1;{code}m{word}: \x1b[0m{text}"),
             false => writeln!(out, "{at}: {word}: {text}"),
         };
-        if let Some(source) = source.filter(|source| quotes && source.len() <= LONGEST_LINE) {
+        if let Some(source) = source.filter(|source| quotes && source.len() <= MAX_QUOTED_LINE) {
             let before = String::from_utf8_lossy(&source[..source.len().min(column - 1)]).chars().count();
             let source = printable(String::from_utf8_lossy(source).trim_end());
             let _ = writeln!(out, "{line:5} | {source}\n      | {:before$}^", "");

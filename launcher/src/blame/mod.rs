@@ -9,16 +9,16 @@ pub(crate) use backend::{Blame, is_explained};
 pub(crate) use locate::{place_variables, with_lines};
 pub(crate) use message::{Message, Printer, Severity, printable};
 
-use kfarm_ir::{Construct, Place, Program, Site, demangle, kernel_origin};
+use kfarm_ir::{BackendLimitation, Place, Program, Site, demangle, kernel_origin};
 use kfarm_proto::Finding;
 use std::collections::{BTreeMap, HashMap};
 
 /// A hazard in a header may be reached by every kernel.
-const MOST_KERNELS_WARNED_OF: usize = 3;
+const MAX_KERNELS_WARNED_OF: usize = 3;
 
 /// What is known of where things are in one source.
 #[derive(Default)]
-pub(crate) struct Atlas<'a> {
+pub(crate) struct SourceMap<'a> {
     /// The module with line info, or as the user wrote it.
     pub program: Option<Program<'a>>,
     /// The file of each kernel's pragma.
@@ -37,7 +37,7 @@ pub(crate) fn kernel_title(kernel: &str) -> String {
     )
 }
 
-impl<'a> Atlas<'a> {
+impl<'a> SourceMap<'a> {
     pub fn kernel_place(&self, kernel: &str) -> Place {
         let described = self.program.as_ref().and_then(|program| program.place_of(kernel)).unwrap_or_default();
         let file = self.files.get(kernel).filter(|file| !file.is_empty()).map(|file| file.to_string());
@@ -92,11 +92,11 @@ impl<'a> Atlas<'a> {
 
     /// One message for each site that the finding stands for. The agent saw optimised IR without lines, so the sites
     /// are those of the same kind that its kernels reach here.
-    fn explain(&self, severity: Severity, finding: &Finding, advise: impl Fn(Construct) -> String) -> Vec<Message> {
-        let Some(construct) = Construct::of_code(&finding.code) else {
+    fn explain(&self, severity: Severity, finding: &Finding, advise: impl Fn(BackendLimitation) -> String) -> Vec<Message> {
+        let Some(limitation) = BackendLimitation::of_code(&finding.code) else {
             return vec![self.at_kernels(severity, &finding.kernels, finding.detail.clone(), Vec::new())];
         };
-        let text = |what: &str| format!("{} [{}]", construct.cause(what), finding.code);
+        let text = |what: &str| format!("{} [{}]", limitation.cause(what), finding.code);
         let mut messages = Vec::new();
         if let Some(program) = &self.program {
             let guilty = |site: &Site| {
@@ -104,7 +104,7 @@ impl<'a> Atlas<'a> {
                 kernels.retain(|kernel| finding.kernels.contains(kernel));
                 kernels
             };
-            let mut sites = program.sites(construct);
+            let mut sites = program.sites(limitation);
             sites.retain(|site| finding.kernels.is_empty() || !guilty(site).is_empty());
             for fits in
                 [&(|site: &Site| site.what == finding.detail) as &dyn Fn(&Site) -> bool, &|site| !site.is_doubtful]
@@ -113,17 +113,17 @@ impl<'a> Atlas<'a> {
                     sites.retain(fits);
                 }
             }
-            let most = if severity == Severity::Error { usize::MAX } else { MOST_KERNELS_WARNED_OF };
+            let most = if severity == Severity::Error { usize::MAX } else { MAX_KERNELS_WARNED_OF };
             messages.extend(sites.iter().map(|site| Message {
                 severity,
                 place: program.place(site),
                 text: text(&site.what),
                 notes: self.trail(guilty(site).iter().take(most), site),
-                advice: vec![advise(construct)],
+                advice: vec![advise(limitation)],
             }));
         }
         if messages.is_empty() {
-            messages.push(self.at_kernels(severity, &finding.kernels, text(&finding.detail), vec![advise(construct)]));
+            messages.push(self.at_kernels(severity, &finding.kernels, text(&finding.detail), vec![advise(limitation)]));
         }
         messages
     }

@@ -2,13 +2,13 @@
 
 use super::tools::{TRIPLE, Tools};
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_toolchain::diagnostics;
 use std::io::Read;
 use std::path::Path;
 use tokio::process::Command;
 
-const LARGEST: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 
 /// Bare, and in the wrapper that some platforms use.
 const BITCODE: [&[u8]; 2] = [kfarm_image::BITCODE_MAGIC, b"\xde\xc0\x17\x0b"];
@@ -20,17 +20,17 @@ pub(crate) struct Module {
     pub written: Option<String>,
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Stop> {
+fn read(path: &Path) -> Result<Vec<u8>, CompileError> {
     let unreadable = |error| {
-        Stop::refused(
+        CompileError::refused(
             format!("cannot read {}: {error}", path.display()),
             "name a .ll or .bc file, or - for standard input",
         )
     };
     let too_large = || {
-        Stop::refused(format!("{} is larger than {} MiB", path.display(), LARGEST >> 20), "cut it up with llvm-split")
+        CompileError::refused(format!("{} is larger than {} MiB", path.display(), MAX_BYTES >> 20), "cut it up with llvm-split")
     };
-    if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(too_large());
     }
     let reader: Box<dyn Read> = if path == Path::new("-") {
@@ -39,21 +39,21 @@ fn read(path: &Path) -> Result<Vec<u8>, Stop> {
         Box::new(std::fs::File::open(path).map_err(unreadable)?)
     };
     let mut bytes = Vec::new();
-    reader.take(LARGEST + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    if bytes.len() as u64 > LARGEST { Err(too_large()) } else { Ok(bytes) }
+    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
 fn triple(text: &str) -> Option<&str> {
     text.lines().find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1))
 }
 
-pub(crate) async fn load(session: &Session<'_>, tools: &Tools, path: &Path) -> Result<Module, Stop> {
+pub(crate) async fn load(session: &Session<'_>, tools: &Tools, path: &Path) -> Result<Module, CompileError> {
     let mut bytes = read(path)?;
     let mut written = None;
     if !BITCODE.iter().any(|magic| bytes.starts_with(magic)) {
         if bytes.contains(&0) {
             let hint = "text must be in UTF-8 or another encoding that extends ASCII";
-            return Err(Stop::refused(format!("{} is neither LLVM bitcode nor LLVM text", path.display()), hint));
+            return Err(CompileError::refused(format!("{} is neither LLVM bitcode nor LLVM text", path.display()), hint));
         }
         bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
         written = Some(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"));
@@ -65,7 +65,7 @@ pub(crate) async fn load(session: &Session<'_>, tools: &Tools, path: &Path) -> R
         bytes.splice(0..0, layout.bytes().chain([b' ']));
     }
     let folder = session.folder()?;
-    std::fs::write(folder.path().join("input"), bytes).map_err(Stop::environment("write a temporary file"))?;
+    std::fs::write(folder.path().join("input"), bytes).map_err(CompileError::environment("write a temporary file"))?;
     let mut command = Command::new(&tools.clang);
     command.args(["-cc1", "-triple", TRIPLE, "-emit-llvm", "-disable-llvm-passes", "-o", "-", "-x", "ir", "input"]);
     command.current_dir(folder.path()).env("LLVM_DISABLE_SYMBOLIZATION", "1");
@@ -75,19 +75,19 @@ pub(crate) async fn load(session: &Session<'_>, tools: &Tools, path: &Path) -> R
     if !finished.status.success() {
         let place = format!("{}:", path.display());
         let said = said.strip_prefix("input:").map_or(format!("{place} {said}"), |rest| format!("{place}{rest}"));
-        return Err(Stop::Rejected(said.into()));
+        return Err(CompileError::Rejected(said.into()));
     }
     if let Some(other) =
         written.as_deref().and_then(triple).filter(|other| !other.is_empty() && !other.starts_with("nvptx64"))
     {
-        return Err(Stop::refused(
+        return Err(CompileError::refused(
             format!("{} is for the target {other:?}", path.display()),
             format!("make it with --target={TRIPLE}"),
         ));
     }
     let text = String::from_utf8_lossy(&finished.stdout);
     if text.contains("\"target-cpu\"=\"x86-64\"") || text.contains("\"target-cpu\"=\"gfx") {
-        return Err(Stop::refused(
+        return Err(CompileError::refused(
             format!("{} is not for an NVIDIA GPU", path.display()),
             format!("make it with --target={TRIPLE}"),
         ));

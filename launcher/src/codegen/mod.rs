@@ -6,14 +6,14 @@ pub(crate) mod tools;
 pub use tools::Machine;
 
 use crate::assemble::result_of;
-use crate::blame::{Atlas, Blame, Printer};
-use crate::farm::Farm;
+use crate::blame::{SourceMap, Blame, Printer};
+use crate::executor::Executor;
 use crate::link::undefined_message;
 use crate::outputs::{self, show};
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::stats::Tally;
-use crate::stop::Stop;
+use crate::stats::StatsDelta;
+use crate::error::CompileError;
 use kfarm_agent::ToolKind;
 use kfarm_ir::Program;
 use kfarm_proto::{DeviceOptions, Failure, Output};
@@ -37,16 +37,16 @@ pub fn run(settings: &Settings, request: &Request) -> u8 {
     Session::command(settings, async |session| {
         let tools = request.machine.tools(session).await?;
         let module = input::load(session, &tools, &request.input).await?;
-        let farm = tools.farm(session)?;
-        let compiled = session.on_farm(&farm, request.compile(session, &farm, &tools, &module)).await;
-        session.record(compiled.as_ref().unwrap_or(&Tally::of_failure()));
+        let executor = tools.executor(session)?;
+        let compiled = session.on_farm(&executor, request.compile(session, &executor, &tools, &module)).await;
+        session.record(compiled.as_ref().unwrap_or(&StatsDelta::of_failure()));
         compiled.map(|_| 0)
     })
 }
 
 impl Tools {
-    pub(crate) fn farm<'a>(&self, session: &'a Session<'a>) -> Result<Farm<'a>, Stop> {
-        Farm::new(session, vec![(ToolKind::Clang, self.clang.clone()), (ToolKind::Ptxas, self.ptxas.clone())])
+    pub(crate) fn executor<'a>(&self, session: &'a Session<'a>) -> Result<Executor<'a>, CompileError> {
+        Executor::new(session, vec![(ToolKind::Clang, self.clang.clone()), (ToolKind::Ptxas, self.ptxas.clone())])
     }
 }
 
@@ -54,11 +54,11 @@ impl Request {
     pub(crate) async fn options(
         &self,
         settings: &Settings,
-        farm: &Farm<'_>,
+        executor: &Executor<'_>,
         tools: &Tools,
         module: &str,
-    ) -> Result<DeviceOptions, Stop> {
-        let program = Program::parse(module).map_err(Stop::unreadable)?;
+    ) -> Result<DeviceOptions, CompileError> {
+        let program = Program::parse(module).map_err(CompileError::unreadable)?;
         // Without `-c` ptxas also checks the limits that nvlink would, but needs every symbol and keeps only kernels.
         let relocatable = self.relocatable || program.kernels().is_empty() || !program.externals().is_empty();
         let level = format!("-O{}", self.level);
@@ -72,7 +72,7 @@ impl Request {
         ptxas_flags.extend(relocatable.then_some("-c"));
         Ok(DeviceOptions {
             flags: tools.flags.iter().cloned().chain([level]).collect(),
-            libdevice: farm.library(tools.libdevice.as_deref()).await?,
+            libdevice: executor.library(tools.libdevice.as_deref()).await?,
             ptxas_flags: ptxas_flags.into_iter().map(str::to_owned).collect(),
             repair_rules: settings.repair_rules(),
             as_it_is: true,
@@ -83,17 +83,17 @@ impl Request {
     async fn compile(
         &self,
         session: &Session<'_>,
-        farm: &Farm<'_>,
+        executor: &Executor<'_>,
         tools: &Tools,
         module: &input::Module,
-    ) -> Result<Tally, Stop> {
-        let toolchain = &farm.toolchain(&tools.clang, Some(&tools.ptxas)).await?;
-        let options = &self.options(session.settings, farm, tools, &module.printed).await?;
+    ) -> Result<StatsDelta, CompileError> {
+        let toolchain = &executor.toolchain(&tools.clang, Some(&tools.ptxas)).await?;
+        let options = &self.options(session.settings, executor, tools, &module.printed).await?;
         let output =
             if self.output.extension().is_some_and(|end| end == "cubin") { Output::Image } else { Output::Ptx };
-        let ended = farm.compile_piece(toolchain, options, &module.printed, output).await?;
+        let ended = executor.compile_piece(toolchain, options, &module.printed, output).await?;
 
-        let printed = Program::parse(&module.printed).map_err(Stop::unreadable)?;
+        let printed = Program::parse(&module.printed).map_err(CompileError::unreadable)?;
         // The user's text has the lines, if it is laid out closely enough to LLVM's for kfarm to read.
         let written = module
             .written
@@ -102,7 +102,7 @@ impl Request {
             .filter(|own| own.kernels() == printed.kernels());
         let printer =
             Printer { file: &self.input, is_the_module: written.is_some(), folder: Path::new(""), colour: false };
-        let atlas = &Atlas { program: written.or_else(|| Program::parse(&module.printed).ok()), ..Atlas::default() };
+        let source_map = &SourceMap { program: written.or_else(|| Program::parse(&module.printed).ok()), ..SourceMap::default() };
         let outcome = match ended {
             Ok(outcome) => outcome,
             Err(failure) => {
@@ -111,18 +111,18 @@ impl Request {
                 let mut messages: Vec<_> =
                     undefined.map(|symbol| undefined_message(Default::default(), &symbol, "the backend")).collect();
                 let whole = Failure { kernels: printed.kernels(), ..failure };
-                messages.extend(Blame { farm, toolchain, options, atlas }.errors(&[whole], Some(&printed)).await);
-                return Err(Stop::Rejected(printer.print(messages).into()));
+                messages.extend(Blame { executor, toolchain, options, source_map }.errors(&[whole], Some(&printed)).await);
+                return Err(CompileError::Rejected(printer.print(messages).into()));
             }
         };
         let result = result_of(Some(&outcome))?;
         show(diagnostics::without_colour(result.diagnostics.as_bytes()));
-        show(printer.print([atlas.warnings(&result.hazards), atlas.repair_notes(&result.repairs)].concat()));
-        let contents = farm.store().blob(result.output.as_ref()).await?;
+        show(printer.print([source_map.warnings(&result.hazards), source_map.repair_notes(&result.repairs)].concat()));
+        let contents = executor.store().blob(result.output.as_ref()).await?;
         let unwritable = |error| {
-            Stop::refused(format!("cannot write {}: {error}", self.output.display()), "name another file with -o")
+            CompileError::refused(format!("cannot write {}: {error}", self.output.display()), "name another file with -o")
         };
         outputs::write(&self.output, &contents).map_err(unwritable)?;
-        Ok(Tally::of_module(&self.input, outcome, printed.kernels()))
+        Ok(StatsDelta::of_module(&self.input, outcome, printed.kernels()))
     }
 }

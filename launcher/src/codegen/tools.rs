@@ -1,7 +1,7 @@
 //! Finds the LLVM and the CUDA toolkit for a file of IR, and a PTX version that both accept.
 
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_agent::{default_assemblers, default_compilers};
 use kfarm_toolchain::complaint;
 use std::path::{Path, PathBuf};
@@ -30,10 +30,10 @@ pub(crate) struct Tools {
     pub layout: String,
 }
 
-fn in_prefix(prefix: &Path, name: &str, flag: &str) -> Result<PathBuf, Stop> {
+fn in_prefix(prefix: &Path, name: &str, flag: &str) -> Result<PathBuf, CompileError> {
     let found = [prefix.join("bin").join(name), prefix.join(name)].into_iter().find(|path| path.is_file());
     let hint = format!("{flag} takes the folder that holds bin/{name}");
-    found.ok_or_else(|| Stop::refused(format!("there is no {name} in {}", prefix.display()), hint))
+    found.ok_or_else(|| CompileError::refused(format!("there is no {name} in {}", prefix.display()), hint))
 }
 
 fn number(text: &str) -> Option<u32> {
@@ -41,22 +41,22 @@ fn number(text: &str) -> Option<u32> {
 }
 
 impl Machine {
-    pub(crate) async fn tools(&self, session: &Session<'_>) -> Result<Tools, Stop> {
+    pub(crate) async fn tools(&self, session: &Session<'_>) -> Result<Tools, CompileError> {
         let clang = match &self.llvm {
             Some(prefix) => in_prefix(prefix, "clang", "--llvm")?,
             None => default_compilers()
                 .into_iter()
                 .next()
-                .ok_or_else(|| Stop::refused("there is no clang on PATH", "name an LLVM with --llvm"))?,
+                .ok_or_else(|| CompileError::refused("there is no clang on PATH", "name an LLVM with --llvm"))?,
         };
         let ptxas = match &self.cuda {
             Some(prefix) => in_prefix(prefix, "ptxas", "--cuda")?,
             None => default_assemblers().into_iter().next().ok_or_else(|| {
-                Stop::refused("there is no ptxas on PATH or in CUDA_HOME", "name a toolkit with --cuda")
+                CompileError::refused("there is no ptxas on PATH or in CUDA_HOME", "name a toolkit with --cuda")
             })?,
         };
-        let clang = clang.canonicalize().map_err(Stop::environment("find clang"))?;
-        let ptxas = std::path::absolute(ptxas).map_err(Stop::environment("find ptxas"))?;
+        let clang = clang.canonicalize().map_err(CompileError::environment("find clang"))?;
+        let ptxas = std::path::absolute(ptxas).map_err(CompileError::environment("find ptxas"))?;
         let beside = |ptxas: &Path| Some(ptxas.parent()?.parent()?.join("nvvm/libdevice/libdevice.10.bc"));
         let places = [beside(&ptxas), ptxas.canonicalize().ok().and_then(|real| beside(&real))];
         let libdevice = places.into_iter().flatten().find(|path| path.is_file());
@@ -66,7 +66,7 @@ impl Machine {
             futures::try_join!(self.ask_llvm(session, &clang), self.ask_ptxas(session, &ptxas))?;
         let version = versions.into_iter().filter(|&version| version <= newest).max();
         let version = version.ok_or_else(|| {
-            Stop::refused("LLVM and ptxas have no version of PTX in common", "name a newer toolkit with --cuda")
+            CompileError::refused("LLVM and ptxas have no version of PTX in common", "name a newer toolkit with --cuda")
         })?;
         let flags = ["-triple", TRIPLE, "-target-cpu", architecture, "-target-feature", &format!("+ptx{version}")];
         let flags =
@@ -75,7 +75,7 @@ impl Machine {
     }
 
     /// The versions of PTX that it can write, and its `target` lines.
-    async fn ask_llvm(&self, session: &Session<'_>, clang: &Path) -> Result<(Vec<u32>, String), Stop> {
+    async fn ask_llvm(&self, session: &Session<'_>, clang: &Path) -> Result<(Vec<u32>, String), CompileError> {
         let mut command = Command::new(clang);
         command.args([
             "-cc1",
@@ -99,22 +99,22 @@ impl Machine {
                 true => "name an LLVM that has the NVPTX target with --llvm".to_owned(),
                 false => format!("it knows {}", known.into_iter().collect::<Vec<_>>().join(", ")),
             };
-            return Err(Stop::refused(format!("{} cannot compile for {:?}", clang.display(), self.architecture), hint));
+            return Err(CompileError::refused(format!("{} cannot compile for {:?}", clang.display(), self.architecture), hint));
         }
         let layout = module.split_inclusive('\n').filter(|line| line.starts_with("target ")).collect();
         Ok((names().filter_map(|name| number(name.strip_prefix("ptx")?)).collect(), layout))
     }
 
     /// It names its newest version of PTX when it refuses a later one.
-    async fn ask_ptxas(&self, session: &Session<'_>, ptxas: &Path) -> Result<u32, Stop> {
+    async fn ask_ptxas(&self, session: &Session<'_>, ptxas: &Path) -> Result<u32, CompileError> {
         let probe = session.scratch()?.join("probe.s");
-        std::fs::write(&probe, ".version 99.9\n").map_err(Stop::environment("write a temporary file"))?;
+        std::fs::write(&probe, ".version 99.9\n").map_err(CompileError::environment("write a temporary file"))?;
         let mut command = Command::new(ptxas);
         command.arg(format!("--gpu-name={}", self.architecture)).arg(&probe).current_dir(session.scratch()?);
         let answer = String::from_utf8_lossy(&session.capture("ptxas", &mut command).await?.stderr).into_owned();
         let newest = answer.split_once("current version is '").and_then(|(_, rest)| number(rest));
         newest.ok_or_else(|| {
-            Stop::refused(
+            CompileError::refused(
                 format!("{}: {}", ptxas.display(), complaint::first(&answer)),
                 "choose another --arch or --cuda",
             )

@@ -1,12 +1,12 @@
 //! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what fails.
 
 mod gpu;
-mod mends;
+mod hints;
 mod programs;
 mod trial;
 
 use crate::settings::{DIR, Settings, SettingsError};
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
@@ -114,7 +114,7 @@ async fn check_cache(settings: &Settings) -> Verdict {
     if settings.read_only {
         return Verdict::Good(format!("{}, read-only", dir.display()));
     }
-    match Shelf::in_folder(dir).check_writable().await {
+    match DiskCache::in_folder(dir).check_writable().await {
         Ok(()) => Verdict::Good(dir.display().to_string()),
         Err(error) => Verdict::Warning { cause: format!("cannot write to {}: {error}", dir.display()), hint },
     }

@@ -1,6 +1,6 @@
 //! The doctor's trial builds. They go through this program in strict mode, with a cache of their own.
 
-use super::{Verdict, default_compiler, mends};
+use super::{Verdict, default_compiler, hints};
 use crate::settings::{DIR, READ_ONLY, STRICT, Settings};
 use kfarm_image::LinkedProgram;
 use kfarm_toolchain::Limits;
@@ -29,10 +29,10 @@ int main(int count, char **words) {
 "#;
 
 const DEFAULT_GPU: &str = "--offload-arch=sm_80";
-const MOST_LINES_SHOWN: usize = 4;
+const MAX_LINES_SHOWN: usize = 4;
 
 /// A program on the GPU that takes longer has hung.
-const LONGEST_RUN: Duration = Duration::from_secs(120);
+const MAX_RUN_TIME: Duration = Duration::from_secs(120);
 
 /// The first release whose offload runtime can read the cubins of CUDA 13 (llvm/llvm-project#159088).
 const READS_CUDA_13: [u32; 3] = [21, 1, 2];
@@ -86,7 +86,7 @@ impl Trial {
 
     /// For a program that uses a GPU. The CUDA driver reserves far more address space than it uses.
     pub fn output_on_gpu(&self, command: &mut Command) -> Result<String, String> {
-        let limits = Limits { memory: u64::MAX, time: self.limits.time.min(LONGEST_RUN) };
+        let limits = Limits { memory: u64::MAX, time: self.limits.time.min(MAX_RUN_TIME) };
         self.output_under(limits, command.env("OMP_TARGET_OFFLOAD", "MANDATORY"))
     }
 
@@ -162,7 +162,7 @@ impl Trial {
             flags.iter().find(|flag| chooses_target(flag)).map(|flag| flag.display().to_string()).unwrap_or_default();
         let verdict = match self.build(&flags) {
             Ok(()) => Verdict::Good(format!("split, compiled and linked two kernels with {target}")),
-            Err(output) => Verdict::Bad { cause: excerpt(&output), hint: mends::hint(&output) },
+            Err(output) => Verdict::Bad { cause: excerpt(&output), hint: hints::hint(&output) },
         };
         let is_built = note("trial build", verdict);
         if is_built && let Some(verdict) = banner.ok().flatten().and_then(|line| self.check_cubin_format(line)) {
@@ -175,7 +175,7 @@ impl Trial {
             on_cpu.and_then(|()| self.output(Command::new(self.file("trial")).env("OMP_TARGET_OFFLOAD", "MANDATORY")));
         let verdict = match ran {
             Ok(_) => Verdict::Good("the same kernels gave the right answer on the CPU offload target".into()),
-            Err(output) => Verdict::Warning { cause: excerpt(&output), hint: mends::hint(&output) },
+            Err(output) => Verdict::Warning { cause: excerpt(&output), hint: hints::hint(&output) },
         };
         note("trial run", verdict);
         is_built
@@ -190,5 +190,5 @@ pub(super) fn excerpt(output: &str) -> String {
         lines = output.lines().collect();
     }
     lines.dedup();
-    lines[..lines.len().min(MOST_LINES_SHOWN)].join("\n")
+    lines[..lines.len().min(MAX_LINES_SHOWN)].join("\n")
 }

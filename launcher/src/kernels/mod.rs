@@ -6,7 +6,7 @@ pub(crate) mod record;
 pub use compare::{Comparison, compare};
 
 use crate::link::inputs::{self, Input};
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_ir::{demangle, kernel_origin};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -72,9 +72,9 @@ fn objects_in(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
 pub(crate) async fn kernels_of(
     input: &Input,
     object: &str,
-    shelf: Option<&Shelf>,
+    cache: Option<&DiskCache>,
 ) -> Result<Vec<Kernel>, kfarm_image::Error> {
-    let recorded = record::find(shelf, &input.images).await.unwrap_or_default().kernels;
+    let recorded = record::find(cache, &input.images).await.unwrap_or_default().kernels;
     let mut kernels = Vec::new();
     for image in input.images.iter().filter(|image| image.is_elf()) {
         for found in kfarm_image::resources(&image.bytes)?.kernels {
@@ -109,7 +109,7 @@ pub(crate) async fn kernels_of(
 
 impl Report {
     /// `path` is an object, an archive, a program, or a folder with objects in it.
-    pub async fn of(path: &Path, shelf: Option<&Shelf>) -> Result<Self, ReportError> {
+    pub async fn of(path: &Path, cache: Option<&DiskCache>) -> Result<Self, ReportError> {
         let unreadable =
             |path: &Path, error: &dyn fmt::Display| ReportError::Unreadable(path.to_owned(), error.to_string());
         let (mut files, mut base) = (Vec::new(), path);
@@ -125,7 +125,7 @@ impl Report {
                 let object = input.title(base);
                 report
                     .kernels
-                    .extend(kernels_of(&input, &object, shelf).await.map_err(|error| unreadable(&file, &error))?);
+                    .extend(kernels_of(&input, &object, cache).await.map_err(|error| unreadable(&file, &error))?);
                 report.objects_with_bitcode +=
                     usize::from(input.is_bitcode || input.images.iter().any(|image| !image.is_elf()));
                 has_device_code = true;

@@ -1,7 +1,7 @@
 //! Keeps in the cache what cannot be in an object, whose bytes must not depend on time or place.
 
 use crate::assemble::{restorer, result_of};
-use kfarm_cache::{Area, Shelf};
+use kfarm_cache::{Area, DiskCache};
 use kfarm_image::Image;
 use kfarm_proto::{Digest, KernelReport, KernelUsage, ModuleResult, ObjectReport};
 use std::collections::{BTreeSet, HashMap};
@@ -36,12 +36,12 @@ pub(crate) fn describe(module: &ModuleResult, architecture: &str, files: &HashMa
 }
 
 /// Without the record, reports and a link's errors only say less.
-pub(crate) async fn keep(shelf: Option<&Shelf>, key: &Digest, report: &ObjectReport) {
-    if let Some(shelf) = shelf {
-        let _ = shelf.write_record(Area::Objects, key, report).await;
+pub(crate) async fn keep(cache: Option<&DiskCache>, key: &Digest, report: &ObjectReport) {
+    if let Some(cache) = cache {
+        let _ = cache.write_record(Area::Objects, key, report).await;
     }
 }
 
-pub(crate) async fn find(shelf: Option<&Shelf>, images: &[Image]) -> Option<ObjectReport> {
-    shelf?.read_record(Area::Objects, &key(images)).await
+pub(crate) async fn find(cache: Option<&DiskCache>, images: &[Image]) -> Option<ObjectReport> {
+    cache?.read_record(Area::Objects, &key(images)).await
 }

@@ -1,7 +1,7 @@
 //! Explains nvlink's errors, which name a temporary file and no line, by the sources of the link's objects.
 
 use super::inputs::Input;
-use crate::blame::{self, Atlas, Message, Printer, Severity};
+use crate::blame::{self, SourceMap, Message, Printer, Severity};
 use crate::kernels::record;
 use crate::session::Session;
 use kfarm_agent::frontends::Source;
@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 use tokio::sync::OnceCell;
 
 /// Each source that is looked into costs a run of its frontends.
-const MOST_SOURCES: usize = 16;
+const MAX_SOURCES: usize = 16;
 
 /// An object that kfarm made, and can find the lines of.
-pub(super) struct Suspect {
+pub(super) struct LinkedObject {
     /// Each kernel, with its file as seen from the working folder.
     files: Vec<(String, String)>,
     /// Its device code for LTO, in which a symbol's name is plain to see.
@@ -31,13 +31,13 @@ pub(super) struct Suspect {
 
 struct Inquiry<'a> {
     session: &'a Session<'a>,
-    suspects: Vec<Suspect>,
+    objects: Vec<LinkedObject>,
     messages: Vec<Message>,
 }
 
-impl Suspect {
+impl LinkedObject {
     pub async fn new(session: &Session<'_>, clang: &Path, input: &Input) -> Option<Self> {
-        let report = record::find(session.shelf.as_ref(), &input.images).await?;
+        let report = record::find(session.cache.as_ref(), &input.images).await?;
         let frontends = report.frontends?;
         // Others may write to the cache, so a flag that could load code or write a file must not be run.
         let is_known = kfarm_toolchain::flags::are_harmless;
@@ -76,10 +76,10 @@ impl Suspect {
         session: &Session<'_>,
         all: &'s [Self],
         kernels: &[String],
-    ) -> (Option<&'s Self>, Atlas<'s>) {
-        match all.iter().find(|suspect| kernels.first().is_some_and(|first| suspect.symbols.defined.contains(first))) {
-            Some(suspect) => (Some(suspect), suspect.atlas(session).await),
-            None => (None, Atlas::default()),
+    ) -> (Option<&'s Self>, SourceMap<'s>) {
+        match all.iter().find(|object| kernels.first().is_some_and(|first| object.symbols.defined.contains(first))) {
+            Some(object) => (Some(object), object.source_map(session).await),
+            None => (None, SourceMap::default()),
         }
     }
 
@@ -88,11 +88,11 @@ impl Suspect {
         session: &Session<'_>,
         all: &'s [Self],
         symbol: Option<&str>,
-    ) -> (Option<&'s Self>, Atlas<'s>) {
+    ) -> (Option<&'s Self>, SourceMap<'s>) {
         let stem = symbol.map(|name| name.trim_end_matches(|sign: char| sign.is_ascii_digit()).trim_end_matches('.'));
-        match all.iter().find(|suspect| stem.is_some_and(|stem| suspect.bitcode_has(stem))) {
-            Some(suspect) => (Some(suspect), suspect.atlas(session).await),
-            None => (None, Atlas::default()),
+        match all.iter().find(|object| stem.is_some_and(|stem| object.bitcode_has(stem))) {
+            Some(object) => (Some(object), object.source_map(session).await),
+            None => (None, SourceMap::default()),
         }
     }
 
@@ -101,17 +101,17 @@ impl Suspect {
     }
 
     /// Completes the places of messages that were made with the suspect's atlas.
-    pub async fn anchored(session: &Session<'_>, suspect: Option<&Self>, mut messages: Vec<Message>) -> Vec<Message> {
-        let Some(suspect) = suspect else { return messages };
-        if let Some(program) = suspect.atlas(session).await.program {
-            blame::place_variables(session, &suspect.source, &program, &mut messages).await;
+    pub async fn anchored(session: &Session<'_>, object: Option<&Self>, mut messages: Vec<Message>) -> Vec<Message> {
+        let Some(object) = object else { return messages };
+        if let Some(program) = object.source_map(session).await.program {
+            blame::place_variables(session, &object.source, &program, &mut messages).await;
         }
-        messages.into_iter().map(|message| suspect.anchor_message(message)).collect()
+        messages.into_iter().map(|message| object.anchor_message(message)).collect()
     }
 
-    async fn atlas(&self, session: &Session<'_>) -> Atlas<'_> {
+    async fn source_map(&self, session: &Session<'_>) -> SourceMap<'_> {
         let locate = async || blame::with_lines(session, self.source.clone()).await.pop().unwrap_or_default();
-        Atlas { program: Program::parse(self.module.get_or_init(locate).await).ok(), ..Atlas::default() }
+        SourceMap { program: Program::parse(self.module.get_or_init(locate).await).ok(), ..SourceMap::default() }
     }
 
     /// Makes the place one that can be printed beside those of other sources.
@@ -143,11 +143,11 @@ pub(crate) fn undefined_message(place: Place, symbol: &str, user: &str) -> Messa
 }
 
 impl Inquiry<'_> {
-    fn users<'s>(&'s self, symbol: &'s String) -> impl Iterator<Item = &'s Suspect> {
-        self.suspects
+    fn users<'s>(&'s self, symbol: &'s String) -> impl Iterator<Item = &'s LinkedObject> {
+        self.objects
             .iter()
-            .filter(move |suspect| suspect.symbols.undefined.contains(symbol) || suspect.bitcode_has(symbol))
-            .take(MOST_SOURCES)
+            .filter(move |object| object.symbols.undefined.contains(symbol) || object.bitcode_has(symbol))
+            .take(MAX_SOURCES)
     }
 
     /// The calls that lead to these exported functions from the kernels of other sources.
@@ -156,14 +156,14 @@ impl Inquiry<'_> {
             (exports.iter().cloned().collect(), exports.into());
         let mut notes = Vec::new();
         while let Some(function) = pending.pop_front() {
-            for suspect in self.users(&function) {
-                let atlas = suspect.atlas(self.session).await;
-                let Some(program) = &atlas.program else { continue };
+            for object in self.users(&function) {
+                let source_map = object.source_map(self.session).await;
+                let Some(program) = &source_map.program else { continue };
                 for site in program.uses(&function) {
                     let call = (program.place(&site), format!("'{}' is called here", demangle(&function)));
                     notes.extend(
-                        suspect
-                            .anchor_notes([vec![call], atlas.trail(&program.kernels_reaching(&site), &site)].concat()),
+                        object
+                            .anchor_notes([vec![call], source_map.trail(&program.kernels_reaching(&site), &site)].concat()),
                     );
                     pending.extend(
                         program.exports_reaching(&site).into_iter().filter(|export| seen.insert(export.clone())),
@@ -176,13 +176,13 @@ impl Inquiry<'_> {
 
     async fn undefined(&self, symbol: &String) -> Vec<Message> {
         let mut messages = Vec::new();
-        for suspect in self.users(symbol) {
-            let atlas = suspect.atlas(self.session).await;
-            let Some(program) = &atlas.program else { continue };
+        for object in self.users(symbol) {
+            let source_map = object.source_map(self.session).await;
+            let Some(program) = &source_map.program else { continue };
             for site in program.uses(symbol) {
-                let notes = atlas.trail(&program.kernels_reaching(&site), &site);
+                let notes = source_map.trail(&program.kernels_reaching(&site), &site);
                 let message = Message { notes, ..undefined_message(program.place(&site), symbol, &site.what) };
-                for mut message in Suspect::anchored(self.session, Some(suspect), vec![message]).await {
+                for mut message in LinkedObject::anchored(self.session, Some(object), vec![message]).await {
                     message.notes.extend(self.callers(program.exports_reaching(&site)).await);
                     messages.push(message);
                 }
@@ -197,20 +197,20 @@ impl Inquiry<'_> {
         let (mut guilty, mut others) = (Vec::new(), Vec::new());
         for overflow in overflows {
             let Some(kernel) = &overflow.kernel else {
-                let mut largest: Vec<&Suspect> =
-                    self.suspects.iter().filter(|at| at.constant_bytes * 20 > overflow.limit).collect();
-                largest.sort_by_key(|suspect| std::cmp::Reverse(suspect.constant_bytes));
-                for suspect in largest.into_iter().take(MOST_SOURCES) {
-                    guilty.push(suspect.anchor_message(suspect.atlas(self.session).await.constant_overflow(overflow)));
+                let mut largest: Vec<&LinkedObject> =
+                    self.objects.iter().filter(|at| at.constant_bytes * 20 > overflow.limit).collect();
+                largest.sort_by_key(|object| std::cmp::Reverse(object.constant_bytes));
+                for object in largest.into_iter().take(MAX_SOURCES) {
+                    guilty.push(object.anchor_message(object.source_map(self.session).await.constant_overflow(overflow)));
                 }
                 continue;
             };
-            let Some(suspect) = self.suspects.iter().find(|suspect| suspect.symbols.defined.contains(kernel)) else {
+            let Some(object) = self.objects.iter().find(|object| object.symbols.defined.contains(kernel)) else {
                 continue;
             };
-            let atlas = suspect.atlas(self.session).await;
-            let list = if atlas.shared_bytes(kernel) * 2 >= overflow.bytes { &mut guilty } else { &mut others };
-            list.push(suspect.anchor_message(atlas.shared_overflow(kernel, overflow)));
+            let source_map = object.source_map(self.session).await;
+            let list = if source_map.shared_bytes(kernel) * 2 >= overflow.bytes { &mut guilty } else { &mut others };
+            list.push(object.anchor_message(source_map.shared_overflow(kernel, overflow)));
         }
         if guilty.is_empty() { others } else { guilty }
     }
@@ -219,9 +219,9 @@ impl Inquiry<'_> {
 /// What to print after the linker's own output.
 pub(super) async fn explain(session: &Session<'_>, clang: &Path, inputs: &[Input], output: &str) -> String {
     let (undefined, overflows) = (complaint::undefined(output), complaint::overflows(output));
-    let mut inquiry = Inquiry { session, suspects: Vec::new(), messages: Vec::new() };
+    let mut inquiry = Inquiry { session, objects: Vec::new(), messages: Vec::new() };
     for input in inputs.iter().filter(|_| !undefined.is_empty() || !overflows.is_empty()) {
-        inquiry.suspects.extend(Suspect::new(session, clang, input).await);
+        inquiry.objects.extend(LinkedObject::new(session, clang, input).await);
     }
     for symbol in &undefined {
         let messages = inquiry.undefined(symbol).await;

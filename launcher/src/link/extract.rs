@@ -3,7 +3,7 @@
 use super::arguments::{Argument, Arguments};
 use super::wrapper::joined;
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_image::Image;
 use kfarm_toolchain::{Invocation, complaint};
 use std::collections::BTreeSet;
@@ -32,11 +32,11 @@ impl Target {
     }
 }
 
-fn refuse(cause: impl std::fmt::Display) -> Stop {
-    Stop::fallback("lto", format!("kfarm cannot take over this device LTO: {cause}"))
+fn refuse(cause: impl std::fmt::Display) -> CompileError {
+    CompileError::fallback("lto", format!("kfarm cannot take over this device LTO: {cause}"))
 }
 
-async fn checked(session: &Session<'_>, stage: &str, command: &mut Command) -> Result<Vec<u8>, Stop> {
+async fn checked(session: &Session<'_>, stage: &str, command: &mut Command) -> Result<Vec<u8>, CompileError> {
     let finished = session.capture(stage, command).await?;
     let said = || complaint::first(&String::from_utf8_lossy(&finished.stderr));
     if finished.status.success() { Ok(finished.stdout) } else { Err(refuse(format!("{stage} failed: {}", said()))) }
@@ -48,7 +48,7 @@ async fn convert(
     target: &Target,
     action: &str,
     file: &Path,
-) -> Result<Vec<u8>, Stop> {
+) -> Result<Vec<u8>, CompileError> {
     let mut command = Command::new(clang);
     command.args(["-cc1", "-triple", &target.triple, "-w", action, "-disable-llvm-passes", "-o", "-", "-x", "ir"]);
     checked(session, "LLVM's reader", command.arg(file)).await
@@ -76,7 +76,7 @@ pub(super) async fn modules(
     session: &Session<'_>,
     wrapper: &Invocation,
     targets: &BTreeSet<Target>,
-) -> Result<Vec<(Target, String)>, Stop> {
+) -> Result<Vec<(Target, String)>, CompileError> {
     let is_unsupported = |arg: &&OsString| {
         // A response file that is left is one that kfarm cannot read.
         *arg == "-r"
@@ -96,7 +96,7 @@ pub(super) async fn modules(
     }
     let (folder, clang) = (session.folder()?, wrapper.program.with_file_name("clang"));
     let write = |name: &str, bytes: &[u8]| {
-        std::fs::write(folder.path().join(name), bytes).map_err(Stop::environment("write a temporary file"))
+        std::fs::write(folder.path().join(name), bytes).map_err(CompileError::environment("write a temporary file"))
     };
     write("anchor.ll", kfarm_ir::anchor().as_bytes())?;
     let mut anchors = Vec::new();
@@ -115,14 +115,14 @@ pub(super) async fn modules(
     checked(session, "the link of the bitcode", &mut command).await?;
 
     let mut modules = Vec::new();
-    for entry in std::fs::read_dir(saved.path()).map_err(Stop::environment("read a temporary folder"))?.flatten() {
+    for entry in std::fs::read_dir(saved.path()).map_err(CompileError::environment("read a temporary folder"))?.flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if let Some(label) = name.strip_prefix("program.").and_then(|rest| rest.strip_suffix(".postlink.bc")) {
             let target = targets.iter().find(|target| label == format!("{}.{}", target.triple, target.architecture));
             let target = target.ok_or_else(|| refuse(format!("the command does not name the target {label}")))?;
             let text = convert(session, &clang, target, "-emit-llvm", &entry.path()).await?;
             let text = kfarm_ir::close(&kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text)))
-                .map_err(Stop::unreadable)?;
+                .map_err(CompileError::unreadable)?;
             modules
                 .push((target.clone(), text.ok_or_else(|| refuse("the linked module lacks the runtime's settings"))?));
         } else if !name.starts_with("program.openmp.") && !name.starts_with("program-jit-") {

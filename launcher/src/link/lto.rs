@@ -1,18 +1,18 @@
 //! Device LTO: the program's device code is split, cached and distributed as a source's is, and then linked.
 
 use super::arguments::Arguments;
-use super::errors::Suspect;
+use super::errors::LinkedObject;
 use super::extract::{self, RUNTIME, Target};
 use super::inputs::{self, Input};
 use super::wrapper::{self, joined, option};
-use crate::blame::{self, Atlas, Blame, Message, Printer};
+use crate::blame::{self, SourceMap, Blame, Message, Printer};
 use crate::command_line::CommandLine;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::kernels::record;
 use crate::outputs::show;
 use crate::session::Session;
-use crate::stats::Tally;
-use crate::stop::{Fallback, Stop};
+use crate::stats::StatsDelta;
+use crate::error::{Fallback, CompileError};
 use crate::{assemble, device_code, findings, trace};
 use kfarm_agent::ToolKind;
 use kfarm_ir::Program;
@@ -73,28 +73,28 @@ impl Lto<'_> {
     }
 
     /// The inner error is a device link that failed.
-    pub async fn run(&self, targets: &BTreeSet<Target>) -> Result<Result<Vec<Linked>, Finished>, Stop> {
+    pub async fn run(&self, targets: &BTreeSet<Target>) -> Result<Result<Vec<Linked>, Finished>, CompileError> {
         let (session, clang) = (self.session, self.wrapper.program.with_file_name("clang"));
         let plans = futures::future::try_join_all(targets.iter().map(|target| self.plan(&clang, target)));
         let (modules, units) = futures::try_join!(extract::modules(session, self.wrapper, targets), plans)?;
         let optimiser =
             units[0].clang.canonicalize().map(|clang| clang.with_file_name("opt")).ok().filter(|opt| opt.is_file());
         let optimiser =
-            optimiser.ok_or_else(|| Stop::fallback("missing-tool", "device LTO needs LLVM's opt beside clang"))?;
-        let farm = &Farm::new(session, Farm::programs(&units).chain([(ToolKind::Opt, optimiser.clone())]).collect())?;
-        let mut suspects = Vec::new();
+            optimiser.ok_or_else(|| CompileError::fallback("missing-tool", "device LTO needs LLVM's opt beside clang"))?;
+        let executor = &Executor::new(session, Executor::programs(&units).chain([(ToolKind::Opt, optimiser.clone())]).collect())?;
+        let mut objects = Vec::new();
         for input in self.inputs {
-            suspects.extend(Suspect::new(session, &clang, input).await);
+            objects.extend(LinkedObject::new(session, &clang, input).await);
         }
         let each = targets.iter().zip(&units).filter_map(|(target, unit)| {
             let (_, module) = modules.iter().find(|(linked, _)| linked == target)?;
-            Some(self.compile(farm, unit, &optimiser, module, &suspects))
+            Some(self.compile(executor, unit, &optimiser, module, &objects))
         });
-        Ok(session.on_farm(farm, futures::future::try_join_all(each)).await?.into_iter().collect())
+        Ok(session.on_farm(executor, futures::future::try_join_all(each)).await?.into_iter().collect())
     }
 
     /// How the driver would compile an empty source for the target, at the link's level of optimisation.
-    async fn plan(&self, clang: &Path, target: &Target) -> Result<Unit, Stop> {
+    async fn plan(&self, clang: &Path, target: &Target) -> Result<Unit, CompileError> {
         let mut args: Vec<OsString> =
             ["-fopenmp", "-w", "-c", "-x", "c++", "/dev/null", "-o", "/dev/null"].map(Into::into).into();
         args.push(match target.architecture.starts_with("sm_") {
@@ -122,45 +122,45 @@ impl Lto<'_> {
             .flatten()
             .and_then(|mut plan| plan.units.pop());
         unit.ok_or_else(|| {
-            Stop::fallback("lto", format!("clang cannot plan a compile for {} {}", target.triple, target.architecture))
+            CompileError::fallback("lto", format!("clang cannot plan a compile for {} {}", target.triple, target.architecture))
         })
     }
 
     async fn compile(
         &self,
-        farm: &Farm<'_>,
+        executor: &Executor<'_>,
         unit: &Unit,
         optimiser: &Path,
         module: &str,
-        suspects: &[Suspect],
-    ) -> Result<Result<Linked, Finished>, Stop> {
+        objects: &[LinkedObject],
+    ) -> Result<Result<Linked, Finished>, CompileError> {
         let (session, device) = (self.session, &unit.devices[0]);
-        let mut toolchain = farm.toolchain(&unit.clang, device.ptxas.as_ref().map(|ptxas| &*ptxas.program)).await?;
-        toolchain.opt = farm.toolchain(optimiser, None).await?.clang;
+        let mut toolchain = executor.toolchain(&unit.clang, device.ptxas.as_ref().map(|ptxas| &*ptxas.program)).await?;
+        toolchain.opt = executor.toolchain(optimiser, None).await?.clang;
         let options =
-            DeviceOptions { link_time: true, ..device_code::options(session.settings, farm, unit, device).await? };
+            DeviceOptions { link_time: true, ..device_code::options(session.settings, executor, unit, device).await? };
         let request = ModuleRequest {
-            module: Some(farm.store().put_blob(module.to_owned().into()).await?),
+            module: Some(executor.store().put_blob(module.to_owned().into()).await?),
             toolchain: Some(toolchain),
             options: Some(options),
             whole: !session.settings.split,
             ..ModuleRequest::default()
         };
-        let program = Program::parse(module).map_err(Stop::unreadable)?;
+        let program = Program::parse(module).map_err(CompileError::unreadable)?;
         let result =
-            match trace::about("device code", ARCHITECTURE, device.architecture(), farm.compile_module(&request))
+            match trace::about("device code", ARCHITECTURE, device.architecture(), executor.compile_module(&request))
                 .await?
             {
                 Ok(result) => result,
-                Err(failure) => return Err(self.blame(farm, &request, module, &failure, suspects).await),
+                Err(failure) => return Err(self.blame(executor, &request, module, &failure, objects).await),
             };
-        let files: HashMap<&str, &str> = suspects.iter().flat_map(Suspect::files).collect();
-        self.remark(&result, &files, suspects).await;
-        let images = assemble::images(farm.store(), device, &result).await?;
+        let files: HashMap<&str, &str> = objects.iter().flat_map(LinkedObject::files).collect();
+        self.remark(&result, &files, objects).await;
+        let images = assemble::images(executor.store(), device, &result).await?;
         if let Some(lost) = assemble::missing(&images, &program.kernels())?.first() {
             return Err(assemble::missing_entry(device, lost));
         }
-        session.record(&Tally::of_link(self.arguments.output(), &result));
+        session.record(&StatsDelta::of_link(self.arguments.output(), &result));
         let kernels = record::describe(&result, device.architecture(), &files);
         trace::note_kernels(&kernels, std::slice::from_ref(&result));
         Ok(self.link(&images).await?.map(|image| Linked { image, kernels }))
@@ -168,41 +168,41 @@ impl Lto<'_> {
 
     async fn blame(
         &self,
-        farm: &Farm<'_>,
+        executor: &Executor<'_>,
         request: &ModuleRequest,
         module: &str,
         failure: &Failure,
-        suspects: &[Suspect],
-    ) -> Stop {
+        objects: &[LinkedObject],
+    ) -> CompileError {
         let (toolchain, options) =
             (&request.toolchain.clone().unwrap_or_default(), &request.options.clone().unwrap_or_default());
-        let linked = Atlas { program: Program::parse(module).ok(), ..Atlas::default() };
+        let linked = SourceMap { program: Program::parse(module).ok(), ..SourceMap::default() };
         let mut messages = Vec::new();
         for piece in failure.pieces.chunks(1) {
-            let errors_by = async |atlas: &Atlas<'_>| {
-                Blame { farm, toolchain, options, atlas }.errors(piece, linked.program.as_ref()).await
+            let errors_by = async |source_map: &SourceMap<'_>| {
+                Blame { executor, toolchain, options, source_map }.errors(piece, linked.program.as_ref()).await
             };
-            let (mut suspect, mut atlas) = Suspect::holding(self.session, suspects, &piece[0].kernels).await;
+            let (mut object, mut source_map) = LinkedObject::holding(self.session, objects, &piece[0].kernels).await;
             // No kernel leads to the source of a piece of variables. The linked module shows which of them is at fault.
             if let Some(program) = linked.program.as_ref().filter(|_| piece[0].kernels.is_empty()) {
                 let variable = errors_by(&linked).await.iter().find_map(|message| program.symbol_at(&message.place));
-                (suspect, atlas) = Suspect::mentioning(self.session, suspects, variable.as_deref()).await;
+                (object, source_map) = LinkedObject::mentioning(self.session, objects, variable.as_deref()).await;
             }
-            messages.extend(Suspect::anchored(self.session, suspect, errors_by(&atlas).await).await);
+            messages.extend(LinkedObject::anchored(self.session, object, errors_by(&source_map).await).await);
         }
         let errors = print(messages).into();
         match failure.pieces.iter().any(blame::is_explained) {
-            true => Stop::Rejected(errors),
-            false => Stop::Unexplained { errors, fallback: Fallback::new("compiler-failed", failure) },
+            true => CompileError::Rejected(errors),
+            false => CompileError::Unexplained { errors, fallback: Fallback::new("compiler-failed", failure) },
         }
     }
 
-    async fn remark(&self, result: &ModuleResult, files: &HashMap<&str, &str>, suspects: &[Suspect]) {
-        let named = Atlas { program: None, files: files.clone() };
+    async fn remark(&self, result: &ModuleResult, files: &HashMap<&str, &str>, objects: &[LinkedObject]) {
+        let named = SourceMap { program: None, files: files.clone() };
         let mut messages: Vec<Message> = named.repair_notes(&findings::collect(result, |result| &result.repairs));
         for hazard in findings::collect(result, |result| &result.hazards) {
-            let (suspect, atlas) = Suspect::holding(self.session, suspects, &hazard.kernels).await;
-            messages.extend(Suspect::anchored(self.session, suspect, atlas.warnings(&[hazard])).await);
+            let (object, source_map) = LinkedObject::holding(self.session, objects, &hazard.kernels).await;
+            messages.extend(LinkedObject::anchored(self.session, object, source_map.warnings(&[hazard])).await);
         }
         let mut merger = Merger::default();
         for piece in &result.pieces {
@@ -220,10 +220,10 @@ impl Lto<'_> {
     }
 
     /// The stock device link of these images alone, with the runtime for the few functions that pieces leave to it.
-    async fn link(&self, images: &[kfarm_image::Image]) -> Result<Result<Vec<u8>, Finished>, Stop> {
+    async fn link(&self, images: &[kfarm_image::Image]) -> Result<Result<Vec<u8>, Finished>, CompileError> {
         let (folder, kept) = (self.session.folder()?, self.session.folder()?);
         let package = folder.path().join("pieces");
-        std::fs::write(&package, kfarm_image::pack(images)).map_err(Stop::environment("write a temporary file"))?;
+        std::fs::write(&package, kfarm_image::pack(images)).map_err(CompileError::environment("write a temporary file"))?;
         let is_needed = |arg: &&OsString| {
             **arg == joined("-l", RUNTIME)
                 || ["--host-triple=", "--cuda-path=", "--opt-level=", "--device-debug", "--sysroot="]
@@ -260,7 +260,7 @@ impl Lto<'_> {
         let image = files
             .find(|file| file.extension().is_some_and(|end| end == "img"))
             .and_then(|file| std::fs::read(file).ok());
-        image.map(Ok).ok_or_else(|| Stop::unreadable("the device link left no image"))
+        image.map(Ok).ok_or_else(|| CompileError::unreadable("the device link left no image"))
     }
 }
 
@@ -269,6 +269,6 @@ pub(super) async fn keep_report(session: &Session<'_>, program: &Path, linked: V
     let report =
         ObjectReport { frontends: None, kernels: linked.into_iter().flat_map(|linked| linked.kernels).collect() };
     if let Some(input) = inputs::read(program).ok().and_then(|mut inputs| inputs.pop()) {
-        record::keep(session.shelf.as_ref(), &record::key(&input.images), &report).await;
+        record::keep(session.cache.as_ref(), &record::key(&input.images), &report).await;
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use stock::StockLink;
 use crate::command_line::CommandLine;
 use crate::outputs::show;
 use crate::session::{FAILURE, Session, exit_status};
-use crate::stop::Stop;
+use crate::error::CompileError;
 use arguments::Arguments;
 use guard::Guard;
 use inputs::Input;
@@ -26,7 +26,7 @@ use lto::Lto;
 use std::io::Write;
 use std::path::Path;
 
-async fn link(lto: &Lto<'_>) -> Result<Finished, Stop> {
+async fn link(lto: &Lto<'_>) -> Result<Finished, CompileError> {
     let Lto { session, inputs, .. } = lto;
     let (mut wrapper, targets, folder) = (lto.wrapper.clone(), lto.targets(), session.folder()?);
     let mut linked = Vec::new();
@@ -38,7 +38,7 @@ async fn link(lto: &Lto<'_>) -> Result<Finished, Stop> {
     }
     for (number, target) in linked.iter().enumerate() {
         let file = folder.path().join(format!("{number}.img"));
-        std::fs::write(&file, &target.image).map_err(Stop::environment("write a temporary file"))?;
+        std::fs::write(&file, &target.image).map_err(CompileError::environment("write a temporary file"))?;
         wrapper.args.insert(0, wrapper::joined("--override-image=openmp=", file));
     }
     // What is inside host bitcode cannot be counted.
@@ -65,7 +65,7 @@ impl LinkJob {
     }
 
     /// Returns the exit status.
-    pub async fn run(&self, session: &Session<'_>, command: &CommandLine) -> Result<u8, Stop> {
+    pub async fn run(&self, session: &Session<'_>, command: &CommandLine) -> Result<u8, CompileError> {
         let Self { wrapper, arguments } = self;
         let inputs = &inputs::of_link(arguments);
         let finished = link(&Lto { session, command, wrapper, arguments, inputs }).await?;

@@ -5,7 +5,7 @@ use super::guard::Guard;
 use super::inputs;
 use crate::command_line::CommandLine;
 use crate::session::{FAILURE, Session};
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_agent::facts::stamp;
 use kfarm_toolchain::Limits;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ impl<'a> StockLink<'a> {
     }
 
     /// Runs the command as it would run without kfarm, and so under no limit.
-    pub async fn run(&self, session: &Session<'_>) -> Result<u8, Stop> {
+    pub async fn run(&self, session: &Session<'_>) -> Result<u8, CompileError> {
         let limits = Limits { memory: u64::MAX, time: Duration::MAX };
         let status = session.run_stock_under(limits, "the linker", &self.command.stock).await?;
         Ok(self.check(session, status).await)

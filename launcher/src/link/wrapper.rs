@@ -1,7 +1,7 @@
 //! Runs clang-linker-wrapper round two of its limits. Both come from objects with many images.
 
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_toolchain::{Finished, Invocation, Limits};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -38,11 +38,11 @@ pub(super) fn saves_temps(arg: &OsString) -> bool {
     arg == "--save-temps" || arg == "-save-temps"
 }
 
-fn script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, Stop> {
+fn script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, CompileError> {
     let path = folder.join(name);
     let written = std::fs::write(&path, text)
         .and_then(|()| std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o700)));
-    written.map(|()| path).map_err(Stop::environment("write a temporary file"))
+    written.map(|()| path).map_err(CompileError::environment("write a temporary file"))
 }
 
 /// With `keep_in`, its temporary files are copied there, and a wrapper that names no linker links no host code.
@@ -51,7 +51,7 @@ pub(super) async fn run(
     wrapper: &Invocation,
     images: usize,
     keep_in: Option<&Path>,
-) -> Result<Finished, Stop> {
+) -> Result<Finished, CompileError> {
     let (scripts, temporary) = (session.folder()?, session.folder()?);
     let mut changed = wrapper.clone();
     if keep_in.is_some() {
@@ -68,7 +68,7 @@ pub(super) async fn run(
         script(scripts.path(), "clang-nvlink-wrapper", NVLINK)?;
         let inherited = std::env::var_os("COMPILER_PATH");
         let folders = [scripts.path().to_owned()].into_iter().chain(inherited.iter().flat_map(std::env::split_paths));
-        command.env("COMPILER_PATH", std::env::join_paths(folders).map_err(Stop::environment("set COMPILER_PATH"))?);
+        command.env("COMPILER_PATH", std::env::join_paths(folders).map_err(CompileError::environment("set COMPILER_PATH"))?);
         command.env("KFARM_NVLINK_WRAPPER", nvlink);
     }
     // A linker maps all its files and starts a thread for each core, so its address space says little of its memory.

@@ -4,7 +4,7 @@ use super::message;
 use crate::outputs::Destination;
 use crate::unit::Compiled;
 use kfarm_agent::facts;
-use kfarm_cache::{Area, Shelf};
+use kfarm_cache::{Area, DiskCache};
 use kfarm_proto::{Digest, Facts, Identity, Ingredient, LastCompile, ManifestEntry};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const MOST_REASONS: usize = 20;
+const MAX_REASONS: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -38,10 +38,10 @@ fn record(entry: &ManifestEntry, was_hit: bool, reasons: Vec<String>) -> LastCom
     }
 }
 
-pub(super) async fn note_hit(shelf: &Shelf, to: &Destination, entry: &ManifestEntry) -> Option<()> {
+pub(super) async fn note_hit(cache: &DiskCache, to: &Destination, entry: &ManifestEntry) -> Option<()> {
     let (key, record) = (key(&to.object).filter(|_| !to.is_temporary)?, record(entry, true, Vec::new()));
-    if shelf.read_record(Area::Compiles, &key).await.as_ref() != Some(&record) {
-        shelf.write_record(Area::Compiles, &key, &record).await.ok()?;
+    if cache.read_record(Area::Compiles, &key).await.as_ref() != Some(&record) {
+        cache.write_record(Area::Compiles, &key, &record).await.ok()?;
     }
     Some(())
 }
@@ -65,12 +65,12 @@ fn differences(old: &Identity, new: &Identity) -> Vec<String> {
     }
 }
 
-async fn causes(shelf: &Shelf, last: Option<LastCompile>, identity: &Identity) -> Vec<String> {
+async fn causes(cache: &DiskCache, last: Option<LastCompile>, identity: &Identity) -> Vec<String> {
     let Some(last) = last else { return vec!["the cache knew no earlier compile of this object".to_owned()] };
     let mut causes =
-        message(shelf, last.identity.as_ref()).await.map(|old| differences(&old, identity)).unwrap_or_default();
-    if let Some(old) = message::<Facts>(shelf, last.facts.as_ref()).await {
-        causes.extend(facts::changes(&old, Path::new(".")).take(MOST_REASONS));
+        message(cache, last.identity.as_ref()).await.map(|old| differences(&old, identity)).unwrap_or_default();
+    if let Some(old) = message::<Facts>(cache, last.facts.as_ref()).await {
+        causes.extend(facts::changes(&old, Path::new(".")).take(MAX_REASONS));
         causes.extend(
             (causes.is_empty() && !old.unrepeatable.is_empty())
                 .then(|| format!("the one before was not kept: {}", old.unrepeatable)),
@@ -81,25 +81,25 @@ async fn causes(shelf: &Shelf, last: Option<LastCompile>, identity: &Identity) -
 }
 
 pub(super) async fn note_miss(
-    shelf: &Shelf,
+    cache: &DiskCache,
     to: &Destination,
     entry: &ManifestEntry,
     identity: &Identity,
     compiled: &Compiled,
 ) -> Option<()> {
     let key = key(&to.object).filter(|_| !to.is_temporary)?;
-    let mut reasons = causes(shelf, shelf.read_record(Area::Compiles, &key).await, identity).await;
+    let mut reasons = causes(cache, cache.read_record(Area::Compiles, &key).await, identity).await;
     let unrepeatable = compiled.facts.iter().map(|facts| &facts.unrepeatable).filter(|reason| !reason.is_empty());
     reasons.extend(unrepeatable.map(|reason| format!("the next compile will miss too: {reason}")));
     reasons.extend(compiled.work.iter().cloned());
     crate::trace::note_miss(&reasons);
-    shelf.write_record(Area::Compiles, &key, &record(entry, false, reasons)).await.ok()
+    cache.write_record(Area::Compiles, &key, &record(entry, false, reasons)).await.ok()
 }
 
 impl Explanation {
     /// `None` if the cache knows no compile of the object.
-    pub async fn of(shelf: &Shelf, object: &Path) -> Option<Self> {
-        let last: LastCompile = shelf.read_record(Area::Compiles, &key(object)?).await?;
+    pub async fn of(cache: &DiskCache, object: &Path) -> Option<Self> {
+        let last: LastCompile = cache.read_record(Area::Compiles, &key(object)?).await?;
         let replaced_since = facts::digest_of(object).is_some_and(|now| Some(now) != last.object);
         Some(Self { object: object.display().to_string(), hit: last.was_hit, reasons: last.reasons, replaced_since })
     }

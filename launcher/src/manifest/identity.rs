@@ -1,9 +1,9 @@
 //! Lists all that decides a unit's outputs, except the files that its frontends read.
 
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::merge;
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_cache::file_digest;
 use kfarm_proto::{ACTION_FORMAT, Digest, Identity, Ingredient};
 use kfarm_toolchain::Unit;
@@ -41,15 +41,15 @@ impl List {
     }
 }
 
-pub(crate) async fn identify(session: &Session<'_>, farm: &Farm<'_>, unit: &Unit) -> Result<Identity, Stop> {
+pub(crate) async fn identify(session: &Session<'_>, executor: &Executor<'_>, unit: &Unit) -> Result<Identity, CompileError> {
     let (settings, mut list) = (session.settings, List::default());
     list.add("release of kfarm", format!("{} ({RULES}.{ACTION_FORMAT})", env!("CARGO_PKG_VERSION")));
     list.add("source", &unit.source);
     list.add("language", unit.language.name());
     // Two folders of one program may hold equal files, whose static kernels must get different names.
-    let folder = std::env::current_dir().map_err(Stop::environment("find the working folder"))?;
+    let folder = std::env::current_dir().map_err(CompileError::environment("find the working folder"))?;
     list.add("working folder", unit.base.as_ref().and_then(|base| folder.strip_prefix(base).ok()).unwrap_or(&folder));
-    list.add_tool("clang", farm.toolchain(&unit.clang, None).await?.clang);
+    list.add_tool("clang", executor.toolchain(&unit.clang, None).await?.clang);
     list.add_flags("host", &unit.frontend_flags);
     list.add_flags("host backend", &unit.backend_flags);
     for device in &unit.devices {
@@ -60,12 +60,12 @@ pub(crate) async fn identify(session: &Session<'_>, farm: &Farm<'_>, unit: &Unit
         let mut files = vec![("libdevice", device.libdevice.clone()), ("the device runtime", device.runtime.clone())];
         if let Some(ptxas) = &device.ptxas {
             list.add_flags("ptxas", &ptxas.flags);
-            list.add_tool("ptxas", farm.toolchain(&unit.clang, Some(&ptxas.program)).await?.ptxas);
+            list.add_tool("ptxas", executor.toolchain(&unit.clang, Some(&ptxas.program)).await?.ptxas);
             files.push(("nvlink", merge::nvlink(device)));
         }
         for (name, path) in files.iter().filter_map(|(name, path)| Some((name, path.as_deref()?))) {
-            let digest = file_digest(session.shelf.as_ref(), path).await;
-            list.add_tool(name, Some(digest.map_err(Stop::environment(format!("read {}", Path::display(path))))?));
+            let digest = file_digest(session.cache.as_ref(), path).await;
+            list.add_tool(name, Some(digest.map_err(CompileError::environment(format!("read {}", Path::display(path))))?));
         }
     }
     Ok(Identity { ingredients: list.0 })

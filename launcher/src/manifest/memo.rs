@@ -4,12 +4,12 @@
 //! environment, and is dropped at any change to what the driver may have looked at. That costs only a `-###`.
 
 use crate::command_line::CommandLine;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::merge;
 use crate::outputs::Destination;
 use crate::session::Session;
 use kfarm_agent::facts::{self, Start, path_of};
-use kfarm_cache::{Area, Shelf};
+use kfarm_cache::{Area, DiskCache};
 use kfarm_proto::{Digest, DriverMemo, FileFact, Identity};
 use kfarm_toolchain::depfile::DepfileRequest;
 use kfarm_toolchain::{Listing, Unit};
@@ -30,8 +30,8 @@ const SEARCH_PATHS: [&str; 4] = ["PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "COM
 const PROBED: [&str; 7] =
     ["/usr/local", "/usr/local/cuda", "/usr/lib/cuda", "/opt/rh", "/etc/clang", "/etc/ld.so.cache", "/usr/lib/gcc"];
 
-pub(crate) struct Memo<'a> {
-    shelf: &'a Shelf,
+pub(crate) struct DriverCache<'a> {
+    cache: &'a DiskCache,
     /// All that the driver is given.
     request: Vec<u8>,
     /// The spellings of the base directory.
@@ -46,11 +46,11 @@ fn stamp(path: &Path) -> u64 {
     path.metadata().map_or(0, |file| facts::stamp(&file))
 }
 
-impl<'a> Memo<'a> {
+impl<'a> DriverCache<'a> {
     /// `None` if the command may read what kfarm cannot see.
     pub fn new(session: &'a Session<'a>, command: &CommandLine) -> Option<Self> {
         let settings = session.settings;
-        let shelf = session.shelf.as_ref().filter(|_| settings.manifest)?;
+        let cache = session.cache.as_ref().filter(|_| settings.manifest)?;
         let mut variables: Vec<_> = std::env::vars_os().collect();
         let passing: Vec<&str> = PASSING.split(' ').collect();
         variables.retain(|(name, _)| !passing.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())));
@@ -70,7 +70,7 @@ impl<'a> Memo<'a> {
         }
         let bases =
             session.base.iter().flat_map(|base| [&base.real, &base.spelled]).map(|path| path.as_os_str().as_bytes());
-        Some(Self { shelf, request, bases: bases.collect() })
+        Some(Self { cache, request, bases: bases.collect() })
     }
 
     /// The key that every copy of the project has.
@@ -87,7 +87,7 @@ impl<'a> Memo<'a> {
     }
 
     async fn valid(&self, key: &Digest) -> Option<DriverMemo> {
-        let memo: DriverMemo = self.shelf.read_record(Area::Drivers, key).await?;
+        let memo: DriverMemo = self.cache.read_record(Area::Drivers, key).await?;
         memo.stamps.iter().all(|fact| stamp(path_of(&fact.path)) == fact.stamp).then_some(memo)
     }
 
@@ -143,7 +143,7 @@ impl<'a> Memo<'a> {
         let all = [identity, memo.encode_to_vec()].concat();
         let is_shared = self.bases.iter().all(|base| memmem::find(&all, base).is_none());
         let key = if is_shared { self.shared_key() } else { Digest::of(&self.request) };
-        self.shelf.write_record(Area::Drivers, &key, &memo).await.ok()
+        self.cache.write_record(Area::Drivers, &key, &memo).await.ok()
     }
 }
 
@@ -151,7 +151,7 @@ pub(crate) struct DriverRun<'a> {
     pub program: &'a Path,
     pub listing: &'a Listing,
     pub unit: &'a Unit,
-    pub farm: &'a Farm<'a>,
+    pub executor: &'a Executor<'a>,
 }
 
 impl DriverRun<'_> {
@@ -166,7 +166,7 @@ impl DriverRun<'_> {
         if driver.canonicalize().ok()? != clang || listing.configurations.iter().any(includes) {
             return None;
         }
-        let mut paths: BTreeSet<PathBuf> = self.farm.tool_files()?.into_iter().collect();
+        let mut paths: BTreeSet<PathBuf> = self.executor.tool_files()?.into_iter().collect();
         let of_programs = [&driver, &clang].into_iter().chain(&listing.configurations);
         paths.extend(of_programs.flat_map(|file| [file.clone(), file.with_file_name("")]));
         paths.extend(

@@ -5,63 +5,63 @@ mod identity;
 mod memo;
 
 pub(crate) use identity::identify;
-pub(crate) use memo::{DriverRun, Memo};
+pub(crate) use memo::{DriverRun, DriverCache};
 
 use crate::outputs::Destination;
 use crate::session::Session;
-use crate::stats::Tally;
+use crate::stats::StatsDelta;
 use crate::unit::Compiled;
 use kfarm_agent::facts;
-use kfarm_cache::{Area, Shelf};
+use kfarm_cache::{Area, DiskCache};
 use kfarm_proto::{Digest, Facts, Identity, Manifest, ManifestEntry};
 use prost::Message;
 use std::path::Path;
 
 /// How many states of its headers are remembered for one source.
-const MOST_ENTRIES: usize = 8;
+const MAX_ENTRIES: usize = 8;
 
 /// One source under one identity.
-pub(crate) struct Slot<'a> {
-    shelf: &'a Shelf,
+pub(crate) struct ManifestLookup<'a> {
+    cache: &'a DiskCache,
     source: &'a Path,
     key: Digest,
     /// What the source held when the key was made.
     contents: Digest,
 }
 
-async fn blob(shelf: &Shelf, digest: Option<&Digest>) -> Option<Vec<u8>> {
-    Some(shelf.read_blob(digest.filter(|digest| digest.is_well_formed())?).await.ok()??.1.into())
+async fn blob(cache: &DiskCache, digest: Option<&Digest>) -> Option<Vec<u8>> {
+    Some(cache.read_blob(digest.filter(|digest| digest.is_well_formed())?).await.ok()??.1.into())
 }
 
-async fn message<M: Message + Default>(shelf: &Shelf, digest: Option<&Digest>) -> Option<M> {
-    M::decode(&blob(shelf, digest).await?[..]).ok()
+async fn message<M: Message + Default>(cache: &DiskCache, digest: Option<&Digest>) -> Option<M> {
+    M::decode(&blob(cache, digest).await?[..]).ok()
 }
 
-impl<'a> Slot<'a> {
+impl<'a> ManifestLookup<'a> {
     /// `None` where there is no manifest to use.
     pub fn new(session: &'a Session<'a>, identity: &Digest, source: &'a Path) -> Option<Self> {
-        let shelf = session.shelf.as_ref().filter(|_| session.settings.manifest)?;
+        let cache = session.cache.as_ref().filter(|_| session.settings.manifest)?;
         let contents = facts::digest_of(source)?;
-        Some(Self { shelf, source, key: Digest::of_all([identity, &contents]), contents })
+        Some(Self { cache, source, key: Digest::of_all([identity, &contents]), contents })
     }
 
     async fn entries(&self) -> Vec<ManifestEntry> {
-        self.shelf.read_record::<Manifest>(Area::Manifests, &self.key).await.unwrap_or_default().entries
+        self.cache.read_record::<Manifest>(Area::Manifests, &self.key).await.unwrap_or_default().entries
     }
 
     async fn try_entry(&self, entry: &ManifestEntry) -> Option<Compiled> {
-        let facts: Facts = message(self.shelf, entry.facts.as_ref()).await?;
+        let facts: Facts = message(self.cache, entry.facts.as_ref()).await?;
         facts::hold(&facts, Path::new(".")).then_some(())?;
         let split_debug = match &entry.split_debug {
-            Some(digest) => Some(blob(self.shelf, Some(digest)).await?),
+            Some(digest) => Some(blob(self.cache, Some(digest)).await?),
             None => None,
         };
         Some(Compiled {
-            object: blob(self.shelf, entry.object.as_ref()).await?,
+            object: blob(self.cache, entry.object.as_ref()).await?,
             split_debug,
             depfiles: entry.depfiles.iter().map(|depfile| depfile.to_vec()).collect(),
             diagnostics: entry.diagnostics.to_vec(),
-            tally: Tally::of_hit(self.source, entry),
+            delta: StatsDelta::of_hit(self.source, entry),
             ..Compiled::default()
         })
     }
@@ -71,8 +71,8 @@ impl<'a> Slot<'a> {
             if (to.depfile.is_none() || entry.lists_system_headers == to.lists_system_headers)
                 && let Some(compiled) = self.try_entry(&entry).await
             {
-                let touch = async { crate::trace::note_hit(self.shelf, entry.report.as_ref()?).await };
-                futures::join!(touch, explain::note_hit(self.shelf, to, &entry));
+                let touch = async { crate::trace::note_hit(self.cache, entry.report.as_ref()?).await };
+                futures::join!(touch, explain::note_hit(self.cache, to, &entry));
                 return Some(compiled);
             }
         }
@@ -99,17 +99,17 @@ impl<'a> Slot<'a> {
     pub async fn keep(&self, identity: &Identity, to: &Destination, compiled: &Compiled, millis: u64) -> Option<()> {
         let facts = compiled.facts.as_ref()?;
         let entry = ManifestEntry {
-            facts: Some(self.shelf.keep_blob(facts.encode_to_vec().into()).await.ok()?),
-            identity: Some(self.shelf.keep_blob(identity.encode_to_vec().into()).await.ok()?),
+            facts: Some(self.cache.keep_blob(facts.encode_to_vec().into()).await.ok()?),
+            identity: Some(self.cache.keep_blob(identity.encode_to_vec().into()).await.ok()?),
             object: Some(Digest::of(&compiled.object)),
             split_debug: compiled.split_debug.as_deref().map(Digest::of),
             depfiles: compiled.depfiles.iter().map(|depfile| depfile.clone().into()).collect(),
             lists_system_headers: to.lists_system_headers,
             diagnostics: compiled.diagnostics.clone().into(),
             report: compiled.report.clone(),
-            ..compiled.tally.for_manifest(millis)
+            ..compiled.delta.for_manifest(millis)
         };
-        explain::note_miss(self.shelf, to, &entry, identity, compiled).await;
+        explain::note_miss(self.cache, to, &entry, identity, compiled).await;
         let read_this_source = facts
             .files
             .iter()
@@ -118,7 +118,7 @@ impl<'a> Slot<'a> {
             return None;
         }
         for output in [&compiled.object].into_iter().chain(&compiled.split_debug) {
-            self.shelf.keep_blob(output.clone().into()).await.ok()?;
+            self.cache.keep_blob(output.clone().into()).await.ok()?;
         }
         self.add(entry).await
     }
@@ -127,8 +127,8 @@ impl<'a> Slot<'a> {
         let is_other =
             |old: &ManifestEntry| (&old.facts, old.lists_system_headers) != (&entry.facts, entry.lists_system_headers);
         let older: Vec<ManifestEntry> =
-            self.entries().await.into_iter().filter(is_other).take(MOST_ENTRIES - 1).collect();
+            self.entries().await.into_iter().filter(is_other).take(MAX_ENTRIES - 1).collect();
         let manifest = Manifest { entries: [entry].into_iter().chain(older).collect() };
-        self.shelf.write_record(Area::Manifests, &self.key, &manifest).await.ok()
+        self.cache.write_record(Area::Manifests, &self.key, &manifest).await.ok()
     }
 }

@@ -6,10 +6,10 @@ use crate::assemble::result_of;
 use crate::codegen::{self, input};
 use crate::command_line::CommandLine;
 use crate::device_code;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use crate::unit::UnitCompile;
 use kfarm_ir::{Program, demangle, kernel_origin};
 use kfarm_proto::{DeviceOptions, Output, Toolchain};
@@ -47,41 +47,41 @@ pub fn run(settings: &Settings, request: &Request) -> u8 {
         };
         let hint = "it reduces failures of the NVPTX backend and of ptxas. For a frontend's, see clang's crash report";
         let case = cases.into_iter().min_by_key(|case| case.is_repaired);
-        request.reduce(session, &case.ok_or_else(|| Stop::refused("no kernel fails in the backend", hint))?).await
+        request.reduce(session, &case.ok_or_else(|| CompileError::refused("no kernel fails in the backend", hint))?).await
     })
 }
 
 impl Request {
-    async fn cases_of_ir(&self, session: &Session<'_>, request: &codegen::Request) -> Result<Vec<Case>, Stop> {
+    async fn cases_of_ir(&self, session: &Session<'_>, request: &codegen::Request) -> Result<Vec<Case>, CompileError> {
         let tools = request.machine.tools(session).await?;
         let module = input::load(session, &tools, &request.input).await?.printed;
-        let farm = &tools.farm(session)?;
+        let executor = &tools.executor(session)?;
         let work = async {
-            let options = request.options(session.settings, farm, &tools, &module).await?;
-            self.cases(farm, &tools.clang, &tools.ptxas, &options, &module).await
+            let options = request.options(session.settings, executor, &tools, &module).await?;
+            self.cases(executor, &tools.clang, &tools.ptxas, &options, &module).await
         };
-        session.on_farm(farm, work).await
+        session.on_farm(executor, work).await
     }
 
-    async fn cases_of_compile(&self, session: &Session<'_>, command: &Invocation) -> Result<Vec<Case>, Stop> {
+    async fn cases_of_compile(&self, session: &Session<'_>, command: &Invocation) -> Result<Vec<Case>, CompileError> {
         let listing = CommandLine::new(command.clone()).list(session).await?;
         let hint = "give it a command that compiles offload code, or a .ll or .bc file with --arch";
         let plan = listing.map(|listing| Plan::new(&listing.jobs)).transpose()?.flatten();
-        let plan = plan.ok_or_else(|| Stop::refused("the command compiles no offload code", hint))?;
-        let farm = &Farm::for_units(session, &plan.units)?;
+        let plan = plan.ok_or_else(|| CompileError::refused("the command compiles no offload code", hint))?;
+        let executor = &Executor::for_units(session, &plan.units)?;
         let work = async {
             let mut cases = Vec::new();
             for unit in &plan.units {
-                let compile = UnitCompile { unit, farm, session };
+                let compile = UnitCompile { unit, executor, session };
                 let modules = compile.device_modules().await?;
                 for (device, module) in unit.devices.iter().zip(modules) {
                     let Some(ptxas) = &device.ptxas else { continue };
                     cases.extend(
                         self.cases(
-                            farm,
+                            executor,
                             &unit.clang,
                             &ptxas.program,
-                            &device_code::options(session.settings, farm, unit, device).await?,
+                            &device_code::options(session.settings, executor, unit, device).await?,
                             &module,
                         )
                         .await?,
@@ -90,7 +90,7 @@ impl Request {
             }
             Ok(cases)
         };
-        session.on_farm(farm, work).await
+        session.on_farm(executor, work).await
     }
 
     fn is_wanted(&self, kernels: &[String]) -> bool {
@@ -103,22 +103,22 @@ impl Request {
 
     async fn cases(
         &self,
-        farm: &Farm<'_>,
+        executor: &Executor<'_>,
         clang: &Path,
         ptxas: &Path,
         options: &DeviceOptions,
         module: &str,
-    ) -> Result<Vec<Case>, Stop> {
-        let toolchain: Toolchain = farm.toolchain(clang, Some(ptxas)).await?;
-        let pieces = Program::parse(module).map_err(Stop::unreadable)?.isolate();
+    ) -> Result<Vec<Case>, CompileError> {
+        let toolchain: Toolchain = executor.toolchain(clang, Some(ptxas)).await?;
+        let pieces = Program::parse(module).map_err(CompileError::unreadable)?.isolate();
         let texts = pieces.iter().filter(|piece| self.is_wanted(&piece.kernels)).map(|piece| piece.text.as_str());
         let case = async |text: &str| {
-            let outcome = farm.compile_piece(&toolchain, options, text, Output::FailingIr).await??;
+            let outcome = executor.compile_piece(&toolchain, options, text, Output::FailingIr).await??;
             let result = result_of(Some(&outcome))?;
-            let text = String::from_utf8_lossy(&farm.store().blob(result.output.as_ref()).await?)
+            let text = String::from_utf8_lossy(&executor.store().blob(result.output.as_ref()).await?)
                 .replace("@__kfarm_", "@symbol_");
             let (options, is_repaired) = (options.clone(), !result.repairs.is_empty());
-            Ok::<_, Stop>((!text.is_empty()).then(|| Case {
+            Ok::<_, CompileError>((!text.is_empty()).then(|| Case {
                 text,
                 is_repaired,
                 options,

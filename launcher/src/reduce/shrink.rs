@@ -3,7 +3,7 @@
 use super::{Case, Request};
 use crate::outputs::{self, show};
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_proto::DeviceOptions;
 use kfarm_toolchain::complaint;
 use std::os::unix::fs::PermissionsExt;
@@ -21,16 +21,16 @@ exit $kept
 "#;
 
 impl Request {
-    pub(super) async fn reduce(&self, session: &Session<'_>, case: &Case) -> Result<u8, Stop> {
+    pub(super) async fn reduce(&self, session: &Session<'_>, case: &Case) -> Result<u8, CompileError> {
         let folder = session.folder()?;
         let bench = Bench { session, case, folder: folder.path() };
         let write = |name: &str, text: &str| {
-            std::fs::write(folder.path().join(name), text).map_err(Stop::environment("write a temporary file"))
+            std::fs::write(folder.path().join(name), text).map_err(CompileError::environment("write a temporary file"))
         };
         write("input.ll", &case.text)?;
         write("test", TEST)?;
         std::fs::set_permissions(folder.path().join("test"), std::fs::Permissions::from_mode(0o700))
-            .map_err(Stop::environment("write a temporary file"))?;
+            .map_err(CompileError::environment("write a temporary file"))?;
         let (reproducer, complaint) = bench.reproducer().await?;
         let [first, second] = complaint::signature(&complaint);
 
@@ -44,11 +44,11 @@ impl Request {
             .or(finished.status.success().then(|| case.text.clone()));
         let said = || format!("llvm-reduce failed: {}", complaint::first(&String::from_utf8_lossy(&finished.stderr)));
         let reduced =
-            reduced.ok_or_else(|| Stop::refused(said(), "check that the temporary folder may hold programs"))?;
+            reduced.ok_or_else(|| CompileError::refused(said(), "check that the temporary folder may hold programs"))?;
         write("input.ll", &reduced)?;
         let said = bench.failure(&reproducer).await?.filter(|said| said.contains(&first) && said.contains(&second));
         let said =
-            said.ok_or_else(|| Stop::refused("the reduced file no longer fails", "the failure may not be repeatable"))?;
+            said.ok_or_else(|| CompileError::refused("the reduced file no longer fails", "the failure may not be repeatable"))?;
 
         let name = self.output.file_name().unwrap_or_default().to_string_lossy();
         let name = shlex::try_quote(&name).unwrap_or_default().replace(char::is_control, "?");
@@ -64,7 +64,7 @@ impl Request {
             .filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"))
             .collect();
         let unwritable = |error| {
-            Stop::refused(format!("cannot write {}: {error}", self.output.display()), "name another file with -o")
+            CompileError::refused(format!("cannot write {}: {error}", self.output.display()), "name another file with -o")
         };
         outputs::write(&self.output, (header.clone() + &body).as_bytes()).map_err(unwritable)?;
         show(format!(
@@ -86,10 +86,10 @@ struct Bench<'a> {
 
 impl Bench<'_> {
     /// With the case's own LLVM and ptxas first on `PATH`.
-    fn command(&self, program: &str) -> Result<Command, Stop> {
+    fn command(&self, program: &str) -> Result<Command, CompileError> {
         let llvm = self.case.clang.canonicalize().unwrap_or_else(|_| self.case.clang.clone()).with_file_name("");
         if let Some(missing) = ["llc", "opt", "llvm-reduce"].iter().find(|tool| !llvm.join(tool).is_file()) {
-            return Err(Stop::refused(
+            return Err(CompileError::refused(
                 format!("there is no {missing} in {}", llvm.display()),
                 "install the LLVM tools of this clang (Debian: llvm-19)",
             ));
@@ -100,20 +100,20 @@ impl Bench<'_> {
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths([llvm, link].into_iter().chain(std::env::split_paths(&inherited)));
         let mut command = Command::new(program);
-        command.current_dir(self.folder).env("PATH", path.map_err(Stop::environment("set PATH"))?);
+        command.current_dir(self.folder).env("PATH", path.map_err(CompileError::environment("set PATH"))?);
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1").env("INPUT", "input.ll");
         Ok(command)
     }
 
     /// What the command prints, if it fails.
-    async fn failure(&self, reproducer: &str) -> Result<Option<String>, Stop> {
+    async fn failure(&self, reproducer: &str) -> Result<Option<String>, CompileError> {
         let finished = self.session.capture("the reproducer", self.command("sh")?.args(["-c", reproducer])).await?;
         Ok((!finished.status.success()).then(|| String::from_utf8_lossy(&finished.stderr).into_owned()))
     }
 
     /// The shortest command of stock tools that fails, and what it prints. The flags have passed an agent's check, so
     /// they hold nothing that a shell would read.
-    async fn reproducer(&self) -> Result<(String, String), Stop> {
+    async fn reproducer(&self) -> Result<(String, String), CompileError> {
         let DeviceOptions { flags, ptxas_flags, .. } = &self.case.options;
         let values = |flag: &str| {
             flags.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str()).collect::<Vec<_>>().join(",")
@@ -130,13 +130,13 @@ impl Bench<'_> {
                 return Ok((command, said));
             }
         }
-        Err(Stop::refused(
+        Err(CompileError::refused(
             "clang fails on the kernel, but llc, ptxas and opt do not",
             "report the source and the command instead",
         ))
     }
 
-    async fn version(&self, tool: &str) -> Result<String, Stop> {
+    async fn version(&self, tool: &str) -> Result<String, CompileError> {
         let finished = self.session.capture(tool, self.command(tool)?.arg("--version")).await?;
         let text = String::from_utf8_lossy(&finished.stdout);
         Ok(text

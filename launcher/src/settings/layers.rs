@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const FILE: &str = "kfarm.toml";
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -130,7 +130,7 @@ impl Layers {
         let unreadable = |error: &dyn fmt::Display| {
             SettingsError::Unreadable(path.to_owned(), error.to_string().trim_end().to_owned())
         };
-        if path.metadata().is_ok_and(|file| !file.is_file() || file.len() > LARGEST_FILE) {
+        if path.metadata().is_ok_and(|file| !file.is_file() || file.len() > MAX_FILE_BYTES) {
             return Err(unreadable(&"it is no regular file, or is larger than 1 MiB"));
         }
         let text = std::fs::read_to_string(path).map_err(|error| unreadable(&error))?;

@@ -6,7 +6,7 @@ mod variables;
 pub use layers::{Layers, SettingsError, nearest};
 pub use variables::*;
 
-use kfarm_cache::Shelf;
+use kfarm_cache::DiskCache;
 use kfarm_telemetry::History;
 use kfarm_toolchain::{Limits, Slots};
 use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
@@ -16,9 +16,9 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-const MOST_SLOTS: usize = 4096;
-const LEAST_SIZE: u64 = 1 << 20;
-const MOST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_SLOTS: usize = 4096;
+const MIN_SIZE: u64 = 1 << 20;
+const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
 #[derive(Debug)]
 pub struct Settings {
@@ -63,7 +63,7 @@ pub fn parse_time(text: &str) -> Option<Duration> {
         .map(Duration::from_secs)
         .or_else(|_| humantime::parse_duration(text))
         .ok()
-        .filter(|time| *time <= MOST_TIME)
+        .filter(|time| *time <= MAX_TIME)
 }
 
 /// Units are binary, so `8G` is 8 GiB.
@@ -98,7 +98,7 @@ impl Layers {
 
     fn size(&self, variable: &Variable) -> Result<u64, SettingsError> {
         self.parse(variable, "a size of at least 1MiB, such as 8GiB", |text| {
-            parse_size(text).filter(|&bytes| bytes >= LEAST_SIZE)
+            parse_size(text).filter(|&bytes| bytes >= MIN_SIZE)
         })
     }
 
@@ -126,7 +126,7 @@ impl Settings {
         let slots = match layers.get(&SLOTS) {
             None => Slots::default_count(),
             Some(_) => layers.parse(&SLOTS, "a number from 1 to 4096", |text| {
-                text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MOST_SLOTS)
+                text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= MAX_SLOTS)
             })?,
         };
         let time = layers.parse(&TIME_LIMIT, "a time above zero and up to a year, such as 90s or 2h", |text| {
@@ -145,7 +145,7 @@ impl Settings {
             repair: layers.switch(&REPAIR)?,
             verbose: layers.switch(&VERBOSE)?,
             history_size: layers.parse(&HISTORY_SIZE, "0, or a size of at least 1MiB", |text| {
-                parse_size(text).filter(|&bytes| bytes == 0 || bytes >= LEAST_SIZE)
+                parse_size(text).filter(|&bytes| bytes == 0 || bytes >= MIN_SIZE)
             })?,
             logs_json: layers.parse(&LOG_FORMAT, "text or json", |text| {
                 ["text", "json"].contains(&text).then_some(text == "json")
@@ -168,8 +168,8 @@ impl Settings {
         }
     }
 
-    pub fn shelf(&self) -> Option<Shelf> {
-        self.dir.as_deref().map(if self.read_only { Shelf::read_only } else { Shelf::in_folder })
+    pub fn cache(&self) -> Option<DiskCache> {
+        self.dir.as_deref().map(if self.read_only { DiskCache::read_only } else { DiskCache::in_folder })
     }
 
     pub(crate) fn writes_outputs(&self) -> bool {

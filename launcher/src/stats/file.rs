@@ -1,6 +1,6 @@
 //! The statistics file. Launchers take turns with it. Where the file system has no locks, a count can be lost.
 
-use super::{Stats, Tally};
+use super::{Stats, StatsDelta};
 use crate::outputs;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -46,8 +46,8 @@ pub fn reset(dir: &Path) -> io::Result<()> {
     update(dir, |stats| *stats = Stats::default())
 }
 
-pub(crate) fn add(dir: &Path, tally: &Tally) -> io::Result<()> {
-    update(dir, |stats| stats.add(&tally.stats))
+pub(crate) fn add(dir: &Path, delta: &StatsDelta) -> io::Result<()> {
+    update(dir, |stats| stats.add(&delta.stats))
 }
 
 fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {

@@ -1,16 +1,16 @@
 //! The counters behind `kfarm stats`, kept as JSON beside the cache.
 
 mod file;
-mod tally;
+mod delta;
 
 pub use file::{load, reset};
-pub(crate) use {file::add, tally::Tally, tally::source_of};
+pub(crate) use {file::add, delta::StatsDelta, delta::source_of};
 
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 
-const MOST_RECENT: usize = 10;
+const MAX_RECENT: usize = 10;
 
 /// The field names are those of `kfarm stats --json` and of the stored file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ pub struct Incident {
 }
 
 impl Stats {
-    pub(crate) fn add_takeover(&mut self, reason: &crate::stop::Fallback) {
+    pub(crate) fn add_takeover(&mut self, reason: &crate::error::Fallback) {
         *self.takeovers.entry(reason.code.to_owned()).or_default() += 1;
         self.recent.push(Incident {
             subject: "the farm".to_owned(),
@@ -113,7 +113,7 @@ impl Stats {
         }
         self.recent.retain(|incident| !more.recent.contains(incident));
         self.recent.extend(more.recent.iter().cloned());
-        self.recent.drain(..self.recent.len().saturating_sub(MOST_RECENT));
+        self.recent.drain(..self.recent.len().saturating_sub(MAX_RECENT));
     }
 }
 

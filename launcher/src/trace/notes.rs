@@ -1,13 +1,13 @@
 //! What the stages of a compile add to its trace.
 
-use kfarm_cache::{Area, Shelf};
+use kfarm_cache::{Area, DiskCache};
 use kfarm_proto::{Digest, KernelReport, ModuleResult, ObjectReport, Origin};
 use kfarm_telemetry::names::*;
 use kfarm_toolchain::diagnostics;
 use std::collections::HashSet;
 
-const LONGEST_TEXT: usize = 16 << 10;
-const MOST_REASONS: usize = 40;
+const MAX_TEXT_BYTES: usize = 16 << 10;
+const MAX_REASONS: usize = 40;
 
 /// Runs `work` in a span with one attribute.
 pub(crate) fn about<F: Future>(
@@ -23,7 +23,7 @@ pub(crate) fn about<F: Future>(
 
 pub(crate) fn note_diagnostics(printed: &[u8]) {
     kfarm_telemetry::annotate_root(|root| {
-        let room = LONGEST_TEXT.saturating_sub(root.text(DIAGNOSTICS).len()).min(printed.len());
+        let room = MAX_TEXT_BYTES.saturating_sub(root.text(DIAGNOSTICS).len()).min(printed.len());
         if room > 0 {
             let plain = diagnostics::without_colour(&printed[..room]);
             root.texts.entry(DIAGNOSTICS.to_owned()).or_default().push_str(&String::from_utf8_lossy(&plain));
@@ -34,7 +34,7 @@ pub(crate) fn note_diagnostics(printed: &[u8]) {
 /// The last reason sums the work up.
 pub(crate) fn note_miss(reasons: &[String]) {
     kfarm_telemetry::annotate_root(|root| {
-        let (first, rest) = reasons.split_at(reasons.len().min(MOST_REASONS));
+        let (first, rest) = reasons.split_at(reasons.len().min(MAX_REASONS));
         root.set(MISS_REASONS, first.iter().chain(rest.last()).cloned().collect::<Vec<_>>().join("\n"));
     });
 }
@@ -71,10 +71,10 @@ pub(crate) fn note_kernels(kernels: &[KernelReport], modules: &[ModuleResult]) {
 }
 
 /// Counts as a use of the object's report. Only in a traced build is it worth a hit's time to list its kernels.
-pub(crate) async fn note_hit(shelf: &Shelf, report: &Digest) -> Option<()> {
+pub(crate) async fn note_hit(cache: &DiskCache, report: &Digest) -> Option<()> {
     if std::env::var_os(kfarm_telemetry::TRACEPARENT).is_none() {
-        return shelf.touch_record(Area::Objects, report).await.ok().map(drop);
+        return cache.touch_record(Area::Objects, report).await.ok().map(drop);
     }
-    add_kernels(&shelf.read_record::<ObjectReport>(Area::Objects, report).await?.kernels, |_| false);
+    add_kernels(&cache.read_record::<ObjectReport>(Area::Objects, report).await?.kernels, |_| false);
     Some(())
 }

@@ -4,7 +4,7 @@ use super::report::{Check, Report};
 use crate::link::guard::describe;
 use crate::merge;
 use crate::session::Session;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use kfarm_image::{Image, LinkedProgram};
 use kfarm_toolchain::Unit;
 use std::io::Cursor;
@@ -29,9 +29,9 @@ fn check(program: &LinkedProgram, unlinked: &[&str]) -> Result<Vec<Check>, kfarm
     Ok(checks)
 }
 
-pub(super) fn check_file(path: &Path) -> Result<Report, Stop> {
+pub(super) fn check_file(path: &Path) -> Result<Report, CompileError> {
     let hint = "give it a linked program or library with offload code, or a compiler's command";
-    let refused = |cause: &dyn std::fmt::Display| Stop::refused(format!("{}: {cause}", path.display()), hint);
+    let refused = |cause: &dyn std::fmt::Display| CompileError::refused(format!("{}: {cause}", path.display()), hint);
     if !path.metadata().map_err(|error| refused(&error))?.is_file() {
         return Err(refused(&"it is not a regular file"));
     }
@@ -45,8 +45,8 @@ pub(super) fn check_file(path: &Path) -> Result<Report, Stop> {
 
 /// nvlink links each architecture's images partially. Before CUDA 13 it refuses those that need other objects, and then
 /// their own symbol tables are checked.
-pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u8]) -> Result<Vec<Check>, Stop> {
-    let mut program = LinkedProgram::read(Cursor::new(object)).map_err(Stop::unreadable)?;
+pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u8]) -> Result<Vec<Check>, CompileError> {
+    let mut program = LinkedProgram::read(Cursor::new(object)).map_err(CompileError::unreadable)?;
     let mut linked = Vec::new();
     for device in &unit.devices {
         let Some(nvlink) = merge::nvlink(device) else { continue };
@@ -60,5 +60,5 @@ pub(super) async fn check_object(session: &Session<'_>, unit: &Unit, object: &[u
     }
     let mut unlinked: Vec<&str> = program.images.iter().map(Image::architecture).collect();
     unlinked.retain(|architecture| !linked.contains(architecture));
-    check(&program, &unlinked).map_err(Stop::unreadable)
+    check(&program, &unlinked).map_err(CompileError::unreadable)
 }

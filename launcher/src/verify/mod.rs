@@ -7,10 +7,10 @@ mod report;
 
 use crate::assemble::{restorer, result_of};
 use crate::command_line::CommandLine;
-use crate::farm::Farm;
+use crate::executor::Executor;
 use crate::session::Session;
 use crate::settings::Settings;
-use crate::stop::Stop;
+use crate::error::CompileError;
 use crate::unit::UnitCompile;
 use compare::{Outputs, compare};
 use kfarm_proto::{ModuleRequest, Output};
@@ -18,7 +18,7 @@ use kfarm_toolchain::{Invocation, Listing, Plan, Unit};
 use report::{Check, Report};
 
 /// Runs the driver's jobs, with their outputs in the scratch folder.
-async fn stock(session: &Session<'_>, listing: &Listing, unit: &Unit) -> Result<Outputs, Stop> {
+async fn stock(session: &Session<'_>, listing: &Listing, unit: &Unit) -> Result<Outputs, CompileError> {
     let folder = session.folder()?;
     let (mut ptx, object) = (Vec::new(), folder.path().join("stock.o"));
     for job in listing.jobs.iter().filter(|job| !job.is_named("clang-linker-wrapper")) {
@@ -34,49 +34,49 @@ async fn stock(session: &Session<'_>, listing: &Listing, unit: &Unit) -> Result<
             session.capture("the stock compiler", job.command().env("LLVM_DISABLE_SYMBOLIZATION", "1")).await?;
         if !finished.status.success() {
             let said = kfarm_toolchain::complaint::first(&String::from_utf8_lossy(&finished.stderr));
-            return Err(Stop::refused(format!("the stock compiler fails: {said}"), "there is nothing to compare with"));
+            return Err(CompileError::refused(format!("the stock compiler fails: {said}"), "there is nothing to compare with"));
         }
         if let Some((cpu, file)) = job.value_of("-target-cpu").zip(job.value_of("-o")).filter(|_| job.has("-S")) {
             ptx.push((
                 cpu.display().to_string(),
-                std::fs::read_to_string(file).map_err(Stop::environment("read stock's PTX"))?,
+                std::fs::read_to_string(file).map_err(CompileError::environment("read stock's PTX"))?,
             ));
         }
     }
-    Outputs::of(&std::fs::read(object).map_err(Stop::environment("read stock's object"))?, &ptx)
-        .map_err(Stop::unreadable)
+    Outputs::of(&std::fs::read(object).map_err(CompileError::environment("read stock's object"))?, &ptx)
+        .map_err(CompileError::unreadable)
 }
 
 /// With the checks of the object as the linker sees it.
-async fn ours(compile: &UnitCompile<'_>) -> Result<(Outputs, Vec<Check>), Stop> {
-    let (object, store) = (compile.compile().await?.object, compile.farm.store());
+async fn ours(compile: &UnitCompile<'_>) -> Result<(Outputs, Vec<Check>), CompileError> {
+    let (object, store) = (compile.compile().await?.object, compile.executor.store());
     let mut ptx = Vec::new();
     for (device, module) in
         compile.unit.devices.iter().zip(compile.device_modules().await?).filter(|(device, _)| device.ptxas.is_some())
     {
         let request = compile.request(device, &store.put_blob(module.into()).await?, 0).await?;
         for piece in
-            compile.farm.compile_module(&ModuleRequest { output: Output::Ptx.into(), ..request }).await??.pieces
+            compile.executor.compile_module(&ModuleRequest { output: Output::Ptx.into(), ..request }).await??.pieces
         {
             let text = store.blob(result_of(piece.outcome.as_ref())?.output.as_ref()).await?;
             ptx.push((device.architecture().to_owned(), restorer(&piece)(&String::from_utf8_lossy(&text))));
         }
     }
     let linked = linked::check_object(compile.session, compile.unit, &object).await?;
-    Ok((Outputs::of(&object, &ptx).map_err(Stop::unreadable)?, linked))
+    Ok((Outputs::of(&object, &ptx).map_err(CompileError::unreadable)?, linked))
 }
 
-async fn check_command(session: &Session<'_>, command: Invocation) -> Result<Report, Stop> {
+async fn check_command(session: &Session<'_>, command: Invocation) -> Result<Report, CompileError> {
     let hint = "give it a linked program, or a command that compiles one source with offload code and without LTO";
-    let refused = || Stop::refused("there is nothing to compare in this command", hint);
+    let refused = || CompileError::refused("there is nothing to compare in this command", hint);
     let listing = CommandLine::new(command).list(session).await?.ok_or_else(refused)?;
     let plan = Plan::new(&listing.jobs)?.ok_or_else(refused)?;
     let is_machine_code = |unit: &&Unit| !unit.emits_bitcode && unit.devices.iter().all(|device| !device.emits_bitcode);
     let unit = plan.units.first().filter(is_machine_code).filter(|_| plan.units.len() == 1).ok_or_else(refused)?;
-    let farm = &Farm::for_units(session, &plan.units)?;
-    let compile = UnitCompile { unit, farm, session };
+    let executor = &Executor::for_units(session, &plan.units)?;
+    let compile = UnitCompile { unit, executor, session };
     let (theirs, (ours, linked)) =
-        futures::try_join!(stock(session, &listing, unit), session.on_farm(farm, ours(&compile)))?;
+        futures::try_join!(stock(session, &listing, unit), session.on_farm(executor, ours(&compile)))?;
     let mut report = compare(&theirs, &ours);
     report.0.extend(linked);
     Ok(report)

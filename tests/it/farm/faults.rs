@@ -4,7 +4,7 @@ use super::relay::Relay;
 use super::servers::{self, Process, free_port};
 use super::site::{COMPILE, Site};
 use crate::sandbox::wait_until;
-use kfarm_coordinator::queue::MOST_TRIES;
+use kfarm_coordinator::queue::MAX_TRIES;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -197,7 +197,7 @@ fn a_job_that_kills_its_agents_is_given_up() {
     let site = Site::new();
     site.write("more", "[ -z \"$AGENT\" ] || kill -KILL $PPID");
     let _coordinator = site.coordinator("");
-    let mut agents: Vec<_> = (0..MOST_TRIES + 1).map(|_| site.agent("victim")).collect();
+    let mut agents: Vec<_> = (0..MAX_TRIES + 1).map(|_| site.agent("victim")).collect();
     let ran = site.try_run(&format!(
         "{}KFARM_STRICT=0 KFARM_SPLIT=0 {COMPILE}; KFARM_URL= KFARM_SPLIT=0 {COMPILE} -o whole.o",
         site.as_client()

@@ -3,13 +3,13 @@
 use super::servers;
 use super::site::{COMPILE, Site};
 use crate::sandbox::{Sandbox, wait_until};
-use kfarm_cache::{Directory, Medium, S3, Shelf, Store};
+use kfarm_cache::{Directory, StorageBackend, S3, DiskCache, Store};
 use kfarm_proto::{ActionResult, Digest};
 use std::time::Duration;
 
-async fn contract<M: Medium + 'static>(open: impl Fn() -> M) {
-    let (medium, shelf) = (open(), Shelf::new(open()));
-    let store = Store::shared(shelf.clone());
+async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
+    let (backend, cache) = (open(), DiskCache::new(open()));
+    let store = Store::shared(cache.clone());
     let mut blobs = Vec::new();
     for name in ["old", "used", "new"] {
         blobs.push(store.put_blob(name.into()).await.unwrap());
@@ -17,8 +17,8 @@ async fn contract<M: Medium + 'static>(open: impl Fn() -> M) {
         tokio::time::sleep(Duration::from_millis(1100)).await;
     }
     assert_eq!(store.blob(Some(&blobs[1])).await.unwrap(), "used");
-    assert_eq!(shelf.evict(3 * 4096).await.unwrap(), 3 * 4096);
-    assert_eq!(shelf.evict(2 * 4096).await.unwrap(), 4096);
+    assert_eq!(cache.evict(3 * 4096).await.unwrap(), 3 * 4096);
+    assert_eq!(cache.evict(2 * 4096).await.unwrap(), 4096);
     assert_eq!(futures::future::join_all(blobs.iter().map(|blob| store.has_blob(blob))).await, [false, true, false]);
 
     let (action, result) =
@@ -27,11 +27,11 @@ async fn contract<M: Medium + 'static>(open: impl Fn() -> M) {
     store.publish(&action, &result(&blobs[1])).await.unwrap();
     assert_eq!(store.result(&action).await, Some(result(&blobs[1])));
 
-    let stored = medium.list("v1/blobs").await.unwrap().remove(0).name;
-    medium.write(&stored, "damaged".into()).await.unwrap();
+    let stored = backend.list("v1/blobs").await.unwrap().remove(0).name;
+    backend.write(&stored, "damaged".into()).await.unwrap();
     assert!(store.blob(Some(&blobs[1])).await.is_err());
-    assert_eq!((medium.read(&stored).await.unwrap(), store.result(&action).await), (None, None));
-    medium.remove(&stored).await.unwrap();
+    assert_eq!((backend.read(&stored).await.unwrap(), store.result(&action).await), (None, None));
+    backend.remove(&stored).await.unwrap();
 }
 
 #[tokio::test]

@@ -1,0 +1,144 @@
+//! Reads a `compile_commands.json`, one entry at a time.
+
+use crate::Error;
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde_json::Value;
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+const MAX_ENTRY_BYTES: usize = 4 << 20;
+const OPERATORS: [&str; 7] = ["&&", "||", ";", "|", "<", ">", ">>"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// Absolute.
+    pub directory: PathBuf,
+    pub file: String,
+    /// The compiler first.
+    pub arguments: Vec<String>,
+}
+
+/// The database that the user means, as an absolute path.
+pub(crate) fn locate(path: &Path) -> Result<PathBuf, Error> {
+    let file = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
+    if !file.exists() {
+        let hint = "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or record a build with `bear -- make`";
+        return Err(Error::refused(format!("there is no {}", file.display()), hint));
+    }
+    std::path::absolute(&file).map_err(Error::at(file))
+}
+
+fn words(entry: &Value) -> Result<Vec<String>, String> {
+    match (&entry["arguments"], &entry["command"]) {
+        (Value::Array(words), _) => {
+            let words: Option<_> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
+            words.ok_or_else(|| "`arguments` holds something that is no string".to_owned())
+        }
+        (Value::Null, Value::String(command)) => {
+            // CMake leaves in the doubled dollars that are meant for make or ninja.
+            let words = shlex::split(&command.replace(r"\$$", r"\$")).ok_or("`command` ends inside a quotation")?;
+            match words.iter().find(|word| OPERATORS.contains(&word.as_str())) {
+                Some(operator) => Err(format!("`command` needs a shell for its `{operator}`")),
+                None => Ok(words),
+            }
+        }
+        _ => Err("it has neither a list `arguments` nor a string `command`".to_owned()),
+    }
+}
+
+/// `home` is the database's own folder.
+fn entry(value: &Value, home: &Path) -> Result<Entry, String> {
+    value.as_object().ok_or("it is no object")?;
+    let text = |key: &str| value[key].as_str().filter(|text| !text.is_empty()).ok_or(format!("it has no `{key}`"));
+    let (directory, file, arguments) = (home.join(text("directory")?), text("file")?.to_owned(), words(value)?);
+    match arguments.first() {
+        None => Err("its command is empty".to_owned()),
+        _ if arguments.iter().any(|word| word.contains('\0')) => Err("its command holds a zero byte".to_owned()),
+        _ => Ok(Entry { directory: directory.components().collect(), file, arguments }),
+    }
+}
+
+/// Fails once `left` bytes are read.
+struct Limited<'a, R> {
+    inner: R,
+    left: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Limited<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        let left = self.left.get().checked_sub(count);
+        self.left.set(left.ok_or_else(|| io::Error::other(format!("an entry may have {} MiB", MAX_ENTRY_BYTES >> 20)))?);
+        Ok(count)
+    }
+}
+
+struct Each<F>(F);
+
+impl<'de, F: FnMut(Value) -> io::Result<()>> Visitor<'de> for Each<F> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("a list of compile commands")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
+        while let Some(value) = list.next_element()? {
+            self.0(value).map_err(de::Error::custom)?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives `take` each entry with its index, from 0, or what is wrong with it.
+pub fn read(path: &Path, mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>) -> Result<(), Error> {
+    const MARK: &[u8] = "\u{feff}".as_bytes();
+    let (left, mut index) = (&Cell::new(MAX_ENTRY_BYTES), 0);
+    let mut file = BufReader::new(Limited { inner: File::open(path).map_err(Error::at(path))?, left });
+    match file.fill_buf().map_err(Error::at(path))? {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            return Err(Error::refused(format!("{} is in UTF-16", path.display()), "save it as UTF-8"));
+        }
+        start if start.starts_with(MARK) => file.consume(MARK.len()),
+        _ => {}
+    }
+    let mut json = serde_json::Deserializer::from_reader(file);
+    let each = Each(|value: Value| {
+        left.set(MAX_ENTRY_BYTES);
+        take(index, entry(&value, &path.with_file_name("")))?;
+        index += 1;
+        Ok(())
+    });
+    json.deserialize_seq(each).and_then(|()| json.end()).map_err(|error| {
+        let cause = format!("cannot read {} at entry {index}: {error}", path.display());
+        Error::refused(cause, "have the build system write it again")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn both_forms_give_the_same_words(words in prop::collection::vec("[a '\"\\\\é#=-]{0,6}", 1..6), marked: bool) {
+            let command = shlex::try_join(words.iter().map(String::as_str)).unwrap();
+            let list = json!([
+                { "directory": "sub", "file": "a.c", "arguments": words },
+                { "directory": "./sub/", "file": "a.c", "command": command },
+            ]);
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, format!("{}{list:#}", if marked { "\u{feff}" } else { "" }).replace('\n', "\r\n")).unwrap();
+            let mut found = Vec::new();
+            read(file.path(), |_, entry| { found.push(entry.unwrap()); Ok(()) }).unwrap();
+            let expected = Entry { directory: file.path().with_file_name("sub"), file: "a.c".into(), arguments: words };
+            prop_assert_eq!(found, [expected.clone(), expected]);
+        }
+    }
+}

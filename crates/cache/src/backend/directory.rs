@@ -1,0 +1,91 @@
+//! Entries as files, with the last use as the modification time.
+//!
+//! A file appears by rename. It is not synced: one that a power cut tears fails its check, which makes it a miss.
+
+use super::{Entry, StorageBackend};
+use crate::blocking::blocking;
+use bytes::Bytes;
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub struct Directory(pub PathBuf);
+
+/// On NFS, a file that another node has just removed is stale and not missing.
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    let is_gone = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle);
+    result.map(Some).or_else(|error| if is_gone(&error) { Ok(None) } else { Err(error) })
+}
+
+fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
+    // Only "now" may be set by users other than the owner, and it is by the file server's clock.
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    // A read-only cache can still be read.
+    if_present(
+        File::open(path).inspect(|file| _ = futimens(file, &Timestamps { last_access: now, last_modification: now })),
+    )
+}
+
+fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+    // The umask decides who else can read it.
+    let create = || tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
+    let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
+    file.as_file_mut().write_all(contents)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Finds the temporary files of writers that were killed too, so that they are evicted in their turn.
+fn walk(root: &Path, folder: &str, entries: &mut Vec<Entry>) -> io::Result<()> {
+    for child in if_present(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
+        let child = child?;
+        let name = format!("{folder}/{}", child.file_name().display());
+        match if_present(child.metadata())? {
+            Some(found) if found.is_dir() => walk(root, &name, entries)?,
+            Some(found) => entries.push(Entry { name, size: found.len(), last_used: found.modified()? }),
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+#[async_trait::async_trait]
+impl StorageBackend for Directory {
+    async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
+        let path = self.0.join(name);
+        blocking(move || {
+            let Some(mut file) = open_and_touch(&path)? else { return Ok(None) };
+            let mut contents = Vec::new();
+            Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
+        })
+        .await?
+    }
+
+    async fn write(&self, name: &str, contents: Bytes) -> io::Result<()> {
+        let path = self.0.join(name);
+        blocking(move || write(&path, &contents)).await?
+    }
+
+    async fn touch(&self, name: &str) -> io::Result<bool> {
+        let path = self.0.join(name);
+        blocking(move || Ok(open_and_touch(&path)?.is_some())).await?
+    }
+
+    async fn remove(&self, name: &str) -> io::Result<()> {
+        let path = self.0.join(name);
+        blocking(move || if_present(fs::remove_file(path)).map(drop)).await?
+    }
+
+    async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
+        let (root, folder) = (self.0.clone(), folder.to_owned());
+        blocking(move || {
+            let mut entries = Vec::new();
+            walk(&root, &folder, &mut entries).map(|()| entries)
+        })
+        .await?
+    }
+}

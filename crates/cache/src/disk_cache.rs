@@ -1,0 +1,139 @@
+//! Checked blobs and records on a backend: `v1/<area>/<first two digits>/<digest>`.
+
+use crate::eviction::Usage;
+use crate::backend::{Directory, StorageBackend, ReadOnly};
+use crate::packed::Packed;
+use bytes::Bytes;
+use kfarm_proto::Digest;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The version of the layout and of the entries' encoding. Each version has its own folder.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Area {
+    /// One zstd frame each, named by the digest of what it holds.
+    Blobs,
+    /// `ActionResult` records, named by the action's digest.
+    Results,
+    /// `Digest` records of large tools, named by the digest of their path and times.
+    Tools,
+    /// `ObjectReport` records, named by the digest of the object's images.
+    Objects,
+    /// A launcher's `Manifest` records.
+    Manifests,
+    /// A farm's `KnownFrontends` records.
+    Frontends,
+    /// `DriverMemo` records.
+    Drivers,
+    /// `LastCompile` records.
+    Compiles,
+    /// `LastTable` records.
+    Tables,
+}
+
+fn name(area: Area, key: &Digest) -> String {
+    let area = match area {
+        Area::Blobs => "blobs",
+        Area::Results => "results",
+        Area::Tools => "tools",
+        Area::Objects => "objects",
+        Area::Manifests => "manifests",
+        Area::Frontends => "frontends",
+        Area::Drivers => "drivers",
+        Area::Compiles => "compiles",
+        Area::Tables => "tables",
+    };
+    let key = key.to_string();
+    format!("v{FORMAT}/{area}/{}/{key}", &key[..2])
+}
+
+/// Covers the key too, so that a sound record under the wrong name is a miss.
+fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(key.to_string().as_bytes()).update(b"\n").update(body).finalize()
+}
+
+/// Clones share their backend.
+#[derive(Clone)]
+pub struct DiskCache {
+    pub(crate) backend: Arc<dyn StorageBackend>,
+    pub(crate) usage: Arc<Usage>,
+}
+
+impl DiskCache {
+    pub fn new(backend: impl StorageBackend + 'static) -> Self {
+        Self { backend: Arc::new(backend), usage: Arc::default() }
+    }
+
+    pub fn in_folder(folder: &Path) -> Self {
+        Self::new(Directory(folder.to_owned()))
+    }
+
+    /// It reads the folder, and leaves even its times as they are.
+    pub fn read_only(folder: &Path) -> Self {
+        Self::new(ReadOnly(Directory(folder.to_owned())))
+    }
+
+    /// Fails as a write would.
+    pub async fn check_writable(&self) -> io::Result<()> {
+        let name = format!("v{FORMAT}/probe");
+        self.backend.write(&name, Bytes::from_static(&[0; 4096])).await?;
+        self.backend.remove(&name).await
+    }
+
+    async fn write(&self, name: String, contents: Bytes) -> io::Result<()> {
+        let size = contents.len() as u64;
+        let written = self.backend.write(&name, contents).await;
+        self.usage.note_write(size, &written);
+        written
+    }
+
+    /// The blob both ways. One that is damaged is removed, so that it is uploaded or compiled again.
+    pub async fn read_blob(&self, digest: &Digest) -> io::Result<Option<(Packed, Bytes)>> {
+        let name = name(Area::Blobs, digest);
+        let Some(frame) = self.backend.read(&name).await? else { return Ok(None) };
+        let packed = Packed { digest: digest.clone(), frame };
+        let contents = packed.unpack().await;
+        if contents.is_none() {
+            tracing::warn!("removing the damaged blob {}", digest.short());
+            self.backend.remove(&name).await?;
+        }
+        Ok(contents.map(|contents| (packed, contents)))
+    }
+
+    /// The caller has checked the frame.
+    pub async fn write_blob(&self, blob: Packed) -> io::Result<()> {
+        self.write(name(Area::Blobs, &blob.digest), blob.frame).await
+    }
+
+    /// Writes the contents, unless a sound copy is there.
+    pub async fn keep_blob(&self, contents: Bytes) -> io::Result<Digest> {
+        let digest = Digest::of(&contents);
+        if !matches!(self.read_blob(&digest).await, Ok(Some(_))) {
+            self.write_blob(Packed::new(digest.clone(), contents).await?).await?;
+        }
+        Ok(digest)
+    }
+
+    /// Whether the record exists. Counts as a use.
+    pub async fn touch_record(&self, area: Area, key: &Digest) -> io::Result<bool> {
+        self.backend.touch(&name(area, key)).await
+    }
+
+    pub async fn has_blob(&self, digest: &Digest) -> io::Result<bool> {
+        self.backend.touch(&name(Area::Blobs, digest)).await
+    }
+
+    pub async fn read_record<M: prost::Message + Default>(&self, area: Area, key: &Digest) -> Option<M> {
+        let contents = self.backend.read(&name(area, key)).await.ok()??;
+        let (sum, body) = contents.split_at_checked(blake3::OUT_LEN)?;
+        (checksum(key, body) == *sum).then(|| M::decode(body).ok())?
+    }
+
+    pub async fn write_record(&self, area: Area, key: &Digest, record: &impl prost::Message) -> io::Result<()> {
+        let body = record.encode_to_vec();
+        self.write(name(area, key), [checksum(key, &body).as_bytes(), &body[..]].concat().into()).await
+    }
+}

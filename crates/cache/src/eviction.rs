@@ -1,0 +1,89 @@
+//! Holds a cache to a size by removing what was used least recently.
+
+use crate::disk_cache::{FORMAT, DiskCache};
+use futures::{StreamExt, TryStreamExt};
+use std::io::{self, ErrorKind};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use tokio::time::Instant;
+
+/// A file takes at least this much of a disk.
+const BLOCK: u64 = 4096;
+
+const CHECK_EVERY: Duration = Duration::from_millis(250);
+
+/// Other coordinators write to the same store, so it is measured this often whatever this one wrote.
+const MEASURE_EVERY: Duration = Duration::from_secs(300);
+
+/// What has happened to a cache since it was last measured.
+#[derive(Default)]
+pub(crate) struct Usage {
+    written: AtomicU64,
+    ran_out: AtomicBool,
+}
+
+fn footprint(size: u64) -> u64 {
+    size.max(1).next_multiple_of(BLOCK)
+}
+
+impl Usage {
+    pub fn note_write(&self, size: u64, result: &io::Result<()>) {
+        match result.as_ref().map_err(io::Error::kind) {
+            Ok(()) => _ = self.written.fetch_add(footprint(size), Relaxed),
+            Err(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => self.ran_out.store(true, Relaxed),
+            Err(_) => {}
+        }
+    }
+}
+
+impl DiskCache {
+    /// If the cache holds more than `limit` bytes, or its disk filled up first, frees a tenth more than it must.
+    /// Returns what it then holds.
+    pub async fn evict(&self, limit: u64) -> io::Result<u64> {
+        self.usage.written.store(0, Relaxed);
+        let ran_out = self.usage.ran_out.swap(false, Relaxed);
+        let mut entries = self.backend.list(&format!("v{FORMAT}")).await?;
+        let mut held: u64 = entries.iter().map(|entry| footprint(entry.size)).sum();
+        if held <= limit && !ran_out {
+            return Ok(held);
+        }
+        let goal = limit.min(held) / 10 * 9;
+        entries.sort_by_key(|entry| entry.last_used);
+        let mut victims = Vec::new();
+        for entry in entries {
+            if held <= goal {
+                break;
+            }
+            held -= footprint(entry.size);
+            victims.push(entry.name);
+        }
+        tracing::info!("evicting {} entries, which leaves {} MiB", victims.len(), held >> 20);
+        let remove = |name: String| async move { self.backend.remove(&name).await };
+        futures::stream::iter(victims).map(Ok).try_for_each_concurrent(16, remove).await?;
+        Ok(held)
+    }
+
+    /// For a process that writes a little and ends. It evicts by chance, about once for each twentieth of the limit that
+    /// all such processes write. That needs no counter and no lock, which a cluster's file system may not have.
+    pub async fn evict_now_and_then(&self, limit: u64) {
+        let written = self.usage.written.load(Relaxed);
+        if self.usage.ran_out.load(Relaxed) || written > fastrand::u64(..=limit / 20) {
+            // The next one will try again.
+            let _ = self.evict(limit).await;
+        }
+    }
+
+    /// Evicts whenever that may be needed. Never returns.
+    pub async fn keep_within(self, limit: u64) {
+        loop {
+            let held =
+                self.evict(limit).await.inspect_err(|error| tracing::warn!("cannot evict: {error}")).unwrap_or(0);
+            let measured = Instant::now();
+            let is_due = || held + self.usage.written.load(Relaxed) > limit || self.usage.ran_out.load(Relaxed);
+            while {
+                tokio::time::sleep(CHECK_EVERY).await;
+                !is_due() && measured.elapsed() < MEASURE_EVERY
+            } {}
+        }
+    }
+}

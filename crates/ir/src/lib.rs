@@ -1,0 +1,43 @@
+//! Textual LLVM IR: read it, give its kernels stable names, split it into canonical pieces, and repair it.
+//!
+//! The text is read at the level of top-level entities and their references, and everything else is kept
+//! verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file, process or cache.
+#![forbid(unsafe_code)]
+
+mod aliases;
+mod assembly;
+mod body;
+mod closed;
+mod code;
+mod limitation;
+mod debug_info;
+mod graph;
+mod group;
+mod host;
+mod inspect;
+mod lex;
+mod module;
+mod naming;
+mod pack;
+mod piece;
+mod print;
+mod refusal;
+mod repair;
+mod runtime;
+mod split;
+mod symbol;
+mod types;
+
+pub use aliases::Aliases;
+pub use assembly::{assembly_reads_files, may_include_a_file};
+pub use closed::{anchor, close};
+pub use limitation::BackendLimitation;
+pub use host::{HostModule, moved_table, offload_table, without_offload_table};
+pub use inspect::{Finding, Place, Program, Site, Space, Step};
+pub use module::ParseError;
+pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin, without_file_id};
+pub use piece::{Piece, Renames, trial_name};
+pub use refusal::WholeReason;
+pub use repair::{REPAIR_RULES, Repaired, Target};
+pub use runtime::{DRIVER, STATELESS};
+pub use split::{MAX_KERNEL_PIECES, Split, split, whole};

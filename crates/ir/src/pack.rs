@@ -1,0 +1,130 @@
+//! Packs groups of kernels that could stand alone into fewer pieces. The answer depends on the module alone, and a
+//! small edit changes it only near that kernel.
+
+use crate::graph::{Graph, Role};
+use crate::lex;
+use crate::module::SymbolId;
+use crate::naming;
+use crate::split::MAX_KERNEL_PIECES;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
+
+type Group = Vec<SymbolId>;
+
+/// A group with fewer operations than this compiles in about the time that a piece takes to start.
+const TINY: u64 = 200;
+
+/// So few tiny groups stay apart, since an edit is then quickest and the cost is bounded.
+const FEW: usize = 8;
+
+/// A run of tiny groups starts at one whose hash is the least within this distance. That makes it about twice as long.
+/// The distance grows in steps for a module whose runs would be too many.
+const MIN_REACH: usize = 6;
+
+/// More than the text of most tiny groups.
+const USUAL_TEXT: usize = 64 << 10;
+
+pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
+    let is_tiny = |group: &Group| group.iter().all(|&id| graph.nodes[id].weight < TINY / group.len() as u64);
+    if groups.iter().filter(|group| is_tiny(group)).count() <= FEW {
+        return within_limit(graph, groups);
+    }
+    let (tiny, mut packed): (Vec<Group>, Vec<Group>) = groups.into_iter().partition(is_tiny);
+    packed.extend(pack_tiny(graph, tiny));
+    within_limit(graph, packed)
+}
+
+fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
+    naming::enclosing_function(graph.module.symbols[group[0]].name)
+}
+
+/// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs only time.
+fn fingerprint(graph: &Graph, group: &Group) -> u64 {
+    let (module, mut kept) = (graph.module, Vec::with_capacity(USUAL_TEXT));
+    for id in graph.reach(group.iter().copied(), |id| graph.nodes[id].role != Role::Single) {
+        let (symbol, role) = (&module.symbols[id], graph.nodes[id].role);
+        if matches!(role, Role::Declared | Role::Single | Role::Merged) {
+            kept.extend(symbol.name.as_bytes());
+            continue;
+        }
+        let mut copied = 0;
+        for at in memchr::memchr3_iter(b'@', b'!', b'#', symbol.text.as_bytes()) {
+            if at >= copied {
+                kept.extend(&symbol.text.as_bytes()[copied..at]);
+                copied = lex::name_at(symbol.text, at + 1).1;
+            }
+        }
+        kept.extend(&symbol.text.as_bytes()[copied..]);
+    }
+    // Debug info makes every kernel differ.
+    if module.nodes_of("llvm.dbg.cu").next().is_some() {
+        kept.extend(naming::without_file_id(module.symbols[group[0]].name).as_bytes());
+    }
+    naming::hash64(&[&kept])
+}
+
+/// Equal groups go to the same place in equal pieces, so that they are still compiled once.
+fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
+    let reach = groups.len().div_ceil(2 * MAX_KERNEL_PIECES).next_multiple_of(2).max(MIN_REACH);
+    let mut in_function: FxHashMap<&str, usize> = FxHashMap::default();
+    groups.iter().for_each(|group| *in_function.entry(function_of(graph, group)).or_default() += 1);
+    // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts an edit.
+    let (mut kinds, mut places): (Vec<(u64, Vec<Group>)>, _) = (Vec::new(), FxHashMap::default());
+    for group in groups {
+        let (own, function) = (fingerprint(graph, &group), function_of(graph, &group));
+        let place = *places.entry(own).or_insert_with(|| {
+            kinds.push((
+                if in_function[function] == 1 { naming::hash64(&[function.as_bytes()]) } else { own },
+                Vec::new(),
+            ));
+            kinds.len() - 1
+        });
+        kinds[place].1.push(group);
+    }
+    let mut by_copies: BTreeMap<usize, Vec<(u64, Vec<Group>)>> = BTreeMap::new();
+    kinds.into_iter().for_each(|kind| by_copies.entry(kind.1.len()).or_default().push(kind));
+
+    let mut packed = Vec::new();
+    for (copies, kinds) in by_copies {
+        let is_least = |&at: &usize| kinds[at - reach..=at + reach].iter().all(|other| kinds[at].0 <= other.0);
+        let cuts = (reach..kinds.len().saturating_sub(reach)).filter(is_least);
+        let mut start = 0;
+        for end in cuts.chain([kinds.len()]) {
+            let copy = |number: usize| {
+                kinds[start..end].iter().flat_map(|(_, groups)| groups[number].iter().copied()).collect()
+            };
+            packed.extend((0..copies).map(copy));
+            start = end;
+        }
+    }
+    packed
+}
+
+/// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a hash of their
+/// function's name, and the line is cut at its widest gaps, so that adding or removing one moves few others.
+fn within_limit(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
+    if groups.len() <= MAX_KERNEL_PIECES {
+        return groups;
+    }
+    let mut seen: FxHashMap<&str, u32> = FxHashMap::default();
+    let mut placed: Vec<(u64, Group)> = groups
+        .into_iter()
+        .map(|group| {
+            let function = function_of(graph, &group);
+            let ordinal = seen.entry(function).and_modify(|count| *count += 1).or_default();
+            (naming::hash64(&[function.as_bytes(), &ordinal.to_le_bytes()]), group)
+        })
+        .collect();
+    placed.sort();
+    let mut cuts: Vec<usize> = (1..placed.len()).collect();
+    cuts.sort_by_key(|&at| std::cmp::Reverse(placed[at].0 - placed[at - 1].0));
+    let cuts: FxHashSet<usize> = cuts.into_iter().take(MAX_KERNEL_PIECES - 1).collect();
+    let mut packed: Vec<Group> = Vec::new();
+    for (at, (_, group)) in placed.into_iter().enumerate() {
+        match packed.last_mut() {
+            Some(last) if !cuts.contains(&at) => last.extend(group),
+            _ => packed.push(group),
+        }
+    }
+    packed
+}

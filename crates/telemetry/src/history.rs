@@ -1,0 +1,190 @@
+//! Builds on disk, as `history/v1/ID.jsonl`. Each line is a list of spans, and is added with one write.
+//!
+//! A line that cannot be read is passed over, since appends from two machines can mix on a network file system.
+
+use crate::context::{is_id, new_id};
+use kfarm_proto::Span;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+const MAX_BUILDS: usize = 500;
+
+/// A compile that belongs to no build starts a new one after this much quiet.
+const QUIET: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug)]
+pub struct History {
+    folder: PathBuf,
+    /// Bytes. One build may take a quarter of it.
+    limit: u64,
+}
+
+/// One build's file.
+#[derive(Clone, Debug)]
+pub struct Log {
+    pub id: String,
+    history: History,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub log: Log,
+    pub size: u64,
+    pub changed: SystemTime,
+}
+
+/// Diagnostics quote the user's code, and a cache's folder may be shared.
+fn open_private(path: &Path, appends: bool) -> io::Result<File> {
+    let open = || File::options().read(true).write(true).append(appends).create(true).mode(0o600).open(path);
+    match (open(), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(folder).and_then(|()| open())
+        }
+        (opened, _) => opened,
+    }
+}
+
+impl History {
+    pub fn new(dir: &Path, limit: u64) -> Self {
+        Self { folder: dir.join("history/v1"), limit }
+    }
+
+    /// `None` for a malformed id.
+    pub fn log(&self, id: &str) -> Option<Log> {
+        is_id(id).then(|| Log { id: id.to_owned(), history: self.clone() })
+    }
+
+    /// The latest first.
+    pub fn list(&self) -> Vec<Stored> {
+        let stored = |entry: fs::DirEntry| self.log(entry.file_name().to_str()?.strip_suffix(".jsonl")?)?.stored();
+        let mut all: Vec<Stored> =
+            fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(stored).collect();
+        all.sort_by_key(|stored| std::cmp::Reverse(stored.changed));
+        all
+    }
+
+    /// Leaves room for what may be written before it is next called.
+    fn prune(&self) {
+        let mut held = 0;
+        for (place, stored) in self.list().into_iter().enumerate() {
+            held += stored.size;
+            if place > 0 && (place >= MAX_BUILDS || held > self.limit - self.limit / 8) {
+                let _ = fs::remove_file(stored.log.path());
+            }
+        }
+    }
+
+    /// Adds a compile that belongs to no build to those of this user that came just before it.
+    pub fn append_loose(&self, spans: &[Span]) -> io::Result<Log> {
+        let mut marker =
+            open_private(&self.folder.join(format!("loose-{}", rustix::process::geteuid().as_raw())), false)?;
+        // Without the lock, a build's first compiles may end up apart. That is not worth a long wait.
+        for _ in (0..20).take_while(|_| matches!(marker.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+            std::thread::sleep(Duration::from_micros(250));
+        }
+        let mut id = [0; 16];
+        let started = UNIX_EPOCH + Duration::from_micros(spans.first().map_or(0, |root| root.start));
+        let last = marker.read_exact(&mut id).ok().and_then(|()| self.log(str::from_utf8(&id).ok()?)?.stored());
+        let log = match last.filter(|last| last.changed + QUIET > started && !last.is_full()) {
+            Some(last) => last.log,
+            None => {
+                let log = Log { id: new_id(), history: self.clone() };
+                marker.write_all_at(log.id.as_bytes(), 0).map(|()| log)?
+            }
+        };
+        log.append(spans).map(|()| log)
+    }
+}
+
+impl Stored {
+    /// It takes no more compiles.
+    pub fn is_full(&self) -> bool {
+        self.size >= self.log.history.limit / 4
+    }
+}
+
+impl Log {
+    /// The reverse of [`Self::path`].
+    pub fn at(path: &Path, limit: u64) -> Option<Self> {
+        History { folder: path.parent()?.to_owned(), limit }.log(path.file_name()?.to_str()?.strip_suffix(".jsonl")?)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.history.folder.join(format!("{}.jsonl", self.id))
+    }
+
+    pub fn stored(&self) -> Option<Stored> {
+        let file = self.path().metadata().ok()?;
+        Some(Stored { log: self.clone(), size: file.len(), changed: file.modified().ok()? })
+    }
+
+    /// Without spans, it only marks the build as alive. A full file still takes the build's own end.
+    pub fn append(&self, spans: &[Span]) -> io::Result<()> {
+        let (mut file, limit) = (open_private(&self.path(), true)?, self.history.limit);
+        let before = file.metadata()?.len();
+        // The first break ends any line that was cut short.
+        let line = [&b"\n"[..], &serde_json::to_vec(spans)?, b"\n"].concat();
+        let is_the_end = matches!(spans, [span] if span.name == crate::names::BUILD && span.end > 0);
+        let is_too_much = line.len() as u64 > limit / 8 || before >= if is_the_end { limit / 2 } else { limit / 4 };
+        if spans.is_empty() || is_too_much {
+            file.set_modified(SystemTime::now())?;
+        } else {
+            file.write_all(&line)?;
+        }
+        let step = (limit / 16).max(1);
+        if before == 0 || before / step != (before + line.len() as u64) / step {
+            self.history.prune();
+        }
+        if is_too_much { Err(ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+    }
+
+    /// Up to about `most` spans from whole lines, starting at `offset`, which it moves past them.
+    pub fn read(&self, offset: &mut u64, most: usize) -> io::Result<Vec<Span>> {
+        let mut reader = BufReader::new(File::open(self.path())?);
+        reader.seek(SeekFrom::Start(*offset))?;
+        let (mut spans, mut line) = (Vec::new(), Vec::new());
+        while spans.len() < most && reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            *offset += line.len() as u64;
+            spans.extend(serde_json::from_slice::<Vec<Span>>(&line).unwrap_or_default());
+            line.clear();
+        }
+        Ok(spans)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compile(start: u64) -> [Span; 1] {
+        [Span { name: "x".repeat(900), start, ..Span::default() }]
+    }
+
+    #[test]
+    fn it_stays_within_its_limit_and_keeps_the_latest() {
+        let folder = tempfile::tempdir().unwrap();
+        let history = History::new(folder.path(), 64_000);
+        for compiles in [3, 100, 7].repeat(10) {
+            let log = history.log(&new_id()).unwrap();
+            let taken = (0..compiles).filter(|_| log.append(&compile(0)).is_ok()).count();
+            assert_eq!((log.read(&mut 0, usize::MAX).unwrap().len(), taken), (taken, compiles.min(17)));
+            assert!(history.list().iter().map(|stored| stored.size).sum::<u64>() <= 64_000);
+            // File times are coarse.
+            std::thread::sleep(Duration::from_millis(11));
+        }
+    }
+
+    #[test]
+    fn loose_compiles_are_one_build_until_there_is_quiet_and_a_torn_line_loses_only_itself() {
+        let folder = tempfile::tempdir().unwrap();
+        let (history, now) = (History::new(folder.path(), 1 << 20), crate::now());
+        let first = history.append_loose(&compile(now)).unwrap();
+        open_private(&first.path(), true).unwrap().write_all(b"[{\"name\"").unwrap();
+        assert_eq!(history.append_loose(&compile(now + 1)).unwrap().id, first.id);
+        assert_ne!(history.append_loose(&compile(now + 60_000_000)).unwrap().id, first.id);
+        assert_eq!(first.read(&mut 0, usize::MAX).unwrap().len(), 2);
+    }
+}

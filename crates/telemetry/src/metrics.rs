@@ -1,0 +1,126 @@
+//! Every Prometheus metric, and the server for them. No label holds a name of a user, a file or a kernel.
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::routing::get;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use tokio::net::TcpListener;
+
+/// Codes come from clients and agents, which must not be able to make series without end.
+const MAX_SERIES: usize = 64;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Default)]
+pub struct Counters {
+    family: Family<Labels, Counter>,
+    seen: Mutex<HashSet<Labels>>,
+}
+
+impl Counters {
+    pub fn add(&self, labels: &[(&'static str, &str)], count: u64) {
+        let is_code = |text: &str| {
+            text.len() <= 40 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(&byte))
+        };
+        let label =
+            |&(name, value): &(&'static str, &str)| (name, if is_code(value) { value } else { "other" }.to_owned());
+        let mut labels: Labels = labels.iter().map(label).collect();
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if seen.len() >= MAX_SERIES && !seen.contains(&labels) {
+            labels.iter_mut().for_each(|(_, value)| *value = "other".to_owned());
+        }
+        self.family.get_or_create(&labels).inc_by(count);
+        seen.insert(labels);
+    }
+}
+
+pub struct Seconds(pub Histogram);
+
+impl Default for Seconds {
+    fn default() -> Self {
+        Self(Histogram::new(exponential_buckets(0.005, 3.0, 11)))
+    }
+}
+
+macro_rules! metrics {
+    ($static:ident: $type:ident, $prefix:literal, $($name:ident: $kind:ident $(.$inner:tt)?, $help:literal;)*) => {
+        #[derive(Default)]
+        pub struct $type {
+            $(#[doc = $help] pub $name: $kind,)*
+        }
+
+        pub static $static: LazyLock<$type> = LazyLock::new($type::default);
+
+        impl $type {
+            /// It is ready while its gauge `ready` is 1.
+            pub async fn serve(&self, listener: TcpListener) -> std::io::Result<()> {
+                let mut registry = Registry::with_prefix($prefix);
+                $(registry.register(stringify!($name), $help, self.$name$(.$inner)?.clone());)*
+                serve(listener, registry, self.ready.clone()).await
+            }
+        }
+    };
+}
+
+metrics! {
+    COORDINATOR: CoordinatorMetrics, "kfarm",
+    ready: Gauge, "1 while the coordinator can reach its queue";
+    queued_jobs: Gauge, "Jobs that wait for an agent, in the whole farm";
+    running_jobs: Gauge, "Jobs that are out under a lease, in the whole farm";
+    queue_wait_seconds: Seconds.0, "From a job's submission to its lease";
+    agents: Gauge, "Agents that are attached to this coordinator";
+    slots: Gauge, "Their slots";
+    busy_slots: Gauge, "Those that have a job";
+    cache_lookups: Counters.family, "By stage and outcome";
+    jobs: Counters.family, "Reports from agents, by stage and result";
+    retries: Counters.family, "Jobs that went back on the queue, by reason";
+    refusals: Counters.family, "Requests for which no agent fitted";
+    repairs: Counters.family, "Pieces that needed a repair, by construct";
+    fallbacks: Counters.family, "Fallbacks and takeovers that launchers reported, by reason";
+    blob_bytes: Counters.family, "Compressed bytes, by direction";
+}
+
+metrics! {
+    AGENT: AgentMetrics, "kfarm_agent",
+    ready: Gauge, "1 while the agent is attached to a coordinator";
+    slots: Gauge, "How many jobs it runs at once";
+    held_jobs: Gauge, "Jobs that it runs, or holds ahead";
+    job_seconds: Seconds.0, "From a job's arrival to its report";
+    jobs: Counters.family, "By stage and result";
+    repairs: Counters.family, "Pieces that needed a repair, by construct";
+    blob_bytes: Counters.family, "Compressed bytes, by direction";
+}
+
+async fn serve(listener: TcpListener, registry: Registry, ready: Gauge) -> std::io::Result<()> {
+    let registry = Arc::new(registry);
+    let metrics = move || async move {
+        let mut text = String::new();
+        let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
+        let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+        encoded.map(|()| (kind, text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    };
+    let readiness =
+        move || async move { if ready.get() == 1 { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE } };
+    let routes = Router::new().route("/metrics", get(metrics)).route("/readyz", get(readiness));
+    axum::serve(listener, routes.route("/healthz", get(async || StatusCode::OK))).await
+}
+
+/// Counts an agent's verdict in `jobs` and `repairs`. Returns the result's name.
+pub fn count_verdict(
+    (jobs, repairs): (&Counters, &Counters),
+    stage: &str,
+    verdict: &Result<kfarm_proto::ActionResult, kfarm_proto::Failure>,
+) -> &'static str {
+    let result =
+        verdict.as_ref().map_or_else(|failure| if failure.is_own_fault() { "rejected" } else { "failed" }, |_| "ok");
+    jobs.add(&[("stage", stage), ("result", result)], 1);
+    let codes: HashSet<&str> = verdict.iter().flat_map(|result| &result.repairs).map(|repair| &*repair.code).collect();
+    codes.into_iter().for_each(|code| repairs.add(&[("construct", code)], 1));
+    result
+}
