@@ -14,8 +14,7 @@ const ROUNDS: usize = 200;
 const KFARM: &str = env!("CARGO_BIN_EXE_kfarm");
 
 const PLAIN_C: &str = "#include <stdio.h>\nint f(void) { return puts(\"a\"); }\n";
-const PLAIN_CXX: &str =
-    "#include <iostream>\n#include <map>\n#include <regex>\nvoid f(std::map<int, int> &m) { std::cout << m[1]; }\n";
+const PLAIN_CXX: &str = "#include <iostream>\n#include <map>\n#include <regex>\nvoid f(std::map<int, int> &m) { std::cout << m[1]; }\n";
 
 struct Bench {
     clang: String,
@@ -25,7 +24,10 @@ struct Bench {
 impl Bench {
     fn command(&self, program: &str, checkout: &str) -> Command {
         let (top, mut command) = (self.folder.path().join(checkout), Command::new(program));
-        command.env("KFARM_DIR", self.folder.path().join("kfarm")).env("KFARM_BASE_DIR", &top).env("KFARM_STRICT", "1");
+        command
+            .env("KFARM_DIR", self.folder.path().join("kfarm"))
+            .env("KFARM_BASE_DIR", &top)
+            .env("KFARM_STRICT", "1");
         command
             .env("CCACHE_DIR", self.folder.path().join("ccache"))
             .env("CCACHE_BASEDIR", &top)
@@ -37,7 +39,13 @@ impl Bench {
     /// Milliseconds for one compile.
     fn time(&self, launcher: &str, checkout: &str, name: &str, flags: &[String]) -> Result<f64> {
         let mut command = self.command(launcher, checkout);
-        command.arg(&self.clang).args(flags).args(["-O3", "-w", "-I/usr/include/eigen3", "-MD", "-c"]);
+        command.arg(&self.clang).args(flags).args([
+            "-O3",
+            "-w",
+            "-I/usr/include/eigen3",
+            "-MD",
+            "-c",
+        ]);
         command.arg(self.folder.path().join(checkout).join(name));
         let start = Instant::now();
         if command.status()?.success() {
@@ -49,14 +57,30 @@ impl Bench {
 
     /// kfarm's and ccache's.
     fn hits(&self) -> Result<[u64; 2]> {
-        let ours: serde_json::Value =
-            serde_json::from_slice(&self.command(KFARM, "first").args(["stats", "--json"]).output()?.stdout)?;
-        let theirs = String::from_utf8(self.command("ccache", "first").arg("--print-stats").output()?.stdout)?;
+        let ours: serde_json::Value = serde_json::from_slice(
+            &self
+                .command(KFARM, "first")
+                .args(["stats", "--json"])
+                .output()?
+                .stdout,
+        )?;
+        let theirs = String::from_utf8(
+            self.command("ccache", "first")
+                .arg("--print-stats")
+                .output()?
+                .stdout,
+        )?;
         let theirs = theirs
             .lines()
             .find_map(|line| line.strip_prefix("direct_cache_hit\t"))
             .ok_or("ccache has no count of hits")?;
-        Ok([["source_hits", "plain_hits"].iter().filter_map(|field| ours[field].as_u64()).sum(), theirs.parse()?])
+        Ok([
+            ["source_hits", "plain_hits"]
+                .iter()
+                .filter_map(|field| ours[field].as_u64())
+                .sum(),
+            theirs.parse()?,
+        ])
     }
 }
 
@@ -68,23 +92,44 @@ fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
 }
 
 fn main() -> Result<()> {
-    let variable = |name| env::var(name).map_err(|_| format!("{name} is not set: run this through scripts/bench"));
+    let variable = |name| {
+        env::var(name).map_err(|_| format!("{name} is not set: run this through scripts/bench"))
+    };
     // Every compiler inherits the cap, and no run pays for setting it.
-    let cap = rustix::process::Rlimit { current: Some(4 << 30), maximum: Some(4 << 30) };
+    let cap = rustix::process::Rlimit {
+        current: Some(4 << 30),
+        maximum: Some(4 << 30),
+    };
     rustix::process::setrlimit(rustix::process::Resource::As, cap)?;
-    let bench = Bench { clang: variable("KFARM_TEST_CLANG")?, folder: tempfile::tempdir()? };
-    let offload =
-        ["-fopenmp".into(), "--offload-arch=sm_80".into(), format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?)];
-    let workload =
-        |name| fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/workloads").join(name));
+    let bench = Bench {
+        clang: variable("KFARM_TEST_CLANG")?,
+        folder: tempfile::tempdir()?,
+    };
+    let offload = [
+        "-fopenmp".into(),
+        "--offload-arch=sm_80".into(),
+        format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?),
+    ];
+    let workload = |name| {
+        fs::read_to_string(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("benches/workloads")
+                .join(name),
+        )
+    };
     let files = [
         ("plain.c", PLAIN_C.to_owned(), &[][..]),
         ("plain.cpp", PLAIN_CXX.to_owned(), &[]),
         ("sweeps.cpp", workload("sweeps.cpp")?, &offload),
-        ("small_matrices.cpp", workload("small_matrices.cpp")?, &offload),
+        (
+            "small_matrices.cpp",
+            workload("small_matrices.cpp")?,
+            &offload,
+        ),
     ];
-    for (checkout, (name, text, _)) in
-        ["first", "second"].iter().flat_map(|checkout| files.iter().map(move |file| (checkout, file)))
+    for (checkout, (name, text, _)) in ["first", "second"]
+        .iter()
+        .flat_map(|checkout| files.iter().map(move |file| (checkout, file)))
     {
         fs::create_dir_all(bench.folder.path().join(checkout))?;
         fs::write(bench.folder.path().join(checkout).join(name), text)?;
@@ -96,12 +141,18 @@ fn main() -> Result<()> {
         "medians of {ROUNDS} rounds\n\n| file | checkout | ccache | kfarm | kfarm's time over ccache's (quartiles) |\n|---|---|---|---|---|"
     );
     for (name, _, flags) in &files {
-        let round =
-            |checkout| Ok((bench.time(KFARM, checkout, name, flags)?, bench.time("ccache", checkout, name, flags)?));
+        let round = |checkout| {
+            Ok((
+                bench.time(KFARM, checkout, name, flags)?,
+                bench.time("ccache", checkout, name, flags)?,
+            ))
+        };
         round("first")?;
         for checkout in ["first", "second"] {
             let before = bench.hits()?;
-            let rounds = (0..ROUNDS).map(|_| round(checkout)).collect::<Result<Vec<_>>>()?;
+            let rounds = (0..ROUNDS)
+                .map(|_| round(checkout))
+                .collect::<Result<Vec<_>>>()?;
             let [ours, theirs] = bench.hits()?;
             if [ours - before[0], theirs - before[1]] != [ROUNDS as u64; 2] {
                 return Err(format!(
@@ -111,10 +162,14 @@ fn main() -> Result<()> {
                 )
                 .into());
             }
-            let ([_, ours, _], [_, theirs, _]) =
-                (quartiles(rounds.iter().map(|at| at.0)), quartiles(rounds.iter().map(|at| at.1)));
+            let ([_, ours, _], [_, theirs, _]) = (
+                quartiles(rounds.iter().map(|at| at.0)),
+                quartiles(rounds.iter().map(|at| at.1)),
+            );
             let [low, ratio, high] = quartiles(rounds.iter().map(|(ours, theirs)| ours / theirs));
-            println!("| `{name}` | {checkout} | {theirs:.1} ms | {ours:.1} ms | {ratio:.2} ({low:.2} to {high:.2}) |");
+            println!(
+                "| `{name}` | {checkout} | {theirs:.1} ms | {ours:.1} ms | {ratio:.2} ({low:.2} to {high:.2}) |"
+            );
         }
     }
     Ok(())

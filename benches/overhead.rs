@@ -29,14 +29,21 @@ document.body.textContent = `${'RESULT'}: ${document.querySelector('.tools').inn
 
 fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
     let time = |line: &str| -> Result<f64> {
-        let (variables, words): (Vec<&str>, Vec<&str>) =
-            line.split(' ').partition(|word| word.starts_with("OTEL_") || word.starts_with("KFARM_"));
+        let (variables, words): (Vec<&str>, Vec<&str>) = line
+            .split(' ')
+            .partition(|word| word.starts_with("OTEL_") || word.starts_with("KFARM_"));
         let mut command = Command::new(if words[0] == "kfarm" { KFARM } else { words[0] });
         command
-            .args(words[1..].iter().map(|&word| if word == "kfarm" { KFARM } else { word }))
+            .args(
+                words[1..]
+                    .iter()
+                    .map(|&word| if word == "kfarm" { KFARM } else { word }),
+            )
             .current_dir(folder)
             .stderr(Stdio::null());
-        command.env("KFARM_DIR", folder.join("cache")).envs(variables.iter().filter_map(|pair| pair.split_once('=')));
+        command
+            .env("KFARM_DIR", folder.join("cache"))
+            .envs(variables.iter().filter_map(|pair| pair.split_once('=')));
         let start = Instant::now();
         if command.status()?.success() {
             Ok(start.elapsed().as_secs_f64() * 1e3)
@@ -44,7 +51,12 @@ fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
             Err(format!("{line} failed").into())
         }
     };
-    let round = |_| commands.iter().map(|(_, line)| time(line)).collect::<Result<Vec<f64>>>();
+    let round = |_| {
+        commands
+            .iter()
+            .map(|(_, line)| time(line))
+            .collect::<Result<Vec<f64>>>()
+    };
     round(0)?;
     let all = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
     let quartiles = |of: &dyn Fn(&Vec<f64>) -> f64| {
@@ -54,8 +66,15 @@ fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
     };
     for (place, (name, _)) in commands.iter().enumerate() {
         let [low, added, high] = quartiles(&|times| times[place] - times[0]);
-        let added = if place == 0 { String::new() } else { format!("{added:.1} ms ({low:.1} to {high:.1})") };
-        println!("| {name} | {:.1} ms | {added} |", quartiles(&|times| times[place])[1]);
+        let added = if place == 0 {
+            String::new()
+        } else {
+            format!("{added:.1} ms ({low:.1} to {high:.1})")
+        };
+        println!(
+            "| {name} | {:.1} ms | {added} |",
+            quartiles(&|times| times[place])[1]
+        );
     }
     Ok(())
 }
@@ -70,47 +89,117 @@ fn frames(folder: &Path) -> Result {
     };
     let root = serde_json::json!({ "id": "root", "name": "build", "start": 1, "end": 157_000_000 });
     let spans = serde_json::Value::from_iter((0..10_000).map(job).chain([root]));
-    fs::write(folder.join("cache/history/v1/00000000000000aa.jsonl"), format!("{spans}\n"))?;
-    let export = ["--dir=cache", "trace", "export", "00000000000000aa", "--format=html"];
-    let page = String::from_utf8(Command::new(KFARM).args(export).current_dir(folder).output()?.stdout)?;
-    let nonce =
-        page.split_once("nonce=\"").and_then(|(_, rest)| rest.split('"').next()).ok_or("the export has no page")?;
-    fs::write(folder.join("page.html"), page.clone() + &FRAMES.replace("NONCE", nonce))?;
+    fs::write(
+        folder.join("cache/history/v1/00000000000000aa.jsonl"),
+        format!("{spans}\n"),
+    )?;
+    let export = [
+        "--dir=cache",
+        "trace",
+        "export",
+        "00000000000000aa",
+        "--format=html",
+    ];
+    let page = String::from_utf8(
+        Command::new(KFARM)
+            .args(export)
+            .current_dir(folder)
+            .output()?
+            .stdout,
+    )?;
+    let nonce = page
+        .split_once("nonce=\"")
+        .and_then(|(_, rest)| rest.split('"').next())
+        .ok_or("the export has no page")?;
+    fs::write(
+        folder.join("page.html"),
+        page.clone() + &FRAMES.replace("NONCE", nonce),
+    )?;
     let mut browser = Command::new("chromium");
     browser.args("--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update --disable-sync --window-size=1400,1000 --dump-dom".split(' '));
     browser
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", folder.join("profile").display()));
+        .args(
+            rustix::process::geteuid()
+                .is_root()
+                .then_some("--no-sandbox"),
+        )
+        .arg(format!(
+            "--user-data-dir={}",
+            folder.join("profile").display()
+        ));
     let shown = String::from_utf8(browser.arg(folder.join("page.html")).output()?.stdout)?;
     println!(
         "\n{}",
-        shown.split_once("RESULT: ").and_then(|(_, rest)| rest.split('<').next()).ok_or("the page gave no result")?
+        shown
+            .split_once("RESULT: ")
+            .and_then(|(_, rest)| rest.split('<').next())
+            .ok_or("the page gave no result")?
     );
     Ok(())
 }
 
 fn main() -> Result {
-    let (clang, folder) =
-        (env::var("KFARM_TEST_CLANG").map_err(|_| "run this through scripts/bench")?, tempfile::tempdir()?);
+    let (clang, folder) = (
+        env::var("KFARM_TEST_CLANG").map_err(|_| "run this through scripts/bench")?,
+        tempfile::tempdir()?,
+    );
     let (folder, silent) = (folder.path(), TcpListener::bind("127.0.0.1:0")?);
-    fs::write(folder.join("a.c"), "#include <stdio.h>\nint f(void) { return puts(\"a\"); }\n")?;
+    fs::write(
+        folder.join("a.c"),
+        "#include <stdio.h>\nint f(void) { return puts(\"a\"); }\n",
+    )?;
     std::thread::sleep(Duration::from_secs(1));
     let hit = format!("kfarm --memory-limit=4GiB --time-limit=60 {clang} -c a.c");
     println!("| command | median | added (quartiles) |\n|---|---|---|");
-    group(folder, 500, &[("`true`", "/bin/true".into()), ("Passed through", "kfarm /bin/true".into())])?;
-    let off = ("A hit, with tracing off", format!("KFARM_HISTORY_SIZE=0 {hit}"));
-    group(folder, 500, &[off.clone(), ("With the history, as by default", hit.clone())])?;
+    group(
+        folder,
+        500,
+        &[
+            ("`true`", "/bin/true".into()),
+            ("Passed through", "kfarm /bin/true".into()),
+        ],
+    )?;
+    let off = (
+        "A hit, with tracing off",
+        format!("KFARM_HISTORY_SIZE=0 {hit}"),
+    );
+    group(
+        folder,
+        500,
+        &[
+            off.clone(),
+            ("With the history, as by default", hit.clone()),
+        ],
+    )?;
     let closed = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
     let to = |address, protocol, words: &str| {
-        format!("OTEL_EXPORTER_OTLP_ENDPOINT=http://{address} OTEL_EXPORTER_OTLP_PROTOCOL={protocol} {words}")
+        format!(
+            "OTEL_EXPORTER_OTLP_ENDPOINT=http://{address} OTEL_EXPORTER_OTLP_PROTOCOL={protocol} {words}"
+        )
     };
     let faults = [
         off,
         ("The collector is down, gRPC", to(closed, "grpc", &hit)),
-        ("The collector is down, HTTP", to(closed, "http/protobuf", &hit)),
-        ("It never answers, gRPC", to(silent.local_addr()?, "grpc", &hit)),
-        ("It never answers, HTTP", to(silent.local_addr()?, "http/protobuf", &hit)),
-        ("The same under `kfarm run`", to(silent.local_addr()?, "http/protobuf", &format!("kfarm run -- {hit}"))),
+        (
+            "The collector is down, HTTP",
+            to(closed, "http/protobuf", &hit),
+        ),
+        (
+            "It never answers, gRPC",
+            to(silent.local_addr()?, "grpc", &hit),
+        ),
+        (
+            "It never answers, HTTP",
+            to(silent.local_addr()?, "http/protobuf", &hit),
+        ),
+        (
+            "The same under `kfarm run`",
+            to(
+                silent.local_addr()?,
+                "http/protobuf",
+                &format!("kfarm run -- {hit}"),
+            ),
+        ),
     ];
     group(folder, 12, &faults)?;
     frames(folder)

@@ -11,13 +11,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "kfarm/v1/manifest.proto",
         "kfarm/v1/report.proto",
     ])?;
-    std::fs::write(std::env::var("OUT_DIR")? + "/descriptors.bin", compiler.encode_file_descriptor_set())?;
+    std::fs::write(
+        std::env::var("OUT_DIR")? + "/descriptors.bin",
+        compiler.encode_file_descriptor_set(),
+    )?;
     let files = compiler.file_descriptor_set();
     let stored = "#[derive(serde::Serialize, serde::Deserialize)] #[serde(default)]";
-    let mut builder = tonic_prost_build::configure().bytes(".").btree_map(".").type_attribute(".kfarm.v1.Span", stored);
-    for (field, kind) in
-        [("parent", "String"), ("error", "String"), ("links", "Vec"), ("numbers", "std::collections::BTreeMap")]
-    {
+    let mut builder = tonic_prost_build::configure()
+        .bytes(".")
+        .btree_map(".")
+        .type_attribute(".kfarm.v1.Span", stored);
+    for (field, kind) in [
+        ("parent", "String"),
+        ("error", "String"),
+        ("links", "Vec"),
+        ("numbers", "std::collections::BTreeMap"),
+    ] {
         let skip = format!("#[serde(skip_serializing_if = \"{kind}::is_empty\")]");
         builder = builder.field_attribute(format!(".kfarm.v1.Span.{field}"), skip);
     }

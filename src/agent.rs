@@ -1,12 +1,16 @@
 //! `kfarm agent`
 
-use crate::{Outcome, size, time};
+use crate::hosting::metrics_port;
+use crate::output::Outcome;
+use crate::values::size;
+use crate::values::time;
 use kfarm_agent::{Agent, Course, Gpu, Memory, Remote};
 use kfarm_cache::DiskCache;
-use kfarm_launcher::{AGENT_TOKEN, Settings};
+use kfarm_process::ScratchFolder;
+use kfarm_process::{Limits, Slots, host_name};
+use kfarm_settings::{AGENT_TOKEN, Settings};
 use kfarm_slurm::Allocation;
 use kfarm_telemetry::metrics::AGENT;
-use kfarm_toolchain::{Limits, Slots, host_name};
 use kfarm_transport::{Address, Token};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -62,67 +66,134 @@ pub struct Arguments {
 
 fn share(path: &Path) -> Result<PathBuf, String> {
     // Clients name their working folder without links.
-    let real = path.canonicalize().map_err(|error| format!("cannot share {}: {error}", path.display()))?;
-    if real.is_dir() { Ok(real) } else { Err(format!("cannot share {}: it is not a folder", path.display())) }
+    let real = path
+        .canonicalize()
+        .map_err(|error| format!("cannot share {}: {error}", path.display()))?;
+    if real.is_dir() {
+        Ok(real)
+    } else {
+        Err(format!(
+            "cannot share {}: it is not a folder",
+            path.display()
+        ))
+    }
 }
 
 impl Arguments {
-    pub async fn run(self, mut settings: Settings) -> Outcome {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        settings.security.insecure |= self.insecure;
-        let urls = Some(self.coordinator.join(",")).filter(|urls| !urls.is_empty()).or(settings.url);
-        let coordinators =
-            Address::parse_list(&urls.ok_or("there is no coordinator: give --coordinator")?, &settings.security)?;
-        let token = Token::from_env(AGENT_TOKEN.name)?;
-        let shares = self.share.iter().map(|path| share(path)).collect::<Result<_, _>>()?;
-        let cache = settings.dir.map(|dir| DiskCache::in_folder(&dir.join("agent")));
-        cache.iter().for_each(|cache| drop(tokio::spawn(cache.clone().keep_within(self.cache_size))));
+    fn coordinators(&self, settings: &Settings) -> Outcome<Vec<Address>> {
+        let mut urls = self.coordinator.join(",");
+        if urls.is_empty() {
+            urls = settings
+                .url
+                .clone()
+                .ok_or("there is no coordinator: give --coordinator")?;
+        }
+        Ok(Address::parse_list(&urls, &settings.security)?)
+    }
 
-        let granted = if self.slurm {
-            Allocation::current().ok_or("--slurm is for an agent inside a Slurm job")?
-        } else {
-            Allocation::default()
+    /// What Slurm has granted, if the agent is to go by that.
+    fn allocation(&self) -> Outcome<Allocation> {
+        if !self.slurm {
+            return Ok(Allocation::default());
+        }
+        Ok(Allocation::current().ok_or("--slurm is for an agent inside a Slurm job")?)
+    }
+
+    async fn make_agent(
+        &self,
+        settings: &Settings,
+        granted: &Allocation,
+        cache: Option<&DiskCache>,
+        scratch: &Path,
+    ) -> Outcome<Agent> {
+        let shares = self
+            .share
+            .iter()
+            .map(|path| share(path))
+            .collect::<Result<_, _>>()?;
+        let memory = self
+            .memory
+            .unwrap_or_else(|| Memory::installed().min(granted.memory.unwrap_or(u64::MAX)));
+        let limits = Limits {
+            memory: settings.limits.memory.min(memory.max(MIN_ADDRESS_SPACE)),
+            ..settings.limits
         };
-        let memory = self.memory.unwrap_or_else(|| Memory::installed().min(granted.memory.unwrap_or(u64::MAX)));
-        let limits = Limits { memory: settings.limits.memory.min(memory.max(MIN_ADDRESS_SPACE)), ..settings.limits };
-        let scratch =
-            kfarm_agent::scratch_folder().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        crate::hosting::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(AGENT.serve(port)));
-        let agent = Agent {
-            name: self.name.or(granted.agent_name).unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
+        let name = self.name.clone().or(granted.agent_name.clone());
+        Ok(Agent {
+            name: name.unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
             service: "kfarm-agent",
-            tools: kfarm_agent::discover(&self.clang, &self.cuda, cache.as_ref(), limits).await?,
+            tools: kfarm_agent::discover(&self.clang, &self.cuda, cache, limits).await?,
             limits,
             memory: Memory::new(memory),
-            scratch: scratch.path().to_owned(),
+            scratch: scratch.to_owned(),
             shares,
             confine: true,
             gpu: if self.no_gpu { None } else { Gpu::find() },
-        };
+        })
+    }
+
+    pub async fn run(self, mut settings: Settings) -> Outcome {
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        settings.security.insecure |= self.insecure;
+        let coordinators = self.coordinators(&settings)?;
+        let token = Token::from_env(AGENT_TOKEN.name)?;
+        let granted = self.allocation()?;
+        let cache = settings
+            .dir
+            .as_ref()
+            .map(|dir| DiskCache::in_folder(&dir.join("agent")));
+        if let Some(cache) = &cache {
+            tokio::spawn(cache.clone().keep_within(self.cache_size));
+        }
+        let scratch = ScratchFolder::new()
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        if let Some(port) = metrics_port(self.metrics.as_deref()).await? {
+            tokio::spawn(AGENT.serve(port));
+        }
+
+        let agent = self
+            .make_agent(&settings, &granted, cache.as_ref(), scratch.path())
+            .await?;
+        let asked = self.slots.and_then(|count| NonZeroUsize::new(count.into()));
         let slots = Slots::new(
-            self.slots.and_then(|count| NonZeroUsize::new(count.into())).or(granted.cores).unwrap_or(settings.slots),
+            asked.or(granted.cores).unwrap_or(settings.slots),
             None,
             None,
         );
         let offer = agent.offer(&slots);
         for tool in agent.tools.all() {
-            tracing::info!("offering {} as {}: {}", tool.program.display(), tool.digest.short(), tool.version);
+            tracing::info!(
+                "offering {} as {}: {}",
+                tool.program.display(),
+                tool.digest.short(),
+                tool.version
+            );
         }
         if !offer.confined {
-            tracing::warn!("some jobs are not confined: the kernel has no Landlock, or a tool is a script");
+            tracing::warn!(
+                "some jobs are not confined: the kernel has no Landlock, or a tool is a script"
+            );
         }
 
         let course = watch::Sender::new(Course::Serve);
         let signals = async {
             terminate.recv().await;
-            tracing::info!(
-                "{}; another SIGTERM stops at once",
-                if self.slurm { "handing jobs back" } else { "draining" }
-            );
-            course.send_replace(if self.slurm { Course::HandBack } else { Course::Drain });
+            let (next, doing) = if self.slurm {
+                (Course::HandBack, "handing jobs back")
+            } else {
+                (Course::Drain, "draining")
+            };
+            tracing::info!("{doing}; another SIGTERM stops at once");
+            course.send_replace(next);
             terminate.recv().await;
         };
-        let remote = Remote { coordinators, token, cache, idle_exit: self.idle_exit };
+        let remote = Remote {
+            coordinators,
+            token,
+            cache,
+            idle_exit: self.idle_exit,
+        };
         tokio::select! {
             served = remote.serve(&agent, offer, &slots, course.clone()) => Ok(served?),
             () = signals => Ok(()),

@@ -1,10 +1,13 @@
 //! `kfarm submit` and `kfarm batch`
 
 use crate::hosting::until_signal;
-use crate::{Outcome, print};
+use crate::output::Outcome;
+use crate::output::print;
 use kfarm_batch::{Batch, Request, Summary};
-use kfarm_launcher::{Layers, Role, Settings, step};
-use kfarm_toolchain::Invocation;
+use kfarm_launcher::step;
+use kfarm_process::Invocation;
+use kfarm_settings::{Layers, Purpose, Settings};
+use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -115,21 +118,52 @@ fn architecture(name: &str) -> Result<String, &'static str> {
         .ok_or("not a GPU such as sm_80")
 }
 
+/// Prints the items as they come, since a batch may have very many.
 fn print_list<T: serde::Serialize>(items: impl Iterator<Item = T>) {
     let mut out = BufWriter::new(std::io::stdout());
-    let _ = serde::Serializer::collect_seq(&mut serde_json::Serializer::pretty(&mut out), items);
-    let _ = writeln!(out);
+    let mut serializer = serde_json::Serializer::pretty(&mut out);
+    serde::Serializer::collect_seq(&mut serializer, items).or_log("cannot print");
+    writeln!(out).or_log("cannot print");
+}
+
+fn list(settings: &Settings, json: bool) -> Outcome {
+    let batches = Batch::all(settings)?;
+    let summaries = batches
+        .iter()
+        .map(|batch| Summary::of(batch).without_failures());
+    if json {
+        print_list(summaries);
+    } else if batches.is_empty() {
+        print("there is no batch yet: `kfarm submit BUILD_DIR` starts one\n");
+    } else {
+        print(format_args!("{}\n", Summary::HEADING));
+        for summary in summaries {
+            print(summary.row() + "\n");
+        }
+    }
+    Ok(())
+}
+
+impl Id {
+    fn find(&self, settings: &Settings) -> Outcome<Batch> {
+        Ok(Batch::find(settings, &self.id)?)
+    }
 }
 
 impl Reporting {
     /// Returns the status that tells how the batch went.
     fn report(&self, batch: &Batch) -> Outcome<u8> {
-        let (summary, mut out) = (Summary::of(batch), BufWriter::new(std::io::stdout()));
-        let _ = match self.json {
-            true => serde_json::to_writer_pretty(&mut out, &summary).map_err(Into::into).and_then(|()| writeln!(out)),
-            false => write!(out, "{summary}"),
-        };
-        self.junit.iter().try_for_each(|path| kfarm_batch::write_junit(batch, path))?;
+        let summary = Summary::of(batch);
+        let mut out = BufWriter::new(std::io::stdout());
+        if self.json {
+            serde_json::to_writer_pretty(&mut out, &summary).or_log("cannot print");
+            writeln!(out).or_log("cannot print");
+        } else {
+            write!(out, "{summary}").or_log("cannot print");
+        }
+        if let Some(path) = &self.junit {
+            kfarm_batch::write_junit(batch, path)?;
+        }
         Ok(summary.exit_status())
     }
 }
@@ -145,7 +179,10 @@ impl Running {
             return Ok(0);
         }
         let work = kfarm_batch::run(batch, settings, false)?;
-        eprintln!("kfarm: batch {}, with {} compiles", batch.id, batch.request.tasks);
+        eprintln!(
+            "kfarm: batch {}, with {} compiles",
+            batch.id, batch.request.tasks
+        );
         until_signal(async { Ok(tokio::join!(work, kfarm_batch::follow(batch)).0?) })?;
         self.reporting.report(batch)
     }
@@ -153,66 +190,81 @@ impl Running {
 
 impl SubmitArguments {
     pub fn run(self, settings: &Settings) -> Outcome<u8> {
-        let Self { database, arch: architectures, write_outputs, jobs, running } = self;
-        let request =
-            Request { database, architectures, write_outputs, jobs: jobs.map(Into::into), ..Request::default() };
+        let Self {
+            database,
+            arch: architectures,
+            write_outputs,
+            jobs,
+            running,
+        } = self;
+        let request = Request {
+            database,
+            architectures,
+            write_outputs,
+            jobs: jobs.map(Into::into),
+            ..Request::default()
+        };
         running.run(&Batch::create(settings, request)?, settings)
     }
 }
 
 /// Meson and Bear list kfarm itself, where it is part of the compiler's name.
-fn run_step(mut settings: Settings, writes_outputs: bool, mut command: Vec<OsString>) -> Outcome<u8> {
+fn run_step(
+    mut settings: Settings,
+    writes_outputs: bool,
+    mut command: Vec<OsString>,
+) -> Outcome<u8> {
     if Path::new(&command[0]).ends_with("kfarm") {
         command.remove(0);
         settings = Settings::load(Layers::of_flags(&mut command)?)?;
     }
-    settings.role = Role::Batch { writes_outputs };
-    let (program, args) = command.split_first().ok_or("the command names no compiler")?;
-    let (status, report) = step::run(&settings, Invocation { program: program.into(), args: args.to_vec() });
+    settings.purpose = Purpose::Batch { writes_outputs };
+    let (program, args) = command
+        .split_first()
+        .ok_or("the command names no compiler")?;
+    let (status, report) = step::run(
+        &settings,
+        Invocation {
+            program: program.into(),
+            args: args.to_vec(),
+        },
+    );
     print(format_args!("\n{}", serde_json::to_string(&report)?));
     Ok(status)
 }
 
 impl Command {
     pub fn run(self, settings: Settings) -> Outcome<u8> {
-        let find = |Id { id }: &Id| Batch::find(&settings, id);
         match self {
-            Self::List { json } => {
-                let batches = Batch::all(&settings)?;
-                let summaries = batches.iter().map(|batch| Summary::of(batch).without_failures());
-                match json {
-                    true => print_list(summaries),
-                    false if batches.is_empty() => {
-                        print("there is no batch yet: `kfarm submit BUILD_DIR` starts one\n")
-                    }
-                    false => {
-                        print(summaries.fold(format!("{}\n", Summary::HEADING), |text, at| text + &at.row() + "\n"))
-                    }
-                }
+            Self::List { json } => list(&settings, json)?,
+            Self::Status { id, reporting } => {
+                reporting.report(&id.find(&settings)?)?;
             }
-            Self::Status { id, reporting } => _ = reporting.report(&find(&id)?)?,
             Self::Wait { id, reporting } => {
-                let batch = find(&id)?;
+                let batch = id.find(&settings)?;
                 until_signal(async {
                     kfarm_batch::follow(&batch).await;
                     Ok(())
                 })?;
                 return reporting.report(&batch);
             }
-            Self::Logs { id, json: true } => print_list(find(&id)?.outcomes()),
-            Self::Logs { id, json: false } => find(&id)?.outcomes().for_each(print),
+            Self::Logs { id, json: true } => print_list(id.find(&settings)?.outcomes()),
+            Self::Logs { id, json: false } => id.find(&settings)?.outcomes().for_each(print),
             Self::Cancel { id, reporting } => {
-                let batch = find(&id)?;
+                let batch = id.find(&settings)?;
                 until_signal(async { Ok(batch.cancel().await?) })?;
                 reporting.report(&batch)?;
             }
-            Self::Retry { id, running } => return running.run(&find(&id)?, &settings),
+            Self::Retry { id, running } => return running.run(&id.find(&settings)?, &settings),
             Self::Resume(id) => {
                 rustix::process::setsid()?;
-                let batch = find(&id)?;
+                let batch = id.find(&settings)?;
                 until_signal(async { Ok(kfarm_batch::run(&batch, &settings, true)?.await?) })?;
             }
-            Self::Step { write_outputs, command } => return run_step(settings, write_outputs, command),
+            Self::Step {
+                write_outputs,
+                command,
+            } => return run_step(settings, write_outputs, command),
         }
         Ok(0)
     }

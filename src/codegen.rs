@@ -1,8 +1,9 @@
 //! `kfarm codegen` and `kfarm reduce`
 
-use kfarm_launcher::codegen::{self, Machine};
-use kfarm_launcher::{Settings, reduce};
-use kfarm_toolchain::Invocation;
+use kfarm_commands::codegen::{self, Machine};
+use kfarm_commands::reduce;
+use kfarm_process::Invocation;
+use kfarm_settings::Settings;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -24,8 +25,23 @@ struct Tools {
 
 impl Tools {
     fn request(self, input: PathBuf, architecture: String, output: PathBuf) -> codegen::Request {
-        let Self { llvm, cuda, level, relocatable } = self;
-        codegen::Request { input, output, machine: Machine { architecture, llvm, cuda }, level, relocatable }
+        let Self {
+            llvm,
+            cuda,
+            level,
+            relocatable,
+        } = self;
+        codegen::Request {
+            input,
+            output,
+            machine: Machine {
+                architecture,
+                llvm,
+                cuda,
+            },
+            level,
+            relocatable,
+        }
     }
 }
 
@@ -46,7 +62,10 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self, settings: &Settings) -> u8 {
-        codegen::run(settings, &self.tools.request(self.input, self.arch, self.output))
+        codegen::run(
+            settings,
+            &self.tools.request(self.input, self.arch, self.output),
+        )
     }
 }
 
@@ -67,7 +86,12 @@ pub struct ReduceArguments {
     #[command(flatten)]
     tools: Tools,
     /// The command that fails, or a .ll or .bc file
-    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "SUBJECT")]
+    #[arg(
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true,
+        value_name = "SUBJECT"
+    )]
     subject: Vec<OsString>,
 }
 
@@ -82,11 +106,18 @@ impl ReduceArguments {
     /// `words` are all of the command's, from its name on.
     pub fn run(mut self, settings: &Settings, words: Vec<OsString>) -> u8 {
         let first = PathBuf::from(self.subject.remove(0));
-        let is_ir = first.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
+        let is_ir = first
+            .extension()
+            .is_some_and(|extension| extension == "ll" || extension == "bc");
         if is_ir && !self.subject.is_empty() {
             // What follows a file is kfarm's own options, and not a compiler's.
-            let words = words.into_iter().filter(|word| word != first.as_os_str() && word != "--");
-            self = <Again as clap::Parser>::parse_from(words.chain(["--".into(), first.clone().into()])).arguments;
+            let words = words
+                .into_iter()
+                .filter(|word| word != first.as_os_str() && word != "--");
+            self = <Again as clap::Parser>::parse_from(
+                words.chain(["--".into(), first.clone().into()]),
+            )
+            .arguments;
         }
         let subject = match self.arch {
             Some(arch) => reduce::Subject::Ir(self.tools.request(first, arch, PathBuf::new())),
@@ -94,8 +125,18 @@ impl ReduceArguments {
                 eprintln!("kfarm: error: a file of IR needs --arch");
                 return 2;
             }
-            None => reduce::Subject::Compile(Invocation { program: first, args: self.subject }),
+            None => reduce::Subject::Compile(Invocation {
+                program: first,
+                args: self.subject,
+            }),
         };
-        reduce::run(settings, &reduce::Request { subject, output: self.output, kernel: self.kernel })
+        reduce::run(
+            settings,
+            &reduce::Request {
+                subject,
+                output: self.output,
+                kernel: self.kernel,
+            },
+        )
     }
 }

@@ -1,12 +1,14 @@
 //! `kfarm coordinator`
 
-use crate::{Outcome, size};
-use kfarm_cache::{S3, DiskCache, Store};
+use crate::hosting;
+use crate::output::Outcome;
+use crate::values::size;
+use kfarm_cache::{DiskCache, S3, Store};
 use kfarm_coordinator::queue::{MemoryQueue, Queue, RedisQueue};
 use kfarm_coordinator::service::{Role, Service, Tls, Tokens, Traces};
 use kfarm_coordinator::{Coordinator, Listener, Policy};
 use kfarm_dashboard::{Dashboard, FarmSource};
-use kfarm_launcher::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
+use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_telemetry::{Exporter, History};
 use kfarm_transport::{Token, TokenError};
@@ -67,19 +69,27 @@ pub struct Arguments {
 
 fn lease(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_secs(2)..=Duration::from_secs(3600);
-    humantime::parse_duration(text).ok().filter(|time| allowed.contains(time)).ok_or("not a time from 2s to 1h".into())
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|time| allowed.contains(time))
+        .ok_or("not a time from 2s to 1h".into())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
     std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
+fn unusable_store(place: &str, error: &std::io::Error) -> String {
+    format!("cannot use the store {place}: {error}")
+}
+
 impl Arguments {
     fn tokens(&self) -> Outcome<Tokens> {
         let mut tokens = Tokens::default();
         if let Some(path) = &self.tokens {
-            tokens
-                .add_file(&String::from_utf8(read(path)?).map_err(|_| format!("{} is not UTF-8", path.display()))?)?;
+            let text = kfarm_settings::read_text(path)
+                .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            tokens.add_file(&text)?;
         }
         for (role, variable) in [(Role::Client, TOKEN.name), (Role::Agent, AGENT_TOKEN.name)] {
             match Token::from_env(variable) {
@@ -95,30 +105,48 @@ impl Arguments {
     }
 
     async fn cache(&self, settings: &Settings) -> Outcome<DiskCache> {
-        let default = || Some(settings.dir.as_ref()?.join("store").display().to_string());
-        let place = self.store.clone().or_else(default).ok_or("there is no cache folder: give --store")?;
-        let unusable = |error| format!("cannot use the store {place}: {error}");
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let default = settings
+            .dir
+            .as_ref()
+            .map(|dir| dir.join("store").display().to_string());
+        let place = self
+            .store
+            .clone()
+            .or(default)
+            .ok_or("there is no cache folder: give --store")?;
+
+        let variables = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let cache = match place.split_once("://") {
-            Some(("s3", bucket)) => DiskCache::new(S3::new(bucket, variables).map_err(unusable)?),
+            Some(("s3", bucket)) => DiskCache::new(
+                S3::new(bucket, variables).map_err(|error| unusable_store(&place, &error))?,
+            ),
             Some(_) => Err("--store must be a folder or s3://BUCKET")?,
             None => DiskCache::in_folder(place.as_ref()),
         };
         match cache.check_writable().await {
             // Eviction will make room.
-            Err(error) if error.kind() != std::io::ErrorKind::StorageFull => Err(unusable(error))?,
+            Err(error) if error.kind() != std::io::ErrorKind::StorageFull => {
+                Err(unusable_store(&place, &error))?
+            }
             _ => Ok(cache),
         }
     }
 
     async fn queue(&self, listener: Listener) -> Outcome<Box<dyn Queue>> {
-        let Some(url) = self.redis.clone().or_else(|| std::env::var(REDIS_URL.name).ok().filter(|url| !url.is_empty()))
-        else {
+        let Some(url) = self.redis.clone().or_else(|| {
+            std::env::var(REDIS_URL.name)
+                .ok()
+                .filter(|url| !url.is_empty())
+        }) else {
             return Ok(Box::new(MemoryQueue::new(listener)));
         };
         // The address may hold a password, so no message repeats it.
-        Ok(Box::new(RedisQueue::connect(&url, listener).await.map_err(|error| format!("cannot use Redis: {error}"))?))
+        Ok(Box::new(
+            RedisQueue::connect(&url, listener)
+                .await
+                .map_err(|error| format!("cannot use Redis: {error}"))?,
+        ))
     }
 
     async fn start_telemetry(
@@ -127,67 +155,106 @@ impl Arguments {
         coordinator: &Arc<Coordinator>,
         tokens: Tokens,
     ) -> Outcome<Traces> {
-        crate::hosting::metrics_port(self.metrics.as_deref()).await?.map(|port| tokio::spawn(COORDINATOR.serve(port)));
-        // Only the dashboard reads it. It lies apart from that of a launcher with the same KFARM_DIR.
-        let dir = settings.writable_dir().filter(|_| self.dashboard.is_some() && settings.history_size > 0);
+        if let Some(port) = hosting::metrics_port(self.metrics.as_deref()).await? {
+            tokio::spawn(COORDINATOR.serve(port));
+        }
+        // Only the dashboard reads this history. It lies apart from that of a launcher with the same KFARM_DIR.
+        let dir = settings
+            .writable_dir()
+            .filter(|_| self.dashboard.is_some() && settings.history_size > 0);
         let history = dir.map(|dir| History::new(&dir.join("farm"), settings.history_size));
         if let Some(address) = &self.dashboard {
-            let history = history
-                .clone()
-                .ok_or("the dashboard needs a history: set KFARM_DIR, and KFARM_HISTORY_SIZE above 0")?;
-            let port = crate::dashboard::open_port(address, self.insecure || settings.security.insecure).await?;
+            let history = history.clone().ok_or(
+                "the dashboard needs a history: set KFARM_DIR, and KFARM_HISTORY_SIZE above 0",
+            )?;
+            let port =
+                crate::dashboard::open_port(address, self.insecure || settings.security.insecure)
+                    .await?;
             tracing::info!("dashboard at http://{}/", port.local_addr()?);
             let coordinator = coordinator.clone();
             let farm: FarmSource = Box::new(move || {
                 let coordinator = coordinator.clone();
                 Box::pin(async move {
-                    Ok(crate::status::as_json(&coordinator.status().await.map_err(|failure| failure.message)?))
+                    Ok(crate::status::as_json(
+                        &coordinator
+                            .status()
+                            .await
+                            .map_err(|failure| failure.message)?,
+                    ))
                 })
             });
-            tokio::spawn(Dashboard::new(history, Some(farm), move |header| tokens.admits_client(header)).serve(port));
+            tokio::spawn(
+                Dashboard::new(history, Some(farm), move |header| {
+                    tokens.admits_client(header)
+                })
+                .serve(port),
+            );
         }
         // A variable that is meant for another program must not keep a farm from starting.
-        let exporter = Exporter::is_wanted().then(Exporter::from_env);
-        Ok(Traces::start(
-            history,
-            exporter.and_then(|made| made.inspect_err(|error| tracing::warn!("cannot export traces: {error}")).ok()),
-        ))
+        let mut exporter = None;
+        if Exporter::is_wanted() {
+            match Exporter::from_env() {
+                Ok(made) => exporter = Some(made),
+                Err(error) => tracing::warn!("cannot export traces: {error}"),
+            }
+        }
+        Ok(Traces::start(history, exporter))
     }
 
     pub async fn run(self, settings: Settings) -> Outcome {
         let tokens = self.tokens()?;
         let tls = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
-            Some((certificate, key)) => Some(Tls { certificate: read(certificate)?, key: read(key)? }),
+            Some((certificate, key)) => Some(Tls {
+                certificate: read(certificate)?,
+                key: read(key)?,
+            }),
             None => None,
         };
-        let cannot_listen = |error| format!("cannot listen on {}: {error}", self.listen);
-        let addresses: Vec<_> = tokio::net::lookup_host(&self.listen).await.map_err(cannot_listen)?.collect();
-        if tls.is_none()
-            && !(self.insecure || settings.security.insecure)
-            && addresses.iter().any(|at| !at.ip().is_loopback())
-        {
+        let addresses = hosting::resolve(&self.listen).await?;
+        let allows_plain_text = self.insecure || settings.security.insecure;
+        if tls.is_none() && !allows_plain_text && !hosting::is_loopback(&addresses) {
             let hint = "kfarm: hint: give --tls-cert and --tls-key, or --insecure on a network that you trust";
-            Err(format!("{} is not a loopback address, so it needs TLS\n{hint}", self.listen))?;
+            Err(format!(
+                "{} is not a loopback address, so it needs TLS\n{hint}",
+                self.listen
+            ))?;
         }
         let cache = self.cache(&settings).await?;
         let listener = Listener::default();
-        let policy = Policy { lease: self.lease, max_jobs: self.max_jobs, max_module_bytes: self.max_module };
+        let policy = Policy {
+            lease: self.lease,
+            max_jobs: self.max_jobs,
+            max_module_bytes: self.max_module,
+        };
         let coordinator = Arc::new(Coordinator::new(
             Store::shared(cache.clone()),
             self.queue(listener.clone()).await?,
             listener,
             policy,
         ));
-        let traces = self.start_telemetry(&settings, &coordinator, tokens.clone()).await?;
+        let traces = self
+            .start_telemetry(&settings, &coordinator, tokens.clone())
+            .await?;
 
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let socket = TcpListener::bind(&addresses[..]).await.map_err(cannot_listen)?;
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
+        let socket = TcpListener::bind(&addresses[..])
+            .await
+            .map_err(|error| hosting::cannot_listen(&self.listen, &error))?;
         if let Some(path) = &self.port_file {
             let written = std::fs::write(path, format!("{}\n", socket.local_addr()?.port()));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
         tokio::spawn(cache.clone().keep_within(self.store_size));
-        let service = Service { coordinator, cache, tokens, max_blob_bytes: self.max_blob, traces };
+        let service = Service {
+            coordinator,
+            cache,
+            tokens,
+            max_blob_bytes: self.max_blob,
+            traces,
+        };
         tokio::select! {
             served = service.serve(socket, tls) => served,
             _ = terminate.recv() => Ok(()),

@@ -1,14 +1,19 @@
 //! `kfarm dashboard`
 
-use crate::hosting::listen;
-use crate::{Outcome, print, status, trace};
+use crate::hosting::{is_loopback, listen, resolve};
+use crate::output::Outcome;
+use crate::output::print;
+use crate::status;
+use crate::trace;
 use kfarm_coordinator::service::{Role, Tokens};
 use kfarm_dashboard::{Dashboard, FarmSource};
-use kfarm_launcher::{DASHBOARD_TOKEN, Settings};
+use kfarm_settings::{DASHBOARD_TOKEN, Settings};
+use kfarm_telemetry::OrLog;
 use kfarm_transport::{Token, TokenError};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
 use std::sync::Arc;
 use tokio::net::TcpListener;
 
@@ -25,35 +30,51 @@ pub struct Arguments {
 }
 
 pub async fn open_port(address: &str, insecure: bool) -> Outcome<TcpListener> {
-    let cannot_listen = |error| format!("cannot listen on {address}: {error}");
-    if !insecure && tokio::net::lookup_host(address).await.map_err(cannot_listen)?.any(|at| !at.ip().is_loopback()) {
-        let hint = "kfarm: hint: reach it through `ssh -L`, or give --insecure behind a proxy with TLS";
-        Err(format!("{address} is not a loopback address, and the dashboard has no TLS\n{hint}"))?;
+    if !insecure && !is_loopback(&resolve(address).await?) {
+        let hint =
+            "kfarm: hint: reach it through `ssh -L`, or give --insecure behind a proxy with TLS";
+        Err(format!(
+            "{address} is not a loopback address, and the dashboard has no TLS\n{hint}"
+        ))?;
     }
     listen(address).await
 }
 
-/// It is kept, so that links and open tabs outlive a restart. A file that others could read is not used.
-fn kept_token(settings: &Settings) -> Option<String> {
-    let (dir, user) = (settings.writable_dir()?, rustix::process::geteuid().as_raw());
-    std::fs::create_dir_all(dir).ok()?;
+/// The token is kept in a file, so that links and open tabs outlive a restart.
+fn kept_token(dir: &Path) -> Outcome<String> {
+    let user = rustix::process::geteuid().as_raw();
+    fs_err::create_dir_all(dir)?;
     let mut options = File::options();
-    options.read(true).append(true).create(true).mode(0o600).custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
-    let (mut file, mut text) = (options.open(dir.join(format!("dashboard-{user}.token"))).ok()?, String::new());
-    file.metadata().ok().filter(|found| found.uid() == user && found.mode() & 0o077 == 0)?;
-    if file.read_to_string(&mut text).ok()? == 0 {
-        text = Token::generate().ok()?;
-        file.write_all(text.as_bytes()).ok()?;
+    options.read(true).append(true).create(true).mode(0o600);
+    options.custom_flags(rustix::fs::OFlags::NOFOLLOW.bits() as i32);
+    let mut file = options.open(dir.join(format!("dashboard-{user}.token")))?;
+    let found = file.metadata()?;
+    if found.uid() != user || found.mode() & 0o077 != 0 {
+        return Err("others can read its file".into());
     }
-    Some(text)
+    let mut text = String::new();
+    if file.read_to_string(&mut text)? == 0 {
+        text = Token::generate()?;
+        file.write_all(text.as_bytes())?;
+    }
+    Ok(text)
 }
 
 impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
         let (token, query) = match Token::from_env(DASHBOARD_TOKEN.name) {
             Err(TokenError::Missing(_)) => {
-                let text = kept_token(&settings).map_or_else(Token::generate, Ok)?;
-                (Token::new(&text, "the dashboard's token in KFARM_DIR")?, format!("#/?token={}", text.trim()))
+                let kept = settings
+                    .writable_dir()
+                    .and_then(|dir| kept_token(dir).or_log("not keeping the dashboard's token"));
+                let text = match kept {
+                    Some(text) => text,
+                    None => Token::generate()?,
+                };
+                (
+                    Token::new(&text, "the dashboard's token in KFARM_DIR")?,
+                    format!("#/?token={}", text.trim()),
+                )
             }
             given => (given?, String::new()),
         };
@@ -62,20 +83,33 @@ impl Arguments {
         let listener = match (&self.listen, self.insecure || settings.security.insecure) {
             (Some(address), insecure) => open_port(address, insecure).await?,
             // Others on a login node may have taken it.
-            (None, _) => listen(USUAL_ADDRESS).await.or(listen("127.0.0.1:0").await)?,
+            (None, _) => listen(USUAL_ADDRESS)
+                .await
+                .or(listen("127.0.0.1:0").await)?,
         };
-        let (address, host) = (listener.local_addr()?, kfarm_toolchain::host_name());
+        let (address, host) = (listener.local_addr()?, kfarm_process::host_name());
         print(format_args!("http://{address}/{query}\n"));
-        eprintln!("kfarm: from another machine, first run `ssh -N -L {0}:{address} {host}`", address.port());
+        eprintln!(
+            "kfarm: from another machine, first run `ssh -N -L {0}:{address} {host}`",
+            address.port()
+        );
         let (history, settings) = (trace::history(&settings)?, Arc::new(settings));
         let farm = settings.url.clone().map(|url| -> FarmSource {
             Box::new(move || {
                 let (settings, url) = (settings.clone(), url.clone());
                 Box::pin(async move {
-                    Ok(status::as_json(&status::ask(&settings, &url).await.map_err(|fault| fault.to_string())?))
+                    Ok(status::as_json(
+                        &status::ask(&settings, &url)
+                            .await
+                            .map_err(|fault| fault.to_string())?,
+                    ))
                 })
             })
         });
-        Ok(Dashboard::new(history, farm, move |header| tokens.admits_client(header)).serve(listener).await?)
+        Ok(
+            Dashboard::new(history, farm, move |header| tokens.admits_client(header))
+                .serve(listener)
+                .await?,
+        )
     }
 }

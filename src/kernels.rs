@@ -1,8 +1,10 @@
 //! `kfarm kernels`
 
-use crate::{Outcome, print};
-use kfarm_launcher::Settings;
-use kfarm_launcher::kernels::{Report, compare};
+use crate::output::Outcome;
+use crate::output::print;
+use crate::output::print_json;
+use kfarm_commands::kernels::{Report, compare, gather};
+use kfarm_settings::Settings;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -21,19 +23,30 @@ pub struct Arguments {
 impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
         let old = self.against.as_deref().map(Report::load).transpose()?;
-        let report = Report::of(&self.path, settings.cache().as_ref()).await?;
-        print(if self.json { serde_json::to_string_pretty(&report)? + "\n" } else { report.to_string() });
+        let report = gather(&self.path, settings.cache().as_ref()).await?;
+        if self.json {
+            print_json(&report)?;
+        } else {
+            print(&report);
+        }
         if report.objects_with_bitcode > 0 {
             let count = report.objects_with_bitcode;
-            eprintln!("kfarm: note: {count} objects hold bitcode for LTO. Their kernels are in the linked program");
+            eprintln!(
+                "kfarm: note: {count} objects hold bitcode for LTO. Their kernels are in the linked program"
+            );
         }
         let Some(old) = old else { return Ok(()) };
         let comparison = compare(&old, &report);
         comparison.worse.iter().for_each(|line| eprintln!("{line}"));
         match (comparison.worse.len(), comparison.matched) {
-            (_, 0) if !old.kernels.is_empty() => Err("the two reports have no kernel in common".into()),
+            (_, 0) if !old.kernels.is_empty() => {
+                Err("the two reports have no kernel in common".into())
+            }
             (0, matched) => {
-                eprintln!("kfarm: compared {matched} of {} kernels, and none got worse", report.kernels.len());
+                eprintln!(
+                    "kfarm: compared {matched} of {} kernels, and none got worse",
+                    report.kernels.len()
+                );
                 Ok(())
             }
             (worse, matched) => Err(format!("{worse} of {matched} kernels got worse").into()),

@@ -1,8 +1,9 @@
 //! `kfarm run`
 
-use crate::Outcome;
-use kfarm_launcher::Settings;
+use crate::output::Outcome;
 use kfarm_launcher::trace::WholeBuild;
+use kfarm_settings::Settings;
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::{Build, Summary, names};
 use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
@@ -22,49 +23,100 @@ pub struct Arguments {
 }
 
 fn summary(build: &Build, is_kept: bool) -> Vec<String> {
-    let Summary { id, compiles, hits, kernels, kernel_hits, saved_seconds, seconds, failures, .. } = &build.summary;
     if build.commands().next().is_none() {
         return vec!["nothing was compiled through kfarm".to_owned()];
     }
-    let failed = if *failures > 0 { format!(", {failures} failed") } else { String::new() };
+    let Summary {
+        id,
+        compiles,
+        hits,
+        kernels,
+        kernel_hits,
+        saved_seconds,
+        seconds,
+        failures,
+        ..
+    } = &build.summary;
+    let failed = if *failures > 0 {
+        format!(", {failures} failed")
+    } else {
+        String::new()
+    };
     let mut lines = vec![format!(
-        "{hits} of {compiles} files and {kernel_hits} of {kernels} kernels were hits{failed}; took {seconds:.1} s, saved {saved_seconds:.1} s"
+        "{hits} of {compiles} files and {kernel_hits} of {kernels} kernels were hits{failed}; \
+         took {seconds:.1} s, saved {saved_seconds:.1} s"
     )];
+    lines.extend(critical_path(build));
+    if build.summary.truncated {
+        lines.push("the build is too large to keep whole: raise KFARM_HISTORY_SIZE".to_owned());
+    }
+    if is_kept {
+        lines.push(format!(
+            "see it with `kfarm dashboard`, or `kfarm trace export {} -o build.html`",
+            &id[..8]
+        ));
+    }
+    lines
+}
+
+/// A heading, and a line for each of the longest steps.
+fn critical_path(build: &Build) -> Vec<String> {
     let mut path = build.critical_path();
+    if path.is_empty() {
+        return Vec::new();
+    }
     let total: f64 = path.iter().map(|step| step.seconds()).sum();
-    lines.extend((!path.is_empty()).then(|| {
-        format!(
-            "critical path: {total:.1} s in {} steps{}",
-            path.len(),
-            if path.len() > MAX_STEPS { ", of which the longest are:" } else { ":" }
-        )
-    }));
+    let ending = if path.len() > MAX_STEPS {
+        ", of which the longest are:"
+    } else {
+        ":"
+    };
+    let mut lines = vec![format!(
+        "critical path: {total:.1} s in {} steps{ending}",
+        path.len()
+    )];
     path.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
     path.truncate(MAX_STEPS);
     path.sort_by_key(|step| step.start);
     for step in path {
-        let file = step.text(names::FILE).rsplit('/').next().unwrap_or_default();
-        let kernel =
-            step.number(names::LINE).map(|line| format!(":{line}  {}", step.text(names::KERNEL))).unwrap_or_default();
-        lines.push(format!("{:>7.2} s  {:<16} {file}{kernel}", step.seconds(), step.name));
+        let file = step
+            .text(names::FILE)
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        let mut line = format!("{:>7.2} s  {:<16} {file}", step.seconds(), step.name);
+        if let Some(number) = step.number(names::LINE) {
+            line += &format!(":{number}  {}", step.text(names::KERNEL));
+        }
+        lines.push(line);
     }
-    lines.extend(
-        build.summary.truncated.then(|| "the build is too large to keep whole: raise KFARM_HISTORY_SIZE".to_owned()),
-    );
-    lines.extend(
-        is_kept.then(|| format!("see it with `kfarm dashboard`, or `kfarm trace export {} -o build.html`", &id[..8])),
-    );
     lines
+}
+
+/// Returns `None` inside another `kfarm run`, whose trace then has this build.
+fn begin_trace<'a>(settings: &'a Settings, title: &str) -> Option<WholeBuild<'a>> {
+    if WholeBuild::is_running() {
+        return None;
+    }
+    match WholeBuild::begin(settings, title, None) {
+        Ok(trace) => Some(trace),
+        Err(error) => {
+            eprintln!("kfarm: warning: this build is not traced: {error}");
+            None
+        }
+    }
 }
 
 impl Arguments {
     /// The exit status, or minus the signal. Ctrl-C reaches the command by itself, and other signals are passed on.
     async fn wait(&self, command: &mut tokio::process::Command) -> Outcome<i32> {
-        let [terminate, hang_up, interrupt] = [SignalKind::terminate(), SignalKind::hangup(), SignalKind::interrupt()];
-        let cannot_run = |error| format!("cannot run {}: {error}", self.command[0].display());
-        // After the start, so that the command inherits a signal that is ignored, as under `nohup`.
-        let mut child = command.spawn().map_err(cannot_run)?;
-        let (mut terminate, mut hang_up, _interrupt) = (signal(terminate)?, signal(hang_up)?, signal(interrupt)?);
+        let mut child = command
+            .spawn()
+            .map_err(|error| format!("cannot run {}: {error}", self.command[0].display()))?;
+        // Signals are caught only now, so that the command inherits one that is ignored, as under `nohup`.
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut hang_up = signal(SignalKind::hangup())?;
+        let _interrupt = signal(SignalKind::interrupt())?;
         let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
         loop {
             let passed = tokio::select! {
@@ -72,26 +124,36 @@ impl Arguments {
                 _ = terminate.recv() => Signal::TERM,
                 _ = hang_up.recv() => Signal::HUP,
             };
-            let _ = pid.map(|pid| kill_process(pid, passed));
+            if let Some(pid) = pid {
+                kill_process(pid, passed).or_log("cannot pass the signal on");
+            }
         }
     }
 
     pub fn run(self, settings: &Settings) -> Outcome<u8> {
-        let title = self.name.clone().unwrap_or_else(|| self.command.join(" ".as_ref()).display().to_string());
+        let title = self
+            .name
+            .clone()
+            .unwrap_or_else(|| self.command.join(" ".as_ref()).display().to_string());
         let mut command = tokio::process::Command::new(&self.command[0]);
-        command.args(&self.command[1..]).envs(settings.layers.for_children());
-        let begun = (!WholeBuild::is_running()).then(|| WholeBuild::begin(settings, &title, None)).transpose();
-        let trace = begun.unwrap_or_else(|error| {
-            eprintln!("kfarm: warning: this build is not traced: {error}");
-            None
-        });
+        command
+            .args(&self.command[1..])
+            .envs(settings.layers.for_children());
+        let trace = begin_trace(settings, &title);
         command.envs(trace.iter().flat_map(WholeBuild::variables));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let ended = runtime.block_on(async {
-            let Some(trace) = &trace else { return self.wait(&mut command).await };
+            let Some(trace) = &trace else {
+                return self.wait(&mut command).await;
+            };
             let judged = async {
                 let ended = self.wait(&mut command).await;
-                let failure = (!matches!(ended, Ok(0))).then(|| "the command failed".to_owned());
+                let failure = match ended {
+                    Ok(0) => None,
+                    _ => Some("the command failed".to_owned()),
+                };
                 (ended, failure)
             };
             trace.around(judged).await
@@ -99,13 +161,19 @@ impl Arguments {
         runtime.shutdown_background();
         let status = match ended {
             Ok(status) => status,
-            Err(error) => return Ok(crate::fail(error, 127)),
+            Err(error) => return Ok(crate::output::fail(error, 127)),
         };
-        for line in
-            trace.and_then(|trace| trace.read()).iter().flat_map(|build| summary(build, settings.history().is_some()))
+        for line in trace
+            .and_then(|trace| trace.read())
+            .iter()
+            .flat_map(|build| summary(build, settings.history().is_some()))
         {
             eprintln!("kfarm: {}", line.replace(char::is_control, "?"));
         }
-        Ok(if status < 0 { kfarm_launcher::die_of(-status) } else { status as u8 })
+        Ok(if status < 0 {
+            kfarm_process::signals::die_of(-status)
+        } else {
+            status as u8
+        })
     }
 }

@@ -1,9 +1,11 @@
 //! `kfarm slurm`
 
-use crate::hosting::{start_log, until_signal};
-use crate::{Outcome, time};
-use kfarm_launcher::{AGENT_TOKEN, Settings};
+use crate::hosting::until_signal;
+use crate::output::Outcome;
+use crate::values::time;
+use kfarm_settings::{AGENT_TOKEN, Settings};
 use kfarm_slurm::{Allocation, PrivateFarm, Scaler, Script, own_program};
+use kfarm_telemetry::OrLog;
 use kfarm_transport::Token;
 use std::ffi::OsString;
 use std::io::Write;
@@ -102,17 +104,23 @@ pub enum Command {
 
 /// `--flag=value` for each value, so that none can be taken for a flag.
 fn each<T: Into<OsString>>(flag: &str, values: impl IntoIterator<Item = T>) -> Vec<OsString> {
-    values.into_iter().map(|value| [format!("--{flag}=").into(), value.into()].into_iter().collect()).collect()
+    values
+        .into_iter()
+        .map(|value| {
+            [format!("--{flag}=").into(), value.into()]
+                .into_iter()
+                .collect()
+        })
+        .collect()
 }
 
 impl Tools {
     fn flags(&self) -> Vec<OsString> {
-        [
-            each("clang", &self.clang),
-            each("cuda", &self.cuda),
-            self.no_gpu.then(|| "--no-gpu".into()).into_iter().collect(),
-        ]
-        .concat()
+        let mut flags = [each("clang", &self.clang), each("cuda", &self.cuda)].concat();
+        if self.no_gpu {
+            flags.push("--no-gpu".into());
+        }
+        flags
     }
 }
 
@@ -130,21 +138,39 @@ impl Resources {
             ("mem", &self.mem),
             ("cpus-per-task", &cpus),
         ];
-        let named = named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
+        let named = named
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)));
         named.chain(self.sbatch.iter().cloned()).collect()
     }
 
     /// A script that runs kfarm with these words.
     fn script(&self, settings: &Settings, nodes: u32, words: &[&[OsString]]) -> Outcome<Script> {
-        let mut options = vec![format!("--nodes={nodes}"), "--ntasks-per-node=1".to_owned(), "--no-requeue".to_owned()];
-        options.extend(self.cpus.is_none().then(|| "--exclusive".to_owned()).into_iter().chain(self.given()));
-        let command = [own_program()?.into()].into_iter().chain(words.concat()).collect();
-        Ok(Script { options, variables: settings.layers.for_children(), command })
+        let mut options = vec![
+            format!("--nodes={nodes}"),
+            "--ntasks-per-node=1".to_owned(),
+            "--no-requeue".to_owned(),
+        ];
+        if self.cpus.is_none() {
+            options.push("--exclusive".to_owned());
+        }
+        options.extend(self.given());
+        let command = [own_program()?.into()]
+            .into_iter()
+            .chain(words.concat())
+            .collect();
+        Ok(Script {
+            options,
+            variables: settings.layers.for_children(),
+            command,
+        })
     }
 }
 
 fn show(script: &Script) -> Outcome<u8> {
-    let _ = std::io::stdout().write_all(&script.text()?);
+    std::io::stdout()
+        .write_all(&script.text()?)
+        .or_log("cannot print");
     Ok(0)
 }
 
@@ -156,13 +182,21 @@ fn run_farm(settings: &Settings, farm: PrivateFarm, resources: &Resources) -> Ou
                 resources.given().join(" ")
             );
         }
-        let status = crate::status_of(until_signal(async { Ok(farm.run(settings, &allocation).await?) }));
+        let status = crate::output::status_of(until_signal(async {
+            Ok(farm.run(settings, &allocation).await?)
+        }));
         kfarm_slurm::leave_status(status);
         return Ok(status);
     }
     let (host, store) = (each("host", &farm.host), each("store", &farm.store));
-    let words: [&[OsString]; 6] =
-        [&["slurm".into(), "run".into()], &host, &store, &farm.agent_flags, &["--".into()], &farm.command];
+    let words: [&[OsString]; 6] = [
+        &["slurm".into(), "run".into()],
+        &host,
+        &store,
+        &farm.agent_flags,
+        &["--".into()],
+        &farm.command,
+    ];
     let mut script = resources.script(settings, farm.nodes.unwrap_or(1), &words)?;
     script.options.insert(0, "--job-name=kfarm".to_owned());
     if resources.dry_run {
@@ -175,23 +209,62 @@ fn run_farm(settings: &Settings, farm: PrivateFarm, resources: &Resources) -> Ou
 impl Command {
     pub fn run(self, settings: &Settings) -> Outcome<u8> {
         match self {
-            Self::Run { nodes, host, store, command, resources, tools } => {
-                run_farm(settings, PrivateFarm { nodes, host, store, agent_flags: tools.flags(), command }, &resources)
-            }
-            Self::Agents { coordinator, max, idle, every, share, resources, tools } => {
-                let url = coordinator.or(settings.url.clone()).ok_or("there is no farm: give --coordinator")?;
-                let (dial, leave) =
-                    (each("coordinator", [&url]), each("idle-exit", [humantime::format_duration(idle).to_string()]));
-                let words: [&[OsString]; 5] =
-                    [&["agent".into(), "--slurm".into()], &dial, &leave, &each("share", share), &tools.flags()];
-                // It must see each agent at least once.
+            Self::Run {
+                nodes,
+                host,
+                store,
+                command,
+                resources,
+                tools,
+            } => run_farm(
+                settings,
+                PrivateFarm {
+                    nodes,
+                    host,
+                    store,
+                    agent_flags: tools.flags(),
+                    command,
+                },
+                &resources,
+            ),
+            Self::Agents {
+                coordinator,
+                max,
+                idle,
+                every,
+                share,
+                resources,
+                tools,
+            } => {
+                let url = coordinator
+                    .or(settings.url.clone())
+                    .ok_or("there is no farm: give --coordinator")?;
+                let (dial, leave) = (
+                    each("coordinator", [&url]),
+                    each("idle-exit", [humantime::format_duration(idle).to_string()]),
+                );
+                let words: [&[OsString]; 5] = [
+                    &["agent".into(), "--slurm".into()],
+                    &dial,
+                    &leave,
+                    &each("share", share),
+                    &tools.flags(),
+                ];
+                // The scaler must see each agent at least once.
                 let (script, every) = (resources.script(settings, 1, &words)?, every.min(idle / 2));
-                let scaler = Scaler { settings, url, script, most: max.into(), idle, every };
+                let scaler = Scaler {
+                    settings,
+                    url,
+                    script,
+                    most: max.into(),
+                    idle,
+                    every,
+                };
                 if resources.dry_run {
                     return show(&scaler.full_script()?);
                 }
                 Token::from_env(AGENT_TOKEN.name)?;
-                start_log(settings.logs_json);
+
                 until_signal(async { Ok(scaler.run().await.map(|()| 0)?) })
             }
         }

@@ -1,8 +1,10 @@
 //! `kfarm status`
 
-use crate::{Outcome, print};
-use kfarm_launcher::Settings;
+use crate::output::Outcome;
+use crate::output::print;
 use kfarm_proto::{FarmStatus, Offer, StatusRequest, Tool};
+use kfarm_settings::Settings;
+use kfarm_target::Role;
 use kfarm_transport::Fault;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -24,26 +26,44 @@ fn digest(tool: &Tool) -> String {
     tool.digest.clone().unwrap_or_default().short()
 }
 
-/// How many agents offer each tool, by its kind, digest and version.
-fn toolchains(offers: &[Offer]) -> BTreeMap<(&str, String, &str), usize> {
+/// How many agents offer each tool, by its role, digest and version. `opt` goes with its clang, and is left out.
+fn toolchains(offers: &[Offer]) -> BTreeMap<(String, String, &str), usize> {
     let mut counts = BTreeMap::new();
-    for (kind, tools) in offers.iter().flat_map(|offer| [("clang", &offer.clang), ("ptxas", &offer.ptxas)]) {
-        tools.iter().for_each(|tool| *counts.entry((kind, digest(tool), tool.version.as_str())).or_default() += 1);
+    for (role, tool) in offers.iter().flat_map(Offer::tools) {
+        if role != Role::OPT {
+            *counts
+                .entry((role.to_string(), digest(tool), tool.version.as_str()))
+                .or_default() += 1;
+        }
     }
     counts
 }
 
+fn digests(tools: &[Tool]) -> Vec<String> {
+    tools.iter().map(digest).collect()
+}
+
 fn offers(status: &FarmStatus) -> Vec<Offer> {
-    status.agents.iter().map(|agent| agent.offer.clone().unwrap_or_default()).collect()
+    status
+        .agents
+        .iter()
+        .map(|agent| agent.offer.clone().unwrap_or_default())
+        .collect()
 }
 
 pub async fn ask(settings: &Settings, url: &str) -> Result<FarmStatus, Fault> {
-    Ok(settings.connect(url, true, TIMEOUT).await?.farm().get_status(StatusRequest {}).await?.into_inner())
+    Ok(settings
+        .connect(url, true, TIMEOUT)
+        .await?
+        .farm()
+        .get_status(StatusRequest {})
+        .await?
+        .into_inner())
 }
 
 pub fn as_json(status: &FarmStatus) -> Value {
     let offers = &offers(status);
-    let digests = |tools: &[Tool]| tools.iter().map(digest).collect::<Vec<_>>();
+
     let agents = status.agents.iter().zip(offers).map(|(agent, offer)| {
         json!({
             "name": offer.name, "slots": offer.slots, "jobs": agent.jobs, "reports": agent.reports,
@@ -63,11 +83,16 @@ pub fn as_json(status: &FarmStatus) -> Value {
 fn as_text(status: &FarmStatus) -> String {
     let offers = &offers(status);
     let slots: u32 = offers.iter().map(|offer| offer.slots).sum();
-    let mut lines = vec![format!("queue: {} waiting, {} running", status.queued, status.running)];
+    let mut lines = vec![format!(
+        "queue: {} waiting, {} running",
+        status.queued, status.running
+    )];
     lines.push(format!("agents: {}, with {slots} slots", offers.len()));
     for (agent, offer) in status.agents.iter().zip(offers) {
-        let mut notes =
-            vec![format!("{} jobs on {} slots", agent.jobs, offer.slots), format!("{} done", agent.reports)];
+        let mut notes = vec![
+            format!("{} jobs on {} slots", agent.jobs, offer.slots),
+            format!("{} done", agent.reports),
+        ];
         notes.extend((!offer.gpu.is_empty()).then(|| format!("GPU {}", offer.gpu)));
         notes.extend(offer.shares.iter().map(|share| format!("shares {share}")));
         notes.extend((!offer.confined).then(|| "not confined".to_owned()));
@@ -76,20 +101,28 @@ fn as_text(status: &FarmStatus) -> String {
     }
     lines.push("toolchains:".to_owned());
     let tools = toolchains(offers).into_iter();
-    lines
-        .extend(tools.map(|((kind, digest, version), agents)| {
-            format!("  {kind} {digest} on {agents} of the agents: {version}")
-        }));
+    lines.extend(tools.map(|((kind, digest, version), agents)| {
+        format!("  {kind} {digest} on {agents} of the agents: {version}")
+    }));
     // An agent's name must not be able to drive the terminal.
-    lines.iter().map(|line| line.replace(char::is_control, "?") + "\n").collect()
+    lines
+        .iter()
+        .map(|line| line.replace(char::is_control, "?") + "\n")
+        .collect()
 }
 
 impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
-        let url =
-            self.coordinator.or(settings.url.clone()).ok_or("there is no farm to ask\nkfarm: hint: set KFARM_URL")?;
+        let url = self
+            .coordinator
+            .or(settings.url.clone())
+            .ok_or("there is no farm to ask\nkfarm: hint: set KFARM_URL")?;
         let status = ask(&settings, &url).await?;
-        print(if self.json { format!("{:#}\n", as_json(&status)) } else { as_text(&status) });
+        print(if self.json {
+            format!("{:#}\n", as_json(&status))
+        } else {
+            as_text(&status)
+        });
         Ok(())
     }
 }

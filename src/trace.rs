@@ -1,7 +1,8 @@
 //! `kfarm trace`
 
-use crate::{Outcome, print};
-use kfarm_launcher::Settings;
+use crate::output::Outcome;
+use crate::output::print;
+use kfarm_settings::Settings;
 use kfarm_telemetry::{Build, History, Summary};
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
@@ -37,16 +38,29 @@ pub enum Command {
     },
 }
 
-/// The one to read, whatever may be written.
+/// The history to read, whatever may be written.
 pub fn history(settings: &Settings) -> Outcome<History> {
-    let limit = if settings.history_size == 0 { u64::MAX } else { settings.history_size };
+    let limit = if settings.history_size == 0 {
+        u64::MAX
+    } else {
+        settings.history_size
+    };
     Ok(History::new(crate::cache::folder(settings)?, limit))
 }
 
 fn row(build: &Summary) -> String {
-    let started =
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs((build.started as u64).min(1 << 37)));
-    let Summary { id, state, compiles, hits, seconds, title, .. } = build;
+    let started = humantime::format_rfc3339_seconds(
+        UNIX_EPOCH + Duration::from_secs((build.started as u64).min(1 << 37)),
+    );
+    let Summary {
+        id,
+        state,
+        compiles,
+        hits,
+        seconds,
+        title,
+        ..
+    } = build;
     format!(
         "{}  {state:<11}  {compiles:>5}  {hits:>5}  {seconds:>7.1}  {started}  {}\n",
         &id[..8],
@@ -59,9 +73,13 @@ impl Command {
         let history = history(settings)?;
         let builds = kfarm_dashboard::summaries(&history);
         let (name, format, output) = match self {
-            Self::Export { id, format, output } => (id, format, output.filter(|path| path.as_os_str() != "-")),
+            Self::Export { id, format, output } => {
+                (id, format, output.filter(|path| path.as_os_str() != "-"))
+            }
             Self::List { json } => {
-                let heading = "id        state        files   hits  seconds  started               title\n".to_owned();
+                let heading =
+                    "id        state        files   hits  seconds  started               title\n"
+                        .to_owned();
                 print(if json {
                     serde_json::to_string_pretty(&builds)? + "\n"
                 } else {
@@ -71,7 +89,11 @@ impl Command {
             }
         };
         let is_meant = |build: &&Summary| {
-            name == "last" || [&build.id].into_iter().chain(&build.batch).any(|id| id.starts_with(&name))
+            name == "last"
+                || [&build.id]
+                    .into_iter()
+                    .chain(&build.batch)
+                    .any(|id| id.starts_with(&name))
         };
         let unknown = || {
             format!(
@@ -79,19 +101,30 @@ impl Command {
             )
         };
         let id = &builds.iter().find(is_meant).ok_or_else(unknown)?.id;
-        let is_page =
-            output.as_ref().and_then(|path| path.extension()).is_some_and(|end| end == "html" || end == "htm");
-        let text = match format.unwrap_or(if is_page { Format::Html } else { Format::Perfetto }) {
+        let is_page = output
+            .as_ref()
+            .and_then(|path| path.extension())
+            .is_some_and(|end| end == "html" || end == "htm");
+        let text = match format.unwrap_or(if is_page {
+            Format::Html
+        } else {
+            Format::Perfetto
+        }) {
             Format::Html => kfarm_dashboard::standalone_page(&history, id).ok_or_else(unknown)?,
             Format::Perfetto => {
-                let stored = history.log(id).and_then(|log| log.stored()).ok_or_else(unknown)?;
-                format!("{}\n", kfarm_dashboard::perfetto_trace(&Build::read(&stored)?))
+                let stored = history
+                    .log(id)
+                    .and_then(|log| log.stored())
+                    .ok_or_else(unknown)?;
+                format!(
+                    "{}\n",
+                    kfarm_dashboard::perfetto_trace(&Build::read(&stored)?)
+                )
             }
         };
         match output {
-            Some(path) => {
-                std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?
-            }
+            Some(path) => std::fs::write(&path, text)
+                .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
             None => print(text),
         }
         Ok(())

@@ -1,34 +1,71 @@
 //! Finds the compilers and CUDA toolkits that an agent offers.
 
-use crate::tools::{ToolKind, Tools};
+use crate::tools::{Tools, opt_beside};
 use kfarm_cache::DiskCache;
-use kfarm_toolchain::{Invocation, Limits, Listing, RunError};
+use kfarm_compiler::clang::{self, Listing};
+use kfarm_process::{Limits, Runner};
+use kfarm_proto::Failure;
+use kfarm_target::Role;
+use kfarm_target::nvptx::ptxas::PTXAS;
+use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
+use tracing::warn;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DiscoveryError {
-    #[error("{} {}", .0.display(), .1)]
-    Run(PathBuf, RunError),
+    #[error(transparent)]
+    Run(#[from] Failure),
     #[error("{} is not clang", .0.display())]
     NotClang(PathBuf),
     #[error("there is no clang on PATH: name one with --clang")]
     NoClang,
 }
 
-/// Every clang on `PATH`: the one without a number, and then the newest first.
-pub fn default_compilers() -> Vec<PathBuf> {
-    let names = ["clang".to_owned()].into_iter().chain((15..=30).rev().map(|release| format!("clang-{release}")));
-    names.flat_map(|name| which::which_all(name).into_iter().flatten().collect::<Vec<_>>()).collect()
+fn all_on_path(name: &str) -> Vec<PathBuf> {
+    which::which_all(name)
+        .or_log("cannot search PATH")
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
+/// Every clang on `PATH`: the one without a number, and then the newest first.
+pub fn default_compilers() -> Vec<PathBuf> {
+    let mut compilers = all_on_path("clang");
+    for release in clang::RELEASES.rev() {
+        compilers.extend(all_on_path(&format!("clang-{release}")));
+    }
+    compilers
+}
+
+/// Every ptxas on `PATH`, in the toolkits that variables name, and in `/usr/local`.
 pub fn default_assemblers() -> Vec<PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-    let installed = std::fs::read_dir("/usr/local").into_iter().flatten().flatten();
-    let installed =
-        installed.filter(|entry| entry.file_name().to_string_lossy().starts_with("cuda")).map(|entry| entry.path());
-    let in_toolkits = named.chain(installed).map(|toolkit| toolkit.join("bin/ptxas")).filter(|ptxas| ptxas.is_file());
-    which::which_all("ptxas").into_iter().flatten().chain(in_toolkits).collect()
+    let variables = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
+    let mut toolkits: Vec<PathBuf> = variables
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .map(PathBuf::from)
+        .collect();
+    for entry in fs_err::read_dir("/usr/local")
+        .or_log("cannot look for CUDA")
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        if entry.file_name().to_string_lossy().starts_with("cuda") {
+            toolkits.push(entry.path());
+        }
+    }
+
+    let mut assemblers = all_on_path("ptxas");
+    assemblers.extend(
+        toolkits
+            .iter()
+            .map(|toolkit| toolkit.join("bin/ptxas"))
+            .filter(|ptxas| ptxas.is_file()),
+    );
+    assemblers
 }
 
 struct Search<'a> {
@@ -38,58 +75,89 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    async fn add(&mut self, kind: ToolKind, program: &Path, version: &[u8]) -> Result<(), RunError> {
-        let tool = self.tools.add(kind, &std::path::absolute(program)?, self.cache, self.limits).await?;
-        let version = String::from_utf8_lossy(version);
-        let line = version.lines().find(|line| line.contains("clang version") || line.contains("release"));
+    /// `banner` is output of the program that names its version.
+    async fn add(&mut self, role: Role, program: &Path, banner: &str) -> Result<(), Failure> {
+        let program = std::path::absolute(program).map_err(Failure::environment)?;
+        let tool = self
+            .tools
+            .add(role, &program, self.cache, self.limits)
+            .await?;
+        let line = banner
+            .lines()
+            .find(|line| line.contains("clang version") || line.contains("release"));
         tool.version = line.unwrap_or("unknown version").trim().to_owned();
         Ok(())
     }
 
     /// The driver may be a link or a wrapper. Launchers identify the program that it runs, for C and C++ alike.
     async fn add_clang(&mut self, driver: &Path) -> Result<(), DiscoveryError> {
-        let failed = |error| DiscoveryError::Run(driver.to_owned(), error);
-        let listed =
-            self.limits.run(Command::new(driver).args(["-###", "-c", "-x", "c", "/dev/null"])).await.map_err(failed)?;
-        let job = Listing::parse(&listed.stderr).jobs.into_iter().find(Invocation::is_cc1);
-        let job = job.ok_or_else(|| DiscoveryError::NotClang(driver.to_owned()))?;
-        self.add(ToolKind::Clang, &job.program, &listed.stderr).await.map_err(failed)?;
-        match job.program.canonicalize().map(|clang| clang.with_file_name("opt")) {
-            Ok(opt) if opt.is_file() => self.add(ToolKind::Opt, &opt, &listed.stderr).await.map_err(failed),
-            _ => Ok(()),
+        let mut command = Command::new(driver);
+        command.args(["-###", "-c", "-x", "c", "/dev/null"]);
+        let listed = Runner::new(self.limits)
+            .capture(&driver.display().to_string(), &mut command)
+            .await?;
+        let Some(job) = Listing::parse(&listed.stderr)
+            .jobs
+            .into_iter()
+            .find(clang::is_cc1)
+        else {
+            return Err(DiscoveryError::NotClang(driver.to_owned()));
+        };
+
+        self.add(Role::CLANG, &job.program, &listed.stderr_text())
+            .await?;
+        if let Some(opt) = opt_beside(&job.program) {
+            self.add(Role::OPT, &opt, &listed.stderr_text()).await?;
         }
+        Ok(())
     }
 
-    async fn add_ptxas(&mut self, ptxas: &Path) -> Result<(), DiscoveryError> {
-        let failed = |error| DiscoveryError::Run(ptxas.to_owned(), error);
-        let version = self.limits.run(Command::new(ptxas).arg("--version")).await.map_err(failed)?.stdout;
-        self.add(ToolKind::Ptxas, ptxas, &version).await.map_err(failed)
+    async fn add_ptxas(&mut self, ptxas: &Path) -> Result<(), Failure> {
+        let mut command = Command::new(ptxas);
+        command.arg("--version");
+        let finished = Runner::new(self.limits)
+            .capture(&ptxas.display().to_string(), &mut command)
+            .await?;
+        self.add(PTXAS, ptxas, &finished.stdout_text()).await
     }
 }
 
-/// An empty list means all that can be found. Of those, one that does not work is left out.
+/// An empty list means every such tool that can be found and that works. A tool that is named must work.
 pub async fn discover(
     compilers: &[PathBuf],
     toolkits: &[PathBuf],
     cache: Option<&DiskCache>,
     limits: Limits,
 ) -> Result<Tools, DiscoveryError> {
-    let mut search = Search { tools: Tools::default(), cache, limits };
-    let skip = |error: DiscoveryError| tracing::warn!("not offering a tool: {error}");
+    let mut search = Search {
+        tools: Tools::default(),
+        cache,
+        limits,
+    };
+
     for driver in compilers {
         search.add_clang(driver).await?;
     }
-    for driver in if compilers.is_empty() { default_compilers() } else { Vec::new() } {
-        search.add_clang(&driver).await.unwrap_or_else(skip);
+    if compilers.is_empty() {
+        for driver in default_compilers() {
+            if let Err(error) = search.add_clang(&driver).await {
+                warn!("not offering a tool: {error}");
+            }
+        }
     }
     if search.tools.all().is_empty() {
         return Err(DiscoveryError::NoClang);
     }
+
     for toolkit in toolkits {
         search.add_ptxas(&toolkit.join("bin/ptxas")).await?;
     }
-    for ptxas in if toolkits.is_empty() { default_assemblers() } else { Vec::new() } {
-        search.add_ptxas(&ptxas).await.unwrap_or_else(skip);
+    if toolkits.is_empty() {
+        for ptxas in default_assemblers() {
+            if let Err(error) = search.add_ptxas(&ptxas).await {
+                warn!("not offering a tool: {error}");
+            }
+        }
     }
     Ok(search.tools)
 }

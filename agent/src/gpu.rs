@@ -5,6 +5,7 @@
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
 use kfarm_proto::{Failure, FailureKind};
+use kfarm_telemetry::OrLog;
 use libloading::Library;
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
@@ -51,9 +52,11 @@ impl Gpu {
     /// `None` without a driver or a GPU.
     pub fn find() -> Option<Self> {
         // SAFETY: loading the driver runs only its own initialisers.
-        let library = unsafe { Library::new("libcuda.so.1") }.ok()?;
+        let library = unsafe { Library::new("libcuda.so.1") }.or_log("there is no CUDA driver")?;
         Self::open(library)
-            .inspect_err(|error| tracing::info!("there is a CUDA driver, but no GPU to use: {error}"))
+            .inspect_err(|error| {
+                tracing::info!("there is a CUDA driver, but no GPU to use: {error}")
+            })
             .ok()
     }
 
@@ -61,12 +64,17 @@ impl Gpu {
         let (mut device, mut capability) = (0, (0, 0));
         call!(library, cuInit(0 => c_uint))?;
         call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
-        for (value, attribute) in
-            [(&mut capability.0, COMPUTE_CAPABILITY_MAJOR), (&mut capability.1, COMPUTE_CAPABILITY_MINOR)]
-        {
+        for (value, attribute) in [
+            (&mut capability.0, COMPUTE_CAPABILITY_MAJOR),
+            (&mut capability.1, COMPUTE_CAPABILITY_MINOR),
+        ] {
             call!(library, cuDeviceGetAttribute(value => *mut c_int, attribute => c_int, device => c_int))?;
         }
-        Ok(Self { library: Arc::new(library), device, capability })
+        Ok(Self {
+            library: Arc::new(library),
+            device,
+            capability,
+        })
     }
 
     pub fn architecture(&self) -> String {
@@ -74,7 +82,9 @@ impl Gpu {
     }
 
     pub(crate) fn runs(&self, ptxas_flags: &[String]) -> bool {
-        ptxas_flags.windows(2).any(|pair| pair[0] == "--gpu-name" && fits(&pair[1], self.capability))
+        ptxas_flags
+            .windows(2)
+            .any(|pair| pair[0] == "--gpu-name" && fits(&pair[1], self.capability))
     }
 
     /// Whether the check could be made. A driver that is too old, or a GPU that is full, says nothing of the image.
@@ -84,18 +94,29 @@ impl Gpu {
     pub(crate) async fn finds(&self, image: &[u8], kernels: &[String]) -> Result<bool, Failure> {
         let symbols = kfarm_image::symbols(image).map_err(Failure::environment)?;
         // A piece that needs another cannot be loaded alone. From sm_90 on, every cubin has weak symbols that it does not need.
-        if symbols.undefined.iter().any(|name| !symbols.weak.contains(name) && !kfarm_ir::DRIVER.contains(&&**name)) {
+        if symbols
+            .undefined
+            .iter()
+            .any(|name| !symbols.weak.contains(name) && !kfarm_ir::is_driver_function(name))
+        {
+            tracing::debug!("not loading an image on the GPU, since it needs another image");
             return Ok(false);
         }
-        let image = kfarm_image::rename(image, kfarm_ir::trial_name).map_err(Failure::environment)?;
-        let kernels: Vec<String> = kernels.iter().map(|name| kfarm_ir::trial_name(name)).collect();
+        let image =
+            kfarm_image::rename(image, kfarm_ir::trial_name).map_err(Failure::environment)?;
+        let kernels: Vec<String> = kernels
+            .iter()
+            .map(|name| kfarm_ir::trial_name(name))
+            .collect();
         let gpu = self.clone();
-        let checked = tokio::task::spawn_blocking(move || gpu.in_context(|| gpu.load(image, &kernels)));
+        let checked =
+            tokio::task::spawn_blocking(move || gpu.in_context(|| gpu.load(image, &kernels)));
         match checked.await.map_err(Failure::environment)? {
             Ok(()) => Ok(true),
-            Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => {
-                Err(Failure::new(FailureKind::Compiler, "the CUDA driver does not find a kernel in its image"))
-            }
+            Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => Err(Failure::new(
+                FailureKind::Compiler,
+                "the CUDA driver does not find a kernel in its image",
+            )),
             Err(error) => {
                 tracing::warn!("an image was not checked on the GPU: {error}");
                 Ok(false)
@@ -104,13 +125,17 @@ impl Gpu {
     }
 
     /// The driver counts the users of the context, so checks that overlap share it.
-    fn in_context(&self, work: impl FnOnce() -> Result<(), DriverError>) -> Result<(), DriverError> {
+    fn in_context(
+        &self,
+        work: impl FnOnce() -> Result<(), DriverError>,
+    ) -> Result<(), DriverError> {
         let library = &self.library;
         let mut context = null_mut();
         call!(library, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, self.device => c_int))?;
         let done = call!(library, cuCtxSetCurrent(context => Handle)).and_then(|()| work());
         let unbound = call!(library, cuCtxSetCurrent(null_mut() => Handle));
-        done.and(unbound).and(call!(library, cuDevicePrimaryCtxRelease_v2(self.device => c_int)))
+        done.and(unbound)
+            .and(call!(library, cuDevicePrimaryCtxRelease_v2(self.device => c_int)))
     }
 
     /// A piece is relocatable, so the driver links it before it can load it.
@@ -130,15 +155,20 @@ impl Gpu {
         let found = kernels.iter().filter_map(|name| CString::new(name.as_str()).ok()).try_for_each(|name| {
             call!(library, cuModuleGetFunction(&mut null_mut() => *mut Handle, module => Handle, name.as_ptr() => *const c_char))
         });
-        found.and(call!(library, cuModuleUnload(module => Handle))).and(destroyed)
+        found
+            .and(call!(library, cuModuleUnload(module => Handle)))
+            .and(destroyed)
     }
 }
 
 /// A cubin runs on its own major version, from its minor version up. One for `sm_90a` runs on that version alone.
 fn fits(architecture: &str, (major, minor): (c_int, c_int)) -> bool {
-    let digits = architecture.trim_start_matches("sm_").trim_end_matches(['a', 'f']);
+    let digits = architecture
+        .trim_start_matches("sm_")
+        .trim_end_matches(['a', 'f']);
     let fits = |number: c_int| {
-        number / 10 == major && (number % 10 == minor || number % 10 < minor && !architecture.ends_with('a'))
+        number / 10 == major
+            && (number % 10 == minor || number % 10 < minor && !architecture.ends_with('a'))
     };
     digits.parse().is_ok_and(fits)
 }
@@ -147,9 +177,11 @@ fn fits(architecture: &str, (major, minor): (c_int, c_int)) -> bool {
 mod tests {
     #[test]
     fn a_cubin_fits_its_own_family() {
-        let fitting = ["sm_70", "sm_80", "sm_80a", "sm_86", "sm_86a", "sm_89", "sm_90"]
-            .into_iter()
-            .filter(|name| super::fits(name, (8, 6)));
+        let fitting = [
+            "sm_70", "sm_80", "sm_80a", "sm_86", "sm_86a", "sm_89", "sm_90",
+        ]
+        .into_iter()
+        .filter(|name| super::fits(name, (8, 6)));
         assert!(fitting.eq(["sm_80", "sm_86", "sm_86a"]));
     }
 }

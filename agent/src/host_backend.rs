@@ -1,8 +1,10 @@
 //! Compiles a host module, with a stub where the offload package will go.
 
-use crate::workdir::{BACKEND_FLAGS, Workdir};
+use crate::workdir::Workdir;
+use kfarm_compiler::clang::BACKEND_FLAGS;
+use kfarm_compiler::clang::flags::{self, Side};
 use kfarm_proto::{ActionResult, Check, Failure, HostBackend, Toolchain};
-use kfarm_toolchain::flags::{self, Side};
+use kfarm_target::Role;
 
 pub(crate) async fn run(
     workdir: &Workdir<'_>,
@@ -10,15 +12,25 @@ pub(crate) async fn run(
     job: &HostBackend,
 ) -> Result<ActionResult, Failure> {
     flags::check_backend(&job.flags, Side::Host).map_err(Failure::invalid)?;
-    let clang = workdir.agent.tools.find("clang", toolchain.clang.as_ref())?;
+    let clang = workdir.agent.tools.find(&Role::CLANG, toolchain)?;
     workdir.write_blob("host.ll", job.module.as_ref()).await?;
     workdir.write("stub", kfarm_image::STUB_PACKAGE)?;
 
     let mut args = BACKEND_FLAGS.to_vec();
     args.extend(job.flags.iter().map(String::as_str));
-    args.extend((!job.plain).then_some("-fembed-offload-object=stub"));
+    if !job.plain {
+        args.push("-fembed-offload-object=stub");
+    }
     args.extend(["-emit-obj", "-o", "host.o", "-x", "ir", "host.ll"]);
     let diagnostics = workdir.run("the host backend", clang, &args).await?;
-    let (output, _) = workdir.output("host.o", &["host.ll", "stub"]).await?;
-    Ok(ActionResult { output: Some(output), diagnostics, checks: vec![Check::Elf.into()], ..ActionResult::default() })
+
+    let (output, _) = workdir
+        .store_elf_output("host.o", &["host.ll", "stub"])
+        .await?;
+    Ok(ActionResult {
+        output: Some(output),
+        diagnostics,
+        checks: vec![Check::Elf.into()],
+        ..ActionResult::default()
+    })
 }

@@ -1,12 +1,12 @@
-//! Takes a job, runs it with the real clang and ptxas, and verifies what they made.
+//! Takes a job, runs it with the user's real tools, and verifies what they made.
 //!
-//! An agent builds each command line itself, from flags that it has checked and file names that it has chosen. It
-//! does not know how a module was split, or who waits for a result.
+//! An agent builds each command line itself, from flags that it has checked and file names that it has
+//! chosen. It does not know how a module was split, or who waits for a result.
 
+mod agent;
 mod codegen;
 mod discover;
-pub mod facts;
-pub mod frontends;
+mod frontends;
 mod gpu;
 mod host_backend;
 mod memory;
@@ -15,10 +15,10 @@ mod serve;
 mod tools;
 mod workdir;
 
+pub use agent::Agent;
 pub use discover::{DiscoveryError, default_assemblers, default_compilers, discover};
 pub use gpu::Gpu;
 pub use memory::Memory;
 pub use remote::{Course, Remote};
-pub use serve::{Agent, Blobs};
-pub use tools::{ToolKind, Tools};
-pub use workdir::{BACKEND_FLAGS, exit_failure, run_failure, scratch_folder, span_name};
+pub use serve::Blobs;
+pub use tools::{Tools, opt_beside};

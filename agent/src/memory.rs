@@ -19,15 +19,20 @@ pub struct Memory {
 
 fn cgroup_limit() -> Option<u64> {
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let places = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [_, "", path] => Some(("/sys/fs/cgroup", path, "memory.max")),
-        [_, "memory", path] => Some(("/sys/fs/cgroup/memory", path, "memory.limit_in_bytes")),
-        _ => None,
-    });
+    let places =
+        groups
+            .lines()
+            .filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+                [_, "", path] => Some(("/sys/fs/cgroup", path, "memory.max")),
+                [_, "memory", path] => {
+                    Some(("/sys/fs/cgroup/memory", path, "memory.limit_in_bytes"))
+                }
+                _ => None,
+            });
     let limits = places.flat_map(|(root, path, file)| {
-        Path::new(path)
-            .ancestors()
-            .filter_map(move |group| fs::read_to_string(format!("{root}{}/{file}", group.display())).ok())
+        Path::new(path).ancestors().filter_map(move |group| {
+            fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()
+        })
     });
     limits.filter_map(|limit| limit.trim().parse().ok()).min()
 }
@@ -42,7 +47,10 @@ impl Memory {
 
     pub fn new(bytes: u64) -> Self {
         let mebibytes = (bytes / MIB).clamp(1, 1 << 28) as u32;
-        Self { mebibytes, free: Semaphore::new(mebibytes as usize) }
+        Self {
+            mebibytes,
+            free: Semaphore::new(mebibytes as usize),
+        }
     }
 
     /// How many of the smallest jobs fit. The agent leases no more than it could start.
@@ -52,13 +60,21 @@ impl Memory {
 
     /// A job that needs more than there is runs alone.
     pub(crate) async fn reserve(&self, action: &Action) -> Option<SemaphorePermit<'_>> {
-        let inputs = action.inputs().iter().fold(0, |sum: u64, input| sum.saturating_add(input.size));
+        let inputs = action
+            .inputs()
+            .iter()
+            .fold(0, |sum: u64, input| sum.saturating_add(input.size));
         let bytes = if action.is_cacheable() {
-            inputs.saturating_mul(BYTES_PER_BYTE_OF_INPUT).saturating_add(BACKEND)
+            inputs
+                .saturating_mul(BYTES_PER_BYTE_OF_INPUT)
+                .saturating_add(BACKEND)
         } else {
             FRONTENDS
         };
-        self.free.acquire_many((bytes / MIB).min(self.mebibytes.into()) as u32).await.ok()
+        self.free
+            .acquire_many((bytes / MIB).min(self.mebibytes.into()) as u32)
+            .await
+            .ok()
     }
 }
 
@@ -69,8 +85,17 @@ mod tests {
     use kfarm_proto::{Digest, HostBackend, Toolchain, action::Kind};
 
     fn backend(size: u64) -> Action {
-        let module = Some(Digest { size, ..Digest::default() });
-        Action::new(Toolchain::default(), Kind::HostBackend(HostBackend { module, ..HostBackend::default() }))
+        let module = Some(Digest {
+            size,
+            ..Digest::default()
+        });
+        Action::new(
+            Toolchain::default(),
+            Kind::HostBackend(HostBackend {
+                module,
+                ..HostBackend::default()
+            }),
+        )
     }
 
     #[test]

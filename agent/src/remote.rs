@@ -2,12 +2,16 @@
 //!
 //! Jobs go on running while the agent is detached. It brings them to the next coordinator that it reaches.
 
-use crate::serve::{Agent, Blobs};
+use crate::agent::Agent;
+use crate::serve::Blobs;
 use kfarm_cache::{DiskCache, Store};
+use kfarm_process::Slots;
 use kfarm_proto::agent_message::Message;
-use kfarm_proto::{AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer, Report};
+use kfarm_proto::{
+    AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer,
+    Report,
+};
 use kfarm_telemetry::metrics::AGENT;
-use kfarm_toolchain::Slots;
 use kfarm_transport::{Address, Connection, Fault, Token};
 use std::collections::HashMap;
 use std::time::Duration;
@@ -53,14 +57,20 @@ struct RemoteBlobs {
 
 impl RemoteBlobs {
     /// Tries for as long as the job is not cancelled.
-    async fn transfer(&self, call: impl AsyncFn(Connection) -> Result<(), Fault>) -> Result<(), Failure> {
+    async fn transfer(
+        &self,
+        call: impl AsyncFn(Connection) -> Result<(), Fault>,
+    ) -> Result<(), Failure> {
         loop {
             let connection = self.connection.borrow().clone();
-            match if let Some(connection) = connection { Some(call(connection).await) } else { None } {
-                Some(Ok(())) => return Ok(()),
-                Some(Err(Fault::Failed(failure))) => return Err(failure),
-                _ => tokio::time::sleep(RETRY_AFTER).await,
+            if let Some(connection) = connection {
+                match call(connection).await {
+                    Ok(()) => return Ok(()),
+                    Err(Fault::Failed(failure)) => return Err(failure),
+                    Err(fault) => tracing::debug!("trying a transfer again: {fault}"),
+                }
             }
+            tokio::time::sleep(RETRY_AFTER).await;
         }
     }
 }
@@ -68,12 +78,14 @@ impl RemoteBlobs {
 impl Blobs for RemoteBlobs {
     async fn fetch(&self, inputs: Vec<Digest>) -> Result<Store, Failure> {
         let store = Store::local(self.cache.clone());
-        self.transfer(async |connection| connection.pull(&store, inputs.clone()).await).await?;
+        self.transfer(async |connection| connection.pull(&store, inputs.clone()).await)
+            .await?;
         Ok(store)
     }
 
     async fn deliver(&self, store: &Store, outputs: Vec<Digest>) -> Result<(), Failure> {
-        self.transfer(async |connection| connection.push(store, outputs.clone()).await).await
+        self.transfer(async |connection| connection.push(store, outputs.clone()).await)
+            .await
     }
 }
 
@@ -87,9 +99,13 @@ impl Remote {
         slots: &Slots,
         course: watch::Sender<Course>,
     ) -> Result<(), Fault> {
-        let ((to_agent, assignments), (to_link, reports)) = (unbounded_channel(), unbounded_channel());
+        let ((to_agent, assignments), (to_link, reports)) =
+            (unbounded_channel(), unbounded_channel());
         let connection = watch::Sender::new(None);
-        let blobs = RemoteBlobs { connection: connection.subscribe(), cache: self.cache.clone() };
+        let blobs = RemoteBlobs {
+            connection: connection.subscribe(),
+            cache: self.cache.clone(),
+        };
         let link = Link {
             remote: self,
             offer,
@@ -118,10 +134,14 @@ impl Remote {
             () = watch_tools => {}
         }
         link.await.map_err(Failure::environment)??;
-        let restart = |tool: &std::path::Path| {
-            Failure::environment(format!("{} was replaced: start the agent again", tool.display()))
-        };
-        agent.tools.changed().map_or(Ok(()), |tool| Err(restart(tool).into()))
+        match agent.tools.changed() {
+            Some(tool) => Err(Failure::environment(format!(
+                "{} was replaced: start the agent again",
+                tool.display()
+            ))
+            .into()),
+            None => Ok(()),
+        }
     }
 }
 
@@ -139,7 +159,10 @@ struct Link {
 
 impl Link {
     fn drain_if_idle(&self) {
-        let is_due = self.remote.idle_exit.is_some_and(|limit| self.last_busy.elapsed() >= limit);
+        let is_due = self
+            .remote
+            .idle_exit
+            .is_some_and(|limit| self.last_busy.elapsed() >= limit);
         if is_due && self.held.is_empty() && *self.course.borrow() == Course::Serve {
             tracing::info!("leaving, since there is no work");
             begin_to_drain(&self.course);
@@ -156,8 +179,10 @@ impl Link {
                 (last_attached, last_complaint) = (Instant::now(), String::new());
             }
             self.drain_if_idle();
-            let (course, is_done) =
-                (*self.course.borrow(), self.held.is_empty() || last_attached.elapsed() > LAST_TRIES);
+            let (course, is_done) = (
+                *self.course.borrow(),
+                self.held.is_empty() || last_attached.elapsed() > LAST_TRIES,
+            );
             if course == Course::HandBack || course == Course::Drain && is_done {
                 return Ok(());
             }
@@ -175,12 +200,29 @@ impl Link {
     }
 
     async fn attach(&mut self) -> Result<(), Fault> {
-        let connection = Connection::open(&self.remote.coordinators, &self.remote.token, "", CONNECT_TIMEOUT).await?;
+        let connection = Connection::open(
+            &self.remote.coordinators,
+            &self.remote.token,
+            "",
+            CONNECT_TIMEOUT,
+        )
+        .await?;
         let (outbox, outgoing) = unbounded_channel();
         // The incoming stream says when the connection has failed.
-        let send = |message| drop(outbox.send(AgentMessage { message: Some(message) }));
-        send(Message::Hello(Hello { offer: Some(self.offer.clone()), resumed: self.held.values().cloned().collect() }));
-        let mut incoming = connection.agents().attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+        let send = |message| {
+            drop(outbox.send(AgentMessage {
+                message: Some(message),
+            }))
+        };
+        send(Message::Hello(Hello {
+            offer: Some(self.offer.clone()),
+            resumed: self.held.values().cloned().collect(),
+        }));
+        let mut incoming = connection
+            .agents()
+            .attach(UnboundedReceiverStream::new(outgoing))
+            .await?
+            .into_inner();
         tracing::info!("attached to {}", connection.address);
         self.connection.send_replace(Some(connection));
         AGENT.ready.set(1);

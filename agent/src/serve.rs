@@ -1,24 +1,21 @@
 //! The agent's loop: take assignments, run each job when it has a slot and the memory, and report.
 
-use crate::gpu::Gpu;
-use crate::memory::Memory;
-use crate::tools::{ToolKind, Tools};
+use crate::agent::Agent;
 use crate::workdir::Workdir;
 use crate::{codegen, frontends, host_backend};
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 use futures::stream::FuturesUnordered;
 use kfarm_cache::Store;
+use kfarm_process::Slots;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    ACTION_FORMAT, Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Offer, Report,
+    Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Report, VERSIONS,
 };
 use kfarm_telemetry::metrics::{AGENT, count_verdict};
 use kfarm_telemetry::{Context, Process};
-use kfarm_toolchain::{Limits, Slots, confinement};
 use prost::Message;
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::Instant;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -27,7 +24,11 @@ pub trait Blobs {
     /// A store for one job, which holds its inputs.
     fn fetch(&self, inputs: Vec<Digest>) -> impl Future<Output = Result<Store, Failure>>;
 
-    fn deliver(&self, store: &Store, outputs: Vec<Digest>) -> impl Future<Output = Result<(), Failure>>;
+    fn deliver(
+        &self,
+        store: &Store,
+        outputs: Vec<Digest>,
+    ) -> impl Future<Output = Result<(), Failure>>;
 }
 
 /// An agent inside a launcher uses the coordinator's own store.
@@ -41,37 +42,7 @@ impl Blobs for Store {
     }
 }
 
-pub struct Agent {
-    pub name: String,
-    /// As `Span.service`.
-    pub service: &'static str,
-    pub tools: Tools,
-    pub limits: Limits,
-    pub memory: Memory,
-    /// Each job gets a folder in this one.
-    pub scratch: PathBuf,
-    /// Absolute folders that clients see as this agent does.
-    pub shares: Vec<PathBuf>,
-    /// Run tools under Landlock where the kernel has it.
-    pub confine: bool,
-    pub gpu: Option<Gpu>,
-}
-
 impl Agent {
-    pub fn offer(&self, slots: &Slots) -> Offer {
-        Offer {
-            name: self.name.clone(),
-            slots: slots.count().get().min(self.memory.slots()) as u32,
-            clang: self.tools.offer(ToolKind::Clang),
-            ptxas: self.tools.offer(ToolKind::Ptxas),
-            shares: self.shares.iter().map(|share| share.display().to_string()).collect(),
-            gpu: self.gpu.as_ref().map(Gpu::architecture).unwrap_or_default(),
-            confined: self.confine
-                && self.tools.all().iter().all(|tool| tool.files.is_some())
-                && confinement::is_available(),
-        }
-    }
-
     /// Serves until the assignments end. That, or dropping it, ends the tools that it is running.
     pub async fn serve(
         &self,
@@ -87,7 +58,11 @@ impl Agent {
             tokio::select! {
                 assignment = assignments.recv() => {
                     let Some(Assignment { jobs, cancelled }) = assignment else { return };
-                    cancelled.iter().filter_map(|lease| stoppers.remove(lease)).for_each(|stopper| stopper.abort());
+                    for lease in cancelled {
+                        if let Some(stopper) = stoppers.remove(&lease) {
+                            stopper.abort();
+                        }
+                    }
                     for job in jobs {
                         let lease = job.lease;
                         let (work, stopper) = abortable(self.report(job, blobs, slots));
@@ -96,61 +71,97 @@ impl Agent {
                     }
                 }
                 Some(ended) = running.next() => {
-                    ended.into_iter().filter(|done| stoppers.remove(&done.lease).is_some()).for_each(&report);
+                    if let Ok(done) = ended
+                        && stoppers.remove(&done.lease).is_some()
+                    {
+                        report(done);
+                    }
                 }
             }
         }
     }
 
     async fn report(&self, job: Job, blobs: &impl Blobs, slots: &Slots) -> Report {
-        let (action, parent, start) =
-            (job.action.unwrap_or_default(), Context::parse(&job.traceparent), Instant::now());
+        let (action, parent, start) = (
+            job.action.unwrap_or_default(),
+            Context::parse(&job.traceparent),
+            Instant::now(),
+        );
         let trace_id = parent.as_ref().map(|parent| parent.trace.clone());
-        let process = parent.as_ref().map(|_| Process { service: self.service, name: self.name.clone() });
+        let process = parent.as_ref().map(|_| Process {
+            service: self.service,
+            name: self.name.clone(),
+        });
         let (verdict, spans) =
-            kfarm_telemetry::record(process, parent, "run job", self.take(&action, blobs, slots)).await;
+            kfarm_telemetry::record(process, parent, "run job", self.take(&action, blobs, slots))
+                .await;
         let (stage, seconds) = (action.stage(), start.elapsed().as_secs_f64());
         let result = count_verdict((&AGENT.jobs, &AGENT.repairs), stage, &verdict);
         AGENT.job_seconds.0.observe(seconds);
         tracing::info!(trace_id, stage, result, seconds, "a job ended");
+        if let Err(failure) = &verdict {
+            tracing::debug!("the job failed: {failure}");
+        }
+
         let verdict = match verdict {
             Ok(result) => Ok(ActionResult { spans, ..result }),
             Err(failure) => Err(Failure { spans, ..failure }),
         };
-        Report { lease: job.lease, verdict: Some(verdict.into()) }
+        Report {
+            lease: job.lease,
+            verdict: Some(verdict.into()),
+        }
     }
 
-    async fn take(&self, action: &Action, blobs: &impl Blobs, slots: &Slots) -> Result<ActionResult, Failure> {
+    async fn take(
+        &self,
+        action: &Action,
+        blobs: &impl Blobs,
+        slots: &Slots,
+    ) -> Result<ActionResult, Failure> {
         let store = blobs.fetch(action.inputs()).await?;
         let result = {
             let _room = (self.memory.reserve(action).await, slots.acquire().await);
             kfarm_telemetry::work(action.stage(), self.run(action, &store)).await?
         };
         if let Some(tool) = self.tools.changed() {
-            return Err(Failure::environment(format!("{} was replaced while it was in use", tool.display())));
+            return Err(Failure::environment(format!(
+                "{} was replaced while it was in use",
+                tool.display()
+            )));
         }
         let mut outputs: Vec<Digest> = result.output.iter().cloned().collect();
         if !action.is_cacheable() {
-            let listing =
-                FrontendsResult::decode(store.blob(result.output.as_ref()).await?).map_err(Failure::invalid)?;
+            let listing = FrontendsResult::decode(store.blob(result.output.as_ref()).await?)
+                .map_err(Failure::invalid)?;
             outputs.extend(listing.passes.into_iter().filter_map(|pass| pass.output));
         }
         blobs.deliver(&store, outputs).await.map(|()| result)
     }
 
     async fn run(&self, action: &Action, store: &Store) -> Result<ActionResult, Failure> {
-        if action.format != ACTION_FORMAT {
-            return Err(Failure::invalid(format!("the agent does not know actions of format {}", action.format)));
+        if action.format != VERSIONS.action {
+            return Err(Failure::invalid(format!(
+                "the agent does not know actions of format {}",
+                action.format
+            )));
         }
         let start = Instant::now();
         let toolchain = action.toolchain.clone().unwrap_or_default();
         let workdir = Workdir::new(self, store)?;
         let result = match &action.kind {
             Some(Kind::Codegen(piece)) => codegen::run(&workdir, &toolchain, piece).await,
-            Some(Kind::HostBackend(module)) => host_backend::run(&workdir, &toolchain, module).await,
-            Some(Kind::Frontends(source)) => frontends::run_job(&workdir, &toolchain, source).await,
-            None => Err(Failure::invalid("the agent does not know the action's kind")),
+            Some(Kind::HostBackend(module)) => {
+                host_backend::run(&workdir, &toolchain, module).await
+            }
+            Some(Kind::Frontends(source)) => frontends::run(&workdir, &toolchain, source).await,
+            None => Err(Failure::invalid(
+                "the agent does not know the action's kind",
+            )),
         };
-        Ok(ActionResult { millis: start.elapsed().as_millis() as u64, ..result? })
+        Ok(ActionResult {
+            millis: start.elapsed().as_millis() as u64,
+            ..result?
+        })
     }
 }

@@ -18,26 +18,49 @@ fn by_name(report: &Value) -> BTreeMap<String, &Value> {
             kfarm_ir::without_file_id(kernel["name"].as_str().unwrap_or_default())
         )
     };
-    report["kernels"].as_array().into_iter().flatten().map(|kernel| (name(kernel), kernel)).collect()
+    report["kernels"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|kernel| (name(kernel), kernel))
+        .collect()
 }
 
 /// Writes a row for every kernel into `results`, and returns those that are over a tenth worse.
 pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
-    let [(stock, stock_bytes), (ours, our_bytes)] = [Tool::Stock, Tool::Kfarm].map(|tool| &round.code[&tool]);
+    let [(stock, stock_bytes), (ours, our_bytes)] =
+        [Tool::Stock, Tool::Kfarm].map(|tool| &round.code[&tool]);
     let (stock, ours) = (by_name(stock), by_name(ours));
     if !stock.keys().eq(ours.keys()) {
-        return Err(
-            format!("stock has {} kernels and kfarm {}, and their names differ", stock.len(), ours.len()).into()
-        );
+        return Err(format!(
+            "stock has {} kernels and kfarm {}, and their names differ",
+            stock.len(),
+            ours.len()
+        )
+        .into());
     }
-    let columns: String = FIGURES.iter().map(|figure| format!("\tstock {figure}\tkfarm {figure}")).collect();
-    let (mut rows, mut worse, mut better) = (format!("kernel{columns}\tkfarm spill_store_bytes\n"), Vec::new(), 0);
+    let columns: String = FIGURES
+        .iter()
+        .map(|figure| format!("\tstock {figure}\tkfarm {figure}"))
+        .collect();
+    let (mut rows, mut worse, mut better) = (
+        format!("kernel{columns}\tkfarm spill_store_bytes\n"),
+        Vec::new(),
+        0,
+    );
     for ((kernel, theirs), own) in stock.iter().zip(ours.values()) {
-        let pairs =
-            FIGURES.map(|figure| (figure, theirs[figure].as_u64().unwrap_or(0), own[figure].as_u64().unwrap_or(0)));
+        let pairs = FIGURES.map(|figure| {
+            (
+                figure,
+                theirs[figure].as_u64().unwrap_or(0),
+                own[figure].as_u64().unwrap_or(0),
+            )
+        });
         rows += &format!(
             "{kernel}{}\t{}\n",
-            pairs.map(|(_, old, new)| format!("\t{old}\t{new}")).concat(),
+            pairs
+                .map(|(_, old, new)| format!("\t{old}\t{new}"))
+                .concat(),
             own["spill_store_bytes"]
         );
         let grown: Vec<String> = pairs
@@ -49,7 +72,10 @@ pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
         better += usize::from(pairs.iter().any(|(_, old, new)| old * 10 > new * 11));
     }
     std::fs::write(results.join(format!("{name}.tsv")), rows)?;
-    let spilling = ours.values().filter(|kernel| kernel["spill_store_bytes"].as_u64() > Some(0)).count();
+    let spilling = ours
+        .values()
+        .filter(|kernel| kernel["spill_store_bytes"].as_u64() > Some(0))
+        .count();
     let (count, size) = (ours.len(), *our_bytes as f64 / *stock_bytes as f64);
     Ok(format!(
         "{name}: {count} kernels, {} over 10% worse, {better} over 10% better, {spilling} that spill; images {size:.2} times stock's size\n{}",

@@ -52,15 +52,22 @@ fn main() -> ExitCode {
 
 fn compare(arguments: Arguments) -> Result {
     let machine = Machine::new()?;
-    let tools: Vec<Tool> =
-        (!arguments.no_stock).then_some(Tool::Stock).into_iter().chain(arguments.peers).chain([Tool::Kfarm]).collect();
+    let tools: Vec<Tool> = (!arguments.no_stock)
+        .then_some(Tool::Stock)
+        .into_iter()
+        .chain(arguments.peers)
+        .chain([Tool::Kfarm])
+        .collect();
     let chosen = match &arguments.build {
         Some(folder) => vec![workloads::of_build(folder, &arguments.edit)?],
         None => workloads::named(&machine, &arguments.workloads)?,
     };
     let results = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).with_file_name("compare");
     std::fs::create_dir_all(&results)?;
-    println!("{} cores; medians of {} rounds, and the range of the ratios", machine.cores, arguments.rounds);
+    println!(
+        "{} cores; medians of {} rounds, and the range of the ratios",
+        machine.cores, arguments.rounds
+    );
     for workload in chosen {
         let mut rounds = Vec::new();
         for number in 0..usize::from(arguments.rounds) {
@@ -74,6 +81,9 @@ fn compare(arguments: Arguments) -> Result {
             chart::keep(&results, &workload.name, &rounds)?;
         }
     }
-    println!("Each kernel's figures, and a chart of the latest run of each workload, are in {}", results.display());
+    println!(
+        "Each kernel's figures, and a chart of the latest run of each workload, are in {}",
+        results.display()
+    );
     Ok(())
 }

@@ -34,11 +34,21 @@ std::string partN(State &state, int steps) {
 
 /// 40 files with offload flags. 13 of them have 16 kernels each.
 pub fn files() -> Vec<(String, String)> {
-    let (mut files, mut declarations, mut calls) =
-        (vec![("state.h".to_owned(), HEADER.to_owned())], String::new(), String::new());
+    let (mut files, mut declarations, mut calls) = (
+        vec![("state.h".to_owned(), HEADER.to_owned())],
+        String::new(),
+        String::new(),
+    );
     for number in 0..39 {
-        let device = if number % 3 == 0 { kernels(number / 3 * 16..number / 3 * 16 + 16) } else { String::new() };
-        files.push((format!("part{number}.cpp"), HOST_CODE.replace('N', &number.to_string()) + &device));
+        let device = if number % 3 == 0 {
+            kernels(number / 3 * 16..number / 3 * 16 + 16)
+        } else {
+            String::new()
+        };
+        files.push((
+            format!("part{number}.cpp"),
+            HOST_CODE.replace('N', &number.to_string()) + &device,
+        ));
         let _ = writeln!(declarations, "std::string part{number}(State &, int);");
         let _ = writeln!(calls, "  part{number}(state, count);");
     }

@@ -9,7 +9,11 @@ pub fn spread(values: impl Iterator<Item = f64>) -> Option<[f64; 3]> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
     let last = values.len().checked_sub(1)?;
-    Some([values[0], f64::midpoint(values[last / 2], values[last.div_ceil(2)]), values[last]])
+    Some([
+        values[0],
+        f64::midpoint(values[last / 2], values[last.div_ceil(2)]),
+        values[last],
+    ])
 }
 
 pub fn label(case: Case) -> &'static str {
@@ -24,11 +28,21 @@ pub fn label(case: Case) -> &'static str {
 }
 
 pub fn median(rounds: &[Round], case: Case, tool: Tool) -> Option<f64> {
-    Some(spread(rounds.iter().filter_map(|round| Some(round.times.get(&(case, tool))?.wall)))?[1])
+    Some(
+        spread(
+            rounds
+                .iter()
+                .filter_map(|round| Some(round.times.get(&(case, tool))?.wall)),
+        )?[1],
+    )
 }
 
 pub fn seconds(seconds: f64) -> String {
-    if seconds < 1.0 { format!("{:.0} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
+    if seconds < 1.0 {
+        format!("{:.0} ms", seconds * 1e3)
+    } else {
+        format!("{seconds:.1} s")
+    }
 }
 
 pub fn table(name: &str, rounds: &[Round]) -> String {
@@ -38,7 +52,12 @@ pub fn table(name: &str, rounds: &[Round]) -> String {
             .unwrap_or_default()
     };
     let mut text = "| workload | case | stock | ccache | sccache | kfarm | stock ÷ kfarm | ccache ÷ kfarm | kfarm's CPU ÷ stock's | kfarm ÷ floor |\n".to_owned() + &"|---".repeat(10) + "|\n";
-    for case in rounds[0].times.keys().map(|(case, _)| *case).collect::<BTreeSet<_>>() {
+    for case in rounds[0]
+        .times
+        .keys()
+        .map(|(case, _)| *case)
+        .collect::<BTreeSet<_>>()
+    {
         let of = |round: &Round, tool| round.times.get(&(case, tool)).copied();
         let times = [Tool::Stock, Tool::Ccache, Tool::Sccache, Tool::Kfarm]
             .map(|tool| median(rounds, case, tool).map(seconds).unwrap_or_default());
@@ -46,11 +65,19 @@ pub fn table(name: &str, rounds: &[Round]) -> String {
             ratio(&|round| Some(of(round, Tool::Stock)?.wall / of(round, Tool::Kfarm)?.wall)),
             ratio(&|round| Some(of(round, Tool::Ccache)?.wall / of(round, Tool::Kfarm)?.wall)),
             ratio(&|round| {
-                Some(of(round, Tool::Kfarm)?.cpu / of(round, Tool::Stock)?.cpu).filter(|_| case == Case::Cold)
+                Some(of(round, Tool::Kfarm)?.cpu / of(round, Tool::Stock)?.cpu)
+                    .filter(|_| case == Case::Cold)
             }),
-            ratio(&|round| Some(of(round, Tool::Kfarm)?.wall / round.floor?).filter(|_| case == Case::Edit)),
+            ratio(&|round| {
+                Some(of(round, Tool::Kfarm)?.wall / round.floor?).filter(|_| case == Case::Edit)
+            }),
         ];
-        text += &format!("| {name} | {} | {} | {} |\n", label(case), times.join(" | "), ratios.join(" | "));
+        text += &format!(
+            "| {name} | {} | {} | {} |\n",
+            label(case),
+            times.join(" | "),
+            ratios.join(" | ")
+        );
     }
     text
 }

@@ -52,7 +52,10 @@ impl Drop for Edited {
 
 fn checkout(workload: &Workload) -> Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
-    workload.files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
+    workload
+        .files
+        .iter()
+        .try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
     fs::write(folder.path().join("build.ninja"), workload.ninja_file()?)?;
     Ok(folder)
 }
@@ -63,31 +66,56 @@ fn settle() {
 }
 
 fn kfarm_json(cache: &Cache, top: &Path, words: &[&str]) -> Result<Value> {
-    Ok(serde_json::from_slice(&cache.command(KFARM, top).args(words).output()?.stdout)?)
+    Ok(serde_json::from_slice(
+        &cache.command(KFARM, top).args(words).output()?.stdout,
+    )?)
 }
 
 fn device_code(cache: &Cache, top: &Path, is_linked: bool) -> Result<(Value, usize)> {
     let files: Vec<PathBuf> = if is_linked {
         vec![top.join("program")]
     } else {
-        fs::read_dir(top.join("out"))?.flatten().map(|entry| entry.path()).collect()
+        fs::read_dir(top.join("out"))?
+            .flatten()
+            .map(|entry| entry.path())
+            .collect()
     };
     let mut bytes = 0;
-    for file in files.iter().filter(|file| file.extension().is_none_or(|end| end == "o")) {
+    for file in files
+        .iter()
+        .filter(|file| file.extension().is_none_or(|end| end == "o"))
+    {
         for contents in kfarm_image::contents(fs::File::open(file)?)? {
             if let kfarm_image::Contents::Object { images, .. } = contents {
                 bytes += images.iter().map(|image| image.bytes.len()).sum::<usize>();
             }
         }
     }
-    Ok((kfarm_json(cache, top, &["kernels", if is_linked { "program" } else { "out" }, "--json"])?, bytes))
+    Ok((
+        kfarm_json(
+            cache,
+            top,
+            &[
+                "kernels",
+                if is_linked { "program" } else { "out" },
+                "--json",
+            ],
+        )?,
+        bytes,
+    ))
 }
 
 /// From another edit on one slot, where no stage slows another down.
 fn floor(cache: &Cache, top: &Path) -> Result<f64> {
-    time(cache.command(KFARM, top).args(["--slots=1", "run", "ninja", "objects"]))?;
+    time(
+        cache
+            .command(KFARM, top)
+            .args(["--slots=1", "run", "ninja", "objects"]),
+    )?;
     let trace = kfarm_json(cache, top, &["trace", "export"])?;
-    let events = trace["traceEvents"].as_array().ok_or("the trace has no events")?;
+    let events = trace["traceEvents"]
+        .as_array()
+        .ok_or("the trace has no events")?;
     let seconds = |stage: &str| {
         events
             .iter()
@@ -96,14 +124,21 @@ fn floor(cache: &Cache, top: &Path) -> Result<f64> {
             .fold(0.0, f64::max)
             / 1e6
     };
-    Ok(seconds("host frontend") + seconds("device frontend") + seconds("host backend").max(seconds("piece")))
+    Ok(seconds("host frontend")
+        + seconds("device frontend")
+        + seconds("host backend").max(seconds("piece")))
 }
 
 fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) -> Result {
     let (cache, first, second) = (Cache::new(tool)?, checkout(workload)?, checkout(workload)?);
     let top = first.path();
     let mut build = |case: Case, top: &Path, target: &str| -> Result {
-        let taken = time(cache.command("ninja", top).arg(format!("-j{}", machine.cores)).arg(target))?;
+        let taken = time(
+            cache
+                .command("ninja", top)
+                .arg(format!("-j{}", machine.cores))
+                .arg(target),
+        )?;
         round.times.insert((case, tool), taken);
         Ok(())
     };
@@ -114,7 +149,9 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
     if links {
         build(Case::ColdLink, top, "program")?;
     }
-    let code = matches!(tool, Tool::Stock | Tool::Kfarm).then(|| device_code(&cache, top, links)).transpose()?;
+    let code = matches!(tool, Tool::Stock | Tool::Kfarm)
+        .then(|| device_code(&cache, top, links))
+        .transpose()?;
     if tool != Tool::Stock {
         fs::remove_dir_all(top.join("out"))?;
         build(Case::Repeat, top, "objects")?;
@@ -123,12 +160,19 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
         }
     }
     if let Some((file, text)) = &workload.edit {
-        let edited = Edited { original: fs::read_to_string(top.join(file))?, path: top.join(file) };
+        let edited = Edited {
+            original: fs::read_to_string(top.join(file))?,
+            path: top.join(file),
+        };
         // The ninja file lists no inputs, so the objects that depend on the file are removed.
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let edit = |digits| -> Result {
             edited.change(text, digits)?;
-            for object in workload.compiles.iter().map(|(_, _, object)| top.join("out").join(object)) {
+            for object in workload
+                .compiles
+                .iter()
+                .map(|(_, _, object)| top.join("out").join(object))
+            {
                 if fs::read_to_string(object.with_extension("o.d"))?
                     .split_whitespace()
                     .any(|word| Path::new(word).ends_with(&*name))
@@ -155,6 +199,8 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
 
 pub fn round(machine: &Machine, workload: &Workload, tools: &[Tool]) -> Result<Round> {
     let mut round = Round::default();
-    tools.iter().try_for_each(|&tool| cases(machine, workload, tool, &mut round))?;
+    tools
+        .iter()
+        .try_for_each(|&tool| cases(machine, workload, tool, &mut round))?;
     Ok(round)
 }

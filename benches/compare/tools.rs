@@ -48,24 +48,49 @@ pub struct Time {
 
 impl Machine {
     pub fn new() -> Result<Self> {
-        let variable =
-            |name| std::env::var(name).map_err(|_| format!("{name} is not set: run this through scripts/bench"));
+        let variable = |name| {
+            std::env::var(name)
+                .map_err(|_| format!("{name} is not set: run this through scripts/bench"))
+        };
         // Every compiler inherits the caps, and no run pays for setting them.
         for (resource, cap) in [(Resource::As, 4 << 30), (Resource::Cpu, 1800)] {
-            setrlimit(resource, Rlimit { current: Some(cap), maximum: Some(cap) })?;
+            setrlimit(
+                resource,
+                Rlimit {
+                    current: Some(cap),
+                    maximum: Some(cap),
+                },
+            )?;
         }
-        let clang = which::which(variable("KFARM_TEST_CLANG")?)?.canonicalize()?.with_file_name("clang++");
+        let clang = which::which(variable("KFARM_TEST_CLANG")?)?
+            .canonicalize()?
+            .with_file_name("clang++");
         let cuda = format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?);
-        let compiler =
-            [&clang.display().to_string(), "-fopenmp", "--offload-arch=sm_80", &cuda, "-O3"].map(str::to_owned).into();
-        Ok(Self { compiler, cores: std::thread::available_parallelism()?.get() })
+        let compiler = [
+            &clang.display().to_string(),
+            "-fopenmp",
+            "--offload-arch=sm_80",
+            &cuda,
+            "-O3",
+        ]
+        .map(str::to_owned)
+        .into();
+        Ok(Self {
+            compiler,
+            cores: std::thread::available_parallelism()?.get(),
+        })
     }
 }
 
 fn children_cpu() -> Result<f64> {
     let stat = std::fs::read_to_string("/proc/self/stat")?;
     let fields = stat.rsplit_once(") ").ok_or("no /proc")?.1.split(' ');
-    Ok(fields.skip(13).take(2).map(str::parse::<f64>).sum::<std::result::Result<f64, _>>()? / 100.0)
+    Ok(fields
+        .skip(13)
+        .take(2)
+        .map(str::parse::<f64>)
+        .sum::<std::result::Result<f64, _>>()?
+        / 100.0)
 }
 
 pub fn time(command: &mut Command) -> Result<Time> {
@@ -73,11 +98,15 @@ pub fn time(command: &mut Command) -> Result<Time> {
     let output = command.output()?;
     let wall = start.elapsed().as_secs_f64();
     match output.status.success() {
-        true => Ok(Time { wall, cpu: children_cpu()? - before }),
-        false => {
-            Err(format!("{command:?} failed:\n{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()))
-                .into())
-        }
+        true => Ok(Time {
+            wall,
+            cpu: children_cpu()? - before,
+        }),
+        false => Err(format!(
+            "{command:?} failed:\n{}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        )
+        .into()),
     }
 }
 
@@ -89,7 +118,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(tool: Tool) -> Result<Self> {
-        let cache = Self { tool, folder: tempfile::tempdir()? };
+        let cache = Self {
+            tool,
+            folder: tempfile::tempdir()?,
+        };
         if tool == Tool::Sccache {
             cache.server("--start-server")?;
         }
@@ -103,22 +135,34 @@ impl Cache {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .status()?;
-        if status.success() { Ok(()) } else { Err(format!("sccache {flag} failed").into()) }
+        if status.success() {
+            Ok(())
+        } else {
+            Err(format!("sccache {flag} failed").into())
+        }
     }
 
     /// `base` is the checkout.
     pub fn command(&self, program: &str, base: &Path) -> Command {
-        let (mut command, own) = (Command::new(program), |name: &str| -> PathBuf { self.folder.path().join(name) });
+        let (mut command, own) = (Command::new(program), |name: &str| -> PathBuf {
+            self.folder.path().join(name)
+        });
         command
             .env("KFARM_DIR", own("kfarm"))
             .env("KFARM_BASE_DIR", base)
             .env("KFARM_STRICT", "1")
             .env_remove("KFARM_URL");
-        command.env("CCACHE_DIR", own("ccache")).env("CCACHE_BASEDIR", base).env("CCACHE_DEPEND", "1");
-        command.env("SCCACHE_DIR", own("sccache")).env("SCCACHE_SERVER_UDS", own("socket"));
         command
-            .env("LAUNCHER", self.tool.launcher())
-            .env("LINK_LAUNCHER", if self.tool == Tool::Kfarm { KFARM } else { "" });
+            .env("CCACHE_DIR", own("ccache"))
+            .env("CCACHE_BASEDIR", base)
+            .env("CCACHE_DEPEND", "1");
+        command
+            .env("SCCACHE_DIR", own("sccache"))
+            .env("SCCACHE_SERVER_UDS", own("socket"));
+        command.env("LAUNCHER", self.tool.launcher()).env(
+            "LINK_LAUNCHER",
+            if self.tool == Tool::Kfarm { KFARM } else { "" },
+        );
         command.current_dir(base).env("PWD", base);
         command
     }

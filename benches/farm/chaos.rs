@@ -18,7 +18,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub async fn agent(urls: &str) -> Result {
     loop {
         let work = |connection, action| {
-            simulated::answer_job(connection, action, Duration::from_millis(fastrand::u64(20..100)))
+            simulated::answer_job(
+                connection,
+                action,
+                Duration::from_millis(fastrand::u64(20..100)),
+            )
         };
         // It attaches again, as the real agent does.
         let _ = simulated::agent(urls.to_owned(), 8, work).await;
@@ -30,11 +34,15 @@ pub async fn agent(urls: &str) -> Result {
 async fn client(urls: String, user: usize) -> Result<usize> {
     let (mut connection, mut repeats) = (None, 0);
     for _ in 0..REQUESTS {
-        let inputs: Vec<_> = (0..JOBS_PER_REQUEST).map(|_| simulated::random_input(256)).collect();
+        let inputs: Vec<_> = (0..JOBS_PER_REQUEST)
+            .map(|_| simulated::random_input(256))
+            .collect();
         let answered = async {
             loop {
                 if connection.is_none() {
-                    connection = simulated::connect(&urls, CLIENT_TOKEN, &user.to_string()).await.ok();
+                    connection = simulated::connect(&urls, CLIENT_TOKEN, &user.to_string())
+                        .await
+                        .ok();
                 }
                 if let Some(open) = &connection {
                     match simulated::round_trip(open, &inputs).await {
@@ -45,8 +53,13 @@ async fn client(urls: String, user: usize) -> Result<usize> {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
-        let outputs = tokio::time::timeout(PATIENCE, answered).await.map_err(|_| "a job was lost")?;
-        if !outputs.into_iter().eq(inputs.iter().map(|input| simulated::answer(input))) {
+        let outputs = tokio::time::timeout(PATIENCE, answered)
+            .await
+            .map_err(|_| "a job was lost")?;
+        if !outputs
+            .into_iter()
+            .eq(inputs.iter().map(|input| simulated::answer(input)))
+        {
             return Err("a job gave the wrong output".into());
         }
     }
@@ -54,18 +67,37 @@ async fn client(urls: String, user: usize) -> Result<usize> {
 }
 
 pub async fn run() -> Result {
-    let (store, redis_port, ports) = (tempfile::tempdir()?, free_port(), [free_port(), free_port()]);
-    let urls = |first: usize| format!("{},{}", servers::url(ports[first % 2]), servers::url(ports[1 - first % 2]));
+    let (store, redis_port, ports) = (
+        tempfile::tempdir()?,
+        free_port(),
+        [free_port(), free_port()],
+    );
+    let urls = |first: usize| {
+        format!(
+            "{},{}",
+            servers::url(ports[first % 2]),
+            servers::url(ports[1 - first % 2])
+        )
+    };
     // Process 0 is Redis, 1 and 2 are the coordinators, and the rest are agents.
     let start = |number: usize| match number {
         0 => servers::redis(redis_port),
-        1 | 2 => servers::coordinator(ports[number - 1], &store, Some(redis_port), &["--lease", "2s"]),
+        1 | 2 => servers::coordinator(
+            ports[number - 1],
+            &store,
+            Some(redis_port),
+            &["--lease", "2s"],
+        ),
         _ => Process::start(Command::new(std::env::current_exe()?).args(["agent", &urls(number)])),
     };
-    let mut processes = (0..3 + AGENTS).map(|number| start(number).map(Some)).collect::<Result<Vec<_>>>()?;
+    let mut processes = (0..3 + AGENTS)
+        .map(|number| start(number).map(Some))
+        .collect::<Result<Vec<_>>>()?;
 
     let began = Instant::now();
-    let clients = tokio::spawn(futures::future::try_join_all((0..CLIENTS).map(|user| client(urls(user), user))));
+    let clients = tokio::spawn(futures::future::try_join_all(
+        (0..CLIENTS).map(|user| client(urls(user), user)),
+    ));
     let (mut random, mut kills) = (fastrand::Rng::with_seed(SEED), [0; 3]);
     while !clients.is_finished() {
         tokio::time::sleep(Duration::from_millis(random.u64(200..800))).await;

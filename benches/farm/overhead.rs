@@ -10,7 +10,9 @@ const JOBS: usize = 1000;
 const BLOB: usize = 32 << 10;
 
 pub async fn run() -> Result {
-    println!("\n| queue | median | 99th percentile | one empty call | median in calls |\n|---|---|---|---|---|");
+    println!(
+        "\n| queue | median | 99th percentile | one empty call | median in calls |\n|---|---|---|---|---|"
+    );
     for with_redis in [false, true] {
         let farm = Farm::start(with_redis)?;
         let work = |connection, action| simulated::answer_job(connection, action, Duration::ZERO);
@@ -26,12 +28,23 @@ pub async fn run() -> Result {
                 return Err("a job gave the wrong output".into());
             }
             let start = Instant::now();
-            connection.blobs().find_missing(kfarm_proto::Digests::default()).await?;
+            connection
+                .blobs()
+                .find_missing(kfarm_proto::Digests::default())
+                .await?;
             calls.push(start.elapsed().as_secs_f64() * 1e3);
         }
         agent.abort();
-        let (median, slow, call) = (quantile(&mut jobs, 0.5), quantile(&mut jobs, 0.99), quantile(&mut calls, 0.5));
-        println!("| {} | {median:.1} ms | {slow:.1} ms | {call:.2} ms | {:.0} |", farm.queue(), median / call);
+        let (median, slow, call) = (
+            quantile(&mut jobs, 0.5),
+            quantile(&mut jobs, 0.99),
+            quantile(&mut calls, 0.5),
+        );
+        println!(
+            "| {} | {median:.1} ms | {slow:.1} ms | {call:.2} ms | {:.0} |",
+            farm.queue(),
+            median / call
+        );
     }
     Ok(())
 }

@@ -36,7 +36,10 @@ impl Process {
 
     pub fn resident_mebibytes(&self) -> Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("the process has ended")?;
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmRSS:"))
+            .ok_or("the process has ended")?;
         Ok(line.trim_end_matches("kB").trim().parse::<u64>()? >> 10)
     }
 }
@@ -64,16 +67,41 @@ pub fn url(port: u16) -> String {
 
 pub fn redis(port: u16) -> Result<Process> {
     Process::serving(
-        Command::new("redis-server").args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]),
+        Command::new("redis-server").args([
+            "--bind",
+            "127.0.0.1",
+            "--save",
+            "",
+            "--port",
+            &port.to_string(),
+        ]),
         port,
     )
 }
 
-pub fn coordinator(port: u16, store: &TempDir, redis: Option<u16>, flags: &[&str]) -> Result<Process> {
+pub fn coordinator(
+    port: u16,
+    store: &TempDir,
+    redis: Option<u16>,
+    flags: &[&str],
+) -> Result<Process> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kfarm"));
-    command.args(["coordinator", "--listen", &format!("127.0.0.1:{port}"), "--store"]).arg(store.path()).args(flags);
+    command
+        .args([
+            "coordinator",
+            "--listen",
+            &format!("127.0.0.1:{port}"),
+            "--store",
+        ])
+        .arg(store.path())
+        .args(flags);
     command.args(redis.map(|port| format!("--redis=redis://127.0.0.1:{port}")));
-    Process::serving(command.env("KFARM_TOKEN", CLIENT_TOKEN).env("KFARM_AGENT_TOKEN", AGENT_TOKEN), port)
+    Process::serving(
+        command
+            .env("KFARM_TOKEN", CLIENT_TOKEN)
+            .env("KFARM_AGENT_TOKEN", AGENT_TOKEN),
+        port,
+    )
 }
 
 /// One coordinator with its own store, and its own Redis if it has one.
@@ -86,12 +114,25 @@ pub struct Farm {
 
 impl Farm {
     pub fn start(with_redis: bool) -> Result<Self> {
-        let (port, redis_port, store) = (free_port(), with_redis.then(free_port), tempfile::tempdir()?);
+        let (port, redis_port, store) = (
+            free_port(),
+            with_redis.then(free_port),
+            tempfile::tempdir()?,
+        );
         let redis = redis_port.map(redis).transpose()?;
-        Ok(Self { url: url(port), coordinator: coordinator(port, &store, redis_port, &[])?, redis, _store: store })
+        Ok(Self {
+            url: url(port),
+            coordinator: coordinator(port, &store, redis_port, &[])?,
+            redis,
+            _store: store,
+        })
     }
 
     pub fn queue(&self) -> &'static str {
-        if self.redis.is_some() { "Redis" } else { "memory" }
+        if self.redis.is_some() {
+            "Redis"
+        } else {
+            "memory"
+        }
     }
 }

@@ -17,7 +17,13 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 
 pub async fn connect(urls: &str, token: &str, user: &str) -> Result<Connection> {
     let addresses = Address::parse_list(urls, &Security::default())?;
-    Ok(Connection::open(&addresses, &Token::new(token, "the token")?, user, Duration::from_secs(10)).await?)
+    Ok(Connection::open(
+        &addresses,
+        &Token::new(token, "the token")?,
+        user,
+        Duration::from_secs(10),
+    )
+    .await?)
 }
 
 fn clang() -> Option<Digest> {
@@ -26,20 +32,43 @@ fn clang() -> Option<Digest> {
 
 /// An action that is equal to no other.
 pub fn task(module: Option<Digest>) -> Task {
-    let backend = HostBackend { module, flags: vec![fastrand::u128(..).to_string()], plain: true };
+    let backend = HostBackend {
+        module,
+        flags: vec![fastrand::u128(..).to_string()],
+        plain: true,
+    };
     Task {
         action: Some(Action::new(
-            Toolchain { clang: clang(), ptxas: None, opt: None },
+            Toolchain {
+                clang: clang(),
+                ..Toolchain::default()
+            },
             action::Kind::HostBackend(backend),
         )),
         weight: 1000,
     }
 }
 
-pub async fn execute(connection: &Connection, tasks: Vec<Task>) -> std::result::Result<Vec<Digest>, Fault> {
-    let response = connection.farm().execute(ExecuteRequest { tasks, impatient: false }).await?.into_inner();
-    let outputs = response.outcomes.into_iter().filter_map(|outcome| outcome.result?.output).collect();
-    response.failure.map_or(Ok(outputs), |failure| Err(failure.into()))
+pub async fn execute(
+    connection: &Connection,
+    tasks: Vec<Task>,
+) -> std::result::Result<Vec<Digest>, Fault> {
+    let response = connection
+        .farm()
+        .execute(ExecuteRequest {
+            tasks,
+            impatient: false,
+        })
+        .await?
+        .into_inner();
+    let outputs = response
+        .outcomes
+        .into_iter()
+        .filter_map(|outcome| outcome.result?.output)
+        .collect();
+    response
+        .failure
+        .map_or(Ok(outputs), |failure| Err(failure.into()))
 }
 
 /// What an agent makes of an input.
@@ -54,7 +83,9 @@ pub async fn answer_job(connection: Connection, action: Action, time: Duration) 
     if !time.is_zero() {
         tokio::time::sleep(time).await;
     }
-    let output = store.put_blob(answer(&store.blob(action.inputs().first()).await?)).await?;
+    let output = store
+        .put_blob(answer(&store.blob(action.inputs().first()).await?))
+        .await?;
     connection.push(&store, vec![output.clone()]).await?;
     Ok(output)
 }
@@ -67,10 +98,31 @@ pub async fn agent<F: Future<Output = Result<Digest>>>(
 ) -> Result {
     let connection = connect(&urls, AGENT_TOKEN, "").await?;
     let (outbox, outgoing) = tokio::sync::mpsc::unbounded_channel();
-    let send = |message| outbox.send(AgentMessage { message: Some(message) }).map_err(|_| "the session has ended");
-    let offer = Offer { slots, clang: vec![Tool { digest: clang(), version: "simulated".into() }], ..Offer::default() };
-    send(Message::Hello(Hello { offer: Some(offer), resumed: Vec::new() }))?;
-    let mut incoming = connection.agents().attach(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+    let send = |message| {
+        outbox
+            .send(AgentMessage {
+                message: Some(message),
+            })
+            .map_err(|_| "the session has ended")
+    };
+    let offer = Offer {
+        slots,
+        clang: vec![Tool {
+            digest: clang(),
+            version: "simulated".into(),
+            ..Tool::default()
+        }],
+        ..Offer::default()
+    };
+    send(Message::Hello(Hello {
+        offer: Some(offer),
+        resumed: Vec::new(),
+    }))?;
+    let mut incoming = connection
+        .agents()
+        .attach(UnboundedReceiverStream::new(outgoing))
+        .await?
+        .into_inner();
     let (mut running, mut heartbeats) = (FuturesUnordered::new(), tokio::time::interval(HEARTBEAT));
     loop {
         tokio::select! {
@@ -90,13 +142,27 @@ pub async fn agent<F: Future<Output = Result<Digest>>>(
 /// Sends one job for each input, and returns their outputs.
 pub async fn round_trip(connection: &Connection, inputs: &[Bytes]) -> Result<Vec<Bytes>> {
     let store = Store::local(None);
-    let digests = futures::future::try_join_all(inputs.iter().map(|input| store.put_blob(input.clone()))).await?;
+    let digests =
+        futures::future::try_join_all(inputs.iter().map(|input| store.put_blob(input.clone())))
+            .await?;
     connection.push(&store, digests.clone()).await?;
-    let outputs = execute(connection, digests.into_iter().map(|digest| task(Some(digest))).collect()).await?;
+    let outputs = execute(
+        connection,
+        digests
+            .into_iter()
+            .map(|digest| task(Some(digest)))
+            .collect(),
+    )
+    .await?;
     connection.pull(&store, outputs.clone()).await?;
-    Ok(futures::future::try_join_all(outputs.iter().map(|output| store.blob(Some(output)))).await?)
+    Ok(
+        futures::future::try_join_all(outputs.iter().map(|output| store.blob(Some(output))))
+            .await?,
+    )
 }
 
 pub fn random_input(length: usize) -> Bytes {
-    std::iter::repeat_with(|| fastrand::alphanumeric() as u8).take(length).collect()
+    std::iter::repeat_with(|| fastrand::alphanumeric() as u8)
+        .take(length)
+        .collect()
 }

@@ -11,8 +11,18 @@ const ROUNDS: usize = 5;
 
 fn compile(cache: &Path, url: &str) -> Result<f64> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kfarm"));
-    command.arg(std::env::var("KFARM_TEST_CLANG")?).arg(format!("--cuda-path={}", std::env::var("KFARM_TEST_CUDA")?));
-    command.args(["-fopenmp", "--offload-arch=sm_80", "-O2", "-c", "tests/inputs/two-kernels.c", "-o", "/dev/null"]);
+    command
+        .arg(std::env::var("KFARM_TEST_CLANG")?)
+        .arg(format!("--cuda-path={}", std::env::var("KFARM_TEST_CUDA")?));
+    command.args([
+        "-fopenmp",
+        "--offload-arch=sm_80",
+        "-O2",
+        "-c",
+        "tests/inputs/two-kernels.c",
+        "-o",
+        "/dev/null",
+    ]);
     command
         .env("KFARM_DIR", cache)
         .env("KFARM_URL", url)
@@ -20,14 +30,20 @@ fn compile(cache: &Path, url: &str) -> Result<f64> {
         .env("KFARM_STRICT", "0")
         .env("KFARM_MANIFEST", "0");
     let start = Instant::now();
-    match command.env("KFARM_MEMORY_LIMIT", "4G").stderr(Stdio::null()).status()?.success() {
+    match command
+        .env("KFARM_MEMORY_LIMIT", "4G")
+        .stderr(Stdio::null())
+        .status()?
+        .success()
+    {
         true => Ok(start.elapsed().as_secs_f64()),
         false => Err(format!("{command:?} failed").into()),
     }
 }
 
 pub fn run() -> Result {
-    let (frozen, empty, mut without_redis) = (Farm::start(false)?, Farm::start(false)?, Farm::start(true)?);
+    let (frozen, empty, mut without_redis) =
+        (Farm::start(false)?, Farm::start(false)?, Farm::start(true)?);
     kill_process(Pid::from_child(&frozen.coordinator.0), Signal::STOP)?;
     without_redis.redis = None;
     let closed = servers::url(servers::free_port());
@@ -47,7 +63,11 @@ pub fn run() -> Result {
             first.push(compile(cache.path(), url)? - alone);
             later.push(compile(cache.path(), url)? - alone);
         }
-        println!("| {case} | {:.2} s | {:.2} s |", quantile(&mut first, 0.5), quantile(&mut later, 0.5));
+        println!(
+            "| {case} | {:.2} s | {:.2} s |",
+            quantile(&mut first, 0.5),
+            quantile(&mut later, 0.5)
+        );
     }
     Ok(())
 }

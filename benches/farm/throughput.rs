@@ -19,8 +19,13 @@ const PERIODS: usize = 4;
 async fn client(url: String, user: String, done: Arc<AtomicU64>) -> Result {
     let connection = simulated::connect(&url, CLIENT_TOKEN, &user).await?;
     loop {
-        let outputs =
-            simulated::execute(&connection, (0..JOBS_PER_REQUEST).map(|_| simulated::task(None)).collect()).await?;
+        let outputs = simulated::execute(
+            &connection,
+            (0..JOBS_PER_REQUEST)
+                .map(|_| simulated::task(None))
+                .collect(),
+        )
+        .await?;
         done.fetch_add(outputs.len() as u64, Relaxed);
     }
 }
@@ -31,38 +36,71 @@ pub async fn run() -> Result {
     );
     for with_redis in [false, true] {
         let farm = Farm::start(with_redis)?;
-        let (connection, store) = (simulated::connect(&farm.url, CLIENT_TOKEN, "").await?, Store::local(None));
+        let (connection, store) = (
+            simulated::connect(&farm.url, CLIENT_TOKEN, "").await?,
+            Store::local(None),
+        );
         let empty = store.put_blob(bytes::Bytes::new()).await?;
         connection.push(&store, vec![empty.clone()]).await?;
-        let agents =
-            async || Result::Ok(connection.farm().get_status(kfarm_proto::StatusRequest {}).await?.into_inner().agents);
+        let agents = async || {
+            Result::Ok(
+                connection
+                    .farm()
+                    .get_status(kfarm_proto::StatusRequest {})
+                    .await?
+                    .into_inner()
+                    .agents,
+            )
+        };
 
         let (mut tasks, done) = (JoinSet::new(), Arc::new(AtomicU64::new(0)));
         for attached in 0..AGENTS {
             let empty = empty.clone();
-            tasks.spawn(simulated::agent(farm.url.clone(), 1, move |_, _| std::future::ready(Ok(empty.clone()))));
+            tasks.spawn(simulated::agent(farm.url.clone(), 1, move |_, _| {
+                std::future::ready(Ok(empty.clone()))
+            }));
             while attached % 50 == 49 && agents().await?.len() <= attached {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         }
-        (0..CLIENTS)
-            .for_each(|number| drop(tasks.spawn(client(farm.url.clone(), (number % 4).to_string(), done.clone()))));
+        (0..CLIENTS).for_each(|number| {
+            drop(tasks.spawn(client(
+                farm.url.clone(),
+                (number % 4).to_string(),
+                done.clone(),
+            )))
+        });
 
         let mut columns = [const { Vec::new() }; 3];
         for _ in 0..PERIODS {
             let start = Instant::now();
             tokio::time::sleep(PERIOD).await;
-            columns[0].push(format!("{:.0}", done.swap(0, Relaxed) as f64 / start.elapsed().as_secs_f64()));
+            columns[0].push(format!(
+                "{:.0}",
+                done.swap(0, Relaxed) as f64 / start.elapsed().as_secs_f64()
+            ));
             columns[1].push(farm.coordinator.resident_mebibytes()?.to_string());
             columns[2].extend(
-                farm.redis.as_ref().map(|redis| redis.resident_mebibytes()).transpose()?.map(|size| size.to_string()),
+                farm.redis
+                    .as_ref()
+                    .map(|redis| redis.resident_mebibytes())
+                    .transpose()?
+                    .map(|size| size.to_string()),
             );
         }
         if let Some(ended) = tasks.try_join_next() {
             return ended?;
         }
-        let busy = agents().await?.iter().filter(|agent| agent.reports > 0).count();
-        println!("| {} | {} | {busy} |", farm.queue(), columns.map(|column| column.join(", ")).join(" | "));
+        let busy = agents()
+            .await?
+            .iter()
+            .filter(|agent| agent.reports > 0)
+            .count();
+        println!(
+            "| {} | {} | {busy} |",
+            farm.queue(),
+            columns.map(|column| column.join(", ")).join(" | ")
+        );
         tasks.shutdown().await;
     }
     Ok(())

@@ -30,16 +30,25 @@ async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest,
     let ((outbox, mut assignments), (reports, inbox)) = (unbounded_channel(), unbounded_channel());
     let offer = Offer {
         slots: SLOTS_OF_AGENT as u32,
-        clang: vec![Tool { digest: clang(), ..Tool::default() }],
+        clang: vec![Tool {
+            digest: clang(),
+            ..Tool::default()
+        }],
         ..Offer::default()
     };
     let slots = Semaphore::new(SLOTS_OF_AGENT);
     let run = async |job: Job| {
         let _slot = slots.acquire().await;
         sleep(times[&job.action.unwrap_or_default().inputs()[0]] + OVERHEAD).await;
-        let result = ActionResult { output: store.put_blob("image".into()).await.ok(), ..ActionResult::default() };
+        let result = ActionResult {
+            output: store.put_blob("image".into()).await.ok(),
+            ..ActionResult::default()
+        };
         drop(reports.send(AgentMessage {
-            message: Some(Message::Report(Report { lease: job.lease, verdict: Some(Ok(result).into()) })),
+            message: Some(Message::Report(Report {
+                lease: job.lease,
+                verdict: Some(Ok(result).into()),
+            })),
         }));
     };
     let work = async {
@@ -53,7 +62,10 @@ async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest,
     };
     futures::join!(
         coordinator.attend(
-            Hello { offer: Some(offer), resumed: Vec::new() },
+            Hello {
+                offer: Some(offer),
+                resumed: Vec::new()
+            },
             UnboundedReceiverStream::new(inbox),
             outbox
         ),
@@ -64,13 +76,18 @@ async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest,
 async fn replay(module: &str, times: &HashMap<Digest, Duration>, slots: usize) -> Result<Duration> {
     let store = Store::local(None);
     let coordinator = Coordinator::in_memory(store.clone(), Policy::UNLIMITED);
-    let toolchain = Some(Toolchain { clang: clang(), ..Toolchain::default() });
+    let toolchain = Some(Toolchain {
+        clang: clang(),
+        ..Toolchain::default()
+    });
     let request = ModuleRequest {
         module: Some(store.put_blob(module.to_owned().into()).await?),
         toolchain,
         ..ModuleRequest::default()
     };
-    let agents = futures::future::join_all((0..slots / SLOTS_OF_AGENT).map(|_| agent(&coordinator, &store, times)));
+    let agents = futures::future::join_all(
+        (0..slots / SLOTS_OF_AGENT).map(|_| agent(&coordinator, &store, times)),
+    );
     let (start, caller) = (Instant::now(), Caller::default());
     tokio::select! {
         biased;
@@ -80,35 +97,65 @@ async fn replay(module: &str, times: &HashMap<Digest, Duration>, slots: usize) -
 }
 
 pub fn run(folder: &Path, name: &str) -> Result {
-    compile(folder, &[KFARM], &["-c", &format!("{name}.cpp"), "-o", "real.o"])?;
+    compile(
+        folder,
+        &[KFARM],
+        &["-c", &format!("{name}.cpp"), "-o", "real.o"],
+    )?;
     let report = std::process::Command::new(KFARM)
         .args(["--dir=cache", "kernels", "real.o", "--json"])
         .current_dir(folder)
         .output()?;
     let report: Value = serde_json::from_slice(&report.stdout)?;
     let time_of = |kernel: &Value| {
-        Some((kfarm_ir::without_file_id(kernel["name"].as_str()?), kernel["compile_seconds"].as_f64()?))
+        Some((
+            kfarm_ir::without_file_id(kernel["name"].as_str()?),
+            kernel["compile_seconds"].as_f64()?,
+        ))
     };
-    let measured: HashMap<String, f64> =
-        report["kernels"].as_array().into_iter().flatten().filter_map(time_of).collect();
-    let (module, mut times) = (std::fs::read_to_string(folder.join(format!("{name}.ll")))?, HashMap::new());
+    let measured: HashMap<String, f64> = report["kernels"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(time_of)
+        .collect();
+    let (module, mut times) = (
+        std::fs::read_to_string(folder.join(format!("{name}.ll")))?,
+        HashMap::new(),
+    );
     for piece in kfarm_ir::split(&module, kfarm_ir::UnitId(0))?.pieces {
-        let seconds: Vec<_> =
-            piece.kernels.iter().map(|kernel| measured.get(&kfarm_ir::without_file_id(kernel))).collect();
-        let same = seconds.first().copied().flatten().filter(|_| seconds.iter().all(|other| *other == seconds[0]));
+        let seconds: Vec<_> = piece
+            .kernels
+            .iter()
+            .map(|kernel| measured.get(&kfarm_ir::without_file_id(kernel)))
+            .collect();
+        let same = seconds
+            .first()
+            .copied()
+            .flatten()
+            .filter(|_| seconds.iter().all(|other| *other == seconds[0]));
         times.insert(
             Digest::of(piece.text.as_bytes()),
             Duration::from_secs_f64(*same.ok_or("the real compile had other pieces")?),
         );
     }
-    let (longest, sum) = (times.values().max().copied().unwrap_or_default(), times.values().sum::<Duration>());
+    let (longest, sum) = (
+        times.values().max().copied().unwrap_or_default(),
+        times.values().sum::<Duration>(),
+    );
     println!(
         "\nsimulated: {} jobs of {name}\n\n| slots | longest job | work ÷ slots | replayed | ÷ the larger bound |\n|---|---|---|---|---|",
         times.len()
     );
     for slots in [64, 32, 16] {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
-        let (taken, share) = (runtime.block_on(replay(&module, &times, slots))?, sum / slots as u32);
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .start_paused(true)
+            .build()?;
+        let (taken, share) = (
+            runtime.block_on(replay(&module, &times, slots))?,
+            sum / slots as u32,
+        );
         println!(
             "| {slots} | {longest:.2?} | {share:.2?} | {taken:.2?} | {:.2} |",
             taken.as_secs_f64() / longest.max(share).as_secs_f64()

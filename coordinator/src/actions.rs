@@ -6,12 +6,14 @@ use crate::matching::Need;
 use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
+use kfarm_proto::{Action, ActionResult};
 use kfarm_proto::{AgentStatus, Failure, FailureKind, Offer, Origin, Outcome, Task};
 use kfarm_telemetry::metrics::COORDINATOR;
 use prost::Message;
 use std::collections::HashMap;
 use std::time::Duration;
 use tokio::time::{Instant, MissedTickBehavior};
+use tracing::debug;
 
 /// How often a request renews its interest, and looks for what it was not told.
 const WATCH_EVERY: Duration = Duration::from_millis(400);
@@ -44,6 +46,21 @@ pub(crate) struct Work {
 
 pub(crate) type Ending = Result<Outcome, Failure>;
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a list of them lasts for one call"
+)]
+enum Lookup {
+    Hit(ActionResult),
+    Miss {
+        key: Key,
+        need: Need,
+        class: Class,
+        action: Action,
+        kernels: Vec<String>,
+    },
+}
+
 /// A job that the request waits for.
 struct Awaited {
     ticket: Ticket,
@@ -56,67 +73,155 @@ struct Awaited {
 
 impl Coordinator {
     /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the jobs.
-    pub async fn execute(&self, tasks: Vec<Task>, caller: &Caller) -> Result<Vec<Outcome>, Failure> {
-        let work = tasks.into_iter().map(|task| Work { task, input: None, kernels: Vec::new() }).collect();
+    pub async fn execute(
+        &self,
+        tasks: Vec<Task>,
+        caller: &Caller,
+    ) -> Result<Vec<Outcome>, Failure> {
+        let work = tasks
+            .into_iter()
+            .map(|task| Work {
+                task,
+                input: None,
+                kernels: Vec::new(),
+            })
+            .collect();
         self.execute_work(work, caller).await?.into_iter().collect()
     }
 
     /// A task that fails by its own fault does not stop the others, so that they are cached for the next try.
-    pub(crate) async fn execute_work(&self, work: Vec<Work>, caller: &Caller) -> Result<Vec<Ending>, Failure> {
+    pub(crate) async fn execute_work(
+        &self,
+        work: Vec<Work>,
+        caller: &Caller,
+    ) -> Result<Vec<Ending>, Failure> {
         if work.is_empty() {
             return Ok(Vec::new());
         }
-        if work.len() > MAX_TASKS || work.iter().any(|work| work.task.encoded_len() > MAX_ACTION_BYTES) {
-            let message = format!("a request may have {MAX_TASKS} actions of {MAX_ACTION_BYTES} bytes each");
+        if work.len() > MAX_TASKS
+            || work
+                .iter()
+                .any(|work| work.task.encoded_len() > MAX_ACTION_BYTES)
+        {
+            let message =
+                format!("a request may have {MAX_TASKS} actions of {MAX_ACTION_BYTES} bytes each");
             return Err(Failure::new(FailureKind::OverLimit, message));
         }
-        let look_up = |Work { task, input, kernels }: Work| async move {
-            let action = task.action.unwrap_or_default();
-            let (need, digest) = (Need::of(&action)?, action.digest());
-            if action.is_cacheable() {
-                let found = self.store.result(&digest).await;
-                let outcome = if found.is_some() { "hit" } else { "miss" };
-                COORDINATOR.cache_lookups.add(&[("stage", action.stage()), ("outcome", outcome)], 1);
-                if let Some(result) = found {
-                    return Ok(Ok(result));
-                }
-            }
-            if let Some(input) = input {
-                self.store.put_blob(input).await?;
-            }
-            Ok::<_, Failure>(Err((Key::from(&digest), need, Class::of(task.weight), action, kernels)))
-        };
+
         let looking = kfarm_telemetry::open("cache look-up");
-        let found: Vec<_> = futures::stream::iter(work).map(look_up).buffered(LOOKUPS_AT_ONCE).try_collect().await?;
-        let hits = found.iter().filter(|found| found.is_ok()).count() as u32;
+        let found: Vec<_> = futures::stream::iter(work)
+            .map(|work| self.look_up(work))
+            .buffered(LOOKUPS_AT_ONCE)
+            .try_collect()
+            .await?;
+        let hits = found
+            .iter()
+            .filter(|found| matches!(found, Lookup::Hit(_)))
+            .count() as u32;
         if let Some(open) = looking {
-            open.annotate(|span| _ = span.count("hits", hits).count("misses", found.len() as u32 - hits));
+            open.annotate(|span| {
+                _ = span
+                    .count("hits", hits)
+                    .count("misses", found.len() as u32 - hits)
+            });
         }
 
         let mut outcomes = vec![Ok(Outcome::default()); found.len()];
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
         let mut pools: HashMap<Need, Pool> = HashMap::new();
         let user = User::of(&caller.name);
-        let user = if caller.is_batch { user.in_batch() } else { user };
+        let user = if caller.is_batch {
+            user.in_batch()
+        } else {
+            user
+        };
         for (place, found) in found.into_iter().enumerate() {
             match found {
-                Ok(hit) => outcomes[place] = Ok(Outcome { result: Some(hit), origin: Origin::Cache.into() }),
-                Err((key, need, class, action, kernels)) => {
+                Lookup::Hit(hit) => {
+                    outcomes[place] = Ok(Outcome {
+                        result: Some(hit),
+                        origin: Origin::Cache.into(),
+                    })
+                }
+                Lookup::Miss {
+                    key,
+                    need,
+                    class,
+                    action,
+                    kernels,
+                } => {
                     if !pools.contains_key(&need) {
-                        pools.insert(need.clone(), self.wait_for_agent(&need, caller.impatient).await?);
+                        pools.insert(
+                            need.clone(),
+                            self.wait_for_agent(&need, caller.impatient).await?,
+                        );
                     }
-                    let new = || {
-                        let (pool, span) = (pools[&need].clone(), JobSpan::open(&kernels));
-                        let action = [action.encode_to_vec(), span.queued().encode_to_vec()].concat().into();
-                        let ticket = Ticket { key: key.clone(), pool, user: user.clone(), class, action };
-                        Awaited { ticket, need, origin: Origin::Joined, places: Vec::new(), span }
-                    };
-                    awaited.entry(key.clone()).or_insert_with(new).places.push(place);
+                    let job = awaited.entry(key.clone()).or_insert_with(|| {
+                        let span = JobSpan::open(&kernels);
+                        let action = [action.encode_to_vec(), span.queued().encode_to_vec()]
+                            .concat()
+                            .into();
+                        let ticket = Ticket {
+                            key,
+                            pool: pools[&need].clone(),
+                            user: user.clone(),
+                            class,
+                            action,
+                        };
+                        Awaited {
+                            ticket,
+                            need,
+                            origin: Origin::Joined,
+                            places: Vec::new(),
+                            span,
+                        }
+                    });
+                    job.places.push(place);
                 }
             }
         }
         self.await_jobs(awaited, &mut outcomes).await?;
         Ok(outcomes)
+    }
+
+    /// Asks the cache for a task's result. On a miss, the task's input is stored for the agent.
+    async fn look_up(
+        &self,
+        Work {
+            task,
+            input,
+            kernels,
+        }: Work,
+    ) -> Result<Lookup, Failure> {
+        let action = task.action.unwrap_or_default();
+        let need = Need::of(&action)?;
+        let digest = action.digest();
+        if action.is_cacheable() {
+            let found = self.store.result(&digest).await;
+            let outcome = if found.is_some() { "hit" } else { "miss" };
+            debug!(
+                ?kernels,
+                "cache {outcome} for the {} {}",
+                action.stage(),
+                digest.short()
+            );
+            COORDINATOR
+                .cache_lookups
+                .add(&[("stage", action.stage()), ("outcome", outcome)], 1);
+            if let Some(result) = found {
+                return Ok(Lookup::Hit(result));
+            }
+        }
+        if let Some(input) = input {
+            self.store.put_blob(input).await?;
+        }
+        Ok(Lookup::Miss {
+            key: Key::from(&digest),
+            need,
+            class: Class::of(task.weight),
+            action,
+            kernels,
+        })
     }
 
     /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer one.
@@ -127,11 +232,17 @@ impl Coordinator {
         jobs.sort_by_key(|job| job.places[0]);
         let tickets: Vec<Ticket> = jobs.iter().map(|job| job.ticket.clone()).collect();
         let origins = self.queue.submit(&tickets, self.policy.max_jobs).await?;
-        jobs.into_iter().zip(origins).for_each(|(job, origin)| job.origin = origin);
+        jobs.into_iter()
+            .zip(origins)
+            .for_each(|(job, origin)| job.origin = origin);
         Ok(())
     }
 
-    async fn await_jobs(&self, mut awaited: HashMap<Key, Awaited>, outcomes: &mut [Ending]) -> Result<(), Failure> {
+    async fn await_jobs(
+        &self,
+        mut awaited: HashMap<Key, Awaited>,
+        outcomes: &mut [Ending],
+    ) -> Result<(), Failure> {
         let mut subscription = self.listener.subscribe(awaited.keys().cloned().collect());
         self.submit(awaited.values_mut().collect()).await?;
         let mut watches = tokio::time::interval_at(Instant::now() + WATCH_EVERY, WATCH_EVERY);
@@ -144,16 +255,26 @@ impl Coordinator {
                 Some(ended) = subscription.verdicts.recv() => vec![ended],
             };
             for (key, mut verdict) in ended {
-                let Some(job) = awaited.remove(&key) else { continue };
+                let Some(job) = awaited.remove(&key) else {
+                    continue;
+                };
                 job.span.close(&mut verdict);
-                if let Some(failure) = verdict.as_ref().err().filter(|failure| !failure.is_own_fault()) {
+                if let Some(failure) = verdict
+                    .as_ref()
+                    .err()
+                    .filter(|failure| !failure.is_own_fault())
+                {
                     return Err(failure.clone());
                 }
-                for (place, origin) in
-                    job.places.into_iter().zip([job.origin].into_iter().chain([Origin::Joined].into_iter().cycle()))
-                {
-                    outcomes[place] =
-                        verdict.clone().map(|result| Outcome { result: Some(result), origin: origin.into() });
+                for (place, origin) in job.places.into_iter().zip(
+                    [job.origin]
+                        .into_iter()
+                        .chain([Origin::Joined].into_iter().cycle()),
+                ) {
+                    outcomes[place] = verdict.clone().map(|result| Outcome {
+                        result: Some(result),
+                        origin: origin.into(),
+                    });
                 }
             }
         }
@@ -178,30 +299,52 @@ impl Coordinator {
         }
         // A draining agent still counts here, since it may be running the job.
         let is_served = |pool: &Pool, need: &Need| {
-            self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool)).is_some()
+            self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool))
+                .is_some()
         };
-        match pending.into_iter().find(|(pool, need)| !is_served(pool, need)) {
+        match pending
+            .into_iter()
+            .find(|(pool, need)| !is_served(pool, need))
+        {
             None => *last_served = Instant::now(),
-            Some((_, need)) if last_served.elapsed() >= AGENT_GRACE => return Err(self.mismatch(need)),
+            Some((_, need)) if last_served.elapsed() >= AGENT_GRACE => {
+                return Err(self.mismatch(need));
+            }
             Some(_) => {}
         }
         self.submit(lost).await?;
         Ok(ended)
     }
 
-    fn find_agent<T>(&self, or_draining: bool, mut fit: impl FnMut(&Offer) -> Option<T>) -> Option<T> {
+    fn find_agent<T>(
+        &self,
+        or_draining: bool,
+        mut fit: impl FnMut(&Offer) -> Option<T>,
+    ) -> Option<T> {
         let here = self
             .sessions()
             .all()
             .filter(|session| or_draining || !session.draining)
             .find_map(|session| fit(&session.offer));
         let counts = |agent: &&AgentStatus| or_draining || !agent.draining;
-        here.or_else(|| self.elsewhere.borrow().iter().filter(counts).find_map(|agent| fit(agent.offer.as_ref()?)))
+        here.or_else(|| {
+            self.elsewhere
+                .borrow()
+                .iter()
+                .filter(counts)
+                .find_map(|agent| fit(agent.offer.as_ref()?))
+        })
     }
 
     fn mismatch(&self, need: &Need) -> Failure {
-        let agents = self.own_agents().into_iter().chain(self.elsewhere.borrow().clone());
-        let offers: Vec<Offer> = agents.filter(|agent| !agent.draining).filter_map(|agent| agent.offer).collect();
+        let agents = self
+            .own_agents()
+            .into_iter()
+            .chain(self.elsewhere.borrow().clone());
+        let offers: Vec<Offer> = agents
+            .filter(|agent| !agent.draining)
+            .filter_map(|agent| agent.offer)
+            .collect();
         if offers.is_empty() || !need.is_for_frontends() {
             COORDINATOR.refusals.add(&[], 1);
             self.last_refusal.send_replace(Some(Instant::now()));

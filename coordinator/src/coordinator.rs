@@ -1,7 +1,7 @@
 //! A coordinator's state. Whatever must outlive it is in the queue or the store.
 
 use crate::queue::{MemoryQueue, Queue};
-use crate::sessions::Sessions;
+use crate::roster::Sessions;
 use crate::waiters::Listener;
 use kfarm_cache::Store;
 use kfarm_proto::{AgentStatus, Failure, FarmStatus};
@@ -24,8 +24,11 @@ pub struct Policy {
 
 impl Policy {
     /// For a coordinator inside a launcher, whose one agent cannot be lost but may be suspended with it.
-    pub const UNLIMITED: Self =
-        Self { lease: Duration::from_secs(365 * 24 * 3600), max_jobs: usize::MAX, max_module_bytes: u64::MAX };
+    pub const UNLIMITED: Self = Self {
+        lease: Duration::from_secs(365 * 24 * 3600),
+        max_jobs: usize::MAX,
+        max_module_bytes: u64::MAX,
+    };
 }
 
 pub struct Coordinator {
@@ -50,12 +53,27 @@ impl Coordinator {
         let splits = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let (elsewhere, healthy) = (watch::Sender::new(Vec::new()), watch::Sender::new(true));
         let last_refusal = watch::Sender::new(None);
-        Self { store, queue, listener, policy, sessions: Mutex::default(), elsewhere, healthy, last_refusal, splits }
+        Self {
+            store,
+            queue,
+            listener,
+            policy,
+            sessions: Mutex::default(),
+            elsewhere,
+            healthy,
+            last_refusal,
+            splits,
+        }
     }
 
     pub fn in_memory(store: Store, policy: Policy) -> Self {
         let listener = Listener::default();
-        Self::new(store, Box::new(MemoryQueue::new(listener.clone())), listener, policy)
+        Self::new(
+            store,
+            Box::new(MemoryQueue::new(listener.clone())),
+            listener,
+            policy,
+        )
     }
 
     pub(crate) fn sessions(&self) -> MutexGuard<'_, Sessions> {
@@ -63,7 +81,10 @@ impl Coordinator {
     }
 
     pub(crate) fn own_agents(&self) -> Vec<AgentStatus> {
-        self.sessions().all().map(|session| session.status()).collect()
+        self.sessions()
+            .all()
+            .map(|session| session.status())
+            .collect()
     }
 
     pub async fn status(&self) -> Result<FarmStatus, Failure> {
@@ -71,7 +92,15 @@ impl Coordinator {
         let mut agents = self.own_agents();
         agents.extend(self.queue.exchange_agents(agents.clone()).await?);
         agents.sort_by_cached_key(|agent| agent.offer.as_ref().map(|offer| offer.name.clone()));
-        let lacks_agent = self.last_refusal.borrow().is_some_and(|at| at.elapsed() < REFUSAL_SHOWS_FOR);
-        Ok(FarmStatus { agents, queued: depth.queued, running: depth.running, lacks_agent })
+        let lacks_agent = self
+            .last_refusal
+            .borrow()
+            .is_some_and(|at| at.elapsed() < REFUSAL_SHOWS_FOR);
+        Ok(FarmStatus {
+            agents,
+            queued: depth.queued,
+            running: depth.running,
+            lacks_agent,
+        })
     }
 }

@@ -10,6 +10,7 @@ mod job_spans;
 mod matching;
 mod modules;
 pub mod queue;
+mod roster;
 pub mod service;
 mod sessions;
 mod waiters;

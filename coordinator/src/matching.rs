@@ -1,106 +1,210 @@
 //! Which agents can run an action, and what differs when none can.
+//!
+//! A job waits in a pool, and an agent serves a few pools. Coordinators of different releases may share
+//! a Redis, so the text that names a pool must not change.
 
 use crate::queue::Pool;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer, Tool};
-use std::collections::BTreeSet;
+use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer, VERSIONS};
+use kfarm_target::Role;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// What an action asks of an agent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Need {
     clang: Digest,
+    /// An agent often has many of these, so it serves a pool for each pair with a clang.
     ptxas: Option<Digest>,
+    /// Every tool of the action, those two included.
+    tools: BTreeMap<Role, Digest>,
+    /// The working folder of frontends, which the agent must share.
     folder: Option<String>,
-}
-
-fn has(tools: &[Tool], wanted: &Digest) -> bool {
-    tools.iter().any(|tool| tool.digest.as_ref() == Some(wanted))
 }
 
 fn backend_pool(clang: &Digest, ptxas: Option<&Digest>) -> Pool {
     Pool::of(&format!("{clang} {ptxas:?}"))
 }
 
-/// A frontend may need any of an agent's shares, so only agents with equal shares are alike.
+/// An action may need any of an agent's other tools, so only agents with equal ones share this pool.
+fn pool_with_other_tools(clang: &Digest, ptxas: Option<&Digest>, offer: &Offer) -> Pool {
+    if offer.others.is_empty() {
+        return backend_pool(clang, ptxas);
+    }
+    let others: BTreeSet<String> = offer
+        .others
+        .iter()
+        .map(|tool| format!("{} {:?}", tool.role, tool.digest))
+        .collect();
+    Pool::of(&format!("{clang} {ptxas:?} {others:?}"))
+}
+
+/// A frontend may need any of an agent's shares, so only agents with equal shares share this pool.
 fn frontend_pool(clang: &Digest, offer: &Offer) -> Pool {
-    Pool::of(&format!("{clang} shares {:?}", offer.shares.iter().collect::<BTreeSet<_>>()))
+    Pool::of(&format!(
+        "{clang} shares {:?}",
+        offer.shares.iter().collect::<BTreeSet<_>>()
+    ))
+}
+
+/// Whether a request or an offer of this format is one of this release's. 0 stands for the first format.
+pub(crate) fn is_current_format(format: u32) -> bool {
+    format.max(1) == VERSIONS.action
 }
 
 /// Every pool that the agent serves, in order.
 pub(crate) fn pools(offer: &Offer) -> Vec<Pool> {
     let mut pools = BTreeSet::new();
+    if !is_current_format(offer.format) {
+        return Vec::new();
+    }
     for clang in offer.clang.iter().filter_map(|tool| tool.digest.as_ref()) {
-        let assemblers = offer.ptxas.iter().map(|tool| tool.digest.as_ref()).chain([None]);
-        pools.extend(assemblers.map(|ptxas| backend_pool(clang, ptxas)));
-        pools.extend((!offer.shares.is_empty()).then(|| frontend_pool(clang, offer)));
+        for ptxas in offer
+            .ptxas
+            .iter()
+            .map(|tool| tool.digest.as_ref())
+            .chain([None])
+        {
+            pools.insert(backend_pool(clang, ptxas));
+            pools.insert(pool_with_other_tools(clang, ptxas, offer));
+        }
+        if !offer.shares.is_empty() {
+            pools.insert(frontend_pool(clang, offer));
+        }
     }
     pools.into_iter().collect()
+}
+
+/// The tools of one role that the agents have, for a message.
+fn list_tools(offers: &[&Offer], role: &Role) -> String {
+    let mut described = BTreeSet::new();
+    for (_, tool) in offers
+        .iter()
+        .flat_map(|offer| offer.tools())
+        .filter(|(own, _)| own == role)
+    {
+        described.insert(format!(
+            "{} ({})",
+            tool.digest.clone().unwrap_or_default().short(),
+            tool.version
+        ));
+    }
+    if described.is_empty() {
+        return "none".to_owned();
+    }
+    Vec::from_iter(described).join(", ")
 }
 
 impl Need {
     pub fn of(action: &Action) -> Result<Self, Failure> {
         let toolchain = action.toolchain.clone().unwrap_or_default();
+        let tools = toolchain
+            .tools()
+            .into_iter()
+            .map(|(role, digest)| (role, digest.clone()))
+            .collect();
         let folder = match &action.kind {
             Some(Kind::Frontends(frontends)) => Some(frontends.folder.clone()),
             _ => None,
         };
-        let clang = toolchain.clang.ok_or_else(|| Failure::invalid("an action names no clang"))?;
-        Ok(Self { clang, ptxas: toolchain.ptxas, folder })
+        let clang = toolchain
+            .clang
+            .ok_or_else(|| Failure::invalid("an action names no clang"))?;
+        Ok(Self {
+            clang,
+            ptxas: toolchain.ptxas,
+            tools,
+            folder,
+        })
     }
 
     pub fn is_for_frontends(&self) -> bool {
         self.folder.is_some()
     }
 
-    /// The pool through which this agent would get the action.
+    /// The pool through which this agent would get the action, or `None` if it cannot run the action.
     pub fn pool_at(&self, offer: &Offer) -> Option<Pool> {
-        if !has(&offer.clang, &self.clang) || self.ptxas.as_ref().is_some_and(|ptxas| !has(&offer.ptxas, ptxas)) {
+        if !is_current_format(offer.format)
+            || !self
+                .tools
+                .iter()
+                .all(|(role, digest)| offer.has_tool(role, digest))
+        {
             return None;
         }
-        match &self.folder {
-            None => Some(backend_pool(&self.clang, self.ptxas.as_ref())),
-            Some(folder) => {
-                let is_shared = offer.shares.iter().any(|share| Path::new(folder).starts_with(share));
-                is_shared.then(|| frontend_pool(&self.clang, offer))
-            }
+        if let Some(folder) = &self.folder {
+            let is_shared = offer
+                .shares
+                .iter()
+                .any(|share| Path::new(folder).starts_with(share));
+            return if is_shared {
+                Some(frontend_pool(&self.clang, offer))
+            } else {
+                None
+            };
         }
+        let needs_other_tools = self.tools.len() > 1 + usize::from(self.ptxas.is_some());
+        if needs_other_tools {
+            return Some(pool_with_other_tools(
+                &self.clang,
+                self.ptxas.as_ref(),
+                offer,
+            ));
+        }
+        Some(backend_pool(&self.clang, self.ptxas.as_ref()))
     }
 
     /// Says why none of the offers fits.
     pub fn mismatch(&self, offers: &[Offer]) -> Failure {
-        fn list<'a>(tools: impl Iterator<Item = &'a Tool>) -> String {
-            let describe =
-                |tool: &Tool| format!("{} ({})", tool.digest.clone().unwrap_or_default().short(), tool.version);
-            let tools: Vec<String> = tools.map(describe).collect::<BTreeSet<_>>().into_iter().collect();
-            if tools.is_empty() { "none".to_owned() } else { tools.join(", ") }
+        if offers.is_empty() {
+            return Failure::empty_farm();
         }
-        let with_clang = || offers.iter().filter(|offer| has(&offer.clang, &self.clang));
-        let message = match (&self.ptxas, &self.folder) {
-            _ if offers.is_empty() => return Failure::empty_farm(),
-            _ if with_clang().next().is_none() => {
-                let offered = list(offers.iter().flat_map(|offer| &offer.clang));
-                format!("no agent has this clang, {}: they have {offered}", self.clang.short())
+        Failure::new(
+            FailureKind::NoAgent,
+            self.describe_mismatch(offers.iter().collect()),
+        )
+    }
+
+    fn describe_mismatch(&self, mut offers: Vec<&Offer>) -> String {
+        offers.retain(|offer| is_current_format(offer.format));
+        if offers.is_empty() {
+            return format!(
+                "no agent runs actions of format {}: run one release of kfarm everywhere",
+                VERSIONS.action
+            );
+        }
+
+        let others = self.tools.iter().filter(|(role, _)| **role != Role::CLANG);
+        let mut agent = "agent";
+        for (role, digest) in [(&Role::CLANG, &self.clang)].into_iter().chain(others) {
+            let offered = list_tools(&offers, role);
+            offers.retain(|offer| offer.has_tool(role, digest));
+            if offers.is_empty() {
+                return format!(
+                    "no {agent} has this {role}, {}: they have {offered}",
+                    digest.short()
+                );
             }
-            (_, Some(folder)) => format!("no agent with this clang shares {folder}"),
-            (ptxas, None) => {
-                let offered = list(with_clang().flat_map(|offer| &offer.ptxas));
-                format!(
-                    "no agent with this clang has this ptxas, {}: they have {offered}",
-                    ptxas.clone().unwrap_or_default().short()
-                )
-            }
-        };
-        Failure::new(FailureKind::NoAgent, message)
+            agent = "agent with this clang";
+        }
+        format!(
+            "no {agent} shares {}",
+            self.folder.as_deref().unwrap_or("the working folder")
+        )
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use kfarm_proto::{Frontends, Tool, Toolchain};
 
     fn tool(name: &str) -> Tool {
-        Tool { digest: Some(Digest::of(name.as_bytes())), version: name.into() }
+        Tool {
+            digest: Some(Digest::of(name.as_bytes())),
+            version: name.into(),
+            ..Tool::default()
+        }
     }
 
     fn offer() -> Offer {
@@ -113,11 +217,71 @@ mod tests {
     }
 
     fn need(clang: &str, ptxas: Option<&str>, folder: Option<&str>) -> Need {
-        Need {
-            clang: tool(clang).digest.unwrap(),
+        let toolchain = Toolchain {
+            clang: tool(clang).digest,
             ptxas: ptxas.and_then(|name| tool(name).digest),
-            folder: folder.map(Into::into),
+            ..Toolchain::default()
+        };
+        let kind = match folder {
+            Some(folder) => Kind::Frontends(Frontends {
+                folder: folder.into(),
+                ..Frontends::default()
+            }),
+            None => Kind::Codegen(Default::default()),
+        };
+        Need::of(&Action::new(toolchain, kind)).unwrap()
+    }
+
+    fn need_with(role: &Role, name: &str) -> Need {
+        let mut toolchain = Toolchain {
+            clang: tool("clang 19").digest,
+            ..Toolchain::default()
+        };
+        toolchain.set_tool(role, Digest::of(name.as_bytes()));
+        Need::of(&Action::new(toolchain, Kind::Codegen(Default::default()))).unwrap()
+    }
+
+    #[test]
+    fn a_tool_of_any_role_must_be_offered() {
+        for role in [Role::OPT, Role::named("lld")] {
+            let lacking = Offer {
+                format: 1,
+                ..offer()
+            };
+            let mut having = lacking.clone();
+            having.add_tool(&role, Digest::of(b"one"), "one");
+
+            let pool = need_with(&role, "one").pool_at(&having).unwrap();
+            assert!(pools(&having).contains(&pool) && !pools(&lacking).contains(&pool));
+            assert_eq!(need_with(&role, "one").pool_at(&lacking), None);
+            assert_eq!(need_with(&role, "two").pool_at(&having), None);
+            let message = need_with(&role, "two").mismatch(&[having]).message;
+            assert!(
+                message.starts_with(&format!("no agent with this clang has this {role}, ")),
+                "{message}"
+            );
         }
+    }
+
+    #[test]
+    fn an_agent_of_the_first_release_still_gets_device_lto() {
+        let pool = need_with(&Role::OPT, "one").pool_at(&offer()).unwrap();
+        assert!(pools(&offer()).contains(&pool));
+        assert_eq!(
+            need_with(&Role::named("lld"), "one").pool_at(&offer()),
+            None
+        );
+    }
+
+    #[test]
+    fn an_agent_of_another_format_gets_nothing() {
+        let later = Offer {
+            format: VERSIONS.action + 1,
+            ..offer()
+        };
+        let need = need("clang 19", None, None);
+        assert!(pools(&later).is_empty() && need.pool_at(&later).is_none());
+        assert!(need.mismatch(&[later]).message.contains("format"));
     }
 
     #[test]
@@ -127,7 +291,10 @@ mod tests {
             need("clang 19", Some("V12.4"), None),
             need("clang 19", None, Some("/home/a")),
         ];
-        let found: BTreeSet<Pool> = needs.iter().map(|need| need.pool_at(&offer()).unwrap()).collect();
+        let found: BTreeSet<Pool> = needs
+            .iter()
+            .map(|need| need.pool_at(&offer()).unwrap())
+            .collect();
         assert!(found.len() == 3 && found.into_iter().eq(pools(&offer())));
     }
 
@@ -139,6 +306,10 @@ mod tests {
             need("clang 19", None, Some("/homework")),
         ];
         assert!(needs.iter().all(|need| need.pool_at(&offer()).is_none()));
-        insta::assert_snapshot!(needs.map(|need| need.mismatch(&[offer(), offer()]).message).join("\n"));
+        insta::assert_snapshot!(
+            needs
+                .map(|need| need.mismatch(&[offer(), offer()]).message)
+                .join("\n")
+        );
     }
 }

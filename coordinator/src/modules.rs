@@ -1,13 +1,15 @@
 //! Splits a device module, and collects the results of its pieces.
 
 use crate::actions::Work;
+use crate::matching::is_current_format;
 use crate::{Caller, Coordinator};
 use kfarm_ir::{Piece, Renames, Split, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome, PieceResult, Reason,
-    Replacement, Task,
+    Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome,
+    PieceResult, Reason, Replacement, Task,
 };
+use tracing::debug;
 
 /// A module's failure holds that of every piece, and must fit in a message.
 const MAX_DIAGNOSTICS_BYTES: usize = 16 << 10;
@@ -17,35 +19,91 @@ type Ending = Result<PieceResult, Failure>;
 fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
     let kernels = piece.kernels.clone();
     let outcome = ended.map_err(|mut failure| {
-        failure.diagnostics = failure.diagnostics.chars().take(MAX_DIAGNOSTICS_BYTES).collect();
-        Failure { kernels: kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) }
+        failure.diagnostics = failure
+            .diagnostics
+            .chars()
+            .take(MAX_DIAGNOSTICS_BYTES)
+            .collect();
+        Failure {
+            kernels: kernels.clone(),
+            ..failure.renamed(|text| piece.renames.restore(text))
+        }
     })?;
     let Renames { symbols, debug_ids } = piece.renames.clone();
-    let debug_ids = debug_ids.into_iter().map(|(stand_in, real)| Replacement { stand_in, real }).collect();
-    Ok(PieceResult { outcome: Some(outcome), kernels, symbols, debug_ids })
+    let debug_ids = debug_ids
+        .into_iter()
+        .map(|(stand_in, real)| Replacement { stand_in, real })
+        .collect();
+    Ok(PieceResult {
+        outcome: Some(outcome),
+        kernels,
+        symbols,
+        debug_ids,
+    })
+}
+
+/// What a piece's image shows to be wrong with the split.
+fn objection(piece: &Piece, compiled: &Ending) -> Option<WholeReason> {
+    let result = compiled.as_ref().ok()?.outcome.as_ref()?.result.as_ref()?;
+    piece.needs_whole_module(&result.undefined_symbols)
 }
 
 impl Coordinator {
-    pub async fn compile_module(&self, request: &ModuleRequest, caller: &Caller) -> Result<ModuleResult, Failure> {
-        let (size, largest) = (request.module.as_ref().map_or(0, |module| module.size), self.policy.max_module_bytes);
+    pub async fn compile_module(
+        &self,
+        request: &ModuleRequest,
+        caller: &Caller,
+    ) -> Result<ModuleResult, Failure> {
+        if !is_current_format(request.format) {
+            return Err(Failure::invalid(format!(
+                "the coordinator does not know requests of format {}",
+                request.format
+            )));
+        }
+        let (size, largest) = (
+            request.module.as_ref().map_or(0, |module| module.size),
+            self.policy.max_module_bytes,
+        );
         if size > largest {
-            let message = format!("a module of {size} bytes is past the limit of {largest} (--max-module)");
+            let message =
+                format!("a module of {size} bytes is past the limit of {largest} (--max-module)");
             return Err(Failure::new(FailureKind::OverLimit, message));
         }
         let Split { pieces, whole } = self.split(request, request.whole).await?;
+        match &whole {
+            Some(reason) => debug!("keeping the module whole: {reason}"),
+            None => debug!("the module has {} pieces", pieces.len()),
+        }
         let (endings, whole) = match self.compile_apart(request, &pieces, caller).await? {
             Ok(endings) => (endings, whole),
             Err(reason) => {
-                (self.compile_pieces(request, &self.split(request, true).await?.pieces, caller).await?, Some(reason))
+                debug!("compiling the module again, whole: {reason}");
+                (
+                    self.compile_pieces(request, &self.split(request, true).await?.pieces, caller)
+                        .await?,
+                    Some(reason),
+                )
             }
         };
-        let failures: Vec<Failure> = endings.iter().filter_map(|ending| ending.clone().err()).collect();
+        let failures: Vec<Failure> = endings
+            .iter()
+            .filter_map(|ending| ending.clone().err())
+            .collect();
         if let Some(first) = failures.first().cloned() {
-            return Err(Failure { pieces: failures, ..first });
+            return Err(Failure {
+                pieces: failures,
+                ..first
+            });
         }
         let pieces = endings.into_iter().flatten().collect();
-        let describe = |reason: WholeReason| Reason { code: reason.code().to_owned(), message: reason.to_string() };
-        Ok(ModuleResult { pieces, whole_reason: whole.map(describe) })
+        let whole_reason = whole.map(|reason| Reason {
+            code: reason.code().to_owned(),
+            message: reason.to_string(),
+        });
+        Ok(ModuleResult {
+            pieces,
+            whole_reason,
+        })
     }
 
     /// The pieces' results, or what their images show to be wrong with the split.
@@ -55,18 +113,30 @@ impl Coordinator {
         pieces: &[Piece],
         caller: &Caller,
     ) -> Result<Result<Vec<Ending>, WholeReason>, Failure> {
-        let on_gpu = request.options.as_ref().is_some_and(|options| !options.ptxas_flags.is_empty());
+        // The checks are left out only for a target that is known not to need them.
+        let target = request
+            .options
+            .as_ref()
+            .and_then(|options| options.target());
+        let on_gpu = target.is_none_or(|target| target.is_gpu);
+
         // A piece without the runtime is the one that is likely to undo the split, so the others wait for it.
-        let (rest, doubtful) = pieces.split_at(pieces.iter().take_while(|piece| !piece.without_runtime).count());
+        let (rest, doubtful) = pieces.split_at(
+            pieces
+                .iter()
+                .take_while(|piece| !piece.without_runtime)
+                .count(),
+        );
         let mut all = Vec::new();
         for batch in [doubtful, rest] {
             let results = self.compile_pieces(request, batch, caller).await?;
-            let objection = |(piece, compiled): (&Piece, &Ending)| {
-                piece.needs_whole_module(&compiled.as_ref().ok()?.outcome.as_ref()?.result.as_ref()?.undefined_symbols)
-            };
-            if let Some(reason) = batch.iter().zip(&results).find_map(objection).filter(|_| on_gpu && pieces.len() > 1)
-            {
-                return Ok(Err(reason));
+            for (piece, compiled) in batch.iter().zip(&results) {
+                if on_gpu
+                    && pieces.len() > 1
+                    && let Some(reason) = objection(piece, compiled)
+                {
+                    return Ok(Err(reason));
+                }
             }
             all.splice(0..0, results);
         }
@@ -78,15 +148,10 @@ impl Coordinator {
         let _span = kfarm_telemetry::open("split");
         let module = self.store.blob(request.module.as_ref()).await?;
         let unit = UnitId(request.unit);
-        let work = move || {
-            let text = str::from_utf8(&module).map_err(|_| Failure::invalid("the module is not text"))?;
-            let split = match whole {
-                true => kfarm_ir::whole(text, unit).map(|piece| Split { pieces: vec![piece], whole: None }),
-                false => kfarm_ir::split(text, unit),
-            };
-            split.map_err(Failure::invalid)
-        };
-        tokio::task::spawn_blocking(work).await.map_err(|_| Failure::invalid("the splitter failed"))?
+        let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, whole));
+        splitting
+            .await
+            .map_err(|error| Failure::invalid(format!("the splitter failed: {error}")))?
     }
 
     async fn compile_pieces(
@@ -95,7 +160,10 @@ impl Coordinator {
         pieces: &[Piece],
         caller: &Caller,
     ) -> Result<Vec<Ending>, Failure> {
-        let toolchain = request.toolchain.as_ref().ok_or_else(|| Failure::invalid("the request has no toolchain"))?;
+        let toolchain = request
+            .toolchain
+            .as_ref()
+            .ok_or_else(|| Failure::invalid("the request has no toolchain"))?;
         let mut actions = Vec::new();
         for piece in pieces {
             let mut options = request.options.clone().unwrap_or_default();
@@ -105,11 +173,33 @@ impl Coordinator {
                 options: Some(options),
                 output: request.output,
             };
-            let task =
-                Task { action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))), weight: piece.weight };
-            actions.push(Work { task, input: Some(piece.text.clone().into()), kernels: piece.kernels.clone() });
+            let task = Task {
+                action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))),
+                weight: piece.weight,
+            };
+            actions.push(Work {
+                task,
+                input: Some(piece.text.clone().into()),
+                kernels: piece.kernels.clone(),
+            });
         }
         let ended = self.execute_work(actions, caller).await?;
-        Ok(pieces.iter().zip(ended).map(|(piece, ended)| ending(piece, ended)).collect())
+        Ok(pieces
+            .iter()
+            .zip(ended)
+            .map(|(piece, ended)| ending(piece, ended))
+            .collect())
     }
+}
+
+fn split_text(module: &[u8], unit: UnitId, whole: bool) -> Result<Split, Failure> {
+    let text = str::from_utf8(module).map_err(|_| Failure::invalid("the module is not text"))?;
+    if whole {
+        let piece = kfarm_ir::whole(text, unit).map_err(Failure::invalid)?;
+        return Ok(Split {
+            pieces: vec![piece],
+            whole: None,
+        });
+    }
+    kfarm_ir::split(text, unit).map_err(Failure::invalid)
 }

@@ -1,77 +1,19 @@
-//! An attached agent: what it holds, what it reports, and what becomes of its jobs when it goes.
+//! Serves an attached agent: what it reports, and what becomes of its jobs when it goes.
 
 use crate::Coordinator;
 use crate::job_spans::spans_of;
 use crate::matching;
-use crate::queue::{self, Key, Lease, Pool, Verdict};
+use crate::queue::{self, Verdict};
+use crate::roster::{Held, Session, SessionId};
 use futures::stream::FuturesUnordered;
 use futures::{Stream, StreamExt};
 use kfarm_proto::agent_message::Message;
-use kfarm_proto::{Action, AgentMessage, AgentStatus, Assignment, Digest, FailureKind, Hello, Offer};
+use kfarm_proto::{AgentMessage, Assignment, FailureKind, Hello};
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::{COORDINATOR, count_verdict};
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct SessionId(u64);
-
-pub(crate) struct Held {
-    pub lease: Lease,
-    /// Where a result is published. For frontends it is a manifest's key.
-    cache_key: Option<Digest>,
-    is_frontends: bool,
-    stage: &'static str,
-    pub is_small: bool,
-}
-
-impl Held {
-    pub fn new(id: u64, action: &Action, is_small: bool) -> Self {
-        let digest = action.digest();
-        Self {
-            lease: Lease { key: Key::from(&digest), id },
-            cache_key: if action.is_cacheable() { Some(digest) } else { action.manifest_key() },
-            is_frontends: !action.is_cacheable(),
-            stage: action.stage(),
-            is_small,
-        }
-    }
-}
-
-pub(crate) struct Session {
-    pub offer: Offer,
-    pub pools: Arc<[Pool]>,
-    pub held: HashMap<u64, Held>,
-    pub draining: bool,
-    /// Its last job failed for its machine's sake, and it would fail the next ones as quickly.
-    pub resting_until: Option<Instant>,
-    pub outbox: UnboundedSender<Assignment>,
-    reports: u64,
-}
-
-impl Session {
-    pub fn status(&self) -> AgentStatus {
-        AgentStatus {
-            offer: Some(self.offer.clone()),
-            jobs: self.held.len() as u32,
-            reports: self.reports,
-            draining: self.draining,
-        }
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Sessions {
-    pub by_id: BTreeMap<SessionId, Session>,
-    count: u64,
-}
-
-impl Sessions {
-    pub fn all(&self) -> impl Iterator<Item = &Session> {
-        self.by_id.values()
-    }
-}
 
 const REST: std::time::Duration = std::time::Duration::from_millis(500);
 
@@ -102,19 +44,41 @@ impl Coordinator {
                 }
                 () = tokio::time::sleep_until(last_heard + self.policy.lease) => break "has been silent for too long",
             }
-            if self.sessions().by_id.get(&id).is_none_or(|session| session.draining && session.held.is_empty()) {
+            if self
+                .sessions()
+                .by_id
+                .get(&id)
+                .is_none_or(|session| session.draining && session.held.is_empty())
+            {
                 break "has drained";
             }
         };
         // The outbox stays open until the reports are settled, so that the agent does not leave before.
         let session = self.sessions().by_id.remove(&id);
-        let held: Vec<&Held> = session.iter().flat_map(|session| session.held.values()).collect();
+        let held: Vec<&Held> = session
+            .iter()
+            .flat_map(|session| session.held.values())
+            .collect();
         tracing::info!("agent {name:?} {ending}, with {} jobs", held.len());
-        let reason = if blame.is_some() { "agent lost" } else { "handed back" };
-        COORDINATOR.retries.add(&[("reason", reason)], held.len() as u64);
+        let reason = if blame.is_some() {
+            "agent lost"
+        } else {
+            "handed back"
+        };
+        COORDINATOR
+            .retries
+            .add(&[("reason", reason)], held.len() as u64);
         // If the queue is down, the leases run out instead.
-        let releases = held.iter().map(|held| self.queue.release(&held.lease, blame.clone()));
-        futures::join!(futures::future::join_all(releases), settling.collect::<()>());
+        let releases = held
+            .iter()
+            .map(|held| self.queue.release(&held.lease, blame.clone()));
+        let (released, ()) = futures::join!(
+            futures::future::join_all(releases),
+            settling.collect::<()>()
+        );
+        for release in released {
+            release.or_log("cannot release a job");
+        }
     }
 
     /// The next renewal cancels those of the resumed jobs whose leases have ended.
@@ -122,8 +86,15 @@ impl Coordinator {
         let offer = hello.offer.unwrap_or_default();
         let name = offer.name.clone();
         tracing::info!("agent {name:?} attached, with {} slots", offer.slots);
-        let resume = |job: kfarm_proto::Job| (job.lease, Held::new(job.lease, &job.action.unwrap_or_default(), false));
-        let _ = outbox.send(Assignment::default());
+        let resume = |job: kfarm_proto::Job| {
+            (
+                job.lease,
+                Held::new(job.lease, &job.action.unwrap_or_default(), false),
+            )
+        };
+        outbox
+            .send(Assignment::default())
+            .or_log("an agent left at once");
         let session = Session {
             pools: matching::pools(&offer).into(),
             offer,
@@ -155,7 +126,10 @@ impl Coordinator {
                 let held = session.held.remove(&report.lease)?;
                 let verdict: Verdict = report.verdict.unwrap_or_default().into();
                 session.reports += 1;
-                if verdict.as_ref().is_err_and(|failure| failure.kind() == FailureKind::Environment) {
+                if verdict
+                    .as_ref()
+                    .is_err_and(|failure| failure.kind() == FailureKind::Environment)
+                {
                     session.resting_until = Some(Instant::now() + REST);
                 }
                 self.listener.wake();
@@ -166,11 +140,20 @@ impl Coordinator {
 
     /// Only a result is ever cached, and only under a lease that was just renewed.
     async fn settle(&self, held: Held, mut verdict: Verdict) {
-        count_verdict((&COORDINATOR.jobs, &COORDINATOR.repairs), held.stage, &verdict);
+        count_verdict(
+            (&COORDINATOR.jobs, &COORDINATOR.repairs),
+            held.stage,
+            &verdict,
+        );
         let settled = async {
             let spans = std::mem::take(spans_of(&mut verdict));
             if let (Ok(result), Some(key)) = (&verdict, &held.cache_key) {
-                if self.queue.renew(std::slice::from_ref(&held.lease), self.policy.lease).await? != [true] {
+                if self
+                    .queue
+                    .renew(std::slice::from_ref(&held.lease), self.policy.lease)
+                    .await?
+                    != [true]
+                {
                     return Ok(());
                 }
                 if held.is_frontends {

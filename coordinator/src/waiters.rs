@@ -46,8 +46,13 @@ impl Listener {
     pub(crate) fn subscribe(&self, keys: Vec<Key>) -> Subscription {
         let (sender, verdicts) = unbounded_channel();
         let mut waiters = self.waiters();
-        keys.iter().for_each(|key| waiters.entry(key.clone()).or_default().push(sender.clone()));
-        Subscription { verdicts, keys, listener: self.clone() }
+        keys.iter()
+            .for_each(|key| waiters.entry(key.clone()).or_default().push(sender.clone()));
+        Subscription {
+            verdicts,
+            keys,
+            listener: self.clone(),
+        }
     }
 }
 

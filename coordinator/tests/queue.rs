@@ -23,11 +23,19 @@ fn ticket(name: &str, pool: &str, user: &str, weight: u64) -> Ticket {
 }
 
 async fn submit(queue: &dyn Queue, name: &str) -> Origin {
-    queue.submit(&[ticket(name, "p", "u", 1)], 100).await.unwrap()[0]
+    queue
+        .submit(&[ticket(name, "p", "u", 1)], 100)
+        .await
+        .unwrap()[0]
 }
 
 async fn lease(queue: &dyn Queue, time: Duration) -> Option<Lease> {
-    queue.lease(&[Pool::of("p")], 1, Class::ANY, time).await.unwrap().pop().map(|leased| leased.lease)
+    queue
+        .lease(&[Pool::of("p")], 1, Class::ANY, time)
+        .await
+        .unwrap()
+        .pop()
+        .map(|leased| leased.lease)
 }
 
 async fn standing(queue: &dyn Queue, name: &str) -> Standing {
@@ -39,48 +47,109 @@ async fn take(queue: &dyn Queue, pools: &[&str], heaviest: Class) -> String {
     let pools: Vec<Pool> = pools.iter().map(|name| Pool::of(name)).collect();
     let mut names = String::new();
     for leased in queue.lease(&pools, 100, heaviest, LONG).await.unwrap() {
-        queue.finish(&leased.lease, Ok(ActionResult::default())).await.unwrap();
+        queue
+            .finish(&leased.lease, Ok(ActionResult::default()))
+            .await
+            .unwrap();
         names += str::from_utf8(&leased.action).unwrap();
     }
     names
 }
 
 async fn order(queue: &dyn Queue) {
-    let jobs = [("a", "p", 5), ("b", "q", 900), ("c", "p", 5), ("d", "p", u64::MAX), ("e", "other", 7)];
-    queue.submit(&jobs.map(|(name, pool, weight)| ticket(name, pool, "u", weight)), 100).await.unwrap();
+    let jobs = [
+        ("a", "p", 5),
+        ("b", "q", 900),
+        ("c", "p", 5),
+        ("d", "p", u64::MAX),
+        ("e", "other", 7),
+    ];
+    queue
+        .submit(
+            &jobs.map(|(name, pool, weight)| ticket(name, pool, "u", weight)),
+            100,
+        )
+        .await
+        .unwrap();
     assert_eq!(take(queue, &["p", "q"], Class::of(10)).await, "");
     let heavy = lease(queue, LONG).await.unwrap();
-    assert_eq!(take(queue, &["p"], Class::of(10)).await, "ac", "a heavy job that is running holds nothing up");
+    assert_eq!(
+        take(queue, &["p"], Class::of(10)).await,
+        "ac",
+        "a heavy job that is running holds nothing up"
+    );
     queue.release(&heavy, None).await.unwrap();
     assert_eq!(take(queue, &["p", "q"], Class::ANY).await, "db");
     assert_eq!(take(queue, &["other"], Class::ANY).await, "e");
 }
 
 async fn fairness(queue: &dyn Queue) {
-    queue.submit(&["A", "B", "C", "D"].map(|name| ticket(name, "p", "first", 900)), 100).await.unwrap();
-    queue.submit(&["x", "y"].map(|name| ticket(name, "p", "second", 1)), 100).await.unwrap();
+    queue
+        .submit(
+            &["A", "B", "C", "D"].map(|name| ticket(name, "p", "first", 900)),
+            100,
+        )
+        .await
+        .unwrap();
+    queue
+        .submit(&["x", "y"].map(|name| ticket(name, "p", "second", 1)), 100)
+        .await
+        .unwrap();
     assert_eq!(take(queue, &["p"], Class::ANY).await, "AxByCD");
 }
 
 async fn batches(queue: &dyn Queue) {
-    let of_batch = |name| Ticket { user: User::of("u").in_batch(), ..ticket(name, "p", "u", 900) };
-    queue.submit(&["A", "B", "C"].map(of_batch), 100).await.unwrap();
-    queue.submit(&["x", "C", "y"].map(|name| ticket(name, "p", "u", 1)), 100).await.unwrap();
+    let of_batch = |name| Ticket {
+        user: User::of("u").in_batch(),
+        ..ticket(name, "p", "u", 900)
+    };
+    queue
+        .submit(&["A", "B", "C"].map(of_batch), 100)
+        .await
+        .unwrap();
+    queue
+        .submit(&["x", "C", "y"].map(|name| ticket(name, "p", "u", 1)), 100)
+        .await
+        .unwrap();
     queue.submit(&[of_batch("x")], 100).await.unwrap();
     assert_eq!(take(queue, &["p"], Class::ANY).await, "CxyAB");
 }
 
 async fn joining_and_limits(queue: &dyn Queue) {
-    assert_eq!([submit(queue, "j").await, submit(queue, "j").await], [Origin::Executed, Origin::Joined]);
+    assert_eq!(
+        [submit(queue, "j").await, submit(queue, "j").await],
+        [Origin::Executed, Origin::Joined]
+    );
     let held = lease(queue, LONG).await.unwrap();
-    assert_eq!((submit(queue, "j").await, lease(queue, LONG).await), (Origin::Joined, None));
+    assert_eq!(
+        (submit(queue, "j").await, lease(queue, LONG).await),
+        (Origin::Joined, None)
+    );
     let two = ["k", "l"].map(|name| ticket(name, "p", "u", 1));
-    assert!(matches!(queue.submit(&two, 2).await, Err(QueueError::Full(2))));
-    assert_eq!(queue.sweep().await.unwrap(), Depth { queued: 0, running: 1 });
+    assert!(matches!(
+        queue.submit(&two, 2).await,
+        Err(QueueError::Full(2))
+    ));
+    assert_eq!(
+        queue.sweep().await.unwrap(),
+        Depth {
+            queued: 0,
+            running: 1
+        }
+    );
 
-    queue.finish(&held, Err(Failure::invalid("no"))).await.unwrap();
-    assert_eq!(standing(queue, "j").await, Standing::Ended(Err(Failure::invalid("no"))));
-    assert_eq!((submit(queue, "j").await, standing(queue, "j").await), (Origin::Executed, Standing::Pending));
+    queue
+        .finish(&held, Err(Failure::invalid("no")))
+        .await
+        .unwrap();
+    assert_eq!(
+        standing(queue, "j").await,
+        Standing::Ended(Err(Failure::invalid("no")))
+    );
+    assert_eq!(
+        (submit(queue, "j").await, standing(queue, "j").await),
+        (Origin::Executed, Standing::Pending)
+    );
     assert_eq!(take(queue, &["p"], Class::ANY).await, "j");
 }
 
@@ -92,20 +161,50 @@ async fn leases(queue: &dyn Queue) {
     }
     let late = lease(queue, Duration::ZERO).await.unwrap();
     tokio::time::sleep(Duration::from_millis(5)).await;
-    assert_eq!(queue.sweep().await.unwrap(), Depth { queued: 1, running: 0 });
+    assert_eq!(
+        queue.sweep().await.unwrap(),
+        Depth {
+            queued: 1,
+            running: 0
+        }
+    );
     let current = lease(queue, Duration::ZERO).await.unwrap();
-    assert_eq!(queue.renew(&[late.clone(), current.clone()], LONG).await.unwrap(), [false, true]);
-    queue.finish(&late, Ok(ActionResult::default())).await.unwrap();
+    assert_eq!(
+        queue
+            .renew(&[late.clone(), current.clone()], LONG)
+            .await
+            .unwrap(),
+        [false, true]
+    );
+    queue
+        .finish(&late, Ok(ActionResult::default()))
+        .await
+        .unwrap();
     queue.release(&late, None).await.unwrap();
     tokio::time::sleep(Duration::from_millis(5)).await;
-    assert_eq!((queue.sweep().await.unwrap().running, standing(queue, "m").await), (1, Standing::Pending));
+    assert_eq!(
+        (
+            queue.sweep().await.unwrap().running,
+            standing(queue, "m").await
+        ),
+        (1, Standing::Pending)
+    );
 
     let (mut held, mut tries) = (Some(current), 1);
     while let Some(lease_held) = held {
-        queue.release(&lease_held, Some(Failure::environment("disk"))).await.unwrap();
+        queue
+            .release(&lease_held, Some(Failure::environment("disk")))
+            .await
+            .unwrap();
         (held, tries) = (lease(queue, LONG).await, tries + 1);
     }
-    assert_eq!((tries, standing(queue, "m").await), (MAX_TRIES, Standing::Ended(Err(Failure::environment("disk")))));
+    assert_eq!(
+        (tries, standing(queue, "m").await),
+        (
+            MAX_TRIES,
+            Standing::Ended(Err(Failure::environment("disk")))
+        )
+    );
 }
 
 async fn interest(queue: &dyn Queue) {
@@ -117,7 +216,10 @@ async fn interest(queue: &dyn Queue) {
     standing(queue, "wanted").await;
     queue.sweep().await.unwrap();
     assert_eq!(queue.renew(&[held], LONG).await.unwrap(), [false]);
-    assert_eq!([standing(queue, "queued").await, standing(queue, "m").await], [Standing::Unknown, Standing::Unknown]);
+    assert_eq!(
+        [standing(queue, "queued").await, standing(queue, "m").await],
+        [Standing::Unknown, Standing::Unknown]
+    );
     assert_eq!(take(queue, &["p"], Class::ANY).await, "wanted");
     assert_eq!(queue.sweep().await.unwrap(), Depth::default());
 }
@@ -155,7 +257,10 @@ async fn redis_keeps_it_and_leaves_no_keys_behind() {
         .arg(&socket)
         .stdout(Stdio::null())
         .spawn();
-    let _redis = Redis(started.expect("redis-server is missing: run the tests with scripts/test, which installs it"));
+    let _redis = Redis(
+        started
+            .expect("redis-server is missing: run the tests with scripts/test, which installs it"),
+    );
     let url = format!("redis+unix://{}", socket.display());
     let connect = async || {
         for _ in 0..1000 {
@@ -168,10 +273,16 @@ async fn redis_keeps_it_and_leaves_no_keys_behind() {
     };
     let (queue, other) = (connect().await, connect().await);
     contract(&queue).await;
-    let keys: Vec<String> = redis::cmd("KEYS").arg("*").query(&mut redis::Client::open(&*url).unwrap()).unwrap();
+    let keys: Vec<String> = redis::cmd("KEYS")
+        .arg("*")
+        .query(&mut redis::Client::open(&*url).unwrap())
+        .unwrap();
     assert_eq!(keys, [format!("kfarm:v1:ended:{}", Digest::of(b"wanted"))]);
 
-    let agents = vec![AgentStatus { jobs: 3, ..AgentStatus::default() }];
+    let agents = vec![AgentStatus {
+        jobs: 3,
+        ..AgentStatus::default()
+    }];
     assert_eq!(queue.exchange_agents(agents.clone()).await.unwrap(), []);
     assert_eq!(other.exchange_agents(Vec::new()).await.unwrap(), agents);
 }

@@ -34,8 +34,17 @@ fn clang(number: u64) -> Option<Digest> {
 }
 
 fn action(number: u64) -> Action {
-    let kind = action::Kind::HostBackend(HostBackend { flags: vec![number.to_string()], ..HostBackend::default() });
-    Action::new(Toolchain { clang: clang(number), ptxas: None, opt: None }, kind)
+    let kind = action::Kind::HostBackend(HostBackend {
+        flags: vec![number.to_string()],
+        ..HostBackend::default()
+    });
+    Action::new(
+        Toolchain {
+            clang: clang(number),
+            ..Toolchain::default()
+        },
+        kind,
+    )
 }
 
 impl World {
@@ -50,10 +59,25 @@ impl World {
     }
 
     async fn report(&self, job: &Job) -> Message {
-        let output = self.store.put_blob(job.action.as_ref().unwrap().digest().to_string().into()).await.ok();
-        let result = ActionResult { output, millis: job.lease, ..ActionResult::default() };
-        let verdict = if self.strikes("disk", 15) { Err(Failure::environment("disk")) } else { Ok(result) };
-        Message::Report(Report { lease: job.lease, verdict: Some(verdict.into()) })
+        let output = self
+            .store
+            .put_blob(job.action.as_ref().unwrap().digest().to_string().into())
+            .await
+            .ok();
+        let result = ActionResult {
+            output,
+            millis: job.lease,
+            ..ActionResult::default()
+        };
+        let verdict = if self.strikes("disk", 15) {
+            Err(Failure::environment("disk"))
+        } else {
+            Ok(result)
+        };
+        Message::Report(Report {
+            lease: job.lease,
+            verdict: Some(verdict.into()),
+        })
     }
 
     /// One session. Jobs that are left in `held` are brought to the next.
@@ -70,8 +94,16 @@ impl World {
                 match assignments.try_recv() {
                     Ok(Assignment { jobs, cancelled }) => {
                         held.retain(|job| !cancelled.contains(&job.lease));
-                        assert!(jobs.iter().all(|job| job.action.as_ref().unwrap().toolchain.as_ref().unwrap().clang
-                            == offer.clang[0].digest));
+                        assert!(jobs.iter().all(|job| {
+                            job.action
+                                .as_ref()
+                                .unwrap()
+                                .toolchain
+                                .as_ref()
+                                .unwrap()
+                                .clang
+                                == offer.clang[0].digest
+                        }));
                         held.extend(jobs);
                     }
                     Err(_) if assignments.is_closed() => {
@@ -80,20 +112,29 @@ impl World {
                     Err(_) => break,
                 }
             }
-            assert!(held.len() <= resumed.max(2 * offer.slots as usize), "an agent has more jobs than slots");
+            assert!(
+                held.len() <= resumed.max(2 * offer.slots as usize),
+                "an agent has more jobs than slots"
+            );
             if self.strikes("death", 150) {
                 return held.clear();
             }
             if self.strikes("freeze", 150) {
                 sleep(LEASE + STEP).await;
-                return self.late.borrow_mut().extend(held.iter().map(|job| job.lease));
+                return self
+                    .late
+                    .borrow_mut()
+                    .extend(held.iter().map(|job| job.lease));
             }
             if self.strikes("drain", 150) {
                 draining = true;
                 send(Message::Drain(Drain {}));
             }
             if !held.is_empty() && self.roll(3) == 0 {
-                send(self.report(&held.swap_remove(self.roll(held.len() as u64) as usize)).await);
+                send(
+                    self.report(&held.swap_remove(self.roll(held.len() as u64) as usize))
+                        .await,
+                );
             }
             send(Message::Heartbeat(Heartbeat {}));
             sleep(STEP).await;
@@ -103,36 +144,67 @@ impl World {
     async fn agent(&self, number: u64) {
         let offer = Offer {
             slots: 1 + self.roll(3) as u32,
-            clang: vec![Tool { digest: clang(number), ..Tool::default() }],
+            clang: vec![Tool {
+                digest: clang(number),
+                ..Tool::default()
+            }],
             ..Offer::default()
         };
         let mut held = Vec::new();
         loop {
-            let ((outbox, assignments), (sender, inbox)) = (unbounded_channel(), unbounded_channel());
-            let hello = Hello { offer: Some(offer.clone()), resumed: held.clone() };
-            let send = move |message| drop(sender.send(AgentMessage { message: Some(message) }));
+            let ((outbox, assignments), (sender, inbox)) =
+                (unbounded_channel(), unbounded_channel());
+            let hello = Hello {
+                offer: Some(offer.clone()),
+                resumed: held.clone(),
+            };
+            let send = move |message| {
+                drop(sender.send(AgentMessage {
+                    message: Some(message),
+                }))
+            };
             // A late report arrives before the coordinator has had time to cancel its job.
             if let Some(job) = held.pop() {
                 send(self.report(&job).await);
             }
             futures::join!(
-                self.coordinator.attend(hello, UnboundedReceiverStream::new(inbox), outbox),
+                self.coordinator
+                    .attend(hello, UnboundedReceiverStream::new(inbox), outbox),
                 self.session(&offer, &mut held, send, assignments)
             );
         }
     }
 
     async fn client(&self, name: u64) {
-        let caller = Caller { name: (name % 3).to_string(), impatient: false, is_batch: name.is_multiple_of(4) };
+        let caller = Caller {
+            name: (name % 3).to_string(),
+            impatient: false,
+            is_batch: name.is_multiple_of(4),
+        };
         for _ in 0..8 {
             let numbers: Vec<u64> = (0..1 + self.roll(6)).map(|_| self.roll(ACTIONS)).collect();
-            let tasks: Vec<Task> =
-                numbers.iter().map(|&number| Task { action: Some(action(number)), weight: number * 4 }).collect();
-            let patience = if self.strikes("leaving", 5) { STEP * 3 } else { Duration::from_secs(600) };
+            let tasks: Vec<Task> = numbers
+                .iter()
+                .map(|&number| Task {
+                    action: Some(action(number)),
+                    weight: number * 4,
+                })
+                .collect();
+            let patience = if self.strikes("leaving", 5) {
+                STEP * 3
+            } else {
+                Duration::from_secs(600)
+            };
             let outcomes = match timeout(patience, self.coordinator.execute(tasks, &caller)).await {
                 Ok(Ok(outcomes)) => outcomes,
                 Ok(Err(failure)) => {
-                    assert!(matches!(failure.kind(), FailureKind::Environment | FailureKind::NoAgent), "{failure}");
+                    assert!(
+                        matches!(
+                            failure.kind(),
+                            FailureKind::Environment | FailureKind::NoAgent
+                        ),
+                        "{failure}"
+                    );
                     continue;
                 }
                 Err(_) => {
@@ -140,11 +212,20 @@ impl World {
                     continue;
                 }
             };
-            for (number, result) in numbers.into_iter().zip(outcomes.into_iter().map(|outcome| outcome.result.unwrap()))
+            for (number, result) in numbers
+                .into_iter()
+                .zip(outcomes.into_iter().map(|outcome| outcome.result.unwrap()))
             {
-                assert_eq!(self.store.blob(result.output.as_ref()).await.unwrap(), action(number).digest().to_string());
                 assert_eq!(
-                    *self.seen.borrow_mut().entry(number).or_insert(result.clone()),
+                    self.store.blob(result.output.as_ref()).await.unwrap(),
+                    action(number).digest().to_string()
+                );
+                assert_eq!(
+                    *self
+                        .seen
+                        .borrow_mut()
+                        .entry(number)
+                        .or_insert(result.clone()),
                     result,
                     "two results were published"
                 );
@@ -156,14 +237,40 @@ impl World {
         *self.calm.borrow_mut() = true;
         sleep(LEASE * 3).await;
         let status = self.coordinator.status().await.unwrap();
-        assert_eq!((status.queued, status.running, status.agents.len()), (0, 0, 6));
-        assert!(status.agents.iter().all(|agent| agent.jobs == 0), "a slot has leaked");
+        assert_eq!(
+            (status.queued, status.running, status.agents.len()),
+            (0, 0, 6)
+        );
+        assert!(
+            status.agents.iter().all(|agent| agent.jobs == 0),
+            "a slot has leaked"
+        );
 
-        let all = (0..ACTIONS).map(|number| Task { action: Some(action(number)), weight: 0 }).collect();
-        let outcomes = self.coordinator.execute(all, &Caller::default()).await.unwrap();
-        for (number, result) in (0..).zip(outcomes.into_iter().map(|outcome| outcome.result.unwrap())) {
-            assert!(!self.late.borrow().contains(&result.millis), "a late result was published");
-            assert!(self.seen.borrow().get(&number).is_none_or(|seen| *seen == result), "a result was replaced");
+        let all = (0..ACTIONS)
+            .map(|number| Task {
+                action: Some(action(number)),
+                weight: 0,
+            })
+            .collect();
+        let outcomes = self
+            .coordinator
+            .execute(all, &Caller::default())
+            .await
+            .unwrap();
+        for (number, result) in
+            (0..).zip(outcomes.into_iter().map(|outcome| outcome.result.unwrap()))
+        {
+            assert!(
+                !self.late.borrow().contains(&result.millis),
+                "a late result was published"
+            );
+            assert!(
+                self.seen
+                    .borrow()
+                    .get(&number)
+                    .is_none_or(|seen| *seen == result),
+                "a result was replaced"
+            );
         }
     }
 }
@@ -174,9 +281,23 @@ async fn no_job_is_lost_no_slot_leaks_and_each_action_has_one_result() {
     for seed in 0..30 {
         println!("seed {seed}");
         let store = Store::local(None);
-        let coordinator = Coordinator::in_memory(store.clone(), Policy { lease: LEASE, ..Policy::UNLIMITED });
+        let coordinator = Coordinator::in_memory(
+            store.clone(),
+            Policy {
+                lease: LEASE,
+                ..Policy::UNLIMITED
+            },
+        );
         let (calm, late, seen, struck) = Default::default();
-        let world = World { coordinator, store, random: Rng::with_seed(seed).into(), calm, late, seen, faults: struck };
+        let world = World {
+            coordinator,
+            store,
+            random: Rng::with_seed(seed).into(),
+            calm,
+            late,
+            seen,
+            faults: struck,
+        };
         tokio::select! {
             biased;
             _ = async { futures::join!(world.coordinator.run(), join_all((0..6).map(|number| world.agent(number)))) } => unreachable!(),

@@ -1,100 +1,52 @@
-//! A unit's device modules on their way to images: machine code piece by piece, or bitcode for LTO.
+//! What the device backend makes of one module.
 
-use crate::assemble::{self, result_of};
-use crate::executor::Executor;
-use crate::merge;
-use crate::settings::Settings;
-use crate::error::CompileError;
-use crate::unit::UnitCompile;
-use kfarm_agent::frontends;
-use kfarm_image::Image;
-use kfarm_ir::without_file_id;
-use kfarm_proto::{DeviceOptions, Digest, Failure, ModuleRequest, ModuleResult, Output, PieceResult};
-use kfarm_toolchain::{Device, Unit};
-use std::collections::HashSet;
+use kfarm_compiler::diagnostics::{self, Merger};
+use kfarm_proto::{ActionResult, Finding, Origin, Reason};
 
-pub(crate) async fn options(
-    settings: &Settings,
-    executor: &Executor<'_>,
-    unit: &Unit,
-    device: &Device,
-) -> Result<DeviceOptions, CompileError> {
-    Ok(DeviceOptions {
-        flags: device.backend_flags.clone(),
-        language: frontends::language(unit.language).into(),
-        libdevice: executor.library(device.libdevice.as_deref()).await?,
-        runtime: executor.library(device.runtime.as_deref()).await?,
-        ptxas_flags: device.ptxas.as_ref().map(|ptxas| ptxas.flags.clone()).unwrap_or_default(),
-        repair_rules: settings.repair_rules(),
-        ..DeviceOptions::default()
-    })
+/// Every name in here is the user's own. The placeholders under which pieces are cached are gone.
+pub struct DeviceCode {
+    pub pieces: Vec<CompiledPiece>,
+    /// Why the module was not split, if it was not safe to.
+    pub whole_reason: Option<Reason>,
 }
 
-impl UnitCompile<'_> {
-    pub(crate) async fn request(&self, device: &Device, module: &Digest, unit: u64) -> Result<ModuleRequest, CompileError> {
-        let ptxas = device.ptxas.as_ref().map(|ptxas| &*ptxas.program);
-        Ok(ModuleRequest {
-            module: Some(module.clone()),
-            toolchain: Some(self.executor.toolchain(&self.unit.clang, ptxas).await?),
-            options: Some(options(self.session.settings, self.executor, self.unit, device).await?),
-            unit,
-            whole: !self.session.settings.split,
-            ..ModuleRequest::default()
-        })
+pub struct CompiledPiece {
+    pub kernels: Vec<String>,
+    /// Whether the piece came from the cache or was compiled.
+    pub origin: Origin,
+    pub result: ActionResult,
+    /// The image, the assembly or the bitcode that was asked for.
+    pub contents: Vec<u8>,
+}
+
+impl DeviceCode {
+    pub fn hazards(&self) -> Vec<Finding> {
+        self.pieces
+            .iter()
+            .flat_map(|piece| piece.result.hazards.clone())
+            .collect()
     }
 
-    /// The inner error is the fault of one or more pieces. `entries` must be defined.
-    pub(crate) async fn device_code(
-        &self,
-        device: &Device,
-        request: &ModuleRequest,
-        entries: &[String],
-    ) -> Result<Result<ModuleResult, Failure>, CompileError> {
-        if !device.emits_bitcode {
-            return self.executor.compile_module(request).await;
-        }
-        // Bitcode cannot be renamed as an image can, so the module stays whole and keeps its names.
-        let text = self.executor.blob(request.module.as_ref()).await?;
-        let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
-        let program = kfarm_ir::Program::parse(&text).map_err(CompileError::unreadable)?;
-        self.check_missing(device, entries.iter().filter(|entry| !program.defines(entry)).collect()).await?;
-        let (toolchain, options) =
-            (request.toolchain.clone().unwrap_or_default(), request.options.clone().unwrap_or_default());
-        let outcome = Some(self.executor.compile_piece(&toolchain, &options, &text, Output::Bitcode).await??);
-        let piece = PieceResult { outcome, kernels: program.kernels(), ..PieceResult::default() };
-        Ok(Ok(ModuleResult { pieces: vec![piece], whole_reason: None }))
+    pub fn repairs(&self) -> Vec<Finding> {
+        self.pieces
+            .iter()
+            .flat_map(|piece| piece.result.repairs.clone())
+            .collect()
     }
 
-    pub(crate) async fn images(
-        &self,
-        device: &Device,
-        module: &ModuleResult,
-        entries: &[String],
-    ) -> Result<Vec<Image>, CompileError> {
-        let store = self.executor.store();
-        if device.emits_bitcode {
-            let bytes = store.blob(result_of(module.pieces[0].outcome.as_ref())?.output.as_ref()).await?.into();
-            return Ok(vec![Image { kind: Image::BITCODE, properties: device.properties.clone(), bytes }]);
+    /// Adds the warnings of the backend and the assembler to those of other stages.
+    pub(crate) fn add_warnings(&self, merger: &mut Merger, has_colour: bool) {
+        for piece in &self.pieces {
+            add_stored_warnings(merger, &piece.result.diagnostics, has_colour);
         }
-        let images = assemble::images(store, device, module).await?;
-        self.check_missing(device, assemble::missing(&images, entries)?).await?;
-        Ok(merge::merged(self.session, device, images).await)
     }
+}
 
-    /// Several mistakes in driving clang exit 0 and leave kernels out. So an entry of the host's may be missing only if
-    /// the stock frontends do not make it either, as when a macro renames its function in the device pass.
-    async fn check_missing(&self, device: &Device, missing: Vec<&String>) -> Result<(), CompileError> {
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let position = self.unit.devices.iter().take_while(|other| !std::ptr::eq(*other, device)).count();
-        let folder = self.session.folder()?;
-        let module = self.frontends(folder.path()).stock_device_module(1 + position).await?;
-        let stock = kfarm_ir::Program::parse(&module).map_err(CompileError::unreadable)?;
-        let made: HashSet<String> = stock.definitions().map(|name| without_file_id(&name)).collect();
-        match missing.into_iter().find(|entry| made.contains(&without_file_id(entry))) {
-            Some(lost) => Err(assemble::missing_entry(device, lost)),
-            None => Ok(()),
-        }
+/// A backend's warnings are stored with colour, so that one result serves every terminal.
+pub(crate) fn add_stored_warnings(merger: &mut Merger, warnings: &str, has_colour: bool) {
+    if has_colour {
+        merger.add(warnings.as_bytes());
+    } else {
+        merger.add(&diagnostics::without_colour(warnings.as_bytes()));
     }
 }

@@ -1,40 +1,37 @@
 //! One compiler command in, the same outputs out.
 //!
-//! The launcher runs the frontends, hands their modules to a coordinator, and assembles the object. It falls back to
-//! the stock compiler when it cannot. It does not know how a module is split or how a piece is compiled.
+//! Start reading at `take_over` in `launch.rs`. The launcher runs the frontends, hands their modules
+//! to a coordinator, and assembles the object. When it cannot, the stock compiler takes over. It does
+//! not know how a module is split or how a piece is compiled.
+//!
+//! The public modules are the stages that kfarm's own commands, such as `kfarm verify`, run too.
+
 #![forbid(unsafe_code)]
 
-mod assemble;
-mod blame;
-pub mod codegen;
-mod command_line;
+pub mod blame;
+pub mod compile;
+mod compiled;
+pub mod console;
+pub mod device_backend;
 mod device_code;
-pub mod doctor;
-mod executor;
-mod findings;
-mod host_code;
-pub mod kernels;
-mod launch;
-mod link;
-mod manifest;
-mod merge;
-mod outputs;
-mod plain;
-mod program;
-pub mod reduce;
-mod session;
-mod settings;
-mod signals;
-pub mod stats;
-pub mod step;
 mod error;
-mod table_guess;
+mod executor;
+mod fallback;
+mod launch;
+pub mod link;
+pub mod manifest;
+pub mod object_report;
+pub mod outputs;
+pub mod planning;
+mod session;
+mod spans;
+mod stats_delta;
+pub mod step;
 pub mod trace;
-mod unit;
-pub mod verify;
 
+pub use device_code::{CompiledPiece, DeviceCode};
+pub use error::CompileError;
+pub use executor::Executor;
 pub use launch::launch;
-pub use manifest::explain::Explanation;
-pub use program::is_a_compilers_name;
-pub use settings::*;
-pub use signals::{die_of, interruptible};
+pub use session::Session;
+pub use stats_delta::StatsDelta;

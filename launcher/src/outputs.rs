@@ -1,79 +1,97 @@
-//! Writes the user's output files as clang does: all at once, or not at all.
+//! Writes the user's output files as clang does: each one whole, or not at all.
 
+use crate::compiled::Compiled;
 use crate::error::CompileError;
-use crate::unit::Compiled;
-use kfarm_toolchain::Unit;
-use kfarm_toolchain::depfile::DepfileRequest;
+use kfarm_compiler::{OutputFile, Outputs, Unit};
+use kfarm_telemetry::OrLog;
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// Where a unit's outputs go.
 pub(crate) struct Destination {
-    pub object: PathBuf,
-    pub split_debug: Option<PathBuf>,
-    pub depfile: Option<DepfileRequest>,
+    pub outputs: Outputs,
     pub lists_system_headers: bool,
     /// The object is only for a link in the same command.
     pub is_temporary: bool,
 }
 
 impl Destination {
-    pub fn of(unit: &Unit, is_temporary: bool) -> Self {
-        let (object, split_debug, depfile) = (unit.object.clone(), unit.split_debug.clone(), unit.depfile.clone());
-        Self { object, split_debug, depfile, lists_system_headers: unit.lists_system_headers(), is_temporary }
-    }
-
-    /// The object goes last: a build tool that finds it will trust the others.
-    pub fn write(&self, compiled: &Compiled) -> Result<(), CompileError> {
-        let merged = self.depfile.as_ref().map(|request| (&request.path, request.merge(&compiled.depfiles)));
-        let depfile = merged.as_ref().map(|(path, contents)| (*path, contents));
-        let split_debug = self.split_debug.as_ref().zip(compiled.split_debug.as_ref());
-        for (path, contents) in depfile.into_iter().chain(split_debug).chain([(&self.object, &compiled.object)]) {
-            write(path, contents).map_err(CompileError::environment(format!("write {}", path.display())))?;
+    pub fn of(unit: &Unit) -> Self {
+        Self {
+            outputs: unit.outputs.clone(),
+            lists_system_headers: unit.lists_system_headers(),
+            is_temporary: false,
         }
-        Ok(())
     }
 }
 
-pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
-    put(path, contents, |path| drop(fs::remove_file(path)))
+pub(crate) fn write_all(outputs: &Outputs, compiled: &Compiled) -> Result<(), CompileError> {
+    for file in outputs.files() {
+        let written = match (file, &compiled.split_debug) {
+            (OutputFile::Depfile(request), _) => {
+                write(&request.path, &request.merge(&compiled.depfiles))
+            }
+            (OutputFile::SplitDebug(path), Some(contents)) => write(path, contents),
+            (OutputFile::SplitDebug(_), None) => Ok(()),
+            (OutputFile::Object(path), _) => write(path, &compiled.object),
+        };
+        written.map_err(CompileError::environment(format!(
+            "write {}",
+            file.path().display()
+        )))?;
+    }
+    Ok(())
 }
 
-/// Likewise, but a reader always finds a file. That makes ext4 start to write it out, which takes a while.
-pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    put(path, contents, |_| ())
+/// The folder that holds a file, even one that is named without a folder.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
-fn put(path: &Path, contents: &[u8], make_room: fn(&Path)) -> io::Result<()> {
+/// Writes one file. `-` is standard output.
+pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    tracing::debug!("writing {}", path.display());
     if path == Path::new("-") {
         return io::stdout().write_all(contents);
     }
-    // A device or a pipe must not be replaced, nor a name such as /dev/stdout when it leads to a file.
-    let is_stream = path.parent().is_some_and(|folder| {
-        folder == Path::new("/dev")
-            || folder.ends_with("fd") && (folder.starts_with("/dev") || folder.starts_with("/proc"))
-    });
-    if is_stream || fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+    if is_stream(path) {
         return fs::write(path, contents);
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".kfarm-").permissions(fs::Permissions::from_mode(0o666));
+    builder
+        .prefix(".kfarm-")
+        .permissions(fs::Permissions::from_mode(0o666));
     // The error would name the temporary file, which means nothing to the user.
-    let mut file = builder.tempfile_in(folder).map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
-        kind => kind.into(),
-    })?;
+    let mut file = builder
+        .tempfile_in(folder_of(path))
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+            kind => kind.into(),
+        })?;
     file.write_all(contents)?;
-    make_room(path);
+    // A rename over an old file makes ext4 write the new one out, which takes a while.
+    remove(path);
     file.persist(path)?;
     Ok(())
 }
 
-/// A closed standard error is no reason to fail a compile.
-pub(crate) fn show(diagnostics: impl AsRef<[u8]>) {
-    crate::trace::note_diagnostics(diagnostics.as_ref());
-    let _ = io::stderr().write_all(diagnostics.as_ref());
+/// Removes an old or a faulty output, so that no build tool takes it for a new one.
+pub(crate) fn remove(path: &Path) {
+    if path.is_file() {
+        fs_err::remove_file(path).or_log("an old output stays");
+    }
+}
+
+/// A device or a pipe must not be replaced, and nor must a name such as /dev/stdout that leads to a file.
+fn is_stream(path: &Path) -> bool {
+    let folder = folder_of(path);
+    let lists_descriptors =
+        folder.ends_with("fd") && (folder.starts_with("/dev") || folder.starts_with("/proc"));
+    folder == Path::new("/dev")
+        || lists_descriptors
+        || fs::metadata(path).is_ok_and(|existing| !existing.is_file())
 }

@@ -9,12 +9,20 @@ impl Digest {
     }
 
     pub fn of_reader(reader: impl io::Read) -> io::Result<Self> {
-        Ok(Self::from_hasher(blake3::Hasher::new().update_reader(reader)?))
+        Ok(Self::from_hasher(
+            blake3::Hasher::new().update_reader(reader)?,
+        ))
     }
 
     /// One digest for a list of them.
     pub fn of_all<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self::of(parts.into_iter().map(|part| format!("{part}\n")).collect::<String>().as_bytes())
+        Self::of(
+            parts
+                .into_iter()
+                .map(|part| format!("{part}\n"))
+                .collect::<String>()
+                .as_bytes(),
+        )
     }
 
     /// A digest from the network may hold anything.
@@ -28,14 +36,19 @@ impl Digest {
     }
 
     fn from_hasher(hasher: &blake3::Hasher) -> Self {
-        Self { hash: hasher.finalize().as_bytes().to_vec().into(), size: hasher.count() }
+        Self {
+            hash: hasher.finalize().as_bytes().to_vec().into(),
+            size: hasher.count(),
+        }
     }
 }
 
 /// `<hash in hex>-<size>`, which is safe as a file name whatever the digest holds.
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.hash.iter().try_for_each(|byte| write!(out, "{byte:02x}"))?;
+        self.hash
+            .iter()
+            .try_for_each(|byte| write!(out, "{byte:02x}"))?;
         write!(out, "-{}", self.size)
     }
 }

@@ -5,17 +5,28 @@ use std::fmt;
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl fmt::Display) -> Self {
-        Self { kind: kind.into(), message: message.to_string(), ..Self::default() }
+        Self {
+            kind: kind.into(),
+            message: message.to_string(),
+            ..Self::default()
+        }
     }
 
     /// Whether the work itself is to blame, and not a machine or a request.
     pub fn is_own_fault(&self) -> bool {
-        matches!(self.kind(), FailureKind::Compiler | FailureKind::MemoryLimit | FailureKind::TimeLimit)
+        matches!(
+            self.kind(),
+            FailureKind::Compiler | FailureKind::MemoryLimit | FailureKind::TimeLimit
+        )
     }
 
     /// Passes every text that may name a symbol through `rename`.
     pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
-        self.causes = self.causes.into_iter().map(|cause| cause.renamed(&rename)).collect();
+        self.causes = self
+            .causes
+            .into_iter()
+            .map(|cause| cause.renamed(&rename))
+            .collect();
         self.diagnostics = rename(&self.diagnostics);
         self
     }
@@ -25,12 +36,19 @@ impl Failure {
     }
 
     pub fn missing(blob: &crate::Digest) -> Self {
-        Self::new(FailureKind::MissingBlob, format!("the blob {} is missing", blob.short()))
+        Self::new(
+            FailureKind::MissingBlob,
+            format!("the blob {} is missing", blob.short()),
+        )
     }
 
     /// The one case of `NoAgent` that says nothing against the toolchain.
     pub fn empty_farm() -> Self {
         Self::new(FailureKind::NoAgent, "the farm has no agent")
+    }
+
+    pub fn temporary_folder(error: std::io::Error) -> Self {
+        Self::environment(format!("the job's temporary folder failed: {error}"))
     }
 
     pub fn environment(message: impl fmt::Display) -> Self {
@@ -41,7 +59,10 @@ impl Failure {
 impl Finding {
     /// As [`Failure::renamed`].
     pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
-        self.kernels.iter_mut().chain([&mut self.detail]).for_each(|text| *text = rename(text));
+        self.kernels
+            .iter_mut()
+            .chain([&mut self.detail])
+            .for_each(|text| *text = rename(text));
         self
     }
 }

@@ -28,10 +28,16 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
         |entry| {
             let middle = entry.len() / 2;
             // An entry that no compile has needed since is still empty.
-            entry.get_mut(middle).into_iter().for_each(|byte| *byte ^= 0x55);
+            entry
+                .get_mut(middle)
+                .into_iter()
+                .for_each(|byte| *byte ^= 0x55);
         },
     ];
-    for (area, damage) in ["blobs", "results", ""].into_iter().flat_map(|area| damages.map(|damage| (area, damage))) {
+    for (area, damage) in ["blobs", "results", ""]
+        .into_iter()
+        .flat_map(|area| damages.map(|damage| (area, damage)))
+    {
         for path in sandbox.files(&format!("cache/v1/{area}")) {
             let mut entry = fs::read(&path).unwrap();
             damage(&mut entry);
@@ -39,7 +45,11 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
         }
         // The manifest needs no result, and would hide their loss.
         let compile = format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"));
-        assert_eq!([misses(&sandbox, &compile), misses(&sandbox, &compile)], [2, 0], "{area}");
+        assert_eq!(
+            [misses(&sandbox, &compile), misses(&sandbox, &compile)],
+            [2, 0],
+            "{area}"
+        );
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }
@@ -50,8 +60,17 @@ fn a_sound_entry_under_another_name_is_a_miss() {
     for area in ["blobs", "results"] {
         let paths = sandbox.files(&format!("cache/v1/{area}"));
         let entries: Vec<_> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-        paths.iter().zip(entries.iter().cycle().skip(1)).for_each(|(path, entry)| fs::write(path, entry).unwrap());
-        assert_eq!(misses(&sandbox, &format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"))), 2);
+        paths
+            .iter()
+            .zip(entries.iter().cycle().skip(1))
+            .for_each(|(path, entry)| fs::write(path, entry).unwrap());
+        assert_eq!(
+            misses(
+                &sandbox,
+                &format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"))
+            ),
+            2
+        );
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }
@@ -61,7 +80,12 @@ fn a_cache_that_cannot_be_written_never_fails_a_build() {
     let (sandbox, object) = built();
     // Root ignores permissions, so these fail in other ways: no folder can be made, and every write finds no space.
     sandbox.run("mkdir -p full/v1; cd full; ln -s /dev/full v1/blobs; ln -s /dev/full stats.lock");
-    for settings in ["KFARM_DIR=/proc/kfarm", "KFARM_DIR=two-kernels.c", "KFARM_DIR=full", "KFARM_DIR="] {
+    for settings in [
+        "KFARM_DIR=/proc/kfarm",
+        "KFARM_DIR=two-kernels.c",
+        "KFARM_DIR=full",
+        "KFARM_DIR=",
+    ] {
         let ran = sandbox.try_run(&format!("rm two-kernels.o; {settings} {COMPILE}"));
         assert_eq!((ran.status, ran.stderr.as_str()), (0, ""), "{settings}");
         assert!(sandbox.read("two-kernels.o") == object);
@@ -78,33 +102,75 @@ fn the_default_folder_is_the_xdg_cache() {
 #[test]
 fn many_launchers_share_one_cache() {
     let (sandbox, object) = built();
-    sandbox.run(&format!("rm -r cache; seq 12 | KFARM_SLOTS=6 xargs -P 12 -I @@ {COMPILE} -o @@.o"));
+    sandbox.run(&format!(
+        "rm -r cache; seq 12 | KFARM_SLOTS=6 xargs -P 12 -I @@ {COMPILE} -o @@.o"
+    ));
     assert!((1..=12).all(|number| sandbox.read(&format!("{number}.o")) == object));
-    assert_eq!((sandbox.stats()["compiles"].as_u64(), sandbox.files("cache/v1/results").len()), (Some(12), 3));
+    assert_eq!(
+        (
+            sandbox.stats()["compiles"].as_u64(),
+            sandbox.files("cache/v1/results").len()
+        ),
+        (Some(12), 3)
+    );
 }
 
 #[test]
 fn flags_count_only_where_they_can_change_the_code() {
     let (sandbox, _) = built();
-    assert_eq!(misses(&sandbox, &format!("{COMPILE} -DUNUSED -Iinclude -MD -fcolor-diagnostics -o other.o")), 0);
-    for flags in ["-O1", "-ffp-contract=fast", "-Xcuda-ptxas -maxrregcount=32", "-fopenmp-assume-no-thread-state"] {
-        assert_eq!(misses(&sandbox, &format!("{COMPILE} {flags}")), 2, "{flags}");
+    assert_eq!(
+        misses(
+            &sandbox,
+            &format!("{COMPILE} -DUNUSED -Iinclude -MD -fcolor-diagnostics -o other.o")
+        ),
+        0
+    );
+    for flags in [
+        "-O1",
+        "-ffp-contract=fast",
+        "-Xcuda-ptxas -maxrregcount=32",
+        "-fopenmp-assume-no-thread-state",
+    ] {
+        assert_eq!(
+            misses(&sandbox, &format!("{COMPILE} {flags}")),
+            2,
+            "{flags}"
+        );
     }
 }
 
 #[test]
 fn tools_count_by_their_contents_and_not_their_paths() {
     let (sandbox, _) = built();
-    assert_eq!(misses(&sandbox, &format!("cp ptxas moved; {COMPILE} --ptxas-path=./moved")), 0);
-    assert_eq!(misses(&sandbox, &format!("echo '# changed' >> ptxas; {COMPILE}")), 2);
-
-    let runtime = "--libomptarget-nvptx-bc-path=runtime.bc";
     assert_eq!(
-        misses(&sandbox, &format!("cp $LIBRARY_PATH/libomptarget-nvptx-sm_80.bc runtime.bc; {COMPILE} {runtime}")),
+        misses(
+            &sandbox,
+            &format!("cp ptxas moved; {COMPILE} --ptxas-path=./moved")
+        ),
         0
     );
     assert_eq!(
-        misses(&sandbox, &format!("opt -passes=strip-dead-prototypes runtime.bc -o runtime.bc; {COMPILE} {runtime}")),
+        misses(&sandbox, &format!("echo '# changed' >> ptxas; {COMPILE}")),
+        2
+    );
+
+    let runtime = "--libomptarget-nvptx-bc-path=runtime.bc";
+    assert_eq!(
+        misses(
+            &sandbox,
+            &format!(
+                "cp $LIBRARY_PATH/libomptarget-nvptx-sm_80.bc runtime.bc; {COMPILE} {runtime}"
+            )
+        ),
+        0
+    );
+    assert_eq!(
+        misses(
+            &sandbox,
+            &format!(
+                "opt -passes=strip-dead-prototypes runtime.bc -o runtime.bc; {COMPILE} {runtime}"
+            )
+        ),
         2
     );
 }
@@ -115,7 +181,10 @@ fn a_library_of_clangs_that_is_replaced_in_place_is_noticed() {
     let compile = format!("LD_LIBRARY_PATH=$SANDBOX/lib:$LD_LIBRARY_PATH {COMPILE}");
     // The wait lets the copy grow old enough for its digest to be remembered.
     assert_eq!(
-        misses(&sandbox, &format!("mkdir lib; cp -L $LIBRARY_PATH/libclang-cpp.so.* lib; sleep 3.1; {compile}")),
+        misses(
+            &sandbox,
+            &format!("mkdir lib; cp -L $LIBRARY_PATH/libclang-cpp.so.* lib; sleep 3.1; {compile}")
+        ),
         0
     );
     let change = "for file in lib/*; do touch -r $file time; printf x | dd of=$file bs=1 seek=$(($(stat -c %s $file) - 1)) \
@@ -127,8 +196,17 @@ fn a_library_of_clangs_that_is_replaced_in_place_is_noticed() {
 fn an_edit_that_only_the_device_sees_is_noticed() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     let head = "#ifdef __NVPTX__\n#include \"gpu.h\"\n#else\n#define VALUE 1\n#endif\n";
-    sandbox.write("two-kernels.c", head.to_owned() + &sandbox.text("two-kernels.c").replace("a = 1", "a = VALUE"));
-    assert_eq!(misses(&sandbox, &format!("echo '#define VALUE 4711' > gpu.h; {COMPILE}")), 2);
+    sandbox.write(
+        "two-kernels.c",
+        head.to_owned() + &sandbox.text("two-kernels.c").replace("a = 1", "a = VALUE"),
+    );
+    assert_eq!(
+        misses(
+            &sandbox,
+            &format!("echo '#define VALUE 4711' > gpu.h; {COMPILE}")
+        ),
+        2
+    );
     sandbox.run(&format!("echo '#define VALUE 4712' > gpu.h; {COMPILE}"));
     assert!(matches!(&sandbox.take_ptx()[..], [ptx] if ptx.contains("4712")));
 }
@@ -137,7 +215,13 @@ fn an_edit_that_only_the_device_sees_is_noticed() {
 #[test]
 fn cold_builds_give_the_same_bytes_at_every_level() {
     let sandbox = Sandbox::with("tests/programs/constant-address");
-    for flags in ["$GPU -O0", "$GPU -O0 -g", "$GPU -O2 -g", "$CPU -O0 -g", "$CPU -O2"] {
+    for flags in [
+        "$GPU -O0",
+        "$GPU -O0 -g",
+        "$GPU -O2 -g",
+        "$CPU -O0 -g",
+        "$CPU -O2",
+    ] {
         let sums = sandbox.run(&format!(
             "for _ in 1 2 3; do KFARM_DIR= kfarm clang++ {flags} -c main.cpp; md5sum main.o; done | uniq"
         ));

@@ -8,7 +8,10 @@ fn builds(sandbox: &Sandbox, configure: &str) {
     sandbox.run(&format!(
         "CXX=clang++ cmake {configure} -DOFFLOAD_FLAGS=\"$CPU -foffload-lto\"; cmake --build build; build/poisson"
     ));
-    assert_eq!([&sandbox.stats()["compiles"], &sandbox.stats()["lto_links"]], [2, 1]);
+    assert_eq!(
+        [&sandbox.stats()["compiles"], &sandbox.stats()["lto_links"]],
+        [2, 1]
+    );
 }
 
 #[test]
@@ -16,20 +19,37 @@ fn the_module_works_with_ninja_and_with_make_and_from_another_checkout() {
     let checkouts = [(); 2].map(|()| Sandbox::with("examples/poisson"));
     let enable = "include(Kfarm)\nkfarm_enable(REQUIRED)\nadd_library";
     for (sandbox, generator) in checkouts.iter().zip(["Ninja", "Unix Makefiles"]) {
-        sandbox.write("CMakeLists.txt", sandbox.text("CMakeLists.txt").replace("add_library", enable));
+        sandbox.write(
+            "CMakeLists.txt",
+            sandbox
+                .text("CMakeLists.txt")
+                .replace("add_library", enable),
+        );
         sandbox.write("kfarm.toml", "base_dir = '.'\n");
         sandbox.run("mkdir modules; kfarm cmake >modules/Kfarm.cmake");
-        builds(sandbox, &format!("-G '{generator}' -B build -DCMAKE_MODULE_PATH=$PWD/modules"));
+        builds(
+            sandbox,
+            &format!("-G '{generator}' -B build -DCMAKE_MODULE_PATH=$PWD/modules"),
+        );
     }
     let [first, second] = &checkouts;
-    second.run(&format!("touch *.h; KFARM_DIR={} cmake --build build; build/poisson", first.path("cache").display()));
+    second.run(&format!(
+        "touch *.h; KFARM_DIR={} cmake --build build; build/poisson",
+        first.path("cache").display()
+    ));
     assert_eq!(first.stats()["source_hits"], 2);
 }
 
 #[test]
 fn a_project_needs_no_change() {
     let sandbox = Sandbox::with("examples/poisson");
-    builds(&sandbox, &format!("-B build -DCMAKE_PROJECT_INCLUDE={}", repository("cmake/Kfarm.cmake").display()));
+    builds(
+        &sandbox,
+        &format!(
+            "-B build -DCMAKE_PROJECT_INCLUDE={}",
+            repository("cmake/Kfarm.cmake").display()
+        ),
+    );
 }
 
 #[test]

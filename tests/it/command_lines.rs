@@ -6,13 +6,19 @@ const CUDA: &str = "--cuda-path=$CUDA -O2";
 const PLAIN: &str = "-fopenmp --offload-arch=sm_80";
 
 fn image_bytes(sandbox: &Sandbox, object: &str) -> Vec<Vec<u8>> {
-    sandbox.images(object).into_iter().map(|image| image.bytes).collect()
+    sandbox
+        .images(object)
+        .into_iter()
+        .map(|image| image.bytes)
+        .collect()
 }
 
 /// With `plain.o` in it.
 fn compiled() -> Sandbox {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    sandbox.run(&format!("sleep 0.05; kfarm clang {PLAIN} {CUDA} -c two-kernels.c -o plain.o"));
+    sandbox.run(&format!(
+        "sleep 0.05; kfarm clang {PLAIN} {CUDA} -c two-kernels.c -o plain.o"
+    ));
     sandbox
 }
 
@@ -29,7 +35,10 @@ fn every_spelling_of_the_target_gives_the_same_images() {
     ];
     for flags in spellings {
         sandbox.run(&format!("kfarm clang {flags} {CUDA} -c two-kernels.c"));
-        assert!(image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"), "{flags}");
+        assert!(
+            image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"),
+            "{flags}"
+        );
     }
     assert_eq!(sandbox.stats()["pieces_compiled"], 2);
 }
@@ -39,12 +48,16 @@ fn flags_for_one_side_agree_with_stock() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     let commands = [
         "-fopenmp -march=native -fopenmp-targets=nvptx64 -Xopenmp-target -march=sm_80".to_owned(),
-        format!("{PLAIN} -fopenmp-cuda-mode -Xcuda-ptxas -O1 -Xarch_device -ffast-math -g -gsplit-dwarf"),
+        format!(
+            "{PLAIN} -fopenmp-cuda-mode -Xcuda-ptxas -O1 -Xarch_device -ffast-math -g -gsplit-dwarf"
+        ),
     ];
     for flags in commands {
         assert!(
             sandbox
-                .run(&format!("kfarm verify -- clang {flags} {CUDA} -c two-kernels.c"))
+                .run(&format!(
+                    "kfarm verify -- clang {flags} {CUDA} -c two-kernels.c"
+                ))
                 .starts_with("ok    2 kernels\n")
         );
     }
@@ -53,19 +66,40 @@ fn flags_for_one_side_agree_with_stock() {
 #[test]
 fn host_lto_split_debug_info_and_saved_files_keep_the_kernels() {
     let sandbox = compiled();
-    let kernels = |program: &str| sandbox.run(&format!("kfarm kernels {program} | cut -d' ' -f2- | wc -l"));
-    for flags in ["-flto", "-flto=thin", "-g -gsplit-dwarf", "-flto -g -gsplit-dwarf", "-save-temps"] {
+    let kernels =
+        |program: &str| sandbox.run(&format!("kfarm kernels {program} | cut -d' ' -f2- | wc -l"));
+    for flags in [
+        "-flto",
+        "-flto=thin",
+        "-g -gsplit-dwarf",
+        "-flto -g -gsplit-dwarf",
+        "-save-temps",
+    ] {
         let build = format!("kfarm clang {PLAIN} {CUDA} {flags}");
         sandbox.run(&format!("{build} -c two-kernels.c; cp two-kernels.o first.o; rm -f *.dwo; {build} -c two-kernels.c; {build} -fuse-ld=lld two-kernels.o"));
-        assert!(sandbox.read("first.o") == sandbox.read("two-kernels.o") && kernels("a.out") == "3\n", "{flags}");
-        assert_eq!(sandbox.read("two-kernels.o").starts_with(b"BC"), flags.starts_with("-flto"));
+        assert!(
+            sandbox.read("first.o") == sandbox.read("two-kernels.o") && kernels("a.out") == "3\n",
+            "{flags}"
+        );
+        assert_eq!(
+            sandbox.read("two-kernels.o").starts_with(b"BC"),
+            flags.starts_with("-flto")
+        );
         if flags == "-g -gsplit-dwarf" {
-            assert!(sandbox.run("llvm-dwarfdump two-kernels.dwo").contains("(\"main\")"));
+            assert!(
+                sandbox
+                    .run("llvm-dwarfdump two-kernels.dwo")
+                    .contains("(\"main\")")
+            );
         }
     }
     assert_eq!(sandbox.stats()["source_hits"], 6);
     assert!(image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"));
-    assert!(sandbox.text("two-kernels-openmp-nvptx64-nvidia-cuda-sm_80.s").contains(".entry"));
+    assert!(
+        sandbox
+            .text("two-kernels-openmp-nvptx64-nvidia-cuda-sm_80.s")
+            .contains(".entry")
+    );
     sandbox.run("kfarm clang $CPU -O2 -flto -fuse-ld=lld two-kernels.c; ./a.out");
 }
 
@@ -89,10 +123,18 @@ fn a_plain_file_gets_stocks_bytes_from_a_miss_and_from_a_hit() {
             let ran = sandbox.try_run(&format!(
                 "rm -f a.o a.dwo; sleep 0.02; {launcher} clang++ -Wall {flags} -c a.cpp; touch a.dwo"
             ));
-            (ran.status, ran.stderr, sandbox.read("a.o"), sandbox.read("a.dwo"))
+            (
+                ran.status,
+                ran.stderr,
+                sandbox.read("a.o"),
+                sandbox.read("a.dwo"),
+            )
         };
         let theirs = outputs("");
-        assert!(outputs("kfarm") == theirs && outputs("kfarm") == theirs, "{flags}");
+        assert!(
+            outputs("kfarm") == theirs && outputs("kfarm") == theirs,
+            "{flags}"
+        );
     }
     assert_eq!(sandbox.stats()["plain_hits"], all.len());
 }
@@ -107,14 +149,22 @@ fn odd_sources_and_paths_run() {
     };
     sandbox.write("my dïr/a $1.c", kernel("a"));
     sandbox.write("my dïr/b.c", kernel("bb"));
-    sandbox
-        .write("my dïr/ünity.c", "#include \"a $1.c\"\n#include \"b.c\"\nint all(void) { return a() * 10 + bb(); }\n");
-    sandbox.write("main.c", "int all(void);\nint main(void) { return all(); }\n");
+    sandbox.write(
+        "my dïr/ünity.c",
+        "#include \"a $1.c\"\n#include \"b.c\"\nint all(void) { return a() * 10 + bb(); }\n",
+    );
+    sandbox.write(
+        "main.c",
+        "int all(void);\nint main(void) { return all(); }\n",
+    );
     let run = || {
         sandbox.try_run("sleep 0.05; kfarm clang $CPU 'my dïr/ünity.c' main.c -o 'thé program'; './thé program'").status
     };
     assert_eq!([run(), run()], [23, 23]);
-    sandbox.write("my dïr/a $1.c", kernel("a").replace("x = sizeof", "x = 2 + sizeof"));
+    sandbox.write(
+        "my dïr/a $1.c",
+        kernel("a").replace("x = sizeof", "x = 2 + sizeof"),
+    );
     assert_eq!(run(), 43);
     assert_eq!(sandbox.stats()["source_hits"], 3);
 }
@@ -139,21 +189,42 @@ fn mpi_wrappers_links_and_ccache_may_be_in_the_chain() {
         sandbox.run(&format!(
             "rm -f two-kernels.o; export CCACHE_DIR=$PWD/ccache; {chain} {PLAIN} {CUDA} -c two-kernels.c"
         ));
-        assert!(image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"), "{chain}");
+        assert!(
+            image_bytes(&sandbox, "two-kernels.o") == image_bytes(&sandbox, "plain.o"),
+            "{chain}"
+        );
     }
-    assert_eq!([&sandbox.stats()["compiles"], &sandbox.stats()["pieces_compiled"]], [11, 2]);
+    assert_eq!(
+        [
+            &sandbox.stats()["compiles"],
+            &sandbox.stats()["pieces_compiled"]
+        ],
+        [11, 2]
+    );
     sandbox.run("MPICH_CC=clang kfarm mpicc.mpich $CPU two-kernels.c; ./a.out");
     // The outer kfarm holds the only slot while the wrapper calls the inner one.
-    let nested = format!("timeout 100 kfarm mpicc.mpich {PLAIN} {CUDA} -fstack-usage -c two-kernels.c");
-    sandbox.run(&format!("PATH=$PWD/links:$PATH MPICH_CC=clang KFARM_STRICT=0 KFARM_SLOTS=1 {nested}"));
+    let nested =
+        format!("timeout 100 kfarm mpicc.mpich {PLAIN} {CUDA} -fstack-usage -c two-kernels.c");
+    sandbox.run(&format!(
+        "PATH=$PWD/links:$PATH MPICH_CC=clang KFARM_STRICT=0 KFARM_SLOTS=1 {nested}"
+    ));
     let alone = sandbox.try_run("PATH=$PWD/links clang -c two-kernels.c");
-    assert!(alone.status == 127 && alone.stderr.contains("there is no clang on PATH but kfarm itself"), "{alone:?}");
+    assert!(
+        alone.status == 127
+            && alone
+                .stderr
+                .contains("there is no clang on PATH but kfarm itself"),
+        "{alone:?}"
+    );
 }
 
 #[test]
 fn other_languages_and_targets_are_stocks() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    sandbox.write("a.cu", "__attribute__((global)) void k(int *a) { *a = 1; }\n");
+    sandbox.write(
+        "a.cu",
+        "__attribute__((global)) void k(int *a) { *a = 1; }\n",
+    );
     sandbox.write("a.f90", "end\n");
     let commands = [
         "clang -fopenmp --offload-arch=gfx90a -nogpulib -c two-kernels.c",
@@ -162,7 +233,12 @@ fn other_languages_and_targets_are_stocks() {
         "gfortran -fopenmp -c a.f90",
     ];
     for command in commands {
-        sandbox.run(&format!("{command} -o out; mv out theirs; KFARM_STRICT=0 kfarm {command} -o out; cmp out theirs"));
+        sandbox.run(&format!(
+            "{command} -o out; mv out theirs; KFARM_STRICT=0 kfarm {command} -o out; cmp out theirs"
+        ));
     }
-    assert_eq!(sandbox.stats()["fallbacks"], serde_json::json!({ "unsupported-target": 1 }));
+    assert_eq!(
+        sandbox.stats()["fallbacks"],
+        serde_json::json!({ "unsupported-target": 1 })
+    );
 }

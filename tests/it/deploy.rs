@@ -11,29 +11,56 @@ const UNCAPPED: &str = "ulimit -v unlimited;";
 fn every_flag_and_variable_exists() {
     let sandbox = Sandbox::with("deploy");
     let (settings, mut commands) = (sandbox.run("kfarm --help"), 0);
-    for path in ["slurm", "pbs", "modulefiles", "systemd", "containers", "kubernetes"]
-        .iter()
-        .flat_map(|folder| sandbox.files(folder))
+    for path in [
+        "slurm",
+        "pbs",
+        "modulefiles",
+        "systemd",
+        "containers",
+        "kubernetes",
+    ]
+    .iter()
+    .flat_map(|folder| sandbox.files(folder))
     {
-        for line in std::fs::read_to_string(&path).unwrap().replace("\\\n", " ").lines() {
-            let words: Vec<&str> =
-                line.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_".contains(letter)).collect();
-            for variable in words.iter().filter(|word| word.len() > 6 && word.starts_with("KFARM_")) {
-                assert!(settings.split([' ', ']']).any(|word| word == *variable), "{variable} in {path:?}");
+        for line in std::fs::read_to_string(&path)
+            .unwrap()
+            .replace("\\\n", " ")
+            .lines()
+        {
+            let words: Vec<&str> = line
+                .split(|letter: char| !letter.is_ascii_alphanumeric() && !"-_".contains(letter))
+                .collect();
+            for variable in words
+                .iter()
+                .filter(|word| word.len() > 6 && word.starts_with("KFARM_"))
+            {
+                assert!(
+                    settings.split([' ', ']']).any(|word| word == *variable),
+                    "{variable} in {path:?}"
+                );
             }
             let named = |command: &'static str| {
-                ["kfarm ", "kfarm.sif ", ": ["]
-                    .iter()
-                    .find_map(|before| Some((command, line.split_once(&format!("{before}{command}"))?.1)))
+                ["kfarm ", "kfarm.sif ", ": ["].iter().find_map(|before| {
+                    Some((command, line.split_once(&format!("{before}{command}"))?.1))
+                })
             };
-            if let Some((command, rest)) =
-                ["coordinator", "agent", "slurm run"].into_iter().find_map(named).filter(|(_, rest)| !rest.is_empty())
+            if let Some((command, rest)) = ["coordinator", "agent", "slurm run"]
+                .into_iter()
+                .find_map(named)
+                .filter(|(_, rest)| !rest.is_empty())
             {
                 let help = sandbox.run(&format!("kfarm {command} --help"));
-                for flag in
-                    rest.split(" -- ").next().unwrap().split([' ', ',', ']']).filter(|word| word.starts_with("--"))
+                for flag in rest
+                    .split(" -- ")
+                    .next()
+                    .unwrap()
+                    .split([' ', ',', ']'])
+                    .filter(|word| word.starts_with("--"))
                 {
-                    assert!(help.split_whitespace().any(|word| word == flag), "{flag} in {path:?}");
+                    assert!(
+                        help.split_whitespace().any(|word| word == flag),
+                        "{flag} in {path:?}"
+                    );
                 }
                 commands += 1;
             }
@@ -50,7 +77,9 @@ fn the_units_are_valid_and_hardened() {
         "sed -i \"s|/usr/local/bin/kfarm|$(command -v kfarm)|\" *.service; {analyze} verify ./*.service 2>&1"
     ));
     assert!(!said.contains("kfarm-"), "{said}");
-    sandbox.run(&format!("{analyze} security --offline=yes --threshold=20 ./*.service"));
+    sandbox.run(&format!(
+        "{analyze} security --offline=yes --threshold=20 ./*.service"
+    ));
 }
 
 #[test]
@@ -63,10 +92,17 @@ fn the_compose_file_the_containerfile_and_the_manifests_are_valid() {
     ));
     assert_eq!(services, "agent\ncoordinator\njaeger\nredis\n");
     let linter = unpacked("dockerfile-utils/node_modules/.bin/dockerfile-utils");
-    assert_eq!(sandbox.run(&format!("{UNCAPPED} {} lint containers/Containerfile", linter.display())), "");
+    assert_eq!(
+        sandbox.run(&format!(
+            "{UNCAPPED} {} lint containers/Containerfile",
+            linter.display()
+        )),
+        ""
+    );
     let validator = unpacked("kubernetes-validate").display().to_string();
-    let said =
-        sandbox.run(&format!("PYTHONPATH={validator} {validator}/bin/kubernetes-validate --strict kubernetes/*.yaml"));
+    let said = sandbox.run(&format!(
+        "PYTHONPATH={validator} {validator}/bin/kubernetes-validate --strict kubernetes/*.yaml"
+    ));
     assert_eq!(said.matches(" passed for ").count(), 3, "{said}");
 }
 
@@ -87,9 +123,14 @@ fn the_apptainer_definition_builds() {
 #[test]
 fn the_module_puts_kfarm_into_cmake_builds() {
     let sandbox = Sandbox::with("deploy/modulefiles");
-    let load = format!("export SCRATCH=/s; eval \"$({} bash load ./kfarm)\"", tool("modulecmd").display());
+    let load = format!(
+        "export SCRATCH=/s; eval \"$({} bash load ./kfarm)\"",
+        tool("modulecmd").display()
+    );
     assert_eq!(
-        sandbox.run(&format!("{load}; echo ${{PATH%%:*}} $CMAKE_CXX_LINKER_LAUNCHER $KFARM_DIR")),
+        sandbox.run(&format!(
+            "{load}; echo ${{PATH%%:*}} $CMAKE_CXX_LINKER_LAUNCHER $KFARM_DIR"
+        )),
         "/opt/kfarm/bin kfarm /s/kfarm\n"
     );
 }
@@ -100,7 +141,10 @@ fn the_pbs_script_builds_on_its_farm() {
     let site = Site::new();
     site.write(
         "build.ninja",
-        format!("rule cc\n  command = {}\nbuild two-kernels.o: cc\n", COMPILE.replace('$', "$$")),
+        format!(
+            "rule cc\n  command = {}\nbuild two-kernels.o: cc\n",
+            COMPILE.replace('$', "$$")
+        ),
     );
     site.write_script(
         "cuda/bin/pbsdsh",

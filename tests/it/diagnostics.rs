@@ -18,7 +18,9 @@ fn warnings_read_as_those_of_one_pass() {
         let one_pass = sandbox.try_run(&format!("clang -fopenmp -Wall {colour} -c a.c -Lunused"));
         assert_eq!(one_pass.stderr.matches("warning: ").count(), 3);
         for _cold_then_cached in 0..2 {
-            let ran = sandbox.try_run(&format!("kfarm clang $GPU --offload-arch=sm_75 -Wall {colour} -c a.c -Lunused"));
+            let ran = sandbox.try_run(&format!(
+                "kfarm clang $GPU --offload-arch=sm_75 -Wall {colour} -c a.c -Lunused"
+            ));
             assert_eq!((ran.status, &ran.stderr), (0, &one_pass.stderr));
         }
     }
@@ -27,20 +29,33 @@ fn warnings_read_as_those_of_one_pass() {
 #[test]
 fn a_terminal_gets_colour_unless_it_is_turned_off() {
     let sandbox = with(WARNS);
-    let on_terminal =
-        |command: String| sandbox.run(&format!("TERM=xterm {} -qec \"{command}\" /dev/null", tool("script").display()));
-    for (before, flags, coloured) in [("", "", true), ("", "-fno-color-diagnostics", false), ("TERM=dumb", "", false)] {
+    let on_terminal = |command: String| {
+        sandbox.run(&format!(
+            "TERM=xterm {} -qec \"{command}\" /dev/null",
+            tool("script").display()
+        ))
+    };
+    for (before, flags, coloured) in [
+        ("", "", true),
+        ("", "-fno-color-diagnostics", false),
+        ("TERM=dumb", "", false),
+    ] {
         let ours = on_terminal(format!("{before} kfarm clang $GPU -Wall {flags} -c a.c"));
-        assert_eq!(ours, on_terminal(format!("{before} clang -fopenmp -Wall {flags} -c a.c")));
+        assert_eq!(
+            ours,
+            on_terminal(format!("{before} clang -fopenmp -Wall {flags} -c a.c"))
+        );
         assert_eq!(ours.contains('\x1b'), coloured);
     }
 }
 
 #[test]
 fn an_error_is_clangs() {
-    for (source, flags) in
-        [("int x = ;\n", ""), (WARNS, "-Wall -Werror"), ("#ifdef __NVPTX__\n#error no\n#endif\n", "")]
-    {
+    for (source, flags) in [
+        ("int x = ;\n", ""),
+        (WARNS, "-Wall -Werror"),
+        ("#ifdef __NVPTX__\n#error no\n#endif\n", ""),
+    ] {
         let sandbox = with(source);
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
             let ran = sandbox.try_run(&format!("{launcher} clang $GPU {flags} -c a.c"));
@@ -68,19 +83,31 @@ fn a_cached_piece_repeats_its_warnings_under_the_real_names() {
     );
     let compile = "kfarm clang $GPU -O2 -Xcuda-ptxas -warn-lmem-usage -c a.c 2>&1";
     let cold = sandbox.run(compile);
-    let kernel = sandbox.definitions("a.o")[0].iter().find(|name| name.ends_with("_f_l2")).unwrap().clone();
-    assert!(cold.starts_with("ptxas warning") && cold.contains(&kernel) && !cold.contains("ptxas info"), "{cold}");
+    let kernel = sandbox.definitions("a.o")[0]
+        .iter()
+        .find(|name| name.ends_with("_f_l2"))
+        .unwrap()
+        .clone();
+    assert!(
+        cold.starts_with("ptxas warning") && cold.contains(&kernel) && !cold.contains("ptxas info"),
+        "{cold}"
+    );
     assert_eq!((sandbox.run(compile), sandbox.take_ptx().len()), (cold, 1));
 }
 
 #[test]
 fn a_backend_warning_is_shown_once() {
     let body = "#pragma clang loop vectorize(enable)\n  for (int i = 0; a[i]; ++i) a[a[i]] += i;\n";
-    let sandbox = with(&format!("void f(int *a) {{\n#pragma omp target map(a[0 : 9])\n{{\n{body}}}\n}}\n"));
+    let sandbox = with(&format!(
+        "void f(int *a) {{\n#pragma omp target map(a[0 : 9])\n{{\n{body}}}\n}}\n"
+    ));
     for flags in ["", "-g"] {
         let output = sandbox.run(&format!("kfarm clang $GPU -O2 {flags} -c a.c 2>&1"));
         assert_eq!(output.matches("loop not vectorized").count(), 1, "{output}");
-        assert!(!output.contains("empty") && !output.contains('\x1b') && !output.contains("note:"), "{output}");
+        assert!(
+            !output.contains("empty") && !output.contains('\x1b') && !output.contains("note:"),
+            "{output}"
+        );
     }
 }
 
@@ -88,7 +115,9 @@ fn a_backend_warning_is_shown_once() {
 fn pedantic_flags_find_nothing_in_kfarms_own_files() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     assert_eq!(
-        sandbox.run("kfarm clang $GPU -std=c99 -Weverything -pedantic-errors -Werror -c two-kernels.c 2>&1"),
+        sandbox.run(
+            "kfarm clang $GPU -std=c99 -Weverything -pedantic-errors -Werror -c two-kernels.c 2>&1"
+        ),
         ""
     );
 }

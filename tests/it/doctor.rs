@@ -16,11 +16,34 @@ fn it_runs_every_program_both_ways_and_finds_the_one_that_is_wrong() {
     let ran = sandbox.try_run(&format!(
         "simulate kfarm doctor clang --gpu --cuda-path=$SIM_CUDA --ptxas-path=$PWD/spoiling-ptxas {QUICK_LINK}"
     ));
-    let programs = std::fs::read_dir(repository("tests/programs")).unwrap().count();
-    assert_eq!(ran.stdout.matches(": right, and the same as stock\n").count(), programs - 1, "{}", ran.stdout);
-    assert!(ran.status == 1 && ran.stdout.matches("FAIL").count() == 1, "{}", ran.stdout);
-    assert!(ran.stdout.contains("FAIL  weak functions: right with stock, but not with kfarm"), "{}", ran.stdout);
-    assert_eq!(ran.stdout.matches(" ms with kfarm (").count(), 4, "{}", ran.stdout);
+    let programs = std::fs::read_dir(repository("tests/programs"))
+        .unwrap()
+        .count();
+    assert_eq!(
+        ran.stdout
+            .matches(": right, and the same as stock\n")
+            .count(),
+        programs - 1,
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        ran.status == 1 && ran.stdout.matches("FAIL").count() == 1,
+        "{}",
+        ran.stdout
+    );
+    assert!(
+        ran.stdout
+            .contains("FAIL  weak functions: right with stock, but not with kfarm"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(
+        ran.stdout.matches(" ms with kfarm (").count(),
+        4,
+        "{}",
+        ran.stdout
+    );
     assert!(sandbox.files("tmp").is_empty());
 }
 
@@ -29,15 +52,30 @@ fn it_says_so_if_there_is_no_gpu_or_another_one() {
     let sandbox = Sandbox::new();
     // An empty library stands in front of any real driver.
     sandbox.run("clang -shared -x c /dev/null -o libcuda.so.1");
-    let none = sandbox.try_run("LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH kfarm doctor --gpu clang --cuda-path=$CUDA");
-    assert!(none.status == 1 && none.stdout.contains("FAIL  GPU: there is no CUDA driver"), "{none:?}");
-    let other = sandbox.try_run("simulate kfarm doctor --gpu clang --cuda-path=$SIM_CUDA --offload-arch=sm_90");
-    assert!(other.status == 1 && other.stdout.contains("code does not run on this sm_80"), "{other:?}");
+    let none = sandbox.try_run(
+        "LD_LIBRARY_PATH=$PWD:$LD_LIBRARY_PATH kfarm doctor --gpu clang --cuda-path=$CUDA",
+    );
+    assert!(
+        none.status == 1 && none.stdout.contains("FAIL  GPU: there is no CUDA driver"),
+        "{none:?}"
+    );
+    let other = sandbox
+        .try_run("simulate kfarm doctor --gpu clang --cuda-path=$SIM_CUDA --offload-arch=sm_90");
+    assert!(
+        other.status == 1 && other.stdout.contains("code does not run on this sm_80"),
+        "{other:?}"
+    );
 }
 
 #[test]
 fn clang_19_with_cuda_13_is_refused() {
-    let ran = Sandbox::new().try_run(&format!("kfarm doctor clang --cuda-path={}", unpacked("cuda-13").display()));
+    let ran = Sandbox::new().try_run(&format!(
+        "kfarm doctor clang --cuda-path={}",
+        unpacked("cuda-13").display()
+    ));
     let cause = "cannot read the GPU images that CUDA 13 writes";
-    assert!(ran.status == 1 && ran.stdout.contains(cause) && ran.stdout.contains("hint: use CUDA 12"), "{ran:?}");
+    assert!(
+        ran.status == 1 && ran.stdout.contains(cause) && ran.stdout.contains("hint: use CUDA 12"),
+        "{ran:?}"
+    );
 }

@@ -7,13 +7,25 @@ use std::collections::BTreeSet;
 /// stock's, since the optimiser may copy a loop in one module and not in the other.
 fn instructions(pieces: Vec<String>) -> BTreeSet<BTreeSet<String>> {
     let computes = |opcode: &&str| {
-        let moves_data = ["ld.", "st.", "mov.", "."].iter().any(|start| opcode.starts_with(start));
+        let moves_data = ["ld.", "st.", "mov.", "."]
+            .iter()
+            .any(|start| opcode.starts_with(start));
         (opcode.contains(".f32") || opcode.contains(".f64")) && !moves_data
     };
     let kinds = |function: &str| -> BTreeSet<String> {
-        function.lines().filter_map(|line| line.split_whitespace().next()).filter(computes).map(str::to_owned).collect()
+        function
+            .lines()
+            .filter_map(|line| line.split_whitespace().next())
+            .filter(computes)
+            .map(str::to_owned)
+            .collect()
     };
-    pieces.iter().flat_map(|ptx| ptx.split("\n}")).map(kinds).filter(|kinds| !kinds.is_empty()).collect()
+    pieces
+        .iter()
+        .flat_map(|ptx| ptx.split("\n}"))
+        .map(kinds)
+        .filter(|kinds| !kinds.is_empty())
+        .collect()
 }
 
 #[test]
@@ -21,18 +33,35 @@ fn every_mode_gives_stocks_instructions() {
     let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");
     let compare = |flags: &str| {
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
-            sandbox.run(&format!("{launcher} clang++ $GPU {flags} -DMODE=parallel -c floating-point.cpp"));
+            sandbox.run(&format!(
+                "{launcher} clang++ $GPU {flags} -DMODE=parallel -c floating-point.cpp"
+            ));
             instructions(sandbox.take_ptx())
         });
         assert_eq!(ours, theirs, "{flags}");
         ours
     };
-    let modes = ["-ffp-contract=off", "-ffp-contract=on", "-ffp-contract=fast", "-ffast-math"];
-    let mut found: Vec<_> = modes.iter().map(|mode| compare(&format!("-O2 {mode}"))).collect();
+    let modes = [
+        "-ffp-contract=off",
+        "-ffp-contract=on",
+        "-ffp-contract=fast",
+        "-ffast-math",
+    ];
+    let mut found: Vec<_> = modes
+        .iter()
+        .map(|mode| compare(&format!("-O2 {mode}")))
+        .collect();
     found.dedup();
-    assert_eq!(found.len(), modes.len(), "the input must tell the modes apart");
-    for flags in ["-O3 -ffp-contract=fast-honor-pragmas", "-O3 -ffast-math -ffp-contract=off", "-O0 -ffp-contract=fast"]
-    {
+    assert_eq!(
+        found.len(),
+        modes.len(),
+        "the input must tell the modes apart"
+    );
+    for flags in [
+        "-O3 -ffp-contract=fast-honor-pragmas",
+        "-O3 -ffast-math -ffp-contract=off",
+        "-O0 -ffp-contract=fast",
+    ] {
         compare(flags);
     }
 }
@@ -48,12 +77,19 @@ fn beside_kernels_of_another_mode_a_kernel_gets_what_stock_gives_it_alone() {
     };
     for mode in ["off", "on", "fast"] {
         let command = format!("clang++ floating-point.cpp -ffp-contract={mode}");
-        assert_eq!(compile(&format!("kfarm {command}")), compile(&command), "{mode}");
+        assert_eq!(
+            compile(&format!("kfarm {command}")),
+            compile(&command),
+            "{mode}"
+        );
     }
     let source = sandbox.text("floating-point.cpp");
     let alone = source.split("\nvoid ").skip(1).flat_map(|function| {
         sandbox.write("alone.cpp", format!("#include <cmath>\nvoid {function}"));
         compile("clang++ alone.cpp -ffast-math")
     });
-    assert_eq!(alone.collect::<BTreeSet<_>>(), compile("kfarm clang++ floating-point.cpp -ffast-math"));
+    assert_eq!(
+        alone.collect::<BTreeSet<_>>(),
+        compile("kfarm clang++ floating-point.cpp -ffast-math")
+    );
 }

@@ -75,13 +75,21 @@ impl Generator {
     /// Changes `x`, and perhaps one variable. Only kernels call through pointers, which rules out recursion.
     fn statement(&mut self, scope: &Scope, in_kernel: bool) -> String {
         let (number, slot) = (self.random.u8(..3), self.random.u8(..2));
-        match self.random.u8(..if in_kernel && self.pointers { 12 } else { 9 }) {
+        match self
+            .random
+            .u8(..if in_kernel && self.pointers { 12 } else { 9 })
+        {
             0 | 1 => format!("{} += x;", self.variable(scope)),
             2 | 3 => format!("x = x * 31 + {};", self.variable(scope)),
             4 => format!("x ^= Table<{number}>::of[x % 4] + constants[x % 3] + \"text\"[x % 4];"),
             5 => format!("x = churn<{number}>(x);"),
-            7 if in_kernel || self.parallel_functions => format!("x = spread(x, {});", self.random.u8(..70)),
-            6 if in_kernel => format!("x += pointer == &{0}; pointer = &{0};", self.pick(&scope.variables)),
+            7 if in_kernel || self.parallel_functions => {
+                format!("x = spread(x, {});", self.random.u8(..70))
+            }
+            6 if in_kernel => format!(
+                "x += pointer == &{0}; pointer = &{0};",
+                self.pick(&scope.variables)
+            ),
             9 => format!("slots[{slot}] = {};", self.pick(&scope.functions)),
             10 => format!("x += slots[{slot}] == {};", self.pick(&scope.functions)),
             11 => format!("if (slots[{slot}]) x = slots[{slot}](x);"),
@@ -90,7 +98,10 @@ impl Generator {
     }
 
     fn body(&mut self, scope: &Scope, in_kernel: bool) -> String {
-        (0..self.random.u8(1..5)).map(|_| self.statement(scope, in_kernel)).collect::<Vec<_>>().join(" ")
+        (0..self.random.u8(1..5))
+            .map(|_| self.statement(scope, in_kernel))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     fn kernel(&mut self, scope: &Scope) -> String {
@@ -98,7 +109,9 @@ impl Generator {
         let read = self.pick(&scope.variables);
         match self.random.u8(..10) {
             0 => format!("  x = templated<{}>(x);\n", self.random.u8(..3)),
-            1 => format!("  [&] {{\n#pragma omp target map(tofrom : x)\n    {{ {body} }}\n  }}();\n"),
+            1 => {
+                format!("  [&] {{\n#pragma omp target map(tofrom : x)\n    {{ {body} }}\n  }}();\n")
+            }
             2 => {
                 let pragma = "#pragma omp target teams distribute parallel for reduction(+ : x)";
                 format!("{pragma}\n  for (U i = 0; i < 50; ++i) x += rotate(i + {read});\n")
@@ -116,15 +129,38 @@ impl Generator {
         self.parallel_functions = self.random.u8(..5) == 0;
         let mut scope = exported.clone();
         let mut text = format!("#include \"header.h\"\n{BEGIN}");
-        scope.variables.iter().for_each(|name| writeln!(text, "extern U {name};").unwrap());
-        scope.functions.iter().for_each(|name| writeln!(text, "U {name}(U);").unwrap());
+        scope
+            .variables
+            .iter()
+            .for_each(|name| writeln!(text, "extern U {name};").unwrap());
+        scope
+            .functions
+            .iter()
+            .for_each(|name| writeln!(text, "U {name}(U);").unwrap());
         scope.functions.push("rotate".into());
-        writeln!(text, "static const U constants[3] = {{{file}, {}, 9}};", self.random.u16(..)).unwrap();
+        writeln!(
+            text,
+            "static const U constants[3] = {{{file}, {}, 9}};",
+            self.random.u16(..)
+        )
+        .unwrap();
         for number in 0..self.random.u8(2..5) {
             let is_static = number > 0 && self.random.bool();
-            let name = if is_static { format!("own{number}") } else { format!("global{file}_{number}") };
-            writeln!(text, "{}U {name} = {};", if is_static { "static " } else { "" }, self.random.u16(..)).unwrap();
-            exported.variables.extend((!is_static).then(|| name.clone()));
+            let name = if is_static {
+                format!("own{number}")
+            } else {
+                format!("global{file}_{number}")
+            };
+            writeln!(
+                text,
+                "{}U {name} = {};",
+                if is_static { "static " } else { "" },
+                self.random.u16(..)
+            )
+            .unwrap();
+            exported
+                .variables
+                .extend((!is_static).then(|| name.clone()));
             scope.variables.push(name);
         }
         if file == 0 {
@@ -132,15 +168,38 @@ impl Generator {
         }
         for number in 0..self.random.u8(1..5) {
             let is_static = self.random.bool();
-            let name = if is_static { format!("helper{number}") } else { format!("function{file}_{number}") };
-            let attribute = if self.random.bool() { "__attribute__((noinline)) " } else { "" };
-            let local = if self.random.bool() { "static U calls; x += ++calls; " } else { "" };
-            let (linkage, body) = (if is_static { "static " } else { "" }, self.body(&scope, false));
-            writeln!(text, "{attribute}{linkage}U {name}(U x) {{ {local}{body} return x; }}").unwrap();
-            exported.functions.extend((!is_static).then(|| name.clone()));
+            let name = if is_static {
+                format!("helper{number}")
+            } else {
+                format!("function{file}_{number}")
+            };
+            let attribute = if self.random.bool() {
+                "__attribute__((noinline)) "
+            } else {
+                ""
+            };
+            let local = if self.random.bool() {
+                "static U calls; x += ++calls; "
+            } else {
+                ""
+            };
+            let (linkage, body) = (
+                if is_static { "static " } else { "" },
+                self.body(&scope, false),
+            );
+            writeln!(
+                text,
+                "{attribute}{linkage}U {name}(U x) {{ {local}{body} return x; }}"
+            )
+            .unwrap();
+            exported
+                .functions
+                .extend((!is_static).then(|| name.clone()));
             scope.functions.push(name);
         }
-        let kernels: String = (0..self.random.u8(2..7)).map(|_| self.kernel(&scope)).collect();
+        let kernels: String = (0..self.random.u8(2..7))
+            .map(|_| self.kernel(&scope))
+            .collect();
         let update = format!("#pragma omp target update from(global{file}_0)\n");
         format!(
             "{text}{END}static U step(U x) {{\n{kernels}{update}  return x + global{file}_0;\n}}\nU run{file}(U x) {{ return step(x); }}\n"
@@ -188,17 +247,33 @@ fn nested_kernel(read: &str) -> String {
 
 /// The files of one program, each with its name.
 pub fn program(seed: u64) -> Vec<(String, String)> {
-    let mut generator = Generator { random: Rng::with_seed(seed), pointers: false, parallel_functions: false };
+    let mut generator = Generator {
+        random: Rng::with_seed(seed),
+        pointers: false,
+        parallel_functions: false,
+    };
     let count = generator.random.usize(2..5);
     let mut exported = Scope::default();
-    let mut files: Vec<_> =
-        (0..count).map(|file| (format!("part{file}.cpp"), generator.file(file, &mut exported))).collect();
-    let declarations: String = (0..count).map(|file| format!("unsigned run{file}(unsigned);\n")).collect();
-    let calls: String =
-        (0..count).map(|file| format!("    __builtin_printf(\"%u\\n\", x = run{file}(x));\n")).collect();
+    let mut files: Vec<_> = (0..count)
+        .map(|file| {
+            (
+                format!("part{file}.cpp"),
+                generator.file(file, &mut exported),
+            )
+        })
+        .collect();
+    let declarations: String = (0..count)
+        .map(|file| format!("unsigned run{file}(unsigned);\n"))
+        .collect();
+    let calls: String = (0..count)
+        .map(|file| format!("    __builtin_printf(\"%u\\n\", x = run{file}(x));\n"))
+        .collect();
     let main = format!(
         "{declarations}int main() {{\n  for (unsigned x = 1, round = 0; round < 3; ++round) {{\n{calls}  }}\n}}\n"
     );
-    files.extend([("main.cpp".into(), main), ("header.h".into(), HEADER.into())]);
+    files.extend([
+        ("main.cpp".into(), main),
+        ("header.h".into(), HEADER.into()),
+    ]);
     files
 }

@@ -14,7 +14,10 @@ fn messages(ran: &Ran) -> String {
 fn refused(sandbox: &Sandbox, link: &str) -> String {
     sandbox.run(&format!("{link} -o app"));
     let ran = sandbox.try_run(&format!("kfarm {link} -o app"));
-    assert!(ran.status == 1 && !sandbox.path("app").exists(), "{link}: {ran:?}");
+    assert!(
+        ran.status == 1 && !sandbox.path("app").exists(),
+        "{link}: {ran:?}"
+    );
     messages(&ran)
 }
 
@@ -47,20 +50,36 @@ fn every_kind_of_output_is_checked() {
     ];
     for kind in kinds {
         let whole = sandbox.try_run(&format!("kfarm clang $CPU {kind} main.o work.o -o app"));
-        assert!(whole.status == 0 && !whole.stderr.contains("app: "), "{kind}: {whole:?}");
+        assert!(
+            whole.status == 0 && !whole.stderr.contains("app: "),
+            "{kind}: {whole:?}"
+        );
         let said = refused(&sandbox, &format!("clang $CPU {kind} main.o objects.ld"));
-        assert!(said.contains("app: error: the x86_64 image lacks the kernel in 'work' at line 8"), "{kind}: {said}");
+        assert!(
+            said.contains("app: error: the x86_64 image lacks the kernel in 'work' at line 8"),
+            "{kind}: {said}"
+        );
     }
 }
 
 #[test]
 fn a_link_that_makes_no_image_fails() {
     let sandbox = two_files();
-    sandbox.write("plain.c", "int work(int);\nint main(void) { return work(1); }\n");
+    sandbox.write(
+        "plain.c",
+        "int work(int);\nint main(void) { return work(1); }\n",
+    );
     sandbox.run("kfarm clang $CPU -fPIC -c work.c; ar rc libwork.a work.o; clang -c plain.c");
     insta::assert_snapshot!(refused(&sandbox, "clang $CPU plain.o libwork.a"));
-    for link in ["clang -shared work.o", "gcc plain.o -L. -lwork -lomptarget", "gcc plain.c -Wl,work.o -lomptarget"] {
-        assert!(refused(&sandbox, link).contains("there is no device image for the variable 'n'"), "{link}");
+    for link in [
+        "clang -shared work.o",
+        "gcc plain.o -L. -lwork -lomptarget",
+        "gcc plain.c -Wl,work.o -lomptarget",
+    ] {
+        assert!(
+            refused(&sandbox, link).contains("there is no device image for the variable 'n'"),
+            "{link}"
+        );
     }
     // A partial link keeps the images for the next one, and a member that is not needed registers nothing.
     sandbox.run("kfarm gcc -r plain.o work.o -o part.o; kfarm clang $CPU part.o; echo 'int main() {}' | kfarm gcc libwork.a -x c -");
@@ -70,13 +89,26 @@ fn a_link_that_makes_no_image_fails() {
 fn a_misnamed_kernel_or_variable_fails_the_link_and_kfarm_verify() {
     let sandbox = two_files();
     sandbox.run("kfarm clang $GPU -c main.c work.c; kfarm clang $GPU main.o work.o -o app");
-    assert_eq!(sandbox.run("kfarm verify app"), "ok    4 kernels and variables in the linked sm_80 image\n");
+    assert_eq!(
+        sandbox.run("kfarm verify app"),
+        "ok    4 kernels and variables in the linked sm_80 image\n"
+    );
     sandbox.misname("work.o", "work_l8");
     insta::assert_snapshot!(refused(&sandbox, "clang $GPU main.o work.o"));
     let ran = sandbox.try_run("clang $GPU main.o work.o -o app; kfarm verify app");
-    assert!(ran.status == 1 && ran.stdout.contains("it lacks the kernel in 'work' at line 8"), "{ran:?}");
+    assert!(
+        ran.status == 1
+            && ran
+                .stdout
+                .contains("it lacks the kernel in 'work' at line 8"),
+        "{ran:?}"
+    );
 
-    for (file, cause) in [("main.c", "registers no kernel"), ("nothing", "No such file"), (".", "not a regular file")] {
+    for (file, cause) in [
+        ("main.c", "registers no kernel"),
+        ("nothing", "No such file"),
+        (".", "not a regular file"),
+    ] {
         let ran = sandbox.try_run(&format!("kfarm verify {file}"));
         assert!(ran.status == 1 && ran.stderr.contains(cause), "{ran:?}");
     }
@@ -126,7 +158,10 @@ fn a_kernel_that_the_compiler_never_made_is_a_warning() {
     insta::assert_snapshot!(said[0]);
 
     let fallback = sandbox.try_run("KFARM_STRICT=0 kfarm clang $GPU -ftime-trace a.c");
-    assert!(fallback.status == 0 && fallback.stderr.contains("warning: the sm_80 image lacks"), "{fallback:?}");
+    assert!(
+        fallback.status == 0 && fallback.stderr.contains("warning: the sm_80 image lacks"),
+        "{fallback:?}"
+    );
 }
 
 #[test]
@@ -134,9 +169,13 @@ fn a_link_that_falls_back_is_checked_too() {
     let sandbox = two_files();
     sandbox.write("objects.ld", "INPUT(work.o)");
     sandbox.run("kfarm clang $CPU -foffload-lto -c main.c work.c");
-    let ran = sandbox.try_run("KFARM_STRICT=0 kfarm clang $CPU -foffload-lto -Wl,--save-temps main.o objects.ld");
+    let ran = sandbox.try_run(
+        "KFARM_STRICT=0 kfarm clang $CPU -foffload-lto -Wl,--save-temps main.o objects.ld",
+    );
     assert!(
-        ran.status == 1 && ran.stderr.contains("[missing-device-code]") && !sandbox.path("a.out").exists(),
+        ran.status == 1
+            && ran.stderr.contains("[missing-device-code]")
+            && !sandbox.path("a.out").exists(),
         "{ran:?}"
     );
     assert_eq!(sandbox.stats()["fallbacks"]["lto"], 1);
@@ -150,8 +189,12 @@ fn a_program_with_images_in_another_form_is_passed_over() {
         "vendor-cc",
         "#!/bin/sh\nclang \"$@\" && objcopy --rename-section .llvm.offloading=.images a.out\n",
     );
-    let ran = sandbox.try_run("clang $CPU -c main.c work.c; kfarm ./vendor-cc -v $CPU main.o work.o; ./a.out");
-    assert!(ran.stdout.ends_with("\n30\n") && !ran.stderr.contains("a.out: "), "{ran:?}");
+    let ran = sandbox
+        .try_run("clang $CPU -c main.c work.c; kfarm ./vendor-cc -v $CPU main.o work.o; ./a.out");
+    assert!(
+        ran.stdout.ends_with("\n30\n") && !ran.stderr.contains("a.out: "),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -165,6 +208,9 @@ fn a_failed_lto_link_leaves_no_old_program() {
     ];
     for link in links {
         sandbox.write("a.out", "old");
-        assert!(sandbox.try_run(link).status == 1 && !sandbox.path("a.out").exists(), "{link}");
+        assert!(
+            sandbox.try_run(link).status == 1 && !sandbox.path("a.out").exists(),
+            "{link}"
+        );
     }
 }

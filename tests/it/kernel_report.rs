@@ -33,36 +33,86 @@ fn project() -> Sandbox {
 }
 
 fn compile(flags: &str) -> String {
-    format!("mkdir -p build/sub; kfarm clang++ $GPU -O2 -fopenmp-cuda-mode {flags} -c a.cpp -o build/sub/a.o")
+    format!(
+        "mkdir -p build/sub; kfarm clang++ $GPU -O2 -fopenmp-cuda-mode {flags} -c a.cpp -o build/sub/a.o"
+    )
 }
 
 #[test]
 fn the_figures_are_ptxass_own() {
     let sandbox = project();
-    let printed = sandbox.try_run(&compile("-DSIZE=40 -Xcuda-ptxas -v")).stderr;
-    let report = |command: &str| serde_json::from_str::<Value>(&sandbox.run(command)).unwrap()["kernels"].clone();
+    let printed = sandbox
+        .try_run(&compile("-DSIZE=40 -Xcuda-ptxas -v"))
+        .stderr;
+    let report = |command: &str| {
+        serde_json::from_str::<Value>(&sandbox.run(command)).unwrap()["kernels"].clone()
+    };
     let kernels = report("kfarm kernels build --json");
-    let expected = kfarm_toolchain::ptxas::usage(&printed);
-    assert!(expected.len() == 2 && expected.iter().any(|at| at.spill_store_bytes > 0 && at.stack_bytes > 0));
+    let expected = kfarm_target::nvptx::ptxas::Ptxas.usage(&printed);
+    assert!(
+        expected.len() == 2
+            && expected
+                .iter()
+                .any(|at| at.spill_store_bytes > 0 && at.stack_bytes > 0)
+    );
     for usage in expected {
-        let kernel = kernels.as_array().unwrap().iter().find(|kernel| kernel["name"] == usage.kernel).unwrap();
-        let fields = ["registers", "stack_bytes", "shared_bytes", "spill_store_bytes", "spill_load_bytes"];
-        let figures =
-            [usage.registers, usage.stack_bytes, usage.shared_bytes, usage.spill_store_bytes, usage.spill_load_bytes];
-        assert_eq!(fields.map(|field| kernel[field].clone()), figures.map(Value::from));
+        let kernel = kernels
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|kernel| kernel["name"] == usage.kernel)
+            .unwrap();
+        let fields = [
+            "registers",
+            "stack_bytes",
+            "shared_bytes",
+            "spill_store_bytes",
+            "spill_load_bytes",
+        ];
+        let figures = [
+            usage.registers,
+            usage.stack_bytes,
+            usage.shared_bytes,
+            usage.spill_store_bytes,
+            usage.spill_load_bytes,
+        ];
+        assert_eq!(
+            fields.map(|field| kernel[field].clone()),
+            figures.map(Value::from)
+        );
         assert!(kernel["compile_seconds"].as_f64().unwrap() > 0.0);
     }
-    let about = |at: &Value| json!([at["object"], at["file"], at["line"], at["function"], at["repairs"]]);
-    assert_eq!(about(&kernels[0]), json!(["sub/a.o", "./heavy.h", 3, "void heavy<double>(double*)", []]));
-    assert_eq!(about(&kernels[1]), json!(["sub/a.o", "a.cpp", 2, "light(int*)", ["fence"]]));
+    let about = |at: &Value| {
+        json!([
+            at["object"],
+            at["file"],
+            at["line"],
+            at["function"],
+            at["repairs"]
+        ])
+    };
+    assert_eq!(
+        about(&kernels[0]),
+        json!(["sub/a.o", "./heavy.h", 3, "void heavy<double>(double*)", []])
+    );
+    assert_eq!(
+        about(&kernels[1]),
+        json!(["sub/a.o", "a.cpp", 2, "light(int*)", ["fence"]])
+    );
 
     let table = sandbox.run("kfarm kernels build/sub/a.o");
     assert!(
-        table.starts_with("source ") && table.contains("\na.cpp:2 ") && table.contains("fence    light(int*)"),
+        table.starts_with("source ")
+            && table.contains("\na.cpp:2 ")
+            && table.contains("fence    light(int*)"),
         "{table}"
     );
-    let elsewhere = report("llvm-ar rc liba.a build/sub/a.o; KFARM_DIR=other kfarm kernels liba.a --json");
-    assert_eq!(about(&elsewhere[0]), json!(["liba.a(a.o)", null, 2, "light(int*)", null]));
+    let elsewhere =
+        report("llvm-ar rc liba.a build/sub/a.o; KFARM_DIR=other kfarm kernels liba.a --json");
+    assert_eq!(
+        about(&elsewhere[0]),
+        json!(["liba.a(a.o)", null, 2, "light(int*)", null])
+    );
     assert_eq!(elsewhere[0]["registers"], kernels[1]["registers"]);
 }
 
@@ -80,9 +130,16 @@ fn a_kernel_that_got_worse_fails_the_check_even_if_it_moved() {
         ))
     };
     let (same, worse) = (check(8), check(16));
-    assert_eq!((same.status, &*same.stderr), (0, "kfarm: compared 2 of 2 kernels, and none got worse\n"));
-    let start = "./heavy.h:4: error: the kernel in 'void heavy<double>(double*)' got worse on sm_80: ";
-    assert!(worse.status == 1 && worse.stderr.starts_with(start) && worse.stderr.contains("stack "), "{worse:?}");
+    assert_eq!(
+        (same.status, &*same.stderr),
+        (0, "kfarm: compared 2 of 2 kernels, and none got worse\n")
+    );
+    let start =
+        "./heavy.h:4: error: the kernel in 'void heavy<double>(double*)' got worse on sm_80: ";
+    assert!(
+        worse.status == 1 && worse.stderr.starts_with(start) && worse.stderr.contains("stack "),
+        "{worse:?}"
+    );
 
     sandbox.run("sed s/sm_80/sm_90/ old.json >foreign.json; sed '0,/1/s//2/' old.json >future.json; mkdir empty");
     let commands = [

@@ -29,7 +29,10 @@ int work(int x) {
 pub fn two_files() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("main.c", MAIN);
-    sandbox.write("work.c", WORK.replace("GLOBAL", "int n = 4;").replace("LOCAL", ""));
+    sandbox.write(
+        "work.c",
+        WORK.replace("GLOBAL", "int n = 4;").replace("LOCAL", ""),
+    );
     sandbox
 }
 
@@ -65,7 +68,9 @@ fn device_lto_follows_every_way_to_name_an_input() {
 
     let build = "kfarm clang $SIM -O1 -foffload-lto";
     assert_eq!(
-        sandbox.run(&format!("{build} -c main.c work.c; {build} main.o -Wl,@plain.rsp; simulate ./a.out")),
+        sandbox.run(&format!(
+            "{build} -c main.c work.c; {build} main.o -Wl,@plain.rsp; simulate ./a.out"
+        )),
         "30\n"
     );
 }
@@ -75,13 +80,24 @@ fn an_archive_may_be_named_twice() {
     let sandbox = two_files();
     // A visible global is defined twice by the stock compiler's object too.
     let statics = [("static int n = 4;", ""), ("", "static int n = 4;")];
-    let hidden = [("static int n = 4; HIDDEN int other(void) { return n; }", ""), ("", "static int n = 4;")];
-    for (flags, variables) in
-        [("$CPU", statics), ("$SIM", statics), (r#"$CPU '-DHIDDEN=__attribute__((visibility("hidden")))'"#, hidden)]
-    {
+    let hidden = [
+        ("static int n = 4; HIDDEN int other(void) { return n; }", ""),
+        ("", "static int n = 4;"),
+    ];
+    for (flags, variables) in [
+        ("$CPU", statics),
+        ("$SIM", statics),
+        (
+            r#"$CPU '-DHIDDEN=__attribute__((visibility("hidden")))'"#,
+            hidden,
+        ),
+    ] {
         sandbox.run(&format!("kfarm clang {flags} -O1 -c main.c"));
         for (global, local) in variables {
-            sandbox.write("work.c", WORK.replace("GLOBAL", global).replace("LOCAL", local));
+            sandbox.write(
+                "work.c",
+                WORK.replace("GLOBAL", global).replace("LOCAL", local),
+            );
             let printed = sandbox.run(&format!(
                 "kfarm clang {flags} -O1 -c work.c; rm -f libwork.a; ar rc libwork.a work.o
                 clang {flags} main.o libwork.a libwork.a; simulate ./a.out"
@@ -96,9 +112,15 @@ fn an_archive_may_be_named_twice() {
 fn an_image_that_is_taken_twice_has_its_statics_once() {
     let sandbox = Sandbox::new();
     let declared = "#pragma omp declare target\nint seven(void);\n#pragma omp end declare target\n";
-    sandbox.write("main.c", declared.to_owned() + &MAIN.replace("x++;", "x = seven() - 5;"));
+    sandbox.write(
+        "main.c",
+        declared.to_owned() + &MAIN.replace("x++;", "x = seven() - 5;"),
+    );
     let global = "static int n = 4; __attribute__((weak)) int seven(void) { return 7; }";
-    sandbox.write("work.c", WORK.replace("GLOBAL", global).replace("LOCAL", ""));
+    sandbox.write(
+        "work.c",
+        WORK.replace("GLOBAL", global).replace("LOCAL", ""),
+    );
     for flags in ["$CPU", "$SIM"] {
         let printed = sandbox.run(&format!(
             "kfarm clang {flags} -O1 -c main.c work.c; rm -f libwork.a; ar rc libwork.a work.o

@@ -4,14 +4,21 @@ use crate::sandbox::Sandbox;
 use crate::toolchain::unpacked;
 
 fn kernels_in(sandbox: &Sandbox, file: &str) -> usize {
-    sandbox.run(&format!("kfarm kernels {file}")).lines().count() - 1
+    sandbox
+        .run(&format!("kfarm kernels {file}"))
+        .lines()
+        .count()
+        - 1
 }
 
 #[test]
 fn a_program_with_more_images_than_a_command_line_holds_links() {
     let sandbox = Sandbox::new();
-    let function =
-        |number| format!("void PASTE(f{number}_, FILE)(int *a) {{\n#pragma omp target map(a[:1])\n  a[0] = 1;\n}}\n");
+    let function = |number| {
+        format!(
+            "void PASTE(f{number}_, FILE)(int *a) {{\n#pragma omp target map(a[:1])\n  a[0] = 1;\n}}\n"
+        )
+    };
     sandbox.write(
         "a.c",
         "#define JOIN(a, b) a##b\n#define PASTE(a, b) JOIN(a, b)\n".to_owned()
@@ -35,15 +42,27 @@ fn saving_the_links_files_loses_no_kernel() {
     sandbox.run(&format!(
         "kfarm clang $GPU -c two-kernels.c; mkdir ours theirs; (cd ours; kfarm {link}); (cd theirs; {link})"
     ));
-    assert_eq!([kernels_in(&sandbox, "ours/a.out"), kernels_in(&sandbox, "theirs/a.out")], [2, 1]);
-    assert_eq!(sandbox.run("ls ours/two-kernels-*.o ours/*.img | wc -l"), "3\n");
+    assert_eq!(
+        [
+            kernels_in(&sandbox, "ours/a.out"),
+            kernels_in(&sandbox, "theirs/a.out")
+        ],
+        [2, 1]
+    );
+    assert_eq!(
+        sandbox.run("ls ours/two-kernels-*.o ours/*.img | wc -l"),
+        "3\n"
+    );
     assert!(sandbox.files("tmp").is_empty());
 }
 
 #[test]
 fn with_cuda_13_an_object_has_one_image() {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
-    let clang = format!("clang++ -w -O2 -fopenmp --offload-arch=sm_80 --cuda-path={}", unpacked("cuda-13").display());
+    let clang = format!(
+        "clang++ -w -O2 -fopenmp --offload-arch=sm_80 --cuda-path={}",
+        unpacked("cuda-13").display()
+    );
     let source = sandbox.run("ls *.cpp | head -1");
     sandbox.run(&format!(
         "for file in *.cpp; do kfarm {clang} -c $file; done; {clang} *.o -o ours; {clang} *.cpp -o theirs"

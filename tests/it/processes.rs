@@ -8,8 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 const HANG: &str = "sleep 300 & echo $$ $! >> $SANDBOX/pids; wait";
 
 /// Logs how many ptxas are running, and lingers so that they can overlap.
-const COUNT: &str =
-    "touch $SANDBOX/running/$$; sleep 0.3; ls $SANDBOX/running | wc -l >> $SANDBOX/counts; rm $SANDBOX/running/$$";
+const COUNT: &str = "touch $SANDBOX/running/$$; sleep 0.3; ls $SANDBOX/running | wc -l >> $SANDBOX/counts; rm $SANDBOX/running/$$";
 
 fn is_alive(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"))
@@ -17,15 +16,27 @@ fn is_alive(pid: &str) -> bool {
 
 fn with_kernels(count: usize) -> Sandbox {
     let sandbox = Sandbox::new();
-    let kernels: String = (0..count).map(|n| format!("#pragma omp target map(a)\n  a = a * {n} + SALT;\n")).collect();
-    sandbox.write("a.c", format!("int f(int a) {{\n{kernels}  return a;\n}}\n"));
+    let kernels: String = (0..count)
+        .map(|n| format!("#pragma omp target map(a)\n  a = a * {n} + SALT;\n"))
+        .collect();
+    sandbox.write(
+        "a.c",
+        format!("int f(int a) {{\n{kernels}  return a;\n}}\n"),
+    );
     sandbox
 }
 
 fn most_at_once(sandbox: &Sandbox, script: &str) -> usize {
     sandbox.write("before-ptxas", COUNT);
-    sandbox.run(&format!("rm -rf running counts cache; mkdir running; {script}"));
-    sandbox.text("counts").lines().map(|count| count.parse().unwrap()).max().unwrap()
+    sandbox.run(&format!(
+        "rm -rf running counts cache; mkdir running; {script}"
+    ));
+    sandbox
+        .text("counts")
+        .lines()
+        .map(|count| count.parse().unwrap())
+        .max()
+        .unwrap()
 }
 
 #[test]
@@ -33,15 +44,21 @@ fn tools_get_heap_settings_unless_the_user_has_some() {
     let sandbox = with_kernels(1);
     sandbox.write("before-ptxas", "echo \"$GLIBC_TUNABLES\" >> $SANDBOX/seen");
     let compile = "kfarm clang $GPU -O1 -c a.c";
-    sandbox.run(&format!("{compile} -DSALT=1; GLIBC_TUNABLES=glibc.malloc.perturb=0 {compile} -DSALT=2"));
+    sandbox.run(&format!(
+        "{compile} -DSALT=1; GLIBC_TUNABLES=glibc.malloc.perturb=0 {compile} -DSALT=2"
+    ));
     let seen = sandbox.text("seen");
-    assert!(seen.starts_with("glibc.malloc.hugetlb=1:") && seen.ends_with("\nglibc.malloc.perturb=0\n"), "{seen}");
+    assert!(
+        seen.starts_with("glibc.malloc.hugetlb=1:") && seen.ends_with("\nglibc.malloc.perturb=0\n"),
+        "{seen}"
+    );
 }
 
 #[test]
 fn pieces_run_at_the_same_time() {
     let sandbox = with_kernels(3);
-    let meet = "touch $SANDBOX/met.$$; until [ $(ls $SANDBOX/met.* | wc -l) = 3 ]; do sleep 0.01; done";
+    let meet =
+        "touch $SANDBOX/met.$$; until [ $(ls $SANDBOX/met.* | wc -l) = 3 ]; do sleep 0.01; done";
     sandbox.write("before-ptxas", meet);
     sandbox.run("KFARM_SLOTS=200 KFARM_TIME_LIMIT=60 kfarm clang $GPU -O1 -DSALT=1 -c a.c");
     assert_eq!(sandbox.take_ptx().len(), 3);
@@ -53,14 +70,23 @@ fn launchers_share_the_slots() {
     let four = "seq 4 | xargs -P 4 -I @@ kfarm clang $GPU -O1 -DSALT=@@ -c a.c -o @@.o";
     assert!(most_at_once(&sandbox, &format!("export KFARM_SLOTS=2; {four}")) <= 2);
     let core = "$(grep Cpus_allowed_list /proc/self/status | grep -o '[0-9]*$')";
-    assert_eq!(most_at_once(&sandbox, &format!("taskset -cp {core} $$; {four}")), 1);
+    assert_eq!(
+        most_at_once(&sandbox, &format!("taskset -cp {core} $$; {four}")),
+        1
+    );
 }
 
 #[test]
 fn makes_jobserver_bounds_the_tools_and_gets_its_tokens_back() {
     let sandbox = with_kernels(6);
-    sandbox.write("Makefile", "a.o:\n\t+kfarm clang $(GPU) -O1 -DSALT=1 -c a.c\n");
-    assert_eq!(most_at_once(&sandbox, "KFARM_SLOTS=200 make -j2 2> errors"), 2);
+    sandbox.write(
+        "Makefile",
+        "a.o:\n\t+kfarm clang $(GPU) -O1 -DSALT=1 -c a.c\n",
+    );
+    assert_eq!(
+        most_at_once(&sandbox, "KFARM_SLOTS=200 make -j2 2> errors"),
+        2
+    );
     // Make complains here if a token is missing at the end.
     assert_eq!(sandbox.text("errors"), "");
     sandbox.run("MAKEFLAGS='-j4 --jobserver-auth=3,4' kfarm clang $GPU -DSALT=2 -c a.c");
@@ -68,20 +94,30 @@ fn makes_jobserver_bounds_the_tools_and_gets_its_tokens_back() {
 
 #[test]
 fn a_signal_leaves_no_process_and_no_file() {
-    let cases =
-        [(Signal::INT, ""), (Signal::TERM, ""), (Signal::HUP, ""), (Signal::INT, "-fstack-size-section -Rpass=none")];
+    let cases = [
+        (Signal::INT, ""),
+        (Signal::TERM, ""),
+        (Signal::HUP, ""),
+        (Signal::INT, "-fstack-size-section -Rpass=none"),
+    ];
     for (signal, falls_back) in cases {
         let sandbox = with_kernels(2);
         sandbox.write("before-ptxas", HANG);
-        let script =
-            format!("mkdir out; KFARM_STRICT=0 exec kfarm clang $GPU -DSALT=1 {falls_back} -MD -c a.c -o out/a.o");
+        let script = format!(
+            "mkdir out; KFARM_STRICT=0 exec kfarm clang $GPU -DSALT=1 {falls_back} -MD -c a.c -o out/a.o"
+        );
         let mut launcher = sandbox.command(&script).spawn().unwrap();
         sandbox.wait_for("pids");
         kill_process(Pid::from_child(&launcher), signal).unwrap();
         assert_eq!(launcher.wait().unwrap().signal(), Some(signal.as_raw()));
         assert!(!sandbox.text("pids").split_whitespace().any(is_alive));
         assert_eq!(std::fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
-        assert!(sandbox.files("out").iter().all(|file| !falls_back.is_empty() && file.ends_with("a.d")));
+        assert!(
+            sandbox
+                .files("out")
+                .iter()
+                .all(|file| !falls_back.is_empty() && file.ends_with("a.d"))
+        );
     }
 }
 
@@ -89,7 +125,10 @@ fn a_signal_leaves_no_process_and_no_file() {
 fn tools_die_with_a_launcher_that_is_killed_outright() {
     let sandbox = with_kernels(1);
     sandbox.write("before-ptxas", "echo $$ > $SANDBOX/pids; exec sleep 600");
-    let mut launcher = sandbox.command("exec kfarm clang $GPU -DSALT=1 -c a.c").spawn().unwrap();
+    let mut launcher = sandbox
+        .command("exec kfarm clang $GPU -DSALT=1 -c a.c")
+        .spawn()
+        .unwrap();
     sandbox.wait_for("pids");
     launcher.kill().unwrap();
     launcher.wait().unwrap();
@@ -108,7 +147,8 @@ fn an_ignored_signal_stays_ignored() {
 fn a_tool_that_hangs_is_stopped_at_the_time_limit() {
     let sandbox = with_kernels(1);
     sandbox.write("before-ptxas", HANG);
-    let ran = sandbox.try_run("KFARM_STRICT=0 KFARM_TIME_LIMIT=5s kfarm clang $GPU -DSALT=1 -c a.c");
+    let ran =
+        sandbox.try_run("KFARM_STRICT=0 KFARM_TIME_LIMIT=5s kfarm clang $GPU -DSALT=1 -c a.c");
     assert!(ran.status == 1 && !sandbox.text("pids").split_whitespace().any(is_alive));
     insta::assert_snapshot!(ran.stderr, @r"
     a.c:2:1: error: ptxas ran past the time limit of 5s
@@ -137,13 +177,22 @@ fn a_bad_setting_stops_the_compile() {
     let ran = sandbox.try_run("KFARM_SLOTS=many kfarm clang $GPU -DSALT=1 -c a.c");
     assert_eq!(
         (ran.status, ran.stderr.as_str()),
-        (2, "kfarm: error: KFARM_SLOTS is \"many\", which is not a number from 1 to 4096\n")
+        (
+            2,
+            "kfarm: error: KFARM_SLOTS is \"many\", which is not a number from 1 to 4096\n"
+        )
     );
 }
 
 #[test]
 fn other_users_cannot_read_the_temporary_files() {
     let sandbox = with_kernels(1);
-    sandbox.write("before-ptxas", "stat -c %a $SANDBOX/tmp/kfarm-* > $SANDBOX/mode");
-    assert_eq!(sandbox.run("kfarm clang $GPU -DSALT=1 -c a.c; cat mode"), "700\n");
+    sandbox.write(
+        "before-ptxas",
+        "stat -c %a $SANDBOX/tmp/kfarm-* > $SANDBOX/mode",
+    );
+    assert_eq!(
+        sandbox.run("kfarm clang $GPU -DSALT=1 -c a.c; cat mode"),
+        "700\n"
+    );
 }

@@ -32,7 +32,10 @@ fn a_coverage_report_is_stocks_and_the_kernel_still_runs() {
             "llvm-cov show a.out -instr-profile a.profdata 2>&1; llvm-cov report a.o -instr-profile a.profdata 2>&1",
         )
     });
-    assert!(ours == stock && ours.contains("85|      total += i;"), "{ours}\n{stock}");
+    assert!(
+        ours == stock && ours.contains("85|      total += i;"),
+        "{ours}\n{stock}"
+    );
     sandbox.run(&format!("kfarm clang $SIM {flags} a.c; simulate ./a.out"));
 }
 
@@ -40,9 +43,10 @@ fn a_coverage_report_is_stocks_and_the_kernel_still_runs() {
 fn a_profile_reaches_the_hosts_copy_of_a_kernel() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", SOURCE);
-    for (generate, consume) in
-        [("-fprofile-instr-generate", "-fprofile-instr-use"), ("-fprofile-generate", "-fprofile-use")]
-    {
+    for (generate, consume) in [
+        ("-fprofile-instr-generate", "-fprofile-instr-use"),
+        ("-fprofile-generate", "-fprofile-use"),
+    ] {
         let [ours, stock] = ["kfarm", ""].map(|launcher| {
             profile(&sandbox, launcher, &format!("-O2 {generate}"));
             sandbox.run(&format!(
@@ -50,7 +54,10 @@ fn a_profile_reaches_the_hosts_copy_of_a_kernel() {
                 {launcher} clang $GPU -O2 {consume}=a.profdata -Wprofile-instr-missing -Werror -c a.c; objdump -d a.o"
             ))
         });
-        assert!(ours == stock && ours.contains("_sum_l3"), "{generate}: {ours}\n{stock}");
+        assert!(
+            ours == stock && ours.contains("_sum_l3"),
+            "{generate}: {ours}\n{stock}"
+        );
     }
 }
 

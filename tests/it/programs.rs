@@ -5,20 +5,35 @@ use crate::sandbox::Sandbox;
 
 fn check(name: &str) {
     let sandbox = Sandbox::new();
-    sandbox.run(&format!("cp -r {} .", crate::toolchain::repository(&format!("tests/programs/{name}")).display()));
+    sandbox.run(&format!(
+        "cp -r {} .",
+        crate::toolchain::repository(&format!("tests/programs/{name}")).display()
+    ));
     let is_source = |path: &std::path::PathBuf| path.extension().is_some_and(|end| end != "h");
     let mut sources: Vec<_> = sandbox.files(name).into_iter().filter(is_source).collect();
     sources.sort_by_key(|path| path.file_stem().unwrap() != "main");
-    let clang = if sources[0].extension().unwrap() == "c" { "clang" } else { "clang++" };
+    let clang = if sources[0].extension().unwrap() == "c" {
+        "clang"
+    } else {
+        "clang++"
+    };
     let objects = |from: &dyn Fn(usize) -> &'static str| {
-        (0..sources.len()).map(|number| format!("{}{number}.o", from(number))).collect::<Vec<_>>().join(" ")
+        (0..sources.len())
+            .map(|number| format!("{}{number}.o", from(number)))
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let all = objects(&|_| "kfarm");
     let link = |how: &str| sandbox.run(&format!("{how} -o program; simulate ./program"));
     // What the stock compiler's program prints.
     let mut expected = String::new();
 
-    for (target, level) in [("$CPU", "-O0"), ("$CPU", "-O2"), ("$SIM", "-O0"), ("$SIM", "-O2")] {
+    for (target, level) in [
+        ("$CPU", "-O0"),
+        ("$CPU", "-O2"),
+        ("$SIM", "-O0"),
+        ("$SIM", "-O2"),
+    ] {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
             let source = source.display();
@@ -43,10 +58,18 @@ fn check(name: &str) {
             format!("{clang} -shared {all} -o all.so; {clang} ./all.so"),
         ];
         if sources.len() > 1 {
-            ways.push(format!("{clang} {}", objects(&|number| ["kfarm", "stock"][number % 2])));
-            ways.push(format!("{clang} {}", objects(&|number| ["stock", "kfarm"][number % 2])));
+            ways.push(format!(
+                "{clang} {}",
+                objects(&|number| ["kfarm", "stock"][number % 2])
+            ));
+            ways.push(format!(
+                "{clang} {}",
+                objects(&|number| ["stock", "kfarm"][number % 2])
+            ));
             let rest = all.split_once(' ').unwrap().1;
-            ways.push(format!("rm -f rest.a; ar rcs rest.a {rest}; {clang} stock0.o rest.a"));
+            ways.push(format!(
+                "rm -f rest.a; ar rcs rest.a {rest}; {clang} stock0.o rest.a"
+            ));
         }
         for way in ways {
             assert_eq!(link(&way), expected, "{way}");
@@ -54,11 +77,21 @@ fn check(name: &str) {
     }
     let stats = sandbox.stats();
     assert_eq!(stats["compiles"], 4 * sources.len());
-    assert_eq!(stats["whole_modules"].as_object().unwrap().is_empty(), !name.ends_with("call-back"), "{stats}");
+    assert_eq!(
+        stats["whole_modules"].as_object().unwrap().is_empty(),
+        !name.ends_with("call-back"),
+        "{stats}"
+    );
 
     for level in ["-O0", "-O2"] {
-        let files: Vec<String> = sources.iter().map(|source| source.display().to_string()).collect();
-        let build = format!("kfarm {clang} $SIM {level} -foffload-lto {}", files.join(" "));
+        let files: Vec<String> = sources
+            .iter()
+            .map(|source| source.display().to_string())
+            .collect();
+        let build = format!(
+            "kfarm {clang} $SIM {level} -foffload-lto {}",
+            files.join(" ")
+        );
         assert_eq!(link(&build), expected, "{build}");
     }
     assert_eq!(sandbox.stats()["lto_links"], 2);
@@ -89,10 +122,18 @@ programs! {
 fn every_level_works_with_debug_info() {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
     for level in ["-O0", "-O1", "-O2", "-O3", "-Os"] {
-        assert_eq!(sandbox.run(&format!("kfarm clang++ $CPU {level} -g main.cpp; ./a.out")), "222 2\n");
-        let ran = sandbox
-            .try_run(&format!("kfarm clang++ $SIM {level} -g -c main.cpp; clang++ $SIM -g main.o; simulate ./a.out"));
-        assert_eq!((ran.status, &*ran.stdout, &*ran.stderr), (0, "222 2\n", ""), "{level}");
+        assert_eq!(
+            sandbox.run(&format!("kfarm clang++ $CPU {level} -g main.cpp; ./a.out")),
+            "222 2\n"
+        );
+        let ran = sandbox.try_run(&format!(
+            "kfarm clang++ $SIM {level} -g -c main.cpp; clang++ $SIM -g main.o; simulate ./a.out"
+        ));
+        assert_eq!(
+            (ran.status, &*ran.stdout, &*ran.stderr),
+            (0, "222 2\n", ""),
+            "{level}"
+        );
     }
 }
 
@@ -101,9 +142,16 @@ fn debug_info_names_the_real_kernels_and_lines() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     sandbox.run("kfarm clang $CPU -O0 -g -c two-kernels.c");
     sandbox.write("image.o", &sandbox.images("two-kernels.o")[0].bytes);
-    let kernel = sandbox.definitions("two-kernels.o")[0].iter().find(|name| name.ends_with("_l4")).unwrap().clone();
+    let kernel = sandbox.definitions("two-kernels.o")[0]
+        .iter()
+        .find(|name| name.ends_with("_l4"))
+        .unwrap()
+        .clone();
     let dump = sandbox.run("llvm-dwarfdump --verify image.o; llvm-dwarfdump image.o");
-    assert!(dump.contains(&format!("(\"{kernel}\")")) && dump.contains("DW_AT_decl_line\t(4)"), "{dump}");
+    assert!(
+        dump.contains(&format!("(\"{kernel}\")")) && dump.contains("DW_AT_decl_line\t(4)"),
+        "{dump}"
+    );
     assert!(!dump.contains("kfarm_id"));
 }
 
@@ -118,12 +166,30 @@ fn a_cubin_with_shared_memory_takes_debug_info() {
 fn each_architecture_gets_every_kernel() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     let flags = "$GPU --offload-arch=sm_75,sm_90 -O2";
-    sandbox.run(&format!("kfarm clang {flags} -c two-kernels.c; clang {flags} two-kernels.o"));
+    sandbox.run(&format!(
+        "kfarm clang {flags} -c two-kernels.c; clang {flags} two-kernels.o"
+    ));
     let images = sandbox.images("two-kernels.o");
-    let architectures: Vec<_> = images.iter().map(|image| image.property("arch").unwrap()).collect();
-    assert_eq!(architectures, ["sm_75", "sm_75", "sm_80", "sm_80", "sm_90", "sm_90"]);
-    assert_eq!(sandbox.kernels("two-kernels.o").concat(), ["main_l4", "main_l6"].repeat(3));
-    assert_eq!(sandbox.take_ptx().iter().filter(|ptx| ptx.contains(".target sm_90")).count(), 2);
+    let architectures: Vec<_> = images
+        .iter()
+        .map(|image| image.property("arch").unwrap())
+        .collect();
+    assert_eq!(
+        architectures,
+        ["sm_75", "sm_75", "sm_80", "sm_80", "sm_90", "sm_90"]
+    );
+    assert_eq!(
+        sandbox.kernels("two-kernels.o").concat(),
+        ["main_l4", "main_l6"].repeat(3)
+    );
+    assert_eq!(
+        sandbox
+            .take_ptx()
+            .iter()
+            .filter(|ptx| ptx.contains(".target sm_90"))
+            .count(),
+        2
+    );
 }
 
 /// LLVM cannot read back what it prints of the order of their uses.
@@ -135,13 +201,21 @@ void late(void) { early(); asm volatile(\"\" ::: \"memory\"); early(); asm volat
 int padded(int i) { static _Float16 __attribute__((vector_size(6))) v = {1, 2, 3}; static _BitInt(100) w[2] = {3}; v += v; return ++w[i]; }
 ";
     sandbox.write("a.c", sandbox.text("two-kernels.c") + more);
-    let code = |launcher| sandbox.run(&format!("{launcher} clang $CPU -O2 -c a.c; objdump -s -j .text a.o"));
+    let code = |launcher| {
+        sandbox.run(&format!(
+            "{launcher} clang $CPU -O2 -c a.c; objdump -s -j .text a.o"
+        ))
+    };
     assert_eq!(code("kfarm"), code(""));
 }
 
 #[test]
 fn the_host_code_is_stocks() {
     let sandbox = Sandbox::with("tests/programs/runtime-modes");
-    let code = |launcher| sandbox.run(&format!("{launcher} clang++ $GPU -O2 -c main.cpp; objdump -s -j .text main.o"));
+    let code = |launcher| {
+        sandbox.run(&format!(
+            "{launcher} clang++ $GPU -O2 -c main.cpp; objdump -s -j .text main.o"
+        ))
+    };
     assert_eq!(code("kfarm"), code(""));
 }

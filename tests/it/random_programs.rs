@@ -6,12 +6,16 @@ use crate::sandbox::Sandbox;
 /// `KFARM_TEST_SEEDS=100..400` searches further.
 fn seeds() -> std::ops::Range<u64> {
     let range = std::env::var("KFARM_TEST_SEEDS").unwrap_or_else(|_| "0..16".into());
-    let (first, end) = range.split_once("..").expect("KFARM_TEST_SEEDS is FIRST..END");
+    let (first, end) = range
+        .split_once("..")
+        .expect("KFARM_TEST_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
 fn write(sandbox: &Sandbox, seed: u64) {
-    generator::program(seed).iter().for_each(|(name, text)| sandbox.write(&format!("{seed}/{name}"), text));
+    generator::program(seed)
+        .iter()
+        .for_each(|(name, text)| sandbox.write(&format!("{seed}/{name}"), text));
 }
 
 /// All programs share a cache, so a key that leaves something out shows too.
@@ -20,15 +24,26 @@ fn results_match_on_the_cpu_target() {
     let sandbox = Sandbox::new();
     for seed in seeds() {
         write(&sandbox, seed);
-        let flags = ["-O0", "-O2", "-O1 -g", "-O3 -ffunction-sections -fdata-sections"][seed as usize % 4];
-        let [ours, theirs] = ["kfarm", ""]
-            .map(|launcher| sandbox.run(&format!("cd {seed}; {launcher} clang++ $CPU {flags} *.cpp; ./a.out")));
+        let flags = [
+            "-O0",
+            "-O2",
+            "-O1 -g",
+            "-O3 -ffunction-sections -fdata-sections",
+        ][seed as usize % 4];
+        let [ours, theirs] = ["kfarm", ""].map(|launcher| {
+            sandbox.run(&format!(
+                "cd {seed}; {launcher} clang++ $CPU {flags} *.cpp; ./a.out"
+            ))
+        });
         assert!(theirs.lines().count() >= 6);
         assert_eq!(ours, theirs, "seed {seed}");
     }
     let stats = sandbox.stats();
     assert_eq!(stats["whole_modules"], serde_json::json!({}));
-    assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
+    assert!(
+        stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles),
+        "{stats}"
+    );
 }
 
 /// Every fourth seed, since a build for the GPU is slow. The right output is that of stock's build for the CPU.
@@ -39,10 +54,15 @@ fn results_match_on_the_simulator() {
         write(&sandbox, seed);
         let flags = ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"][seed as usize / 4 % 4];
         let expected = sandbox.run(&format!("cd {seed}; clang++ $CPU *.cpp; ./a.out"));
-        let ours = sandbox.run(&format!("cd {seed}; kfarm clang++ $SIM {flags} *.cpp; simulate ./a.out"));
+        let ours = sandbox.run(&format!(
+            "cd {seed}; kfarm clang++ $SIM {flags} *.cpp; simulate ./a.out"
+        ));
         assert!(expected.lines().count() >= 6);
         assert_eq!(ours, expected, "seed {seed}");
     }
     let stats = sandbox.stats();
-    assert!(stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles), "{stats}");
+    assert!(
+        stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles),
+        "{stats}"
+    );
 }

@@ -12,7 +12,11 @@ fn environment(release: u32) -> String {
     }
     let usr = unpacked(&format!("openmp-{release}/usr"));
     let own = usr.join(format!("lib/llvm-{release}/lib"));
-    let paths = format!("{}:{}", own.display(), usr.join("lib/x86_64-linux-gnu").display());
+    let paths = format!(
+        "{}:{}",
+        own.display(),
+        usr.join("lib/x86_64-linux-gnu").display()
+    );
     format!(
         "export LIBRARY_PATH={paths}:$LIBRARY_PATH LD_LIBRARY_PATH={paths}; CXX=\"{} -w -L{} -idirafter $(echo {}/clang/*/include)\";",
         clang.display(),
@@ -23,23 +27,46 @@ fn environment(release: u32) -> String {
 
 fn on_a_gpu(release: u32, cuda: PathBuf) {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
-    sandbox.run(&format!("cp {} fence.cc", crate::toolchain::repository("tests/crashes/omp-fence.cpp").display()));
-    let build = format!("$CXX -O2 -fopenmp --offload-arch=sm_80 --cuda-path={}", cuda.display());
+    sandbox.run(&format!(
+        "cp {} fence.cc",
+        crate::toolchain::repository("tests/crashes/omp-fence.cpp").display()
+    ));
+    let build = format!(
+        "$CXX -O2 -fopenmp --offload-arch=sm_80 --cuda-path={}",
+        cuda.display()
+    );
     sandbox.run(&format!(
         "{} kfarm {build} *.cpp; kfarm verify -- {build} -c main.cpp; kfarm {build} fence.cc -o fence",
         environment(release)
     ));
     sandbox.write("none.cc", "#include <complex>\nint none;");
-    sandbox.run(&format!("{} kfarm verify -- {build} -c none.cc", environment(release)));
-    assert!(sandbox.stats()["repairs"]["fence"] == 1 && sandbox.stats()["whole_modules"] == serde_json::json!({}));
+    sandbox.run(&format!(
+        "{} kfarm verify -- {build} -c none.cc",
+        environment(release)
+    ));
+    assert!(
+        sandbox.stats()["repairs"]["fence"] == 1
+            && sandbox.stats()["whole_modules"] == serde_json::json!({})
+    );
     assert_eq!(sandbox.run("kfarm kernels fence").lines().count(), 4);
 }
 
 fn on_the_cpu(release: u32) {
-    for name in ["across-files", "function-pointer", "header-kernels", "shared-globals"] {
+    for name in [
+        "across-files",
+        "function-pointer",
+        "header-kernels",
+        "shared-globals",
+    ] {
         let sandbox = Sandbox::with("tests/programs");
-        sandbox.run(&format!("{} kfarm $CXX $CPU -O2 {name}/*.cpp; ./a.out", environment(release)));
-        assert!(sandbox.stats()["pieces"].as_u64() > sandbox.stats()["compiles"].as_u64(), "{name}");
+        sandbox.run(&format!(
+            "{} kfarm $CXX $CPU -O2 {name}/*.cpp; ./a.out",
+            environment(release)
+        ));
+        assert!(
+            sandbox.stats()["pieces"].as_u64() > sandbox.stats()["compiles"].as_u64(),
+            "{name}"
+        );
     }
 }
 
@@ -68,10 +95,16 @@ releases! {
 fn clang_22_compiles_for_a_gpu_without_a_runtime() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     for cuda in [cuda(), unpacked("cuda-13")] {
-        let build = format!("$CXX -x c -O2 -fopenmp --offload-arch=sm_80 -nogpulib --cuda-path={}", cuda.display());
+        let build = format!(
+            "$CXX -x c -O2 -fopenmp --offload-arch=sm_80 -nogpulib --cuda-path={}",
+            cuda.display()
+        );
         assert!(
             sandbox
-                .run(&format!("{} kfarm verify -- {build} -c two-kernels.c", environment(22)))
+                .run(&format!(
+                    "{} kfarm verify -- {build} -c two-kernels.c",
+                    environment(22)
+                ))
                 .starts_with("ok    2 kernels")
         );
     }
@@ -100,12 +133,21 @@ fn blackwell_kernels_keep_their_names_through_nvlink() {
             environment(22)
         ));
         assert!(
-            report.ends_with(&format!("ok    4 kernels and variables in the linked {architecture} image\n")),
+            report.ends_with(&format!(
+                "ok    4 kernels and variables in the linked {architecture} image\n"
+            )),
             "{report}"
         );
-        sandbox.run(&format!("clang-offload-packager app.o --image=file=app.cubin,arch={architecture}"));
-        let kernels = kfarm_image::resources(&sandbox.read("app.cubin")).unwrap().kernels;
-        let mut names: Vec<_> = kernels.iter().filter_map(|kernel| short_kernel_name(&kernel.name)).collect();
+        sandbox.run(&format!(
+            "clang-offload-packager app.o --image=file=app.cubin,arch={architecture}"
+        ));
+        let kernels = kfarm_image::resources(&sandbox.read("app.cubin"))
+            .unwrap()
+            .kernels;
+        let mut names: Vec<_> = kernels
+            .iter()
+            .filter_map(|kernel| short_kernel_name(&kernel.name))
+            .collect();
         names.sort();
         assert_eq!(names, ["main_l4", "work_l6", "work_l8"]);
     }

@@ -14,10 +14,19 @@ fn statistics_count_what_happened() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     insta::assert_snapshot!("verbose", sandbox.try_run(HISTORY).stderr);
     assert!(sandbox.stats()["time_saved_seconds"].as_f64().unwrap() > 0.0);
-    insta::assert_snapshot!("stats_text", sandbox.run("kfarm stats | sed -E 's/[0-9.]+ s$/N s/'"));
-    insta::assert_snapshot!("stats_json", sandbox.run("kfarm stats --json | sed -E 's/(seconds\": )[0-9.]+/\\1N/'"));
+    insta::assert_snapshot!(
+        "stats_text",
+        sandbox.run("kfarm stats | sed -E 's/[0-9.]+ s$/N s/'")
+    );
+    insta::assert_snapshot!(
+        "stats_json",
+        sandbox.run("kfarm stats --json | sed -E 's/(seconds\": )[0-9.]+/\\1N/'")
+    );
     sandbox.run("kfarm stats --reset; kfarm clang $GPU -O2 -c two-kernels.c");
-    assert_eq!([&sandbox.stats()["compiles"], &sandbox.stats()["hits"]], [1, 2]);
+    assert_eq!(
+        [&sandbox.stats()["compiles"], &sandbox.stats()["hits"]],
+        [1, 2]
+    );
 }
 
 #[test]
@@ -38,7 +47,10 @@ fn damaged_statistics_are_reported_and_do_not_fail_a_build() {
 fn the_doctor_passes_a_whole_toolchain_and_leaves_no_trace() {
     let sandbox = Sandbox::new();
     let report = sandbox.run("kfarm doctor --cuda-path=$CUDA --offload-arch=sm_90");
-    assert!(report.lines().count() == 5 && report.lines().all(|line| line.starts_with("ok ")), "{report}");
+    assert!(
+        report.lines().count() == 5 && report.lines().all(|line| line.starts_with("ok ")),
+        "{report}"
+    );
     assert!(report.contains("with --offload-arch=sm_90"));
     assert!(sandbox.files("tmp").is_empty() && sandbox.stats()["compiles"] == 0);
 }
@@ -61,9 +73,14 @@ fn the_doctor_says_how_to_mend_what_is_missing() {
         assert_eq!(ran.status, 1, "{command}");
         let problems = ran.stdout.lines().filter(|line| !line.starts_with("ok "));
         let folder = sandbox.path("tmp/kfarm-").display().to_string();
-        let tidy =
-            |line: &str| line.split_once(&folder).map_or(line.to_owned(), |(head, tail)| head.to_owned() + &tail[7..]);
-        format!("$ {command}\n{}\n", problems.map(tidy).collect::<Vec<_>>().join("\n"))
+        let tidy = |line: &str| {
+            line.split_once(&folder)
+                .map_or(line.to_owned(), |(head, tail)| head.to_owned() + &tail[7..])
+        };
+        format!(
+            "$ {command}\n{}\n",
+            problems.map(tidy).collect::<Vec<_>>().join("\n")
+        )
     });
     insta::assert_snapshot!(reports.concat());
 }

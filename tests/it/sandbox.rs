@@ -26,7 +26,8 @@ exec "$CUDA/bin/ptxas" "$@"
 "#;
 
 /// Spares the host linker a search of libLLVM for what libomptarget needs, which is most of a small link's time.
-pub const QUICK_LINK: &str = "--start-no-unused-arguments -Wl,--allow-shlib-undefined --end-no-unused-arguments";
+pub const QUICK_LINK: &str =
+    "--start-no-unused-arguments -Wl,--allow-shlib-undefined --end-no-unused-arguments";
 
 const SIMULATE: &str = r#"simulate() { LD_LIBRARY_PATH=$SIM_LIB:$LD_LIBRARY_PATH "$@"; }"#;
 
@@ -42,7 +43,9 @@ pub struct Ran {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self(TempDir::with_prefix("kfarm-test-").unwrap());
-        ["tmp", "ptx"].iter().for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
+        ["tmp", "ptx"]
+            .iter()
+            .for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
         sandbox.write_script("ptxas", PTXAS);
         sandbox
     }
@@ -51,8 +54,20 @@ impl Sandbox {
     pub fn with(path: &str) -> Self {
         let sandbox = Self::new();
         let source = repository(path);
-        let source = if source.is_dir() { source.join(".") } else { source };
-        assert!(Command::new("cp").arg("-r").arg(source).arg(sandbox.path("")).status().unwrap().success());
+        let source = if source.is_dir() {
+            source.join(".")
+        } else {
+            source
+        };
+        assert!(
+            Command::new("cp")
+                .arg("-r")
+                .arg(source)
+                .arg(sandbox.path(""))
+                .status()
+                .unwrap()
+                .success()
+        );
         sandbox
     }
 
@@ -68,7 +83,14 @@ impl Sandbox {
     /// Another process writes it: a file that this one has open while another test forks cannot be run.
     pub fn write_script(&self, name: &str, contents: &str) {
         self.write("script.txt", contents);
-        assert!(Command::new("cp").arg(self.path("script.txt")).arg(self.path(name)).status().unwrap().success());
+        assert!(
+            Command::new("cp")
+                .arg(self.path("script.txt"))
+                .arg(self.path(name))
+                .status()
+                .unwrap()
+                .success()
+        );
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
@@ -84,7 +106,9 @@ impl Sandbox {
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
         fn walk(path: PathBuf) -> Vec<PathBuf> {
             match fs::read_dir(&path) {
-                Ok(entries) => entries.flat_map(|entry| walk(entry.unwrap().path())).collect(),
+                Ok(entries) => entries
+                    .flat_map(|entry| walk(entry.unwrap().path()))
+                    .collect(),
                 Err(_) => vec![path],
             }
         }
@@ -101,31 +125,69 @@ impl Sandbox {
         // Under `nohup` or `&` some signals are ignored, and kfarm would leave them so.
         let mut command = Command::new(tool("env"));
         command.arg("--default-signal").arg(tool("bash"));
-        command.args(["-c", &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600; {SIMULATE}\n{script}")]);
-        command.env_clear().current_dir(self.0.path()).stdin(Stdio::null());
-        let path = format!("{}:{}:{}", kfarm.display(), llvm_bin().display(), std::env::var("PATH").unwrap());
-        command.env("PATH", path).env("LIBRARY_PATH", &libraries).env("LD_LIBRARY_PATH", &libraries);
-        command.env("SANDBOX", self.0.path()).env("CUDA", &cuda).env("TMPDIR", self.path("tmp"));
-        command.env("KFARM_DIR", self.path("cache")).env("KFARM_STRICT", "1").env("OMP_TARGET_OFFLOAD", "MANDATORY");
-        command.env("CPU", format!("-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu {QUICK_LINK}"));
+        command.args([
+            "-c",
+            &format!("set -e -o pipefail; ulimit -S -v 4194304 -t 600; {SIMULATE}\n{script}"),
+        ]);
+        command
+            .env_clear()
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
+        let path = format!(
+            "{}:{}:{}",
+            kfarm.display(),
+            llvm_bin().display(),
+            std::env::var("PATH").unwrap()
+        );
+        command
+            .env("PATH", path)
+            .env("LIBRARY_PATH", &libraries)
+            .env("LD_LIBRARY_PATH", &libraries);
+        command
+            .env("SANDBOX", self.0.path())
+            .env("CUDA", &cuda)
+            .env("TMPDIR", self.path("tmp"));
+        command
+            .env("KFARM_DIR", self.path("cache"))
+            .env("KFARM_STRICT", "1")
+            .env("OMP_TARGET_OFFLOAD", "MANDATORY");
+        command.env(
+            "CPU",
+            format!("-fopenmp -fopenmp-targets=x86_64-pc-linux-gnu {QUICK_LINK}"),
+        );
         let gpu = format!(
             "-fopenmp --offload-arch=sm_80 --cuda-path={} --ptxas-path={root}/ptxas {QUICK_LINK}",
             cuda.display()
         );
-        command
-            .env("GPU", gpu)
-            .env("BARE_GPU", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}", cuda.display()));
+        command.env("GPU", gpu).env(
+            "BARE_GPU",
+            format!(
+                "-fopenmp --offload-arch=sm_80 --cuda-path={}",
+                cuda.display()
+            ),
+        );
         let simulator = unpacked("simulator");
-        command.env("SIM_CUDA", simulator.join("cuda")).env("SIM_LIB", simulator.join("lib"));
         command
-            .env("SIM", format!("-fopenmp --offload-arch=sm_80 --cuda-path={}/cuda {QUICK_LINK}", simulator.display()));
+            .env("SIM_CUDA", simulator.join("cuda"))
+            .env("SIM_LIB", simulator.join("lib"));
+        command.env(
+            "SIM",
+            format!(
+                "-fopenmp --offload-arch=sm_80 --cuda-path={}/cuda {QUICK_LINK}",
+                simulator.display()
+            ),
+        );
         command
     }
 
     pub fn try_run(&self, script: &str) -> Ran {
         let output = self.command(script).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ran { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// The standard output of a script that must succeed.
@@ -163,41 +225,67 @@ impl Sandbox {
     pub fn misname(&self, object: &str, part: &str) {
         let mut images = self.images(object);
         for image in &mut images {
-            image.bytes = kfarm_image::rename(&image.bytes, |name| name.replace(part, "misnamed_l1")).unwrap();
+            image.bytes =
+                kfarm_image::rename(&image.bytes, |name| name.replace(part, "misnamed_l1"))
+                    .unwrap();
         }
         self.write("package", kfarm_image::pack(&images));
-        self.run(&format!("objcopy --update-section .llvm.offloading=package {object}"));
+        self.run(&format!(
+            "objcopy --update-section .llvm.offloading=package {object}"
+        ));
     }
 
     /// For each image, the symbols that it defines.
     pub fn definitions(&self, object: &str) -> Vec<BTreeSet<String>> {
-        let defined = |image: kfarm_image::Image| kfarm_image::symbols(&image.bytes).unwrap().defined;
-        self.images(object).into_iter().map(|image| defined(image).into_iter().collect()).collect()
+        let defined =
+            |image: kfarm_image::Image| kfarm_image::symbols(&image.bytes).unwrap().defined;
+        self.images(object)
+            .into_iter()
+            .map(|image| defined(image).into_iter().collect())
+            .collect()
     }
 
     /// For each image that has kernels, their names without the file's id.
     pub fn kernels(&self, object: &str) -> Vec<Vec<String>> {
-        let kernels = |symbols: BTreeSet<String>| symbols.iter().filter_map(|name| short_kernel_name(name)).collect();
-        self.definitions(object).into_iter().map(kernels).filter(|kernels: &Vec<_>| !kernels.is_empty()).collect()
+        let kernels = |symbols: BTreeSet<String>| {
+            symbols
+                .iter()
+                .filter_map(|name| short_kernel_name(name))
+                .collect()
+        };
+        self.definitions(object)
+            .into_iter()
+            .map(kernels)
+            .filter(|kernels: &Vec<_>| !kernels.is_empty())
+            .collect()
     }
 
     #[track_caller]
     pub fn wait_for(&self, name: &str) {
-        wait_until(name, || fs::metadata(self.path(name)).is_ok_and(|file| file.len() > 0));
+        wait_until(name, || {
+            fs::metadata(self.path(name)).is_ok_and(|file| file.len() > 0)
+        });
     }
 }
 
 /// `main_l4` for `__omp_offloading_1_2_main_l4`.
 pub fn short_kernel_name(symbol: &str) -> Option<String> {
-    let name = symbol.strip_prefix("__omp_offloading_")?.splitn(3, '_').nth(2)?;
-    name.ends_with(|last: char| last.is_ascii_digit()).then(|| name.to_owned())
+    let name = symbol
+        .strip_prefix("__omp_offloading_")?
+        .splitn(3, '_')
+        .nth(2)?;
+    name.ends_with(|last: char| last.is_ascii_digit())
+        .then(|| name.to_owned())
 }
 
 #[track_caller]
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }

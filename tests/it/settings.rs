@@ -10,7 +10,10 @@ fn each_layer_goes_before_the_next_and_shows_as_the_origin() {
         "site/etc/kfarm.toml",
         "slots = 1\ntime_limit = 1\nmemory_limit = '1G'\nsplit = false\nmax_size = '5G'\n",
     );
-    sandbox.write("home/.config/kfarm/kfarm.toml", "slots = 2\ntime_limit = 2\nmemory_limit = '2G'\nsplit = true\n");
+    sandbox.write(
+        "home/.config/kfarm/kfarm.toml",
+        "slots = 2\ntime_limit = 2\nmemory_limit = '2G'\nsplit = true\n",
+    );
     sandbox.write(
         "project/kfarm.toml",
         "\u{feff}slots = 3\r\ntime_limit = 3\r\nmemory_limit = '3G'\r\nbase_dir = '.'\r\n",
@@ -20,7 +23,8 @@ fn each_layer_goes_before_the_next_and_shows_as_the_origin() {
         HOME=$SANDBOX/home KFARM_SLOTS=4 KFARM_TIME_LIMIT=4 KFARM_TOKEN=hush ../../site/bin/kfarm --slots 5 --verbose config --json",
     );
     assert!(!shown.contains("hush"));
-    let shown: Value = serde_json::from_str(&shown.replace(sandbox.path("").to_str().unwrap(), "")).unwrap();
+    let shown: Value =
+        serde_json::from_str(&shown.replace(sandbox.path("").to_str().unwrap(), "")).unwrap();
     let expected = [
         ("slots", "5", "flag"),
         ("verbose", "1", "flag"),
@@ -31,9 +35,9 @@ fn each_layer_goes_before_the_next_and_shows_as_the_origin() {
         ("max_size", "5G", "site/etc/kfarm.toml"),
         ("repair", "1", "default"),
     ];
-    expected
-        .iter()
-        .for_each(|(key, value, origin)| assert_eq!(shown[key], json!({ "value": value, "origin": origin })));
+    expected.iter().for_each(|(key, value, origin)| {
+        assert_eq!(shown[key], json!({ "value": value, "origin": origin }))
+    });
 }
 
 #[test]
@@ -41,7 +45,13 @@ fn a_setting_reaches_the_compile() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     sandbox.write("kfarm.toml", "split = false\n");
     sandbox.run("kfarm clang $GPU -c two-kernels.c -o whole.o; kfarm --split=1 clang $GPU -c two-kernels.c -o split.o");
-    assert_eq!([sandbox.images("whole.o").len(), sandbox.images("split.o").len()], [1, 2]);
+    assert_eq!(
+        [
+            sandbox.images("whole.o").len(),
+            sandbox.images("split.o").len()
+        ],
+        [1, 2]
+    );
 }
 
 #[test]
@@ -60,11 +70,24 @@ fn a_mistake_is_named_with_what_was_meant() {
         sandbox.write("kfarm.toml", text);
         sandbox.try_run("kfarm clang -c two-kernels.c")
     });
-    let commands = ["kfarm --base_dir=. stats", "kfarm --slots", "kfarm --slots=0 stats", "kfarm --token=hush stats"];
+    let commands = [
+        "kfarm --base_dir=. stats",
+        "kfarm --slots",
+        "kfarm --slots=0 stats",
+        "kfarm --token=hush stats",
+    ];
     let in_flags = commands.map(|command| sandbox.try_run(&format!("rm -f kfarm.toml; {command}")));
-    assert!(in_files.iter().chain(&in_flags).all(|ran| ran.status == 2) && !sandbox.path("two-kernels.o").exists());
+    assert!(
+        in_files.iter().chain(&in_flags).all(|ran| ran.status == 2)
+            && !sandbox.path("two-kernels.o").exists()
+    );
     let warned = sandbox.try_run("KFARM_BASEDIR=. kfarm config");
-    let all: String = in_files.into_iter().chain(in_flags).chain([warned]).map(|ran| ran.stderr).collect();
+    let all: String = in_files
+        .into_iter()
+        .chain(in_flags)
+        .chain([warned])
+        .map(|ran| ran.stderr)
+        .collect();
     insta::assert_snapshot!(all.replace(sandbox.path("").to_str().unwrap(), ""));
 }
 
@@ -73,5 +96,8 @@ fn bash_completes_commands_and_settings() {
     let complete = |word: &str| {
         Sandbox::new().run(&format!("set +e; . <(kfarm completions bash); COMP_WORDS=(kfarm {word}) COMP_CWORD=1; _kfarm kfarm {word} kfarm; echo ${{COMPREPLY[@]}}"))
     };
-    assert_eq!([complete("expl"), complete("--base")], ["explain\n", "--base-dir\n"]);
+    assert_eq!(
+        [complete("expl"), complete("--base")],
+        ["explain\n", "--base-dir\n"]
+    );
 }

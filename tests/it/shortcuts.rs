@@ -5,8 +5,14 @@ use crate::sandbox::Sandbox;
 /// The stages that ran in a slot for the command.
 fn stages(sandbox: &Sandbox, command: &str) -> Vec<String> {
     let trace = sandbox.json(&format!("kfarm run -- {command}; kfarm trace export"));
-    let events = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["pid"] != 1);
-    events.filter_map(|event| event["cat"].as_str().map(str::to_owned)).collect()
+    let events = trace["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["pid"] != 1);
+    events
+        .filter_map(|event| event["cat"].as_str().map(str::to_owned))
+        .collect()
 }
 
 fn kernels(numbers: impl IntoIterator<Item = u32>, in_one_function: bool) -> String {
@@ -15,11 +21,18 @@ fn kernels(numbers: impl IntoIterator<Item = u32>, in_one_function: bool) -> Str
         if in_one_function {
             body
         } else {
-            format!("void f{number}_{}(int *a) {{\n{body}}}\n", if number < 100 { place } else { 0 })
+            format!(
+                "void f{number}_{}(int *a) {{\n{body}}}\n",
+                if number < 100 { place } else { 0 }
+            )
         }
     };
     let all: String = numbers.into_iter().enumerate().map(kernel).collect();
-    if in_one_function { format!("void f(int *a) {{\n{all}}}\n") } else { all }
+    if in_one_function {
+        format!("void f(int *a) {{\n{all}}}\n")
+    } else {
+        all
+    }
 }
 
 fn pieces_compiled(sandbox: &Sandbox, source: &str) -> usize {
@@ -34,24 +47,34 @@ fn tiny_kernels_are_packed_and_an_edit_changes_only_the_pieces_near_it() {
         let sandbox = Sandbox::new();
         let source = kernels(100..190, in_one_function);
         let cold = pieces_compiled(&sandbox, &source);
-        assert!((5..=11).contains(&cold) && sandbox.kernels("a.o").concat().len() == 90, "{cold}");
-        let most = if in_one_function { 2 } else { 1 };
-        assert!((1..=most).contains(&pieces_compiled(&sandbox, &source.replace("+= 140", "+= 777"))));
         assert!(
-            (1..=2).contains(&pieces_compiled(
-                &sandbox,
-                &kernels((100..103).chain([500]).chain(103..190), in_one_function)
-            ))
+            (5..=11).contains(&cold) && sandbox.kernels("a.o").concat().len() == 90,
+            "{cold}"
         );
+        let most = if in_one_function { 2 } else { 1 };
+        assert!((1..=most).contains(&pieces_compiled(
+            &sandbox,
+            &source.replace("+= 140", "+= 777")
+        )));
+        assert!((1..=2).contains(&pieces_compiled(
+            &sandbox,
+            &kernels((100..103).chain([500]).chain(103..190), in_one_function)
+        )));
     }
 }
 
 #[test]
 fn equal_kernels_are_compiled_once_in_packs_too_and_each_still_runs() {
     let sandbox = Sandbox::new();
-    let source =
-        kernels((2..12).cycle().take(30), true) + "int main(void) { int a[2] = {0, 1}; f(a); return a[0] != 195; }";
-    assert_eq!((pieces_compiled(&sandbox, &source), sandbox.kernels("a.o").concat().len()), (1, 30));
+    let source = kernels((2..12).cycle().take(30), true)
+        + "int main(void) { int a[2] = {0, 1}; f(a); return a[0] != 195; }";
+    assert_eq!(
+        (
+            pieces_compiled(&sandbox, &source),
+            sandbox.kernels("a.o").concat().len()
+        ),
+        (1, 30)
+    );
     sandbox.run("kfarm clang $GPU a.o; kfarm clang $CPU -O1 a.c; ./a.out");
 }
 
@@ -65,24 +88,55 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
             "#include <cmath>\n#include <vector>\n#ifdef __CUDA_ARCH__\n#include \"gpu-macros.h\"\n#endif\nstd::vector<int> all(3);\n__attribute__((used)) int f() { return 1; }",
             true,
         ),
-        ("#ifdef __CUDA_ARCH__\n#include \"only-gpu.h\"\n#endif", false),
-        ("#include <vector>\n#include <complex>\nauto f(std::complex<double> z) { return z * z / 3.0; }", true),
+        (
+            "#ifdef __CUDA_ARCH__\n#include \"only-gpu.h\"\n#endif",
+            false,
+        ),
+        (
+            "#include <vector>\n#include <complex>\nauto f(std::complex<double> z) { return z * z / 3.0; }",
+            true,
+        ),
         ("#pragma STDC FP_CONTRACT OFF\n#include <complex>", false),
-        ("#include <complex>\nextern \"C\" double __nv_logb(double x) { return x; }", false),
+        (
+            "#include <complex>\nextern \"C\" double __nv_logb(double x) { return x; }",
+            false,
+        ),
         ("#pragma omp requires unified_shared_memory", false),
     ];
     for (source, is_skipped) in cases {
         // Only a device frontend gives this warning.
-        sandbox.write("a.cpp", format!("{source}\n#ifdef __CUDA_ARCH__\nint none() {{}}\n#endif"));
+        sandbox.write(
+            "a.cpp",
+            format!("{source}\n#ifdef __CUDA_ARCH__\nint none() {{}}\n#endif"),
+        );
         sandbox.run("kfarm verify -- clang++ $GPU -O2 -c a.cpp");
-        assert_eq!(sandbox.run("kfarm clang++ $GPU -O2 -g -MD -c a.cpp 2>&1").is_empty(), is_skipped, "{source}");
-        assert_eq!(sandbox.text("a.d").contains("gpu-macros.h"), source.contains("gpu-macros.h"));
+        assert_eq!(
+            sandbox
+                .run("kfarm clang++ $GPU -O2 -g -MD -c a.cpp 2>&1")
+                .is_empty(),
+            is_skipped,
+            "{source}"
+        );
+        assert_eq!(
+            sandbox.text("a.d").contains("gpu-macros.h"),
+            source.contains("gpu-macros.h")
+        );
     }
-    sandbox.write("a.cpp", "#ifdef __CUDA_ARCH__\n#warning for the GPU\n#endif");
-    assert!(sandbox.run("kfarm clang++ $GPU -c a.cpp 2>&1").contains("warning: for the GPU"));
+    sandbox.write(
+        "a.cpp",
+        "#ifdef __CUDA_ARCH__\n#warning for the GPU\n#endif",
+    );
+    assert!(
+        sandbox
+            .run("kfarm clang++ $GPU -c a.cpp 2>&1")
+            .contains("warning: for the GPU")
+    );
     sandbox.write("a.cpp", "int f();");
     assert_eq!(
-        stages(&sandbox, "kfarm clang++ $GPU -O2 -c a.cpp").iter().filter(|name| *name == "piece").count(),
+        stages(&sandbox, "kfarm clang++ $GPU -O2 -c a.cpp")
+            .iter()
+            .filter(|name| *name == "piece")
+            .count(),
         0,
         "such files share one module"
     );
@@ -91,13 +145,27 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
 #[test]
 fn a_file_with_only_clangs_complex_arithmetic_gives_stocks_device_code() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.cpp", "#include <complex>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif");
-    sandbox.write("b.c", "#include <complex.h>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif");
-    for flags in ["a.cpp -O2 -ffast-math", "a.cpp -O2 -ffp-contract=off -fvisibility=hidden", "b.c -O1"] {
-        assert_eq!(sandbox.run(&format!("kfarm clang $GPU -c {flags} -o ours.o 2>&1")), "", "{flags}");
+    sandbox.write(
+        "a.cpp",
+        "#include <complex>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif",
+    );
+    sandbox.write(
+        "b.c",
+        "#include <complex.h>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif",
+    );
+    for flags in [
+        "a.cpp -O2 -ffast-math",
+        "a.cpp -O2 -ffp-contract=off -fvisibility=hidden",
+        "b.c -O1",
+    ] {
+        assert_eq!(
+            sandbox.run(&format!("kfarm clang $GPU -c {flags} -o ours.o 2>&1")),
+            "",
+            "{flags}"
+        );
         let ours = sandbox.take_ptx();
         sandbox.run(&format!("clang $GPU -w -c {flags} -o theirs.o"));
-        let theirs = kfarm_toolchain::ptx::order_variables(&sandbox.take_ptx()[0]);
+        let theirs = kfarm_target::nvptx::ptx::order_variables(&sandbox.take_ptx()[0]);
         assert!(ours == [theirs] && ours[0].contains("__divdc3"), "{flags}");
     }
     for flags in ["-g", "-g -fdebug-macro"] {
@@ -113,10 +181,15 @@ fn a_file_without_kernels_keeps_the_device_runtimes_settings() {
     sandbox.write("export.c", "int omp_get_level(void);\n#pragma omp declare target\nint f(void) { return omp_get_level(); }\n#pragma omp end declare target");
     for source in ["none.c", "export.c"] {
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
-            sandbox.run(&format!("{launcher} clang $GPU -O2 -fopenmp-assume-no-thread-state -c {source}"));
-            kfarm_toolchain::ptx::order_variables(&sandbox.take_ptx()[0])
+            sandbox.run(&format!(
+                "{launcher} clang $GPU -O2 -fopenmp-assume-no-thread-state -c {source}"
+            ));
+            kfarm_target::nvptx::ptx::order_variables(&sandbox.take_ptx()[0])
         });
-        assert!(ours == theirs && ours.contains("__omp_rtl_assume_no_thread_state = 1;"), "{ours}\n{theirs}");
+        assert!(
+            ours == theirs && ours.contains("__omp_rtl_assume_no_thread_state = 1;"),
+            "{ours}\n{theirs}"
+        );
     }
 }
 
@@ -127,21 +200,45 @@ fn an_edit_that_leaves_the_hosts_code_alone_reuses_its_object() {
                   int main(void) { return x(); }\n";
     let cases = [
         ("", format!("// A comment.\n{source}"), 42, 1),
-        ("-ffunction-sections -fdata-sections", format!("\n{source}"), 42, 1),
+        (
+            "-ffunction-sections -fdata-sections",
+            format!("\n{source}"),
+            42,
+            1,
+        ),
         ("", source.replace("+= 2", "+= 3"), 43, 0),
-        ("-fopenmp-offload-mandatory", format!("\n{}", source.replace("+= 2", "+= 3")), 43, 1),
+        (
+            "-fopenmp-offload-mandatory",
+            format!("\n{}", source.replace("+= 2", "+= 3")),
+            43,
+            1,
+        ),
         ("-g", format!("\n{source}"), 42, 0),
     ];
     for (flags, edited, status, host_hits) in cases {
-        let (sandbox, compile) = (Sandbox::new(), format!("kfarm clang $CPU -O2 {flags} -c a.c"));
+        let (sandbox, compile) = (
+            Sandbox::new(),
+            format!("kfarm clang $CPU -O2 {flags} -c a.c"),
+        );
         for text in [source, &edited] {
             sandbox.write("a.c", text);
             sandbox.run(&compile);
         }
-        sandbox.run(&format!("KFARM_DIR=fresh {compile} -o fresh.o; cmp a.o fresh.o; clang $CPU a.o"));
-        assert_eq!((sandbox.try_run("./a.out").status, &sandbox.stats()["host_hits"]), (status, &host_hits.into()));
+        sandbox.run(&format!(
+            "KFARM_DIR=fresh {compile} -o fresh.o; cmp a.o fresh.o; clang $CPU a.o"
+        ));
+        assert_eq!(
+            (
+                sandbox.try_run("./a.out").status,
+                &sandbox.stats()["host_hits"]
+            ),
+            (status, &host_hits.into())
+        );
         let symbols = sandbox.run("llvm-nm a.o");
-        assert!(symbols.contains(" T x_l0\n") && !symbols.contains("kfarm_no"), "{symbols}");
+        assert!(
+            symbols.contains(" T x_l0\n") && !symbols.contains("kfarm_no"),
+            "{symbols}"
+        );
     }
 }
 
@@ -172,7 +269,8 @@ fn after_an_edit_the_frontends_run_together_and_a_wrong_guess_changes_nothing() 
         let (host, table) = (last("host frontend").unwrap(), last("offload table"));
         let host_end = host["ts"].as_u64().unwrap() + host["dur"].as_u64().unwrap();
         assert_eq!(
-            table.is_some_and(|table| table["ts"].as_u64().unwrap() < host_end) && text != "int none;",
+            table.is_some_and(|table| table["ts"].as_u64().unwrap() < host_end)
+                && text != "int none;",
             is_guessed,
             "{text}"
         );

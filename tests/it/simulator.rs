@@ -30,7 +30,12 @@ int main(void) {{
 fn arithmetic_is_the_hosts() {
     let sandbox = Sandbox::with("tests/inputs/simulator/arithmetic.c");
     for level in ["-O0", "-O2"] {
-        assert_eq!(sandbox.run(&format!("clang $SIM {level} arithmetic.c -lm; simulate ./a.out")), "compared\n");
+        assert_eq!(
+            sandbox.run(&format!(
+                "clang $SIM {level} arithmetic.c -lm; simulate ./a.out"
+            )),
+            "compared\n"
+        );
     }
 }
 
@@ -43,7 +48,10 @@ fn lanes_exchange_values_as_the_manual_says() {
   __atomic_fetch_add(a + 63, __nvvm_bar0_popc(i < 40), __ATOMIC_RELAXED);
   if (i == 36 || i == 62) printf("%d %d %d %d %x %x\n", down, up, across, chosen, ballot, active);"#,
     );
-    assert_eq!(ran.stdout, "39 33 33 34 22222222 0\n62 59 59 50 22222222 cccccccc\nhost 2560\n", "{ran:?}");
+    assert_eq!(
+        ran.stdout, "39 33 33 34 22222222 0\n62 59 59 50 22222222 cccccccc\nhost 2560\n",
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -62,28 +70,52 @@ fn printf_and_malloc_work() {
         r#"int *volatile own = malloc(8); own[1] = i; a[i] = own[1]; free(own);
   if (i == 2) printf("%d|%5.2f|%s|%lx|%c|%-*d|%%\n", -i, i / 3.0, "text", (long)i << 40, 'z', 3, 7);"#,
     );
-    assert_eq!(ran.stdout, "-2| 0.67|text|20000000000|z|7  |%\nhost 63\n", "{ran:?}");
+    assert_eq!(
+        ran.stdout, "-2| 0.67|text|20000000000|z|7  |%\nhost 63\n",
+        "{ran:?}"
+    );
 }
 
 #[test]
 fn a_fault_fails_the_run_and_names_the_kernel() {
     let faults = [
-        ("a[i + 1] = 1;", "at offset 256 is out of bounds of 256 bytes of Global memory (thread 63"),
+        (
+            "a[i + 1] = 1;",
+            "at offset 256 is out of bounds of 256 bytes of Global memory (thread 63",
+        ),
         ("*host = 1;", "is no address of device memory"),
         (
             "int *volatile own = malloc(4); asm volatile(\"\" :: \"l\"(own)); free(own); a[i] = *own;",
             "out of bounds of 0 bytes",
         ),
         ("*(volatile int *)((char *)a + 1 + i) = 1;", "is misaligned"),
-        ("if (i == 5) __builtin_trap();", "it reached a `trap` (thread 5"),
-        (r#"asm volatile("pmevent 1;");"#, "unknown instruction `pmevent`"),
-        (r#"asm volatile("barrier.sync %0;" :: "r"(1 + i / 32));"#, "deadlock\n  one waits at barrier 1"),
-        ("while (i == 0 && !a[1]) {}", "polls memory that nothing changes"),
+        (
+            "if (i == 5) __builtin_trap();",
+            "it reached a `trap` (thread 5",
+        ),
+        (
+            r#"asm volatile("pmevent 1;");"#,
+            "unknown instruction `pmevent`",
+        ),
+        (
+            r#"asm volatile("barrier.sync %0;" :: "r"(1 + i / 32));"#,
+            "deadlock\n  one waits at barrier 1",
+        ),
+        (
+            "while (i == 0 && !a[1]) {}",
+            "polls memory that nothing changes",
+        ),
     ];
     for (statements, cause) in faults {
         let ran = run_kernel(statements);
-        assert!(ran.status != 0 && ran.stdout.is_empty(), "{statements}: {ran:?}");
-        assert!(ran.stderr.contains("_main_l10: ") && ran.stderr.contains(cause), "{statements}: {ran:?}");
+        assert!(
+            ran.status != 0 && ran.stdout.is_empty(),
+            "{statements}: {ran:?}"
+        );
+        assert!(
+            ran.stderr.contains("_main_l10: ") && ran.stderr.contains(cause),
+            "{statements}: {ran:?}"
+        );
     }
 }
 
@@ -93,5 +125,11 @@ fn a_kernel_that_the_cubin_has_under_another_name_is_not_found() {
     sandbox.run("clang $SIM -c two-kernels.c");
     sandbox.misname("two-kernels.o", "main_l6");
     let ran = sandbox.try_run("clang $SIM two-kernels.o; simulate ./a.out");
-    assert!(ran.status != 0 && ran.stderr.contains("the linked image has no kernel __omp_offloading_"), "{ran:?}");
+    assert!(
+        ran.status != 0
+            && ran
+                .stderr
+                .contains("the linked image has no kernel __omp_offloading_"),
+        "{ran:?}"
+    );
 }

@@ -2,12 +2,19 @@
 
 use crate::sandbox::Sandbox;
 use crate::toolchain::repository;
-use kfarm_ir::{DRIVER, STATELESS};
+use kfarm_ir::{STATELESS, is_driver_function};
 
 /// The functions whose header starts with `prefix`.
 fn functions<'a>(ptx: &'a str, prefix: &str) -> Vec<&'a str> {
     let headers = ptx.lines().filter_map(|line| line.strip_prefix(prefix));
-    headers.filter_map(|header| header.trim_end_matches(['(', ')']).split_whitespace().last()).collect()
+    headers
+        .filter_map(|header| {
+            header
+                .trim_end_matches(['(', ')'])
+                .split_whitespace()
+                .last()
+        })
+        .collect()
 }
 
 fn body<'a>(ptx: &'a str, function: &str) -> Option<&'a str> {
@@ -24,9 +31,13 @@ fn compile(sandbox: &Sandbox, level: &str, source: &str) -> Vec<String> {
 fn the_functions_that_a_piece_may_leave_to_the_link_have_no_state() {
     let sandbox = Sandbox::new();
     let uses_variables = |function: &&str| {
-        let extract =
-            format!("llvm-extract -recursive -func={function} $LIBRARY_PATH/libomptarget-nvptx-sm_80.bc -S -o -");
-        sandbox.run(&extract).lines().any(|line| line.starts_with('@'))
+        let extract = format!(
+            "llvm-extract -recursive -func={function} $LIBRARY_PATH/libomptarget-nvptx-sm_80.bc -S -o -"
+        );
+        sandbox
+            .run(&extract)
+            .lines()
+            .any(|line| line.starts_with('@'))
     };
     assert!(!STATELESS.iter().any(uses_variables) && uses_variables(&"__kmpc_alloc_shared"));
 }
@@ -39,9 +50,10 @@ fn a_kernel_never_calls_into_another_piece() {
         assert_eq!(sandbox.kernels("a.o").len(), 2);
         for ptx in &pieces {
             let foreign = functions(ptx, ".extern .func");
-            let allowed = |name: &&str| STATELESS.contains(name) || DRIVER.contains(name);
+            let allowed = |name: &&str| STATELESS.contains(name) || is_driver_function(name);
             assert!(foreign.iter().all(allowed), "{level}: {foreign:?}");
-            let has_foreign_state = |line: &str| line.starts_with(".extern .shared") && !line.ends_with("[];");
+            let has_foreign_state =
+                |line: &str| line.starts_with(".extern .shared") && !line.ends_with("[];");
             assert!(!ptx.lines().any(has_foreign_state), "{level}");
         }
     }
@@ -52,10 +64,18 @@ fn a_kernel_never_calls_into_another_piece() {
 fn every_piece_has_the_runtimes_settings() {
     let sandbox = Sandbox::with("tests/programs/team-memory");
     let flags = "-fopenmp-target-debug=1 -fopenmp-assume-no-nested-parallelism";
-    for build in ["clang++ -O2", "kfarm clang++ -O2", "kfarm clang++ -O2 -foffload-lto"] {
-        let ran = sandbox
-            .try_run(&format!("{build} $SIM {flags} main.cpp; LIBOMPTARGET_DEVICE_RTL_DEBUG=1 simulate ./a.out"));
-        assert!(ran.stdout.contains("nested parallelism") && ran.stderr.contains("`trap`"), "{build}: {ran:?}");
+    for build in [
+        "clang++ -O2",
+        "kfarm clang++ -O2",
+        "kfarm clang++ -O2 -foffload-lto",
+    ] {
+        let ran = sandbox.try_run(&format!(
+            "{build} $SIM {flags} main.cpp; LIBOMPTARGET_DEVICE_RTL_DEBUG=1 simulate ./a.out"
+        ));
+        assert!(
+            ran.stdout.contains("nested parallelism") && ran.stderr.contains("`trap`"),
+            "{build}: {ran:?}"
+        );
     }
 }
 
@@ -63,9 +83,14 @@ fn every_piece_has_the_runtimes_settings() {
 fn each_kernel_keeps_stocks_execution_mode() {
     let sandbox = Sandbox::with("tests/programs/runtime-modes");
     let environments = |pieces: Vec<String>| {
-        let lines = pieces.iter().flat_map(|ptx| ptx.lines()).filter(|line| line.contains("_kernel_environment["));
+        let lines = pieces
+            .iter()
+            .flat_map(|ptx| ptx.lines())
+            .filter(|line| line.contains("_kernel_environment["));
         // The first word holds the use of the state machine, nested parallelism and the mode.
-        let mut modes: Vec<String> = lines.map(|line| line.split(['{', ',']).nth(1).unwrap().to_owned()).collect();
+        let mut modes: Vec<String> = lines
+            .map(|line| line.split(['{', ',']).nth(1).unwrap().to_owned())
+            .collect();
         modes.sort();
         modes
     };
@@ -93,24 +118,44 @@ void f(int *a, int n) {
 fn an_export_that_needs_the_runtime_stays_with_every_kernel() {
     let sandbox = Sandbox::new();
     sandbox.write("a.cpp", EXPORT);
-    let cases = ["-O0 -DCALL=", "-O2 -DCALL=", "-O2 -DCALL=exported", "-O2 '-DCALL=(*(int (**)(int))a)'"];
+    let cases = [
+        "-O0 -DCALL=",
+        "-O2 -DCALL=",
+        "-O2 -DCALL=exported",
+        "-O2 '-DCALL=(*(int (**)(int))a)'",
+    ];
     for flags in cases {
         let pieces = compile(&sandbox, &format!("{flags} '-DDEFINITION=;'"), "a.cpp");
         let whole = pieces.iter().find(|ptx| ptx.contains(".entry")).unwrap();
         let exported = body(whole, "_Z8exportedi").unwrap();
-        assert!(exported.contains("_Z7add_onePi") && exported.contains("ret;"), "{flags}: {exported}");
+        assert!(
+            exported.contains("_Z7add_onePi") && exported.contains("ret;"),
+            "{flags}: {exported}"
+        );
         assert_eq!(sandbox.kernels("a.o"), [["_Z1fPii_l6", "_Z1fPii_l8"]]);
     }
-    assert_eq!(sandbox.stats()["whole_modules"], serde_json::json!({ "exposed-state": cases.len() }));
+    assert_eq!(
+        sandbox.stats()["whole_modules"],
+        serde_json::json!({ "exposed-state": cases.len() })
+    );
 }
 
 #[test]
 fn an_export_whose_local_moves_to_the_stack_does_not_hold_kernels_together() {
     let sandbox = Sandbox::new();
     sandbox.write("a.cpp", EXPORT);
-    let pieces = compile(&sandbox, "-O2 -DCALL=exported '-DDEFINITION={ *x += 4711; }'", "a.cpp");
-    let exporters: Vec<_> = pieces.iter().filter_map(|ptx| body(ptx, "_Z8exportedi")).collect();
-    assert!(matches!(exporters[..], [exported] if exported.contains("4711") && exported.contains("ret;")));
+    let pieces = compile(
+        &sandbox,
+        "-O2 -DCALL=exported '-DDEFINITION={ *x += 4711; }'",
+        "a.cpp",
+    );
+    let exporters: Vec<_> = pieces
+        .iter()
+        .filter_map(|ptx| body(ptx, "_Z8exportedi"))
+        .collect();
+    assert!(
+        matches!(exporters[..], [exported] if exported.contains("4711") && exported.contains("ret;"))
+    );
     assert_eq!(sandbox.kernels("a.o").len(), 2);
 }
 
@@ -121,7 +166,9 @@ fn a_variable_has_one_definition() {
     let images = sandbox.definitions("a.o");
     assert_eq!(sandbox.kernels("a.o").len(), 2);
     for variable in ["visible", "_ZL6hidden", "_ZZ7countervE5value"] {
-        let holders = images.iter().filter(|symbols| symbols.iter().any(|name| name.starts_with(variable)));
+        let holders = images
+            .iter()
+            .filter(|symbols| symbols.iter().any(|name| name.starts_with(variable)));
         assert_eq!(holders.count(), 1, "{variable}");
     }
 }
@@ -129,9 +176,21 @@ fn a_variable_has_one_definition() {
 #[test]
 fn kernels_tied_by_an_address_share_a_piece() {
     let expected: [(_, _, &[&[&str]]); 3] = [
-        ("function-pointer", "clang++ main.cpp", &[&["main_l11", "main_l14"]]),
-        ("virtual-call", "clang++ main.cpp", &[&["main_l16", "main_l19"]]),
-        ("function-table", "clang main.c", &[&["main_l17"], &["main_l13", "main_l15"]]),
+        (
+            "function-pointer",
+            "clang++ main.cpp",
+            &[&["main_l11", "main_l14"]],
+        ),
+        (
+            "virtual-call",
+            "clang++ main.cpp",
+            &[&["main_l16", "main_l19"]],
+        ),
+        (
+            "function-table",
+            "clang main.c",
+            &[&["main_l17"], &["main_l13", "main_l15"]],
+        ),
     ];
     for (program, command, groups) in expected {
         let sandbox = Sandbox::with(&format!("tests/programs/{program}"));
@@ -144,8 +203,14 @@ fn kernels_tied_by_an_address_share_a_piece() {
 fn kernels_that_share_a_large_function_stay_together() {
     let sandbox = Sandbox::new();
     let kernel = |value| format!("#pragma omp target map(x)\n  x = {value};\n");
-    let (steps, kernels) = ("x = x * x + 1; ".repeat(200), ["large(x)", "large(x + 1)", "7"].map(kernel).concat());
-    sandbox.write("a.c", format!("static int large(int x) {{ {steps}return x; }}\nvoid f(int x) {{\n{kernels}}}\n"));
+    let (steps, kernels) = (
+        "x = x * x + 1; ".repeat(200),
+        ["large(x)", "large(x + 1)", "7"].map(kernel).concat(),
+    );
+    sandbox.write(
+        "a.c",
+        format!("static int large(int x) {{ {steps}return x; }}\nvoid f(int x) {{\n{kernels}}}\n"),
+    );
     sandbox.run("kfarm clang $CPU -O1 -c a.c");
     assert_eq!(sandbox.kernels("a.o"), [vec!["f_l3", "f_l5"], vec!["f_l7"]]);
 }
@@ -154,32 +219,52 @@ fn kernels_that_share_a_large_function_stay_together() {
 #[test]
 fn each_edit_that_turns_a_rule_off_still_applies() {
     let list = std::fs::read_to_string(repository("tests/split-rules.txt")).unwrap();
-    let values = |key| list.lines().filter_map(move |line| Some(line.strip_prefix(key)?.trim()));
+    let values = |key| {
+        list.lines()
+            .filter_map(move |line| Some(line.strip_prefix(key)?.trim()))
+    };
     assert!(values("from:").count() > 10);
     for (file, text) in values("file:").zip(values("from:")) {
-        assert_eq!(std::fs::read_to_string(repository(file)).unwrap().matches(text).count(), 1, "{file}: {text}");
+        assert_eq!(
+            std::fs::read_to_string(repository(file))
+                .unwrap()
+                .matches(text)
+                .count(),
+            1,
+            "{file}: {text}"
+        );
     }
 }
 
 #[test]
 fn a_module_that_is_not_understood_is_compiled_whole_and_recorded() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let placed =
-        "#pragma omp declare target\n__attribute__((section(\"mine\"))) int placed;\n#pragma omp end declare target\n";
+    let placed = "#pragma omp declare target\n__attribute__((section(\"mine\"))) int placed;\n#pragma omp end declare target\n";
     sandbox.write("a.c", sandbox.text("two-kernels.c") + placed);
     sandbox.run("kfarm clang $CPU -c a.c; clang $CPU a.o; ./a.out");
     assert_eq!(sandbox.images("a.o").len(), 1);
-    assert_eq!(sandbox.stats()["whole_modules"], serde_json::json!({ "unknown-construct": 1 }));
+    assert_eq!(
+        sandbox.stats()["whole_modules"],
+        serde_json::json!({ "unknown-construct": 1 })
+    );
 }
 
 #[test]
 fn a_piece_that_leaves_the_runtime_undefined_makes_the_module_whole() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let source = sandbox.text("two-kernels.c").replace("a = 1;", "a = omp_from_a_later_runtime();");
-    sandbox.write("a.c", format!("int omp_from_a_later_runtime(void);\n{source}"));
+    let source = sandbox
+        .text("two-kernels.c")
+        .replace("a = 1;", "a = omp_from_a_later_runtime();");
+    sandbox.write(
+        "a.c",
+        format!("int omp_from_a_later_runtime(void);\n{source}"),
+    );
     sandbox.run("kfarm clang $GPU -O2 -c a.c");
     assert_eq!(sandbox.kernels("a.o"), [["main_l5", "main_l7"]]);
-    assert_eq!(sandbox.stats()["whole_modules"], serde_json::json!({ "undefined-runtime": 1 }));
+    assert_eq!(
+        sandbox.stats()["whole_modules"],
+        serde_json::json!({ "undefined-runtime": 1 })
+    );
 }
 
 #[test]
@@ -194,32 +279,57 @@ fn splitting_can_be_turned_off() {
 #[test]
 fn hundreds_of_kernels_make_few_enough_images_for_the_stock_linker() {
     let sandbox = Sandbox::new();
-    let kernels: String = (1..=200).map(|n| format!("#pragma omp target map(tofrom : sum)\n  sum += {n};\n")).collect();
-    sandbox.write("a.c", format!("int main(void) {{\n  int sum = 0;\n{kernels}  return sum != 20100;\n}}\n"));
+    let kernels: String = (1..=200)
+        .map(|n| format!("#pragma omp target map(tofrom : sum)\n  sum += {n};\n"))
+        .collect();
+    sandbox.write(
+        "a.c",
+        format!("int main(void) {{\n  int sum = 0;\n{kernels}  return sum != 20100;\n}}\n"),
+    );
     sandbox.run("kfarm clang $CPU -O1 -c a.c; clang $CPU a.o; ./a.out");
     let images = sandbox.kernels("a.o");
-    assert!((8..=25).contains(&images.len()) && images.concat().len() == 200, "{images:?}");
+    assert!(
+        (8..=25).contains(&images.len()) && images.concat().len() == 200,
+        "{images:?}"
+    );
 }
 
 #[test]
 fn equal_kernels_are_compiled_once() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let function = |name| format!("void {name}(int *a) {{\n#pragma omp target map(a[0 : 1])\n  ++*a;\n}}\n");
+    let function =
+        |name| format!("void {name}(int *a) {{\n#pragma omp target map(a[0 : 1])\n  ++*a;\n}}\n");
     sandbox.write("a.c", ["f", "g", "h"].map(function).concat());
-    sandbox.run("kfarm clang $GPU -O2 -c a.c; clang $GPU -w a.o two-kernels.c --ptxas-path=$CUDA/bin/ptxas");
-    assert_eq!((sandbox.take_ptx().len(), sandbox.kernels("a.o").len()), (1, 3));
+    sandbox.run(
+        "kfarm clang $GPU -O2 -c a.c; clang $GPU -w a.o two-kernels.c --ptxas-path=$CUDA/bin/ptxas",
+    );
+    assert_eq!(
+        (sandbox.take_ptx().len(), sandbox.kernels("a.o").len()),
+        (1, 3)
+    );
 }
 
 #[test]
 fn one_file_compiled_twice_keeps_its_static_kernels_apart() {
     let sandbox = Sandbox::new();
     let source = "static int f(void) {\n  int x;\n#pragma omp target map(from : x)\n  x = VALUE;\n  return x;\n}\n";
-    sandbox.write("part.c", format!("{source}int NAME(void) {{ return f(); }}\n"));
-    sandbox.write("main.c", "int one(void), two(void);\nint main(void) { return one() * 10 + two(); }\n");
+    sandbox.write(
+        "part.c",
+        format!("{source}int NAME(void) {{ return f(); }}\n"),
+    );
+    sandbox.write(
+        "main.c",
+        "int one(void), two(void);\nint main(void) { return one() * 10 + two(); }\n",
+    );
     sandbox.run(
         "kfarm clang $CPU -c part.c -DNAME=one -DVALUE=1 -o one.o; kfarm clang $CPU -c part.c -DNAME=two -DVALUE=2",
     );
-    assert_eq!(sandbox.try_run("clang $CPU main.c one.o part.o; ./a.out").status, 12);
+    assert_eq!(
+        sandbox
+            .try_run("clang $CPU main.c one.o part.o; ./a.out")
+            .status,
+        12
+    );
 }
 
 /// Stock clang gives the two kernels one name, and runs the same one for both.
@@ -232,6 +342,12 @@ fn a_static_function_in_a_header_has_its_own_kernel_in_each_file() {
     );
     sandbox
         .write("a.c", "#define OWN 1\n#include \"own.h\"\nint b(void);\nint main(void) { return own() * 10 + b(); }\n");
-    sandbox.write("b.c", "#define OWN 2\n#include \"own.h\"\nint b(void) { return own(); }\n");
-    assert_eq!(sandbox.try_run("kfarm clang $CPU a.c b.c; ./a.out").status, 12);
+    sandbox.write(
+        "b.c",
+        "#define OWN 2\n#include \"own.h\"\nint b(void) { return own(); }\n",
+    );
+    assert_eq!(
+        sandbox.try_run("kfarm clang $CPU a.c b.c; ./a.out").status,
+        12
+    );
 }

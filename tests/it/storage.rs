@@ -7,15 +7,24 @@ fn with_large_files(count: u64) -> Sandbox {
     let sandbox = Sandbox::new();
     for number in 0..count {
         let mut random = fastrand::Rng::with_seed(number);
-        let values: Vec<String> = (0..300 * 128).map(|_| format!("{}u", random.u64(..))).collect();
-        sandbox.write(&format!("{number}.c"), format!("unsigned long data[] = {{{}}};\n", values.join(",")));
+        let values: Vec<String> = (0..300 * 128)
+            .map(|_| format!("{}u", random.u64(..)))
+            .collect();
+        sandbox.write(
+            &format!("{number}.c"),
+            format!("unsigned long data[] = {{{}}};\n", values.join(",")),
+        );
     }
     sandbox.run("sleep 0.05");
     sandbox
 }
 
 fn held(sandbox: &Sandbox) -> u64 {
-    sandbox.files("cache/v1").iter().map(|file| file.metadata().unwrap().len()).sum()
+    sandbox
+        .files("cache/v1")
+        .iter()
+        .map(|file| file.metadata().unwrap().len())
+        .sum()
 }
 
 #[test]
@@ -23,12 +32,21 @@ fn the_cache_stays_within_its_size_and_keeps_what_is_used() {
     let sandbox = with_large_files(8);
     sandbox
         .run("export KFARM_MAX_SIZE=1500K; for n in 1 2 3 4 5 6 7; do kfarm clang -c 0.c; kfarm clang -c $n.c; done");
-    assert!((600 << 10..1500 << 10).contains(&held(&sandbox)), "{}", held(&sandbox));
+    assert!(
+        (600 << 10..1500 << 10).contains(&held(&sandbox)),
+        "{}",
+        held(&sandbox)
+    );
     assert_eq!(sandbox.stats()["plain_hits"], 6);
     sandbox.run("kfarm clang -c 1.c");
     assert_eq!(sandbox.stats()["plain_hits"], 6);
 
-    assert!(sandbox.run("kfarm gc --max-size 500K").starts_with("freed 1.") && held(&sandbox) < 500 << 10);
+    assert!(
+        sandbox
+            .run("kfarm gc --max-size 500K")
+            .starts_with("freed 1.")
+            && held(&sandbox) < 500 << 10
+    );
     sandbox.run("kfarm gc --all");
     assert!(sandbox.files("cache/v1").is_empty() && sandbox.stats()["plain_hits"] == 6);
 }
@@ -41,21 +59,36 @@ fn launchers_that_evict_each_others_entries_still_give_right_objects() {
         for round in a b c; do for n in 0 1 2 3 4 5; do (kfarm clang -c $n.c -o $n$round.o && cmp $n$round.o $n.theirs) & jobs+=($!); done; done
         for job in ${jobs[@]}; do wait $job; done",
     );
-    assert_eq!(sandbox.files("").iter().filter(|file| file.extension().is_some_and(|end| end == "o")).count(), 18);
+    assert_eq!(
+        sandbox
+            .files("")
+            .iter()
+            .filter(|file| file.extension().is_some_and(|end| end == "o"))
+            .count(),
+        18
+    );
 }
 
 #[test]
 fn a_read_only_cache_gives_hits_and_is_not_touched() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let (compile, listing) = ("kfarm clang $BARE_GPU -c two-kernels.c", "find cache -printf '%p %s %T@\\n' | sort");
+    let (compile, listing) = (
+        "kfarm clang $BARE_GPU -c two-kernels.c",
+        "find cache -printf '%p %s %T@\\n' | sort",
+    );
     let before = sandbox.run(&format!("sleep 0.05; {compile}; {listing}"));
-    let ran = sandbox
-        .try_run(&format!("export KFARM_READ_ONLY=1 KFARM_VERBOSE=1; {compile}; {compile} -O1; {listing}; kfarm gc"));
+    let ran = sandbox.try_run(&format!(
+        "export KFARM_READ_ONLY=1 KFARM_VERBOSE=1; {compile}; {compile} -O1; {listing}; kfarm gc"
+    ));
     assert_eq!(ran.stdout, before);
     assert!(
-        ["reused the object", "compiled 2 of 2 pieces", "the cache is read-only"]
-            .iter()
-            .all(|part| ran.stderr.contains(part)),
+        [
+            "reused the object",
+            "compiled 2 of 2 pieces",
+            "the cache is read-only"
+        ]
+        .iter()
+        .all(|part| ran.stderr.contains(part)),
         "{ran:?}"
     );
 }

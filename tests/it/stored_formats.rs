@@ -14,7 +14,11 @@ fn action() -> Action {
         ptxas_flags: vec!["-c".into()],
         ..DeviceOptions::default()
     };
-    let toolchain = Some(Toolchain { clang: digest("clang"), ptxas: digest("ptxas"), opt: None });
+    let toolchain = Some(Toolchain {
+        clang: digest("clang"),
+        ptxas: digest("ptxas"),
+        ..Toolchain::default()
+    });
     Action {
         format: 1,
         toolchain,
@@ -31,7 +35,10 @@ async fn a_result_is_found_under_its_key() {
     let sandbox = Sandbox::with("tests/stored");
     let store = Store::shared(DiskCache::in_folder(&sandbox.path("cache")));
     let result = store.result(&action().digest()).await.unwrap();
-    assert_eq!((result.millis, result.diagnostics.as_str()), (1500, "warning: kept"));
+    assert_eq!(
+        (result.millis, result.diagnostics.as_str()),
+        (1500, "warning: kept")
+    );
     assert_eq!(store.blob(result.output.as_ref()).await.unwrap(), "image");
 }
 
@@ -39,7 +46,10 @@ async fn a_result_is_found_under_its_key() {
 #[tokio::test]
 async fn every_kind_of_record_opens_whole() {
     let sandbox = Sandbox::with("tests/stored");
-    let (cache, key) = (DiskCache::in_folder(&sandbox.path("cache")), Digest::of(b"key"));
+    let (cache, key) = (
+        DiskCache::in_folder(&sandbox.path("cache")),
+        Digest::of(b"key"),
+    );
     let digest = |text: &str| Some(Digest::of(text.as_bytes()));
     macro_rules! holds {
         ($area:ident, $record:expr) => {
@@ -60,7 +70,11 @@ async fn every_kind_of_record_opens_whole() {
         millis: 1500,
     };
     let memo = DriverMemo {
-        stamps: vec![FileFact { path: "clang".into(), stamp: 7, ..FileFact::default() }],
+        stamps: vec![FileFact {
+            path: "clang".into(),
+            stamp: 7,
+            ..FileFact::default()
+        }],
         diagnostics: "warning".into(),
         identity: digest("identity"),
         source: "a.c".into(),
@@ -72,7 +86,11 @@ async fn every_kind_of_record_opens_whole() {
         lists_system_headers: false,
     };
     let kernel = KernelReport {
-        usage: Some(KernelUsage { name: "kernel".into(), registers: 21, ..KernelUsage::default() }),
+        usage: Some(KernelUsage {
+            name: "kernel".into(),
+            registers: 21,
+            ..KernelUsage::default()
+        }),
         architecture: "sm_80".into(),
         file: "a.c".into(),
         millis: 300,
@@ -86,24 +104,60 @@ async fn every_kind_of_record_opens_whole() {
         was_hit: true,
         reasons: vec!["a.c changed".into()],
     };
-    let frontends = Frontends { folder: "/build".into(), source: "a.c".into(), ..Frontends::default() };
-    let result = ActionResult { output: digest("frontends"), ..ActionResult::default() };
-    holds!(Manifests, Manifest { entries: vec![entry] });
+    let frontends = Frontends {
+        folder: "/build".into(),
+        source: "a.c".into(),
+        ..Frontends::default()
+    };
+    let result = ActionResult {
+        output: digest("frontends"),
+        ..ActionResult::default()
+    };
+    holds!(
+        Manifests,
+        Manifest {
+            entries: vec![entry]
+        }
+    );
     holds!(Drivers, memo);
-    holds!(Objects, ObjectReport { frontends: Some(frontends), kernels: vec![kernel] });
+    holds!(
+        Objects,
+        ObjectReport {
+            frontends: Some(frontends),
+            kernels: vec![kernel]
+        }
+    );
     holds!(Compiles, compile);
-    holds!(Frontends, KnownFrontends { results: vec![result] });
-    holds!(Tables, LastTable { table: "table".into(), device: 1, inode: 2, lines: vec![3] });
+    holds!(
+        Frontends,
+        KnownFrontends {
+            results: vec![result]
+        }
+    );
+    holds!(
+        Tables,
+        LastTable {
+            table: "table".into(),
+            device: 1,
+            inode: 2,
+            lines: vec![3]
+        }
+    );
     holds!(Tools, Digest::of(b"clang"));
 }
 
 #[test]
 fn a_kernel_report_can_be_compared_against() {
     let sandbox = Sandbox::with("tests/stored");
-    let report = kfarm_launcher::kernels::Report::load(&sandbox.path("kernels-v1.json")).unwrap();
+    let report = kfarm_commands::kernels::Report::load(&sandbox.path("kernels-v1.json")).unwrap();
     let kernel = &report.kernels[0];
     assert_eq!(
-        (&*kernel.function, kernel.line, kernel.spill_load_bytes, report.kernels.len()),
+        (
+            &*kernel.function,
+            kernel.line,
+            kernel.spill_load_bytes,
+            report.kernels.len()
+        ),
         ("main", Some(4), Some(0), 2)
     );
 }
@@ -111,9 +165,15 @@ fn a_kernel_report_can_be_compared_against() {
 #[test]
 fn statistics_keep_their_counts() {
     let sandbox = Sandbox::with("tests/stored");
-    let stored: serde_json::Value = serde_json::from_slice(&sandbox.read("cache/stats-v1.json")).unwrap();
+    let stored: serde_json::Value =
+        serde_json::from_slice(&sandbox.read("cache/stats-v1.json")).unwrap();
     let shown = sandbox.stats();
     assert!(
-        stored["compiles"] == 34 && stored.as_object().unwrap().iter().all(|(field, value)| shown[field] == *value)
+        stored["compiles"] == 34
+            && stored
+                .as_object()
+                .unwrap()
+                .iter()
+                .all(|(field, value)| shown[field] == *value)
     );
 }

@@ -24,7 +24,13 @@ pub const RELEASES: [u32; 4] = [15, 16, 19, 22];
 /// The folder that holds a release's `bin/clang` and `bin/llc`.
 pub fn llvm_prefix(release: u32) -> PathBuf {
     tool(&format!("clang-{release}"));
-    tool(&format!("llc-{release}")).canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned()
+    tool(&format!("llc-{release}"))
+        .canonicalize()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .to_owned()
 }
 
 /// Something that the scripts put into `.toolchain`.
@@ -36,13 +42,23 @@ pub fn unpacked(path: &str) -> PathBuf {
 
 /// A program on `PATH`, or from the conda package that the scripts install.
 pub fn from_conda(program: &str, package: &str) -> PathBuf {
-    Some(repository(".toolchain").join(package).join("bin").join(program))
-        .filter(|path| path.exists())
-        .unwrap_or_else(|| tool(program))
+    Some(
+        repository(".toolchain")
+            .join(package)
+            .join("bin")
+            .join(program),
+    )
+    .filter(|path| path.exists())
+    .unwrap_or_else(|| tool(program))
 }
 
 pub fn cuda() -> PathBuf {
-    let cuda = std::env::var_os("KFARM_TEST_CUDA").map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
-    assert!(cuda.join("bin/ptxas").exists(), "ptxas is missing from {}: {INSTALL}", cuda.display());
+    let cuda = std::env::var_os("KFARM_TEST_CUDA")
+        .map_or_else(|| repository(".toolchain/cuda"), PathBuf::from);
+    assert!(
+        cuda.join("bin/ptxas").exists(),
+        "ptxas is missing from {}: {INSTALL}",
+        cuda.display()
+    );
     cuda
 }

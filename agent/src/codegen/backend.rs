@@ -1,102 +1,147 @@
-//! The runs of clang and ptxas that a piece may need. Each works on the IR that was last assembled.
+//! The runs of clang, opt and the assembler that a piece may need. Each works on the IR that was last loaded.
 
 use crate::tools::Tool;
-use crate::workdir::{BACKEND_FLAGS, Workdir, disk_failure};
-use kfarm_ir::Target;
-use kfarm_proto::{ActionResult, Check, DeviceOptions, Failure, FailureKind, KernelUsage, Language, Toolchain};
-use kfarm_toolchain::flags::{self, Side};
-use kfarm_toolchain::{complaint, ptx, ptxas};
+use crate::workdir::Workdir;
+use bstr::ByteVec;
+use kfarm_compiler::clang::BACKEND_FLAGS;
+use kfarm_compiler::clang::flags::{self, Side};
+use kfarm_compiler::{Language, UnknownFlag, complaint};
+use kfarm_proto::{
+    ActionResult, Check, DeviceOptions, Failure, FailureKind, KernelUsage, Toolchain,
+};
+use kfarm_target::nvptx::Features;
+use kfarm_target::nvptx::ptxas::Ptxas;
+use kfarm_target::{Role, Target};
 
-/// Makes no code, and gives no warning about an empty file.
+/// A source that makes no code, and gives no warning about an empty file.
 const EMPTY_SOURCE: &[u8] = b"typedef int nothing;\n";
 
-/// LLVM excuses libdevice's odd target only in a file of this name.
-const LIBDEVICE: &str = "libdevice.10.bc";
+pub(super) const IMAGE: &str = "piece.o";
+const ASSEMBLY: &str = "piece.s";
 const RUNTIME: &str = "runtime.bc";
+const STAGE: &str = "the device backend";
 
-/// All that a job may leave beside its output.
-pub(super) const FILES: [&str; 8] =
-    ["piece.ll", "piece.bc", "linked.bc", "piece.s", "out.ll", "empty", LIBDEVICE, RUNTIME];
-
+/// What happens to the IR before code is generated from it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Passes {
-    /// Link the libraries and optimise, unless the action says not to.
+    /// Link the maths library and the device runtime, and optimise.
     All,
-    /// Likewise, but leave the device runtime out.
+    /// Link the maths library alone, and optimise.
     WithoutRuntime,
-    /// Link the libraries, and do not optimise.
+    /// Link the maths library and the device runtime, and do not optimise.
     Libraries,
-    /// Link libdevice, and do not optimise.
+    /// Link the maths library alone, and do not optimise.
     None,
 }
 
 pub(super) struct Backend<'a> {
-    workdir: &'a Workdir<'a>,
+    pub target: Target,
     pub options: &'a DeviceOptions,
+    workdir: &'a Workdir<'a>,
     clang: &'a Tool,
-    ptxas: Option<&'a Tool>,
+    assembler: Option<(Ptxas, &'a Tool)>,
+    /// Present for device LTO.
     opt: Option<&'a Tool>,
+    /// The libraries' files in the job's folder, in the order in which they are linked.
+    libraries: Vec<&'static str>,
+}
+
+fn library_file(target: Target, role: &Role) -> Result<&'static str, Failure> {
+    match &target.description().math_library {
+        Some(library) if library.role == *role => Ok(library.file_name),
+        _ if *role == Role::RUNTIME => Ok(RUNTIME),
+        _ => Err(Failure::invalid(format!(
+            "the action's target has no library {role}"
+        ))),
+    }
 }
 
 impl<'a> Backend<'a> {
+    /// Checks the action's flags, finds its tools, and writes its libraries into the job's folder.
     pub async fn new(
         workdir: &'a Workdir<'a>,
         toolchain: &Toolchain,
         options: &'a DeviceOptions,
     ) -> Result<Self, Failure> {
         flags::check_backend(&options.flags, Side::Device).map_err(Failure::invalid)?;
-        ptxas::check_flags(&options.ptxas_flags).map_err(Failure::invalid)?;
+        let target = options
+            .target()
+            .ok_or_else(|| Failure::invalid("the action's flags name no target"))?;
+
         let tools = &workdir.agent.tools;
-        let clang = tools.find("clang", toolchain.clang.as_ref())?;
-        let ptxas = (!options.ptxas_flags.is_empty()).then(|| tools.find("ptxas", toolchain.ptxas.as_ref()));
-        let opt = options.link_time.then(|| tools.find("opt", toolchain.opt.as_ref()));
-        workdir.write("empty", EMPTY_SOURCE)?;
-        for (name, digest) in [(LIBDEVICE, &options.libdevice), (RUNTIME, &options.runtime)] {
-            if digest.is_some() {
-                workdir.write_blob(name, digest.as_ref()).await?;
-            }
-        }
-        Ok(Self { workdir, options, clang, ptxas: ptxas.transpose()?, opt: opt.transpose()? })
-    }
-
-    pub fn is_for_gpu(&self) -> bool {
-        self.ptxas.is_some()
-    }
-
-    fn values(&self, flag: &str) -> impl DoubleEndedIterator<Item = &str> {
-        self.options.flags.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
-    }
-
-    pub fn target(&self) -> Target {
-        let number = |flag, prefix| {
-            let found = self.values(flag).rev().find_map(|value| value.strip_prefix(prefix));
-            found.and_then(|digits: &str| digits.trim_end_matches(char::is_alphabetic).parse().ok()).unwrap_or(0)
+        let clang = tools.find(&Role::CLANG, toolchain)?;
+        let opt = if options.link_time {
+            Some(tools.find(&Role::OPT, toolchain)?)
+        } else {
+            None
         };
-        Target { sm: number("-target-cpu", "sm_"), ptx: number("-target-feature", "+ptx") }
+        let mut assembler = None;
+        if !options.ptxas_flags.is_empty() {
+            let own = target
+                .assembler
+                .ok_or_else(|| Failure::invalid("the action's target has no assembler"))?;
+            own.check_flags(&options.ptxas_flags)
+                .map_err(|flag| Failure::invalid(UnknownFlag(flag)))?;
+            assembler = Some((own, tools.find(&own.role(), toolchain)?));
+        }
+
+        workdir.write("empty", EMPTY_SOURCE)?;
+        let mut libraries = Vec::new();
+        for (role, digest) in options.libraries() {
+            let file = library_file(target, &role)?;
+            workdir.write_blob(file, Some(digest)).await?;
+            libraries.push(file);
+        }
+        Ok(Self {
+            target,
+            options,
+            workdir,
+            clang,
+            assembler,
+            opt,
+            libraries,
+        })
     }
 
-    pub fn read(&self, name: &str) -> Result<String, Failure> {
-        Ok(String::from_utf8_lossy(&std::fs::read(self.workdir.path().join(name)).map_err(disk_failure)?).into_owned())
+    pub fn features(&self) -> Features {
+        Features::of_flags(&self.options.flags)
     }
 
-    /// Turns the text into bitcode, with LLVM's verifier on.
-    pub async fn assemble(&self, text: &str) -> Result<(), Failure> {
+    /// Every file that the job may leave beside its output.
+    pub fn temporary_files(&self) -> Vec<&'static str> {
+        [
+            &[
+                "piece.ll",
+                "piece.bc",
+                "linked.bc",
+                "out.ll",
+                "empty",
+                ASSEMBLY,
+            ],
+            &self.libraries[..],
+        ]
+        .concat()
+    }
+
+    /// The text that the assembler was last given. It is empty for a target without an assembler.
+    pub fn assembly(&self) -> Result<String, Failure> {
+        if self.assembler.is_none() {
+            return Ok(String::new());
+        }
+        Ok(self.workdir.read(ASSEMBLY)?.into_string_lossy())
+    }
+
+    /// Turns the text into bitcode for the steps that follow, with LLVM's verifier on.
+    pub async fn load(&self, text: &str) -> Result<(), Failure> {
         self.workdir.write("piece.ll", text.as_bytes())?;
-        let triple =
-            self.values("-triple").next().ok_or_else(|| Failure::invalid("the action's flags name no target"))?;
-        let args = [
-            "-cc1",
-            "-triple",
-            triple,
-            "-emit-llvm-bc",
-            "-disable-llvm-passes",
-            "-o",
-            "piece.bc",
-            "-x",
-            "ir",
-            "piece.ll",
-        ];
-        let diagnostics = self.workdir.run("LLVM's check of a piece", self.clang, &args).await?;
+        let mut args = vec!["-cc1", "-triple", self.options.values_of("-triple")[0]];
+        args.extend(["-emit-llvm-bc", "-disable-llvm-passes", "-o", "piece.bc"]);
+        args.extend(["-x", "ir", "piece.ll"]);
+        let diagnostics = self
+            .workdir
+            .run("LLVM's check of a piece", self.clang, &args)
+            .await?;
+
         // LLVM drops invalid debug info with no more than a warning.
         if !diagnostics.is_empty() {
             return Err(Failure {
@@ -107,111 +152,157 @@ impl<'a> Backend<'a> {
         Ok(())
     }
 
-    /// Runs the stock device job on an empty source, with the piece linked in. `-x ir` would ignore the language
-    /// options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
-    async fn link(&self, input: &str, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
-        let language = match self.options.language() {
-            Language::C => "c",
-            Language::Cxx => "c++",
-            Language::Unspecified if self.options.as_it_is => "c",
-            Language::Unspecified => return Err(Failure::invalid("the action names no language")),
+    /// Writes the image, and has the target's assembler verify the code if there is one.
+    pub async fn compile(&self, passes: Passes) -> Result<ActionResult, Failure> {
+        let output = if self.assembler.is_some() {
+            ["-S", "-o", ASSEMBLY]
+        } else {
+            ["-emit-obj", "-o", IMAGE]
         };
-        let mut args = self.flags(passes);
-        args.extend(["-mlink-bitcode-file", input]);
-        let runtime = self
-            .options
-            .runtime
-            .as_ref()
-            .filter(|_| matches!(passes, Passes::All | Passes::Libraries))
-            .map(|_| RUNTIME);
-        let libraries = self.options.libdevice.as_ref().map(|_| LIBDEVICE).into_iter().chain(runtime);
-        args.extend(libraries.flat_map(|name| ["-mlink-builtin-bitcode", name]));
-        args.extend(output.into_iter().chain(["-x", language, "empty"]));
-        self.workdir.run("the device backend", self.clang, &args).await
+        let generated = if self.options.as_it_is {
+            let args = [&self.flags(passes)[..], &output, &["-x", "ir", "piece.bc"]].concat();
+            self.workdir.run(STAGE, self.clang, &args).await
+        } else {
+            self.optimise(passes, output).await
+        };
+        let diagnostics = generated.map_err(|failure| Failure {
+            place: complaint::place(&failure.diagnostics),
+            ..failure
+        })?;
+
+        let mut result = ActionResult {
+            diagnostics,
+            ..ActionResult::default()
+        };
+        result.push_checks(Check::Ir);
+        if let Some((assembler, tool)) = self.assembler {
+            self.assemble(assembler, tool, &mut result).await?;
+        }
+        Ok(result)
     }
 
-    /// Clang has no way to run the passes of LTO, so for those it only links before `opt` and generates code after.
-    async fn run(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
-        let (opt, linking) = match (self.opt, passes) {
-            (Some(opt), Passes::All) => (opt, Passes::Libraries),
-            (Some(opt), Passes::WithoutRuntime) => (opt, Passes::None),
-            _ => return self.link("piece.bc", passes, output).await,
-        };
-        let mut diagnostics = self.link("piece.bc", linking, ["-emit-llvm-bc", "-o", "linked.bc"]).await?;
-        let level = self.options.flags.iter().rev().find_map(|flag| flag.strip_prefix("-O")).unwrap_or("0");
-        let machine = [("-mcpu=", "-target-cpu"), ("-mattr=", "-target-feature")];
-        let mut args =
-            machine.map(|(own, clangs)| own.to_owned() + &self.values(clangs).collect::<Vec<_>>().join(",")).to_vec();
-        args.extend([&format!("-passes=lto<O{level}>"), "linked.bc", "-o", "linked.bc"].map(str::to_owned));
-        diagnostics += &self
-            .workdir
-            .run("the device optimiser", opt, &args.iter().map(String::as_str).collect::<Vec<_>>())
+    /// Writes optimised bitcode in the image's place, and returns the warnings.
+    pub async fn optimise_to_bitcode(&self) -> Result<String, Failure> {
+        self.optimise(Passes::All, ["-emit-llvm-bc", "-o", IMAGE])
+            .await
+    }
+
+    /// The IR that instruction selection would get.
+    pub async fn print(&self, passes: Passes) -> Result<String, Failure> {
+        self.optimise(passes, ["-emit-llvm", "-o", "out.ll"])
             .await?;
-        Ok(diagnostics + &self.link("linked.bc", Passes::None, output).await?)
-    }
-
-    /// Leaves it in `piece.o`, and returns the warnings.
-    pub async fn bitcode(&self) -> Result<String, Failure> {
-        self.run(Passes::All, ["-emit-llvm-bc", "-o", "piece.o"]).await
+        Ok(self.workdir.read("out.ll")?.into_string_lossy())
     }
 
     fn flags(&self, passes: Passes) -> Vec<&str> {
         let mut args = BACKEND_FLAGS.to_vec();
         args.extend(self.options.flags.iter().map(String::as_str));
-        args.extend(
-            (matches!(passes, Passes::None | Passes::Libraries) || self.options.as_it_is)
-                .then_some("-disable-llvm-passes"),
-        );
+        if matches!(passes, Passes::None | Passes::Libraries) || self.options.as_it_is {
+            args.push("-disable-llvm-passes");
+        }
         args
     }
 
-    /// The IR that instruction selection would get.
-    pub async fn print(&self, passes: Passes) -> Result<String, Failure> {
-        self.run(passes, ["-emit-llvm", "-o", "out.ll"]).await?;
-        self.read("out.ll")
+    /// Runs the passes, writes `output`, and returns the warnings. Clang has no way to run the passes of
+    /// LTO, so for those it only links before `opt`, and generates code after it.
+    async fn optimise(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
+        let (opt, linking) = match (self.opt, passes) {
+            (Some(opt), Passes::All) => (opt, Passes::Libraries),
+            (Some(opt), Passes::WithoutRuntime) => (opt, Passes::None),
+            _ => return self.run_device_job("piece.bc", passes, output).await,
+        };
+        let mut diagnostics = self
+            .run_device_job("piece.bc", linking, ["-emit-llvm-bc", "-o", "linked.bc"])
+            .await?;
+
+        let level = self
+            .options
+            .flags
+            .iter()
+            .rev()
+            .find_map(|flag| flag.strip_prefix("-O"))
+            .unwrap_or("0");
+        let cpu = format!("-mcpu={}", self.options.values_of("-target-cpu").join(","));
+        let features = format!(
+            "-mattr={}",
+            self.options.values_of("-target-feature").join(",")
+        );
+        let pipeline = format!("-passes=lto<O{level}>");
+        let args = [
+            cpu.as_str(),
+            &features,
+            &pipeline,
+            "linked.bc",
+            "-o",
+            "linked.bc",
+        ];
+        diagnostics += &self.workdir.run("the device optimiser", opt, &args).await?;
+
+        Ok(diagnostics
+            + &self
+                .run_device_job("linked.bc", Passes::None, output)
+                .await?)
     }
 
-    /// Leaves the image in `piece.o`, and any PTX in `piece.s`.
-    pub async fn compile(&self, passes: Passes) -> Result<ActionResult, Failure> {
-        let output = if self.is_for_gpu() { ["-S", "-o", "piece.s"] } else { ["-emit-obj", "-o", "piece.o"] };
-        let generated = if self.options.as_it_is {
-            let args = [&self.flags(passes)[..], &output, &["-x", "ir", "piece.bc"]].concat();
-            self.workdir.run("the device backend", self.clang, &args).await
-        } else {
-            self.run(passes, output).await
+    /// Runs the stock device job on an empty source, with the piece linked in. `-x ir` would ignore the
+    /// language options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
+    async fn run_device_job(
+        &self,
+        input: &str,
+        passes: Passes,
+        output: [&str; 3],
+    ) -> Result<String, Failure> {
+        let language = match Language::of_message(self.options.language()) {
+            Some(language) => language,
+            None if self.options.as_it_is => Language::C,
+            None => return Err(Failure::invalid("the action names no language")),
         };
-        let placed = |failure: Failure| Failure { place: complaint::place(&failure.diagnostics), ..failure };
-        let mut result = ActionResult { diagnostics: generated.map_err(placed)?, ..ActionResult::default() };
-        result.push_checks(Check::Ir);
-        if let Some(ptxas) = self.ptxas {
-            self.verify(ptxas, &mut result).await?;
+        let mut args = self.flags(passes);
+        args.extend(["-mlink-bitcode-file", input]);
+        for &library in &self.libraries {
+            if library != RUNTIME || matches!(passes, Passes::All | Passes::Libraries) {
+                args.extend(["-mlink-builtin-bitcode", library]);
+            }
         }
-        Ok(result)
+        args.extend(output);
+        args.extend(["-x", language.name(), "empty"]);
+        self.workdir.run(STAGE, self.clang, &args).await
     }
 
-    async fn verify(&self, ptxas: &Tool, result: &mut ActionResult) -> Result<(), Failure> {
-        let text = ptx::restore_structor_kernels(ptx::order_variables(&self.read("piece.s")?));
-        self.workdir.write("piece.s", text.as_bytes())?;
+    async fn assemble(
+        &self,
+        assembler: Ptxas,
+        tool: &Tool,
+        result: &mut ActionResult,
+    ) -> Result<(), Failure> {
+        let text = assembler.prepare(&self.assembly()?);
+        self.workdir.write(ASSEMBLY, text.as_bytes())?;
+
         let flags = &self.options.ptxas_flags;
-        let asked_for_report = ptxas::is_verbose(flags);
-        let mut args: Vec<&str> = flags.iter().map(String::as_str).collect();
-        args.extend((!asked_for_report).then_some("-v"));
-        args.extend(["--output-file", "piece.o", "piece.s"]);
-        let output = self.workdir.run("ptxas", ptxas, &args).await.map_err(|failure| Failure {
-            place: complaint::place_in_ptx(&failure.diagnostics, &text),
-            diagnostics: ptxas::without_report(&failure.diagnostics),
-            ..failure
-        })?;
-        let describe = |usage: ptxas::Usage| KernelUsage {
-            name: usage.kernel,
-            registers: usage.registers,
-            stack_bytes: usage.stack_bytes,
-            spill_store_bytes: usage.spill_store_bytes,
-            spill_load_bytes: usage.spill_load_bytes,
-            shared_bytes: usage.shared_bytes,
+        let args = assembler.arguments(flags, ASSEMBLY, IMAGE);
+        let output = match self.workdir.run(assembler.role().name(), tool, &args).await {
+            Ok(output) => output,
+            Err(failure) => {
+                let (diagnostics, place) = assembler.errors(&failure.diagnostics, &text);
+                return Err(Failure {
+                    diagnostics,
+                    place: place.unwrap_or_default(),
+                    ..failure
+                });
+            }
         };
-        result.kernels = ptxas::usage(&output).into_iter().map(describe).collect();
-        result.diagnostics += &if asked_for_report { output } else { ptxas::without_report(&output) };
+
+        for usage in assembler.usage(&output) {
+            result.kernels.push(KernelUsage {
+                name: usage.kernel,
+                registers: usage.registers,
+                stack_bytes: usage.stack_bytes,
+                spill_store_bytes: usage.spill_store_bytes,
+                spill_load_bytes: usage.spill_load_bytes,
+                shared_bytes: usage.shared_bytes,
+            });
+        }
+        result.diagnostics += &assembler.warnings(flags, &output);
         result.push_checks(Check::Ptxas);
         Ok(())
     }

@@ -1,62 +1,129 @@
-//! Compiles a piece to PTX and has ptxas verify it, or compiles it to an object for a CPU target.
+//! Compiles a piece to an image, repairs it if the backend fails, and verifies the result.
 
 mod backend;
+mod findings;
 mod hazards;
 mod repairs;
 
 use crate::workdir::Workdir;
-use backend::{Backend, Passes};
-use kfarm_proto::{ActionResult, Check, Codegen, Failure, FailureKind, Finding, Output, Toolchain};
+use backend::{Backend, IMAGE, Passes};
+use kfarm_proto::{
+    ActionResult, Check, Codegen, Failure, FailureKind, Output, Toolchain, VERSIONS,
+};
+use repairs::Attempt;
 
-pub(crate) async fn run(workdir: &Workdir<'_>, toolchain: &Toolchain, job: &Codegen) -> Result<ActionResult, Failure> {
-    let options = job.options.as_ref().ok_or_else(|| Failure::invalid("the action has no options"))?;
-    if ![0, kfarm_ir::REPAIR_RULES].contains(&options.repair_rules) {
-        return Err(Failure::invalid(format!("the agent does not know the repair rules {}", options.repair_rules)));
+pub(crate) async fn run(
+    workdir: &Workdir<'_>,
+    toolchain: &Toolchain,
+    job: &Codegen,
+) -> Result<ActionResult, Failure> {
+    let options = job
+        .options
+        .as_ref()
+        .ok_or_else(|| Failure::invalid("the action has no options"))?;
+    if ![0, VERSIONS.repairs].contains(&options.repair_rules) {
+        return Err(Failure::invalid(format!(
+            "the agent does not know the repair rules {}",
+            options.repair_rules
+        )));
     }
     let backend = Backend::new(workdir, toolchain, options).await?;
     let piece = workdir.store.blob(job.piece.as_ref()).await?;
     let piece = str::from_utf8(&piece).map_err(|_| Failure::invalid("the piece is not text"))?;
+    backend.load(piece).await?;
 
-    backend.assemble(piece).await?;
-    if job.output() == Output::Bitcode {
-        let diagnostics = backend.bitcode().await?;
-        let output = Some(workdir.store.put_blob(workdir.take("piece.o", &backend::FILES)?.into()).await?);
-        return Ok(ActionResult { output, diagnostics, checks: vec![Check::Ir.into()], ..ActionResult::default() });
-    }
-    let mut failing = String::new();
-    let ended = match backend.compile(Passes::All).await {
-        Err(failure) if failure.kind() == FailureKind::Compiler && backend.is_for_gpu() => {
-            kfarm_telemetry::span("repair", repairs::retry(&backend, piece, failure, &mut failing)).await
+    match job.output() {
+        Output::Image => make_image(workdir, &backend, piece).await,
+        Output::Ptx => {
+            let result = make_image(workdir, &backend, piece).await?;
+            let output = workdir.store.put_blob(backend.assembly()?.into()).await?;
+            Ok(ActionResult {
+                output: Some(output),
+                ..result
+            })
         }
-        first => first,
-    };
-    if job.output() == Output::FailingIr {
-        let repairs = if failing.is_empty() { ended? } else { ended.unwrap_or_default() }.repairs;
-        let output = Some(workdir.store.put_blob(failing.into()).await?);
-        return Ok(ActionResult { output, repairs, ..ActionResult::default() });
+        Output::Bitcode => make_bitcode(workdir, &backend).await,
+        Output::FailingIr => find_failing_ir(workdir, &backend, piece).await,
     }
-    let mut result = ended?;
-    let ptx = if backend.is_for_gpu() { backend.read("piece.s")? } else { String::new() };
-    result.hazards = hazards::find(&backend, piece, &ptx, &result.repairs).await?;
+}
 
-    let (mut output, symbols) = workdir.output("piece.o", &backend::FILES).await?;
+async fn compile_and_repair(backend: &Backend<'_>, piece: &str) -> Attempt {
+    match backend.compile(Passes::All).await {
+        Err(failure) if failure.kind() == FailureKind::Compiler && backend.target.has_repairs => {
+            kfarm_telemetry::span("repair", repairs::retry(backend, piece, failure)).await
+        }
+        ended => Attempt {
+            ended,
+            failing_ir: String::new(),
+        },
+    }
+}
+
+async fn make_image(
+    workdir: &Workdir<'_>,
+    backend: &Backend<'_>,
+    piece: &str,
+) -> Result<ActionResult, Failure> {
+    let mut result = compile_and_repair(backend, piece).await.ended?;
+    result.hazards = hazards::find(backend, piece, &result.repairs).await?;
+
+    let (output, symbols) = workdir
+        .store_elf_output(IMAGE, &backend.temporary_files())
+        .await?;
     result.push_checks(Check::Elf);
-    if let Some(gpu) = workdir.agent.gpu.as_ref().filter(|gpu| gpu.runs(&options.ptxas_flags)) {
-        let kernels: Vec<String> = result.kernels.iter().map(|kernel| kernel.name.clone()).collect();
-        if gpu.finds(&workdir.store.blob(Some(&output)).await?, &kernels).await? {
+    if let Some(gpu) = &workdir.agent.gpu
+        && gpu.runs(&backend.options.ptxas_flags)
+    {
+        let kernels: Vec<String> = result
+            .kernels
+            .iter()
+            .map(|kernel| kernel.name.clone())
+            .collect();
+        if gpu
+            .finds(&workdir.store.blob(Some(&output)).await?, &kernels)
+            .await?
+        {
             result.push_checks(Check::GpuLoad);
         }
     }
-    if job.output() == Output::Ptx {
-        output = workdir.store.put_blob(ptx.into()).await?;
-    }
-    Ok(ActionResult { output: Some(output), undefined_symbols: symbols.undefined, ..result })
+    Ok(ActionResult {
+        output: Some(output),
+        undefined_symbols: symbols.undefined,
+        ..result
+    })
 }
 
-fn describe(findings: Vec<kfarm_ir::Finding>) -> impl Iterator<Item = Finding> {
-    findings.into_iter().map(|kfarm_ir::Finding { limitation, detail, kernels }| Finding {
-        code: limitation.code().to_owned(),
-        detail,
-        kernels,
+async fn make_bitcode(
+    workdir: &Workdir<'_>,
+    backend: &Backend<'_>,
+) -> Result<ActionResult, Failure> {
+    let diagnostics = backend.optimise_to_bitcode().await?;
+    let bitcode = workdir.take_output(IMAGE, &backend.temporary_files())?;
+    let output = workdir.store.put_blob(bitcode.into()).await?;
+    Ok(ActionResult {
+        output: Some(output),
+        diagnostics,
+        checks: vec![Check::Ir.into()],
+        ..ActionResult::default()
+    })
+}
+
+/// For `kfarm reduce`, to which a failure of the backend is a result.
+async fn find_failing_ir(
+    workdir: &Workdir<'_>,
+    backend: &Backend<'_>,
+    piece: &str,
+) -> Result<ActionResult, Failure> {
+    let Attempt { ended, failing_ir } = compile_and_repair(backend, piece).await;
+    let repairs = match ended {
+        Ok(result) => result.repairs,
+        Err(failure) if failing_ir.is_empty() => return Err(failure),
+        Err(_) => Vec::new(),
+    };
+    let output = workdir.store.put_blob(failing_ir.into()).await?;
+    Ok(ActionResult {
+        output: Some(output),
+        repairs,
+        ..ActionResult::default()
     })
 }

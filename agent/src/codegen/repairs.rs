@@ -1,71 +1,129 @@
-//! Repairs a piece that failed, one construct at a time, as the tools' messages call for.
+//! Repairs a piece that failed, one limitation at a time, as the tools' messages call for.
 //!
-//! Repairs come after the optimiser, since the inliner is what adds `stacksave`, and since inline assembly would be
-//! in its way. Only maths is also sent to libdevice before it, so that those calls are inlined as any others are.
+//! Repairs come after the optimiser, since the inliner is what adds `stacksave`, and since inline
+//! assembly would be in its way. Only maths is also sent to libdevice before the optimiser, so that
+//! those calls are inlined as any others are.
 
 use super::backend::{Backend, Passes};
-use super::describe;
+use super::findings::to_messages;
+use kfarm_compiler::complaint;
 use kfarm_ir::{BackendLimitation, Program, Repaired};
-use kfarm_proto::{ActionResult, Failure, FailureKind, Finding};
-use kfarm_toolchain::complaint;
+use kfarm_proto::{ActionResult, Failure, FailureKind};
+use kfarm_telemetry::OrLog;
+use tracing::debug;
 
-/// Each round removes a construct, or one level of a chain of aliases.
+/// Each round removes one limitation, or one level of a chain of aliases.
 const MAX_ROUNDS: usize = 32;
 
-fn parse(text: &str) -> Result<Program<'_>, Failure> {
-    Program::parse(text).map_err(Failure::invalid)
+pub(super) struct Attempt {
+    /// The result of the repaired piece, or the failure that no repair fits, with its causes.
+    pub ended: Result<ActionResult, Failure>,
+    /// The IR that fails: after every repair if none helps, and else before the first.
+    pub failing_ir: String,
 }
 
-/// The result of the repaired piece, or the failure that no repair fits, with its causes. `failing` gets the
-/// IR for `OUTPUT_FAILING_IR`.
-pub(super) async fn retry(
+pub(super) async fn retry(backend: &Backend<'_>, piece: &str, failure: Failure) -> Attempt {
+    debug!(
+        "looking for a repair, since {failure}: {}",
+        complaint::first(&failure.diagnostics)
+    );
+    let optimised = if backend.options.as_it_is {
+        Some(piece.to_owned())
+    } else {
+        backend
+            .print(Passes::All)
+            .await
+            .or_log("no repair helps, since the optimiser fails")
+    };
+    let Some(mut failing_ir) = optimised else {
+        let linked = backend
+            .print(Passes::Libraries)
+            .await
+            .or_log("cannot print the linked piece");
+        return Attempt {
+            ended: Err(failure),
+            failing_ir: linked.unwrap_or_default(),
+        };
+    };
+    let ended = repair_in_rounds(backend, piece, failure, &mut failing_ir).await;
+    Attempt { ended, failing_ir }
+}
+
+/// `failing_ir` is the optimised piece. If no repair helps, it becomes the IR that is left.
+async fn repair_in_rounds(
     backend: &Backend<'_>,
     piece: &str,
     mut failure: Failure,
-    failing: &mut String,
+    failing_ir: &mut String,
 ) -> Result<ActionResult, Failure> {
-    let options = backend.options;
-    let Ok(mut text) = (if options.as_it_is { Ok(piece.to_owned()) } else { backend.print(Passes::All).await }) else {
-        // The optimiser is what fails.
-        *failing = backend.print(Passes::Libraries).await.unwrap_or_default();
-        return Err(failure);
-    };
-    failing.clone_from(&text);
-    let mut done: Vec<Finding> = Vec::new();
-    let mut may_start_again = !options.as_it_is;
+    let mut text = failing_ir.clone();
+    let mut done = Vec::new();
+    let mut may_start_again = !backend.options.as_it_is;
+
     for _ in 0..MAX_ROUNDS {
-        let program = parse(&text)?;
+        let program = Program::parse(&text).map_err(Failure::invalid)?;
         let suspects = BackendLimitation::suspects(&complaint::first(&failure.diagnostics));
-        let may_repair = |limitation: &&BackendLimitation| {
-            options.repair_rules > 0 && (**limitation != BackendLimitation::Math || options.libdevice.is_some())
+        let Some((limitation, repaired)) = first_repair(backend, &program, suspects) else {
+            debug!("no repair fits; the suspects were {suspects:?}");
+            let causes = suspects
+                .iter()
+                .map(|&limitation| program.findings(limitation))
+                .find(|found| !found.is_empty());
+            failing_ir.clone_from(&text);
+            return Err(Failure {
+                causes: to_messages(causes.unwrap_or_default()),
+                ..failure
+            });
         };
-        let repair = |&limitation: &BackendLimitation| Some((limitation, program.repair(limitation, backend.target())?));
-        let Some((limitation, mut repaired)) = suspects.iter().filter(may_repair).find_map(repair) else {
-            let causes = suspects.iter().map(|&limitation| program.findings(limitation)).find(|found| !found.is_empty());
-            failing.clone_from(&text);
-            return Err(Failure { causes: describe(causes.unwrap_or_default()).collect(), ..failure });
-        };
-        if limitation == BackendLimitation::Math {
-            let early =
-                std::mem::take(&mut may_start_again).then(|| parse(piece).ok()?.repair(limitation, backend.target()));
-            let (passes, Repaired { text, .. }) = match early.flatten() {
-                Some(early) => {
-                    done.clear();
-                    (Passes::All, early)
-                }
-                None => (Passes::None, Repaired { text: repaired.text, findings: Vec::new() }),
-            };
-            backend.assemble(&text).await?;
-            repaired.text = backend.print(passes).await?;
-        }
-        done.extend(describe(repaired.findings));
+        debug!("trying the repair {}", limitation.code());
+
         text = repaired.text;
-        backend.assemble(&text).await?;
+        if limitation == BackendLimitation::Math {
+            // The new calls need libdevice. The first time, the piece starts again with them in it.
+            let mut passes = Passes::None;
+            if std::mem::take(&mut may_start_again)
+                && let Some(original) =
+                    Program::parse(piece).or_log("cannot repair before the optimiser")
+                && let Some(early) = original.repair(limitation, backend.features())
+            {
+                done.clear();
+                text = early.text;
+                passes = Passes::All;
+            }
+            backend.load(&text).await?;
+            text = backend.print(passes).await?;
+        }
+        done.extend(to_messages(repaired.findings));
+
+        backend.load(&text).await?;
         match backend.compile(Passes::None).await {
-            Ok(result) => return Ok(ActionResult { repairs: done, ..result }),
+            Ok(result) => {
+                return Ok(ActionResult {
+                    repairs: done,
+                    ..result
+                });
+            }
             Err(next) if next.kind() == FailureKind::Compiler => failure = next,
             Err(other) => return Err(other),
         }
     }
     Err(failure)
+}
+
+fn first_repair(
+    backend: &Backend<'_>,
+    program: &Program<'_>,
+    suspects: &[BackendLimitation],
+) -> Option<(BackendLimitation, Repaired)> {
+    if backend.options.repair_rules == 0 {
+        return None;
+    }
+    for &limitation in suspects {
+        let lacks_library =
+            limitation == BackendLimitation::Math && backend.options.libdevice.is_none();
+        if !lacks_library && let Some(repaired) = program.repair(limitation, backend.features()) {
+            return Some((limitation, repaired));
+        }
+    }
+    None
 }

@@ -112,7 +112,10 @@ pub struct Leased {
 }
 
 #[derive(Debug, PartialEq)]
-#[allow(clippy::large_enum_variant, reason = "a list of them lasts for one call")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a list of them lasts for one call"
+)]
 pub enum Standing {
     Pending,
     Ended(Verdict),
@@ -137,7 +140,11 @@ pub enum QueueError {
 impl From<QueueError> for Failure {
     fn from(error: QueueError) -> Self {
         Self::new(
-            if matches!(error, QueueError::Full(_)) { FailureKind::OverLimit } else { FailureKind::QueueDown },
+            if matches!(error, QueueError::Full(_)) {
+                FailureKind::OverLimit
+            } else {
+                FailureKind::QueueDown
+            },
             error,
         )
     }
@@ -145,7 +152,9 @@ impl From<QueueError> for Failure {
 
 /// The verdict on a job whose last try ended without a report.
 pub(crate) fn agents_lost() -> Failure {
-    Failure::environment(format!("a job was tried {MAX_TRIES} times, and its last agent was lost while running it"))
+    Failure::environment(format!(
+        "a job was tried {MAX_TRIES} times, and its last agent was lost while running it"
+    ))
 }
 
 /// A queue tells its [`Listener`](crate::Listener) when a job is queued or ends, at whichever coordinator.

@@ -6,6 +6,7 @@ use ::redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use ::redis::{Client, RedisResult, Script, ScriptInvocation};
 use futures::StreamExt;
 use kfarm_proto::FarmStatus;
+use kfarm_telemetry::OrLog;
 use prost::Message;
 use tokio::task::JoinHandle;
 
@@ -33,12 +34,21 @@ fn encode(verdict: Verdict) -> Vec<u8> {
 }
 
 fn decode(verdict: &[u8]) -> Verdict {
-    kfarm_proto::Verdict::decode(verdict).map_err(Failure::environment)?.into()
+    kfarm_proto::Verdict::decode(verdict)
+        .map_err(Failure::environment)?
+        .into()
 }
 
 /// Lua's numbers are too short for an id, so the script joins a random part and a count below `MAX_LEASED`.
 fn spell(lease: &Lease) -> [String; 2] {
-    [lease.key.0.to_string(), format!("{}:{}", lease.id / MAX_LEASED as u64, lease.id % MAX_LEASED as u64)]
+    [
+        lease.key.0.to_string(),
+        format!(
+            "{}:{}",
+            lease.id / MAX_LEASED as u64,
+            lease.id % MAX_LEASED as u64
+        ),
+    ]
 }
 
 fn millis(time: Duration) -> u64 {
@@ -48,16 +58,28 @@ fn millis(time: Duration) -> u64 {
 /// Passes announcements on until the connection fails or falls silent. Waiters ask about any that are missed.
 async fn subscribe(client: &Client, channel: &str, listener: &Listener) -> Option<()> {
     let connect = async {
-        let mut subscription = client.get_async_pubsub().await.ok()?;
-        subscription.subscribe(channel).await.ok()?;
+        let mut subscription = client
+            .get_async_pubsub()
+            .await
+            .or_log("cannot listen to Redis")?;
+        subscription
+            .subscribe(channel)
+            .await
+            .or_log("cannot listen to Redis")?;
         Some(subscription.into_on_message())
     };
-    let mut messages = tokio::time::timeout(TIMEOUT, connect).await.ok()??;
+    let mut messages = tokio::time::timeout(TIMEOUT, connect)
+        .await
+        .or_log("cannot listen to Redis")??;
     loop {
-        let message = tokio::time::timeout(TIMEOUT, messages.next()).await.ok()??;
+        let message = tokio::time::timeout(TIMEOUT, messages.next())
+            .await
+            .ok()??;
         let mut parts = message.get_payload_bytes().splitn(2, |&byte| byte == b' ');
         match parts.next().zip(parts.next()) {
-            Some((key, verdict)) => listener.ended(&Key(str::from_utf8(key).ok()?.into()), &decode(verdict)),
+            Some((key, verdict)) => {
+                listener.ended(&Key(str::from_utf8(key).ok()?.into()), &decode(verdict))
+            }
             None => listener.wake(),
         }
     }
@@ -72,7 +94,10 @@ impl RedisQueue {
             .set_connection_timeout(Some(TIMEOUT))
             .set_response_timeout(Some(TIMEOUT));
         let connection = ConnectionManager::new_with_config(client.clone(), config).await?;
-        let channel = format!("kfarm:v1:events:{}", client.get_connection_info().redis_settings().db());
+        let channel = format!(
+            "kfarm:v1:events:{}",
+            client.get_connection_info().redis_settings().db()
+        );
         let subscribed = channel.clone();
         let subscriber = tokio::spawn(async move {
             loop {
@@ -97,7 +122,10 @@ impl RedisQueue {
         invocation
     }
 
-    async fn run<T: ::redis::FromRedisValue>(&self, invocation: &mut ScriptInvocation<'_>) -> RedisResult<T> {
+    async fn run<T: ::redis::FromRedisValue>(
+        &self,
+        invocation: &mut ScriptInvocation<'_>,
+    ) -> RedisResult<T> {
         invocation.invoke_async(&mut self.connection.clone()).await
     }
 }
@@ -107,16 +135,41 @@ impl Queue for RedisQueue {
     async fn submit(&self, tickets: &[Ticket], limit: usize) -> Result<Vec<Origin>, QueueError> {
         let mut call = self.operation("submit");
         call.arg(limit).arg(millis(INTEREST));
-        for Ticket { key, pool, user, class, action } in tickets {
-            call.arg(&*key.0).arg(&*pool.0).arg(&*user.0).arg(u32::from(class.0)).arg(&action[..]);
+        for Ticket {
+            key,
+            pool,
+            user,
+            class,
+            action,
+        } in tickets
+        {
+            call.arg(&*key.0)
+                .arg(&*pool.0)
+                .arg(&*user.0)
+                .arg(u32::from(class.0))
+                .arg(&action[..]);
         }
-        let joined = self.run::<Option<Vec<bool>>>(&mut call).await?.ok_or(QueueError::Full(limit))?;
-        Ok(joined.into_iter().map(|joined| if joined { Origin::Joined } else { Origin::Executed }).collect())
+        let joined = self
+            .run::<Option<Vec<bool>>>(&mut call)
+            .await?
+            .ok_or(QueueError::Full(limit))?;
+        Ok(joined
+            .into_iter()
+            .map(|joined| {
+                if joined {
+                    Origin::Joined
+                } else {
+                    Origin::Executed
+                }
+            })
+            .collect())
     }
 
     async fn watch(&self, keys: &[Key]) -> Result<Vec<Standing>, QueueError> {
         let keys: Vec<&str> = keys.iter().map(|key| &*key.0).collect();
-        let found: Vec<Option<Vec<u8>>> = self.run(self.operation("watch").arg(millis(INTEREST)).arg(keys)).await?;
+        let found: Vec<Option<Vec<u8>>> = self
+            .run(self.operation("watch").arg(millis(INTEREST)).arg(keys))
+            .await?;
         let standing = |found: Option<Vec<u8>>| match found.as_deref() {
             None => Standing::Unknown,
             Some([]) => Standing::Pending,
@@ -135,40 +188,90 @@ impl Queue for RedisQueue {
         let random = fastrand::u64(..) / MAX_LEASED as u64;
         let pools: Vec<&str> = pools.iter().map(|pool| &*pool.0).collect();
         let mut call = self.operation("lease");
-        call.arg(count.min(MAX_LEASED)).arg(u32::from(heaviest.0)).arg(millis(time)).arg(random).arg(pools);
+        call.arg(count.min(MAX_LEASED))
+            .arg(u32::from(heaviest.0))
+            .arg(millis(time))
+            .arg(random)
+            .arg(pools);
         let jobs: Vec<(String, u8, Vec<u8>)> = self.run(&mut call).await?;
         let leased = |((key, class, action), id): ((String, _, Vec<u8>), _)| Leased {
-            lease: Lease { key: Key(key.into()), id },
+            lease: Lease {
+                key: Key(key.into()),
+                id,
+            },
             class: Class(class),
             action: action.into(),
         };
-        Ok(jobs.into_iter().zip(random * MAX_LEASED as u64..=u64::MAX).map(leased).collect())
+        Ok(jobs
+            .into_iter()
+            .zip(random * MAX_LEASED as u64..=u64::MAX)
+            .map(leased)
+            .collect())
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {
         let leases: Vec<String> = leases.iter().flat_map(spell).collect();
-        Ok(self.run(self.operation("renew").arg(millis(time)).arg(leases)).await?)
+        Ok(self
+            .run(self.operation("renew").arg(millis(time)).arg(leases))
+            .await?)
     }
 
     async fn finish(&self, lease: &Lease, verdict: Verdict) -> Result<(), QueueError> {
-        Ok(self.run(self.operation("finish").arg(&spell(lease)).arg(encode(verdict)).arg(millis(ECHO))).await?)
+        Ok(self
+            .run(
+                self.operation("finish")
+                    .arg(&spell(lease))
+                    .arg(encode(verdict))
+                    .arg(millis(ECHO)),
+            )
+            .await?)
     }
 
     async fn release(&self, lease: &Lease, blame: Option<Failure>) -> Result<(), QueueError> {
-        let blame = blame.map(|failure| encode(Err(failure))).unwrap_or_default();
-        Ok(self.run(self.operation("release").arg(&spell(lease)).arg(blame).arg(MAX_TRIES).arg(millis(ECHO))).await?)
+        let blame = blame
+            .map(|failure| encode(Err(failure)))
+            .unwrap_or_default();
+        Ok(self
+            .run(
+                self.operation("release")
+                    .arg(&spell(lease))
+                    .arg(blame)
+                    .arg(MAX_TRIES)
+                    .arg(millis(ECHO)),
+            )
+            .await?)
     }
 
     async fn sweep(&self) -> Result<Depth, QueueError> {
         let blame = encode(Err(agents_lost()));
-        let (queued, running) = self.run(self.operation("sweep").arg(blame).arg(MAX_TRIES).arg(millis(ECHO))).await?;
+        let (queued, running) = self
+            .run(
+                self.operation("sweep")
+                    .arg(blame)
+                    .arg(MAX_TRIES)
+                    .arg(millis(ECHO)),
+            )
+            .await?;
         Ok(Depth { queued, running })
     }
 
     async fn exchange_agents(&self, own: Vec<AgentStatus>) -> Result<Vec<AgentStatus>, QueueError> {
-        let roster = FarmStatus { agents: own, ..FarmStatus::default() }.encode_to_vec();
-        let others: Vec<Vec<u8>> =
-            self.run(self.operation("exchange").arg(self.id).arg(roster).arg(millis(ROSTER_LIFE))).await?;
-        Ok(others.iter().flat_map(|roster| FarmStatus::decode(&roster[..]).unwrap_or_default().agents).collect())
+        let roster = FarmStatus {
+            agents: own,
+            ..FarmStatus::default()
+        }
+        .encode_to_vec();
+        let others: Vec<Vec<u8>> = self
+            .run(
+                self.operation("exchange")
+                    .arg(self.id)
+                    .arg(roster)
+                    .arg(millis(ROSTER_LIFE)),
+            )
+            .await?;
+        Ok(others
+            .iter()
+            .flat_map(|roster| FarmStatus::decode(&roster[..]).unwrap_or_default().agents)
+            .collect())
     }
 }

@@ -17,27 +17,39 @@ fn is_sound(offer: &Offer) -> bool {
     (1..=MAX_SLOTS).contains(&offer.slots)
         && (1..=MAX_TOOLS).contains(&offer.clang.len())
         && offer.ptxas.len() <= MAX_TOOLS
+        && offer.others.len() <= MAX_TOOLS
 }
 
 #[tonic::async_trait]
 impl Agents for Api {
     type AttachStream = BoxStream<'static, Result<Assignment, Status>>;
 
-    async fn attach(&self, request: Request<Streaming<AgentMessage>>) -> Result<Response<Self::AttachStream>, Status> {
+    async fn attach(
+        &self,
+        request: Request<Streaming<AgentMessage>>,
+    ) -> Result<Response<Self::AttachStream>, Status> {
         require(&request, Role::Agent)?;
         let mut inbox = request.into_inner();
         let hello = match inbox.message().await?.and_then(|first| first.message) {
             Some(Message::Hello(hello)) if hello.offer.as_ref().is_some_and(is_sound) => hello,
             _ => {
-                let rule =
-                    format!("the first message must offer 1 to {MAX_SLOTS} slots and 1 to {MAX_TOOLS} of each tool");
+                let rule = format!(
+                    "the first message must offer 1 to {MAX_SLOTS} slots and 1 to {MAX_TOOLS} of each tool"
+                );
                 return Err(Status::invalid_argument(rule));
             }
         };
         let (outbox, assignments) = tokio::sync::mpsc::unbounded_channel();
         let service = self.0.clone();
         // The session outlives the call, to release the agent's jobs.
-        tokio::spawn(async move { service.coordinator.attend(hello, inbox.map_while(Result::ok), outbox).await });
-        Ok(Response::new(Box::pin(UnboundedReceiverStream::new(assignments).map(Ok))))
+        tokio::spawn(async move {
+            service
+                .coordinator
+                .attend(hello, inbox.map_while(Result::ok), outbox)
+                .await
+        });
+        Ok(Response::new(Box::pin(
+            UnboundedReceiverStream::new(assignments).map(Ok),
+        )))
     }
 }

@@ -5,16 +5,23 @@ use super::tokens::{Role, require};
 use crate::Caller;
 use kfarm_proto::farm_server::Farm;
 use kfarm_proto::{
-    Action, ExecuteRequest, ExecuteResponse, Failure, FailureKind, FarmStatus, KnownFrontends, ModuleRequest,
-    ModuleResponse, Recorded, Span, StatusRequest, TraceRecord,
+    Action, ExecuteRequest, ExecuteResponse, Failure, FailureKind, FarmStatus, KnownFrontends,
+    ModuleRequest, ModuleResponse, Recorded, Span, StatusRequest, TraceRecord,
 };
 use kfarm_telemetry::{Context, Process};
 use kfarm_transport::{BATCH_PRIORITY, PRIORITY_HEADER, TRACE_HEADER};
 use tonic::{Request, Response, Status};
 
 fn caller<T>(request: &Request<T>, impatient: bool) -> Result<Caller, Status> {
-    let is_batch = request.metadata().get(PRIORITY_HEADER).is_some_and(|priority| priority == BATCH_PRIORITY);
-    Ok(Caller { name: require(request, Role::Client)?, impatient, is_batch })
+    let is_batch = request
+        .metadata()
+        .get(PRIORITY_HEADER)
+        .is_some_and(|priority| priority == BATCH_PRIORITY);
+    Ok(Caller {
+        name: require(request, Role::Client)?,
+        impatient,
+        is_batch,
+    })
 }
 
 /// Records the call if its client asks for that, and logs a failure.
@@ -23,15 +30,28 @@ async fn traced<R, T>(
     name: &str,
     call: impl Future<Output = Result<T, Failure>>,
 ) -> (Result<T, Failure>, Vec<Span>) {
-    let parent = request.metadata().get(TRACE_HEADER).and_then(|header| Context::parse(header.to_str().ok()?));
-    let process = parent.as_ref().map(|_| Process { service: "kfarm-coordinator", name: String::new() });
+    let parent = request
+        .metadata()
+        .get(TRACE_HEADER)
+        .and_then(|header| Context::parse(header.to_str().ok()?));
+    let process = parent.as_ref().map(|_| Process {
+        service: "kfarm-coordinator",
+        name: String::new(),
+    });
     let (ended, spans) = kfarm_telemetry::record(process, parent, name, call).await;
-    let (trace_id, seconds) = (spans.first().map(|root| &*root.trace), spans.first().map(Span::seconds));
+    let (trace_id, seconds) = (
+        spans.first().map(|root| &*root.trace),
+        spans.first().map(Span::seconds),
+    );
     match &ended {
         // Every launcher asks, and many farms share no files.
         Err(failure) if failure.kind() == FailureKind::NoAgent => {}
-        Err(failure) => tracing::info!(trace_id, call = name, seconds, cause = ?failure.message, "a call failed"),
-        Ok(_) if trace_id.is_some() => tracing::info!(trace_id, call = name, seconds, "a call ended"),
+        Err(failure) => {
+            tracing::info!(trace_id, call = name, seconds, cause = ?failure.message, "a call failed")
+        }
+        Ok(_) if trace_id.is_some() => {
+            tracing::info!(trace_id, call = name, seconds, "a call ended")
+        }
         Ok(_) => {}
     }
     (ended, spans)
@@ -39,40 +59,98 @@ async fn traced<R, T>(
 
 #[tonic::async_trait]
 impl Farm for Api {
-    async fn execute(&self, mut request: Request<ExecuteRequest>) -> Result<Response<ExecuteResponse>, Status> {
-        let (caller, tasks) =
-            (caller(&request, request.get_ref().impatient)?, std::mem::take(&mut request.get_mut().tasks));
-        Ok(Response::new(match traced(&request, "execute", self.0.coordinator.execute(tasks, &caller)).await {
-            (Ok(outcomes), spans) => ExecuteResponse { outcomes, failure: None, spans },
-            (Err(failure), spans) => ExecuteResponse { outcomes: Vec::new(), failure: Some(failure), spans },
-        }))
+    async fn execute(
+        &self,
+        mut request: Request<ExecuteRequest>,
+    ) -> Result<Response<ExecuteResponse>, Status> {
+        let (caller, tasks) = (
+            caller(&request, request.get_ref().impatient)?,
+            std::mem::take(&mut request.get_mut().tasks),
+        );
+        Ok(Response::new(
+            match traced(
+                &request,
+                "execute",
+                self.0.coordinator.execute(tasks, &caller),
+            )
+            .await
+            {
+                (Ok(outcomes), spans) => ExecuteResponse {
+                    outcomes,
+                    failure: None,
+                    spans,
+                },
+                (Err(failure), spans) => ExecuteResponse {
+                    outcomes: Vec::new(),
+                    failure: Some(failure),
+                    spans,
+                },
+            },
+        ))
     }
 
-    async fn compile_module(&self, request: Request<ModuleRequest>) -> Result<Response<ModuleResponse>, Status> {
+    async fn compile_module(
+        &self,
+        request: Request<ModuleRequest>,
+    ) -> Result<Response<ModuleResponse>, Status> {
         let caller = caller(&request, request.get_ref().impatient)?;
-        let call = self.0.coordinator.compile_module(request.get_ref(), &caller);
-        Ok(Response::new(match traced(&request, "compile module", call).await {
-            (Ok(result), spans) => ModuleResponse { result: Some(result), failure: None, spans },
-            (Err(failure), spans) => ModuleResponse { result: None, failure: Some(failure), spans },
-        }))
+        let call = self
+            .0
+            .coordinator
+            .compile_module(request.get_ref(), &caller);
+        Ok(Response::new(
+            match traced(&request, "compile module", call).await {
+                (Ok(result), spans) => ModuleResponse {
+                    result: Some(result),
+                    failure: None,
+                    spans,
+                },
+                (Err(failure), spans) => ModuleResponse {
+                    result: None,
+                    failure: Some(failure),
+                    spans,
+                },
+            },
+        ))
     }
 
-    async fn record_trace(&self, request: Request<TraceRecord>) -> Result<Response<Recorded>, Status> {
+    async fn record_trace(
+        &self,
+        request: Request<TraceRecord>,
+    ) -> Result<Response<Recorded>, Status> {
         require(&request, Role::Client)?;
         if !kfarm_telemetry::is_id(&request.get_ref().build) {
-            return Err(Status::invalid_argument("a build's id is not 16 hex digits"));
+            return Err(Status::invalid_argument(
+                "a build's id is not 16 hex digits",
+            ));
         }
         self.0.traces.take(request.into_inner()).await;
         Ok(Response::new(Recorded {}))
     }
 
-    async fn find_frontends(&self, request: Request<Action>) -> Result<Response<KnownFrontends>, Status> {
+    async fn find_frontends(
+        &self,
+        request: Request<Action>,
+    ) -> Result<Response<KnownFrontends>, Status> {
         require(&request, Role::Client)?;
-        let key = request.get_ref().manifest_key().ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
-        Ok(Response::new(self.0.coordinator.store.known_frontends(&key).await))
+        let key = request
+            .get_ref()
+            .manifest_key()
+            .ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
+        Ok(Response::new(KnownFrontends {
+            results: self.0.coordinator.store.known_frontends(&key).await,
+        }))
     }
 
-    async fn get_status(&self, _request: Request<StatusRequest>) -> Result<Response<FarmStatus>, Status> {
-        self.0.coordinator.status().await.map(Response::new).map_err(|failure| Status::unavailable(failure.message))
+    async fn get_status(
+        &self,
+        _request: Request<StatusRequest>,
+    ) -> Result<Response<FarmStatus>, Status> {
+        self.0
+            .coordinator
+            .status()
+            .await
+            .map(Response::new)
+            .map_err(|failure| Status::unavailable(failure.message))
     }
 }

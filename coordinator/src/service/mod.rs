@@ -53,11 +53,17 @@ impl Service {
         tls: Option<Tls>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let api = Api(Arc::new(self));
-        let mut server =
-            Server::builder().http2_keepalive_interval(Some(PING_EVERY)).http2_keepalive_timeout(Some(PING_TIMEOUT));
+        let mut server = Server::builder()
+            .http2_keepalive_interval(Some(PING_EVERY))
+            .http2_keepalive_timeout(Some(PING_TIMEOUT));
         let scheme = if tls.is_some() { "https" } else { "http" };
         if let Some(Tls { certificate, key }) = tls {
-            let unusable = |error| format!("cannot use the TLS certificate and key: {}", root_cause(&error));
+            let unusable = |error| {
+                format!(
+                    "cannot use the TLS certificate and key: {}",
+                    root_cause(&error)
+                )
+            };
             server = server
                 .tls_config(ServerTlsConfig::new().identity(Identity::from_pem(certificate, key)))
                 .map_err(unusable)?;
@@ -75,7 +81,10 @@ impl Service {
             .add_service(health)
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
-            .add_service(InterceptedService::new(BlobsServer::new(api.clone()), guard()))
+            .add_service(InterceptedService::new(
+                BlobsServer::new(api.clone()),
+                guard(),
+            ))
             .add_service(InterceptedService::new(
                 FarmServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
                 guard(),
@@ -91,7 +100,11 @@ impl Service {
             let mut healthy = coordinator.healthy.subscribe();
             let mut state = true;
             loop {
-                let status = if state { ServingStatus::Serving } else { ServingStatus::NotServing };
+                let status = if state {
+                    ServingStatus::Serving
+                } else {
+                    ServingStatus::NotServing
+                };
                 for name in ["", "kfarm.v1.Farm", "kfarm.v1.Agents", "kfarm.v1.Blobs"] {
                     reporter.set_service_status(name, status).await;
                 }

@@ -38,8 +38,16 @@ pub enum TokensError {
 }
 
 impl Tokens {
-    pub fn add(&mut self, role: Role, name: Option<&str>, token: &Token) -> Result<(), TokensError> {
-        let holder = Holder { role, name: name.map(str::to_owned) };
+    pub fn add(
+        &mut self,
+        role: Role,
+        name: Option<&str>,
+        token: &Token,
+    ) -> Result<(), TokensError> {
+        let holder = Holder {
+            role,
+            name: name.map(str::to_owned),
+        };
         Arc::make_mut(&mut self.0)
             .insert(blake3::hash(token.header().as_bytes()), holder)
             .map_or(Ok(()), |_| Err(TokensError::Twice))
@@ -48,7 +56,7 @@ impl Tokens {
     /// Reads a file of named tokens. Blank lines and those that start with `#` are skipped.
     pub fn add_file(&mut self, text: &str) -> Result<(), TokensError> {
         let before = self.0.len();
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        for (number, line) in (1..).zip(text.lines()) {
             let (role, name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
                 [first, ..] if first.starts_with('#') => continue,
@@ -56,14 +64,24 @@ impl Tokens {
                 ["agent", name, token] => (Role::Agent, name, token),
                 _ => return Err(TokensError::Line(number)),
             };
-            self.add(role, Some(name), &Token::new(token, &format!("the token on line {number}"))?)?;
+            self.add(
+                role,
+                Some(name),
+                &Token::new(token, &format!("the token on line {number}"))?,
+            )?;
         }
-        if self.0.len() > before { Ok(()) } else { Err(TokensError::Empty) }
+        if self.0.len() > before {
+            Ok(())
+        } else {
+            Err(TokensError::Empty)
+        }
     }
 
     /// Whether the value of an `authorization` header holds a client's token.
     pub fn admits_client(&self, header: &[u8]) -> bool {
-        self.0.get(&blake3::hash(header)).is_some_and(|holder| holder.role == Role::Client)
+        self.0
+            .get(&blake3::hash(header))
+            .is_some_and(|holder| holder.role == Role::Client)
     }
 
     pub fn has(&self, role: Role) -> bool {
@@ -73,9 +91,13 @@ impl Tokens {
 
 impl Interceptor for Tokens {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        let holder =
-            request.metadata().get("authorization").and_then(|header| self.0.get(&blake3::hash(header.as_bytes())));
-        let holder = holder.ok_or_else(|| Status::unauthenticated("the token is missing or unknown"))?.clone();
+        let holder = request
+            .metadata()
+            .get("authorization")
+            .and_then(|header| self.0.get(&blake3::hash(header.as_bytes())));
+        let holder = holder
+            .ok_or_else(|| Status::unauthenticated("the token is missing or unknown"))?
+            .clone();
         request.extensions_mut().insert(holder);
         Ok(request)
     }
@@ -83,12 +105,26 @@ impl Interceptor for Tokens {
 
 /// The caller's name, if its token has the role.
 pub(super) fn require<T>(request: &Request<T>, role: Role) -> Result<String, Status> {
-    let Some(holder) = request.extensions().get::<Holder>().filter(|holder| holder.role == role) else {
-        let wanted = if role == Role::Agent { "an agent's" } else { "a client's" };
-        return Err(Status::permission_denied(format!("this call needs {wanted} token")));
+    let Some(holder) = request
+        .extensions()
+        .get::<Holder>()
+        .filter(|holder| holder.role == role)
+    else {
+        let wanted = if role == Role::Agent {
+            "an agent's"
+        } else {
+            "a client's"
+        };
+        return Err(Status::permission_denied(format!(
+            "this call needs {wanted} token"
+        )));
     };
     Ok(holder.name.clone().unwrap_or_else(|| {
-        let claimed = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok()).unwrap_or_default();
+        let claimed = request
+            .metadata()
+            .get_bin(USER_HEADER)
+            .and_then(|name| name.to_bytes().ok())
+            .unwrap_or_default();
         // The blank keeps it apart from every token's name.
         format!("shared {}", String::from_utf8_lossy(&claimed))
     }))
@@ -100,15 +136,24 @@ mod tests {
 
     fn read(text: &str) -> Result<Tokens, String> {
         let mut tokens = Tokens::default();
-        tokens.add_file(text).map_err(|error| error.to_string()).map(|()| tokens)
+        tokens
+            .add_file(text)
+            .map_err(|error| error.to_string())
+            .map(|()| tokens)
     }
 
     #[test]
     fn a_named_token_decides_the_role_and_the_name() {
-        let mut tokens = read("\u{feff}# farm\r\n\r\nclient\tphysics  one\r\nagent nodes two").unwrap();
+        let mut tokens =
+            read("\u{feff}# farm\r\n\r\nclient\tphysics  one\r\nagent nodes two").unwrap();
         let mut request = Request::new(());
-        request.metadata_mut().insert("authorization", "Bearer one".parse().unwrap());
-        request.metadata_mut().insert_bin(USER_HEADER, tonic::metadata::BinaryMetadataValue::from_bytes(b"other"));
+        request
+            .metadata_mut()
+            .insert("authorization", "Bearer one".parse().unwrap());
+        request.metadata_mut().insert_bin(
+            USER_HEADER,
+            tonic::metadata::BinaryMetadataValue::from_bytes(b"other"),
+        );
         let request = tokens.call(request).unwrap();
         assert_eq!(require(&request, Role::Client).unwrap(), "physics");
         assert!(require(&request, Role::Agent).is_err());

@@ -1,6 +1,7 @@
 //! What a coordinator does with the spans that clients send: count them, keep them, and export those that no one has.
 
 use kfarm_proto::{Span, TraceRecord};
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_telemetry::names::{CACHE, COMPILE, FALLBACK};
 use kfarm_telemetry::{Exporter, History};
@@ -33,25 +34,51 @@ impl Traces {
             });
             sender
         });
-        Self { history, to_exporter }
+        Self {
+            history,
+            to_exporter,
+        }
     }
 
     pub(super) async fn take(&self, record: TraceRecord) {
         for span in &record.spans {
             if span.name == COMPILE && !span.text(CACHE).is_empty() {
                 COORDINATOR.cache_lookups.add(
-                    &[("stage", "source"), ("outcome", if span.text(CACHE) == "hit" { "hit" } else { "miss" })],
+                    &[
+                        ("stage", "source"),
+                        (
+                            "outcome",
+                            if span.text(CACHE) == "hit" {
+                                "hit"
+                            } else {
+                                "miss"
+                            },
+                        ),
+                    ],
                     1,
                 );
             }
-            span.texts.get(FALLBACK).into_iter().for_each(|reason| COORDINATOR.fallbacks.add(&[("reason", reason)], 1));
+            span.texts
+                .get(FALLBACK)
+                .into_iter()
+                .for_each(|reason| COORDINATOR.fallbacks.add(&[("reason", reason)], 1));
         }
         if let Some(sender) = self.to_exporter.as_ref().filter(|_| !record.exported) {
-            let _ = sender.try_send(record.spans.clone());
+            sender
+                .try_send(record.spans.clone())
+                .or_log("dropping spans for the collector");
         }
-        if let Some(log) = self.history.as_ref().and_then(|history| history.log(&record.build)) {
+        if let Some(log) = self
+            .history
+            .as_ref()
+            .and_then(|history| history.log(&record.build))
+        {
             // A history that is full, or cannot be written, fails no build.
-            let _ = tokio::task::spawn_blocking(move || log.append(&record.spans)).await;
+            let appending = tokio::task::spawn_blocking(move || {
+                log.append(&record.spans)
+                    .or_log("cannot add to the history")
+            });
+            appending.await.or_log("cannot add to the history");
         }
     }
 }

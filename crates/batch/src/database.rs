@@ -22,10 +22,17 @@ pub struct Entry {
 
 /// The database that the user means, as an absolute path.
 pub(crate) fn locate(path: &Path) -> Result<PathBuf, Error> {
-    let file = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
+    let file = if path.is_dir() {
+        path.join("compile_commands.json")
+    } else {
+        path.to_owned()
+    };
     if !file.exists() {
         let hint = "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, or record a build with `bear -- make`";
-        return Err(Error::refused(format!("there is no {}", file.display()), hint));
+        return Err(Error::refused(
+            format!("there is no {}", file.display()),
+            hint,
+        ));
     }
     std::path::absolute(&file).map_err(Error::at(file))
 }
@@ -33,12 +40,16 @@ pub(crate) fn locate(path: &Path) -> Result<PathBuf, Error> {
 fn words(entry: &Value) -> Result<Vec<String>, String> {
     match (&entry["arguments"], &entry["command"]) {
         (Value::Array(words), _) => {
-            let words: Option<_> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
+            let words: Option<_> = words
+                .iter()
+                .map(|word| word.as_str().map(str::to_owned))
+                .collect();
             words.ok_or_else(|| "`arguments` holds something that is no string".to_owned())
         }
         (Value::Null, Value::String(command)) => {
             // CMake leaves in the doubled dollars that are meant for make or ninja.
-            let words = shlex::split(&command.replace(r"\$$", r"\$")).ok_or("`command` ends inside a quotation")?;
+            let words = shlex::split(&command.replace(r"\$$", r"\$"))
+                .ok_or("`command` ends inside a quotation")?;
             match words.iter().find(|word| OPERATORS.contains(&word.as_str())) {
                 Some(operator) => Err(format!("`command` needs a shell for its `{operator}`")),
                 None => Ok(words),
@@ -51,12 +62,27 @@ fn words(entry: &Value) -> Result<Vec<String>, String> {
 /// `home` is the database's own folder.
 fn entry(value: &Value, home: &Path) -> Result<Entry, String> {
     value.as_object().ok_or("it is no object")?;
-    let text = |key: &str| value[key].as_str().filter(|text| !text.is_empty()).ok_or(format!("it has no `{key}`"));
-    let (directory, file, arguments) = (home.join(text("directory")?), text("file")?.to_owned(), words(value)?);
+    let text = |key: &str| {
+        value[key]
+            .as_str()
+            .filter(|text| !text.is_empty())
+            .ok_or(format!("it has no `{key}`"))
+    };
+    let (directory, file, arguments) = (
+        home.join(text("directory")?),
+        text("file")?.to_owned(),
+        words(value)?,
+    );
     match arguments.first() {
         None => Err("its command is empty".to_owned()),
-        _ if arguments.iter().any(|word| word.contains('\0')) => Err("its command holds a zero byte".to_owned()),
-        _ => Ok(Entry { directory: directory.components().collect(), file, arguments }),
+        _ if arguments.iter().any(|word| word.contains('\0')) => {
+            Err("its command holds a zero byte".to_owned())
+        }
+        _ => Ok(Entry {
+            directory: directory.components().collect(),
+            file,
+            arguments,
+        }),
     }
 }
 
@@ -70,7 +96,9 @@ impl<R: Read> Read for Limited<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         let left = self.left.get().checked_sub(count);
-        self.left.set(left.ok_or_else(|| io::Error::other(format!("an entry may have {} MiB", MAX_ENTRY_BYTES >> 20)))?);
+        self.left.set(left.ok_or_else(|| {
+            io::Error::other(format!("an entry may have {} MiB", MAX_ENTRY_BYTES >> 20))
+        })?);
         Ok(count)
     }
 }
@@ -93,13 +121,22 @@ impl<'de, F: FnMut(Value) -> io::Result<()>> Visitor<'de> for Each<F> {
 }
 
 /// Gives `take` each entry with its index, from 0, or what is wrong with it.
-pub fn read(path: &Path, mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>) -> Result<(), Error> {
+pub fn read(
+    path: &Path,
+    mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>,
+) -> Result<(), Error> {
     const MARK: &[u8] = "\u{feff}".as_bytes();
     let (left, mut index) = (&Cell::new(MAX_ENTRY_BYTES), 0);
-    let mut file = BufReader::new(Limited { inner: File::open(path).map_err(Error::at(path))?, left });
+    let mut file = BufReader::new(Limited {
+        inner: File::open(path).map_err(Error::at(path))?,
+        left,
+    });
     match file.fill_buf().map_err(Error::at(path))? {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(Error::refused(format!("{} is in UTF-16", path.display()), "save it as UTF-8"));
+            return Err(Error::refused(
+                format!("{} is in UTF-16", path.display()),
+                "save it as UTF-8",
+            ));
         }
         start if start.starts_with(MARK) => file.consume(MARK.len()),
         _ => {}
@@ -111,10 +148,12 @@ pub fn read(path: &Path, mut take: impl FnMut(usize, Result<Entry, String>) -> i
         index += 1;
         Ok(())
     });
-    json.deserialize_seq(each).and_then(|()| json.end()).map_err(|error| {
-        let cause = format!("cannot read {} at entry {index}: {error}", path.display());
-        Error::refused(cause, "have the build system write it again")
-    })
+    json.deserialize_seq(each)
+        .and_then(|()| json.end())
+        .map_err(|error| {
+            let cause = format!("cannot read {} at entry {index}: {error}", path.display());
+            Error::refused(cause, "have the build system write it again")
+        })
 }
 
 #[cfg(test)]

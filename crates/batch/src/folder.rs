@@ -4,8 +4,8 @@
 
 use crate::tasks::{Planner, Task};
 use crate::{Error, database};
-use kfarm_launcher::Settings;
-use kfarm_toolchain::host_name;
+use kfarm_process::host_name;
+use kfarm_settings::Settings;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
@@ -67,7 +67,10 @@ pub(crate) struct Run {
 }
 
 pub(crate) fn now() -> f64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_secs_f64()
 }
 
 #[derive(Debug)]
@@ -78,7 +81,10 @@ pub struct Batch {
 }
 
 fn root(settings: &Settings) -> Result<PathBuf, Error> {
-    let dir = settings.dir.as_deref().ok_or(Error::refused("there is no cache folder".into(), "set KFARM_DIR"))?;
+    let dir = settings.dir.as_deref().ok_or(Error::refused(
+        "there is no cache folder".into(),
+        "set KFARM_DIR",
+    ))?;
     std::path::absolute(dir.join("batches/v1")).map_err(Error::at(dir))
 }
 
@@ -88,7 +94,10 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 
 fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
     let temporary = path.with_extension("new");
-    let write = || fs::write(&temporary, serde_json::to_vec(value)?).and_then(|()| fs::rename(&temporary, path));
+    let write = || {
+        fs::write(&temporary, serde_json::to_vec(value)?)
+            .and_then(|()| fs::rename(&temporary, path))
+    };
     write().map_err(Error::at(path))
 }
 
@@ -96,37 +105,59 @@ impl Batch {
     /// Copies the database's commands, so that the build may be configured again meanwhile.
     pub fn create(settings: &Settings, mut request: Request) -> Result<Self, Error> {
         if settings.read_only {
-            return Err(Error::refused("the cache is read-only".into(), "unset KFARM_READ_ONLY"));
+            return Err(Error::refused(
+                "the cache is read-only".into(),
+                "unset KFARM_READ_ONLY",
+            ));
         }
         request.database = database::locate(&request.database)?;
         request.submitted = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let id = format!("{:08x}", fastrand::u32(..));
-        let mut batch = Self { folder: root(settings)?.join(&id), id, request };
+        let mut batch = Self {
+            folder: root(settings)?.join(&id),
+            id,
+            request,
+        };
         // Commands and diagnostics quote the user's code, and a cache may be shared.
-        let made =
-            fs::create_dir_all(root(settings)?).and_then(|()| fs::DirBuilder::new().mode(0o700).create(&batch.folder));
+        let made = fs::create_dir_all(root(settings)?)
+            .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&batch.folder));
         made.map_err(Error::at(&batch.folder))?;
-        batch.write_tasks().inspect_err(|_| drop(fs::remove_dir_all(&batch.folder)))?;
-        let ended = Self::all(settings)?.into_iter().rev().filter(|old| old.run().state != State::Running);
-        ended.skip(MAX_KEPT).for_each(|old| drop(fs::remove_dir_all(old.folder)));
+        batch
+            .write_tasks()
+            .inspect_err(|_| drop(fs::remove_dir_all(&batch.folder)))?;
+        let ended = Self::all(settings)?
+            .into_iter()
+            .rev()
+            .filter(|old| old.run().state != State::Running);
+        ended
+            .skip(MAX_KEPT)
+            .for_each(|old| drop(fs::remove_dir_all(old.folder)));
         Ok(batch)
     }
 
     fn write_tasks(&mut self) -> Result<(), Error> {
         let (path, mut planner, mut count) = (self.folder.join(TASKS), Planner::default(), 0);
-        let packer = File::create(&path).and_then(|file| zstd::Encoder::new(file, 0)).map_err(Error::at(&path))?;
+        let packer = File::create(&path)
+            .and_then(|file| zstd::Encoder::new(file, 0))
+            .map_err(Error::at(&path))?;
         let mut list = io::BufWriter::new(packer.auto_finish());
         database::read(&self.request.database, |index, entry| {
-            planner.tasks(&self.request, index, entry).iter().try_for_each(|task| {
-                count += 1;
-                list.write_all((serde_json::to_string(task)? + "\n").as_bytes())
-            })
+            planner
+                .tasks(&self.request, index, entry)
+                .iter()
+                .try_for_each(|task| {
+                    count += 1;
+                    list.write_all((serde_json::to_string(task)? + "\n").as_bytes())
+                })
         })?;
         list.flush().map_err(Error::at(&path))?;
         drop(list);
         if count == 0 {
             let cause = format!("{} lists no compile", self.request.database.display());
-            return Err(Error::refused(cause, "Bear records only what it sees compiled, so run it after `make clean`"));
+            return Err(Error::refused(
+                cause,
+                "Bear records only what it sees compiled, so run it after `make clean`",
+            ));
         }
         (self.request.tasks, self.request.duplicates) = (count, planner.duplicates);
         write_json(&self.folder.join(REQUEST), &self.request)
@@ -136,10 +167,18 @@ impl Batch {
     pub fn all(settings: &Settings) -> Result<Vec<Self>, Error> {
         let open = |entry: fs::DirEntry| {
             let (id, folder) = (entry.file_name().into_string().ok()?, entry.path());
-            Some(Self { id, request: read_json(&folder.join(REQUEST)).ok()?, folder })
+            Some(Self {
+                id,
+                request: read_json(&folder.join(REQUEST)).ok()?,
+                folder,
+            })
         };
-        let mut all: Vec<Self> =
-            fs::read_dir(root(settings)?).into_iter().flatten().flatten().filter_map(open).collect();
+        let mut all: Vec<Self> = fs::read_dir(root(settings)?)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(open)
+            .collect();
         all.sort_by(|a, b| a.request.submitted.cmp(&b.request.submitted));
         Ok(all)
     }
@@ -151,19 +190,34 @@ impl Batch {
         let hint = "`kfarm batch list` shows the batches of this KFARM_DIR";
         match all.pop() {
             Some(batch) if all.is_empty() || name == "last" => Ok(batch),
-            Some(_) => Err(Error::refused(format!("several batches start with {name:?}"), hint)),
+            Some(_) => Err(Error::refused(
+                format!("several batches start with {name:?}"),
+                hint,
+            )),
             None => Err(Error::refused(format!("there is no batch {name:?}"), hint)),
         }
     }
 
     pub(crate) fn tasks(&self) -> Result<impl Iterator<Item = Result<Task, Error>> + use<>, Error> {
         let path = self.folder.join(TASKS);
-        let lines = BufReader::new(File::open(&path).and_then(zstd::Decoder::new).map_err(Error::at(&path))?).lines();
-        Ok(lines.map(move |line| line.and_then(|line| Ok(serde_json::from_str(&line)?)).map_err(Error::at(&path))))
+        let lines = BufReader::new(
+            File::open(&path)
+                .and_then(zstd::Decoder::new)
+                .map_err(Error::at(&path))?,
+        )
+        .lines();
+        Ok(lines.map(move |line| {
+            line.and_then(|line| Ok(serde_json::from_str(&line)?))
+                .map_err(Error::at(&path))
+        }))
     }
 
     fn lock(&self) -> io::Result<File> {
-        File::options().read(true).append(true).create(true).open(self.folder.join(LOCK))
+        File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(self.folder.join(LOCK))
     }
 
     /// A cluster's file system may have no locks, or none between machines. So they only tell sooner that a runner on
@@ -173,12 +227,23 @@ impl Batch {
         let run = read();
         let is_unlocked = || self.lock().is_ok_and(|lock| lock.try_lock_shared().is_ok());
         let is_silent = now() - run.updated > SILENCE.as_secs_f64();
-        let is_locked =
-            || self.lock().is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)));
-        if run.state == State::Running && (run.host == host_name() && is_unlocked() || is_silent && !is_locked()) {
+        let is_locked = || {
+            self.lock()
+                .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        };
+        if run.state == State::Running
+            && (run.host == host_name() && is_unlocked() || is_silent && !is_locked())
+        {
             // It may have ended properly since.
             let run = read();
-            return Run { state: if run.state == State::Running { State::Interrupted } else { run.state }, ..run };
+            return Run {
+                state: if run.state == State::Running {
+                    State::Interrupted
+                } else {
+                    run.state
+                },
+                ..run
+            };
         }
         run
     }
@@ -190,7 +255,10 @@ impl Batch {
     pub(crate) fn ensure_idle(&self) -> Result<(), Error> {
         let hint = "`kfarm batch wait` follows it, and `kfarm batch cancel` stops it";
         match self.state() {
-            State::Running => Err(Error::refused(format!("batch {} is still running", self.id), hint)),
+            State::Running => Err(Error::refused(
+                format!("batch {} is still running", self.id),
+                hint,
+            )),
             _ => Ok(()),
         }
     }
@@ -208,7 +276,14 @@ impl Batch {
         let _ = fs::remove_file(self.folder.join(CANCEL));
         let journal_from = self.journal().metadata().map_or(0, |file| file.len());
         let (host, pid) = (host_name(), std::process::id());
-        let mut run = Run { state: State::Running, host, pid, started: now(), journal_from, ..Run::default() };
+        let mut run = Run {
+            state: State::Running,
+            host,
+            pid,
+            started: now(),
+            journal_from,
+            ..Run::default()
+        };
         self.announce(&mut run)?;
         Ok((lock, run))
     }

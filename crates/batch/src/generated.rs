@@ -18,36 +18,75 @@ const COMPLAINTS: [(&str, &str); 6] = [
 
 /// The file that the diagnostics say is missing.
 pub(crate) fn missing_file(diagnostics: &str) -> Option<&str> {
-    let mut lines = diagnostics.lines().filter(|line| !line.starts_with([' ', '\t']) && !line.starts_with("kfarm:"));
+    let mut lines = diagnostics
+        .lines()
+        .filter(|line| !line.starts_with([' ', '\t']) && !line.starts_with("kfarm:"));
     let name = lines.find_map(|line| {
-        COMPLAINTS.iter().find_map(|(before, after)| Some(line.split_once(before)?.1.split_once(after)?.0))
+        COMPLAINTS
+            .iter()
+            .find_map(|(before, after)| Some(line.split_once(before)?.1.split_once(after)?.0))
     });
     name.map(|name| name.trim_start_matches('@'))
 }
 
 /// The targets of one line of a ninja file or a makefile.
 fn targets(line: &str, is_ninja: bool) -> Vec<String> {
-    let rule =
-        if is_ninja { line.strip_prefix("build ") } else { Some(line).filter(|line| !line.starts_with(['\t', '#'])) };
-    let rule = rule.unwrap_or_default().replace("$ ", "\0").replace("\\ ", "\0").replace("${cmake_ninja_workdir}", "");
+    let rule = if is_ninja {
+        line.strip_prefix("build ")
+    } else {
+        Some(line).filter(|line| !line.starts_with(['\t', '#']))
+    };
+    let rule = rule
+        .unwrap_or_default()
+        .replace("$ ", "\0")
+        .replace("\\ ", "\0")
+        .replace("${cmake_ninja_workdir}", "");
     // A rule without a recipe or an input is only there to let a file vanish.
-    let is_real = |rest: &str| if is_ninja { !rest.starts_with(" phony") } else { !rest.starts_with('=') };
-    let named = rule.split_once(':').filter(|(_, rest)| is_real(rest)).map_or("", |(targets, _)| targets);
-    named.split_whitespace().filter(|target| !target.ends_with(".o")).map(|target| target.replace('\0', " ")).collect()
+    let is_real = |rest: &str| {
+        if is_ninja {
+            !rest.starts_with(" phony")
+        } else {
+            !rest.starts_with('=')
+        }
+    };
+    let named = rule
+        .split_once(':')
+        .filter(|(_, rest)| is_real(rest))
+        .map_or("", |(targets, _)| targets);
+    named
+        .split_whitespace()
+        .filter(|target| !target.ends_with(".o"))
+        .map(|target| target.replace('\0', " "))
+        .collect()
 }
 
 /// The files that the rules in a folder make.
 fn products(folder: &Path) -> Vec<PathBuf> {
-    let of_cmake = std::fs::read_dir(folder.join("CMakeFiles")).into_iter().flatten().flatten();
-    let listed = std::fs::read_to_string(folder.join("CMakeFiles/TargetDirectories.txt")).unwrap_or_default();
-    let of_cmake = of_cmake.map(|entry| entry.path()).chain(listed.lines().map(PathBuf::from));
-    let files = ["build.ninja", "GNUmakefile", "Makefile", "makefile"].map(|name| folder.join(name));
+    let of_cmake = std::fs::read_dir(folder.join("CMakeFiles"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let listed = std::fs::read_to_string(folder.join("CMakeFiles/TargetDirectories.txt"))
+        .unwrap_or_default();
+    let of_cmake = of_cmake
+        .map(|entry| entry.path())
+        .chain(listed.lines().map(PathBuf::from));
+    let files =
+        ["build.ninja", "GNUmakefile", "Makefile", "makefile"].map(|name| folder.join(name));
     let mut found = Vec::new();
-    for path in files.into_iter().chain(of_cmake.map(|target| target.join("build.make"))) {
-        let lines =
-            File::open(&path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    for path in files
+        .into_iter()
+        .chain(of_cmake.map(|target| target.join("build.make")))
+    {
+        let lines = File::open(&path)
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
         let is_ninja = path.ends_with("build.ninja");
-        found.extend(lines.flat_map(|line| targets(&String::from_utf8_lossy(&line), is_ninja)).map(PathBuf::from));
+        found.extend(
+            lines
+                .flat_map(|line| targets(&String::from_utf8_lossy(&line), is_ninja))
+                .map(PathBuf::from),
+        );
     }
     found
 }
@@ -62,7 +101,12 @@ impl Rules {
         let is_named = |part: &Component| !matches!(part, Component::CurDir | Component::ParentDir);
         let name: PathBuf = Path::new(name).components().filter(is_named).collect();
         let mut known = self.0.borrow_mut();
-        let products = known.entry(folder.to_owned()).or_insert_with(|| products(folder));
-        products.iter().map(|product| folder.join(product)).any(|product| product.ends_with(&name) && !product.exists())
+        let products = known
+            .entry(folder.to_owned())
+            .or_insert_with(|| products(folder));
+        products
+            .iter()
+            .map(|product| folder.join(product))
+            .any(|product| product.ends_with(&name) && !product.exists())
     }
 }

@@ -52,8 +52,16 @@ pub struct Outcome {
 
 impl Outcome {
     pub(crate) fn subject(&self) -> String {
-        let name = if self.file.is_empty() { format!("entry {}", self.entry) } else { self.file.replace('\n', "?") };
-        name + &self.architecture.as_ref().map(|name| format!(" [{name}]")).unwrap_or_default()
+        let name = if self.file.is_empty() {
+            format!("entry {}", self.entry)
+        } else {
+            self.file.replace('\n', "?")
+        };
+        name + &self
+            .architecture
+            .as_ref()
+            .map(|name| format!(" [{name}]"))
+            .unwrap_or_default()
     }
 
     /// One line, without the diagnostics.
@@ -65,8 +73,14 @@ impl Outcome {
             Ending::NotGenerated => "not generated",
             Ending::Failed => "FAILED",
         };
-        let time = (self.result == Ending::Compiled).then(|| format!(" in {}", brief(self.seconds)));
-        let detail = self.reason.as_ref().map(|reason| format!(": {reason}")).or(time).unwrap_or_default();
+        let time =
+            (self.result == Ending::Compiled).then(|| format!(" in {}", brief(self.seconds)));
+        let detail = self
+            .reason
+            .as_ref()
+            .map(|reason| format!(": {reason}"))
+            .or(time)
+            .unwrap_or_default();
         printable(&format!("{word} {}{detail}", self.subject()))
     }
 }
@@ -74,7 +88,9 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(out, "{}", self.headline())?;
-        printable(&self.diagnostics).lines().try_for_each(|line| writeln!(out, "    {line}"))
+        printable(&self.diagnostics)
+            .lines()
+            .try_for_each(|line| writeln!(out, "    {line}"))
     }
 }
 
@@ -82,35 +98,49 @@ pub(crate) struct Writer(File);
 
 impl Writer {
     pub fn open(batch: &Batch) -> Result<Self, Error> {
-        let opened = File::options().append(true).create(true).open(batch.journal());
+        let opened = File::options()
+            .append(true)
+            .create(true)
+            .open(batch.journal());
         // Ends any line that the last run left unfinished.
-        opened.and_then(|mut file| file.write_all(b"\n").map(|()| Self(file))).map_err(Error::at(batch.journal()))
+        opened
+            .and_then(|mut file| file.write_all(b"\n").map(|()| Self(file)))
+            .map_err(Error::at(batch.journal()))
     }
 
     pub fn add(&mut self, outcome: &Outcome) -> std::io::Result<()> {
-        self.0.write_all((serde_json::to_string(outcome)? + "\n").as_bytes())
+        self.0
+            .write_all((serde_json::to_string(outcome)? + "\n").as_bytes())
     }
 }
 
 impl Batch {
     /// The whole lines from `offset` on, each with where it starts and ends. The file is opened anew, which makes NFS
     /// show what another machine has written.
-    pub(crate) fn lines_from(&self, mut offset: u64) -> impl Iterator<Item = (std::ops::Range<u64>, Outcome)> + use<> {
-        let file = File::open(self.journal()).and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
+    pub(crate) fn lines_from(
+        &self,
+        mut offset: u64,
+    ) -> impl Iterator<Item = (std::ops::Range<u64>, Outcome)> + use<> {
+        let file = File::open(self.journal())
+            .and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
         let (mut reader, tasks) = (file.ok().map(BufReader::new), self.request.tasks);
         let lines = std::iter::from_fn(move || {
             let (mut line, start) = (Vec::new(), offset);
             offset += reader.as_mut()?.read_until(b'\n', &mut line).ok()? as u64;
             line.ends_with(b"\n").then_some((start..offset, line))
         });
-        let outcomes = lines.filter_map(|(place, line)| Some((place, serde_json::from_slice::<Outcome>(&line).ok()?)));
+        let outcomes = lines.filter_map(|(place, line)| {
+            Some((place, serde_json::from_slice::<Outcome>(&line).ok()?))
+        });
         outcomes.filter(move |(_, outcome)| outcome.task < tasks)
     }
 
     /// Where each task's last line starts, and how that ended.
     pub(crate) fn latest(&self) -> Vec<Option<(u64, Ending)>> {
         let mut latest = vec![None; self.request.tasks];
-        self.lines_from(0).for_each(|(place, outcome)| latest[outcome.task] = Some((place.start, outcome.result)));
+        self.lines_from(0).for_each(|(place, outcome)| {
+            latest[outcome.task] = Some((place.start, outcome.result))
+        });
         latest
     }
 
@@ -119,7 +149,9 @@ impl Batch {
         let latest = self.latest();
         let lines = self.lines_from(0);
         lines
-            .filter(move |(place, at)| latest[at.task].is_some_and(|(start, _)| start == place.start))
+            .filter(move |(place, at)| {
+                latest[at.task].is_some_and(|(start, _)| start == place.start)
+            })
             .map(|line| line.1)
     }
 }

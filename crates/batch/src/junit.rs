@@ -16,8 +16,11 @@ fn allowed(text: &str) -> String {
 fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
     for outcome in batch.outcomes() {
         let (name, time) = (allowed(&outcome.subject()), outcome.seconds.to_string());
-        let case =
-            out.create_element("testcase").with_attributes([("classname", "kfarm"), ("name", &name), ("time", &time)]);
+        let case = out.create_element("testcase").with_attributes([
+            ("classname", "kfarm"),
+            ("name", &name),
+            ("time", &time),
+        ]);
         let tag = match outcome.result {
             Ending::Failed => "failure",
             Ending::Skipped | Ending::NotGenerated => "skipped",
@@ -26,9 +29,20 @@ fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
                 continue;
             }
         };
-        let first_error = outcome.diagnostics.lines().find(|line| line.contains("error"));
-        let (message, text) =
-            (allowed(outcome.reason.as_deref().or(first_error).unwrap_or("failed")), allowed(&outcome.diagnostics));
+        let first_error = outcome
+            .diagnostics
+            .lines()
+            .find(|line| line.contains("error"));
+        let (message, text) = (
+            allowed(
+                outcome
+                    .reason
+                    .as_deref()
+                    .or(first_error)
+                    .unwrap_or("failed"),
+            ),
+            allowed(&outcome.diagnostics),
+        );
         case.write_inner_content(|out| {
             out.create_element(tag)
                 .with_attribute(("message", &*message))
@@ -40,23 +54,30 @@ fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
 }
 
 pub fn write_junit(batch: &Batch, path: &Path) -> Result<(), Error> {
-    let Summary { counts, seconds, .. } = Summary::of(batch);
+    let Summary {
+        counts, seconds, ..
+    } = Summary::of(batch);
     let attributes = [
         ("name", format!("kfarm batch {}", batch.id)),
         ("tests", (batch.request.tasks - counts.pending).to_string()),
         ("failures", counts.failed.to_string()),
         ("errors", "0".to_owned()),
-        ("skipped", (counts.skipped + counts.not_generated).to_string()),
+        (
+            "skipped",
+            (counts.skipped + counts.not_generated).to_string(),
+        ),
         ("time", seconds.to_string()),
     ];
     let write = || {
         let mut out = Writer::new_with_indent(BufWriter::new(File::create(path)?), b' ', 2);
         out.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-        out.create_element("testsuites").write_inner_content(|out| {
-            let suite =
-                out.create_element("testsuite").with_attributes(attributes.iter().map(|(key, value)| (*key, &**value)));
-            suite.write_inner_content(|out| cases(out, batch)).map(drop)
-        })?;
+        out.create_element("testsuites")
+            .write_inner_content(|out| {
+                let suite = out
+                    .create_element("testsuite")
+                    .with_attributes(attributes.iter().map(|(key, value)| (*key, &**value)));
+                suite.write_inner_content(|out| cases(out, batch)).map(drop)
+            })?;
         writeln!(out.get_mut()).and_then(|()| out.get_mut().flush())
     };
     write().map_err(Error::at(path))

@@ -46,13 +46,18 @@ impl Error {
 
 /// Text from a database or a compiler must not be able to drive the terminal.
 fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && !"\n\t".contains(letter), "?")
+    text.replace(
+        |letter: char| letter.is_control() && !"\n\t".contains(letter),
+        "?",
+    )
 }
 
 /// As `1m 5s`.
 fn brief(seconds: f64) -> String {
     match seconds < 60.0 {
         true => format!("{seconds:.1} s"),
-        false => humantime::format_duration(std::time::Duration::from_secs(seconds as u64)).to_string(),
+        false => {
+            humantime::format_duration(std::time::Duration::from_secs(seconds as u64)).to_string()
+        }
     }
 }

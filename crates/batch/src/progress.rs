@@ -18,9 +18,14 @@ pub(crate) fn estimate(seconds: f64, ended: usize, left: usize) -> Option<f64> {
 pub async fn follow(batch: &Batch) {
     let (total, mut offset) = (batch.request.tasks, batch.run().journal_from);
     let is_settled = |(start, ending): &(u64, Ending)| *start < offset && !ending.is_open();
-    let before = batch.latest().iter().flatten().filter(|last| is_settled(last)).count();
-    let style =
-        ProgressStyle::with_template("{bar:30} {pos}/{len}  {wide_msg}").unwrap_or(ProgressStyle::default_bar());
+    let before = batch
+        .latest()
+        .iter()
+        .flatten()
+        .filter(|last| is_settled(last))
+        .count();
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {wide_msg}")
+        .unwrap_or(ProgressStyle::default_bar());
     let bar = ProgressBar::new(total as u64).with_style(style);
     let say = |line: String| bar.suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
     let (mut ended, mut hits, mut failed, mut waiting) = (0, 0, 0, None);
@@ -31,7 +36,11 @@ pub async fn follow(batch: &Batch) {
             hits += usize::from(outcome.result == Ending::Hit);
             failed += usize::from(outcome.result == Ending::Failed);
             if bar.is_hidden() || outcome.result.is_open() {
-                say(format!("[{}/{total}] {}", before + ended, outcome.headline()));
+                say(format!(
+                    "[{}/{total}] {}",
+                    before + ended,
+                    outcome.headline()
+                ));
             }
         }
         if run.state != State::Running {
@@ -39,10 +48,18 @@ pub async fn follow(batch: &Batch) {
         }
         if run.waiting != waiting {
             waiting = run.waiting;
-            waiting.iter().for_each(|reason| say(format!("kfarm: {reason}")));
+            waiting
+                .iter()
+                .for_each(|reason| say(format!("kfarm: {reason}")));
         }
-        let left = estimate(now() - run.started, ended, total.saturating_sub(before + ended));
-        let left = left.map_or("estimating".to_owned(), |seconds| format!("about {} left", brief(seconds.ceil())));
+        let left = estimate(
+            now() - run.started,
+            ended,
+            total.saturating_sub(before + ended),
+        );
+        let left = left.map_or("estimating".to_owned(), |seconds| {
+            format!("about {} left", brief(seconds.ceil()))
+        });
         bar.set_position((before + ended) as u64);
         bar.set_message(format!("{hits} hits, {failed} failed, {left}"));
         tokio::time::sleep(LOOK_EVERY).await;

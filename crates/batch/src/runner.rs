@@ -8,8 +8,8 @@ use crate::{Batch, Error};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kfarm_launcher::trace::WholeBuild;
-use kfarm_launcher::{PATIENCE, Settings};
 use kfarm_proto::StatusRequest;
+use kfarm_settings::{PATIENCE, Settings};
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::path::PathBuf;
@@ -48,19 +48,37 @@ impl Runner<'_> {
 
     /// Whether it answered.
     async fn ask_farm(&self) -> bool {
-        let Some(url) = &self.settings.url else { return false };
-        let ask = async {
-            self.settings.connect(url, false, ASK_EVERY).await.ok()?.farm().get_status(StatusRequest {}).await.ok()
+        let Some(url) = &self.settings.url else {
+            return false;
         };
-        let status = tokio::time::timeout(2 * ASK_EVERY, ask).await.ok().flatten().map(|status| status.into_inner());
-        let offers = status.iter().flat_map(|status| &status.agents).filter_map(|agent| agent.offer.as_ref());
-        self.farm_slots.set(offers.map(|offer| offer.slots as usize).sum());
-        let lack = status
-            .as_ref()
-            .map_or(Some("the farm to answer"), |at| (at.agents.is_empty() && at.lacks_agent).then_some("an agent"));
+        let ask = async {
+            self.settings
+                .connect(url, false, ASK_EVERY)
+                .await
+                .ok()?
+                .farm()
+                .get_status(StatusRequest {})
+                .await
+                .ok()
+        };
+        let status = tokio::time::timeout(2 * ASK_EVERY, ask)
+            .await
+            .ok()
+            .flatten()
+            .map(|status| status.into_inner());
+        let offers = status
+            .iter()
+            .flat_map(|status| &status.agents)
+            .filter_map(|agent| agent.offer.as_ref());
+        self.farm_slots
+            .set(offers.map(|offer| offer.slots as usize).sum());
+        let lack = status.as_ref().map_or(Some("the farm to answer"), |at| {
+            (at.agents.is_empty() && at.lacks_agent).then_some("an agent")
+        });
         let patience = humantime::format_duration(self.patience());
-        let waiting =
-            lack.filter(|_| !self.patience().is_zero()).map(|lack| format!("waiting up to {patience} for {lack}"));
+        let waiting = lack
+            .filter(|_| !self.patience().is_zero())
+            .map(|lack| format!("waiting up to {patience} for {lack}"));
         self.run.borrow_mut().waiting = waiting;
         status.is_some()
     }
@@ -74,15 +92,33 @@ impl Runner<'_> {
     async fn work(&self) -> Result<State, Error> {
         let (batch, latest) = (self.batch, self.batch.latest());
         let home = batch.request.database.with_file_name("");
-        let variables = self.trace.iter().flat_map(|trace| trace.variables()).collect();
-        let steps = Steps { settings: self.settings, kfarm: own_program()?, home, rules: Rules::default(), variables };
-        let is_open =
-            |number: usize| latest.get(number).is_some_and(|last| last.is_none_or(|(_, ending)| ending.is_open()));
-        let mut open = batch.tasks()?.enumerate().filter(|(number, _)| is_open(*number));
+        let variables = self
+            .trace
+            .iter()
+            .flat_map(|trace| trace.variables())
+            .collect();
+        let steps = Steps {
+            settings: self.settings,
+            kfarm: own_program()?,
+            home,
+            rules: Rules::default(),
+            variables,
+        };
+        let is_open = |number: usize| {
+            latest
+                .get(number)
+                .is_some_and(|last| last.is_none_or(|(_, ending)| ending.is_open()))
+        };
+        let mut open = batch
+            .tasks()?
+            .enumerate()
+            .filter(|(number, _)| is_open(*number));
         let (mut journal, mut running) = (Writer::open(batch)?, FuturesUnordered::new());
         let mut done = (0..latest.len()).filter(|&number| !is_open(number)).count();
         loop {
-            self.trace.iter().for_each(|trace| trace.set_progress(done, latest.len()));
+            self.trace
+                .iter()
+                .for_each(|trace| trace.set_progress(done, latest.len()));
             while running.len() < self.width()
                 && let Some((number, task)) = open.next()
             {
@@ -92,7 +128,8 @@ impl Runner<'_> {
             tokio::task::coop::consume_budget().await;
             match tokio::time::timeout(LOOK_EVERY, running.next()).await {
                 Ok(Some((outcome, was_served))) => {
-                    self.trusts_farm.set(was_served.unwrap_or(self.trusts_farm.get()));
+                    self.trusts_farm
+                        .set(was_served.unwrap_or(self.trusts_farm.get()));
                     done += 1;
                     journal.add(&outcome).map_err(Error::at(batch.journal()))?;
                 }
@@ -103,7 +140,8 @@ impl Runner<'_> {
     }
 
     async fn until_ended(&self) -> Result<State, Error> {
-        self.trusts_farm.set(self.ask_farm().await || !self.settings.patience.is_zero());
+        self.trusts_farm
+            .set(self.ask_farm().await || !self.settings.patience.is_zero());
         let cancelled = async {
             while !self.batch.is_cancelled() {
                 tokio::time::sleep(LOOK_EVERY).await;
@@ -150,15 +188,25 @@ pub fn run<'a>(
         };
         let judged = async {
             let ended = runner.until_ended().await;
-            let is_whole = batch.latest().iter().all(|last| last.is_some_and(|(_, ending)| ending != Ending::Failed));
-            (ended, (!is_whole).then(|| "some files failed, or were not reached".to_owned()))
+            let is_whole = batch
+                .latest()
+                .iter()
+                .all(|last| last.is_some_and(|(_, ending)| ending != Ending::Failed));
+            (
+                ended,
+                (!is_whole).then(|| "some files failed, or were not reached".to_owned()),
+            )
         };
         let ended = match &trace {
             Some(trace) => trace.around(judged).await,
             None => judged.await.0,
         };
         let state = *ended.as_ref().unwrap_or(&State::Interrupted);
-        batch.announce(&mut Run { state, waiting: None, ..runner.run.into_inner() })?;
+        batch.announce(&mut Run {
+            state,
+            waiting: None,
+            ..runner.run.into_inner()
+        })?;
         drop(lock);
         ended.map(drop)
     })
@@ -169,8 +217,13 @@ pub fn detach(batch: &Batch, settings: &Settings) -> Result<(), Error> {
     batch.ensure_idle()?;
     let log = batch.folder.join("runner.log");
     let mut command = Command::new(own_program()?);
-    command.args(["batch", "resume", &batch.id]).envs(settings.layers.for_children());
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log).map_err(Error::at(&log))?);
+    command
+        .args(["batch", "resume", &batch.id])
+        .envs(settings.layers.for_children());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(File::create(&log).map_err(Error::at(&log))?);
     let mut child = command.spawn().map_err(Error::at(command.get_program()))?;
     loop {
         let has_ended = !matches!(child.try_wait(), Ok(None));
@@ -178,7 +231,10 @@ pub fn detach(batch: &Batch, settings: &Settings) -> Result<(), Error> {
             return Ok(());
         } else if has_ended {
             let said = std::fs::read_to_string(&log).unwrap_or_default();
-            return Err(Error::refused(format!("the batch did not start: {}", said.trim()), "try it without --detach"));
+            return Err(Error::refused(
+                format!("the batch did not start: {}", said.trim()),
+                "try it without --detach",
+            ));
         }
         std::thread::sleep(Duration::from_millis(5));
     }

@@ -42,12 +42,18 @@ pub struct Summary<'a> {
     pub kernel_hits: u64,
     pub time_saved_seconds: f64,
     pub slowest_kernels: Vec<KernelTime>,
-    #[serde(serialize_with = "list_failures", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        serialize_with = "list_failures",
+        skip_serializing_if = "Option::is_none"
+    )]
     failures: Option<&'a Batch>,
 }
 
 fn failures(batch: Option<&Batch>) -> impl Iterator<Item = Outcome> {
-    batch.into_iter().flat_map(Batch::outcomes).filter(|outcome| outcome.result.is_open())
+    batch
+        .into_iter()
+        .flat_map(Batch::outcomes)
+        .filter(|outcome| outcome.result.is_open())
 }
 
 fn list_failures<S: Serializer>(batch: &Option<&Batch>, out: S) -> Result<S::Ok, S::Error> {
@@ -58,8 +64,13 @@ impl<'a> Summary<'a> {
     pub fn of(batch: &'a Batch) -> Self {
         let run = batch.run();
         let is_running = run.state == State::Running;
-        let (mut counts, mut slowest_kernels) =
-            (Counts { pending: batch.request.tasks, ..Counts::default() }, Vec::new());
+        let (mut counts, mut slowest_kernels) = (
+            Counts {
+                pending: batch.request.tasks,
+                ..Counts::default()
+            },
+            Vec::new(),
+        );
         let (mut kernels, mut kernel_hits, mut saved) = (0, 0, 0.0);
         for outcome in batch.outcomes() {
             counts.pending -= 1;
@@ -77,7 +88,13 @@ impl<'a> Summary<'a> {
         }
         let round = |seconds: f64| (seconds.max(0.0) * 1e3).round() / 1e3;
         let seconds = round(if is_running { now() } else { run.updated } - run.started);
-        let left = || estimate(seconds, batch.lines_from(run.journal_from).count(), counts.pending);
+        let left = || {
+            estimate(
+                seconds,
+                batch.lines_from(run.journal_from).count(),
+                counts.pending,
+            )
+        };
         Self {
             id: &batch.id,
             state: run.state,
@@ -96,13 +113,25 @@ impl<'a> Summary<'a> {
     }
 
     pub fn without_failures(self) -> Self {
-        Self { failures: None, ..self }
+        Self {
+            failures: None,
+            ..self
+        }
     }
 
     pub fn exit_status(&self) -> u8 {
         match self.counts {
-            Counts { failed: 0, pending: 0, not_generated: 0, .. } => 0,
-            Counts { failed: 0, pending: 0, .. } => 3,
+            Counts {
+                failed: 0,
+                pending: 0,
+                not_generated: 0,
+                ..
+            } => 0,
+            Counts {
+                failed: 0,
+                pending: 0,
+                ..
+            } => 3,
             _ => 1,
         }
     }
@@ -113,13 +142,28 @@ impl<'a> Summary<'a> {
 
     /// Its line in a list.
     pub fn row(&self) -> String {
-        let (Self { id, request, counts, .. }, state) = (self, self.state_name());
+        let (
+            Self {
+                id,
+                request,
+                counts,
+                ..
+            },
+            state,
+        ) = (self, self.state_name());
         let progress = format!("{}/{}", request.tasks - counts.pending, request.tasks);
-        let (submitted, database) = (request.submitted.get(..19).unwrap_or_default(), request.database.display());
-        printable(&format!("{id}  {state:<11}  {progress:>11}  {:>6}  {submitted}Z  {database}", counts.failed))
+        let (submitted, database) = (
+            request.submitted.get(..19).unwrap_or_default(),
+            request.database.display(),
+        );
+        printable(&format!(
+            "{id}  {state:<11}  {progress:>11}  {:>6}  {submitted}Z  {database}",
+            counts.failed
+        ))
     }
 
-    pub const HEADING: &'static str = "id        state               done  failed  submitted             database";
+    pub const HEADING: &'static str =
+        "id        state               done  failed  submitted             database";
 }
 
 impl fmt::Display for Summary<'_> {
@@ -128,21 +172,58 @@ impl fmt::Display for Summary<'_> {
         if !self.slowest_kernels.is_empty() {
             writeln!(out, "slowest kernels:")?;
         }
-        for KernelTime { function, file, line, architecture, seconds } in &self.slowest_kernels {
-            let name = std::path::Path::new(file).file_name().unwrap_or_default().display();
-            writeln!(out, "{}", printable(&format!("  {seconds:>6.2} s  {architecture}  {name}:{line}  {function}")))?;
+        for KernelTime {
+            function,
+            file,
+            line,
+            architecture,
+            seconds,
+        } in &self.slowest_kernels
+        {
+            let name = std::path::Path::new(file)
+                .file_name()
+                .unwrap_or_default()
+                .display();
+            writeln!(
+                out,
+                "{}",
+                printable(&format!(
+                    "  {seconds:>6.2} s  {architecture}  {name}:{line}  {function}"
+                ))
+            )?;
         }
-        let Counts { hit, compiled, skipped, not_generated, failed, pending } = self.counts;
-        let mut parts =
-            vec![format!("{compiled} compiled"), format!("{hit} from the cache"), format!("{failed} failed")];
+        let Counts {
+            hit,
+            compiled,
+            skipped,
+            not_generated,
+            failed,
+            pending,
+        } = self.counts;
+        let mut parts = vec![
+            format!("{compiled} compiled"),
+            format!("{hit} from the cache"),
+            format!("{failed} failed"),
+        ];
         let rare = [
             (skipped, "skipped"),
             (not_generated, "not generated yet"),
             (pending, "to do"),
             (self.request.duplicates, "listed twice"),
         ];
-        parts.extend(rare.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")));
-        writeln!(out, "batch {} {} after {}: {}", self.id, self.state_name(), brief(self.seconds), parts.join(", "))?;
+        parts.extend(
+            rare.iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, what)| format!("{count} {what}")),
+        );
+        writeln!(
+            out,
+            "batch {} {} after {}: {}",
+            self.id,
+            self.state_name(),
+            brief(self.seconds),
+            parts.join(", ")
+        )?;
         writeln!(
             out,
             "{} kernels, {} from the cache, {} saved",

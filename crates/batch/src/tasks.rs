@@ -23,29 +23,45 @@ pub(crate) struct Task {
 }
 
 pub fn is_architecture(name: &str) -> bool {
-    let digits = name.strip_prefix("sm_").map(|rest| rest.strip_suffix(['a', 'f']).unwrap_or(rest));
-    digits.is_some_and(|digits| (2..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit()))
+    let digits = name
+        .strip_prefix("sm_")
+        .map(|rest| rest.strip_suffix(['a', 'f']).unwrap_or(rest));
+    digits.is_some_and(|digits| {
+        (2..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }
 
 /// Where the word that names the object is, and the name.
 fn output(arguments: &[String]) -> Option<(usize, &str)> {
-    let at = arguments.iter().rposition(|word| word.starts_with("-o") && !word.starts_with("-obj"))?;
-    if arguments[at] == "-o" { Some((at + 1, arguments.get(at + 1)?)) } else { Some((at, &arguments[at][2..])) }
+    let at = arguments
+        .iter()
+        .rposition(|word| word.starts_with("-o") && !word.starts_with("-obj"))?;
+    if arguments[at] == "-o" {
+        Some((at + 1, arguments.get(at + 1)?))
+    } else {
+        Some((at, &arguments[at][2..]))
+    }
 }
 
 impl Task {
     pub fn output(&self) -> PathBuf {
-        let implied = || Path::new(Path::new(&self.file).file_name().unwrap_or_default()).with_extension("o");
-        self.directory.join(output(&self.arguments).map_or_else(implied, |(_, name)| name.into()))
+        let implied =
+            || Path::new(Path::new(&self.file).file_name().unwrap_or_default()).with_extension("o");
+        self.directory
+            .join(output(&self.arguments).map_or_else(implied, |(_, name)| name.into()))
     }
 
     /// `None` if the command is for no NVIDIA GPU.
     fn variant(&self, architecture: &str) -> Option<Self> {
-        let names_gpu = |list: &str| list.split(',').all(|name| name == "native" || is_architecture(name));
+        let names_gpu = |list: &str| {
+            list.split(',')
+                .all(|name| name == "native" || is_architecture(name))
+        };
         let (mut arguments, mut is_for_gpu) = (Vec::new(), false);
         let mut words = self.arguments.iter().peekable();
         while let Some(word) = words.next() {
-            let is_forwarded = |next: &&String| next.strip_prefix("-march=").is_some_and(is_architecture);
+            let is_forwarded =
+                |next: &&String| next.strip_prefix("-march=").is_some_and(is_architecture);
             if word.strip_prefix("--offload-arch=").is_some_and(names_gpu) {
                 arguments.extend((!is_for_gpu).then(|| format!("--offload-arch={architecture}")));
                 is_for_gpu = true;
@@ -55,21 +71,34 @@ impl Task {
             } else if ["-o", "-MF", "-MT", "-MQ"].contains(&word.as_str()) {
                 words.next();
             } else if !["-MD", "-MMD", "-MP"].contains(&word.as_str())
-                && !["-MF", "-MT", "-MQ", "-Wp,-M"].iter().any(|start| word.starts_with(start))
+                && !["-MF", "-MT", "-MQ", "-Wp,-M"]
+                    .iter()
+                    .any(|start| word.starts_with(start))
                 && output(std::slice::from_ref(word)).is_none()
             {
                 arguments.push(word.clone());
             }
         }
-        if !is_for_gpu && arguments.iter().any(|word| word.starts_with("-fopenmp-targets=nvptx64")) {
+        if !is_for_gpu
+            && arguments
+                .iter()
+                .any(|word| word.starts_with("-fopenmp-targets=nvptx64"))
+        {
             arguments.push(format!("--offload-arch={architecture}"));
             is_for_gpu = true;
         }
         // Under the build's own name, make would take it for the object that the build is configured for.
         let object = self.output().with_extension(format!("{architecture}.o"));
-        let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+        let end = arguments
+            .iter()
+            .position(|word| word == "--")
+            .unwrap_or(arguments.len());
         arguments.splice(end..end, ["-o".to_owned(), object.to_str()?.to_owned()]);
-        is_for_gpu.then(|| Self { arguments, architecture: Some(architecture.to_owned()), ..self.clone() })
+        is_for_gpu.then(|| Self {
+            arguments,
+            architecture: Some(architecture.to_owned()),
+            ..self.clone()
+        })
     }
 }
 
@@ -86,18 +115,51 @@ fn hash(value: impl std::fmt::Debug) -> blake3::Hash {
 }
 
 impl Planner {
-    pub fn tasks(&mut self, request: &Request, index: usize, entry: Result<Entry, String>) -> Vec<Task> {
+    pub fn tasks(
+        &mut self,
+        request: &Request,
+        index: usize,
+        entry: Result<Entry, String>,
+    ) -> Vec<Task> {
         let task = match entry {
             // Bear lists the jobs that clang's driver starts, after the driver's own command.
-            Ok(entry) if entry.arguments.get(1).is_some_and(|word| word.starts_with("-cc1")) => return Vec::new(),
-            Ok(Entry { directory, file, arguments }) => {
-                Task { entry: index, directory, file, arguments, ..Task::default() }
+            Ok(entry)
+                if entry
+                    .arguments
+                    .get(1)
+                    .is_some_and(|word| word.starts_with("-cc1")) =>
+            {
+                return Vec::new();
             }
-            Err(fault) => return vec![Task { entry: index, fault: Some(fault), ..Task::default() }],
+            Ok(Entry {
+                directory,
+                file,
+                arguments,
+            }) => Task {
+                entry: index,
+                directory,
+                file,
+                arguments,
+                ..Task::default()
+            },
+            Err(fault) => {
+                return vec![Task {
+                    entry: index,
+                    fault: Some(fault),
+                    ..Task::default()
+                }];
+            }
         };
-        let mut tasks: Vec<Task> = request.architectures.iter().filter_map(|name| task.variant(name)).collect();
+        let mut tasks: Vec<Task> = request
+            .architectures
+            .iter()
+            .filter_map(|name| task.variant(name))
+            .collect();
         tasks.extend(tasks.is_empty().then_some(task));
-        tasks.retain(|task| self.commands.insert(hash((&task.directory, &task.arguments))));
+        tasks.retain(|task| {
+            self.commands
+                .insert(hash((&task.directory, &task.arguments)))
+        });
         self.duplicates += usize::from(tasks.is_empty());
         for task in &mut tasks {
             // Of two commands for one object, the first writes it, however the two would race.
@@ -115,7 +177,12 @@ mod tests {
     fn a_variant_has_its_own_architecture_and_object_and_no_depfile() {
         let variant = |command: &str| {
             let arguments = command.split(' ').map(str::to_owned).collect();
-            let task = Task { directory: "/b".into(), file: "../a.c".into(), arguments, ..Task::default() };
+            let task = Task {
+                directory: "/b".into(),
+                file: "../a.c".into(),
+                arguments,
+                ..Task::default()
+            };
             task.variant("sm_90").map(|task| task.arguments.join(" "))
         };
         let pairs = [
@@ -127,9 +194,20 @@ mod tests {
                 "cc -march=native -Xopenmp-target -march=sm_70 -oy.o",
                 "cc -march=native -Xopenmp-target -march=sm_90 -o /b/y.sm_90.o",
             ),
-            ("cc -fopenmp-targets=nvptx64", "cc -fopenmp-targets=nvptx64 --offload-arch=sm_90 -o /b/a.sm_90.o"),
+            (
+                "cc -fopenmp-targets=nvptx64",
+                "cc -fopenmp-targets=nvptx64 --offload-arch=sm_90 -o /b/a.sm_90.o",
+            ),
         ];
-        pairs.iter().for_each(|(command, expected)| assert_eq!(variant(command).unwrap(), *expected));
-        assert_eq!([variant("cc -fopenmp -c a.c"), variant("cc --offload-arch=gfx90a")], [None, None]);
+        pairs
+            .iter()
+            .for_each(|(command, expected)| assert_eq!(variant(command).unwrap(), *expected));
+        assert_eq!(
+            [
+                variant("cc -fopenmp -c a.c"),
+                variant("cc --offload-arch=gfx90a")
+            ],
+            [None, None]
+        );
     }
 }

@@ -1,16 +1,19 @@
 //! Checked blobs and records on a backend: `v1/<area>/<first two digits>/<digest>`.
 
-use crate::eviction::Usage;
-use crate::backend::{Directory, StorageBackend, ReadOnly};
+use crate::backend::{Directory, ReadOnly, StorageBackend};
 use crate::packed::Packed;
+use crate::usage::Usage;
 use bytes::Bytes;
-use kfarm_proto::Digest;
+use kfarm_proto::{Digest, VERSIONS};
+use kfarm_telemetry::OrLog;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-/// The version of the layout and of the entries' encoding. Each version has its own folder.
-pub const FORMAT: u32 = 1;
+/// The folder that holds every entry.
+pub(crate) fn root() -> String {
+    format!("v{}", VERSIONS.store)
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Area {
@@ -47,12 +50,16 @@ fn name(area: Area, key: &Digest) -> String {
         Area::Tables => "tables",
     };
     let key = key.to_string();
-    format!("v{FORMAT}/{area}/{}/{key}", &key[..2])
+    format!("{}/{area}/{}/{key}", root(), &key[..2])
 }
 
 /// Covers the key too, so that a sound record under the wrong name is a miss.
 fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
-    blake3::Hasher::new().update(key.to_string().as_bytes()).update(b"\n").update(body).finalize()
+    blake3::Hasher::new()
+        .update(key.to_string().as_bytes())
+        .update(b"\n")
+        .update(body)
+        .finalize()
 }
 
 /// Clones share their backend.
@@ -64,22 +71,27 @@ pub struct DiskCache {
 
 impl DiskCache {
     pub fn new(backend: impl StorageBackend + 'static) -> Self {
-        Self { backend: Arc::new(backend), usage: Arc::default() }
+        Self {
+            backend: Arc::new(backend),
+            usage: Arc::default(),
+        }
     }
 
     pub fn in_folder(folder: &Path) -> Self {
         Self::new(Directory(folder.to_owned()))
     }
 
-    /// It reads the folder, and leaves even its times as they are.
+    /// A cache that reads the folder, and leaves even its times as they are.
     pub fn read_only(folder: &Path) -> Self {
         Self::new(ReadOnly(Directory(folder.to_owned())))
     }
 
     /// Fails as a write would.
     pub async fn check_writable(&self) -> io::Result<()> {
-        let name = format!("v{FORMAT}/probe");
-        self.backend.write(&name, Bytes::from_static(&[0; 4096])).await?;
+        let name = format!("{}/probe", root());
+        self.backend
+            .write(&name, Bytes::from_static(&[0; 4096]))
+            .await?;
         self.backend.remove(&name).await
     }
 
@@ -90,11 +102,16 @@ impl DiskCache {
         written
     }
 
-    /// The blob both ways. One that is damaged is removed, so that it is uploaded or compiled again.
+    /// The blob, packed and unpacked. One that is damaged is removed, so that it is uploaded or compiled again.
     pub async fn read_blob(&self, digest: &Digest) -> io::Result<Option<(Packed, Bytes)>> {
         let name = name(Area::Blobs, digest);
-        let Some(frame) = self.backend.read(&name).await? else { return Ok(None) };
-        let packed = Packed { digest: digest.clone(), frame };
+        let Some(frame) = self.backend.read(&name).await? else {
+            return Ok(None);
+        };
+        let packed = Packed {
+            digest: digest.clone(),
+            frame,
+        };
         let contents = packed.unpack().await;
         if contents.is_none() {
             tracing::warn!("removing the damaged blob {}", digest.short());
@@ -105,14 +122,16 @@ impl DiskCache {
 
     /// The caller has checked the frame.
     pub async fn write_blob(&self, blob: Packed) -> io::Result<()> {
-        self.write(name(Area::Blobs, &blob.digest), blob.frame).await
+        self.write(name(Area::Blobs, &blob.digest), blob.frame)
+            .await
     }
 
     /// Writes the contents, unless a sound copy is there.
     pub async fn keep_blob(&self, contents: Bytes) -> io::Result<Digest> {
         let digest = Digest::of(&contents);
         if !matches!(self.read_blob(&digest).await, Ok(Some(_))) {
-            self.write_blob(Packed::new(digest.clone(), contents).await?).await?;
+            self.write_blob(Packed::new(digest.clone(), contents).await?)
+                .await?;
         }
         Ok(digest)
     }
@@ -126,14 +145,55 @@ impl DiskCache {
         self.backend.touch(&name(Area::Blobs, digest)).await
     }
 
-    pub async fn read_record<M: prost::Message + Default>(&self, area: Area, key: &Digest) -> Option<M> {
-        let contents = self.backend.read(&name(area, key)).await.ok()??;
-        let (sum, body) = contents.split_at_checked(blake3::OUT_LEN)?;
-        (checksum(key, body) == *sum).then(|| M::decode(body).ok())?
+    /// A record that is missing, unreadable or damaged gives `None`.
+    pub async fn read_record<M: prost::Message + Default>(
+        &self,
+        area: Area,
+        key: &Digest,
+    ) -> Option<M> {
+        let name = name(area, key);
+        let contents = self
+            .backend
+            .read(&name)
+            .await
+            .or_log("cannot read a record")??;
+        match contents.split_at_checked(blake3::OUT_LEN) {
+            Some((sum, body)) if checksum(key, body) == *sum => {
+                M::decode(body).or_log("cannot decode a record")
+            }
+            _ => {
+                tracing::debug!("ignoring the damaged record {name}");
+                None
+            }
+        }
     }
 
-    pub async fn write_record(&self, area: Area, key: &Digest, record: &impl prost::Message) -> io::Result<()> {
+    /// The contents of the blob that a record's field names, if the cache still has it.
+    pub async fn blob(&self, digest: Option<&Digest>) -> Option<Bytes> {
+        let digest = digest.filter(|digest| digest.is_well_formed())?;
+        let Some((_, contents)) = self.read_blob(digest).await.or_log("cannot read a blob")? else {
+            tracing::debug!("the blob {} is gone", digest.short());
+            return None;
+        };
+        Some(contents)
+    }
+
+    /// The message in the blob that a record's field names.
+    pub async fn message<M: prost::Message + Default>(&self, digest: Option<&Digest>) -> Option<M> {
+        M::decode(self.blob(digest).await?).or_log("cannot decode a blob")
+    }
+
+    pub async fn write_record(
+        &self,
+        area: Area,
+        key: &Digest,
+        record: &impl prost::Message,
+    ) -> io::Result<()> {
         let body = record.encode_to_vec();
-        self.write(name(area, key), [checksum(key, &body).as_bytes(), &body[..]].concat().into()).await
+        self.write(
+            name(area, key),
+            [checksum(key, &body).as_bytes(), &body[..]].concat().into(),
+        )
+        .await
     }
 }

@@ -1,40 +1,18 @@
 //! Holds a cache to a size by removing what was used least recently.
 
-use crate::disk_cache::{FORMAT, DiskCache};
+use crate::disk_cache::{DiskCache, root};
+use crate::usage::footprint;
 use futures::{StreamExt, TryStreamExt};
-use std::io::{self, ErrorKind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use kfarm_telemetry::OrLog;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio::time::Instant;
-
-/// A file takes at least this much of a disk.
-const BLOCK: u64 = 4096;
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// Other coordinators write to the same store, so it is measured this often whatever this one wrote.
 const MEASURE_EVERY: Duration = Duration::from_secs(300);
-
-/// What has happened to a cache since it was last measured.
-#[derive(Default)]
-pub(crate) struct Usage {
-    written: AtomicU64,
-    ran_out: AtomicBool,
-}
-
-fn footprint(size: u64) -> u64 {
-    size.max(1).next_multiple_of(BLOCK)
-}
-
-impl Usage {
-    pub fn note_write(&self, size: u64, result: &io::Result<()>) {
-        match result.as_ref().map_err(io::Error::kind) {
-            Ok(()) => _ = self.written.fetch_add(footprint(size), Relaxed),
-            Err(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => self.ran_out.store(true, Relaxed),
-            Err(_) => {}
-        }
-    }
-}
 
 impl DiskCache {
     /// If the cache holds more than `limit` bytes, or its disk filled up first, frees a tenth more than it must.
@@ -42,7 +20,7 @@ impl DiskCache {
     pub async fn evict(&self, limit: u64) -> io::Result<u64> {
         self.usage.written.store(0, Relaxed);
         let ran_out = self.usage.ran_out.swap(false, Relaxed);
-        let mut entries = self.backend.list(&format!("v{FORMAT}")).await?;
+        let mut entries = self.backend.list(&root()).await?;
         let mut held: u64 = entries.iter().map(|entry| footprint(entry.size)).sum();
         if held <= limit && !ran_out {
             return Ok(held);
@@ -57,9 +35,16 @@ impl DiskCache {
             held -= footprint(entry.size);
             victims.push(entry.name);
         }
-        tracing::info!("evicting {} entries, which leaves {} MiB", victims.len(), held >> 20);
+        tracing::info!(
+            "evicting {} entries, which leaves {} MiB",
+            victims.len(),
+            held >> 20
+        );
         let remove = |name: String| async move { self.backend.remove(&name).await };
-        futures::stream::iter(victims).map(Ok).try_for_each_concurrent(16, remove).await?;
+        futures::stream::iter(victims)
+            .map(Ok)
+            .try_for_each_concurrent(16, remove)
+            .await?;
         Ok(held)
     }
 
@@ -68,22 +53,28 @@ impl DiskCache {
     pub async fn evict_now_and_then(&self, limit: u64) {
         let written = self.usage.written.load(Relaxed);
         if self.usage.ran_out.load(Relaxed) || written > fastrand::u64(..=limit / 20) {
-            // The next one will try again.
-            let _ = self.evict(limit).await;
+            // After an error, a later process tries again.
+            self.evict(limit).await.or_log("cannot evict");
         }
     }
 
     /// Evicts whenever that may be needed. Never returns.
     pub async fn keep_within(self, limit: u64) {
         loop {
-            let held =
-                self.evict(limit).await.inspect_err(|error| tracing::warn!("cannot evict: {error}")).unwrap_or(0);
+            let held = self
+                .evict(limit)
+                .await
+                .inspect_err(|error| tracing::warn!("cannot evict: {error}"))
+                .unwrap_or(0);
             let measured = Instant::now();
-            let is_due = || held + self.usage.written.load(Relaxed) > limit || self.usage.ran_out.load(Relaxed);
-            while {
+            loop {
                 tokio::time::sleep(CHECK_EVERY).await;
-                !is_due() && measured.elapsed() < MEASURE_EVERY
-            } {}
+                let may_be_full = held + self.usage.written.load(Relaxed) > limit
+                    || self.usage.ran_out.load(Relaxed);
+                if may_be_full || measured.elapsed() >= MEASURE_EVERY {
+                    break;
+                }
+            }
         }
     }
 }

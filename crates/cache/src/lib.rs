@@ -4,16 +4,17 @@
 //! not know what an action does or what a blob holds.
 #![forbid(unsafe_code)]
 
-mod blocking;
-mod eviction;
-mod file_digests;
 mod backend;
-mod packed;
+mod blocking;
 mod disk_cache;
+mod eviction;
+mod manifest;
+mod packed;
 mod store;
+mod usage;
 
-pub use file_digests::file_digest;
-pub use backend::{Directory, Entry, StorageBackend, S3};
+pub use backend::{Directory, Entry, S3, StorageBackend};
+pub use disk_cache::{Area, DiskCache};
+pub use manifest::{Manifest, ManifestRecord};
 pub use packed::Packed;
-pub use disk_cache::{Area, FORMAT, DiskCache};
 pub use store::Store;

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use kfarm_proto::Digest;
+use kfarm_telemetry::OrLog;
 use std::io;
 
 const LEVEL: i32 = 1;
@@ -16,14 +17,24 @@ pub struct Packed {
     pub frame: Bytes,
 }
 
-async fn sized<T: Send + 'static>(size: u64, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    if size < SMALL { Ok(work()) } else { crate::blocking::blocking(work).await }
+async fn sized<T: Send + 'static>(
+    size: u64,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    if size < SMALL {
+        Ok(work())
+    } else {
+        crate::blocking::blocking(work).await
+    }
 }
 
 impl Packed {
     pub async fn new(digest: Digest, contents: Bytes) -> io::Result<Self> {
         let frame = sized(digest.size, move || zstd::bulk::compress(&contents, LEVEL)).await??;
-        Ok(Self { digest, frame: frame.into() })
+        Ok(Self {
+            digest,
+            frame: frame.into(),
+        })
     }
 
     /// No frame for this many bytes is longer.
@@ -31,15 +42,23 @@ impl Packed {
         size.saturating_add(size / 128).saturating_add(1024)
     }
 
-    /// The contents, if they match the digest. No frame can make it read past the digest's size.
+    /// The contents, if they match the digest.
     pub async fn unpack(&self) -> Option<Bytes> {
-        let Self { digest, frame } = self.clone();
-        let work = move || {
-            let mut contents = Vec::new();
-            contents.try_reserve_exact(digest.size.try_into().ok()?).ok()?;
-            zstd::bulk::Decompressor::new().ok()?.decompress_to_buffer(&frame, &mut contents).ok()?;
-            (Digest::of(&contents) == digest).then(|| contents.into())
-        };
-        sized(self.digest.size, work).await.ok()?
+        let blob = self.clone();
+        let unpacked = sized(self.digest.size, move || blob.decompress())
+            .await
+            .flatten();
+        unpacked.or_log("cannot unpack a blob")
+    }
+
+    /// No frame can make this read past the digest's size.
+    fn decompress(&self) -> io::Result<Bytes> {
+        let mut contents = Vec::new();
+        contents.try_reserve_exact(self.digest.size.try_into().map_err(io::Error::other)?)?;
+        zstd::bulk::Decompressor::new()?.decompress_to_buffer(&self.frame, &mut contents)?;
+        if Digest::of(&contents) != self.digest {
+            return Err(io::Error::other("the contents do not match the digest"));
+        }
+        Ok(contents.into())
     }
 }

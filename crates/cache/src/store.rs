@@ -1,15 +1,14 @@
 //! Blobs and results as coordinators and agents use them.
 
-use crate::packed::Packed;
 use crate::disk_cache::{Area, DiskCache};
+use crate::manifest::Manifest;
+use crate::packed::Packed;
 use bytes::Bytes;
 use kfarm_proto::{ActionResult, Check, Digest, Failure, KnownFrontends};
+use kfarm_telemetry::OrLog;
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// How many states of its headers are remembered for one source.
-const MAX_FRONTENDS: usize = 8;
 
 /// Clones share their contents.
 #[derive(Clone)]
@@ -31,16 +30,27 @@ fn store_failure(error: io::Error) -> Failure {
 impl Store {
     /// For one command or one job. Everything stays in memory, so a cache that is full or damaged fails nothing.
     pub fn local(cache: Option<DiskCache>) -> Self {
-        Self { cache, memory: Some(Arc::default()) }
+        Self {
+            cache,
+            memory: Some(Arc::default()),
+        }
     }
 
     /// For a service. Everything goes to the cache, where others find it.
     pub fn shared(cache: DiskCache) -> Self {
-        Self { cache: Some(cache), memory: None }
+        Self {
+            cache: Some(cache),
+            memory: None,
+        }
     }
 
     fn memory(&self) -> Option<MutexGuard<'_, Memory>> {
-        Some(self.memory.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(
+            self.memory
+                .as_ref()?
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
     }
 
     /// A local store keeps the blob in memory, until a result with it as its output is published.
@@ -51,83 +61,136 @@ impl Store {
             return Ok(digest);
         }
         if !self.has_blob(&digest).await {
-            self.write_to_cache(&digest, contents).await.map_err(store_failure)?;
+            self.write_to_cache(&digest, contents)
+                .await
+                .map_err(store_failure)?;
         }
         Ok(digest)
     }
 
     /// Takes a blob from the network into a local store, if it matches its digest.
     pub async fn accept(&self, blob: Packed) -> Result<(), Failure> {
-        let contents = blob.unpack().await.ok_or_else(|| Failure::missing(&blob.digest))?;
-        self.memory().map(|mut memory| memory.blobs.insert(blob.digest.clone(), contents));
+        let contents = blob
+            .unpack()
+            .await
+            .ok_or_else(|| Failure::missing(&blob.digest))?;
+        if let Some(mut memory) = self.memory() {
+            memory.blobs.insert(blob.digest.clone(), contents);
+        }
         if let Some(cache) = &self.cache {
-            // It can be downloaded again.
-            let _ = cache.write_blob(blob).await;
+            // After an error, the blob is downloaded again next time.
+            cache
+                .write_blob(blob)
+                .await
+                .or_log("cannot keep a download");
         }
         Ok(())
     }
 
     async fn write_to_cache(&self, digest: &Digest, contents: Bytes) -> io::Result<()> {
-        let Some(cache) = &self.cache else { return Ok(()) };
-        cache.write_blob(Packed::new(digest.clone(), contents).await?).await
+        let Some(cache) = &self.cache else {
+            return Ok(());
+        };
+        cache
+            .write_blob(Packed::new(digest.clone(), contents).await?)
+            .await
     }
 
     /// The blob that a message's field names.
     pub async fn blob(&self, digest: Option<&Digest>) -> Result<Bytes, Failure> {
         let digest = digest.filter(|digest| digest.is_well_formed());
-        let digest = digest.ok_or_else(|| Failure::invalid("a message lacks the digest of a blob"))?;
-        if let Some(contents) = self.memory().and_then(|memory| memory.blobs.get(digest).cloned()) {
+        let digest =
+            digest.ok_or_else(|| Failure::invalid("a message lacks the digest of a blob"))?;
+        if let Some(contents) = self
+            .memory()
+            .and_then(|memory| memory.blobs.get(digest).cloned())
+        {
             return Ok(contents);
         }
-        let cache = self.cache.as_ref().ok_or_else(|| Failure::missing(digest))?;
-        let (_, contents) =
-            cache.read_blob(digest).await.map_err(store_failure)?.ok_or_else(|| Failure::missing(digest))?;
-        self.memory().map(|mut memory| memory.blobs.insert(digest.clone(), contents.clone()));
+        let cache = self
+            .cache
+            .as_ref()
+            .ok_or_else(|| Failure::missing(digest))?;
+        let (_, contents) = cache
+            .read_blob(digest)
+            .await
+            .map_err(store_failure)?
+            .ok_or_else(|| Failure::missing(digest))?;
+        if let Some(mut memory) = self.memory() {
+            memory.blobs.insert(digest.clone(), contents.clone());
+        }
         Ok(contents)
     }
 
     /// In a local store the blob then stays at hand, whatever happens to the cache.
     pub async fn has_blob(&self, digest: &Digest) -> bool {
         match (&self.memory, &self.cache) {
-            (None, Some(cache)) => digest.is_well_formed() && cache.has_blob(digest).await.unwrap_or(false),
+            (None, Some(cache)) => {
+                digest.is_well_formed()
+                    && cache
+                        .has_blob(digest)
+                        .await
+                        .or_log("cannot look for a blob")
+                        == Some(true)
+            }
             _ => self.blob(Some(digest)).await.is_ok(),
         }
     }
 
     /// The action's result, if its output is there too.
     pub async fn result(&self, action: &Digest) -> Option<ActionResult> {
-        if let Some(result) = self.memory().and_then(|memory| memory.results.get(action).cloned()) {
+        if let Some(result) = self
+            .memory()
+            .and_then(|memory| memory.results.get(action).cloned())
+        {
             return Some(result);
         }
-        let result: ActionResult = self.cache.as_ref()?.read_record(Area::Results, action).await?;
-        self.has_blob(result.output.as_ref()?).await.then_some(result)
+        let result: ActionResult = self
+            .cache
+            .as_ref()?
+            .read_record(Area::Results, action)
+            .await?;
+        self.has_blob(result.output.as_ref()?)
+            .await
+            .then_some(result)
     }
 
-    pub async fn known_frontends(&self, key: &Digest) -> KnownFrontends {
-        let Some(cache) = &self.cache else { return KnownFrontends::default() };
-        cache.read_record(Area::Frontends, key).await.unwrap_or_default()
-    }
-
-    /// Adds a result to those under the key, if it is one that can be repeated. Two writers at once may lose one.
-    pub async fn remember_frontends(&self, key: &Digest, result: &ActionResult) {
-        let Some(cache) = self.cache.as_ref().filter(|_| result.checks().any(|check| check == Check::Repeatable))
-        else {
-            return;
+    /// The entries of a farm's manifest.
+    pub async fn known_frontends(&self, key: &Digest) -> Vec<ActionResult> {
+        let Some(cache) = &self.cache else {
+            return Vec::new();
         };
-        let older = self.known_frontends(key).await.results.into_iter().filter(|old| old.output != result.output);
-        let results = [result.clone()].into_iter().chain(older).take(MAX_FRONTENDS).collect();
-        if let Err(error) = cache.write_record(Area::Frontends, key, &KnownFrontends { results }).await {
+        Manifest::<KnownFrontends>::new(cache, key.clone())
+            .entries()
+            .await
+    }
+
+    /// Adds a result to a farm's manifest, if the same frontends would give it again.
+    pub async fn remember_frontends(&self, key: &Digest, result: &ActionResult) {
+        if let Some(cache) = &self.cache
+            && result.checks().any(|check| check == Check::Repeatable)
+            && let Err(error) = Manifest::<KnownFrontends>::new(cache, key.clone())
+                .add(result.clone())
+                .await
+        {
             tracing::warn!("cannot keep a result: {error}");
         }
     }
 
-    /// Records a result whose output the store already holds. A result that cannot be shelved is still good.
+    /// Records a result whose output the store already holds. A result that cannot be written to the cache is still good.
     pub async fn publish(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
-        let output = result.output.as_ref().ok_or_else(|| Failure::invalid("a result has no output"))?;
+        let output = result
+            .output
+            .as_ref()
+            .ok_or_else(|| Failure::invalid("a result has no output"))?;
         if self.memory.is_some() {
             let contents = self.blob(Some(output)).await?;
-            self.memory().map(|mut memory| memory.results.insert(action.clone(), result.clone()));
-            let _ = self.write_to_cache(output, contents).await;
+            if let Some(mut memory) = self.memory() {
+                memory.results.insert(action.clone(), result.clone());
+            }
+            self.write_to_cache(output, contents)
+                .await
+                .or_log("cannot keep an output");
         } else if !self.has_blob(output).await {
             return Err(Failure::missing(output));
         }

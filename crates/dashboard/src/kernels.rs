@@ -56,12 +56,18 @@ pub(crate) fn of(build: &Build) -> Kernels {
     }
     // Of two compiles of one file, the later counts.
     let mut kernels = Kernels::new();
-    for mut spans in order.into_iter().filter_map(|source| by_source.remove(source)) {
+    for mut spans in order
+        .into_iter()
+        .filter_map(|source| by_source.remove(source))
+    {
         spans.sort_by_key(|span| span.number(LINE).unwrap_or(0.0) as u32);
         let mut seen: HashMap<[&str; 3], usize> = HashMap::new();
         for span in spans {
             let names = [FILE, KERNEL, ARCHITECTURE].map(|key| span.text(key));
-            let ordinal = *seen.entry(names).and_modify(|count| *count += 1).or_default();
+            let ordinal = *seen
+                .entry(names)
+                .and_modify(|count| *count += 1)
+                .or_default();
             let [file, kernel, architecture] = names.map(str::to_owned);
             let [seconds, registers, spill_bytes, shared_bytes] =
                 [SECONDS, REGISTERS, SPILL_BYTES, SHARED_BYTES].map(|key| span.number(key));
@@ -70,9 +76,22 @@ pub(crate) fn of(build: &Build) -> Kernels {
                 cache: span.text(CACHE).to_owned(),
                 repairs: span.text(REPAIRS).to_owned(),
                 piece_kernels: span.number(KERNELS),
-                figures: Figures { seconds, registers, spill_bytes, shared_bytes },
+                figures: Figures {
+                    seconds,
+                    registers,
+                    spill_bytes,
+                    shared_bytes,
+                },
             };
-            kernels.insert(Identity { file, kernel, architecture, ordinal }, found);
+            kernels.insert(
+                Identity {
+                    file,
+                    kernel,
+                    architecture,
+                    ordinal,
+                },
+                found,
+            );
         }
     }
     kernels
@@ -80,13 +99,23 @@ pub(crate) fn of(build: &Build) -> Kernels {
 
 /// `earlier` has the latest build first, and is read only as far as is needed.
 pub(crate) fn rows(build: &Build, mut earlier: impl Iterator<Item = Arc<Kernels>>) -> Vec<Row> {
-    let mut rows: Vec<Row> =
-        of(build).into_iter().map(|(identity, now)| Row { identity, now, previous: None }).collect();
+    let mut rows: Vec<Row> = of(build)
+        .into_iter()
+        .map(|(identity, now)| Row {
+            identity,
+            now,
+            previous: None,
+        })
+        .collect();
     while rows.iter().any(|row| row.previous.is_none())
         && let Some(kernels) = earlier.next()
     {
         let open = rows.iter_mut().filter(|row| row.previous.is_none());
-        open.for_each(|row| row.previous = kernels.get(&row.identity).map(|kernel| kernel.figures.clone()));
+        open.for_each(|row| {
+            row.previous = kernels
+                .get(&row.identity)
+                .map(|kernel| kernel.figures.clone())
+        });
     }
     rows
 }

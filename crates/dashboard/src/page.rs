@@ -20,13 +20,24 @@ const MODULES: [&str; 11] = [
 
 /// With `data`, the page shows that build and asks for nothing.
 pub(crate) fn page(data: Option<&serde_json::Value>) -> String {
-    let lines = MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
-    let script: String = lines.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect();
+    let lines = MODULES
+        .iter()
+        .flat_map(|module| module.lines())
+        .filter(|line| !line.starts_with("import "));
+    let script: String = lines
+        .flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"])
+        .collect();
     // Without a `<`, no text in it can end its element.
-    let data = data.map(|data| data.to_string().replace('<', "\\u003c")).unwrap_or("null".to_owned());
-    let frame =
-        include_str!("../web/index.html").replace("NONCE", &(kfarm_telemetry::new_id() + &kfarm_telemetry::new_id()));
-    let frame = frame.replace("/* style */", include_str!("../web/style.css")).replace("/* script */", &script);
+    let data = data
+        .map(|data| data.to_string().replace('<', "\\u003c"))
+        .unwrap_or("null".to_owned());
+    let frame = include_str!("../web/index.html").replace(
+        "NONCE",
+        &(kfarm_telemetry::new_id() + &kfarm_telemetry::new_id()),
+    );
+    let frame = frame
+        .replace("/* style */", include_str!("../web/style.css"))
+        .replace("/* script */", &script);
     frame.replacen("\"data\">null", &format!("\"data\">{data}"), 1)
 }
 

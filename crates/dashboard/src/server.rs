@@ -33,8 +33,10 @@ fn refusal(status: StatusCode, cause: &str) -> Response {
 }
 
 async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Response {
-    let is_admitted =
-        request.headers().get(header::AUTHORIZATION).is_some_and(|value| (dashboard.admits)(value.as_bytes()));
+    let is_admitted = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .is_some_and(|value| (dashboard.admits)(value.as_bytes()));
     let mut response = match is_admitted || request.uri().path() == "/" {
         true => next.run(request).await,
         false => refusal(StatusCode::UNAUTHORIZED, "the token is missing or unknown"),
@@ -44,22 +46,37 @@ async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Respon
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::X_FRAME_OPTIONS, "DENY"),
     ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
-async fn view(dashboard: Arc<Dashboard>, look: impl FnOnce(&mut Viewer) -> Option<Value> + Send + 'static) -> Response {
+async fn view(
+    dashboard: Arc<Dashboard>,
+    look: impl FnOnce(&mut Viewer) -> Option<Value> + Send + 'static,
+) -> Response {
     let read = move || {
-        look(&mut dashboard.viewer.lock().unwrap_or_else(PoisonError::into_inner))
-            .map(|found| Json(found).into_response())
+        look(
+            &mut dashboard
+                .viewer
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
+        .map(|found| Json(found).into_response())
     };
     let found = tokio::task::spawn_blocking(read).await.ok().flatten();
     found.unwrap_or_else(|| refusal(StatusCode::NOT_FOUND, "the history has no such build"))
 }
 
 async fn farm(State(dashboard): Shared) -> Response {
-    let Some(source) = &dashboard.farm else { return Json(Value::Null).into_response() };
-    source().await.map_or_else(|cause| refusal(StatusCode::BAD_GATEWAY, &cause), |status| Json(status).into_response())
+    let Some(source) = &dashboard.farm else {
+        return Json(Value::Null).into_response();
+    };
+    source().await.map_or_else(
+        |cause| refusal(StatusCode::BAD_GATEWAY, &cause),
+        |status| Json(status).into_response(),
+    )
 }
 
 impl Dashboard {
@@ -69,11 +86,17 @@ impl Dashboard {
         farm: Option<FarmSource>,
         admits: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
     ) -> Self {
-        Self { viewer: Viewer::new(history).into(), farm, admits: Box::new(admits) }
+        Self {
+            viewer: Viewer::new(history).into(),
+            farm,
+            admits: Box::new(admits),
+        }
     }
 
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
-        let builds = async |State(dashboard): Shared| view(dashboard, |viewer| Some(json!(viewer.summaries()))).await;
+        let builds = async |State(dashboard): Shared| {
+            view(dashboard, |viewer| Some(json!(viewer.summaries()))).await
+        };
         let build = async |State(dashboard): Shared, Path(id): Path<String>| {
             view(dashboard, move |viewer| viewer.build(&id)).await
         };
@@ -83,7 +106,12 @@ impl Dashboard {
             .route("/api/builds", get(builds))
             .route("/api/builds/{id}", get(build))
             .route("/api/farm", get(farm));
-        axum::serve(listener, routes.layer(middleware::from_fn_with_state(shared.clone(), guard)).with_state(shared))
-            .await
+        axum::serve(
+            listener,
+            routes
+                .layer(middleware::from_fn_with_state(shared.clone(), guard))
+                .with_state(shared),
+        )
+        .await
     }
 }

@@ -49,12 +49,22 @@ pub(crate) struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn of(build: &'a Build) -> Self {
-        let critical: HashSet<&str> = build.critical_path().into_iter().map(|span| &*span.id).collect();
+        let critical: HashSet<&str> = build
+            .critical_path()
+            .into_iter()
+            .map(|span| &*span.id)
+            .collect();
         let mut children: HashMap<&str, Vec<&Span>> = HashMap::new();
-        build.spans.iter().for_each(|span| children.entry(&span.parent).or_default().push(span));
+        build
+            .spans
+            .iter()
+            .for_each(|span| children.entry(&span.parent).or_default().push(span));
         let since_start = |micros: u64| (micros as f64 - build.summary.started * 1e6).round() / 1e6;
-        let step =
-            |span: &'a Span| Step { name: &span.name, start: since_start(span.start), end: since_start(span.end) };
+        let step = |span: &'a Span| Step {
+            name: &span.name,
+            start: since_start(span.start),
+            end: since_start(span.end),
+        };
         let job = |span: &'a Span, lane| Job {
             id: &span.id,
             step: step(span),
@@ -68,18 +78,36 @@ impl<'a> Timeline<'a> {
             registers: span.number(REGISTERS),
             spill_bytes: span.number(SPILL_BYTES),
             error: &span.error,
-            steps: children.get(&*span.id).into_iter().flatten().map(|inner| step(inner)).collect(),
+            steps: children
+                .get(&*span.id)
+                .into_iter()
+                .flatten()
+                .map(|inner| step(inner))
+                .collect(),
         };
 
         let mut by_worker: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
-        build.spans.iter().for_each(|span| by_worker.entry(span.text(WORKER)).or_default().push(span));
-        let waits = by_worker.remove("").into_iter().flatten().filter(|span| critical.contains(&*span.id));
-        let (mut lanes, mut jobs) = (Vec::new(), waits.map(|span| job(span, None)).collect::<Vec<_>>());
+        build
+            .spans
+            .iter()
+            .for_each(|span| by_worker.entry(span.text(WORKER)).or_default().push(span));
+        let waits = by_worker
+            .remove("")
+            .into_iter()
+            .flatten()
+            .filter(|span| critical.contains(&*span.id));
+        let (mut lanes, mut jobs) = (
+            Vec::new(),
+            waits.map(|span| job(span, None)).collect::<Vec<_>>(),
+        );
         for (worker, mut spans) in by_worker {
             spans.sort_by_key(|span| span.start);
             let mut free_at: Vec<u64> = Vec::new();
             for span in spans {
-                let slot = free_at.iter().position(|&time| time <= span.start).unwrap_or(free_at.len());
+                let slot = free_at
+                    .iter()
+                    .position(|&time| time <= span.start)
+                    .unwrap_or(free_at.len());
                 free_at.resize(free_at.len().max(slot + 1), 0);
                 free_at[slot] = span.end;
                 jobs.push(job(span, Some(lanes.len() + slot)));

@@ -32,43 +32,71 @@ fn file(span: &Span) -> Value {
 
 impl Viewer {
     pub fn new(history: History) -> Self {
-        Self { history, summaries: HashMap::new(), earlier: HashMap::new() }
+        Self {
+            history,
+            summaries: HashMap::new(),
+            earlier: HashMap::new(),
+        }
     }
 
     fn list(&mut self) -> Vec<(Stored, Summary)> {
         let mut known = std::mem::take(&mut self.summaries);
         let summarise = |stored: Stored| {
-            let same = known.remove(&stored.log.id).filter(|(size, _)| *size == stored.size);
-            let summary = same.map(|(_, summary)| summary).or_else(|| Some(Build::read(&stored).ok()?.summary))?;
-            self.summaries.insert(stored.log.id.clone(), (stored.size, summary.clone()));
+            let same = known
+                .remove(&stored.log.id)
+                .filter(|(size, _)| *size == stored.size);
+            let summary = same
+                .map(|(_, summary)| summary)
+                .or_else(|| Some(Build::read(&stored).ok()?.summary))?;
+            self.summaries
+                .insert(stored.log.id.clone(), (stored.size, summary.clone()));
             let summary = summary.at_present(&stored);
             (summary.started > 0.0).then_some((stored, summary))
         };
-        let mut all: Vec<_> = self.history.list().into_iter().filter_map(summarise).collect();
+        let mut all: Vec<_> = self
+            .history
+            .list()
+            .into_iter()
+            .filter_map(summarise)
+            .collect();
         all.sort_by(|a, b| b.1.started.total_cmp(&a.1.started));
         all
     }
 
     /// The latest first.
     pub fn summaries(&mut self) -> Vec<Summary> {
-        self.list().into_iter().map(|(_, summary)| summary).collect()
+        self.list()
+            .into_iter()
+            .map(|(_, summary)| summary)
+            .collect()
     }
 
     pub fn build(&mut self, id: &str) -> Option<Value> {
         let build = Build::read(&self.history.log(id)?.stored()?).ok()?;
         let is_before = |other: &Summary| {
-            other.started < build.summary.started && other.user == build.summary.user && other.kernels > 0.0
+            other.started < build.summary.started
+                && other.user == build.summary.user
+                && other.kernels > 0.0
         };
-        let (before, mut known) =
-            (self.list().into_iter().filter(|(_, other)| is_before(other)), std::mem::take(&mut self.earlier));
+        let (before, mut known) = (
+            self.list()
+                .into_iter()
+                .filter(|(_, other)| is_before(other)),
+            std::mem::take(&mut self.earlier),
+        );
         let earlier = before.take(MAX_EARLIER).filter_map(|(stored, _)| {
             let key = (stored.log.id.clone(), stored.size);
-            let found = known.remove(&key).or_else(|| Some(kernels::of(&Build::read(&stored).ok()?).into()))?;
+            let found = known
+                .remove(&key)
+                .or_else(|| Some(kernels::of(&Build::read(&stored).ok()?).into()))?;
             self.earlier.insert(key, found.clone());
             Some(found)
         });
-        let (kernels, Timeline { lanes, jobs }) = (kernels::rows(&build, earlier), Timeline::of(&build));
+        let (kernels, Timeline { lanes, jobs }) =
+            (kernels::rows(&build, earlier), Timeline::of(&build));
         let files: Vec<Value> = build.commands().map(file).collect();
-        Some(json!({ "summary": build.summary, "lanes": lanes, "jobs": jobs, "files": files, "kernels": kernels }))
+        Some(
+            json!({ "summary": build.summary, "lanes": lanes, "jobs": jobs, "files": files, "kernels": kernels }),
+        )
     }
 }

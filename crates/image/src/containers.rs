@@ -11,7 +11,11 @@ use std::io::{Read, Seek};
 #[derive(Debug)]
 pub enum Contents {
     /// The file itself, or the archive's member with this name.
-    Object { member: Option<String>, images: Vec<Image>, entries: Vec<Entry> },
+    Object {
+        member: Option<String>,
+        images: Vec<Image>,
+        entries: Vec<Entry>,
+    },
     /// A member of a thin archive, by its path from the archive's folder.
     Elsewhere(String),
     /// Host code as LLVM bitcode, which may hold images that cannot be seen from outside.
@@ -21,25 +25,42 @@ pub enum Contents {
 /// How LLVM's bitcode starts.
 pub const BITCODE_MAGIC: &[u8; 4] = b"BC\xc0\xde";
 
-fn of_object<'a>(data: impl ReadRef<'a>, member: Option<String>) -> Result<Option<Contents>, Error> {
+fn of_object<'a>(
+    data: impl ReadRef<'a>,
+    member: Option<String>,
+) -> Result<Option<Contents>, Error> {
     if data.read_bytes_at(0, 4) == Ok(BITCODE_MAGIC) {
         return Ok(Some(Contents::Bitcode));
     }
-    let Ok(header) = Header::parse(data) else { return Ok(None) };
-    let Some((_, section)) = header.sections(ENDIAN, data)?.section_by_name(ENDIAN, b".llvm.offloading") else {
+    let Ok(header) = Header::parse(data) else {
         return Ok(None);
     };
-    Ok(Some(Contents::Object { member, images: unpack(section.data(ENDIAN, data)?)?, entries: entries(data)? }))
+    let Some((_, section)) = header
+        .sections(ENDIAN, data)?
+        .section_by_name(ENDIAN, b".llvm.offloading")
+    else {
+        return Ok(None);
+    };
+    Ok(Some(Contents::Object {
+        member,
+        images: unpack(section.data(ENDIAN, data)?)?,
+        entries: entries(data)?,
+    }))
 }
 
 /// A file of another kind has none.
 pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
     let data = &ReadCache::new(file);
-    let Ok(archive) = ArchiveFile::parse(data) else { return Ok(of_object(data, None)?.into_iter().collect()) };
+    let Ok(archive) = ArchiveFile::parse(data) else {
+        return Ok(of_object(data, None)?.into_iter().collect());
+    };
     let mut found = Vec::new();
     for member in archive.members() {
         let member = member?;
-        let (name, (offset, size)) = (String::from_utf8_lossy(member.name()).into_owned(), member.file_range());
+        let (name, (offset, size)) = (
+            String::from_utf8_lossy(member.name()).into_owned(),
+            member.file_range(),
+        );
         found.extend(match member.is_thin() {
             true => Some(Contents::Elsewhere(name)),
             false => of_object(data.range(offset, size), Some(name))?,

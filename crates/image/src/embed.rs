@@ -8,7 +8,11 @@ use object::read::elf::SectionHeader;
 pub const STUB_PACKAGE: &[u8; 8] = b"kfarm\0\0\0";
 
 fn offload_section<'a>(elf: &Elf<'a>) -> Result<&'a Section, Error> {
-    Ok(elf.sections.section_by_name(ENDIAN, b".llvm.offloading").ok_or(Error::NoPackage)?.1)
+    Ok(elf
+        .sections
+        .section_by_name(ENDIAN, b".llvm.offloading")
+        .ok_or(Error::NoPackage)?
+        .1)
 }
 
 pub fn embed(object: &[u8], package: &[u8]) -> Result<Vec<u8>, Error> {

@@ -17,13 +17,13 @@ mod symbols;
 pub use containers::{BITCODE_MAGIC, Contents, contents};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use entries::Entry;
-pub use exports::{Exports, has_cuda_13_header};
+pub use exports::Exports;
 pub use linked::{LinkedProgram, exports_for};
 pub use package::{Image, pack, unpack};
-pub use resources::{KernelResources, Resources, resources};
+pub use resources::resources;
 pub use symbols::{
-    Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info, symbols,
-    weaken_hidden_references,
+    Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info,
+    symbols, weaken_hidden_references,
 };
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]

@@ -21,11 +21,16 @@ impl LinkedProgram {
     /// and clang's old offload driver do.
     pub fn read(file: impl Read + Seek) -> Result<Self, Error> {
         let data = &ReadCache::new(file);
-        let Ok(header) = Header::parse(data) else { return Ok(Self::default()) };
+        let Ok(header) = Header::parse(data) else {
+            return Ok(Self::default());
+        };
         let sections = header.sections(ENDIAN, data)?;
         let mut images = Vec::new();
         for section in sections.iter() {
-            if sections.section_name(ENDIAN, section)?.starts_with(b".llvm.offloading") {
+            if sections
+                .section_name(ENDIAN, section)?
+                .starts_with(b".llvm.offloading")
+            {
                 images.extend(unpack(section.data(ENDIAN, data)?)?);
             }
         }
@@ -34,18 +39,30 @@ impl LinkedProgram {
         if images.is_empty() && registers_images(data)? {
             return Ok(Self::default());
         }
-        Ok(Self { entries: entries(data)?, images })
+        Ok(Self {
+            entries: entries(data)?,
+            images,
+        })
     }
 
     /// For each architecture, what the runtime will look for in vain. `inputs` are images that went into the link, whose
     /// constructors must have come through.
     pub fn missing(&self, inputs: &[&Image]) -> Result<BTreeMap<String, BTreeSet<Entry>>, Error> {
         let mut missing = BTreeMap::new();
-        for architecture in self.images.iter().map(Image::architecture).collect::<BTreeSet<_>>() {
+        for architecture in self
+            .images
+            .iter()
+            .map(Image::architecture)
+            .collect::<BTreeSet<_>>()
+        {
             let exports = exports_for(architecture, &self.images)?;
             let mut needed: BTreeSet<Entry> = self.entries.iter().cloned().collect();
             needed.extend(exports.iter().flat_map(Exports::structors));
-            needed.extend(exports_for(architecture, inputs.iter().copied())?.iter().flat_map(Exports::structors));
+            needed.extend(
+                exports_for(architecture, inputs.iter().copied())?
+                    .iter()
+                    .flat_map(Exports::structors),
+            );
             needed.retain(|entry| !exports.iter().any(|image| image.has(entry)));
             missing.insert(architecture.to_owned(), needed);
         }
@@ -56,7 +73,10 @@ impl LinkedProgram {
 /// Whether the program hands any images to the offload runtime.
 fn registers_images<'a>(data: impl ReadRef<'a>) -> Result<bool, Error> {
     let file = ElfFile64::<LittleEndian, _>::parse(data)?;
-    Ok(file.dynamic_symbols().chain(file.symbols()).any(|symbol| symbol.name() == Ok("__tgt_register_lib")))
+    Ok(file
+        .dynamic_symbols()
+        .chain(file.symbols())
+        .any(|symbol| symbol.name() == Ok("__tgt_register_lib")))
 }
 
 /// Those of each image that is for the architecture.

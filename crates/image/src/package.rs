@@ -5,6 +5,7 @@
 //! pairs of string offsets, the strings, and the image. Offsets count from the header, and sizes are multiples of 8.
 
 use crate::Error;
+use kfarm_target::Target;
 
 const MAGIC_AND_VERSION: [u8; 8] = [0x10, 0xff, 0x10, 0xad, 1, 0, 0, 0];
 const HEADER_SIZE: usize = 32;
@@ -36,17 +37,28 @@ impl Image {
         self.bytes.starts_with(&object::elf::ELFMAG)
     }
 
-    /// As `sm_80` for a GPU, and as `x86_64` for a CPU.
+    pub fn target(&self) -> Option<Target> {
+        Target::of_triple(self.property("triple")?)
+    }
+
+    /// The architecture, as in `sm_80` for a GPU and `x86_64` for a CPU.
     pub fn architecture(&self) -> &str {
-        let machine = self.property("triple").and_then(|triple| triple.split('-').next()).unwrap_or_default();
-        match machine {
-            "nvptx64" | "nvptx" | "amdgcn" => self.property("arch").unwrap_or(machine),
-            _ => machine,
+        let machine = self
+            .property("triple")
+            .and_then(|triple| triple.split('-').next())
+            .unwrap_or_default();
+        if self.target().is_some_and(|target| target.is_gpu) {
+            self.property("arch").unwrap_or(machine)
+        } else {
+            machine
         }
     }
 
     pub fn property(&self, key: &str) -> Option<&str> {
-        self.properties.iter().find(|(found, _)| found == key).map(|(_, value)| value.as_str())
+        self.properties
+            .iter()
+            .find(|(found, _)| found == key)
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -58,7 +70,11 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
         let strings_at = properties_at + 16 * image.properties.len();
         let mut strings = vec![0];
         let mut offsets = Vec::new();
-        for text in image.properties.iter().flat_map(|(key, value)| [key, value]) {
+        for text in image
+            .properties
+            .iter()
+            .flat_map(|(key, value)| [key, value])
+        {
             offsets.push(strings_at + strings.len());
             strings.extend(text.bytes().chain([0]));
         }
@@ -66,9 +82,21 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
         let size = (image_at + image.bytes.len()).next_multiple_of(8);
         let header = [size, HEADER_SIZE, ENTRY_SIZE];
         let kinds = usize::from(image.kind) | OPENMP << 16;
-        let entry = [kinds, properties_at, image.properties.len(), image_at, image.bytes.len()];
+        let entry = [
+            kinds,
+            properties_at,
+            image.properties.len(),
+            image_at,
+            image.bytes.len(),
+        ];
         out.extend(MAGIC_AND_VERSION);
-        out.extend(header.into_iter().chain(entry).chain(offsets).flat_map(|word| (word as u64).to_le_bytes()));
+        out.extend(
+            header
+                .into_iter()
+                .chain(entry)
+                .chain(offsets)
+                .flat_map(|word| (word as u64).to_le_bytes()),
+        );
         out.extend(strings);
         out.resize(start + image_at, 0);
         out.extend(&image.bytes);
@@ -80,8 +108,9 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
 pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
     let mut images = Vec::new();
     while !package.is_empty() {
-        let (binary, rest) =
-            word(package, 1).and_then(|size| package.split_at_checked(size)).ok_or(Error::BadPackage)?;
+        let (binary, rest) = word(package, 1)
+            .and_then(|size| package.split_at_checked(size))
+            .ok_or(Error::BadPackage)?;
         images.push(read_image(binary).ok_or(Error::BadPackage)?);
         // A linker pads between the packages of its objects.
         package = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
@@ -90,7 +119,9 @@ pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
 }
 
 fn word(bytes: &[u8], index: usize) -> Option<usize> {
-    u64::from_le_bytes(*bytes.get(index.checked_mul(8)?..)?.first_chunk()?).try_into().ok()
+    u64::from_le_bytes(*bytes.get(index.checked_mul(8)?..)?.first_chunk()?)
+        .try_into()
+        .ok()
 }
 
 fn read_image(binary: &[u8]) -> Option<Image> {
@@ -98,7 +129,8 @@ fn read_image(binary: &[u8]) -> Option<Image> {
     let entry = binary.get(word(binary, 2)?..)?;
     let offsets = binary.get(word(entry, 1)?..)?;
     let string = |index: usize| {
-        let text = std::ffi::CStr::from_bytes_until_nul(binary.get(word(offsets, index)?..)?).ok()?;
+        let text =
+            std::ffi::CStr::from_bytes_until_nul(binary.get(word(offsets, index)?..)?).ok()?;
         Some(text.to_str().ok()?.to_owned())
     };
     Some(Image {
@@ -106,7 +138,10 @@ fn read_image(binary: &[u8]) -> Option<Image> {
         properties: (0..word(entry, 2)?)
             .map(|at| Some((string(2 * at)?, string(2 * at + 1)?)))
             .collect::<Option<_>>()?,
-        bytes: binary.get(word(entry, 3)?..)?.get(..word(entry, 4)?)?.to_vec(),
+        bytes: binary
+            .get(word(entry, 3)?..)?
+            .get(..word(entry, 4)?)?
+            .to_vec(),
     })
 }
 
@@ -117,8 +152,19 @@ mod tests {
     use proptest::prelude::*;
 
     fn images() -> impl Strategy<Value = Vec<Image>> {
-        let image = (any::<u16>(), vec(("[a-z]{1,8}", "[ -~]{0,20}"), 0..4), vec(any::<u8>(), 0..40));
-        vec(image.prop_map(|(kind, properties, bytes)| Image { kind, properties, bytes }), 1..4)
+        let image = (
+            any::<u16>(),
+            vec(("[a-z]{1,8}", "[ -~]{0,20}"), 0..4),
+            vec(any::<u8>(), 0..40),
+        );
+        vec(
+            image.prop_map(|(kind, properties, bytes)| Image {
+                kind,
+                properties,
+                bytes,
+            }),
+            1..4,
+        )
     }
 
     proptest! {

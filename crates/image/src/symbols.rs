@@ -17,10 +17,16 @@ pub struct Symbols {
 }
 
 pub fn symbols(image: &[u8]) -> Result<Symbols, Error> {
-    let table = Elf::parse(image)?.sections.symbols(ENDIAN, image, SHT_SYMTAB)?;
+    let table = Elf::parse(image)?
+        .sections
+        .symbols(ENDIAN, image, SHT_SYMTAB)?;
     let mut found = Symbols::default();
     for symbol in table.iter().filter(|symbol| !symbol.is_local()) {
-        let list = if symbol.is_undefined(ENDIAN) { &mut found.undefined } else { &mut found.defined };
+        let list = if symbol.is_undefined(ENDIAN) {
+            &mut found.undefined
+        } else {
+            &mut found.defined
+        };
         let name = String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned();
         found.weak.extend(symbol.is_weak().then(|| name.clone()));
         list.push(name);
@@ -53,23 +59,40 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
     let section_names = elf.header.shstrndx(ENDIAN, image)? as usize;
     // For each name: its string table, and the record whose first field points at it.
     let mut names = Vec::new();
-    for table in elf.sections.iter().filter(|section| is_symbol_table(&elf, section)) {
+    for table in elf
+        .sections
+        .iter()
+        .filter(|section| is_symbol_table(&elf, section))
+    {
         let strings = elf.sections.strings(ENDIAN, image, table.link(ENDIAN))?;
         for symbol in table.data_as_array::<Symbol, _>(ENDIAN, image)? {
-            names.push((table.link(ENDIAN).0, elf.offset_of(symbol), symbol.name(ENDIAN, strings)));
+            names.push((
+                table.link(ENDIAN).0,
+                elf.offset_of(symbol),
+                symbol.name(ENDIAN, strings),
+            ));
         }
     }
     for section in elf.sections.iter() {
-        names.push((section_names, elf.offset_of(section), elf.sections.section_name(ENDIAN, section)));
+        names.push((
+            section_names,
+            elf.offset_of(section),
+            elf.sections.section_name(ENDIAN, section),
+        ));
     }
 
     let mut out = image.to_vec();
     let mut grown: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
     for (strings, record, name) in names {
-        let Ok(old) = str::from_utf8(name?) else { continue };
+        let Ok(old) = str::from_utf8(name?) else {
+            continue;
+        };
         let new = new_name(old);
         if new != old {
-            let original = elf.sections.section(SectionIndex(strings))?.data(ENDIAN, image)?;
+            let original = elf
+                .sections
+                .section(SectionIndex(strings))?
+                .data(ENDIAN, image)?;
             let strings = grown.entry(strings).or_insert_with(|| original.to_vec());
             let offset = u32::try_from(strings.len()).map_err(|_| Error::TableFull)?;
             out[record..][..4].copy_from_slice(&offset.to_le_bytes());
@@ -77,19 +100,32 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
         }
     }
     for (index, strings) in grown {
-        elf.append_as(elf.sections.section(SectionIndex(index))?, &strings, &mut out);
+        elf.append_as(
+            elf.sections.section(SectionIndex(index))?,
+            &strings,
+            &mut out,
+        );
     }
     Ok(out)
 }
 
 /// Makes the chosen ones of the hidden, undefined symbols weak.
-pub fn weaken_hidden_references(image: &mut [u8], is_chosen: impl Fn(&str) -> bool) -> Result<(), Error> {
+pub fn weaken_hidden_references(
+    image: &mut [u8],
+    is_chosen: impl Fn(&str) -> bool,
+) -> Result<(), Error> {
     let elf = Elf::parse(image)?;
     let table = elf.sections.symbols(ENDIAN, &*image, SHT_SYMTAB)?;
     let mut edits = Vec::new();
-    for symbol in table.iter().filter(|symbol| symbol.is_undefined(ENDIAN) && symbol.st_visibility() == STV_HIDDEN) {
+    for symbol in table
+        .iter()
+        .filter(|symbol| symbol.is_undefined(ENDIAN) && symbol.st_visibility() == STV_HIDDEN)
+    {
         if is_chosen(&String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?)) {
-            edits.push((elf.offset_of(&symbol.st_info), STB_WEAK << 4 | symbol.st_type()));
+            edits.push((
+                elf.offset_of(&symbol.st_info),
+                STB_WEAK << 4 | symbol.st_type(),
+            ));
         }
     }
     for (offset, binding_and_type) in edits {
@@ -102,11 +138,17 @@ pub fn weaken_hidden_references(image: &mut [u8], is_chosen: impl Fn(&str) -> bo
 pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), Error> {
     let elf = Elf::parse(image)?;
     let mut spans = Vec::new();
-    for section in elf.sections.iter().filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS) {
+    for section in elf
+        .sections
+        .iter()
+        .filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS)
+    {
         let contents = section.data(ENDIAN, &*image)?;
         spans.extend((!contents.is_empty()).then(|| (elf.offset_of(contents), contents.len())));
     }
-    spans.into_iter().for_each(|(start, length)| edit(&mut image[start..][..length]));
+    spans
+        .into_iter()
+        .for_each(|(start, length)| edit(&mut image[start..][..length]));
     Ok(())
 }
 
@@ -118,10 +160,16 @@ pub fn replace_in_debug_info(image: &mut [u8], old: &str, new: &str) -> Result<(
     let elf = Elf::parse(image)?;
     let mut places = Vec::new();
     // A cubin's `.nv_debug.shared` has a size, but no bytes in the file.
-    for section in elf.sections.iter().filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS) {
+    for section in elf
+        .sections
+        .iter()
+        .filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS)
+    {
         if memchr::memmem::find(elf.sections.section_name(ENDIAN, section)?, b"debug").is_some() {
             let contents = section.data(ENDIAN, &*image)?;
-            places.extend(memchr::memmem::find_iter(contents, old).map(|at| elf.offset_of(contents) + at));
+            places.extend(
+                memchr::memmem::find_iter(contents, old).map(|at| elf.offset_of(contents) + at),
+            );
         }
     }
     for at in places {

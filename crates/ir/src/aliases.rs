@@ -25,13 +25,22 @@ fn alias_of(number: usize, name: &str) -> Option<String> {
     let start = format!("{KERNEL_PREFIX}{MARK}{number:0NUMBER_LENGTH$}_");
     let stem = naming::without_file_id(name);
     let (function, line) = stem.strip_prefix(KERNEL_PREFIX)?.rsplit_once("_l")?;
-    let alias = format!("{start}{function}_l{}", line.replace(|sign: char| sign.is_ascii_digit(), "0"));
+    let alias = format!(
+        "{start}{function}_l{}",
+        line.replace(|sign: char| sign.is_ascii_digit(), "0")
+    );
     (alias.len() == name.len() && name.as_bytes().iter().all(is_word_byte)).then_some(alias)
 }
 
 impl<'a> Aliases<'a> {
     pub fn of(entries: &'a [String]) -> Self {
-        Self { entries: entries.iter().enumerate().map(|(number, name)| (alias_of(number, name), &**name)).collect() }
+        Self {
+            entries: entries
+                .iter()
+                .enumerate()
+                .map(|(number, name)| (alias_of(number, name), &**name))
+                .collect(),
+        }
     }
 
     /// A module with debug info stays as it is: it changes with any edit, and its strings may be compressed.
@@ -40,11 +49,18 @@ impl<'a> Aliases<'a> {
         if has("\n!llvm.dbg.cu = ") || has(MARK) {
             return module;
         }
-        let by_name: FxHashMap<&str, &str> =
-            self.entries.iter().filter_map(|(alias, name)| Some((*name, alias.as_deref()?))).collect();
+        let by_name: FxHashMap<&str, &str> = self
+            .entries
+            .iter()
+            .filter_map(|(alias, name)| Some((*name, alias.as_deref()?)))
+            .collect();
         let (mut out, mut copied) = (String::with_capacity(module.len()), 0);
         for at in memchr::memmem::find_iter(module.as_bytes(), KERNEL_PREFIX) {
-            let end = at + module.as_bytes()[at..].iter().take_while(|byte| is_word_byte(byte)).count();
+            let end = at
+                + module.as_bytes()[at..]
+                    .iter()
+                    .take_while(|byte| is_word_byte(byte))
+                    .count();
             if let Some(alias) = by_name.get(&module[at..end]).filter(|_| at >= copied) {
                 out.extend([&module[copied..at], alias]);
                 copied = end;
@@ -58,7 +74,9 @@ impl<'a> Aliases<'a> {
         let start = [KERNEL_PREFIX, MARK].concat();
         let places: Vec<usize> = memchr::memmem::find_iter(bytes, &start).collect();
         for at in places {
-            let digits = bytes[at + start.len()..].get(..NUMBER_LENGTH).and_then(|digits| str::from_utf8(digits).ok());
+            let digits = bytes[at + start.len()..]
+                .get(..NUMBER_LENGTH)
+                .and_then(|digits| str::from_utf8(digits).ok());
             let entry = digits.and_then(|digits| self.entries.get(digits.parse::<usize>().ok()?));
             if let Some((Some(alias), name)) = entry
                 && bytes[at..].starts_with(alias.as_bytes())
@@ -86,9 +104,18 @@ mod tests {
 
     /// Two kernels, the name of one being the start of the other's, and a variable.
     fn unit(id: u64, function: &str, line: u32) -> (Vec<String>, String) {
-        let kernel = format!("{KERNEL_PREFIX}{:08x}_{:08x}_{function}_l{line}", id >> 32, id as u32);
-        let text = format!("@.{kernel}.region_id = c\"{kernel}\\00\"\n@{kernel}_1 @{kernel}.omp_outlined @counter\n");
-        (vec![kernel.clone(), "counter".to_owned(), kernel + "_1"], text)
+        let kernel = format!(
+            "{KERNEL_PREFIX}{:08x}_{:08x}_{function}_l{line}",
+            id >> 32,
+            id as u32
+        );
+        let text = format!(
+            "@.{kernel}.region_id = c\"{kernel}\\00\"\n@{kernel}_1 @{kernel}.omp_outlined @counter\n"
+        );
+        (
+            vec![kernel.clone(), "counter".to_owned(), kernel + "_1"],
+            text,
+        )
     }
 
     proptest! {
@@ -109,8 +136,11 @@ mod tests {
     #[test]
     fn what_cannot_be_restored_is_not_hidden() {
         let (entries, text) = unit(1, "f", 3);
-        let odd =
-            [unit(1, "caf\u{e9}", 3), (entries.clone(), text.clone() + "!llvm.dbg.cu = !{}"), (entries, text + MARK)];
+        let odd = [
+            unit(1, "caf\u{e9}", 3),
+            (entries.clone(), text.clone() + "!llvm.dbg.cu = !{}"),
+            (entries, text + MARK),
+        ];
         for (entries, text) in odd {
             assert_eq!(Aliases::of(&entries).hide(text.clone()), text);
         }

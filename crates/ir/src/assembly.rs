@@ -10,9 +10,13 @@ pub fn assembly_reads_files(module: &str) -> bool {
 pub fn may_include_a_file(text: &[u8]) -> bool {
     memchr::memchr_iter(b'.', text).any(|dot| {
         [&b".incbin"[..], b".include"].iter().any(|word| {
-            let is_word = text.get(dot..dot + word.len()).is_some_and(|found| found.eq_ignore_ascii_case(word));
+            let is_word = text
+                .get(dot..dot + word.len())
+                .is_some_and(|found| found.eq_ignore_ascii_case(word));
             is_word
-                && !text.get(dot + word.len()).is_some_and(|next| next.is_ascii_alphanumeric() || b"_(".contains(next))
+                && !text
+                    .get(dot + word.len())
+                    .is_some_and(|next| next.is_ascii_alphanumeric() || b"_(".contains(next))
         })
     })
 }
@@ -23,7 +27,16 @@ mod tests {
 
     #[test]
     fn a_directive_counts_in_any_case_and_before_any_blank() {
-        let texts = [".INCBIN \"a\"", ".Include\t\"a\"", ".include\\\"a", "set.includes(x)", "list.include(x)"];
-        assert_eq!(texts.map(|text| may_include_a_file(text.as_bytes())), [true, true, true, false, false]);
+        let texts = [
+            ".INCBIN \"a\"",
+            ".Include\t\"a\"",
+            ".include\\\"a",
+            "set.includes(x)",
+            "list.include(x)",
+        ];
+        assert_eq!(
+            texts.map(|text| may_include_a_file(text.as_bytes())),
+            [true, true, true, false, false]
+        );
     }
 }

@@ -18,8 +18,13 @@ pub(crate) struct Body {
 
 /// Unoptimised IR is mostly these, and the optimiser removes them cheaply.
 fn is_plumbing(opcode: &str) -> bool {
-    matches!(opcode, "alloca" | "load" | "store" | "getelementptr" | "addrspacecast" | "bitcast")
-        || matches!(opcode, "br" | "ret" | "phi" | "unreachable" | "extractvalue" | "insertvalue")
+    matches!(
+        opcode,
+        "alloca" | "load" | "store" | "getelementptr" | "addrspacecast" | "bitcast"
+    ) || matches!(
+        opcode,
+        "br" | "ret" | "phi" | "unreachable" | "extractvalue" | "insertvalue"
+    )
 }
 
 impl Body {
@@ -28,9 +33,13 @@ impl Body {
         let text = function.rest();
         let mut lines = lex::lines(text);
         // The header names the function itself, and then perhaps a personality routine.
-        body.calls.extend(module.references(lines.next().unwrap_or_default()).skip(1));
+        body.calls
+            .extend(module.references(lines.next().unwrap_or_default()).skip(1));
         let mut sigils = memchr::memchr_iter(b'@', text.as_bytes()).peekable();
-        for line in lines.filter(|line| line.starts_with(' ')).map(str::trim_ascii_start) {
+        for line in lines
+            .filter(|line| line.starts_with(' '))
+            .map(str::trim_ascii_start)
+        {
             let instruction = match line.starts_with('%') {
                 true => {
                     let rest = line[lex::name_at(line, 1).1..].trim_ascii_start();
@@ -39,7 +48,10 @@ impl Body {
                 false => line,
             };
             let opcode = lex::first_word(instruction);
-            if matches!(opcode, "call" | "invoke" | "callbr" | "tail" | "musttail" | "notail") {
+            if matches!(
+                opcode,
+                "call" | "invoke" | "callbr" | "tail" | "musttail" | "notail"
+            ) {
                 body.scan_call(module, instruction)?;
                 continue;
             }
@@ -56,16 +68,23 @@ impl Body {
     }
 
     fn scan_call(&mut self, module: &Module, call: &str) -> Result<(), WholeReason> {
-        let callee = lex::split_outside(call, b' ').find(|word| word.starts_with('@') || *word == "asm");
+        let callee =
+            lex::split_outside(call, b' ').find(|word| word.starts_with('@') || *word == "asm");
         let mut mentioned = module.references(call);
         match callee {
             None => self.calls_indirectly = true,
             Some("asm") => {
-                let code = lex::unescape(lex::names_of(call, Kind::String).next().unwrap_or_default());
+                let code =
+                    lex::unescape(lex::names_of(call, Kind::String).next().unwrap_or_default());
                 let code = String::from_utf8_lossy(&code);
                 let mut words = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
                 let is_name = |word: &str| !word.starts_with(|c: char| c.is_ascii_digit());
-                let defined = |word: &str| module.by_name.get(word).is_some_and(|&id| module.symbols[id].defined);
+                let defined = |word: &str| {
+                    module
+                        .by_name
+                        .get(word)
+                        .is_some_and(|&id| module.symbols[id].defined)
+                };
                 if words.any(|word| is_name(word) && defined(word)) {
                     return Err(WholeReason::Assembly(excerpt(code.trim())));
                 }
@@ -77,7 +96,12 @@ impl Body {
                     for id in mentioned.by_ref() {
                         let symbol = &module.symbols[id];
                         let is_region = symbol.is_code() && symbol.linkage.is_local();
-                        if is_region { &mut self.calls } else { &mut self.addresses }.push(id);
+                        if is_region {
+                            &mut self.calls
+                        } else {
+                            &mut self.addresses
+                        }
+                        .push(id);
                     }
                 }
             }

@@ -17,10 +17,19 @@ const SETTINGS: [&str; 5] = [
 
 /// A module to link with the program's. Only the runtime reads its settings, so without it they would be dropped.
 pub fn anchor() -> String {
-    let declarations: String =
-        SETTINGS.iter().map(|name| format!("@__omp_rtl_{name} = extern_weak global i32\n")).collect();
-    let elements: Vec<String> = SETTINGS.iter().map(|name| format!("ptr @__omp_rtl_{name}")).collect();
-    format!("{declarations}@{ANCHOR} = protected constant [{} x ptr] [{}]\n", SETTINGS.len(), elements.join(", "))
+    let declarations: String = SETTINGS
+        .iter()
+        .map(|name| format!("@__omp_rtl_{name} = extern_weak global i32\n"))
+        .collect();
+    let elements: Vec<String> = SETTINGS
+        .iter()
+        .map(|name| format!("ptr @__omp_rtl_{name}"))
+        .collect();
+    format!(
+        "{declarations}@{ANCHOR} = protected constant [{} x ptr] [{}]\n",
+        SETTINGS.len(),
+        elements.join(", ")
+    )
 }
 
 /// Makes it a module to split, or gives `None` if it was not linked with the [`anchor`].
@@ -31,9 +40,13 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     let module = Module::parse(text)?;
     let mut edits: Vec<(&str, String)> = Vec::new();
     for symbol in &module.symbols {
-        let is_function = symbol.shape == Shape::Function && symbol.defined && !runtime::is_kernel(symbol);
+        let is_function =
+            symbol.shape == Shape::Function && symbol.defined && !runtime::is_kernel(symbol);
         if symbol.name == ANCHOR
-            || !symbol.defined && SETTINGS.iter().any(|name| symbol.name.strip_prefix("__omp_rtl_") == Some(name))
+            || !symbol.defined
+                && SETTINGS
+                    .iter()
+                    .any(|name| symbol.name.strip_prefix("__omp_rtl_") == Some(name))
         {
             edits.push((symbol.text, String::new()));
         } else if runtime::is_setting(symbol) && symbol.linkage.is_local() {
@@ -43,12 +56,15 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
         }
     }
     // The link leaves these for the kernels that it dropped, and they crash clang.
-    if let Some((_, list)) = module.named_metadata.iter().find(|(name, _)| *name == "nvvm.annotations") {
+    if let Some((_, list)) = module
+        .named_metadata
+        .iter()
+        .find(|(name, _)| runtime::kernel_annotations().any(|known| known == *name))
+    {
         let is_live = |id: &&str| {
-            module
-                .metadata
-                .get(id)
-                .is_some_and(|node| !node.starts_with("!{null") && !node.starts_with("distinct !{null"))
+            module.metadata.get(id).is_some_and(|node| {
+                !node.starts_with("!{null") && !node.starts_with("distinct !{null")
+            })
         };
         let mut seen = rustc_hash::FxHashSet::default();
         let kept: Vec<String> = lex::names_of(list, lex::Kind::Metadata)
@@ -64,5 +80,8 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
         out.extend([&text[copied..span.start], new]);
         copied = span.end;
     }
-    Ok(module.by_name.contains_key(ANCHOR).then(|| out + &text[copied..]))
+    Ok(module
+        .by_name
+        .contains_key(ANCHOR)
+        .then(|| out + &text[copied..]))
 }

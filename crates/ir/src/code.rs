@@ -27,27 +27,43 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 /// Cuts `TYPE VALUE` in two.
 pub(crate) fn typed(operand: &str) -> (&str, &str) {
     let mut words = words(operand);
-    let Some(first) = words.next() else { return ("", "") };
-    let last = words.next().filter(|word| word.starts_with("addrspace(")).unwrap_or(first);
+    let Some(first) = words.next() else {
+        return ("", "");
+    };
+    let last = words
+        .next()
+        .filter(|word| word.starts_with("addrspace("))
+        .unwrap_or(first);
     let end = lex::span_in(operand, last).end;
     (operand[..end].trim(), operand[end..].trim())
 }
 
 /// The address space of a pointer type.
 pub(crate) fn address_space(pointer: &str) -> u32 {
-    let number = pointer.split_once("addrspace(").and_then(|(_, rest)| rest.split(')').next()?.parse().ok());
+    let number = pointer
+        .split_once("addrspace(")
+        .and_then(|(_, rest)| rest.split(')').next()?.parse().ok());
     number.unwrap_or(0)
 }
 
 impl<'a> Instruction<'a> {
     fn parse(text: &'a str) -> Self {
-        let name_end = if text.starts_with('%') { lex::name_at(text, 1).1 } else { 0 };
+        let name_end = if text.starts_with('%') {
+            lex::name_at(text, 1).1
+        } else {
+            0
+        };
         let mut rest = text[name_end..].trim_start_matches([' ', '\t', '=']);
         for marker in ["tail ", "musttail ", "notail "] {
             rest = rest.strip_prefix(marker).unwrap_or(rest);
         }
         let (opcode, operands) = rest.split_once(' ').unwrap_or((rest, ""));
-        Self { text, result: (name_end > 0).then(|| &text[..name_end]), opcode, operands }
+        Self {
+            text,
+            result: (name_end > 0).then(|| &text[..name_end]),
+            opcode,
+            operands,
+        }
     }
 
     /// The operands, without metadata.
@@ -56,7 +72,8 @@ impl<'a> Instruction<'a> {
     }
 
     pub fn alignment(&self) -> Option<u64> {
-        self.clauses().find_map(|clause| clause.strip_prefix("align ")?.parse().ok())
+        self.clauses()
+            .find_map(|clause| clause.strip_prefix("align ")?.parse().ok())
     }
 
     /// The number of its `DILocation`.
@@ -66,23 +83,41 @@ impl<'a> Instruction<'a> {
 
     /// What gives another instruction the same place in the source.
     pub fn location_clause(&self) -> String {
-        self.location().map(|node| format!(", !dbg !{node}")).unwrap_or_default()
+        self.location()
+            .map(|node| format!(", !dbg !{node}"))
+            .unwrap_or_default()
     }
 
     /// For a direct call, the callee's name and the text of the arguments.
     pub fn call(&self) -> Option<(&'a str, &'a str)> {
-        let word = words(self.operands).take_while(|_| self.opcode == "call").find(|word| word.starts_with('@'))?;
+        let word = words(self.operands)
+            .take_while(|_| self.opcode == "call")
+            .find(|word| word.starts_with('@'))?;
         let (name, end) = lex::name_at(word, 1);
-        Some((name, word[end..].trim_end_matches(',').strip_prefix('(')?.strip_suffix(')')?))
+        Some((
+            name,
+            word[end..]
+                .trim_end_matches(',')
+                .strip_prefix('(')?
+                .strip_suffix(')')?,
+        ))
     }
 
     pub fn calls(&self, prefix: &str) -> bool {
-        self.call().is_some_and(|(callee, _)| callee.starts_with(prefix))
+        self.call()
+            .is_some_and(|(callee, _)| callee.starts_with(prefix))
     }
 
     /// Whether `value`, with its sigil, is among the operands.
     pub fn uses(&self, value: &str) -> bool {
-        let ends = |at: usize| !self.operands.as_bytes().get(at + value.len()).copied().is_some_and(lex::is_name_byte);
+        let ends = |at: usize| {
+            !self
+                .operands
+                .as_bytes()
+                .get(at + value.len())
+                .copied()
+                .is_some_and(lex::is_name_byte)
+        };
         self.operands.match_indices(value).any(|(at, _)| ends(at))
     }
 }
@@ -91,33 +126,57 @@ impl<'a> Block<'a> {
     /// The labels of the blocks that may come next.
     pub fn successors(&self) -> impl Iterator<Item = &'a str> {
         let labels = |text: &'a str| {
-            text.match_indices("label %").map(move |(at, found)| lex::name_at(text, at + found.len()).0)
+            text.match_indices("label %")
+                .map(move |(at, found)| lex::name_at(text, at + found.len()).0)
         };
-        self.instructions.iter().flat_map(move |instruction| labels(instruction.text))
+        self.instructions
+            .iter()
+            .flat_map(move |instruction| labels(instruction.text))
     }
 }
 
 fn without_comment(line: &str) -> &str {
-    let comment = line.contains(';').then(|| lex::tokens(line).find(|token| token.kind == Kind::Comment));
-    line[..comment.flatten().map_or(line.len(), |comment| comment.span.start)].trim()
+    let comment = line
+        .contains(';')
+        .then(|| lex::tokens(line).find(|token| token.kind == Kind::Comment));
+    line[..comment
+        .flatten()
+        .map_or(line.len(), |comment| comment.span.start)]
+        .trim()
 }
 
 /// Empty for anything but a function's definition. The lines of a `switch` count as instructions of their own.
 pub(crate) fn blocks<'a>(symbol: &Symbol<'a>) -> Vec<Block<'a>> {
     let mut blocks: Vec<Block> = Vec::new();
-    for line in symbol.text.lines().skip(1).map(without_comment).filter(|line| !matches!(*line, "" | "{" | "}")) {
+    for line in symbol
+        .text
+        .lines()
+        .skip(1)
+        .map(without_comment)
+        .filter(|line| !matches!(*line, "" | "{" | "}"))
+    {
         let (label, end) = lex::name_at(line, 0);
         if &line[end..] == ":" {
-            blocks.push(Block { label, instructions: Vec::new() });
+            blocks.push(Block {
+                label,
+                instructions: Vec::new(),
+            });
         } else if let Some(block) = blocks.last_mut() {
             block.instructions.push(Instruction::parse(line));
         } else {
-            blocks.push(Block { label: "", instructions: vec![Instruction::parse(line)] });
+            blocks.push(Block {
+                label: "",
+                instructions: vec![Instruction::parse(line)],
+            });
         }
     }
     blocks
 }
 
-pub(crate) fn instructions<'a>(symbol: &Symbol<'a>) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
-    blocks(symbol).into_iter().flat_map(|block| block.instructions)
+pub(crate) fn instructions<'a>(
+    symbol: &Symbol<'a>,
+) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
+    blocks(symbol)
+        .into_iter()
+        .flat_map(|block| block.instructions)
 }

@@ -3,8 +3,9 @@
 use crate::body::Body;
 use crate::module::{Module, SymbolId};
 use crate::refusal::WholeReason;
-use crate::runtime::{self, KERNEL_SUFFIXES, SHARED_MEMORY};
+use crate::runtime::{self, KERNEL_SUFFIXES};
 use crate::symbol::{Linkage, Shape, Symbol};
+use kfarm_target::Description;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A constant with more text than this is defined once, even where copies would be allowed.
@@ -46,6 +47,7 @@ pub(crate) struct Node {
 
 pub(crate) struct Graph<'a> {
     pub module: &'a Module<'a>,
+    pub target: &'static Description,
     pub nodes: Vec<Node>,
     pub comdats: FxHashMap<&'a str, Vec<SymbolId>>,
     /// The constants that configure the device runtime, which every piece has.
@@ -60,19 +62,34 @@ impl<'a> Graph<'a> {
                 comdats.entry(comdat).or_default().push(id);
             }
         }
-        let mut graph = Self { module, nodes: Vec::with_capacity(module.symbols.len()), comdats, settings: Vec::new() };
+        let mut graph = Self {
+            module,
+            target: module.description(),
+            nodes: Vec::with_capacity(module.symbols.len()),
+            comdats,
+            settings: Vec::new(),
+        };
         let mut calls = Vec::with_capacity(module.symbols.len());
         for symbol in &module.symbols {
             let body = match symbol.shape {
                 Shape::Function => Body::scan(module, symbol)?,
-                Shape::Variable => Body { addresses: module.references(symbol.rest()).collect(), ..Body::default() },
-                _ => Body { calls: module.references(symbol.rest()).collect(), ..Body::default() },
+                Shape::Variable => Body {
+                    addresses: module.references(symbol.rest()).collect(),
+                    ..Body::default()
+                },
+                _ => Body {
+                    calls: module.references(symbol.rest()).collect(),
+                    ..Body::default()
+                },
             };
             let node = graph.node(symbol, &body)?;
             graph.nodes.push(node);
             calls.push(body.calls);
         }
-        graph.settings = graph.with_role(Role::Merged).filter(|&id| runtime::is_setting(&module.symbols[id])).collect();
+        graph.settings = graph
+            .with_role(Role::Merged)
+            .filter(|&id| runtime::is_setting(&module.symbols[id]))
+            .collect();
         graph.add_callee_weights(&calls);
         Ok(graph)
     }
@@ -80,25 +97,50 @@ impl<'a> Graph<'a> {
     fn node(&self, symbol: &Symbol, body: &Body) -> Result<Node, WholeReason> {
         let symbols = &self.module.symbols;
         let mut seen = FxHashSet::default();
-        let edges: Vec<_> = body.calls.iter().chain(&body.addresses).copied().filter(|id| seen.insert(*id)).collect();
+        let edges: Vec<_> = body
+            .calls
+            .iter()
+            .chain(&body.addresses)
+            .copied()
+            .filter(|id| seen.insert(*id))
+            .collect();
         let role = self.role(symbol, !edges.is_empty());
         let is_table = role == Role::List || runtime::is_entry(symbol);
-        if let Some(kernel) = edges.iter().map(|&id| &symbols[id]).find(|to| !is_table && runtime::is_kernel(to)) {
+        if let Some(kernel) = edges
+            .iter()
+            .map(|&id| &symbols[id])
+            .find(|to| !is_table && runtime::is_kernel(to))
+        {
             return Err(WholeReason::KernelReferenced(kernel.name.to_owned()));
         }
         let is_defined_code = |id: &SymbolId| symbols[*id].is_code() && symbols[*id].defined;
-        let escapes = body.addresses.iter().copied().filter(is_defined_code).filter(|_| !is_table).collect();
-        let weight = if role == Role::Declared { library_weight(symbol.name) } else { body.operations };
-        Ok(Node { role, edges, escapes, calls_indirectly: body.calls_indirectly, weight })
+        let escapes = body
+            .addresses
+            .iter()
+            .copied()
+            .filter(is_defined_code)
+            .filter(|_| !is_table)
+            .collect();
+        let weight = if role == Role::Declared {
+            library_weight(symbol.name)
+        } else {
+            body.operations
+        };
+        Ok(Node {
+            role,
+            edges,
+            escapes,
+            calls_indirectly: body.calls_indirectly,
+            weight,
+        })
     }
 
     fn role(&self, symbol: &Symbol, has_references: bool) -> Role {
         let module = self.module;
-        let shares_comdat = symbol.comdat.is_some_and(|comdat| self.comdats[comdat].len() > 1);
-        let owner = || {
-            let name = KERNEL_SUFFIXES.iter().find_map(|suffix| symbol.name.strip_suffix(suffix))?;
-            module.by_name.get(name).copied().filter(|&id| runtime::is_kernel(&module.symbols[id]))
-        };
+        let shares_comdat = symbol
+            .comdat
+            .is_some_and(|comdat| self.comdats[comdat].len() > 1);
+
         let linkage = symbol.linkage;
         if !symbol.defined {
             Role::Declared
@@ -114,9 +156,9 @@ impl<'a> Graph<'a> {
                 (true, false) => Role::Merged,
                 (true, true) => Role::Pinned,
             }
-        } else if let Some(kernel) = owner() {
+        } else if let Some(kernel) = kernel_owning(module, symbol) {
             Role::OfKernel(kernel)
-        } else if symbol.address_space == SHARED_MEMORY && symbol.comdat.is_none() {
+        } else if self.is_shared_memory(symbol) && symbol.comdat.is_none() {
             // Shared memory does not outlive a kernel, so two kernels cannot tell whether they have the same.
             match linkage {
                 Linkage::Private | Linkage::Internal => Role::Copied,
@@ -148,9 +190,13 @@ impl<'a> Graph<'a> {
             }
             let mut stack = vec![(root, 0)];
             while let Some((id, next)) = stack.pop() {
-                let Some(&callee) = calls[id].get(next) else { continue };
+                let Some(&callee) = calls[id].get(next) else {
+                    continue;
+                };
                 if std::mem::replace(&mut entered[callee], true) {
-                    self.nodes[id].weight = self.nodes[id].weight.saturating_add(self.nodes[callee].weight);
+                    self.nodes[id].weight = self.nodes[id]
+                        .weight
+                        .saturating_add(self.nodes[callee].weight);
                     stack.push((id, next + 1));
                 } else {
                     stack.extend([(id, next), (callee, 0)]);
@@ -159,13 +205,21 @@ impl<'a> Graph<'a> {
         }
     }
 
+    fn is_shared_memory(&self, symbol: &Symbol) -> bool {
+        self.target.shared_memory == Some(symbol.address_space)
+    }
+
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = SymbolId> {
         (0..self.nodes.len()).filter(move |&id| self.nodes[id].role == role)
     }
 
     /// The roots and all that they lead to, in an order that depends on those symbols alone. The walk does not go
     /// on from a symbol that `enter` turns down.
-    pub fn reach(&self, roots: impl IntoIterator<Item = SymbolId>, enter: impl Fn(SymbolId) -> bool) -> Vec<SymbolId> {
+    pub fn reach(
+        &self,
+        roots: impl IntoIterator<Item = SymbolId>,
+        enter: impl Fn(SymbolId) -> bool,
+    ) -> Vec<SymbolId> {
         let mut seen = FxHashSet::default();
         let mut found: Vec<SymbolId> = roots.into_iter().filter(|id| seen.insert(*id)).collect();
         let mut next = 0;
@@ -183,17 +237,33 @@ impl<'a> Graph<'a> {
         let symbol = &self.module.symbols[id];
         match self.nodes[id].role {
             Role::Declared => runtime::is_runtime(symbol.name),
-            Role::Copied => symbol.address_space == SHARED_MEMORY,
+            Role::Copied => self.is_shared_memory(symbol),
             _ => false,
         }
     }
 }
 
+/// The kernel that a variable is named after, as `k_kernel_environment` is after `k`.
+fn kernel_owning(module: &Module, variable: &Symbol) -> Option<SymbolId> {
+    let name = KERNEL_SUFFIXES
+        .iter()
+        .find_map(|suffix| variable.name.strip_suffix(suffix))?;
+    module
+        .by_name
+        .get(name)
+        .copied()
+        .filter(|&id| runtime::is_kernel(&module.symbols[id]))
+}
+
 fn library_weight(name: &str) -> u64 {
     const SLOW: [&str; 8] = ["sin", "cos", "tan", "exp", "log", "pow", "erf", "gamma"];
-    match name.strip_prefix("__nv_").or(name.strip_prefix("llvm.")) {
+    match runtime::math_function(name).or(name.strip_prefix("llvm.")) {
         Some(function) if function.starts_with("lifetime.") || function.starts_with("dbg.") => 0,
-        Some(function) if !function.starts_with("expe") && SLOW.iter().any(|slow| function.contains(slow)) => MATH_CALL,
+        Some(function)
+            if !function.starts_with("expe") && SLOW.iter().any(|slow| function.contains(slow)) =>
+        {
+            MATH_CALL
+        }
         _ => 1,
     }
 }

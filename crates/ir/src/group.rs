@@ -50,15 +50,20 @@ pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
     for (id, (symbol, node)) in module.symbols.iter().zip(&graph.nodes).enumerate() {
         // The compiler makes these for the code that uses them, and each such piece has its own.
         let on_demand = runtime::is_setting(symbol)
-            || node.role == Role::Merged && (symbol.name.contains("gomp_") || symbol.name.starts_with("__openmp_"));
+            || node.role == Role::Merged
+                && (symbol.name.contains("gomp_") || symbol.name.starts_with("__openmp_"));
         if node.role == Role::List {
             roots.extend(&node.edges);
-        } else if symbol.defined && !on_demand && (symbol.linkage.is_exported() || looked_up.contains(symbol.name)) {
+        } else if symbol.defined
+            && !on_demand
+            && (symbol.linkage.is_exported() || looked_up.contains(symbol.name))
+        {
             roots.push(id);
         }
     }
     roots.retain(|&id| {
-        !matches!(graph.nodes[id].role, Role::Kernel | Role::OfKernel(_)) && !runtime::is_entry(&module.symbols[id])
+        !matches!(graph.nodes[id].role, Role::Kernel | Role::OfKernel(_))
+            && !runtime::is_entry(&module.symbols[id])
     });
     roots
 }
@@ -68,7 +73,7 @@ pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
 fn exposed_state(graph: &Graph, home_roots: &[SymbolId]) -> Vec<SymbolId> {
     let escaping = graph.nodes.iter().flat_map(|node| &node.escapes);
     let mut found = graph.reach(home_roots.iter().chain(escaping).copied(), |_| true);
-    found.retain(|&id| graph.module.is_nvptx() && graph.is_stateful(id));
+    found.retain(|&id| graph.target.is_gpu && graph.is_stateful(id));
     found
 }
 
@@ -102,8 +107,15 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
     // find the state never set, and reduce the code to a bare `exit`.
     let exposed = exposed_state(graph, home_roots);
     let symbols = &graph.module.symbols;
-    if let Some(&state) = exposed.iter().find(|&&id| !home.is_empty() || !symbols[id].is_code()) {
+    if let Some(&state) = exposed
+        .iter()
+        .find(|&&id| !home.is_empty() || !symbols[id].is_code())
+    {
         return Err(WholeReason::ExposedState(symbols[state].name.to_owned()));
     }
-    Ok(Groups { apart: groups, home, home_calls_runtime: !exposed.is_empty() })
+    Ok(Groups {
+        apart: groups,
+        home,
+        home_calls_runtime: !exposed.is_empty(),
+    })
 }

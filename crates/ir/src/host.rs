@@ -12,30 +12,47 @@ const TABLE: &str = "!omp_offload.info = ";
 /// Tells the lines of the offload table from the others.
 fn table_lines(text: &str) -> impl Fn(&str) -> bool {
     let start = memchr::memmem::rfind(text.as_bytes(), format!("\n{TABLE}").as_bytes());
-    let list = start.and_then(|at| text[at + 1..].lines().next()).unwrap_or_default();
+    let list = start
+        .and_then(|at| text[at + 1..].lines().next())
+        .unwrap_or_default();
     let nodes: FxHashSet<&str> = lex::names_of(list, Kind::Metadata).collect();
-    move |line| line.starts_with(TABLE) || line.starts_with('!') && nodes.contains(lex::name_at(line, 1).0)
+    move |line| {
+        line.starts_with(TABLE) || line.starts_with('!') && nodes.contains(lex::name_at(line, 1).0)
+    }
 }
 
 /// A module with nothing but the host's offload table, which is all that a device frontend reads of it. `None`
 /// if the host has no kernel or device variable.
 pub fn offload_table(host: &str) -> Option<String> {
     let in_table = table_lines(host);
-    let table: String =
-        host.split_inclusive('\n').filter(|line| line.starts_with("target ") || in_table(line)).collect();
+    let table: String = host
+        .split_inclusive('\n')
+        .filter(|line| line.starts_with("target ") || in_table(line))
+        .collect();
     table.contains(TABLE).then_some(table)
 }
 
 /// The table as it would be if a file had another inode, and its kernels stood on other lines.
 pub fn moved_table(table: &str, from: Inode, to: Inode, line_now: impl Fn(u32) -> u32) -> String {
-    let [old, new] = [from, to].map(|at| format!("!{{i32 0, i32 {}, i32 {}, !\"", at.device as i32, at.number as i32));
+    let [old, new] = [from, to].map(|at| {
+        format!(
+            "!{{i32 0, i32 {}, i32 {}, !\"",
+            at.device as i32, at.number as i32
+        )
+    });
     let moved = |row: &str| {
         let (start, rest) = row.split_once(&old)?;
         let (function, rest) = rest.split_once("\", i32 ")?;
         let (line, rest) = rest.split_once(',')?;
-        Some(format!("{start}{new}{function}\", i32 {},{rest}", line_now(line.parse().ok()?)))
+        Some(format!(
+            "{start}{new}{function}\", i32 {},{rest}",
+            line_now(line.parse().ok()?)
+        ))
     };
-    table.split_inclusive('\n').map(|row| moved(row).unwrap_or_else(|| row.to_owned())).collect()
+    table
+        .split_inclusive('\n')
+        .map(|row| moved(row).unwrap_or_else(|| row.to_owned()))
+        .collect()
 }
 
 /// The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
@@ -51,9 +68,14 @@ pub fn without_offload_table(module: &str) -> String {
 /// Whether the line is a `uselistorder` directive for a value without a name, such as `i32 0` or inline assembly. LLVM
 /// prints some of those in a form that it cannot read back.
 fn orders_uses_of_constant(line: &str) -> bool {
-    let directive = line.trim_start().strip_prefix("uselistorder ").and_then(|rest| rest.rsplit_once(", {"));
+    let directive = line
+        .trim_start()
+        .strip_prefix("uselistorder ")
+        .and_then(|rest| rest.rsplit_once(", {"));
     directive.is_some_and(|(value, _)| {
-        !lex::split_outside(value, b' ').last().is_some_and(|word| word.starts_with(['%', '@']))
+        !lex::split_outside(value, b' ')
+            .last()
+            .is_some_and(|word| word.starts_with(['%', '@']))
     })
 }
 
@@ -74,20 +96,33 @@ impl HostModule {
         let entries = defined()
             .filter(|symbol| runtime::is_entry(symbol))
             .filter_map(|entry| {
-                let mut parts = module.references(entry.rest()).map(|id| &module.symbols[id]);
-                let name =
-                    lex::names_of(parts.find(|part| runtime::is_entry_name(part))?.rest(), Kind::String).next()?;
+                let mut parts = module
+                    .references(entry.rest())
+                    .map(|id| &module.symbols[id]);
+                let name = lex::names_of(
+                    parts.find(|part| runtime::is_entry_name(part))?.rest(),
+                    Kind::String,
+                )
+                .next()?;
                 Some(lex::linker_name(name.strip_suffix("\\00")?))
             })
             // The entry that carries `#pragma omp requires` stands for no symbol.
             .filter(|name| !name.is_empty() && name != ".requires")
             .collect();
         let merged_functions = defined()
-            .filter(|symbol| symbol.is_code() && matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr))
+            .filter(|symbol| {
+                symbol.is_code()
+                    && matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr)
+            })
             .map(|symbol| symbol.name.to_owned())
             .collect();
         let has_strong_symbol = defined().any(|symbol| symbol.linkage == Linkage::External);
-        Ok(Self { entries, merged_functions, has_strong_symbol, text })
+        Ok(Self {
+            entries,
+            merged_functions,
+            has_strong_symbol,
+            text,
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -102,25 +137,44 @@ impl HostModule {
     /// Whether a symbol is named after this file.
     pub fn names_file(&self) -> impl Fn(Inode) -> bool {
         let kernels: FxHashSet<Inode> = naming::inodes(&self.text).collect();
-        let pointers: Vec<&str> =
-            self.entries.iter().filter_map(|name| name.strip_suffix(runtime::LINK_POINTER_SUFFIX)).collect();
+        let pointers: Vec<&str> = self
+            .entries
+            .iter()
+            .filter_map(|name| name.strip_suffix(runtime::LINK_POINTER_SUFFIX))
+            .collect();
         move |inode| {
-            kernels.contains(&inode) || pointers.iter().any(|name| name.ends_with(&format!("{:x}", inode.number)))
+            kernels.contains(&inode)
+                || pointers
+                    .iter()
+                    .any(|name| name.ends_with(&format!("{:x}", inode.number)))
         }
     }
 
     /// The naming table of this unit. `source` is its path relative to the base directory, and `location` its
     /// absolute path.
-    pub fn naming(&self, files: impl IntoIterator<Item = (Inode, FileId)>, source: &[u8], location: &[u8]) -> Naming {
+    pub fn naming(
+        &self,
+        files: impl IntoIterator<Item = (Inode, FileId)>,
+        source: &[u8],
+        location: &[u8],
+    ) -> Naming {
         let files: FxHashMap<Inode, FileId> = files.into_iter().collect();
-        let mut naming = Naming { files, merged_functions: self.merged_functions.clone(), unit: UnitId(0) };
+        let mut naming = Naming {
+            files,
+            merged_functions: self.merged_functions.clone(),
+            unit: UnitId(0),
+        };
         let neutral = naming.apply(&self.text);
         let code = match neutral.split_once('\n') {
             Some((first, rest)) if first.starts_with("source_filename") => rest,
             _ => &neutral,
         };
         // Two equal units with a strong symbol cannot be in one program. Without one, only their place parts them.
-        let place = if self.has_strong_symbol { source } else { location };
+        let place = if self.has_strong_symbol {
+            source
+        } else {
+            location
+        };
         naming.unit = UnitId(naming::hash64(&[place, code.as_bytes()]));
         naming
     }

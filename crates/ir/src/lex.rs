@@ -41,13 +41,17 @@ fn seek(bytes: &[u8], start: usize, stops: impl Fn(u8, u8) -> bool) -> usize {
     const WIDTH: usize = size_of::<u128>();
     let mut at = start;
     while let Some(window) = bytes[at..].first_chunk::<{ WIDTH + 1 }>() {
-        let found = std::array::from_fn(|place| 0_u8.wrapping_sub(u8::from(stops(window[place], window[place + 1]))));
+        let found = std::array::from_fn(|place| {
+            0_u8.wrapping_sub(u8::from(stops(window[place], window[place + 1])))
+        });
         match u128::from_le_bytes(found) {
             0 => at += WIDTH,
             found => return at + found.trailing_zeros() as usize / 8,
         }
     }
-    (at..bytes.len()).find(|&at| stops(bytes[at], bytes.get(at + 1).copied().unwrap_or(0))).unwrap_or(bytes.len())
+    (at..bytes.len())
+        .find(|&at| stops(bytes[at], bytes.get(at + 1).copied().unwrap_or(0)))
+        .unwrap_or(bytes.len())
 }
 
 pub(crate) fn first_word(text: &str) -> &str {
@@ -97,23 +101,39 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
                 b'%' => (Kind::Local, name_at(text, at)),
                 b'!' | b'#' if numbered() => {
                     let end = seek(bytes, at, |byte, _| !is_digit(byte));
-                    (if byte == b'!' { Kind::Metadata } else { Kind::Attributes }, (&text[at..end], end))
+                    (
+                        if byte == b'!' {
+                            Kind::Metadata
+                        } else {
+                            Kind::Attributes
+                        },
+                        (&text[at..end], end),
+                    )
                 }
                 b'"' => (Kind::String, name_at(text, start)),
                 b';' => {
                     start = text[..start].trim_end_matches(' ').len();
-                    (Kind::Comment, ("", seek(bytes, at, |byte, _| byte == b'\n')))
+                    (
+                        Kind::Comment,
+                        ("", seek(bytes, at, |byte, _| byte == b'\n')),
+                    )
                 }
                 _ => continue,
             };
             at = end;
-            return Some(Token { kind, name, span: start..end });
+            return Some(Token {
+                kind,
+                name,
+                span: start..end,
+            });
         }
     })
 }
 
 pub(crate) fn names_of(text: &str, kind: Kind) -> impl Iterator<Item = &str> {
-    tokens(text).filter(move |token| token.kind == kind).map(|token| token.name)
+    tokens(text)
+        .filter(move |token| token.kind == kind)
+        .map(|token| token.name)
 }
 
 fn is_bracket(byte: u8) -> bool {
@@ -130,7 +150,9 @@ pub(crate) fn split_outside(text: &str, separator: u8) -> impl Iterator<Item = &
             let mut depth = 0_u32;
             loop {
                 let ends_part = if depth == 0 { separator } else { b'"' };
-                at = seek(bytes, at, |byte, _| is_bracket(byte) | (byte == b'"') | (byte == ends_part));
+                at = seek(bytes, at, |byte, _| {
+                    is_bracket(byte) | (byte == b'"') | (byte == ends_part)
+                });
                 match bytes.get(at) {
                     Some(b'"') => at = closing_quote(bytes, at),
                     Some(b'(' | b'[' | b'{' | b'<') => depth += 1,
@@ -161,7 +183,11 @@ pub(crate) fn unescape(spelled: &str) -> Vec<u8> {
     let mut out = Vec::with_capacity(bytes.len());
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
-        let hex = || spelled.get(at + 1..at + 3).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        let hex = || {
+            spelled
+                .get(at + 1..at + 3)
+                .and_then(|digits| u8::from_str_radix(digits, 16).ok())
+        };
         let (value, length) = match byte {
             b'\\' if bytes.get(at + 1) == Some(&b'\\') => (b'\\', 2),
             b'\\' => hex().map_or((byte, 1), |value| (value, 3)),
@@ -203,21 +229,29 @@ mod tests {
 
     #[test]
     fn splitting_respects_brackets_and_strings() {
-        let parts: Vec<_> = split_outside(r#"[2 x i8] c"(,", <{ i8, i8 }> undef, align 1"#, b',').collect();
-        assert_eq!(parts, [r#"[2 x i8] c"(,""#, "<{ i8, i8 }> undef", "align 1"]);
+        let parts: Vec<_> =
+            split_outside(r#"[2 x i8] c"(,", <{ i8, i8 }> undef, align 1"#, b',').collect();
+        assert_eq!(
+            parts,
+            [r#"[2 x i8] c"(,""#, "<{ i8, i8 }> undef", "align 1"]
+        );
     }
 
     #[test]
     fn the_quick_tests_of_a_byte_agree_with_the_plain_ones() {
         for byte in 0..=u8::MAX {
-            assert_eq!(is_name_byte(byte), byte.is_ascii_alphanumeric() || b"_.$-".contains(&byte));
+            assert_eq!(
+                is_name_byte(byte),
+                byte.is_ascii_alphanumeric() || b"_.$-".contains(&byte)
+            );
             assert_eq!(is_bracket(byte), b"()[]{}<>".contains(&byte));
         }
     }
 
     #[test]
     fn a_token_is_found_at_any_distance_from_either_end() {
-        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after))) {
+        for (before, after) in (0..40).flat_map(|before| (0..20).map(move |after| (before, after)))
+        {
             let name = "n".repeat(after + 1);
             let text = format!("{}%1 %{name}{}", " ".repeat(before), " ".repeat(after));
             assert!(names_of(&text, Kind::Local).eq([&*name]), "{text:?}");

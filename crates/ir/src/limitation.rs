@@ -42,7 +42,16 @@ const FAILURES: &[BackendLimitation] = &[
 
 /// Parts of the tools' messages, and what can cause each, the likeliest first. The first row that fits counts.
 const SYMPTOMS: &[(&[&str], &[BackendLimitation])] = &[
-    (&["stacksave", "stackrestore", "dynamic_stackalloc", "dynamic alloca", "Alignment must be a power"], &[Stack]),
+    (
+        &[
+            "stacksave",
+            "stackrestore",
+            "dynamic_stackalloc",
+            "dynamic alloca",
+            "Alignment must be a power",
+        ],
+        &[Stack],
+    ),
     (&["AtomicFence", " fence"], &[Fence]),
     (
         &[
@@ -57,15 +66,27 @@ const SYMPTOMS: &[(&[&str], &[BackendLimitation])] = &[
         &[WideAtomic, OrderedAccess],
     ),
     (&["does not support \"atomic\""], &[OrderedAccess]),
-    (&["__divti3", "__udivti3", "__modti3", "__umodti3"], &[Division]),
+    (
+        &["__divti3", "__udivti3", "__modti3", "__umodti3"],
+        &[Division],
+    ),
     (&["\"__fix", "\"__float"], &[WideFloat, WideConversion]),
-    (&["Undefined external symbol", "library call", "libcall"], &[WideFloat, Math, WideConversion]),
+    (
+        &["Undefined external symbol", "library call", "libcall"],
+        &[WideFloat, Math, WideConversion],
+    ),
     (&["Module has aliases", "aliasee", ".alias"], &[Alias]),
     (&["Parsing error near '."], &[ExternalName, LocalName]),
-    (&["Optimized debugging not supported", "Conflicting options"], &[LineTables]),
+    (
+        &["Optimized debugging not supported", "Conflicting options"],
+        &[LineTables],
+    ),
     (&["nontrivial global"], &[Constructor]),
     (&["Circular dependency"], &[CircularGlobals]),
-    (&["= f", "= lr", "= ll", "Unresolved extern function"], &[Math, WideFloat]),
+    (
+        &["= f", "= lr", "= ll", "Unresolved extern function"],
+        &[Math, WideFloat],
+    ),
 ];
 
 impl BackendLimitation {
@@ -73,8 +94,13 @@ impl BackendLimitation {
 
     /// What may have caused a failure with this first line. A crash without a message could be anything.
     pub fn suspects(message: &str) -> &'static [Self] {
-        let row = SYMPTOMS.iter().find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
-        row.map_or(if message.is_empty() { FAILURES } else { &[] }, |(_, constructs)| constructs)
+        let row = SYMPTOMS
+            .iter()
+            .find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
+        row.map_or(
+            if message.is_empty() { FAILURES } else { &[] },
+            |(_, constructs)| constructs,
+        )
     }
 
     /// A short name that does not change between releases.
@@ -100,17 +126,26 @@ impl BackendLimitation {
     }
 
     pub fn of_code(code: &str) -> Option<Self> {
-        FAILURES.iter().chain(&[LineTables]).chain(&Self::HAZARDS).copied().find(|known| known.code() == code)
+        FAILURES
+            .iter()
+            .chain(&[LineTables])
+            .chain(&Self::HAZARDS)
+            .copied()
+            .find(|known| known.code() == code)
     }
 
     pub fn has_repair(self) -> bool {
-        matches!(self, Stack | Fence | OrderedAccess | Math | Division | Alias | LocalName | LineTables)
+        matches!(
+            self,
+            Stack | Fence | OrderedAccess | Math | Division | Alias | LocalName | LineTables
+        )
     }
 
     /// `what` is a site's description.
     pub fn cause(self, what: &str) -> String {
         match self {
-            Stack | Fence | OrderedAccess | Math | Division | WideConversion | Alias | LineTables => {
+            Stack | Fence | OrderedAccess | Math | Division | WideConversion | Alias
+            | LineTables => {
                 format!("the GPU backend cannot compile {what}")
             }
             WideAtomic => format!("this GPU and compiler have no instruction for {what}"),
@@ -118,25 +153,39 @@ impl BackendLimitation {
             LocalName | ExternalName => format!("PTX does not allow the name of {what}"),
             Constructor => format!("the GPU backend cannot run {what}"),
             CircularGlobals => format!("PTX cannot define {what}"),
-            DroppedOrdering => format!("the GPU backend drops the ordering of {what}, so it acts as relaxed"),
-            ReusedAlloca => format!("the GPU backend gives every trip of the loop the same memory for {what}"),
+            DroppedOrdering => {
+                format!("the GPU backend drops the ordering of {what}, so it acts as relaxed")
+            }
+            ReusedAlloca => {
+                format!("the GPU backend gives every trip of the loop the same memory for {what}")
+            }
         }
     }
 
     pub fn advice(self) -> &'static str {
         match self {
-            Stack => "use an array of fixed size, or build for sm_52 or later with CUDA 11.3 or later",
+            Stack => {
+                "use an array of fixed size, or build for sm_52 or later with CUDA 11.3 or later"
+            }
             Fence => "use `#pragma omp flush`",
             WideAtomic => "use an aligned type of at most 64 bits, or a critical section",
-            OrderedAccess => "build for sm_70 or later, or use a relaxed access with `#pragma omp flush`",
+            OrderedAccess => {
+                "build for sm_70 or later, or use a relaxed access with `#pragma omp flush`"
+            }
             WideFloat => "compute in double on the device",
-            Math => "call the function of <math.h> or <cmath> on float or double, and link libdevice",
+            Math => {
+                "call the function of <math.h> or <cmath> on float or double, and link libdevice"
+            }
             Division | WideConversion => "use integers of at most 64 bits, or a newer LLVM",
-            Alias => "use the aliased symbol itself, or make the alias static and its target not weak",
+            Alias => {
+                "use the aliased symbol itself, or make the alias static and its target not weak"
+            }
             LocalName | ExternalName => "use only letters, digits, `_` and `$` in the name",
             LineTables => "use -gline-directives-only",
             Constructor => "give the variable a constant value, or set it in a kernel",
-            CircularGlobals => "set one of the pointers in a kernel, or define the variables in separate files",
+            CircularGlobals => {
+                "set one of the pointers in a kernel, or define the variables in separate files"
+            }
             DroppedOrdering => "use relaxed ordering, with `#pragma omp flush` before and after it",
             ReusedAlloca => "allocate the memory for all trips before the loop",
         }

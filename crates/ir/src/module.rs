@@ -2,9 +2,13 @@
 
 use crate::lex::{self, Kind};
 use crate::symbol::Symbol;
+use kfarm_target::{Description, Target};
 use rustc_hash::FxHashMap;
 
 pub(crate) type SymbolId = usize;
+
+/// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
+pub(crate) const PLACEHOLDER: &str = "__kfarm_";
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum ParseError {
@@ -12,7 +16,10 @@ pub enum ParseError {
     UnfinishedFunction(String),
     #[error("the IR has a symbol that cannot be read: `{0}`")]
     BadSymbol(String),
-    #[error("the IR uses the prefix `{}`, which kfarm keeps for its own names", crate::piece::PLACEHOLDER)]
+    #[error(
+        "the IR uses the prefix `{}`, which kfarm keeps for its own names",
+        PLACEHOLDER
+    )]
     ReservedName,
 }
 
@@ -34,7 +41,12 @@ pub(crate) struct Module<'a> {
 }
 
 pub(crate) fn excerpt(text: &str) -> String {
-    text.lines().next().unwrap_or_default().chars().take(100).collect()
+    text.lines()
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take(100)
+        .collect()
 }
 
 /// Splits `<sigil>name = value`.
@@ -63,11 +75,16 @@ impl<'a> Module<'a> {
     }
 
     fn add(&mut self, entity: &'a str) -> Result<(), ParseError> {
-        if entity.is_empty() || entity.starts_with(';') || entity.starts_with("source_filename = ") {
+        if entity.is_empty() || entity.starts_with(';') || entity.starts_with("source_filename = ")
+        {
             return Ok(());
         }
-        if entity.starts_with('@') || entity.starts_with("define ") || entity.starts_with("declare ") {
-            let symbol = Symbol::parse(entity).ok_or_else(|| ParseError::BadSymbol(excerpt(entity)))?;
+        if entity.starts_with('@')
+            || entity.starts_with("define ")
+            || entity.starts_with("declare ")
+        {
+            let symbol =
+                Symbol::parse(entity).ok_or_else(|| ParseError::BadSymbol(excerpt(entity)))?;
             self.by_name.insert(symbol.name, self.symbols.len());
             self.symbols.push(symbol);
         } else if self.add_binding(entity).is_none() {
@@ -85,13 +102,23 @@ impl<'a> Module<'a> {
             b'$' => self.comdats.extend([(binding(line)?.0, line)]),
             b'!' if numbered => self.metadata.extend([binding(line)?]),
             b'!' => self.named_metadata.push(binding(line)?),
-            _ => self.attributes.extend([binding(line.strip_prefix("attributes ")?)?]),
+            _ => self
+                .attributes
+                .extend([binding(line.strip_prefix("attributes ")?)?]),
         }
         Some(())
     }
 
-    pub fn is_nvptx(&self) -> bool {
-        self.target.iter().any(|line| line.starts_with("target triple = \"nvptx"))
+    /// The description of the target that the module's triple names. Without a known triple that is the CPU's.
+    pub fn description(&self) -> &'static Description {
+        let triple = self
+            .target
+            .iter()
+            .find_map(|line| line.strip_prefix("target triple = \"")?.split('"').next());
+        triple
+            .and_then(Target::of_triple)
+            .unwrap_or(Target::Cpu)
+            .description()
     }
 
     /// The symbols that `text` mentions, in order.
@@ -101,7 +128,11 @@ impl<'a> Module<'a> {
 
     /// The nodes that the named metadata `name` lists.
     pub fn nodes_of(&self, name: &str) -> impl Iterator<Item = &'a str> {
-        let list = self.named_metadata.iter().find(|(found, _)| *found == name).map_or("", |(_, list)| *list);
+        let list = self
+            .named_metadata
+            .iter()
+            .find(|(found, _)| *found == name)
+            .map_or("", |(_, list)| *list);
         lex::names_of(list, Kind::Metadata).filter_map(|id| self.metadata.get(id).copied())
     }
 }

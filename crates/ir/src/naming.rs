@@ -39,7 +39,9 @@ impl fmt::Display for UnitId {
 pub(crate) fn hash64(parts: &[&[u8]]) -> u64 {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
+        hasher
+            .update(&(part.len() as u64).to_le_bytes())
+            .update(part);
     }
     let mut first = [0; 8];
     hasher.finalize_xof().fill(&mut first);
@@ -50,7 +52,10 @@ pub(crate) fn hash64(parts: &[&[u8]]) -> u64 {
 fn read_inode(text: &str) -> Option<(Inode, &str)> {
     fn hex(text: &str) -> Option<(u32, &str)> {
         let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_hexdigit).count());
-        Some((u64::from_str_radix(digits, 16).ok()? as u32, rest.strip_prefix('_')?))
+        Some((
+            u64::from_str_radix(digits, 16).ok()? as u32,
+            rest.strip_prefix('_')?,
+        ))
     }
     let (device, rest) = hex(text)?;
     let (number, rest) = hex(rest)?;
@@ -73,7 +78,8 @@ pub(crate) fn inodes(text: &str) -> impl Iterator<Item = Inode> {
 /// The mangled name of the function that holds a kernel.
 pub(crate) fn enclosing_function(kernel: &str) -> &str {
     let stem = mentions(kernel).next().map_or(kernel, |(_, _, stem)| stem);
-    stem.rsplit_once("_l").map_or(stem, |(function, _)| function)
+    stem.rsplit_once("_l")
+        .map_or(stem, |(function, _)| function)
 }
 
 /// The function that holds an OpenMP kernel, demangled, and the line of its pragma.
@@ -87,7 +93,12 @@ pub fn kernel_origin(kernel: &str) -> Option<(String, u32)> {
 
 /// The symbol without the part that differs between clang's name and kfarm's.
 pub fn without_file_id(symbol: &str) -> String {
-    match (mentions(symbol).next(), symbol.strip_suffix(LINK_POINTER_SUFFIX).and_then(|stem| stem.rsplit_once('_'))) {
+    match (
+        mentions(symbol).next(),
+        symbol
+            .strip_suffix(LINK_POINTER_SUFFIX)
+            .and_then(|stem| stem.rsplit_once('_')),
+    ) {
         (Some((start, _, rest)), _) => format!("{}{rest}", &symbol[..start]),
         (None, Some((variable, id))) if u64::from_str_radix(id, 16).is_ok() => {
             format!("{variable}{LINK_POINTER_SUFFIX}")
@@ -98,21 +109,34 @@ pub fn without_file_id(symbol: &str) -> String {
 
 /// The name as the source has it.
 pub fn demangle(name: &str) -> String {
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+    let symbol = name
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(name).ok())
+        .flatten();
+    symbol
+        .and_then(|symbol| symbol.demangle().ok())
+        .unwrap_or_else(|| name.to_owned())
 }
 
 /// Swaps each new file id in a debug string for a stand-in of the same length, and records the pair.
 pub(crate) fn hide_ids<'t>(text: &'t str, pairs: &mut Vec<(String, String)>) -> Cow<'t, str> {
     const LENGTH: usize = "01234567_01234567_".len();
     let mut out = Cow::Borrowed(text);
-    for (start, _, _) in mentions(text).filter(|(start, _, rest)| text.len() - rest.len() - start == LENGTH) {
+    for (start, _, _) in
+        mentions(text).filter(|(start, _, rest)| text.len() - rest.len() - start == LENGTH)
+    {
         let span = start - KERNEL_PREFIX.len()..start + LENGTH;
         let real = &text[span.clone()];
-        let number = pairs.iter().position(|(_, known)| known == real).unwrap_or_else(|| {
-            pairs.push((format!("{KERNEL_PREFIX}kfarm_id{:09}_", pairs.len()), real.to_owned()));
-            pairs.len() - 1
-        });
+        let number = pairs
+            .iter()
+            .position(|(_, known)| known == real)
+            .unwrap_or_else(|| {
+                pairs.push((
+                    format!("{KERNEL_PREFIX}kfarm_id{:09}_", pairs.len()),
+                    real.to_owned(),
+                ));
+                pairs.len() - 1
+            });
         out.to_mut().replace_range(span, &pairs[number].0);
     }
     out
@@ -176,11 +200,13 @@ impl Naming {
                 continue;
             }
             let start = module[..mark].rfind('\n').map_or(0, |at| at + 1);
-            let end = module[mark..].find('\n').map_or(module.len(), |at| mark + at);
+            let end = module[mark..]
+                .find('\n')
+                .map_or(module.len(), |at| mark + at);
             out.push_str(&module[copied..start]);
-            out.push_str(&fit_string_length(
-                self.rename_link_pointers(&self.rename_kernels(&module[start..end], reach)),
-            ));
+            out.push_str(&fit_string_length(self.rename_link_pointers(
+                &self.rename_kernels(&module[start..end], reach),
+            )));
             copied = end;
         }
         out + &module[copied..]
@@ -194,16 +220,31 @@ impl Naming {
         let mut out = String::new();
         let mut copied = 0;
         for (start, inode, rest) in mentions(line) {
-            let Some(&file) = self.files.get(&inode) else { continue };
-            let name = &rest[..rest.bytes().take_while(|&byte| lex::is_name_byte(byte)).count()];
-            if reach == Reach::Entries && !is_part_of_entry(&line[..start - KERNEL_PREFIX.len()], name) {
+            let Some(&file) = self.files.get(&inode) else {
+                continue;
+            };
+            let name = &rest[..rest
+                .bytes()
+                .take_while(|&byte| lex::is_name_byte(byte))
+                .count()];
+            if reach == Reach::Entries
+                && !is_part_of_entry(&line[..start - KERNEL_PREFIX.len()], name)
+            {
                 continue;
             }
             let before_line = |at: &usize| name[at + 2..].starts_with(|c: char| c.is_ascii_digit());
-            let mut function_ends = name.match_indices("_l").map(|(at, _)| at).filter(before_line);
+            let mut function_ends = name
+                .match_indices("_l")
+                .map(|(at, _)| at)
+                .filter(before_line);
             let merged = function_ends.any(|end| self.merged_functions.contains(&name[..end]));
             let id = if merged { file.0 } else { self.in_unit(file) };
-            out += &format!("{}{:08x}_{:08x}_", &line[copied..start], id >> 32, id as u32);
+            out += &format!(
+                "{}{:08x}_{:08x}_",
+                &line[copied..start],
+                id >> 32,
+                id as u32
+            );
             copied = line.len() - rest.len();
         }
         out + &line[copied..]
@@ -214,10 +255,19 @@ impl Naming {
         let rename = |part: &str| {
             let (variable, inode) = part.strip_suffix(LINK_POINTER_SUFFIX)?.rsplit_once('_')?;
             let number = u64::from_str_radix(inode, 16).ok()? as u32;
-            let (_, &file) = self.files.iter().filter(|(known, _)| known.number == number).min_by_key(|pair| pair.0)?;
-            Some(format!("{variable}_{:016x}{LINK_POINTER_SUFFIX}", self.in_unit(file)))
+            let (_, &file) = self
+                .files
+                .iter()
+                .filter(|(known, _)| known.number == number)
+                .min_by_key(|pair| pair.0)?;
+            Some(format!(
+                "{variable}_{:016x}{LINK_POINTER_SUFFIX}",
+                self.in_unit(file)
+            ))
         };
-        line.split_inclusive(LINK_POINTER_SUFFIX).map(|part| rename(part).unwrap_or_else(|| part.to_owned())).collect()
+        line.split_inclusive(LINK_POINTER_SUFFIX)
+            .map(|part| rename(part).unwrap_or_else(|| part.to_owned()))
+            .collect()
     }
 }
 
@@ -228,7 +278,10 @@ fn fit_string_length(mut line: String) -> String {
     let lengths: Vec<_> = strings
         .filter_map(|string| {
             let count = line[..string.span.start].strip_suffix(TYPE_END)?;
-            Some((count.rfind('[')? + 1..count.len(), lex::unescape(string.name).len()))
+            Some((
+                count.rfind('[')? + 1..count.len(),
+                lex::unescape(string.name).len(),
+            ))
         })
         .collect();
     for (digits, length) in lengths.into_iter().rev() {

@@ -25,7 +25,11 @@ const MIN_REACH: usize = 6;
 const USUAL_TEXT: usize = 64 << 10;
 
 pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
-    let is_tiny = |group: &Group| group.iter().all(|&id| graph.nodes[id].weight < TINY / group.len() as u64);
+    let is_tiny = |group: &Group| {
+        group
+            .iter()
+            .all(|&id| graph.nodes[id].weight < TINY / group.len() as u64)
+    };
     if groups.iter().filter(|group| is_tiny(group)).count() <= FEW {
         return within_limit(graph, groups);
     }
@@ -41,7 +45,9 @@ fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
 /// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs only time.
 fn fingerprint(graph: &Graph, group: &Group) -> u64 {
     let (module, mut kept) = (graph.module, Vec::with_capacity(USUAL_TEXT));
-    for id in graph.reach(group.iter().copied(), |id| graph.nodes[id].role != Role::Single) {
+    for id in graph.reach(group.iter().copied(), |id| {
+        graph.nodes[id].role != Role::Single
+    }) {
         let (symbol, role) = (&module.symbols[id], graph.nodes[id].role);
         if matches!(role, Role::Declared | Role::Single | Role::Merged) {
             kept.extend(symbol.name.as_bytes());
@@ -65,16 +71,26 @@ fn fingerprint(graph: &Graph, group: &Group) -> u64 {
 
 /// Equal groups go to the same place in equal pieces, so that they are still compiled once.
 fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
-    let reach = groups.len().div_ceil(2 * MAX_KERNEL_PIECES).next_multiple_of(2).max(MIN_REACH);
+    let reach = groups
+        .len()
+        .div_ceil(2 * MAX_KERNEL_PIECES)
+        .next_multiple_of(2)
+        .max(MIN_REACH);
     let mut in_function: FxHashMap<&str, usize> = FxHashMap::default();
-    groups.iter().for_each(|group| *in_function.entry(function_of(graph, group)).or_default() += 1);
+    groups
+        .iter()
+        .for_each(|group| *in_function.entry(function_of(graph, group)).or_default() += 1);
     // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts an edit.
     let (mut kinds, mut places): (Vec<(u64, Vec<Group>)>, _) = (Vec::new(), FxHashMap::default());
     for group in groups {
         let (own, function) = (fingerprint(graph, &group), function_of(graph, &group));
         let place = *places.entry(own).or_insert_with(|| {
             kinds.push((
-                if in_function[function] == 1 { naming::hash64(&[function.as_bytes()]) } else { own },
+                if in_function[function] == 1 {
+                    naming::hash64(&[function.as_bytes()])
+                } else {
+                    own
+                },
                 Vec::new(),
             ));
             kinds.len() - 1
@@ -82,16 +98,25 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         kinds[place].1.push(group);
     }
     let mut by_copies: BTreeMap<usize, Vec<(u64, Vec<Group>)>> = BTreeMap::new();
-    kinds.into_iter().for_each(|kind| by_copies.entry(kind.1.len()).or_default().push(kind));
+    kinds
+        .into_iter()
+        .for_each(|kind| by_copies.entry(kind.1.len()).or_default().push(kind));
 
     let mut packed = Vec::new();
     for (copies, kinds) in by_copies {
-        let is_least = |&at: &usize| kinds[at - reach..=at + reach].iter().all(|other| kinds[at].0 <= other.0);
+        let is_least = |&at: &usize| {
+            kinds[at - reach..=at + reach]
+                .iter()
+                .all(|other| kinds[at].0 <= other.0)
+        };
         let cuts = (reach..kinds.len().saturating_sub(reach)).filter(is_least);
         let mut start = 0;
         for end in cuts.chain([kinds.len()]) {
             let copy = |number: usize| {
-                kinds[start..end].iter().flat_map(|(_, groups)| groups[number].iter().copied()).collect()
+                kinds[start..end]
+                    .iter()
+                    .flat_map(|(_, groups)| groups[number].iter().copied())
+                    .collect()
             };
             packed.extend((0..copies).map(copy));
             start = end;
@@ -111,8 +136,14 @@ fn within_limit(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         .into_iter()
         .map(|group| {
             let function = function_of(graph, &group);
-            let ordinal = seen.entry(function).and_modify(|count| *count += 1).or_default();
-            (naming::hash64(&[function.as_bytes(), &ordinal.to_le_bytes()]), group)
+            let ordinal = seen
+                .entry(function)
+                .and_modify(|count| *count += 1)
+                .or_default();
+            (
+                naming::hash64(&[function.as_bytes(), &ordinal.to_le_bytes()]),
+                group,
+            )
         })
         .collect();
     placed.sort();

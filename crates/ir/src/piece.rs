@@ -1,11 +1,9 @@
 //! A piece: canonical IR, and the names to put back into the image compiled from it.
 
+use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
 use crate::refusal::WholeReason;
 use crate::runtime;
-
-/// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
-pub(crate) const PLACEHOLDER: &str = "__kfarm_";
 
 /// Replaces each placeholder by a name such as a real kernel has, for a check that does not know the real ones.
 pub fn trial_name(name: &str) -> String {
@@ -29,8 +27,15 @@ pub struct Piece {
 impl Piece {
     /// Judges the symbols that this piece's GPU image leaves undefined.
     pub fn needs_whole_module(&self, undefined: &[String]) -> Option<WholeReason> {
-        let name = undefined.iter().find(|name| !runtime::may_stay_undefined(name))?.clone();
-        Some(if self.without_runtime { WholeReason::ExposedState(name) } else { WholeReason::UndefinedRuntime(name) })
+        let name = undefined
+            .iter()
+            .find(|name| !runtime::may_stay_undefined(name))?
+            .clone();
+        Some(if self.without_runtime {
+            WholeReason::ExposedState(name)
+        } else {
+            WholeReason::UndefinedRuntime(name)
+        })
     }
 }
 
@@ -48,9 +53,9 @@ impl Renames {
         let mut parts = text.split(PLACEHOLDER);
         let mut out = parts.next().unwrap_or_default().to_owned();
         for part in parts {
-            let real = part
-                .split_once('_')
-                .and_then(|(number, rest)| Some([self.symbols.get(number.parse::<usize>().ok()?)?, rest]));
+            let real = part.split_once('_').and_then(|(number, rest)| {
+                Some([self.symbols.get(number.parse::<usize>().ok()?)?, rest])
+            });
             out.extend(real.unwrap_or([PLACEHOLDER, part]));
         }
         out

@@ -17,7 +17,9 @@ pub enum WholeReason {
     KernelReferenced(String),
     #[error("a piece left {0} undefined, and that function may need the runtime's state")]
     UndefinedRuntime(String),
-    #[error("a function that other files can call uses {0}, whose state it shares with every kernel of the module")]
+    #[error(
+        "a function that other files can call uses {0}, whose state it shares with every kernel of the module"
+    )]
     ExposedState(String),
 }
 
@@ -44,14 +46,15 @@ const NAMED_METADATA: &[&str] = &[
     "llvm.linker.options",
     "llvm.module.flags",
     "llvm.offloading.symbols",
-    "nvvm.annotations",
     "nvvmir.version",
     "omp_offload.info",
     "opencl.ocl.version",
 ];
 
 /// Named metadata with a node for each of some symbols.
-pub(crate) const SYMBOL_LISTS: [&str; 2] = ["nvvm.annotations", "llvm.offloading.symbols"];
+pub(crate) fn symbol_lists() -> impl Iterator<Item = &'static str> {
+    runtime::kernel_annotations().chain(["llvm.offloading.symbols"])
+}
 
 pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
 pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_dtors"];
@@ -60,17 +63,32 @@ pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_
 pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
     let unknown = |text: &str| Err(WholeReason::UnknownConstruct(excerpt(text)));
     if let Some(line) = module.unknown.iter().chain(&module.numbered_types).next() {
-        return if line.starts_with("module asm") { Err(WholeReason::Assembly(excerpt(line))) } else { unknown(line) };
+        return if line.starts_with("module asm") {
+            Err(WholeReason::Assembly(excerpt(line)))
+        } else {
+            unknown(line)
+        };
     }
-    if let Some((name, _)) = module.named_metadata.iter().find(|(name, _)| !NAMED_METADATA.contains(name)) {
+    if let Some((name, _)) = module.named_metadata.iter().find(|(name, _)| {
+        !NAMED_METADATA.contains(name) && !symbol_lists().any(|known| known == *name)
+    }) {
         return unknown(&format!("!{name}"));
     }
     let is_annotation = |node: &str| node.starts_with("!{ptr ");
-    let names_a_symbol = |node: &str| node.contains('@') && lex::names_of(node, Kind::Global).next().is_some();
-    let annotations: rustc_hash::FxHashSet<&str> = SYMBOL_LISTS.iter().flat_map(|name| module.nodes_of(name)).collect();
-    let strange = module.metadata.values().copied().filter(|node| names_a_symbol(node)).filter(|node| {
-        !(node.starts_with("!DITemplateValueParameter(") || annotations.contains(node) && is_annotation(node))
-    });
+    let names_a_symbol =
+        |node: &str| node.contains('@') && lex::names_of(node, Kind::Global).next().is_some();
+    let annotations: rustc_hash::FxHashSet<&str> = symbol_lists()
+        .flat_map(|name| module.nodes_of(name))
+        .collect();
+    let strange = module
+        .metadata
+        .values()
+        .copied()
+        .filter(|node| names_a_symbol(node))
+        .filter(|node| {
+            !(node.starts_with("!DITemplateValueParameter(")
+                || annotations.contains(node) && is_annotation(node))
+        });
     if let Some(node) = strange.min() {
         return unknown(node);
     }
@@ -79,15 +97,23 @@ pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
         let understood = match symbol.shape {
             Shape::IFunc => false,
             Shape::Alias => {
-                let target = module.references(symbol.rest()).next().map(|id| &module.symbols[id]);
-                let plain = target.is_some_and(|to| to.shape == Shape::Function && !to.linkage.is_interposable());
+                let target = module
+                    .references(symbol.rest())
+                    .next()
+                    .map(|id| &module.symbols[id]);
+                let plain = target
+                    .is_some_and(|to| to.shape == Shape::Function && !to.linkage.is_interposable());
                 plain && !symbol.linkage.is_interposable()
             }
             Shape::Variable if symbol.linkage == Linkage::Appending => {
                 USED_LISTS.contains(&symbol.name) || STRUCTOR_LISTS.contains(&symbol.name)
             }
             // Code may find a variable through the bounds of its section, without naming it.
-            Shape::Variable => symbol.section.is_none() || runtime::is_entry(symbol) || runtime::is_entry_name(symbol),
+            Shape::Variable => {
+                symbol.section.is_none()
+                    || runtime::is_entry(symbol)
+                    || runtime::is_entry_name(symbol)
+            }
             Shape::Function => symbol.comdat.is_none() || !runtime::is_kernel(symbol),
         };
         let leads_comdat = symbol.linkage.is_local() && symbol.comdat == Some(symbol.name);

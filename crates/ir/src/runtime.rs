@@ -1,17 +1,20 @@
 //! What names mean to clang's OpenMP code generator and its device runtime.
 
 use crate::symbol::{Shape, Symbol};
+use kfarm_target::Target;
 
 pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
 
 /// The variables that the host finds by adding a suffix to a kernel's name.
-pub(crate) const KERNEL_SUFFIXES: [&str; 4] =
-    ["_kernel_environment", "_dynamic_environment", "_exec_mode", "_nested_parallelism"];
+pub(crate) const KERNEL_SUFFIXES: [&str; 4] = [
+    "_kernel_environment",
+    "_dynamic_environment",
+    "_exec_mode",
+    "_nested_parallelism",
+];
 
 /// The host finds a `declare target link` variable through a pointer with this suffix.
 pub(crate) const LINK_POINTER_SUFFIX: &str = "_decl_tgt_ref_ptr";
-
-pub(crate) const SHARED_MEMORY: u32 = 3;
 
 /// Calls that the optimiser adds after the runtime was linked in. They read only hardware registers or wait at a
 /// hardware barrier, so the copy that the stock link supplies is as good as the piece's own.
@@ -26,16 +29,49 @@ pub const STATELESS: &[&str] = &[
 /// Library functions that the device runtime defines.
 const LIBRARY: &[&str] = &["memcmp", "memset", "__assert_fail"];
 
-/// Library functions that the CUDA driver supplies, and that the device runtime calls.
-pub const DRIVER: &[&str] = &["malloc", "free", "vprintf"];
+/// Whether a GPU's driver supplies the function when it loads an image.
+pub fn is_driver_function(name: &str) -> bool {
+    Target::descriptions().any(|target| target.driver_functions.contains(&name))
+}
+
+/// For a function of a vendor's maths library, its name without the vendor's prefix.
+pub(crate) fn math_function(name: &str) -> Option<&str> {
+    Target::descriptions()
+        .find_map(|target| name.strip_prefix(target.math_library.as_ref()?.function_prefix))
+}
+
+/// The names of the metadata with which any target marks kernels.
+pub(crate) fn kernel_annotations() -> impl Iterator<Item = &'static str> {
+    Target::descriptions().filter_map(|target| target.kernel_annotations)
+}
+
+/// Whether a function has the calling convention of any target's kernels.
+pub(crate) fn has_kernel_convention(symbol: &Symbol) -> bool {
+    let header = symbol.text.lines().next().unwrap_or_default();
+    Target::descriptions()
+        .filter_map(|target| target.kernel_convention)
+        .any(|convention| header.split(' ').any(|word| word == convention))
+}
 
 pub(crate) fn is_runtime(name: &str) -> bool {
-    ["__kmpc_", "omp_", "ompx_", "__llvm_omp_", "llvm_omp_", "_ZN4ompx"].iter().any(|prefix| name.starts_with(prefix))
+    [
+        "__kmpc_",
+        "omp_",
+        "ompx_",
+        "__llvm_omp_",
+        "llvm_omp_",
+        "_ZN4ompx",
+    ]
+    .iter()
+    .any(|prefix| name.starts_with(prefix))
 }
 
 /// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's code.
 pub(crate) fn is_provided(name: &str) -> bool {
-    is_runtime(name) || name.starts_with("__nv_") || LIBRARY.contains(&name) || DRIVER.contains(&name)
+    is_runtime(name)
+        || math_function(name).is_some()
+        || LIBRARY.contains(&name)
+        || is_driver_function(name)
 }
 
 pub(crate) fn is_kernel(symbol: &Symbol) -> bool {
@@ -52,7 +88,10 @@ pub(crate) fn is_setting(symbol: &Symbol) -> bool {
 
 /// A row of the table of kernels and variables that the host registers.
 pub(crate) fn is_entry(symbol: &Symbol) -> bool {
-    matches!(symbol.section, Some("omp_offloading_entries" | "llvm_offload_entries"))
+    matches!(
+        symbol.section,
+        Some("omp_offloading_entries" | "llvm_offload_entries")
+    )
 }
 
 pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {
@@ -62,5 +101,5 @@ pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {
 /// Whether a piece may leave the symbol to the link. That would take a function with state from a second copy of the
 /// runtime, which the piece's kernels never set up.
 pub(crate) fn may_stay_undefined(name: &str) -> bool {
-    !is_provided(name) || STATELESS.contains(&name) || DRIVER.contains(&name)
+    !is_provided(name) || STATELESS.contains(&name) || is_driver_function(name)
 }

@@ -2,9 +2,10 @@
 //! targets one for the table of entries.
 
 use crate::graph::{Graph, Role};
+use crate::module::PLACEHOLDER;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::naming::UnitId;
-use crate::piece::{Form, Layout, PLACEHOLDER, Piece, Scope};
+use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
 use crate::runtime::{self, KERNEL_SUFFIXES};
@@ -38,30 +39,57 @@ pub fn whole(text: &str, unit: UnitId) -> Result<Piece, ParseError> {
 pub fn split(text: &str, unit: UnitId) -> Result<Split, ParseError> {
     let module = parse(text)?;
     if !module.symbols.iter().any(runtime::is_kernel) {
-        return Ok(Split { pieces: vec![print_whole(&module, unit)], whole: None });
+        return Ok(Split {
+            pieces: vec![print_whole(&module, unit)],
+            whole: None,
+        });
     }
-    Ok(match refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit)) {
-        Ok(pieces) => Split { pieces, whole: None },
-        Err(reason) => Split { pieces: vec![print_whole(&module, unit)], whole: Some(reason) },
-    })
+    Ok(
+        match refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit)) {
+            Ok(pieces) => Split {
+                pieces,
+                whole: None,
+            },
+            Err(reason) => Split {
+                pieces: vec![print_whole(&module, unit)],
+                whole: Some(reason),
+            },
+        },
+    )
 }
 
 fn print_whole(module: &Module, unit: UnitId) -> Piece {
-    let members = (0..module.symbols.len()).map(|id| (id, Form::Verbatim)).collect();
-    let weight = module.symbols.iter().map(|symbol| symbol.text.len() as u64 / 200).sum();
-    Printer::new(module, unit, &FxHashSet::default()).print(&Layout { scope: Scope::Whole, members, weight })
+    let members = (0..module.symbols.len())
+        .map(|id| (id, Form::Verbatim))
+        .collect();
+    let weight = module
+        .symbols
+        .iter()
+        .map(|symbol| symbol.text.len() as u64 / 200)
+        .sum();
+    Printer::new(module, unit, &FxHashSet::default()).print(&Layout {
+        scope: Scope::Whole,
+        members,
+        weight,
+    })
 }
 
 fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
     let apart = pack::pack(graph, groups.apart);
-    let mut layouts: Vec<Layout> = apart.iter().map(|kernels| kernel_layout(graph, kernels)).collect();
+    let mut layouts: Vec<Layout> = apart
+        .iter()
+        .map(|kernels| kernel_layout(graph, kernels))
+        .collect();
     layouts.extend(table_layout(graph));
 
     let mut shared = FxHashSet::default();
     for (id, form) in layouts.iter().flat_map(|layout| &layout.members) {
-        if matches!(form, Form::Foreign { .. }) && graph.nodes[*id].role == Role::Single && shared.insert(*id) {
+        if matches!(form, Form::Foreign { .. })
+            && graph.nodes[*id].role == Role::Single
+            && shared.insert(*id)
+        {
             roots.push(*id);
         }
     }
@@ -83,7 +111,11 @@ fn kernel_roots(graph: &Graph, kernels: &[SymbolId]) -> Vec<SymbolId> {
     let module = graph.module;
     let mut roots = kernels.to_vec();
     for &kernel in kernels {
-        let named = |suffix: &&str| module.by_name.get(format!("{}{suffix}", module.symbols[kernel].name).as_str());
+        let named = |suffix: &&str| {
+            module
+                .by_name
+                .get(format!("{}{suffix}", module.symbols[kernel].name).as_str())
+        };
         roots.extend(KERNEL_SUFFIXES.iter().filter_map(named));
     }
     roots.extend(&graph.settings);
@@ -91,7 +123,9 @@ fn kernel_roots(graph: &Graph, kernels: &[SymbolId]) -> Vec<SymbolId> {
 }
 
 fn weigh(graph: &Graph, roots: &[SymbolId]) -> u64 {
-    roots.iter().fold(0, |sum: u64, &id| sum.saturating_add(graph.nodes[id].weight))
+    roots.iter().fold(0, |sum: u64, &id| {
+        sum.saturating_add(graph.nodes[id].weight)
+    })
 }
 
 /// How a piece other than the home holds a symbol that it refers to.
@@ -100,17 +134,26 @@ fn form_away_from_home(graph: &Graph, id: SymbolId) -> Form {
     match node.role {
         Role::Copied => Form::Internal,
         // A pointer in the value could lead to a copy of a string, and so differ from the one in the real variable.
-        Role::Single => {
-            Form::Foreign { value: symbol.constant && node.edges.is_empty() && !symbol.linkage.is_interposable() }
-        }
+        Role::Single => Form::Foreign {
+            value: symbol.constant && node.edges.is_empty() && !symbol.linkage.is_interposable(),
+        },
         _ => Form::Verbatim,
     }
 }
 
 fn kernel_layout(graph: &Graph, kernels: &[SymbolId]) -> Layout {
-    let found = graph.reach(kernel_roots(graph, kernels), |id| graph.nodes[id].role != Role::Single);
-    let members = found.into_iter().map(|id| (id, form_away_from_home(graph, id))).collect();
-    Layout { scope: Scope::Part, members, weight: weigh(graph, kernels) }
+    let found = graph.reach(kernel_roots(graph, kernels), |id| {
+        graph.nodes[id].role != Role::Single
+    });
+    let members = found
+        .into_iter()
+        .map(|id| (id, form_away_from_home(graph, id)))
+        .collect();
+    Layout {
+        scope: Scope::Part,
+        members,
+        weight: weigh(graph, kernels),
+    }
 }
 
 /// Entries hold kernels' names as data, so they would spoil the key of any piece with code. Older runtimes match
@@ -125,23 +168,43 @@ fn table_layout(graph: &Graph) -> Option<Layout> {
         _ => Form::Foreign { value: false },
     };
     let members: Vec<_> = found.into_iter().map(|id| (id, form(id))).collect();
-    (!members.is_empty()).then_some(Layout { scope: Scope::Part, members, weight: 0 })
+    (!members.is_empty()).then_some(Layout {
+        scope: Scope::Part,
+        members,
+        weight: 0,
+    })
 }
 
 fn home_layout(graph: &Graph, kernels: &[SymbolId], roots: Vec<SymbolId>) -> Layout {
     let symbols = &graph.module.symbols;
     let weight = weigh(graph, kernels).saturating_add(weigh(graph, &roots));
-    let mut found = graph.reach(kernel_roots(graph, kernels).into_iter().chain(roots), |_| true);
+    let mut found = graph.reach(
+        kernel_roots(graph, kernels).into_iter().chain(roots),
+        |_| true,
+    );
     // The linker keeps or drops a comdat as one, so the piece needs all of each.
     loop {
-        let partners = found.iter().filter_map(|&id| symbols[id].comdat).flat_map(|comdat| &graph.comdats[comdat]);
+        let partners = found
+            .iter()
+            .filter_map(|&id| symbols[id].comdat)
+            .flat_map(|comdat| &graph.comdats[comdat]);
         let more = graph.reach(found.iter().chain(partners).copied(), |_| true);
         if more.len() == found.len() {
             break;
         }
         found = more;
     }
-    let structors = graph.with_role(Role::List).filter(|&id| refusal::STRUCTOR_LISTS.contains(&symbols[id].name));
-    let members = found.into_iter().chain(structors).map(|id| (id, Form::Verbatim)).collect();
-    Layout { scope: Scope::Home, members, weight }
+    let structors = graph
+        .with_role(Role::List)
+        .filter(|&id| refusal::STRUCTOR_LISTS.contains(&symbols[id].name));
+    let members = found
+        .into_iter()
+        .chain(structors)
+        .map(|id| (id, Form::Verbatim))
+        .collect();
+    Layout {
+        scope: Scope::Home,
+        members,
+        weight,
+    }
 }

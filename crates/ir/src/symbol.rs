@@ -42,7 +42,10 @@ impl Linkage {
 
     /// Whether another file may count on finding the definition here.
     pub fn is_exported(self) -> bool {
-        matches!(self, Self::External | Self::Weak | Self::WeakOdr | Self::Common)
+        matches!(
+            self,
+            Self::External | Self::Weak | Self::WeakOdr | Self::Common
+        )
     }
 
     /// Whether the linker may choose a different definition.
@@ -83,7 +86,11 @@ impl<'a> Symbol<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let name = lex::tokens(text).find(|token| token.kind == Kind::Global)?;
         let is_function = !text.starts_with('@');
-        let mut rest = if is_function { text.split_once(' ')?.1 } else { text[name.span.end..].strip_prefix(" = ")? };
+        let mut rest = if is_function {
+            text.split_once(' ')?.1
+        } else {
+            text[name.span.end..].strip_prefix(" = ")?
+        };
         if text.starts_with("declare") {
             // A declaration's metadata attachments come first.
             while rest.starts_with('!') {
@@ -96,8 +103,10 @@ impl<'a> Symbol<'a> {
             rest = after;
         }
         let visibility_start = rest;
-        while let Some(("dso_local" | "dso_preemptable" | "default" | "hidden" | "protected", after)) =
-            rest.split_once(' ')
+        while let Some((
+            "dso_local" | "dso_preemptable" | "default" | "hidden" | "protected",
+            after,
+        )) = rest.split_once(' ')
         {
             rest = after;
         }
@@ -117,11 +126,17 @@ impl<'a> Symbol<'a> {
             comdat_clause: None,
         };
         if is_function {
-            lex::split_outside(rest.lines().next()?, b' ').for_each(|clause| symbol.read_clause(clause));
+            lex::split_outside(rest.lines().next()?, b' ')
+                .for_each(|clause| symbol.read_clause(clause));
         } else {
-            symbol.defined = !matches!(spelled_linkage, Some(Linkage::External | Linkage::ExternWeak));
+            symbol.defined = !matches!(
+                spelled_linkage,
+                Some(Linkage::External | Linkage::ExternWeak)
+            );
             symbol.read_data_header()?;
-            lex::split_outside(rest, b',').skip(1).for_each(|clause| symbol.read_clause(clause));
+            lex::split_outside(rest, b',')
+                .skip(1)
+                .for_each(|clause| symbol.read_clause(clause));
         }
         Some(symbol)
     }
@@ -149,7 +164,8 @@ impl<'a> Symbol<'a> {
         if clause == "comdat" {
             (self.comdat, self.comdat_clause) = (Some(self.name), Some(clause));
         } else if clause.starts_with("comdat($") {
-            (self.comdat, self.comdat_clause) = (Some(lex::name_at(clause, "comdat($".len()).0), Some(clause));
+            (self.comdat, self.comdat_clause) =
+                (Some(lex::name_at(clause, "comdat($".len()).0), Some(clause));
         } else if clause.starts_with("section \"") {
             self.section = Some(lex::name_at(clause, "section ".len()).0);
         }
@@ -166,15 +182,22 @@ impl<'a> Symbol<'a> {
 
     /// A variable's type.
     pub fn value_type(&self) -> &'a str {
-        let header = lex::split_outside(self.rest, b',').next().unwrap_or_default();
-        let keyword = lex::split_outside(header, b' ').find(|word| matches!(*word, "global" | "constant"));
-        header[keyword.map_or(0, |keyword| lex::span_in(header, keyword).end)..type_end(header)].trim()
+        let header = lex::split_outside(self.rest, b',')
+            .next()
+            .unwrap_or_default();
+        let keyword =
+            lex::split_outside(header, b' ').find(|word| matches!(*word, "global" | "constant"));
+        header[keyword.map_or(0, |keyword| lex::span_in(header, keyword).end)..type_end(header)]
+            .trim()
     }
 
     fn assemble(&self, linkage: &str, rest: &str) -> String {
         match self.shape {
             Shape::Function => format!("define {linkage}{rest}"),
-            _ => format!("{} = {linkage}{rest}", &self.text[..lex::name_at(self.text, 1).1]),
+            _ => format!(
+                "{} = {linkage}{rest}",
+                &self.text[..lex::name_at(self.text, 1).1]
+            ),
         }
     }
 
@@ -188,21 +211,33 @@ impl<'a> Symbol<'a> {
         if self.linkage.is_local() && self.comdat.is_none() {
             return self.text.into();
         }
-        let Some(clause) = self.comdat_clause else { return self.relinked("internal ").into() };
+        let Some(clause) = self.comdat_clause else {
+            return self.relinked("internal ").into();
+        };
         let span = lex::span_in(self.rest, clause);
         let before = self.rest[..span.start].trim_end_matches([' ', ',']);
-        self.assemble("internal ", &[before, &self.rest[span.end..]].concat()).into()
+        self.assemble("internal ", &[before, &self.rest[span.end..]].concat())
+            .into()
     }
 
     /// A variable that another piece defines. With `value`, the optimiser still sees what it holds.
     pub fn foreign_variable(&self, visibility: &str, value: bool) -> String {
         let mut clauses = lex::split_outside(self.rest, b',');
         let first = clauses.next().unwrap_or_default();
-        let mut rest = if value { first } else { &first[..type_end(first)] }.to_owned();
+        let mut rest = if value {
+            first
+        } else {
+            &first[..type_end(first)]
+        }
+        .to_owned();
         for alignment in clauses.filter(|clause| clause.starts_with("align ")) {
             rest.extend([", ", alignment]);
         }
-        let linkage = if value { "available_externally" } else { "external" };
+        let linkage = if value {
+            "available_externally"
+        } else {
+            "external"
+        };
         self.assemble(&format!("{linkage} {visibility}"), &rest)
     }
 
@@ -214,9 +249,16 @@ impl<'a> Symbol<'a> {
 
 /// Where the type ends in `... global TYPE VALUE`.
 fn type_end(header: &str) -> usize {
-    let mut words = lex::split_outside(header, b' ').skip_while(|word| !matches!(*word, "global" | "constant")).skip(1);
-    let Some(first) = words.next() else { return header.len() };
-    let last = words.next().filter(|word| word.starts_with("addrspace(")).unwrap_or(first);
+    let mut words = lex::split_outside(header, b' ')
+        .skip_while(|word| !matches!(*word, "global" | "constant"))
+        .skip(1);
+    let Some(first) = words.next() else {
+        return header.len();
+    };
+    let last = words
+        .next()
+        .filter(|word| word.starts_with("addrspace("))
+        .unwrap_or(first);
     lex::span_in(header, last).end
 }
 
@@ -226,8 +268,7 @@ mod tests {
 
     #[test]
     fn a_variable_becomes_a_declaration() {
-        let text =
-            r#"@"a b" = linkonce_odr hidden thread_local global ptr addrspace(3) null, comdat, align 8, !dbg !1"#;
+        let text = r#"@"a b" = linkonce_odr hidden thread_local global ptr addrspace(3) null, comdat, align 8, !dbg !1"#;
         let symbol = Symbol::parse(text).unwrap();
         assert_eq!(symbol.comdat, Some("a b"));
         assert_eq!(
@@ -238,15 +279,24 @@ mod tests {
 
     #[test]
     fn an_internal_copy_leaves_its_comdat() {
-        let symbol =
-            Symbol::parse("define weak_odr dso_local void @f() #0 comdat($g) align 2 {\n  ret void\n}").unwrap();
+        let symbol = Symbol::parse(
+            "define weak_odr dso_local void @f() #0 comdat($g) align 2 {\n  ret void\n}",
+        )
+        .unwrap();
         assert_eq!(symbol.comdat, Some("g"));
-        assert_eq!(symbol.internal_copy(), "define internal void @f() #0 align 2 {\n  ret void\n}");
+        assert_eq!(
+            symbol.internal_copy(),
+            "define internal void @f() #0 align 2 {\n  ret void\n}"
+        );
     }
 
     #[test]
     fn a_value_set_from_outside_is_not_constant() {
-        assert!(!Symbol::parse("@c = externally_initialized constant i32 0").unwrap().constant);
+        assert!(
+            !Symbol::parse("@c = externally_initialized constant i32 0")
+                .unwrap()
+                .constant
+        );
         assert!(Symbol::parse("@c = constant i32 0").unwrap().constant);
     }
 }

@@ -9,7 +9,10 @@ const DEEPEST: u32 = 64;
 
 /// The count and element of `<N x T>` or `[N x T]`.
 pub(crate) fn elements(aggregate: &str) -> Option<(u64, &str)> {
-    let (count, element) = aggregate.strip_prefix(['<', '['])?.strip_suffix(['>', ']'])?.split_once(" x ")?;
+    let (count, element) = aggregate
+        .strip_prefix(['<', '['])?
+        .strip_suffix(['>', ']'])?
+        .split_once(" x ")?;
     Some((count.trim().parse().ok()?, element.trim()))
 }
 
@@ -32,11 +35,14 @@ impl Module<'_> {
             "fp128" | "ppc_fp128" | "x86_fp80" => Some(128),
             _ if is_pointer(name) => {
                 let short = format!("-p{}:32", code::address_space(name));
-                Some(if self.target.iter().any(|line| line.contains(&short)) { 32 } else { 64 })
+                Some(if self.target.iter().any(|line| line.contains(&short)) {
+                    32
+                } else {
+                    64
+                })
             }
-            _ if name.starts_with('<') => {
-                elements(name).and_then(|(count, element)| count.checked_mul(self.bits_of(element)?))
-            }
+            _ if name.starts_with('<') => elements(name)
+                .and_then(|(count, element)| count.checked_mul(self.bits_of(element)?)),
             _ => integer_bits(name),
         }
     }
@@ -52,7 +58,12 @@ impl Module<'_> {
             return Some((size, size));
         }
         if name.starts_with('%') {
-            return self.size_and_alignment(self.types.get(lex::name_at(name, 1).0)?.strip_prefix("type ")?, depth);
+            return self.size_and_alignment(
+                self.types
+                    .get(lex::name_at(name, 1).0)?
+                    .strip_prefix("type ")?,
+                depth,
+            );
         }
         if name.starts_with('[') {
             let (count, element) = elements(name)?;
@@ -60,12 +71,18 @@ impl Module<'_> {
             return Some((size.checked_mul(count)?, alignment));
         }
         let packed = name.starts_with('<');
-        let fields = name.trim_matches(['<', '>']).strip_prefix('{')?.strip_suffix('}')?;
+        let fields = name
+            .trim_matches(['<', '>'])
+            .strip_prefix('{')?
+            .strip_suffix('}')?;
         let (mut end, mut widest) = (0_u64, 1);
         for field in lex::split_outside(fields, b',') {
             let (size, alignment) = self.size_and_alignment(field, depth)?;
             let alignment = if packed { 1 } else { alignment };
-            (end, widest) = (end.checked_next_multiple_of(alignment)?.checked_add(size)?, widest.max(alignment));
+            (end, widest) = (
+                end.checked_next_multiple_of(alignment)?.checked_add(size)?,
+                widest.max(alignment),
+            );
         }
         Some((end.checked_next_multiple_of(widest)?, widest))
     }
@@ -77,8 +94,18 @@ mod tests {
 
     #[test]
     fn fields_are_padded_unless_packed() {
-        let module = Module::parse("%pair = type { i8, double }\n%ring = type { %ring }\n").unwrap();
-        let types = ["[3 x %pair]", "<{ i8, double }>", "<3 x float>", "{ ptr addrspace(3), i1 }", "%ring"];
-        assert_eq!(types.map(|name| module.size_of(name)), [Some(48), Some(9), Some(16), Some(16), None]);
+        let module =
+            Module::parse("%pair = type { i8, double }\n%ring = type { %ring }\n").unwrap();
+        let types = [
+            "[3 x %pair]",
+            "<{ i8, double }>",
+            "<3 x float>",
+            "{ ptr addrspace(3), i1 }",
+            "%ring",
+        ];
+        assert_eq!(
+            types.map(|name| module.size_of(name)),
+            [Some(48), Some(9), Some(16), Some(16), None]
+        );
     }
 }

@@ -12,23 +12,42 @@ fn verify(piece: &str) {
         .stdin(Stdio::piped())
         .spawn()
         .unwrap_or_else(|_| panic!("{clang} is missing: run the tests with scripts/test, which installs it"));
-    child.stdin.take().unwrap().write_all(piece.as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(piece.as_bytes())
+        .unwrap();
     assert!(child.wait().unwrap().success(), "{piece}");
 }
 
 #[test]
 fn each_case_splits_as_recorded() {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap();
-    let cases: Vec<_> =
-        folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "ll").collect();
+    let cases: Vec<_> = folder
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "ll")
+        .collect();
     assert!(!cases.is_empty());
     for path in cases {
         let split = split(&std::fs::read_to_string(&path).unwrap(), UnitId(0xabc)).unwrap();
-        let mut record = split.whole.map(|reason| format!("; whole: {reason}\n")).unwrap_or_default();
+        let mut record = split
+            .whole
+            .map(|reason| format!("; whole: {reason}\n"))
+            .unwrap_or_default();
         for piece in split.pieces {
             verify(&piece.text);
-            let runtime = if piece.without_runtime { "without" } else { "with" };
-            writeln!(record, "; piece {runtime} the runtime: {:?}\n{}", piece.renames.symbols, piece.text).unwrap();
+            let runtime = if piece.without_runtime {
+                "without"
+            } else {
+                "with"
+            };
+            writeln!(
+                record,
+                "; piece {runtime} the runtime: {:?}\n{}",
+                piece.renames.symbols, piece.text
+            )
+            .unwrap();
         }
         insta::with_settings!({ snapshot_path => "cases", prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), record);

@@ -18,16 +18,25 @@ fn kernel(id: u32, value: u8) -> String {
 }
 
 fn texts(module: &str) -> Vec<String> {
-    split(module, UnitId(module.len() as u64)).unwrap().pieces.into_iter().map(|piece| piece.text).collect()
+    split(module, UnitId(module.len() as u64))
+        .unwrap()
+        .pieces
+        .into_iter()
+        .map(|piece| piece.text)
+        .collect()
 }
 
 fn named(linkage: &str, number: u32, contents: &[u8], source: &[u8]) -> String {
     let name = format!("__omp_offloading_1_{number:x}_f_l3");
     let length = name.len() + 1;
-    let text =
-        format!("@s = constant [{length} x i8] c\"{name}\\00\"\ndefine {linkage} void @f() {{\n  ret void\n}}\n");
+    let text = format!(
+        "@s = constant [{length} x i8] c\"{name}\\00\"\ndefine {linkage} void @f() {{\n  ret void\n}}\n"
+    );
     let files = [(Inode { device: 1, number }, FileId::new(b"a.h", contents))];
-    HostModule::parse(&text).unwrap().naming(files, source, source).apply(&text)
+    HostModule::parse(&text)
+        .unwrap()
+        .naming(files, source, source)
+        .apply(&text)
 }
 
 proptest! {
@@ -65,19 +74,41 @@ proptest! {
 
 #[test]
 fn only_an_inline_functions_kernel_has_one_name_in_every_unit() {
-    assert_eq!(named("linkonce_odr", 5, b"x", b"a.c"), named("linkonce_odr", 5, b"x", b"b.c"));
-    assert_ne!(named("internal", 5, b"x", b"a.c"), named("internal", 5, b"x", b"b.c"));
+    assert_eq!(
+        named("linkonce_odr", 5, b"x", b"a.c"),
+        named("linkonce_odr", 5, b"x", b"b.c")
+    );
+    assert_ne!(
+        named("internal", 5, b"x", b"a.c"),
+        named("internal", 5, b"x", b"b.c")
+    );
 }
 
 #[test]
 fn one_more_kernel_changes_few_pieces_of_a_large_module() {
-    for (operations, pieces) in [(0, 10..=20), (200, kfarm_ir::MAX_KERNEL_PIECES..=kfarm_ir::MAX_KERNEL_PIECES)] {
-        let work: String = (0..operations).map(|number| format!("  %{} = add i8 1, 1\n", number + 2)).collect();
+    for (operations, pieces) in [
+        (0, 10..=20),
+        (
+            200,
+            kfarm_ir::MAX_KERNEL_PIECES..=kfarm_ir::MAX_KERNEL_PIECES,
+        ),
+    ] {
+        let work: String = (0..operations)
+            .map(|number| format!("  %{} = add i8 1, 1\n", number + 2))
+            .collect();
         let module = |count: u32| -> String {
-            (0..count).map(|id| kernel(id, id as u8).replacen("  ret", &(work.clone() + "  ret"), 1)).collect()
+            (0..count)
+                .map(|id| kernel(id, id as u8).replacen("  ret", &(work.clone() + "  ret"), 1))
+                .collect()
         };
         let before = texts(&module(200));
         assert!(pieces.contains(&before.len()), "{}", before.len());
-        assert!(texts(&module(201)).iter().filter(|text| !before.contains(text)).count() <= 3);
+        assert!(
+            texts(&module(201))
+                .iter()
+                .filter(|text| !before.contains(text))
+                .count()
+                <= 3
+        );
     }
 }

@@ -1,11 +1,12 @@
 //! The repairs that need no PTX run on the CPU, where a program must print what it did before.
 
-use kfarm_ir::{BackendLimitation, Program, Target};
+use kfarm_ir::{BackendLimitation, Program};
+use kfarm_target::nvptx::Features;
 use proptest::prelude::*;
 use std::process::Command;
 
 /// Without the PTX stack instructions, so that only the repairs that a CPU can run are made.
-const CPU: Target = Target { sm: 0, ptx: 0 };
+const CPU: Features = Features { sm: 0, ptx: 0 };
 
 /// The output of a script that gets `input` on standard input.
 fn shell(script: &str, input: &str) -> String {
@@ -13,17 +14,40 @@ fn shell(script: &str, input: &str) -> String {
     std::fs::write(folder.path().join("input"), input).unwrap();
     let clang = std::env::var("KFARM_TEST_CLANG").unwrap_or_else(|_| "clang-19".into());
     let mut command = Command::new("sh");
-    command.args(["-ec", &format!("ulimit -v 4194304; ulimit -t 60; exec <input; {script}")]);
-    let output = command.env("CLANG", clang).current_dir(&folder).output().unwrap();
-    assert!(output.status.success(), "scripts/test installs clang\n{}", String::from_utf8_lossy(&output.stderr));
+    command.args([
+        "-ec",
+        &format!("ulimit -v 4194304; ulimit -t 60; exec <input; {script}"),
+    ]);
+    let output = command
+        .env("CLANG", clang)
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "scripts/test installs clang\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
 /// Returns the repaired IR.
 fn keeps_its_output(source: &str, limitation: BackendLimitation, library: &str) -> String {
-    let before = shell("$CLANG -O1 -fno-math-errno -S -emit-llvm -o - -x c -", source);
-    let after = Program::parse(&before).unwrap().repair(limitation, CPU).unwrap().text;
-    let run = |module| shell(&format!("echo '{library}' >lib.c; $CLANG -x ir - -x c lib.c -lm; ./a.out"), module);
+    let before = shell(
+        "$CLANG -O1 -fno-math-errno -S -emit-llvm -o - -x c -",
+        source,
+    );
+    let after = Program::parse(&before)
+        .unwrap()
+        .repair(limitation, CPU)
+        .unwrap()
+        .text;
+    let run = |module| {
+        shell(
+            &format!("echo '{library}' >lib.c; $CLANG -x ir - -x c lib.c -lm; ./a.out"),
+            module,
+        )
+    };
     let printed = run(&before);
     assert!(!printed.is_empty());
     assert_eq!(run(&after), printed);
@@ -52,7 +76,12 @@ int main(void) {
   }
 }"#;
     let repaired = keeps_its_output(source, BackendLimitation::Division, "");
-    assert!(Program::parse(&repaired).unwrap().sites(BackendLimitation::Division).is_empty());
+    assert!(
+        Program::parse(&repaired)
+            .unwrap()
+            .sites(BackendLimitation::Division)
+            .is_empty()
+    );
 }
 
 #[test]
@@ -69,7 +98,10 @@ int main(int n, char **words) {
   for (int i = 0; i < n * 3000000; ++i) sum += step(i);
   printf("%ld\n", sum);
 }"#;
-    assert!(!keeps_its_output(source, BackendLimitation::Stack, "").contains("call void @llvm.stackrestore"));
+    assert!(
+        !keeps_its_output(source, BackendLimitation::Stack, "")
+            .contains("call void @llvm.stackrestore")
+    );
 }
 
 #[test]
@@ -81,7 +113,11 @@ __attribute__((noinline)) int twice(int x) { return 2 * x; }
 static int again(int) __attribute__((alias("twice")));
 int main(int n, char **words) { view = again(n + 20); printf("%d\n", total); }"#;
     let before = shell("$CLANG -S -emit-llvm -o - -x c -", source);
-    let after = Program::parse(&before).unwrap().repair(BackendLimitation::Alias, CPU).unwrap().text;
+    let after = Program::parse(&before)
+        .unwrap()
+        .repair(BackendLimitation::Alias, CPU)
+        .unwrap()
+        .text;
     assert!(!after.contains(" alias ") && shell("$CLANG -x ir -; ./a.out", &after) == "42\n");
 }
 
@@ -102,14 +138,22 @@ int main(int n, char **words) {
         float __nv_powf(float x, float y) { return powf(x, y); } long __nv_llround(double x) { return llround(x); }
         double __nv_frexp(double x, int *e) { return frexp(x, e); } double __nv_ldexp(double x, int e) { return ldexp(x, e); }";
     let repaired = keeps_its_output(source, BackendLimitation::Math, library);
-    assert!(Program::parse(&repaired).unwrap().sites(BackendLimitation::Math).is_empty());
+    assert!(
+        Program::parse(&repaired)
+            .unwrap()
+            .sites(BackendLimitation::Math)
+            .is_empty()
+    );
 }
 
-fn stack_repair(body: &str, target: Target) -> Option<String> {
+fn stack_repair(body: &str, target: Features) -> Option<String> {
     let module = format!(
         "define void @f(i1 %more) {{\nentry:\n  br label %loop\nloop:\n{body}\n  br i1 %more, label %loop, label %end\nend:\n  ret void\n}}\n"
     );
-    Program::parse(&module).unwrap().repair(BackendLimitation::Stack, target).map(|repaired| repaired.text)
+    Program::parse(&module)
+        .unwrap()
+        .repair(BackendLimitation::Stack, target)
+        .map(|repaired| repaired.text)
 }
 
 #[test]
@@ -120,22 +164,39 @@ fn a_restore_that_matters_is_never_dropped() {
     let unsafe_to_hoist = [
         // The save comes after the alloca, so the restore does not free it.
         [alloca, save, restore].join("\n"),
-        [save, alloca, "br i1 %more, label %loop, label %on\non:", restore].join("\n"),
+        [
+            save,
+            alloca,
+            "br i1 %more, label %loop, label %on\non:",
+            restore,
+        ]
+        .join("\n"),
         [save, "%a = alloca i64, i1 %more", restore].join("\n"),
         [save, alloca, "call void @use(ptr %m)", restore].join("\n"),
     ];
     for body in unsafe_to_hoist {
         assert_eq!(stack_repair(&body, CPU), None, "{body}");
-        assert!(stack_repair(&body, Target { sm: 70, ptx: 73 }).unwrap().contains("stackrestore.u64"), "{body}");
+        assert!(
+            stack_repair(&body, Features { sm: 70, ptx: 73 })
+                .unwrap()
+                .contains("stackrestore.u64"),
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn an_alias_that_the_linker_could_part_from_its_target_stays() {
-    for module in
-        ["@t = weak global i32 0\n@a = internal alias i32, ptr @t\n", "@t = global i32 0\n@a = alias i32, ptr @t\n"]
-    {
-        assert!(Program::parse(module).unwrap().repair(BackendLimitation::Alias, CPU).is_none());
+    for module in [
+        "@t = weak global i32 0\n@a = internal alias i32, ptr @t\n",
+        "@t = global i32 0\n@a = alias i32, ptr @t\n",
+    ] {
+        assert!(
+            Program::parse(module)
+                .unwrap()
+                .repair(BackendLimitation::Alias, CPU)
+                .is_none()
+        );
     }
 }
 

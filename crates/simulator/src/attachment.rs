@@ -28,7 +28,10 @@ pub fn attach(cubin: &mut Vec<u8>, modules: Vec<Module>) -> Result<()> {
     if cubin::length(cubin)? != cubin.len() {
         return Err("the cubin does not end with its tables of headers".into());
     }
-    let symbols = cubin::symbols(cubin)?.into_iter().map(|symbol| symbol.name).collect();
+    let symbols = cubin::symbols(cubin)?
+        .into_iter()
+        .map(|symbol| symbol.name)
+        .collect();
     let json = serde_json::to_vec(&Attachment { modules, symbols })?;
     cubin.extend(MAGIC);
     cubin.extend((json.len() as u64).to_le_bytes());
@@ -45,9 +48,16 @@ pub(crate) fn length(start: &[u8]) -> Option<usize> {
 /// A cubin that was built without the wrappers has none.
 pub fn modules(cubin: &[u8]) -> Result<Vec<Module>> {
     let rest = cubin.get(cubin::length(cubin)?..).unwrap_or_default();
-    let Some(length) = length(rest) else { return Ok(Vec::new()) };
-    let json = rest.get(PREFIX_SIZE..length).ok_or("the PTX in the cubin is cut short")?;
-    let Attachment { mut modules, symbols } = serde_json::from_slice(json)?;
+    let Some(length) = length(rest) else {
+        return Ok(Vec::new());
+    };
+    let json = rest
+        .get(PREFIX_SIZE..length)
+        .ok_or("the PTX in the cubin is cut short")?;
+    let Attachment {
+        mut modules,
+        symbols,
+    } = serde_json::from_slice(json)?;
     for (old_name, symbol) in symbols.into_iter().zip(cubin::symbols(cubin)?) {
         if old_name != symbol.name {
             for module in &mut modules {

@@ -28,7 +28,9 @@ pub struct Symbol {
 
 /// In the order of the symbol table.
 pub fn symbols(cubin: &[u8]) -> Result<Vec<Symbol>> {
-    let table = Header::parse(cubin)?.sections(LittleEndian, cubin)?.symbols(LittleEndian, cubin, SHT_SYMTAB)?;
+    let table = Header::parse(cubin)?
+        .sections(LittleEndian, cubin)?
+        .symbols(LittleEndian, cubin, SHT_SYMTAB)?;
     let mut symbols = Vec::new();
     for symbol in table.iter() {
         let kind = match symbol.st_type() {
@@ -38,7 +40,11 @@ pub fn symbols(cubin: &[u8]) -> Result<Vec<Symbol>> {
             _ => Kind::Variable,
         };
         let name = String::from_utf8_lossy(table.symbol_name(LittleEndian, symbol)?).into_owned();
-        symbols.push(Symbol { name, kind, size: symbol.st_size(LittleEndian) as usize });
+        symbols.push(Symbol {
+            name,
+            kind,
+            size: symbol.st_size(LittleEndian) as usize,
+        });
     }
     Ok(symbols)
 }
@@ -46,7 +52,12 @@ pub fn symbols(cubin: &[u8]) -> Result<Vec<Symbol>> {
 /// The length of a cubin as NVIDIA's tools write it, from its header alone. Their tables of headers come last.
 pub fn length(header: &[u8]) -> Result<usize> {
     let header = Header::parse(header)?;
-    let sections = u64::from(header.e_shnum(LittleEndian)) * u64::from(header.e_shentsize(LittleEndian));
-    let segments = u64::from(header.e_phnum(LittleEndian)) * u64::from(header.e_phentsize(LittleEndian));
-    Ok(u64::max(header.e_shoff(LittleEndian) + sections, header.e_phoff(LittleEndian) + segments) as usize)
+    let sections =
+        u64::from(header.e_shnum(LittleEndian)) * u64::from(header.e_shentsize(LittleEndian));
+    let segments =
+        u64::from(header.e_phnum(LittleEndian)) * u64::from(header.e_phentsize(LittleEndian));
+    Ok(u64::max(
+        header.e_shoff(LittleEndian) + sections,
+        header.e_phoff(LittleEndian) + segments,
+    ) as usize)
 }

@@ -272,7 +272,12 @@ impl Relation {
             "nan" => (false, false, false),
             _ => return None,
         };
-        Some(Self { less, equal, greater, unordered: name.ends_with('u') || name == "nan" })
+        Some(Self {
+            less,
+            equal,
+            greater,
+            unordered: name.ends_with('u') || name == "nan",
+        })
     }
 
     pub fn holds(self, ordering: Option<std::cmp::Ordering>) -> bool {

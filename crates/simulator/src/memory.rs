@@ -63,8 +63,16 @@ fn number_of(address: u64) -> usize {
 
 impl Memory {
     pub fn new() -> Self {
-        let stack = Allocation { space: Space::Local, bytes: Vec::new(), block: 0 };
-        Self { allocations: vec![stack], host_allocations: BTreeMap::new(), block: 0 }
+        let stack = Allocation {
+            space: Space::Local,
+            bytes: Vec::new(),
+            block: 0,
+        };
+        Self {
+            allocations: vec![stack],
+            host_allocations: BTreeMap::new(),
+            block: 0,
+        }
     }
 
     pub fn allocate(&mut self, space: Space, size: usize, fill: u8) -> Result<u64> {
@@ -73,7 +81,11 @@ impl Memory {
             return Err(format!("{size} bytes are too many for one allocation").into());
         }
         bytes.resize(size, fill);
-        self.allocations.push(Allocation { space, bytes, block: 0 });
+        self.allocations.push(Allocation {
+            space,
+            bytes,
+            block: 0,
+        });
         Ok(TAG + ((self.allocations.len() as u64 - 1) << 32))
     }
 
@@ -89,7 +101,10 @@ impl Memory {
 
     pub fn free(&mut self, address: u64) -> Result<()> {
         if let Some(allocation) = self.allocations.get_mut(number_of(address)) {
-            if allocation.space == Space::Global && address as u32 == 0 && !allocation.bytes.is_empty() {
+            if allocation.space == Space::Global
+                && address as u32 == 0
+                && !allocation.bytes.is_empty()
+            {
                 allocation.bytes = Vec::new();
                 return Ok(());
             }
@@ -104,7 +119,9 @@ impl Memory {
 
     /// For dynamic shared memory, whose size each launch chooses.
     pub fn resize(&mut self, address: u64, size: usize) {
-        self.allocations[number_of(address)].bytes.resize(size, POISON);
+        self.allocations[number_of(address)]
+            .bytes
+            .resize(size, POISON);
     }
 
     /// Blocks run one after another, and none sees what the last left in shared memory.
@@ -113,7 +130,9 @@ impl Memory {
     }
 
     pub fn space_of(&self, address: u64) -> Space {
-        self.allocations.get(number_of(address)).map_or(Space::Global, |allocation| allocation.space)
+        self.allocations
+            .get(number_of(address))
+            .map_or(Space::Global, |allocation| allocation.space)
     }
 
     /// `stack` is that of the thread that asks, and `space` is the one that its instruction names.
@@ -125,13 +144,20 @@ impl Memory {
         size: usize,
     ) -> Result<&'a mut [u8]> {
         let (found_in, bytes, offset) = match self.allocations.get_mut(number_of(address)) {
-            Some(Allocation { space: Space::Local, .. }) => (Space::Local, stack, address as u32 as usize),
+            Some(Allocation {
+                space: Space::Local,
+                ..
+            }) => (Space::Local, stack, address as u32 as usize),
             Some(allocation) => {
                 if allocation.space == Space::Shared && allocation.block != self.block {
                     allocation.bytes.fill(POISON);
                     allocation.block = self.block;
                 }
-                (allocation.space, &mut allocation.bytes[..], address as u32 as usize)
+                (
+                    allocation.space,
+                    &mut allocation.bytes[..],
+                    address as u32 as usize,
+                )
             }
             None => match self.host_allocations.range_mut(..=address).next_back() {
                 Some((start, bytes)) => (Space::Global, &mut bytes[..], (address - start) as usize),
@@ -139,7 +165,10 @@ impl Memory {
             },
         };
         if !space.reaches(found_in) {
-            return Err(format!("an instruction for {space:?} memory has an address in {found_in:?} memory").into());
+            return Err(format!(
+                "an instruction for {space:?} memory has an address in {found_in:?} memory"
+            )
+            .into());
         }
         let length = bytes.len();
         bytes.get_mut(offset..offset.saturating_add(size)).ok_or_else(|| {

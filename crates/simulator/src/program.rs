@@ -45,7 +45,10 @@ pub struct Names<'a> {
 
 impl Names<'_> {
     pub fn address(&self, name: &str) -> Option<u64> {
-        self.locals.get(name).or_else(|| self.globals.get(self.in_cubin(name))).copied()
+        self.locals
+            .get(name)
+            .or_else(|| self.globals.get(self.in_cubin(name)))
+            .copied()
     }
 
     pub fn in_cubin<'n>(&'n self, name: &'n str) -> &'n str {
@@ -91,8 +94,15 @@ impl Linker {
             let address = FUNCTIONS + self.function_count;
             self.function_count += 1;
             definitions.push((function.name, function.linkage, address));
-            for (alias, _) in module.aliases.iter().filter(|(_, target)| *target == function.name) {
-                definitions.extend([(*alias, Linkage::Local, address), (*alias, Linkage::Weak, address)]);
+            for (alias, _) in module
+                .aliases
+                .iter()
+                .filter(|(_, target)| *target == function.name)
+            {
+                definitions.extend([
+                    (*alias, Linkage::Local, address),
+                    (*alias, Linkage::Weak, address),
+                ]);
             }
         }
 
@@ -109,14 +119,26 @@ impl Linker {
     }
 
     fn globals(self) -> HashMap<String, u64> {
-        let library = LIBRARY.iter().zip(LIBRARY_FUNCTIONS..).map(|((name, _), address)| ((*name).to_owned(), address));
+        let library = LIBRARY
+            .iter()
+            .zip(LIBRARY_FUNCTIONS..)
+            .map(|((name, _), address)| ((*name).to_owned(), address));
         library.chain(self.weak).chain(self.strong).collect()
     }
 }
 
-pub fn initialise(variable: &ptx::Variable, address: u64, names: &Names, memory: &mut Memory) -> Result<()> {
+pub fn initialise(
+    variable: &ptx::Variable,
+    address: u64,
+    names: &Names,
+    memory: &mut Memory,
+) -> Result<()> {
     let bytes = memory.bytes(&mut [], Space::Generic, address, variable.size)?;
-    for (initial, element) in variable.initial.iter().zip(bytes.chunks_mut(variable.element_size)) {
+    for (initial, element) in variable
+        .initial
+        .iter()
+        .zip(bytes.chunks_mut(variable.element_size))
+    {
         let value = match *initial {
             Initial::Number(number) => decode::constant(number, Type::named(variable.element_type)),
             Initial::Address { name, offset, mask } => {
@@ -132,42 +154,73 @@ pub fn initialise(variable: &ptx::Variable, address: u64, names: &Names, memory:
 
 impl Program {
     pub fn new(memory: &mut Memory) -> Self {
-        let dynamic_shared = memory.allocate(Space::Shared, 0, 0).expect("there is room for no bytes");
-        Self { functions: Vec::new(), dynamic_shared }
+        let dynamic_shared = memory
+            .allocate(Space::Shared, 0, 0)
+            .expect("there is room for no bytes");
+        Self {
+            functions: Vec::new(),
+            dynamic_shared,
+        }
     }
 
     pub fn load(&mut self, cubin: &[u8], memory: &mut Memory) -> Result<Image> {
         let attached = attachment::modules(cubin)?;
-        let modules = attached.iter().map(|module| ptx::parse(&module.ptx)).collect::<Result<Vec<_>>>()?;
+        let modules = attached
+            .iter()
+            .map(|module| ptx::parse(&module.ptx))
+            .collect::<Result<Vec<_>>>()?;
 
-        let mut linker = Linker { function_count: self.functions.len() as u64, ..Linker::default() };
+        let mut linker = Linker {
+            function_count: self.functions.len() as u64,
+            ..Linker::default()
+        };
         let mut placements = Vec::new();
         for (module, attached) in modules.iter().zip(&attached) {
-            placements.push(linker.place(module, &attached.renamed, self.dynamic_shared, memory)?);
+            placements.push(linker.place(
+                module,
+                &attached.renamed,
+                self.dynamic_shared,
+                memory,
+            )?);
         }
         let globals = linker.globals();
 
         for ((module, attached), placement) in modules.iter().zip(&attached).zip(&placements) {
-            let names = Names { renamed: &attached.renamed, locals: &placement.locals, globals: &globals };
+            let names = Names {
+                renamed: &attached.renamed,
+                locals: &placement.locals,
+                globals: &globals,
+            };
             for &(variable, address) in &placement.variables {
                 initialise(variable, address, &names, memory)?;
             }
             for function in &module.functions {
-                self.functions.push(decode::function(function, &names, memory)?);
+                self.functions
+                    .push(decode::function(function, &names, memory)?);
             }
         }
-        let symbols = cubin::symbols(cubin)?.into_iter().map(|symbol| (symbol.name.clone(), symbol)).collect();
+        let symbols = cubin::symbols(cubin)?
+            .into_iter()
+            .map(|symbol| (symbol.name.clone(), symbol))
+            .collect();
         Ok(Image { globals, symbols })
     }
 
     pub fn callee(&self, address: u64) -> Result<Callee> {
         let index = address.wrapping_sub(FUNCTIONS) as usize;
-        if self.functions.get(index).is_some_and(|function| !function.is_kernel) {
+        if self
+            .functions
+            .get(index)
+            .is_some_and(|function| !function.is_kernel)
+        {
             return Ok(Callee::Function(index));
         }
         match address.wrapping_sub(LIBRARY_FUNCTIONS) as usize {
             index if index < LIBRARY.len() => Ok(Callee::Library(index)),
-            _ => Err(format!("{address:#x} is called, but is not the address of a device function").into()),
+            _ => Err(format!(
+                "{address:#x} is called, but is not the address of a device function"
+            )
+            .into()),
         }
     }
 }
@@ -175,16 +228,23 @@ impl Program {
 impl Image {
     /// The address and the size of a symbol, if the cubin has one of this name and kind.
     fn find(&self, name: &str, kind: Kind) -> Result<Option<(u64, usize)>> {
-        let Some(symbol) = self.symbols.get(name).filter(|symbol| symbol.kind == kind) else { return Ok(None) };
+        let Some(symbol) = self.symbols.get(name).filter(|symbol| symbol.kind == kind) else {
+            return Ok(None);
+        };
         match self.globals.get(name) {
             Some(&address) => Ok(Some((address, symbol.size))),
-            None => Err(format!("{name} has no PTX: build all code with --cuda-path=$KFARM_TEST_SIM_CUDA").into()),
+            None => Err(format!(
+                "{name} has no PTX: build all code with --cuda-path=$KFARM_TEST_SIM_CUDA"
+            )
+            .into()),
         }
     }
 
     /// An index into the program's functions.
     pub fn kernel(&self, name: &str) -> Result<Option<usize>> {
-        Ok(self.find(name, Kind::Kernel)?.map(|(address, _)| (address - FUNCTIONS) as usize))
+        Ok(self
+            .find(name, Kind::Kernel)?
+            .map(|(address, _)| (address - FUNCTIONS) as usize))
     }
 
     pub fn variable(&self, name: &str) -> Result<Option<(u64, usize)>> {

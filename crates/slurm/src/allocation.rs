@@ -26,8 +26,9 @@ impl Allocation {
         // 0 stands for all of a node's memory.
         let number = |name| get(name)?.parse::<u64>().ok().filter(|&number| number > 0);
         let (job, cores) = (number("SLURM_JOB_ID")?, number("SLURM_CPUS_ON_NODE"));
-        let mebibytes = number("SLURM_MEM_PER_NODE").or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(cores?));
-        let node = get("SLURMD_NODENAME").unwrap_or_else(kfarm_toolchain::host_name);
+        let mebibytes = number("SLURM_MEM_PER_NODE")
+            .or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(cores?));
+        let node = get("SLURMD_NODENAME").unwrap_or_else(kfarm_process::host_name);
         Some(Self {
             nodes: number("SLURM_JOB_NUM_NODES").map(|count| count as u32),
             cores: cores.and_then(|count| NonZeroUsize::new(count as usize)),
@@ -44,8 +45,14 @@ mod tests {
     #[test]
     fn memory_is_given_by_the_node_or_by_the_core() {
         let memory = |name: &str, value: &str| {
-            let pairs = [("SLURM_JOB_ID", "7"), ("SLURM_CPUS_ON_NODE", "4"), (name, value)];
-            Allocation::read(|name| Some(pairs.iter().find(|pair| pair.0 == name)?.1.to_owned())).unwrap().memory
+            let pairs = [
+                ("SLURM_JOB_ID", "7"),
+                ("SLURM_CPUS_ON_NODE", "4"),
+                (name, value),
+            ];
+            Allocation::read(|name| Some(pairs.iter().find(|pair| pair.0 == name)?.1.to_owned()))
+                .unwrap()
+                .memory
         };
         assert_eq!(memory("SLURM_MEM_PER_NODE", "1024"), Some(1 << 30));
         assert_eq!(memory("SLURM_MEM_PER_CPU", "1024"), Some(4 << 30));

@@ -41,8 +41,13 @@ pub(crate) fn spawn(command: &mut Command) -> Result<tokio::process::Child, Erro
 
 async fn output(command: &mut Command, input: &[u8]) -> Result<String, Error> {
     let name = command.as_std().get_program().display().to_string();
-    let mut child =
-        spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true))?;
+    let mut child = spawn(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true),
+    )?;
     let talk = async {
         if let Some(mut stdin) = child.stdin.take() {
             // A command that does not read it all says why.
@@ -50,19 +55,34 @@ async fn output(command: &mut Command, input: &[u8]) -> Result<String, Error> {
         }
         child.wait_with_output().await
     };
-    let ended = tokio::time::timeout(TIMEOUT, talk).await.unwrap_or_else(|late| Err(late.into()));
+    let ended = tokio::time::timeout(TIMEOUT, talk)
+        .await
+        .unwrap_or_else(|late| Err(late.into()));
     let ended = ended.map_err(Error::io(format!("run {name}")))?;
     match ended.status.success() {
         true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-        false => Err(Error::Command(name, String::from_utf8_lossy(&ended.stderr).trim().to_owned())),
+        false => Err(Error::Command(
+            name,
+            String::from_utf8_lossy(&ended.stderr).trim().to_owned(),
+        )),
     }
 }
 
 async fn sbatch(flag: &str, script: &Script, hidden: &[&str]) -> Result<String, Error> {
     let mut command = Command::new("sbatch");
-    let is_given = |flag: &str| script.options.iter().any(|option| option.split('=').next() == Some(flag));
-    let overridden = OVERRIDES.iter().filter(|(flag, _)| is_given(flag)).map(|(_, variable)| variable);
-    overridden.chain(hidden).for_each(|variable| _ = command.env_remove(variable));
+    let is_given = |flag: &str| {
+        script
+            .options
+            .iter()
+            .any(|option| option.split('=').next() == Some(flag))
+    };
+    let overridden = OVERRIDES
+        .iter()
+        .filter(|(flag, _)| is_given(flag))
+        .map(|(_, variable)| variable);
+    overridden
+        .chain(hidden)
+        .for_each(|variable| _ = command.env_remove(variable));
     output(command.args([flag, "--export=ALL"]), &script.text()?).await
 }
 
@@ -75,15 +95,24 @@ pub(crate) async fn check(script: &Script) -> Result<(), Error> {
 pub(crate) async fn submit(script: &Script, hidden: &[&str]) -> Result<u64, Error> {
     let printed = sbatch("--parsable", script, hidden).await?;
     // A site's plugins may print before the id, and a cluster's name may follow it.
-    let id = printed.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
-    id.ok_or_else(|| Error::Command("sbatch".into(), format!("it printed no job id, but {printed:?}")))
+    let id = printed
+        .lines()
+        .rev()
+        .find_map(|line| line.split(';').next()?.trim().parse().ok());
+    id.ok_or_else(|| {
+        Error::Command(
+            "sbatch".into(),
+            format!("it printed no job id, but {printed:?}"),
+        )
+    })
 }
 
 /// This user's jobs that wait or run, of one name or of any.
 pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
     let mut command = Command::new("squeue");
-    let defaults =
-        std::env::vars_os().map(|(name, _)| name).filter(|name| name.to_string_lossy().starts_with("SQUEUE_"));
+    let defaults = std::env::vars_os()
+        .map(|(name, _)| name)
+        .filter(|name| name.to_string_lossy().starts_with("SQUEUE_"));
     defaults.for_each(|name| _ = command.env_remove(name));
     let user = format!("--user={}", rustix::process::getuid().as_raw());
     let listed = output(
@@ -96,7 +125,11 @@ pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
     let job = |line: &str| {
         let mut fields = line.trim().splitn(3, ' ');
         let (id, state) = (fields.next()?.parse().ok()?, fields.next()?);
-        Some(Job { id, is_pending: state == "PENDING", reason: fields.next().unwrap_or_default().to_owned() })
+        Some(Job {
+            id,
+            is_pending: state == "PENDING",
+            reason: fields.next().unwrap_or_default().to_owned(),
+        })
     };
     Ok(listed.lines().filter_map(job).collect())
 }

@@ -28,7 +28,8 @@ impl Credentials {
                 .map(|()| path)
         };
         let create = || {
-            let made = rcgen::generate_simple_self_signed([host.to_owned()]).map_err(io::Error::other)?;
+            let made =
+                rcgen::generate_simple_self_signed([host.to_owned()]).map_err(io::Error::other)?;
             Ok(Self {
                 client_token: write("client.token", Token::generate()?)?,
                 agent_token: write("agent.token", Token::generate()?)?,
@@ -36,6 +37,8 @@ impl Credentials {
                 key: write("farm.key", made.signing_key.serialize_pem())?,
             })
         };
-        create().map_err(Error::io(format!("make the tokens and a certificate for {host}")))
+        create().map_err(Error::io(format!(
+            "make the tokens and a certificate for {host}"
+        )))
     }
 }

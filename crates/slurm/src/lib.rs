@@ -19,7 +19,7 @@ pub use scaler::Scaler;
 pub use script::Script;
 pub use submission::{leave_status, submit_and_follow};
 
-use kfarm_launcher::Settings;
+use kfarm_settings::Settings;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -27,7 +27,9 @@ use std::path::PathBuf;
 pub enum Error {
     #[error("cannot {0}: {1}")]
     Io(String, std::io::Error),
-    #[error("{0} is not on PATH\nkfarm: hint: run this on a node of a Slurm cluster, after any `module load slurm`")]
+    #[error(
+        "{0} is not on PATH\nkfarm: hint: run this on a node of a Slurm cluster, after any `module load slurm`"
+    )]
     NoSlurm(String),
     #[error("{0} failed: {1}")]
     Command(String, String),
@@ -47,21 +49,32 @@ pub fn own_program() -> Result<PathBuf, Error> {
 
 fn cache_folder(settings: &Settings) -> Result<PathBuf, Error> {
     let hint = "kfarm: hint: set KFARM_DIR to a folder that every node can write";
-    let dir = settings.writable_dir().ok_or(Error::Refused(format!("there is no cache folder to write\n{hint}")))?;
+    let dir = settings.writable_dir().ok_or(Error::Refused(format!(
+        "there is no cache folder to write\n{hint}"
+    )))?;
     std::path::absolute(dir).map_err(Error::io("find the cache folder"))
 }
 
 /// A folder that every node sees, and that only this user can enter.
 fn private_folder(settings: &Settings, prefix: &str) -> Result<tempfile::TempDir, Error> {
     let parent = cache_folder(settings)?.join("slurm");
-    let make =
-        |()| tempfile::Builder::new().prefix(prefix).permissions(PermissionsExt::from_mode(0o700)).tempdir_in(&parent);
-    std::fs::create_dir_all(&parent).and_then(make).map_err(Error::io(format!("make a folder in {}", parent.display())))
+    let make = |()| {
+        tempfile::Builder::new()
+            .prefix(prefix)
+            .permissions(PermissionsExt::from_mode(0o700))
+            .tempdir_in(&parent)
+    };
+    std::fs::create_dir_all(&parent)
+        .and_then(make)
+        .map_err(Error::io(format!("make a folder in {}", parent.display())))
 }
 
 /// The end of a log, to put after an error.
 fn last_lines(log: &std::path::Path) -> String {
     let text = String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()).into_owned();
     let lines: Vec<&str> = text.lines().collect();
-    lines[lines.len().saturating_sub(10)..].iter().map(|line| format!("\n  {line}")).collect()
+    lines[lines.len().saturating_sub(10)..]
+        .iter()
+        .map(|line| format!("\n  {line}"))
+        .collect()
 }

@@ -4,8 +4,8 @@ use crate::credentials::Credentials;
 use crate::process::Supervised;
 use crate::submission::STATUS_FILE;
 use crate::{Allocation, Error, cache_folder, commands, last_lines, own_program, private_folder};
-use kfarm_launcher::{AGENT_TOKEN, PATIENCE, REDIS_URL, Settings, TLS_CA, TOKEN, TOKEN_FILE, URL};
 use kfarm_proto::StatusRequest;
+use kfarm_settings::{AGENT_TOKEN, PATIENCE, REDIS_URL, Settings, TLS_CA, TOKEN, TOKEN_FILE, URL};
 use kfarm_transport::{Address, Connection, Security, Token};
 use std::ffi::OsString;
 use std::fs::File;
@@ -48,16 +48,29 @@ impl Site<'_> {
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.envs(self.settings.layers.for_children());
-        [TOKEN.name, AGENT_TOKEN.name, AGENT_TOKEN_FILE, REDIS_URL.name, STATUS_FILE]
-            .iter()
-            .for_each(|name| _ = command.env_remove(name));
-        command.env(TLS_CA.name, &self.credentials.certificate).env(TOKEN_FILE.name, &self.credentials.client_token);
+        [
+            TOKEN.name,
+            AGENT_TOKEN.name,
+            AGENT_TOKEN_FILE,
+            REDIS_URL.name,
+            STATUS_FILE,
+        ]
+        .iter()
+        .for_each(|name| _ = command.env_remove(name));
+        command
+            .env(TLS_CA.name, &self.credentials.certificate)
+            .env(TOKEN_FILE.name, &self.credentials.client_token);
         command
     }
 
     fn start_service(&self, command: &mut Command, log: &str) -> Result<Supervised, Error> {
-        let open =
-            || File::options().append(true).create(true).open(self.folder.join(log)).map_err(Error::io("write a log"));
+        let open = || {
+            File::options()
+                .append(true)
+                .create(true)
+                .open(self.folder.join(log))
+                .map_err(Error::io("write a log"))
+        };
         command
             .env(AGENT_TOKEN_FILE, &self.credentials.agent_token)
             .stdin(Stdio::null())
@@ -74,12 +87,21 @@ impl Site<'_> {
     /// Also returns its port.
     async fn coordinator(&self, listen: &str, store: &Path) -> Result<(Supervised, u16), Error> {
         let (mut command, port_file) = (self.command(own_program()?), self.folder.join("port"));
-        command.args(["coordinator", "--listen", listen, "--port-file"]).arg(&port_file).arg("--store").arg(store);
-        command.arg("--tls-cert").arg(&self.credentials.certificate).arg("--tls-key").arg(&self.credentials.key);
+        command
+            .args(["coordinator", "--listen", listen, "--port-file"])
+            .arg(&port_file)
+            .arg("--store")
+            .arg(store);
+        command
+            .arg("--tls-cert")
+            .arg(&self.credentials.certificate)
+            .arg("--tls-key")
+            .arg(&self.credentials.key);
         let mut coordinator = self.start_service(&mut command, "coordinator.log")?;
         while !coordinator.has_ended() {
-            if let Some(port) =
-                std::fs::read_to_string(&port_file).ok().and_then(|text| text.strip_suffix('\n')?.parse().ok())
+            if let Some(port) = std::fs::read_to_string(&port_file)
+                .ok()
+                .and_then(|text| text.strip_suffix('\n')?.parse().ok())
             {
                 return Ok((coordinator, port));
             }
@@ -90,28 +112,72 @@ impl Site<'_> {
 
     /// The slots of each agent that is attached.
     async fn slots(&self, url: &str) -> Option<Vec<u32>> {
-        let security = Security { authority: Some(self.credentials.certificate.clone()), insecure: false };
-        let token = Token::choose(TOKEN.name, None, Some(self.credentials.client_token.clone().into())).ok()?;
-        let connection =
-            Connection::open(&Address::parse_list(url, &security).ok()?, &token, "", FOR_ALL_AGENTS).await.ok()?;
-        let status = connection.farm().get_status(StatusRequest {}).await.ok()?.into_inner();
-        Some(status.agents.into_iter().filter_map(|agent| Some(agent.offer?.slots)).collect())
+        let security = Security {
+            authority: Some(self.credentials.certificate.clone()),
+            insecure: false,
+        };
+        let token = Token::choose(
+            TOKEN.name,
+            None,
+            Some(self.credentials.client_token.clone().into()),
+        )
+        .ok()?;
+        let connection = Connection::open(
+            &Address::parse_list(url, &security).ok()?,
+            &token,
+            "",
+            FOR_ALL_AGENTS,
+        )
+        .await
+        .ok()?;
+        let status = connection
+            .farm()
+            .get_status(StatusRequest {})
+            .await
+            .ok()?
+            .into_inner();
+        Some(
+            status
+                .agents
+                .into_iter()
+                .filter_map(|agent| Some(agent.offer?.slots))
+                .collect(),
+        )
     }
 
     async fn agents(&self, url: &str, nodes: u32, flags: &[OsString]) -> Result<Supervised, Error> {
         let mut command = self.command("srun");
-        TASK_LAYOUT.split_whitespace().for_each(|name| _ = command.env_remove(name));
+        TASK_LAYOUT
+            .split_whitespace()
+            .for_each(|name| _ = command.env_remove(name));
         command.args([format!("--nodes={nodes}"), format!("--ntasks={nodes}")]);
         // One agent that is lost must not end the others, and the command may start steps of its own.
-        command.args("--ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL".split(' '));
-        command.args("--no-kill --kill-on-bad-exit=0 --wait=0 --job-name=kfarm-agents --label".split(' '));
+        command.args(
+            "--ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL"
+                .split(' '),
+        );
+        command.args(
+            "--no-kill --kill-on-bad-exit=0 --wait=0 --job-name=kfarm-agents --label".split(' '),
+        );
         // Its only client is the user whose rights it has.
-        command.arg(own_program()?).args(["agent", "--slurm", "--share", "/", "--coordinator", url]).args(flags);
-        let (mut step, start) = (self.start_service(&mut command, "agents.log")?, Instant::now());
+        command
+            .arg(own_program()?)
+            .args(["agent", "--slurm", "--share", "/", "--coordinator", url])
+            .args(flags);
+        let (mut step, start) = (
+            self.start_service(&mut command, "agents.log")?,
+            Instant::now(),
+        );
         loop {
             let slots = self.slots(url).await.unwrap_or_default();
-            if slots.len() >= nodes as usize || !slots.is_empty() && start.elapsed() > FOR_ALL_AGENTS {
-                eprintln!("kfarm: {} of {nodes} agents are up, with {} slots", slots.len(), slots.iter().sum::<u32>());
+            if slots.len() >= nodes as usize
+                || !slots.is_empty() && start.elapsed() > FOR_ALL_AGENTS
+            {
+                eprintln!(
+                    "kfarm: {} of {nodes} agents are up, with {} slots",
+                    slots.len(),
+                    slots.iter().sum::<u32>()
+                );
                 return Ok(step);
             }
             if step.has_ended() || start.elapsed() > FOR_ONE_AGENT {
@@ -128,25 +194,60 @@ impl PrivateFarm {
         let granted = allocation.nodes.unwrap_or(1);
         let nodes = self.nodes.unwrap_or(granted);
         if nodes > granted {
-            return Err(Error::Refused(format!("--nodes is {nodes}, but this allocation has {granted}")));
+            return Err(Error::Refused(format!(
+                "--nodes is {nodes}, but this allocation has {granted}"
+            )));
         }
         let folder = private_folder(settings, "farm-")?;
-        let host = self.host.clone().unwrap_or_else(kfarm_toolchain::host_name);
-        let site = Site { settings, folder: folder.path(), credentials: Credentials::create(folder.path(), &host)? };
-        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let host = self.host.clone().unwrap_or_else(kfarm_process::host_name);
+        let site = Site {
+            settings,
+            folder: folder.path(),
+            credentials: Credentials::create(folder.path(), &host)?,
+        };
+        let host = if host.contains(':') {
+            format!("[{host}]")
+        } else {
+            host
+        };
         // A machine's own name often leads to loopback on that machine alone.
-        let listen = format!("{}:0", if self.host.is_some() { &host } else { "0.0.0.0" });
-        let store = self.store.clone().map_or_else(|| cache_folder(settings).map(|dir| dir.join("store")), Ok)?;
+        let listen = format!(
+            "{}:0",
+            if self.host.is_some() {
+                &host
+            } else {
+                "0.0.0.0"
+            }
+        );
+        let store = self
+            .store
+            .clone()
+            .map_or_else(|| cache_folder(settings).map(|dir| dir.join("store")), Ok)?;
         let (_coordinator, port) = site.coordinator(&listen, &store).await?;
         let url = format!("https://{host}:{port}");
         let _agents = site.agents(&url, nodes, &self.agent_flags).await?;
 
-        let (program, args) = self.command.split_first().ok_or(Error::Refused("there is no command".into()))?;
+        let (program, args) = self
+            .command
+            .split_first()
+            .ok_or(Error::Refused("there is no command".into()))?;
         let mut command = site.command(program);
         // No other agent will come, and this machine is the user's too.
-        let started = command.args(args).env(URL.name, url).env(PATIENCE.name, "0").spawn();
-        let mut command = Supervised(started.map_err(Error::io(format!("run {}", program.display())))?);
-        let status = command.0.wait().await.map_err(Error::io("wait for the command"))?;
-        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+        let started = command
+            .args(args)
+            .env(URL.name, url)
+            .env(PATIENCE.name, "0")
+            .spawn();
+        let mut command =
+            Supervised(started.map_err(Error::io(format!("run {}", program.display())))?);
+        let status = command
+            .0
+            .wait()
+            .await
+            .map_err(Error::io("wait for the command"))?;
+        Ok(status
+            .code()
+            .or(status.signal().map(|signal| 128 + signal))
+            .unwrap_or(1) as u8)
     }
 }

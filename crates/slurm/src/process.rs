@@ -17,7 +17,9 @@ impl Supervised {
 impl Drop for Supervised {
     fn drop(&mut self) {
         for signal in [Signal::TERM, Signal::KILL] {
-            let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) else { return };
+            let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) else {
+                return;
+            };
             let (_, start) = (kill_process(pid, signal), Instant::now());
             while !self.has_ended() && start.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(5));

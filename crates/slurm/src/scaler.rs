@@ -3,8 +3,8 @@
 use crate::scaling::{self, Decision};
 use crate::script::stream_to;
 use crate::{Error, Script, cache_folder, commands, last_lines};
-use kfarm_launcher::{REDIS_URL, Settings, TOKEN, TOKEN_FILE};
 use kfarm_proto::{Digest, FarmStatus, StatusRequest};
+use kfarm_settings::{REDIS_URL, Settings, TOKEN, TOKEN_FILE};
 use kfarm_transport::Fault;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -34,14 +34,20 @@ struct Known {
 
 impl Drop for Known {
     fn drop(&mut self) {
-        commands::cancel(&["--state=PENDING"], &self.has_attached.keys().copied().collect::<Vec<_>>());
+        commands::cancel(
+            &["--state=PENDING"],
+            &self.has_attached.keys().copied().collect::<Vec<_>>(),
+        );
     }
 }
 
 impl Scaler<'_> {
     /// The same for every scaler of one farm, so that a new one takes over the jobs of the last.
     fn job_name(&self) -> String {
-        format!("kfarm-agent-{}", &Digest::of(self.url.as_bytes()).short()[..6])
+        format!(
+            "kfarm-agent-{}",
+            &Digest::of(self.url.as_bytes()).short()[..6]
+        )
     }
 
     fn logs(&self) -> Result<PathBuf, Error> {
@@ -49,35 +55,64 @@ impl Scaler<'_> {
     }
 
     pub fn full_script(&self) -> Result<Script, Error> {
-        let own = [format!("--job-name={}", self.job_name()), stream_to("--output", &self.logs()?, "agent-%j.log")?];
-        Ok(Script { options: self.script.options.iter().cloned().chain(own).collect(), ..self.script.clone() })
+        let own = [
+            format!("--job-name={}", self.job_name()),
+            stream_to("--output", &self.logs()?, "agent-%j.log")?,
+        ];
+        Ok(Script {
+            options: self.script.options.iter().cloned().chain(own).collect(),
+            ..self.script.clone()
+        })
     }
 
     async fn status(&self) -> Result<FarmStatus, Fault> {
         let connection = self.settings.connect(&self.url, true, TIMEOUT).await?;
-        Ok(connection.farm().get_status(StatusRequest {}).await?.into_inner())
+        Ok(connection
+            .farm()
+            .get_status(StatusRequest {})
+            .await?
+            .into_inner())
     }
 
     /// Forgets the jobs that have ended. Only the log of one that never attached is kept.
-    fn review(&self, known: &mut Known, jobs: &[commands::Job], status: &FarmStatus) -> Result<(), Error> {
-        jobs.iter().for_each(|job| _ = known.has_attached.entry(job.id).or_default());
+    fn review(
+        &self,
+        known: &mut Known,
+        jobs: &[commands::Job],
+        status: &FarmStatus,
+    ) -> Result<(), Error> {
+        jobs.iter()
+            .for_each(|job| _ = known.has_attached.entry(job.id).or_default());
         for (id, _) in scaling::attached(status) {
-            if known.has_attached.get_mut(&id).is_some_and(|seen| !std::mem::replace(seen, true)) {
+            if known
+                .has_attached
+                .get_mut(&id)
+                .is_some_and(|seen| !std::mem::replace(seen, true))
+            {
                 tracing::info!("the agent of job {id} has attached");
                 known.failures = 0;
             }
         }
-        for (id, has_attached) in known.has_attached.extract_if(|id, _| jobs.iter().all(|job| job.id != *id)) {
+        for (id, has_attached) in known
+            .has_attached
+            .extract_if(|id, _| jobs.iter().all(|job| job.id != *id))
+        {
             let log = self.logs()?.join(format!("agent-{id}.log"));
             if has_attached {
                 tracing::info!("job {id} has ended");
                 let _ = std::fs::remove_file(log);
                 continue;
             }
-            let said = format!("job {id} ended before its agent attached. From {}:{}", log.display(), last_lines(&log));
+            let said = format!(
+                "job {id} ended before its agent attached. From {}:{}",
+                log.display(),
+                last_lines(&log)
+            );
             known.failures += 1;
             if known.failures >= MAX_FAILURES {
-                return Err(Error::Refused(format!("{MAX_FAILURES} agents in a row have failed, and {said}")));
+                return Err(Error::Refused(format!(
+                    "{MAX_FAILURES} agents in a row have failed, and {said}"
+                )));
             }
             tracing::warn!("{said}");
         }
@@ -87,11 +122,19 @@ impl Scaler<'_> {
     /// Returns only with an error that will not pass.
     pub async fn run(&self) -> Result<(), Error> {
         let (script, name) = (self.full_script()?, self.job_name());
-        std::fs::create_dir_all(self.logs()?).map_err(Error::io("make the folder for the agents' logs"))?;
+        std::fs::create_dir_all(self.logs()?)
+            .map_err(Error::io("make the folder for the agents' logs"))?;
         commands::check(&script).await?;
-        tracing::info!("keeping up to {} jobs named {name} for {}", self.most, self.url);
-        let (mut known, mut last_busy, mut rounds) =
-            (Known::default(), Instant::now(), tokio::time::interval(self.every));
+        tracing::info!(
+            "keeping up to {} jobs named {name} for {}",
+            self.most,
+            self.url
+        );
+        let (mut known, mut last_busy, mut rounds) = (
+            Known::default(),
+            Instant::now(),
+            tokio::time::interval(self.every),
+        );
         rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             rounds.tick().await;
@@ -99,9 +142,14 @@ impl Scaler<'_> {
                 (Ok(status), Ok(jobs)) => (status, jobs),
                 (Err(Fault::Denied(cause)), _) => return Err(Error::Refused(cause)),
                 (status, jobs) => {
-                    let causes =
-                        [status.err().map(|fault| fault.to_string()), jobs.err().map(|error| error.to_string())];
-                    causes.iter().flatten().for_each(|cause| tracing::warn!("trying again: {cause}"));
+                    let causes = [
+                        status.err().map(|fault| fault.to_string()),
+                        jobs.err().map(|error| error.to_string()),
+                    ];
+                    causes
+                        .iter()
+                        .flatten()
+                        .for_each(|cause| tracing::warn!("trying again: {cause}"));
                     continue;
                 }
             };
@@ -111,16 +159,27 @@ impl Scaler<'_> {
             }
             match scaling::decide(&status, &jobs, self.most, last_busy.elapsed() > self.idle) {
                 Decision::Withdraw(ids) => {
-                    ids.iter().for_each(|id| tracing::info!("withdrawing job {id}, since no work waits"));
+                    ids.iter()
+                        .for_each(|id| tracing::info!("withdrawing job {id}, since no work waits"));
                     known.has_attached.extend(ids.iter().map(|id| (*id, true)));
                     commands::cancel(&["--state=PENDING"], &ids);
                 }
                 Decision::Submit(count) => {
                     for _ in 0..count {
                         // A site's limit on jobs passes when one ends.
-                        let submitted = commands::submit(&script, &[TOKEN.name, TOKEN_FILE.name, REDIS_URL.name]).await;
-                        let Ok(id) = submitted.inspect_err(|error| tracing::warn!("{error}")) else { break };
-                        tracing::info!("submitted job {id}, with {} in the farm's queue", status.queued);
+                        let submitted = commands::submit(
+                            &script,
+                            &[TOKEN.name, TOKEN_FILE.name, REDIS_URL.name],
+                        )
+                        .await;
+                        let Ok(id) = submitted.inspect_err(|error| tracing::warn!("{error}"))
+                        else {
+                            break;
+                        };
+                        tracing::info!(
+                            "submitted job {id}, with {} in the farm's queue",
+                            status.queued
+                        );
                         known.has_attached.insert(id, false);
                     }
                 }

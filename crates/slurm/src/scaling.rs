@@ -13,14 +13,24 @@ pub(crate) enum Decision {
 
 /// The jobs whose agent is attached, each with its slots.
 pub(crate) fn attached(status: &FarmStatus) -> Vec<(u64, u32)> {
-    let offers = status.agents.iter().filter_map(|agent| agent.offer.as_ref());
-    offers.filter_map(|offer| Some((job_of_agent(&offer.name)?, offer.slots))).collect()
+    let offers = status
+        .agents
+        .iter()
+        .filter_map(|agent| agent.offer.as_ref());
+    offers
+        .filter_map(|offer| Some((job_of_agent(&offer.name)?, offer.slots)))
+        .collect()
 }
 
 /// `is_idle` if the farm has had no work for as long as an agent would stay.
 pub(crate) fn decide(status: &FarmStatus, jobs: &[Job], most: usize, is_idle: bool) -> Decision {
     if is_idle {
-        return Decision::Withdraw(jobs.iter().filter(|job| job.is_pending).map(|job| job.id).collect());
+        return Decision::Withdraw(
+            jobs.iter()
+                .filter(|job| job.is_pending)
+                .map(|job| job.id)
+                .collect(),
+        );
     }
     let mut ours = attached(status);
     ours.retain(|(id, _)| jobs.iter().any(|job| job.id == *id));
@@ -30,7 +40,11 @@ pub(crate) fn decide(status: &FarmStatus, jobs: &[Job], most: usize, is_idle: bo
         None => usize::from(status.queued > 0 || status.lacks_agent),
     };
     let on_their_way = jobs.len().saturating_sub(ours.len());
-    Decision::Submit(needed.saturating_sub(on_their_way).min(most.saturating_sub(jobs.len())))
+    Decision::Submit(
+        needed
+            .saturating_sub(on_their_way)
+            .min(most.saturating_sub(jobs.len())),
+    )
 }
 
 #[cfg(test)]
@@ -41,12 +55,27 @@ mod tests {
     #[test]
     fn agents_follow_the_queue_up_to_the_limit() {
         let agent = AgentStatus {
-            offer: Some(Offer { name: "n1:slurm-1".into(), slots: 8, ..Offer::default() }),
+            offer: Some(Offer {
+                name: "n1:slurm-1".into(),
+                slots: 8,
+                ..Offer::default()
+            }),
             ..AgentStatus::default()
         };
-        let jobs = [1, 2].map(|id| Job { id, is_pending: id == 2, reason: String::new() });
-        let empty = FarmStatus { lacks_agent: true, ..FarmStatus::default() };
-        let busy = |queued| FarmStatus { agents: vec![agent.clone()], queued, ..empty.clone() };
+        let jobs = [1, 2].map(|id| Job {
+            id,
+            is_pending: id == 2,
+            reason: String::new(),
+        });
+        let empty = FarmStatus {
+            lacks_agent: true,
+            ..FarmStatus::default()
+        };
+        let busy = |queued| FarmStatus {
+            agents: vec![agent.clone()],
+            queued,
+            ..empty.clone()
+        };
         let cases = [
             (FarmStatus::default(), &jobs[..0], 0),
             (empty.clone(), &jobs[..0], 1),
@@ -57,8 +86,15 @@ mod tests {
             (busy(900), &jobs[..], 3),
         ];
         cases.iter().for_each(|(status, jobs, count)| {
-            assert_eq!(decide(status, jobs, 5, false), Decision::Submit(*count), "{status:?}")
+            assert_eq!(
+                decide(status, jobs, 5, false),
+                Decision::Submit(*count),
+                "{status:?}"
+            )
         });
-        assert_eq!(decide(&busy(0), &jobs, 5, true), Decision::Withdraw(vec![2]));
+        assert_eq!(
+            decide(&busy(0), &jobs, 5, true),
+            Decision::Withdraw(vec![2])
+        );
     }
 }

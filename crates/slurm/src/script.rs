@@ -15,31 +15,50 @@ pub struct Script {
 /// sbatch has a parser of its own, which knows quotes and backslashes, and no way to write a line break.
 fn directive(option: &str) -> Result<String, Error> {
     if option.contains(char::is_control) || !option.starts_with('-') {
-        return Err(Error::Refused(format!("{option:?} cannot be an option of sbatch")));
+        return Err(Error::Refused(format!(
+            "{option:?} cannot be an option of sbatch"
+        )));
     }
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=:,./%+@".contains(letter);
     let (name, value) = option.split_at(option.find('=').map_or(0, |at| at + 1));
     Ok(match value {
         _ if !name.chars().all(is_plain) => {
-            return Err(Error::Refused(format!("{name:?} cannot be an option of sbatch")));
+            return Err(Error::Refused(format!(
+                "{name:?} cannot be an option of sbatch"
+            )));
         }
         _ if value.chars().all(is_plain) => format!("#SBATCH {option}\n"),
-        _ => format!("#SBATCH {name}\"{}\"\n", value.replace('\\', r"\\").replace('"', r#"\""#)),
+        _ => format!(
+            "#SBATCH {name}\"{}\"\n",
+            value.replace('\\', r"\\").replace('"', r#"\""#)
+        ),
     })
 }
 
 /// sbatch refuses a script with a DOS line break anywhere in it, so no two such bytes are left side by side.
 fn quoted(word: &OsStr) -> Vec<u8> {
-    let quote = |part: &[u8]| shlex::bytes::try_quote(part).unwrap_or_default().into_owned();
+    let quote = |part: &[u8]| {
+        shlex::bytes::try_quote(part)
+            .unwrap_or_default()
+            .into_owned()
+    };
     match word.is_empty() {
         true => b"''".to_vec(),
-        false => word.as_bytes().split_inclusive(|&byte| byte == b'\r').flat_map(quote).collect(),
+        false => word
+            .as_bytes()
+            .split_inclusive(|&byte| byte == b'\r')
+            .flat_map(quote)
+            .collect(),
     }
 }
 
 impl Script {
     pub fn text(&self) -> Result<Vec<u8>, Error> {
-        let directives = self.options.iter().map(|option| directive(option)).collect::<Result<String, _>>()?;
+        let directives = self
+            .options
+            .iter()
+            .map(|option| directive(option))
+            .collect::<Result<String, _>>()?;
         let mut text = format!("#!/bin/sh\n{directives}").into_bytes();
         for (name, value) in &self.variables {
             text.extend([b"export ", name.as_bytes(), b"=", &quoted(value), b"\n"].concat());
@@ -50,9 +69,15 @@ impl Script {
 }
 
 /// The option that sends a stream to this file. sbatch would expand a `%` in it.
-pub(crate) fn stream_to(flag: &str, folder: &std::path::Path, pattern: &str) -> Result<String, Error> {
+pub(crate) fn stream_to(
+    flag: &str,
+    folder: &std::path::Path,
+    pattern: &str,
+) -> Result<String, Error> {
     let name = folder.to_str().filter(|name| !name.contains('\\'));
-    let name = name.ok_or_else(|| Error::Refused(format!("Slurm cannot write a log in {}", folder.display())))?;
+    let name = name.ok_or_else(|| {
+        Error::Refused(format!("Slurm cannot write a log in {}", folder.display()))
+    })?;
     Ok(format!("{flag}={}/{pattern}", name.replace('%', "%%")))
 }
 

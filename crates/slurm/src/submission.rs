@@ -2,7 +2,7 @@
 
 use crate::script::stream_to;
 use crate::{Error, Script, commands, private_folder};
-use kfarm_launcher::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
+use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -56,10 +56,20 @@ pub fn leave_status(status: u8) {
 /// Returns the command's exit status. Dropping it cancels the job.
 pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Result<u8, Error> {
     let folder = private_folder(settings, "job-")?;
-    let (status_file, [mut out, mut err]) =
-        (folder.path().join("status"), ["out", "err"].map(|name| Tail { path: folder.path().join(name), offset: 0 }));
-    script.options.extend([stream_to("--output", folder.path(), "out")?, stream_to("--error", folder.path(), "err")?]);
-    script.variables.push((STATUS_FILE, status_file.clone().into()));
+    let (status_file, [mut out, mut err]) = (
+        folder.path().join("status"),
+        ["out", "err"].map(|name| Tail {
+            path: folder.path().join(name),
+            offset: 0,
+        }),
+    );
+    script.options.extend([
+        stream_to("--output", folder.path(), "out")?,
+        stream_to("--error", folder.path(), "err")?,
+    ]);
+    script
+        .variables
+        .push((STATUS_FILE, status_file.clone().into()));
     let id = commands::submit(&script, &[TOKEN.name, AGENT_TOKEN.name, REDIS_URL.name]).await?;
     let mut submitted = Submitted(vec![id]);
     eprintln!("kfarm: submitted Slurm job {id}");
@@ -67,7 +77,9 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
     let (start, mut next_poll, mut gone_since, mut last_reason) =
         (Instant::now(), Duration::from_secs(2), None, String::new());
     loop {
-        let status = std::fs::read_to_string(&status_file).ok().and_then(|text| text.strip_suffix('\n')?.parse().ok());
+        let status = std::fs::read_to_string(&status_file)
+            .ok()
+            .and_then(|text| text.strip_suffix('\n')?.parse().ok());
         out.copy_to(std::io::stdout());
         err.copy_to(std::io::stderr());
         if let Some(status) = status {
@@ -77,15 +89,25 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
         if gone_since.is_some_and(|since: Instant| since.elapsed() > LAG) {
             submitted.0.clear();
             let cause = match err.path.exists() {
-                true => "it was cancelled or pre-empted, or reached its time limit. What it compiled is in the cache",
-                false => "it wrote nothing. It was cancelled before it began, or its nodes do not see KFARM_DIR",
+                true => {
+                    "it was cancelled or pre-empted, or reached its time limit. What it compiled is in the cache"
+                }
+                false => {
+                    "it wrote nothing. It was cancelled before it began, or its nodes do not see KFARM_DIR"
+                }
             };
-            return Err(Error::Refused(format!("Slurm job {id} ended before the command did: {cause}")));
+            return Err(Error::Refused(format!(
+                "Slurm job {id} ended before the command did: {cause}"
+            )));
         }
         if start.elapsed() > next_poll && gone_since.is_none() {
-            next_poll = start.elapsed() + (start.elapsed() / 4).clamp(Duration::from_secs(1), MAX_PAUSE);
+            next_poll =
+                start.elapsed() + (start.elapsed() / 4).clamp(Duration::from_secs(1), MAX_PAUSE);
             // A controller that does not answer says nothing of the job.
-            match commands::jobs(None).await.map(|jobs| jobs.into_iter().find(|job| job.id == id)) {
+            match commands::jobs(None)
+                .await
+                .map(|jobs| jobs.into_iter().find(|job| job.id == id))
+            {
                 Ok(None) => gone_since = Some(Instant::now()),
                 Ok(Some(job)) if job.is_pending && job.reason != last_reason => {
                     eprintln!("kfarm: job {id} waits in Slurm's queue ({})", job.reason);

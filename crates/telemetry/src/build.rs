@@ -64,12 +64,22 @@ impl Summary {
 impl Build {
     pub fn read(stored: &Stored) -> std::io::Result<Self> {
         let mut spans = stored.log.read(&mut 0, usize::MAX)?;
-        let last: HashMap<String, usize> =
-            spans.iter().enumerate().map(|(place, span)| (span.id.clone(), place)).collect();
+        let last: HashMap<String, usize> = spans
+            .iter()
+            .enumerate()
+            .map(|(place, span)| (span.id.clone(), place))
+            .collect();
         let mut places = 0..;
         spans.retain(|span| places.next() == last.get(&span.id).copied());
-        let summary = Summary { id: stored.log.id.clone(), truncated: stored.is_full(), ..summarise(&spans) };
-        Ok(Self { spans, summary: summary.at_present(stored) })
+        let summary = Summary {
+            id: stored.log.id.clone(),
+            truncated: stored.is_full(),
+            ..summarise(&spans)
+        };
+        Ok(Self {
+            spans,
+            summary: summary.at_present(stored),
+        })
     }
 
     /// One span for each launcher.
@@ -79,28 +89,51 @@ impl Build {
 }
 
 fn commands(spans: &[Span]) -> impl Iterator<Item = &Span> {
-    spans.iter().filter(|span| span.name == COMPILE || span.name == LINK)
+    spans
+        .iter()
+        .filter(|span| span.name == COMPILE || span.name == LINK)
 }
 
 fn summarise(spans: &[Span]) -> Summary {
-    let (root, blank) = (spans.iter().find(|span| span.name == BUILD), Span::default());
+    let (root, blank) = (
+        spans.iter().find(|span| span.name == BUILD),
+        Span::default(),
+    );
     let head = root.or(commands(spans).next()).unwrap_or(&blank);
     // Other machines' clocks do not count.
     let own = || commands(spans).chain(root);
-    let (start, end) = (own().map(|span| span.start).min().unwrap_or(0), own().map(|span| span.end).max().unwrap_or(0));
+    let (start, end) = (
+        own().map(|span| span.start).min().unwrap_or(0),
+        own().map(|span| span.end).max().unwrap_or(0),
+    );
     let count = |test: fn(&Span) -> bool| commands(spans).filter(|span| test(span)).count() as u64;
-    let sum = |key| commands(spans).filter_map(|span| span.number(key)).fold(0.0, |sum, number| sum + number);
+    let sum = |key| {
+        commands(spans)
+            .filter_map(|span| span.number(key))
+            .fold(0.0, |sum, number| sum + number)
+    };
     let failures = count(|span| !span.error.is_empty());
-    let ending = if root.map_or(failures > 0, |root| !root.error.is_empty()) { "failed" } else { "finished" };
+    let ending = if root.map_or(failures > 0, |root| !root.error.is_empty()) {
+        "failed"
+    } else {
+        "finished"
+    };
     let folder = head.text(FOLDER).to_owned();
-    let in_folder = || format!("compiles in {}", folder.rsplit('/').next().unwrap_or_default());
+    let in_folder = || {
+        format!(
+            "compiles in {}",
+            folder.rsplit('/').next().unwrap_or_default()
+        )
+    };
     Summary {
         trace: head.trace.clone(),
         title: root.map_or_else(in_folder, |root| root.text(TITLE).to_owned()),
         user: head.text(USER).to_owned(),
         batch: head.texts.get(BATCH).cloned(),
         state: ending,
-        when_silent: root.map_or(Some(ending), |root| (root.end == 0).then_some("interrupted")),
+        when_silent: root.map_or(Some(ending), |root| {
+            (root.end == 0).then_some("interrupted")
+        }),
         started: start as f64 / 1e6,
         seconds: end.saturating_sub(start) as f64 / 1e6,
         compiles: count(|span| span.name == COMPILE),

@@ -14,7 +14,10 @@ pub struct Context {
 }
 
 fn is_hex(text: &str, digits: usize) -> bool {
-    text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.len() == digits
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Whether it can be the id of a span or a build, and so a file's name.
@@ -33,10 +36,16 @@ impl Context {
     pub fn parse(text: &str) -> Option<Self> {
         let parts: Vec<&str> = text.trim().split('-').collect();
         let (&[version, trace, span, flags], more) = parts.split_first_chunk()?;
-        let is_known = is_hex(version, 2) && version != "ff" && (version != "00" || more.is_empty());
+        let is_known =
+            is_hex(version, 2) && version != "ff" && (version != "00" || more.is_empty());
         let is_set = |id: &str| id.bytes().any(|byte| byte != b'0');
-        (is_known && is_hex(trace, 32) && is_id(span) && is_hex(flags, 2) && is_set(trace) && is_set(span))
-            .then_some(())?;
+        (is_known
+            && is_hex(trace, 32)
+            && is_id(span)
+            && is_hex(flags, 2)
+            && is_set(trace)
+            && is_set(span))
+        .then_some(())?;
         Some(Self {
             trace: trace.to_owned(),
             span: span.to_owned(),
@@ -49,13 +58,23 @@ impl Context {
     }
 
     pub fn of(span: &Span) -> Self {
-        Self { trace: span.trace.clone(), span: span.id.clone(), is_sampled: true }
+        Self {
+            trace: span.trace.clone(),
+            span: span.id.clone(),
+            is_sampled: true,
+        }
     }
 }
 
 impl fmt::Display for Context {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "00-{}-{}-0{}", self.trace, self.span, u8::from(self.is_sampled))
+        write!(
+            out,
+            "00-{}-{}-0{}",
+            self.trace,
+            self.span,
+            u8::from(self.is_sampled)
+        )
     }
 }
 

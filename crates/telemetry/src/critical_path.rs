@@ -11,18 +11,28 @@ use std::collections::{HashMap, HashSet};
 /// Spans come from clients, and may nest in any way.
 const DEEPEST: usize = 32;
 
-fn walk<'a>(siblings: &[&'a Span], children: &HashMap<&str, Vec<&'a Span>>, depth: usize, path: &mut Vec<&'a Span>) {
+fn walk<'a>(
+    siblings: &[&'a Span],
+    children: &HashMap<&str, Vec<&'a Span>>,
+    depth: usize,
+    path: &mut Vec<&'a Span>,
+) {
     let mut before = u64::MAX;
     for span in siblings.iter().rev() {
         if span.end <= before {
             let found = path.len();
-            match children.get(&*span.id).filter(|_| span.text(WORKER).is_empty() && depth < DEEPEST) {
+            match children
+                .get(&*span.id)
+                .filter(|_| span.text(WORKER).is_empty() && depth < DEEPEST)
+            {
                 Some(inner) => walk(inner, children, depth + 1, path),
                 None if !span.text(WORKER).is_empty() || span.name == QUEUE_WAIT => path.push(span),
                 None => {}
             }
             // A span may begin with a wait that has a span of its own beside it.
-            before = path[found..].last().map_or(span.start, |first| first.start.max(span.start));
+            before = path[found..]
+                .last()
+                .map_or(span.start, |first| first.start.max(span.start));
         }
     }
 }
@@ -31,15 +41,21 @@ impl Build {
     /// In order of time. Each span held a slot, or is a wait in a queue.
     pub fn critical_path(&self) -> Vec<&Span> {
         // A job that joined another ends with it, and has no work of its own.
-        let is_step =
-            |span: &&Span| span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined";
+        let is_step = |span: &&Span| {
+            span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined"
+        };
         let mut spans: Vec<&Span> = self.spans.iter().filter(is_step).collect();
         spans.sort_by_key(|span| span.end);
         let known: HashSet<&str> = spans.iter().map(|span| &*span.id).collect();
-        let (mut roots, mut children, mut path) = (Vec::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+        let (mut roots, mut children, mut path) =
+            (Vec::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
         for span in spans {
-            if known.contains(&*span.parent) { children.entry(&*span.parent).or_default() } else { &mut roots }
-                .push(span);
+            if known.contains(&*span.parent) {
+                children.entry(&*span.parent).or_default()
+            } else {
+                &mut roots
+            }
+            .push(span);
         }
         walk(&roots, &children, 0, &mut path);
         path.reverse();
@@ -68,11 +84,26 @@ mod tests {
             ("link", "", 51, 60),
         ];
         let span = |(id, parent, start, end): (&str, &str, u64, u64)| {
-            let mut span = Span { id: id.into(), parent: parent.into(), start, end, ..Span::default() };
+            let mut span = Span {
+                id: id.into(),
+                parent: parent.into(),
+                start,
+                end,
+                ..Span::default()
+            };
             span.set(WORKER, if id.ends_with(".cpp") { "" } else { "node" });
             span
         };
-        let build = Build { spans: rows.map(span).into(), summary: Default::default() };
-        assert!(build.critical_path().iter().map(|span| &span.id).eq(["front", "device", "wait", "long", "link"]));
+        let build = Build {
+            spans: rows.map(span).into(),
+            summary: Default::default(),
+        };
+        assert!(
+            build
+                .critical_path()
+                .iter()
+                .map(|span| &span.id)
+                .eq(["front", "device", "wait", "long", "link"])
+        );
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A line that cannot be read is passed over, since appends from two machines can mix on a network file system.
 
+use crate::OrLog;
 use crate::context::{is_id, new_id};
 use kfarm_proto::Span;
 use std::fs::{self, File};
@@ -38,7 +39,15 @@ pub struct Stored {
 
 /// Diagnostics quote the user's code, and a cache's folder may be shared.
 fn open_private(path: &Path, appends: bool) -> io::Result<File> {
-    let open = || File::options().read(true).write(true).append(appends).create(true).mode(0o600).open(path);
+    let open = || {
+        File::options()
+            .read(true)
+            .write(true)
+            .append(appends)
+            .create(true)
+            .mode(0o600)
+            .open(path)
+    };
     match (open(), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
             fs::create_dir_all(folder).and_then(|()| open())
@@ -49,19 +58,32 @@ fn open_private(path: &Path, appends: bool) -> io::Result<File> {
 
 impl History {
     pub fn new(dir: &Path, limit: u64) -> Self {
-        Self { folder: dir.join("history/v1"), limit }
+        Self {
+            folder: dir.join("history/v1"),
+            limit,
+        }
     }
 
     /// `None` for a malformed id.
     pub fn log(&self, id: &str) -> Option<Log> {
-        is_id(id).then(|| Log { id: id.to_owned(), history: self.clone() })
+        is_id(id).then(|| Log {
+            id: id.to_owned(),
+            history: self.clone(),
+        })
     }
 
     /// The latest first.
     pub fn list(&self) -> Vec<Stored> {
-        let stored = |entry: fs::DirEntry| self.log(entry.file_name().to_str()?.strip_suffix(".jsonl")?)?.stored();
-        let mut all: Vec<Stored> =
-            fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(stored).collect();
+        let stored = |entry: fs::DirEntry| {
+            self.log(entry.file_name().to_str()?.strip_suffix(".jsonl")?)?
+                .stored()
+        };
+        let mut all: Vec<Stored> = fs::read_dir(&self.folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(stored)
+            .collect();
         all.sort_by_key(|stored| std::cmp::Reverse(stored.changed));
         all
     }
@@ -72,26 +94,39 @@ impl History {
         for (place, stored) in self.list().into_iter().enumerate() {
             held += stored.size;
             if place > 0 && (place >= MAX_BUILDS || held > self.limit - self.limit / 8) {
-                let _ = fs::remove_file(stored.log.path());
+                fs_err::remove_file(stored.log.path()).or_log("cannot drop an old build");
             }
         }
     }
 
     /// Adds a compile that belongs to no build to those of this user that came just before it.
     pub fn append_loose(&self, spans: &[Span]) -> io::Result<Log> {
-        let mut marker =
-            open_private(&self.folder.join(format!("loose-{}", rustix::process::geteuid().as_raw())), false)?;
+        let mut marker = open_private(
+            &self
+                .folder
+                .join(format!("loose-{}", rustix::process::geteuid().as_raw())),
+            false,
+        )?;
         // Without the lock, a build's first compiles may end up apart. That is not worth a long wait.
-        for _ in (0..20).take_while(|_| matches!(marker.try_lock(), Err(fs::TryLockError::WouldBlock))) {
+        for _ in
+            (0..20).take_while(|_| matches!(marker.try_lock(), Err(fs::TryLockError::WouldBlock)))
+        {
             std::thread::sleep(Duration::from_micros(250));
         }
         let mut id = [0; 16];
-        let started = UNIX_EPOCH + Duration::from_micros(spans.first().map_or(0, |root| root.start));
-        let last = marker.read_exact(&mut id).ok().and_then(|()| self.log(str::from_utf8(&id).ok()?)?.stored());
+        let started =
+            UNIX_EPOCH + Duration::from_micros(spans.first().map_or(0, |root| root.start));
+        let last = marker
+            .read_exact(&mut id)
+            .ok()
+            .and_then(|()| self.log(str::from_utf8(&id).ok()?)?.stored());
         let log = match last.filter(|last| last.changed + QUIET > started && !last.is_full()) {
             Some(last) => last.log,
             None => {
-                let log = Log { id: new_id(), history: self.clone() };
+                let log = Log {
+                    id: new_id(),
+                    history: self.clone(),
+                };
                 marker.write_all_at(log.id.as_bytes(), 0).map(|()| log)?
             }
         };
@@ -109,7 +144,11 @@ impl Stored {
 impl Log {
     /// The reverse of [`Self::path`].
     pub fn at(path: &Path, limit: u64) -> Option<Self> {
-        History { folder: path.parent()?.to_owned(), limit }.log(path.file_name()?.to_str()?.strip_suffix(".jsonl")?)
+        History {
+            folder: path.parent()?.to_owned(),
+            limit,
+        }
+        .log(path.file_name()?.to_str()?.strip_suffix(".jsonl")?)
     }
 
     pub fn path(&self) -> PathBuf {
@@ -118,7 +157,11 @@ impl Log {
 
     pub fn stored(&self) -> Option<Stored> {
         let file = self.path().metadata().ok()?;
-        Some(Stored { log: self.clone(), size: file.len(), changed: file.modified().ok()? })
+        Some(Stored {
+            log: self.clone(),
+            size: file.len(),
+            changed: file.modified().ok()?,
+        })
     }
 
     /// Without spans, it only marks the build as alive. A full file still takes the build's own end.
@@ -127,8 +170,10 @@ impl Log {
         let before = file.metadata()?.len();
         // The first break ends any line that was cut short.
         let line = [&b"\n"[..], &serde_json::to_vec(spans)?, b"\n"].concat();
-        let is_the_end = matches!(spans, [span] if span.name == crate::names::BUILD && span.end > 0);
-        let is_too_much = line.len() as u64 > limit / 8 || before >= if is_the_end { limit / 2 } else { limit / 4 };
+        let is_the_end =
+            matches!(spans, [span] if span.name == crate::names::BUILD && span.end > 0);
+        let is_too_much = line.len() as u64 > limit / 8
+            || before >= if is_the_end { limit / 2 } else { limit / 4 };
         if spans.is_empty() || is_too_much {
             file.set_modified(SystemTime::now())?;
         } else {
@@ -138,7 +183,11 @@ impl Log {
         if before == 0 || before / step != (before + line.len() as u64) / step {
             self.history.prune();
         }
-        if is_too_much { Err(ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        if is_too_much {
+            Err(ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Up to about `most` spans from whole lines, starting at `offset`, which it moves past them.
@@ -146,9 +195,18 @@ impl Log {
         let mut reader = BufReader::new(File::open(self.path())?);
         reader.seek(SeekFrom::Start(*offset))?;
         let (mut spans, mut line) = (Vec::new(), Vec::new());
-        while spans.len() < most && reader.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+        while spans.len() < most
+            && reader.read_until(b'\n', &mut line)? > 0
+            && line.ends_with(b"\n")
+        {
             *offset += line.len() as u64;
-            spans.extend(serde_json::from_slice::<Vec<Span>>(&line).unwrap_or_default());
+            if line != b"\n" {
+                spans.extend(
+                    serde_json::from_slice::<Vec<Span>>(&line)
+                        .or_log("skipping a line of the history")
+                        .unwrap_or_default(),
+                );
+            }
             line.clear();
         }
         Ok(spans)
@@ -160,7 +218,11 @@ mod tests {
     use super::*;
 
     fn compile(start: u64) -> [Span; 1] {
-        [Span { name: "x".repeat(900), start, ..Span::default() }]
+        [Span {
+            name: "x".repeat(900),
+            start,
+            ..Span::default()
+        }]
     }
 
     #[test]
@@ -169,8 +231,13 @@ mod tests {
         let history = History::new(folder.path(), 64_000);
         for compiles in [3, 100, 7].repeat(10) {
             let log = history.log(&new_id()).unwrap();
-            let taken = (0..compiles).filter(|_| log.append(&compile(0)).is_ok()).count();
-            assert_eq!((log.read(&mut 0, usize::MAX).unwrap().len(), taken), (taken, compiles.min(17)));
+            let taken = (0..compiles)
+                .filter(|_| log.append(&compile(0)).is_ok())
+                .count();
+            assert_eq!(
+                (log.read(&mut 0, usize::MAX).unwrap().len(), taken),
+                (taken, compiles.min(17))
+            );
             assert!(history.list().iter().map(|stored| stored.size).sum::<u64>() <= 64_000);
             // File times are coarse.
             std::thread::sleep(Duration::from_millis(11));
@@ -182,9 +249,18 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (history, now) = (History::new(folder.path(), 1 << 20), crate::now());
         let first = history.append_loose(&compile(now)).unwrap();
-        open_private(&first.path(), true).unwrap().write_all(b"[{\"name\"").unwrap();
-        assert_eq!(history.append_loose(&compile(now + 1)).unwrap().id, first.id);
-        assert_ne!(history.append_loose(&compile(now + 60_000_000)).unwrap().id, first.id);
+        open_private(&first.path(), true)
+            .unwrap()
+            .write_all(b"[{\"name\"")
+            .unwrap();
+        assert_eq!(
+            history.append_loose(&compile(now + 1)).unwrap().id,
+            first.id
+        );
+        assert_ne!(
+            history.append_loose(&compile(now + 60_000_000)).unwrap().id,
+            first.id
+        );
         assert_eq!(first.read(&mut 0, usize::MAX).unwrap().len(), 2);
     }
 }

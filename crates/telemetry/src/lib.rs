@@ -1,4 +1,4 @@
-//! Traces and metrics: record spans, keep them in a history, export them as OTLP, and find what a build waited for.
+//! What kfarm tells of its own work: the log, statistics, metrics and traces.
 //!
 //! This crate knows the names of spans and of their attributes. It does not know how anything is compiled.
 #![forbid(unsafe_code)]
@@ -7,13 +7,19 @@ mod build;
 mod context;
 mod critical_path;
 mod history;
+pub mod log;
 pub mod metrics;
 pub mod names;
+mod or_log;
 mod otlp;
 mod recorder;
+pub mod stats;
 
 pub use build::{Build, Summary};
 pub use context::{Context, TRACEPARENT, is_id, new_id};
 pub use history::{History, Log, Stored};
+pub use or_log::OrLog;
 pub use otlp::Exporter;
-pub use recorder::{Open, Process, adopt, annotate, annotate_root, current, now, open, record, span, within, work};
+pub use recorder::{
+    Open, Process, adopt, annotate, annotate_root, current, now, open, record, span, within, work,
+};

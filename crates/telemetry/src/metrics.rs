@@ -26,14 +26,23 @@ pub struct Counters {
 impl Counters {
     pub fn add(&self, labels: &[(&'static str, &str)], count: u64) {
         let is_code = |text: &str| {
-            text.len() <= 40 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(&byte))
+            text.len() <= 40
+                && text
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(&byte))
         };
-        let label =
-            |&(name, value): &(&'static str, &str)| (name, if is_code(value) { value } else { "other" }.to_owned());
+        let label = |&(name, value): &(&'static str, &str)| {
+            (
+                name,
+                if is_code(value) { value } else { "other" }.to_owned(),
+            )
+        };
         let mut labels: Labels = labels.iter().map(label).collect();
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         if seen.len() >= MAX_SERIES && !seen.contains(&labels) {
-            labels.iter_mut().for_each(|(_, value)| *value = "other".to_owned());
+            labels
+                .iter_mut()
+                .for_each(|(_, value)| *value = "other".to_owned());
         }
         self.family.get_or_create(&labels).inc_by(count);
         seen.insert(labels);
@@ -102,13 +111,29 @@ async fn serve(listener: TcpListener, registry: Registry, ready: Gauge) -> std::
     let metrics = move || async move {
         let mut text = String::new();
         let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
-        let kind = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-        encoded.map(|()| (kind, text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        let kind = [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )];
+        encoded
+            .map(|()| (kind, text))
+            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    let readiness =
-        move || async move { if ready.get() == 1 { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE } };
-    let routes = Router::new().route("/metrics", get(metrics)).route("/readyz", get(readiness));
-    axum::serve(listener, routes.route("/healthz", get(async || StatusCode::OK))).await
+    let readiness = move || async move {
+        if ready.get() == 1 {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        }
+    };
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/readyz", get(readiness));
+    axum::serve(
+        listener,
+        routes.route("/healthz", get(async || StatusCode::OK)),
+    )
+    .await
 }
 
 /// Counts an agent's verdict in `jobs` and `repairs`. Returns the result's name.
@@ -117,10 +142,24 @@ pub fn count_verdict(
     stage: &str,
     verdict: &Result<kfarm_proto::ActionResult, kfarm_proto::Failure>,
 ) -> &'static str {
-    let result =
-        verdict.as_ref().map_or_else(|failure| if failure.is_own_fault() { "rejected" } else { "failed" }, |_| "ok");
+    let result = verdict.as_ref().map_or_else(
+        |failure| {
+            if failure.is_own_fault() {
+                "rejected"
+            } else {
+                "failed"
+            }
+        },
+        |_| "ok",
+    );
     jobs.add(&[("stage", stage), ("result", result)], 1);
-    let codes: HashSet<&str> = verdict.iter().flat_map(|result| &result.repairs).map(|repair| &*repair.code).collect();
-    codes.into_iter().for_each(|code| repairs.add(&[("construct", code)], 1));
+    let codes: HashSet<&str> = verdict
+        .iter()
+        .flat_map(|result| &result.repairs)
+        .map(|repair| &*repair.code)
+        .collect();
+    codes
+        .into_iter()
+        .for_each(|code| repairs.add(&[("construct", code)], 1));
     result
 }

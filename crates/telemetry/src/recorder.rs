@@ -32,7 +32,10 @@ pub struct Open {
 
 /// As `Span.start`.
 pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_micros() as u64
 }
 
 impl Recording {
@@ -41,9 +44,25 @@ impl Recording {
     }
 
     fn open(self: &Arc<Self>, name: &str, trace: String, parent: String, holds_slot: bool) -> Open {
-        let (name, service, mut spans) = (name.to_owned(), self.process.service.to_owned(), self.spans());
-        spans.push(Span { trace, id: new_id(), parent, name, service, start: now(), ..Span::default() });
-        Open { recording: self.clone(), place: spans.len() - 1, holds_slot }
+        let (name, service, mut spans) = (
+            name.to_owned(),
+            self.process.service.to_owned(),
+            self.spans(),
+        );
+        spans.push(Span {
+            trace,
+            id: new_id(),
+            parent,
+            name,
+            service,
+            start: now(),
+            ..Span::default()
+        });
+        Open {
+            recording: self.clone(),
+            place: spans.len() - 1,
+            holds_slot,
+        }
     }
 }
 
@@ -54,7 +73,12 @@ impl Open {
     }
 
     pub fn context(&self) -> Context {
-        Context::of(self.recording.spans().get(self.place).unwrap_or(&Span::default()))
+        Context::of(
+            self.recording
+                .spans()
+                .get(self.place)
+                .unwrap_or(&Span::default()),
+        )
     }
 
     pub fn child(&self, name: &str) -> Self {
@@ -81,13 +105,26 @@ pub async fn record<T>(
     name: &str,
     work: impl Future<Output = T>,
 ) -> (T, Vec<Span>) {
-    let recording = process.map(|process| Arc::new(Recording { process, spans: Mutex::default() }));
+    let recording = process.map(|process| {
+        Arc::new(Recording {
+            process,
+            spans: Mutex::default(),
+        })
+    });
     let root = recording.as_ref().map(|recording| {
-        let (trace, parent) = parent.map_or_else(|| (new_id() + &new_id(), String::new()), |at| (at.trace, at.span));
+        let (trace, parent) = parent.map_or_else(
+            || (new_id() + &new_id(), String::new()),
+            |at| (at.trace, at.span),
+        );
         recording.open(name, trace, parent, false)
     });
     let done = CURRENT.scope(root, work).await;
-    (done, recording.map(|recording| std::mem::take(&mut *recording.spans())).unwrap_or_default())
+    (
+        done,
+        recording
+            .map(|recording| std::mem::take(&mut *recording.spans()))
+            .unwrap_or_default(),
+    )
 }
 
 /// A child of the current span.

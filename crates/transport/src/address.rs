@@ -21,7 +21,9 @@ pub struct Security {
 pub enum AddressError {
     #[error("a coordinator's address must look like https://HOST:PORT or http://127.0.0.1:PORT")]
     Malformed,
-    #[error("{0} would send the token to another machine in the clear: use https://, or set KFARM_INSECURE=1")]
+    #[error(
+        "{0} would send the token to another machine in the clear: use https://, or set KFARM_INSECURE=1"
+    )]
     InTheClear(String),
     #[error("cannot read the authority in {}: {}", .0.display(), .1)]
     Authority(PathBuf, std::io::Error),
@@ -36,21 +38,35 @@ pub struct Address {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
 }
 
 impl Address {
     /// Reads addresses that are separated by commas.
     pub fn parse_list(list: &str, security: &Security) -> Result<Vec<Self>, AddressError> {
-        list.split(',').map(|text| Self::parse(text.trim(), security)).collect()
+        list.split(',')
+            .map(|text| Self::parse(text.trim(), security))
+            .collect()
     }
 
     fn parse(text: &str, security: &Security) -> Result<Self, AddressError> {
         // The error does not repeat the text, which may hold a password.
-        let uri: Uri = text.parse().ok().filter(|_| !text.contains(['@', '?'])).ok_or(AddressError::Malformed)?;
-        let host = uri.host().filter(|_| uri.path() == "/").ok_or(AddressError::Malformed)?.trim_matches(['[', ']']);
-        let mut endpoint =
-            Endpoint::from(uri.clone()).http2_keep_alive_interval(PING_EVERY).keep_alive_timeout(PING_TIMEOUT);
+        let uri: Uri = text
+            .parse()
+            .ok()
+            .filter(|_| !text.contains(['@', '?']))
+            .ok_or(AddressError::Malformed)?;
+        let host = uri
+            .host()
+            .filter(|_| uri.path() == "/")
+            .ok_or(AddressError::Malformed)?
+            .trim_matches(['[', ']']);
+        let mut endpoint = Endpoint::from(uri.clone())
+            .http2_keep_alive_interval(PING_EVERY)
+            .keep_alive_timeout(PING_TIMEOUT);
         match uri.scheme_str() {
             Some("http") if is_loopback(host) || security.insecure => {}
             Some("http") => return Err(AddressError::InTheClear(text.to_owned())),
@@ -58,17 +74,22 @@ impl Address {
                 let tls = ClientTlsConfig::new().domain_name(host);
                 let tls = match &security.authority {
                     Some(path) => {
-                        let pem = std::fs::read(path).map_err(|error| AddressError::Authority(path.clone(), error))?;
+                        let pem = std::fs::read(path)
+                            .map_err(|error| AddressError::Authority(path.clone(), error))?;
                         tls.ca_certificate(Certificate::from_pem(pem))
                     }
                     None => tls.with_native_roots(),
                 };
-                let failed = |error| AddressError::Tls(text.to_owned(), crate::connection::root_cause(&error));
+                let failed =
+                    |error| AddressError::Tls(text.to_owned(), crate::fault::root_cause(&error));
                 endpoint = endpoint.tls_config(tls).map_err(failed)?;
             }
             _ => return Err(AddressError::Malformed),
         }
-        Ok(Self { endpoint, text: text.to_owned() })
+        Ok(Self {
+            endpoint,
+            text: text.to_owned(),
+        })
     }
 }
 
@@ -84,17 +105,46 @@ mod tests {
 
     #[test]
     fn plain_http_is_for_loopback_unless_waived() {
-        let parse = |text, insecure| Address::parse_list(text, &Security { authority: None, insecure });
-        assert_eq!(parse("http://127.0.0.1:1, http://[::1]:2/,http://localhost:3", false).unwrap().len(), 3);
-        for text in ["http://farm.invalid:1", "http://127.0.0.1.invalid:1", "http://127.0.0.1:1,http://192.0.2.1:1"] {
+        let parse = |text, insecure| {
+            Address::parse_list(
+                text,
+                &Security {
+                    authority: None,
+                    insecure,
+                },
+            )
+        };
+        assert_eq!(
+            parse(
+                "http://127.0.0.1:1, http://[::1]:2/,http://localhost:3",
+                false
+            )
+            .unwrap()
+            .len(),
+            3
+        );
+        for text in [
+            "http://farm.invalid:1",
+            "http://127.0.0.1.invalid:1",
+            "http://127.0.0.1:1,http://192.0.2.1:1",
+        ] {
             assert!(
-                matches!(parse(text, false), Err(AddressError::InTheClear(_))) && parse(text, true).is_ok(),
+                matches!(parse(text, false), Err(AddressError::InTheClear(_)))
+                    && parse(text, true).is_ok(),
                 "{text}"
             );
         }
-        for text in ["", "127.0.0.1:1", "redis://127.0.0.1", "http://user:word@127.0.0.1:1", "http://127.0.0.1:1/path"]
-        {
-            assert!(matches!(parse(text, true), Err(AddressError::Malformed)), "{text}");
+        for text in [
+            "",
+            "127.0.0.1:1",
+            "redis://127.0.0.1",
+            "http://user:word@127.0.0.1:1",
+            "http://127.0.0.1:1/path",
+        ] {
+            assert!(
+                matches!(parse(text, true), Err(AddressError::Malformed)),
+                "{text}"
+            );
         }
     }
 }

@@ -22,9 +22,13 @@ pub fn read_blobs<S: Stream<Item = Result<Chunk, Status>> + Unpin>(
     admit: impl Fn(&Digest) -> Result<(), Status> + Copy,
 ) -> impl Stream<Item = Result<Packed, Status>> {
     futures::stream::try_unfold(chunks, move |mut chunks: S| async move {
-        let Some(mut chunk) = chunks.try_next().await? else { return Ok(None) };
-        let digest =
-            chunk.digest.take().ok_or_else(|| Status::invalid_argument("a blob's first chunk has no digest"))?;
+        let Some(mut chunk) = chunks.try_next().await? else {
+            return Ok(None);
+        };
+        let digest = chunk
+            .digest
+            .take()
+            .ok_or_else(|| Status::invalid_argument("a blob's first chunk has no digest"))?;
         admit(&digest)?;
         let mut frame = Vec::new();
         loop {
@@ -33,9 +37,18 @@ pub fn read_blobs<S: Stream<Item = Result<Chunk, Status>> + Unpin>(
                 return Err(Status::data_loss("a blob is longer than its digest says"));
             }
             if chunk.last {
-                return Ok(Some((Packed { digest, frame: frame.into() }, chunks)));
+                return Ok(Some((
+                    Packed {
+                        digest,
+                        frame: frame.into(),
+                    },
+                    chunks,
+                )));
             }
-            chunk = chunks.try_next().await?.ok_or_else(|| Status::data_loss("the stream ends inside a blob"))?;
+            chunk = chunks
+                .try_next()
+                .await?
+                .ok_or_else(|| Status::data_loss("the stream ends inside a blob"))?;
         }
     })
 }
@@ -47,7 +60,13 @@ mod tests {
     use proptest::prelude::*;
 
     fn read(chunks: Vec<Chunk>) -> Result<Vec<Packed>, Status> {
-        read_blobs(futures::stream::iter(chunks.into_iter().map(Ok)), |_| Ok(())).try_collect().now_or_never().unwrap()
+        read_blobs(
+            futures::stream::iter(chunks.into_iter().map(Ok)),
+            |_| Ok(()),
+        )
+        .try_collect()
+        .now_or_never()
+        .unwrap()
     }
 
     proptest! {

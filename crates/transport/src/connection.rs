@@ -2,19 +2,20 @@
 
 use crate::address::Address;
 use crate::chunks::{chunks, read_blobs};
+use crate::fault::{Fault, root_cause};
 use crate::token::Token;
 use futures::TryStreamExt;
 use kfarm_cache::{Packed, Store};
 use kfarm_proto::agents_client::AgentsClient;
 use kfarm_proto::blobs_client::BlobsClient;
 use kfarm_proto::farm_client::FarmClient;
-use kfarm_proto::{Digest, Digests, Failure, FailureKind};
+use kfarm_proto::{Digest, Digests, Failure};
 use kfarm_telemetry::metrics::AGENT;
 use std::time::Duration;
 use tonic::metadata::{AsciiMetadataValue, BinaryMetadataValue};
 use tonic::service::interceptor::{InterceptedService, Interceptor};
 use tonic::transport::Channel;
-use tonic::{Code, Request, Status};
+use tonic::{Request, Status};
 
 /// Blobs are streamed. The largest message is the list of a module's symbols.
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
@@ -23,44 +24,6 @@ pub const USER_HEADER: &str = "kfarm-user-bin";
 pub const TRACE_HEADER: &str = "traceparent";
 pub const PRIORITY_HEADER: &str = "kfarm-priority";
 pub const BATCH_PRIORITY: &str = "batch";
-
-/// Why a call gave nothing.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Fault {
-    #[error("{0}")]
-    Unreachable(String),
-    /// The token is not accepted.
-    #[error("{0}")]
-    Denied(String),
-    #[error(transparent)]
-    Failed(#[from] Failure),
-}
-
-/// Tonic's own errors say only "transport error".
-pub fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
-}
-
-impl From<Status> for Fault {
-    fn from(status: Status) -> Self {
-        if let Some(source) = std::error::Error::source(&status) {
-            return Self::Unreachable(root_cause(source));
-        }
-        let kind = match status.code() {
-            Code::Unauthenticated | Code::PermissionDenied => return Self::Denied(status.message().to_owned()),
-            Code::NotFound | Code::DataLoss => FailureKind::MissingBlob,
-            Code::OutOfRange => FailureKind::OverLimit,
-            Code::InvalidArgument => FailureKind::Invalid,
-            Code::ResourceExhausted => FailureKind::Environment,
-            _ if status.message().is_empty() => return Self::Unreachable(status.code().description().to_owned()),
-            _ => return Self::Unreachable(status.message().to_owned()),
-        };
-        Self::Failed(Failure::new(kind, status.message()))
-    }
-}
 
 #[derive(Clone)]
 pub struct Credentials {
@@ -71,13 +34,22 @@ pub struct Credentials {
 
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.authorization.clone());
-        request.metadata_mut().insert_bin(USER_HEADER, self.user.clone());
-        if let Some(parent) = kfarm_telemetry::current().and_then(|parent| parent.to_string().parse().ok()) {
+        request
+            .metadata_mut()
+            .insert("authorization", self.authorization.clone());
+        request
+            .metadata_mut()
+            .insert_bin(USER_HEADER, self.user.clone());
+        if let Some(parent) =
+            kfarm_telemetry::current().and_then(|parent| parent.to_string().parse().ok())
+        {
             request.metadata_mut().insert(TRACE_HEADER, parent);
         }
         if self.is_batch {
-            request.metadata_mut().insert(PRIORITY_HEADER, AsciiMetadataValue::from_static(BATCH_PRIORITY));
+            request.metadata_mut().insert(
+                PRIORITY_HEADER,
+                AsciiMetadataValue::from_static(BATCH_PRIORITY),
+            );
         }
         Ok(request)
     }
@@ -96,34 +68,60 @@ pub struct Connection {
 impl Connection {
     /// Connects to the first of the coordinators that answers and accepts the token. Each is tried a moment after
     /// the one before, so a dead one costs little.
-    pub async fn open(addresses: &[Address], token: &Token, user: &str, timeout: Duration) -> Result<Self, Fault> {
-        let mut authorization: AsciiMetadataValue = token.header().parse().map_err(Failure::invalid)?;
+    pub async fn open(
+        addresses: &[Address],
+        token: &Token,
+        user: &str,
+        timeout: Duration,
+    ) -> Result<Self, Fault> {
+        let mut authorization: AsciiMetadataValue =
+            token.header().parse().map_err(Failure::invalid)?;
         authorization.set_sensitive(true);
-        let credentials =
-            &Credentials { authorization, user: BinaryMetadataValue::from_bytes(user.as_bytes()), is_batch: false };
+        let credentials = &Credentials {
+            authorization,
+            user: BinaryMetadataValue::from_bytes(user.as_bytes()),
+            is_batch: false,
+        };
         let attempts = (0..).zip(addresses).map(|(place, address)| {
             Box::pin(async move {
                 if place > 0 {
                     tokio::time::sleep((timeout / 2).min(Duration::from_millis(50) * place)).await;
                 }
-                Self::greet(address, credentials.clone()).await.map_err(|fault| match fault {
-                    Fault::Unreachable(cause) => Fault::Unreachable(format!("cannot reach {address}: {cause}")),
-                    Fault::Denied(cause) => Fault::Denied(format!("{address} says: {cause}")),
-                    failed => failed,
-                })
+                Self::greet(address, credentials.clone())
+                    .await
+                    .map_err(|fault| match fault {
+                        Fault::Unreachable(cause) => {
+                            Fault::Unreachable(format!("cannot reach {address}: {cause}"))
+                        }
+                        Fault::Denied(cause) => Fault::Denied(format!("{address} says: {cause}")),
+                        failed => failed,
+                    })
             })
         });
-        let answer = tokio::time::timeout(timeout, futures::future::select_ok(attempts)).await.map_err(|_| {
-            let names: Vec<String> = addresses.iter().map(Address::to_string).collect();
-            Fault::Unreachable(format!("no answer from {} in {timeout:?}", names.join(" or ")))
-        });
+        let answer = tokio::time::timeout(timeout, futures::future::select_ok(attempts))
+            .await
+            .map_err(|_| {
+                let names: Vec<String> = addresses.iter().map(Address::to_string).collect();
+                Fault::Unreachable(format!(
+                    "no answer from {} in {timeout:?}",
+                    names.join(" or ")
+                ))
+            });
         Ok(answer??.0)
     }
 
     /// The kernel accepts connections for a frozen process, so only an answer counts.
     async fn greet(address: &Address, credentials: Credentials) -> Result<Self, Fault> {
-        let channel = address.endpoint.connect().await.map_err(|error| Fault::Unreachable(root_cause(&error)))?;
-        let connection = Self { channel, credentials, address: address.clone() };
+        let channel = address
+            .endpoint
+            .connect()
+            .await
+            .map_err(|error| Fault::Unreachable(root_cause(&error)))?;
+        let connection = Self {
+            channel,
+            credentials,
+            address: address.clone(),
+        };
         connection.blobs().find_missing(Digests::default()).await?;
         Ok(connection)
     }
@@ -156,12 +154,25 @@ impl Connection {
             return Ok(());
         }
         let mut upload = Vec::new();
-        for digest in self.blobs().find_missing(Digests { digests }).await?.into_inner().digests {
+        for digest in self
+            .blobs()
+            .find_missing(Digests { digests })
+            .await?
+            .into_inner()
+            .digests
+        {
             let contents = store.blob(Some(&digest)).await?;
-            upload.extend(chunks(Packed::new(digest, contents).await.map_err(Failure::environment)?));
+            upload.extend(chunks(
+                Packed::new(digest, contents)
+                    .await
+                    .map_err(Failure::environment)?,
+            ));
         }
         if !upload.is_empty() {
-            AGENT.blob_bytes.add(&[("direction", "out")], upload.iter().map(|chunk| chunk.data.len() as u64).sum());
+            AGENT.blob_bytes.add(
+                &[("direction", "out")],
+                upload.iter().map(|chunk| chunk.data.len() as u64).sum(),
+            );
             self.blobs().upload(futures::stream::iter(upload)).await?;
         }
         Ok(())
@@ -178,13 +189,28 @@ impl Connection {
         if digests.is_empty() {
             return Ok(());
         }
-        let stream = self.blobs().download(Digests { digests: digests.clone() }).await?.into_inner();
-        let asked =
-            |digest: &Digest| digests.contains(digest).then_some(()).ok_or_else(|| Status::data_loss("a stray blob"));
+        let stream = self
+            .blobs()
+            .download(Digests {
+                digests: digests.clone(),
+            })
+            .await?
+            .into_inner();
+        let asked = |digest: &Digest| {
+            digests
+                .contains(digest)
+                .then_some(())
+                .ok_or_else(|| Status::data_loss("a stray blob"))
+        };
         let mut blobs = std::pin::pin!(read_blobs(stream, asked));
         for digest in &digests {
-            let blob = blobs.try_next().await?.ok_or_else(|| Failure::missing(digest))?;
-            AGENT.blob_bytes.add(&[("direction", "in")], blob.frame.len() as u64);
+            let blob = blobs
+                .try_next()
+                .await?
+                .ok_or_else(|| Failure::missing(digest))?;
+            AGENT
+                .blob_bytes
+                .add(&[("direction", "in")], blob.frame.len() as u64);
             store.accept(blob).await?;
         }
         Ok(())

@@ -6,11 +6,13 @@
 mod address;
 mod chunks;
 mod connection;
+mod fault;
 mod token;
 
 pub use address::{Address, AddressError, Security};
 pub use chunks::{chunks, read_blobs};
 pub use connection::{
-    BATCH_PRIORITY, Connection, Fault, MAX_MESSAGE_BYTES, PRIORITY_HEADER, TRACE_HEADER, USER_HEADER, root_cause,
+    BATCH_PRIORITY, Connection, MAX_MESSAGE_BYTES, PRIORITY_HEADER, TRACE_HEADER, USER_HEADER,
 };
+pub use fault::{Fault, root_cause};
 pub use token::{Token, TokenError};

@@ -25,8 +25,11 @@ impl Token {
     /// `origin` says where the text came from.
     pub fn new(text: &str, origin: &str) -> Result<Self, TokenError> {
         let text = text.trim_start_matches('\u{feff}').trim();
-        let is_valid = (1..=MAX_LENGTH).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic());
-        is_valid.then(|| Self(text.to_owned())).ok_or_else(|| TokenError::Malformed(origin.to_owned()))
+        let is_valid = (1..=MAX_LENGTH).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_graphic());
+        is_valid
+            .then(|| Self(text.to_owned()))
+            .ok_or_else(|| TokenError::Malformed(origin.to_owned()))
     }
 
     /// The text of a new one.
@@ -43,14 +46,19 @@ impl Token {
     }
 
     /// Takes the token from `value`, or from `file`. `name` is the variable of the first.
-    pub fn choose(name: &str, value: Option<OsString>, file: Option<OsString>) -> Result<Self, TokenError> {
+    pub fn choose(
+        name: &str,
+        value: Option<OsString>,
+        file: Option<OsString>,
+    ) -> Result<Self, TokenError> {
         match (value, file) {
             (Some(value), None) => Self::new(&value.to_string_lossy(), name),
             (None, Some(path)) => {
-                let mut text = String::new();
-                let read =
-                    std::fs::File::open(path).and_then(|file| file.take(2 * MAX_LENGTH as u64).read_to_string(&mut text));
+                let mut bytes = Vec::new();
+                let read = std::fs::File::open(path)
+                    .and_then(|file| file.take(4 * MAX_LENGTH as u64).read_to_end(&mut bytes));
                 read.map_err(|error| TokenError::Unreadable(name.to_owned(), error))?;
+                let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
                 Self::new(&text, &format!("the token in {name}_FILE"))
             }
             (Some(_), Some(_)) => Err(TokenError::Both(name.to_owned())),
@@ -78,7 +86,12 @@ mod tests {
     fn a_file_may_come_from_any_editor() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "\u{feff}secret\r\n").unwrap();
-        assert_eq!(Token::choose("T", None, Some(file.path().into())).unwrap().header(), "Bearer secret");
+        assert_eq!(
+            Token::choose("T", None, Some(file.path().into()))
+                .unwrap()
+                .header(),
+            "Bearer secret"
+        );
     }
 
     #[test]
@@ -88,11 +101,17 @@ mod tests {
             Token::new("secret", "T"),
             Token::new("sec ret", "T").map_err(|error| error.to_string())
         );
-        assert_eq!(printed, r#"Ok(Token(..)) Err("T must be 1 to 1024 printable ASCII characters, without blanks")"#);
+        assert_eq!(
+            printed,
+            r#"Ok(Token(..)) Err("T must be 1 to 1024 printable ASCII characters, without blanks")"#
+        );
     }
 
     #[test]
     fn an_endless_file_is_refused() {
-        assert!(matches!(Token::choose("T", None, Some("/dev/zero".into())), Err(TokenError::Malformed(_))));
+        assert!(matches!(
+            Token::choose("T", None, Some("/dev/zero".into())),
+            Err(TokenError::Malformed(_))
+        ));
     }
 }

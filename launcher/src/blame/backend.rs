@@ -1,73 +1,91 @@
-//! Turns the failure of pieces into errors. Each of their kernels is compiled again alone, so that every guilty one
-//! is named and no innocent one is.
+//! Turns the failure of pieces into errors. Each of their kernels is compiled again alone, so that
+//! every guilty one is named and no innocent one is.
 
-use super::{SourceMap, Message, Severity};
+use super::message::{Message, Severity};
+use super::source_map::SourceMap;
+use crate::device_backend::{self, Backend, Module};
+use crate::error::{CompileError, Fallback};
 use crate::executor::Executor;
-use crate::settings::{MEMORY_LIMIT, REPAIR, TIME_LIMIT};
-use kfarm_ir::{BackendLimitation, Program};
-use kfarm_proto::{DeviceOptions, Failure, FailureKind, Output, Toolchain};
-use kfarm_toolchain::complaint;
+use futures::future::join_all;
+use kfarm_compiler::complaint;
+use kfarm_ir::{BackendLimitation, Piece, Program, Site};
+use kfarm_proto::{Failure, FailureKind, Output};
+use kfarm_settings::{MEMORY_LIMIT, REPAIR, TIME_LIMIT};
+use kfarm_target::Role;
+use kfarm_telemetry::OrLog;
 
-/// Each costs a short run of the backend.
+/// Each variable costs a short run of the backend.
 const MAX_VARIABLES_TRIED: usize = 200;
 
-pub(crate) struct Blame<'a> {
+pub struct Blame<'a> {
     pub executor: &'a Executor<'a>,
-    pub toolchain: &'a Toolchain,
-    pub options: &'a DeviceOptions,
+    pub backend: &'a Backend,
     pub source_map: &'a SourceMap<'a>,
 }
 
-/// Whether the stock compiler would end the same way, whatever the split.
-pub(crate) fn is_explained(failure: &Failure) -> bool {
+/// The printed errors stand if the stock compiler would fail too, whatever the split. If not, it
+/// gets a try, and `cause` is the reason for that fallback.
+pub(crate) fn verdict(errors: Vec<u8>, pieces: &[Failure], cause: &str) -> CompileError {
+    if pieces.iter().any(is_explained) {
+        return CompileError::Rejected(errors);
+    }
+    CompileError::Unexplained {
+        errors,
+        fallback: Fallback::new("compiler-failed", cause),
+    }
+}
+
+fn is_explained(failure: &Failure) -> bool {
     failure.kind() != FailureKind::Compiler
         || !failure.causes.is_empty()
         || !complaint::overflows(&failure.diagnostics).is_empty()
 }
 
-/// Whether what failed alone is why the piece failed. Code without a kernel can be in any piece, so there the
-/// messages must agree.
+/// Whether what failed alone is why the piece failed. Code without a kernel can be in any piece, so
+/// there the messages must agree.
 fn accounts_for(alone: &Failure, piece: &Failure) -> bool {
-    match alone.kernels.is_empty() && !piece.kernels.is_empty() {
-        true => complaint::first(&alone.diagnostics) == complaint::first(&piece.diagnostics),
-        false => alone.kernels.iter().all(|kernel| piece.kernels.contains(kernel)),
+    if alone.kernels.is_empty() && !piece.kernels.is_empty() {
+        return complaint::first(&alone.diagnostics) == complaint::first(&piece.diagnostics);
     }
+    alone
+        .kernels
+        .iter()
+        .all(|kernel| piece.kernels.contains(kernel))
+}
+
+fn is_reached_by_all(program: &Program<'_>, site: &Site, kernels: &[String]) -> bool {
+    let reaching = program.kernels_reaching(site);
+    kernels.iter().all(|kernel| reaching.contains(kernel))
+}
+
+fn complaint_and_place(failure: &Failure) -> String {
+    complaint::first(&failure.diagnostics) + &failure.place
 }
 
 impl Blame<'_> {
     /// `module` is what the pieces were cut from, as LLVM prints it.
     pub async fn errors(&self, pieces: &[Failure], module: Option<&Program<'_>>) -> Vec<Message> {
         let mut messages = Vec::new();
-        let mut open = Vec::new();
+        let mut unexplained = Vec::new();
         for piece in pieces {
             let overflows = complaint::overflows(&piece.diagnostics);
             match piece.kind() {
                 FailureKind::MemoryLimit => messages.push(self.at_limit(piece, MEMORY_LIMIT.name)),
                 FailureKind::TimeLimit => messages.push(self.at_limit(piece, TIME_LIMIT.name)),
-                _ if overflows.is_empty() => open.push(piece),
-                _ => messages.extend(self.source_map.overflows(&overflows)),
+                _ if overflows.is_empty() => unexplained.push(piece),
+                _ => messages.extend(
+                    overflows
+                        .iter()
+                        .map(|overflow| self.source_map.overflow(overflow)),
+                ),
             }
         }
-        let mut alone = module.filter(|_| !open.is_empty()).map(Program::isolate).unwrap_or_default();
-        alone.retain(|piece| {
-            piece.kernels.iter().all(|kernel| open.iter().any(|failed| failed.kernels.contains(kernel)))
-        });
-        let compile = async |piece: &kfarm_ir::Piece| {
-            let failure =
-                self.executor.compile_piece(self.toolchain, self.options, &piece.text, Output::Image).await.ok()?.err()?;
-            Some(Failure { kernels: piece.kernels.clone(), ..failure.renamed(|text| piece.renames.restore(text)) })
+        let guilty = match module {
+            Some(module) if !unexplained.is_empty() => self.find_guilty(module, &unexplained).await,
+            _ => Vec::new(),
         };
-        let mut guilty: Vec<Failure> =
-            futures::future::join_all(alone.iter().map(compile)).await.into_iter().flatten().collect();
-        // What fails in an exported function fails in each kernel that calls it too.
-        let is_told = |own: &Failure| complaint::first(&own.diagnostics) + &own.place;
-        let told: Vec<String> = guilty.iter().filter(|own| !own.kernels.is_empty()).map(is_told).collect();
-        guilty.retain(|own| !own.kernels.is_empty() || !own.causes.is_empty() || !told.contains(&is_told(own)));
-        let is_settled = |piece: &&Failure| guilty.iter().any(|own| accounts_for(own, piece));
-        let unsettled = open.into_iter().filter(|piece| !is_settled(piece));
-        let mut failures: Vec<&Failure> = guilty.iter().collect();
-        failures.extend(unsettled);
-        for failure in failures {
+        unexplained.retain(|piece| !guilty.iter().any(|alone| accounts_for(alone, piece)));
+        for failure in guilty.iter().chain(unexplained) {
             let mut described = self.describe(failure);
             if let [message] = &mut described[..] {
                 self.blame_variable(failure, message).await;
@@ -77,82 +95,182 @@ impl Blame<'_> {
         messages
     }
 
-    /// Moves the message of a failure that has no place to the variable that fails in the same way alone, if one does.
+    /// Compiles each kernel of the failed pieces alone, and returns the failures.
+    async fn find_guilty(&self, module: &Program<'_>, failed: &[&Failure]) -> Vec<Failure> {
+        let mut alone = module.isolate();
+        alone.retain(|piece| {
+            piece.kernels.iter().all(|kernel| {
+                failed
+                    .iter()
+                    .any(|failure| failure.kernels.contains(kernel))
+            })
+        });
+        tracing::debug!(
+            "compiling {} parts of the failed pieces alone, to find the guilty ones",
+            alone.len()
+        );
+        let ended = join_all(
+            alone
+                .iter()
+                .map(|piece| self.failure_of(self.backend, piece)),
+        )
+        .await;
+        let mut guilty: Vec<Failure> = ended.into_iter().flatten().collect();
+        // What fails in an exported function fails in each kernel that calls it too.
+        let of_kernels = guilty.iter().filter(|failure| !failure.kernels.is_empty());
+        let told: Vec<String> = of_kernels.map(complaint_and_place).collect();
+        guilty.retain(|failure| {
+            !failure.kernels.is_empty()
+                || !failure.causes.is_empty()
+                || !told.contains(&complaint_and_place(failure))
+        });
+        guilty
+    }
+
+    async fn failure_of(&self, backend: &Backend, piece: &Piece) -> Option<Failure> {
+        let module = Module::Whole {
+            text: &piece.text,
+            kernels: Vec::new(),
+        };
+        let ended = device_backend::run(self.executor, backend, module, Output::Image).await;
+        let failure = ended.or_log("cannot try a kernel alone")?.err()?;
+        Some(Failure {
+            kernels: piece.kernels.clone(),
+            ..failure.renamed(|text| piece.renames.restore(text))
+        })
+    }
+
+    /// Moves the message of a failure that has no place to the variable that fails in the same way
+    /// alone, if one does.
     async fn blame_variable(&self, failure: &Failure, message: &mut Message) {
-        let Some(program) = &self.source_map.program else { return };
+        let Some(program) = &self.source_map.program else {
+            return;
+        };
         if !failure.causes.is_empty() || !failure.place.is_empty() {
             return;
         }
-        // Without the optimiser, which would drop a variable that no code uses.
-        let options = DeviceOptions { as_it_is: true, runtime: None, ..self.options.clone() };
+        // The optimiser would drop a variable that no code uses.
+        let mut backend = self.backend.clone();
+        backend.options.as_it_is = true;
+        backend.options.runtime = None;
         let mut variables = program.isolate_variables();
-        variables
-            .retain(|(site, _)| failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel)));
+        variables.retain(|(site, _)| is_reached_by_all(program, site, &failure.kernels));
         for (site, piece) in variables.into_iter().take(MAX_VARIABLES_TRIED) {
-            let ended = self.executor.compile_piece(self.toolchain, &options, &piece.text, Output::Image).await;
-            if let Ok(Err(alone)) = ended
-                && complaint::signature(&alone.diagnostics) == complaint::signature(&failure.diagnostics)
+            if let Some(alone) = self.failure_of(&backend, &piece).await
+                && complaint::signature(&alone.diagnostics)
+                    == complaint::signature(&failure.diagnostics)
             {
                 message.place = program.place(&site);
                 message.text += &format!(", in {}", site.what);
-                message.notes = self.source_map.trail(&program.kernels_reaching(&site), &site);
+                message.notes = self
+                    .source_map
+                    .trail(&program.kernels_reaching(&site), &site);
                 return;
             }
         }
     }
 
     fn at_limit(&self, piece: &Failure, variable: &str) -> Message {
-        let advice = format!("raise {variable}, or make the kernel smaller, as with less unrolling and inlining");
-        self.source_map.at_kernels(Severity::Error, &piece.kernels, piece.message.clone(), vec![advice])
+        let advice = format!(
+            "raise {variable}, or make the kernel smaller, as with less unrolling and inlining"
+        );
+        self.source_map.at_kernels(
+            Severity::Error,
+            &piece.kernels,
+            piece.message.clone(),
+            vec![advice],
+        )
+    }
+
+    fn advice(&self, limitation: BackendLimitation) -> String {
+        if limitation.has_repair() && self.backend.options.repair_rules == 0 {
+            return format!("without {}=0, kfarm would try to repair this", REPAIR.name);
+        }
+        limitation.advice().to_owned()
     }
 
     fn describe(&self, failure: &Failure) -> Vec<Message> {
-        let advise = |limitation: BackendLimitation| match limitation.has_repair() && self.options.repair_rules == 0 {
-            true => format!("without {}=0, kfarm would try to repair this", REPAIR.name),
-            false => limitation.advice().to_owned(),
-        };
-        if !failure.causes.is_empty() {
-            return failure
-                .causes
-                .iter()
-                .flat_map(|cause| self.source_map.explain(Severity::Error, cause, advise))
-                .collect();
+        if failure.causes.is_empty() {
+            return vec![self.describe_unknown(failure)];
         }
-        let complaint = complaint::first(&failure.diagnostics);
-        let is_ptxas = failure.message.starts_with("ptxas");
-        let text = match complaint.strip_suffix(&failure.place).unwrap_or(&complaint).split(" @[").next() {
-            Some("") | None => {
-                match failure.diagnostics.lines().next().filter(|line| !line.starts_with("PLEASE submit")) {
-                    Some(said) => format!("{}: {said}", failure.message),
-                    None => failure.message.clone(),
-                }
-            }
-            Some(said) if is_ptxas => format!("ptxas rejects this code: {said}"),
-            Some(said) => format!(
-                "the device backend cannot compile this code: {}",
-                said.trim_end_matches(&failure.place).trim_end_matches([',', ' '])
-            ),
-        };
-        let mut advice =
-            vec!["`kfarm reduce`, with this command after it, makes a small input for a bug report".to_owned()];
-        advice.splice(0..0, is_ptxas.then(|| "check any inline assembly, and that the GPU has the feature".to_owned()));
-        let mut message = self.source_map.at_kernels(Severity::Error, &failure.kernels, text, advice);
-        if let Some(program) = &self.source_map.program {
-            // The message for an intrinsic that the GPU lacks has its name, and no place.
-            let sites = match (complaint::split_place(&failure.place), complaint.split_once("intrinsic %")) {
-                (Some((file, line, column)), _) => program.sites_at(file, line, column),
-                (None, Some((_, intrinsic))) => program.uses(intrinsic),
-                (None, None) => Vec::new(),
-            };
-            let is_reached = |site: &kfarm_ir::Site| {
-                failure.kernels.iter().all(|kernel| program.kernels_reaching(site).contains(kernel))
-            };
-            if let Some(site) = sites.into_iter().find(is_reached) {
-                (message.place, message.notes) = (program.place(&site), self.source_map.trail(&failure.kernels, &site));
-            }
+        let mut messages = Vec::new();
+        for cause in &failure.causes {
+            messages.extend(
+                self.source_map
+                    .explain(Severity::Error, cause, |limitation| self.advice(limitation)),
+            );
         }
-        vec![message]
+        messages
     }
+
+    /// The error for a failure that is none of the backend's known limitations.
+    fn describe_unknown(&self, failure: &Failure) -> Message {
+        let assembler = self
+            .backend
+            .options
+            .target()
+            .and_then(|target| target.assembler);
+        let assembler = assembler
+            .map(|assembler| assembler.role())
+            .filter(|role| failure.message.starts_with(role.name()));
+        let mut advice = Vec::new();
+        if assembler.is_some() {
+            advice.push("check any inline assembly, and that the GPU has the feature".to_owned());
+        }
+        advice.push(
+            "`kfarm reduce`, with this command after it, makes a small input for a bug report"
+                .to_owned(),
+        );
+        let text = word_failure(failure, assembler);
+        let mut message =
+            self.source_map
+                .at_kernels(Severity::Error, &failure.kernels, text, advice);
+        if let Some(program) = &self.source_map.program
+            && let Some(site) = find_site(program, failure)
+        {
+            message.place = program.place(&site);
+            message.notes = self.source_map.trail(&failure.kernels, &site);
+        }
+        message
+    }
+}
+
+/// `assembler` is the tool that failed, if that was not the backend itself.
+fn word_failure(failure: &Failure, assembler: Option<Role>) -> String {
+    let complaint = complaint::first(&failure.diagnostics);
+    let without_place = complaint.strip_suffix(&failure.place).unwrap_or(&complaint);
+    let said = without_place.split(" @[").next().unwrap_or_default();
+    if said.is_empty() {
+        return match failure.diagnostics.lines().next() {
+            Some(line) if !line.starts_with("PLEASE submit") => {
+                format!("{}: {line}", failure.message)
+            }
+            _ => failure.message.clone(),
+        };
+    }
+    if let Some(assembler) = assembler {
+        return format!("{assembler} rejects this code: {said}");
+    }
+    let said = said
+        .trim_end_matches(&failure.place)
+        .trim_end_matches([',', ' ']);
+    format!("the device backend cannot compile this code: {said}")
+}
+
+/// The instruction that the tool's message points at.
+fn find_site<'a>(program: &'a Program<'_>, failure: &Failure) -> Option<Site<'a>> {
+    let sites = match complaint::split_place(&failure.place) {
+        Some((file, line, column)) => program.sites_at(file, line, column),
+        // The message for an intrinsic that the GPU lacks has its name, and no place.
+        None => program.uses(
+            complaint::first(&failure.diagnostics)
+                .split_once("intrinsic %")?
+                .1,
+        ),
+    };
+    sites
+        .into_iter()
+        .find(|site| is_reached_by_all(program, site, &failure.kernels))
 }
 
 #[cfg(test)]
@@ -168,6 +286,9 @@ mod tests {
         };
         let (export, group) = (failure(&[], "one"), failure(&["a", "b"], "two"));
         assert!(!accounts_for(&export, &group) && !accounts_for(&failure(&["c"], "two"), &group));
-        assert!(accounts_for(&export, &failure(&["a"], "one")) && accounts_for(&failure(&["a"], "one"), &group));
+        assert!(
+            accounts_for(&export, &failure(&["a"], "one"))
+                && accounts_for(&failure(&["a"], "one"), &group)
+        );
     }
 }

@@ -1,11 +1,13 @@
 //! A whole farm inside the launcher: the real coordinator and one real agent, joined by channels.
 
-use kfarm_agent::{Agent, Memory, ToolKind, Tools, run_failure};
+use kfarm_agent::{Agent, Memory, Tools};
 use kfarm_cache::{DiskCache, Store};
 use kfarm_coordinator::{Coordinator, Policy};
+use kfarm_process::{Limits, Slots, host_name};
 use kfarm_proto::agent_message::Message;
-use kfarm_proto::{AgentMessage, Failure, Hello, Toolchain};
-use kfarm_toolchain::{Limits, Slots};
+use kfarm_proto::{AgentMessage, Digest, Failure, Hello};
+use kfarm_target::Role;
+use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
 use tokio::sync::OnceCell;
 use tokio::sync::mpsc::unbounded_channel;
@@ -15,50 +17,69 @@ pub(super) struct Embedded<'a> {
     pub store: Store,
     pub coordinator: Coordinator,
     cache: Option<DiskCache>,
-    programs: Vec<(ToolKind, PathBuf)>,
+    programs: Vec<(Role, PathBuf)>,
     limits: Limits,
     scratch: &'a Path,
-    /// Identifying the tools takes a while the first time, so the frontends do not wait for it.
+    /// The agent starts on first use, since identifying its tools takes a while the first time.
     agent: OnceCell<Agent>,
 }
 
 impl<'a> Embedded<'a> {
-    pub fn new(programs: Vec<(ToolKind, PathBuf)>, cache: Option<DiskCache>, limits: Limits, scratch: &'a Path) -> Self {
+    pub fn new(
+        programs: Vec<(Role, PathBuf)>,
+        cache: Option<DiskCache>,
+        limits: Limits,
+        scratch: &'a Path,
+    ) -> Self {
         let store = Store::local(cache.clone());
         let coordinator = Coordinator::in_memory(store.clone(), Policy::UNLIMITED);
-        Self { store, coordinator, cache, programs, limits, scratch, agent: OnceCell::new() }
+        Self {
+            store,
+            coordinator,
+            cache,
+            programs,
+            limits,
+            scratch,
+            agent: OnceCell::new(),
+        }
     }
 
     async fn agent(&self) -> Result<&Agent, Failure> {
-        let start = || async {
-            let mut tools = Tools::default();
-            for (kind, program) in &self.programs {
-                let added = tools.add(*kind, program, self.cache.as_ref(), self.limits).await;
-                added.map_err(|error| run_failure(&program.display().to_string(), &error))?;
-            }
-            let (limits, scratch) = (self.limits, self.scratch.to_owned());
-            // The user's own tools run the user's own code, and the machine's slots are their only bound.
-            Ok(Agent {
-                name: kfarm_toolchain::host_name(),
-                service: "kfarm",
-                tools,
-                limits,
-                memory: Memory::new(u64::MAX),
-                scratch,
-                shares: Vec::new(),
-                confine: false,
-                gpu: None,
-            })
-        };
-        self.agent.get_or_try_init(start).await
+        self.agent.get_or_try_init(|| self.start_agent()).await
     }
 
-    pub async fn toolchain(&self, clang: &Path, ptxas: Option<&Path>) -> Result<Toolchain, Failure> {
-        let tools = &self.agent().await?.tools;
-        Ok(Toolchain { clang: tools.digest(clang), ptxas: ptxas.and_then(|ptxas| tools.digest(ptxas)), opt: None })
+    async fn start_agent(&self) -> Result<Agent, Failure> {
+        let mut tools = Tools::default();
+        for (role, program) in &self.programs {
+            tools
+                .add(role.clone(), program, self.cache.as_ref(), self.limits)
+                .await?;
+        }
+        // The user's own tools run the user's own code, and the machine's slots are their only bound.
+        Ok(Agent {
+            name: host_name(),
+            service: "kfarm",
+            tools,
+            limits: self.limits,
+            memory: Memory::new(u64::MAX),
+            scratch: self.scratch.to_owned(),
+            shares: Vec::new(),
+            confine: false,
+            gpu: None,
+        })
     }
 
-    /// `None` before they are identified.
+    pub async fn tool_digest(&self, program: &Path) -> Result<Digest, Failure> {
+        let digest = self.agent().await?.tools.digest(program);
+        digest.ok_or_else(|| {
+            Failure::invalid(format!(
+                "{} is none of the command's tools",
+                program.display()
+            ))
+        })
+    }
+
+    /// Returns `None` before the tools are identified.
     pub fn tools(&self) -> Option<&Tools> {
         Some(&self.agent.get()?.tools)
     }
@@ -69,13 +90,23 @@ impl<'a> Embedded<'a> {
             Ok(agent) => agent,
             Err(failure) => return failure,
         };
-        let ((to_agent, assignments), (to_coordinator, messages)) = (unbounded_channel(), unbounded_channel());
-        let hello = Hello { offer: Some(agent.offer(slots)), resumed: Vec::new() };
-        let report = |report| drop(to_coordinator.send(AgentMessage { message: Some(Message::Report(report)) }));
+        let (to_agent, assignments) = unbounded_channel();
+        let (to_coordinator, messages) = unbounded_channel();
+        let hello = Hello {
+            offer: Some(agent.offer(slots)),
+            resumed: Vec::new(),
+        };
+        let jobs = agent.serve(&self.store, slots, assignments, |report| {
+            let message = Some(Message::Report(report));
+            to_coordinator
+                .send(AgentMessage { message })
+                .or_log("a job's report is lost");
+        });
         futures::join!(
-            self.coordinator.attend(hello, UnboundedReceiverStream::new(messages), to_agent),
+            self.coordinator
+                .attend(hello, UnboundedReceiverStream::new(messages), to_agent),
             self.coordinator.run(),
-            agent.serve(&self.store, slots, assignments, report),
+            jobs
         );
         Failure::environment("the embedded agent stopped")
     }

@@ -1,178 +1,228 @@
-//! Where a command's actions run: on the farm that `KFARM_URL` names, and else, or after that fails, in this process.
+//! Where a command's actions run: on the farm that `KFARM_URL` names, or in this process if there is
+//! no farm or it fails.
 
 mod embedded;
 mod outage;
+mod patience;
 mod remote;
 mod shared_files;
 
-use crate::session::Session;
-use crate::stats::Stats;
 use crate::error::CompileError;
+use crate::session::Session;
 use embedded::Embedded;
-use kfarm_agent::ToolKind;
 use kfarm_cache::Store;
+use kfarm_compiler::Unit;
 use kfarm_coordinator::Caller;
-use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, Codegen, DeviceOptions, Digest, Failure, FrontendsResult, ModuleRequest, ModuleResult, Outcome, Output,
-    Task, Toolchain,
+    Action, ActionResult, Digest, Failure, FrontendsResult, ModuleRequest, ModuleResult, Origin,
+    Outcome, Task, Toolchain,
 };
-use kfarm_toolchain::{Slots, Unit};
+use kfarm_target::Role;
+use kfarm_telemetry::OrLog;
 use kfarm_transport::Connection;
 use prost::bytes::Bytes;
 use remote::{Ending, Remote};
 use std::path::{Path, PathBuf};
 
-pub(crate) struct Executor<'a> {
+pub struct Executor<'a> {
+    pub session: &'a Session<'a>,
     embedded: Embedded<'a>,
     remote: Option<Remote<'a>>,
-    strict: bool,
+}
+
+/// An action's result, and where it came from.
+pub(crate) fn result_of(outcome: Outcome) -> Result<(Origin, ActionResult), CompileError> {
+    let origin = outcome.origin();
+    let result = outcome
+        .result
+        .ok_or_else(|| CompileError::unreadable("an outcome has no result"))?;
+    Ok((origin, result))
 }
 
 impl<'a> Executor<'a> {
-    /// `programs` are the tools that its actions may need.
-    pub fn new(session: &'a Session<'a>, programs: Vec<(ToolKind, PathBuf)>) -> Result<Self, CompileError> {
+    /// `tools` are the programs that the command's actions may need.
+    pub fn new(
+        session: &'a Session<'a>,
+        tools: Vec<(Role, PathBuf)>,
+    ) -> Result<Self, CompileError> {
         let settings = session.settings;
-        let embedded = Embedded::new(programs, session.cache.clone(), settings.limits, session.scratch()?);
-        let remote = settings.url.as_deref().map(|url| Remote::new(url, settings, embedded.store.clone()));
-        Ok(Self { embedded, remote, strict: settings.strict })
-    }
-
-    pub fn programs(units: &[Unit]) -> impl Iterator<Item = (ToolKind, PathBuf)> {
-        let assemblers = units.iter().flat_map(|unit| &unit.devices).filter_map(|device| device.ptxas.as_ref());
-        let compilers = units.iter().map(|unit| (ToolKind::Clang, unit.clang.clone()));
-        assemblers.map(|ptxas| (ToolKind::Ptxas, ptxas.program.clone())).chain(compilers)
+        let embedded = Embedded::new(
+            tools,
+            session.cache.clone(),
+            settings.limits,
+            session.scratch()?,
+        );
+        let remote = settings
+            .url
+            .as_deref()
+            .map(|url| Remote::new(url, settings, embedded.store.clone()));
+        Ok(Self {
+            session,
+            embedded,
+            remote,
+        })
     }
 
     pub fn for_units(session: &'a Session<'a>, units: &[Unit]) -> Result<Self, CompileError> {
-        Self::new(session, Self::programs(units).collect())
+        Self::new(session, units.iter().flat_map(Unit::tools).collect())
     }
 
-    /// The files that decide what its tools do, if those can be known.
-    pub fn tool_files(&self) -> Option<Vec<PathBuf>> {
-        self.embedded.tools()?.files()
-    }
-
-    /// Whether no tool was replaced since it was identified.
-    pub fn has_same_tools(&self) -> bool {
-        self.embedded.tools().is_some_and(|tools| tools.changed().is_none())
-    }
-
-    /// A blob that may be on the farm alone.
-    pub async fn blob(&self, digest: Option<&Digest>) -> Result<Bytes, CompileError> {
-        if let Some((remote, digest)) = self.remote.as_ref().zip(digest)
-            && !self.store().has_blob(digest).await
-        {
-            let pull =
-                async |connection: &Connection| Ok(connection.pull(self.store(), vec![digest.clone()]).await.is_ok());
-            self.settle(remote.call(&[], pull).await)?;
+    /// Runs `work`, which may then execute actions, and records what the farm did for it.
+    pub async fn run<T>(
+        &self,
+        work: impl Future<Output = Result<T, CompileError>>,
+    ) -> Result<T, CompileError> {
+        let done = tokio::select! {
+            done = work => done,
+            failure = self.embedded.serve(&self.session.slots) => Err(failure.into()),
+        };
+        if let Some(remote) = &self.remote {
+            self.session.record(&remote.usage().into());
+            self.session.connection.replace(remote.open_connection());
         }
-        Ok(self.store().blob(digest).await?)
+        done
     }
 
-    /// Puts a bitcode library into the store.
-    pub async fn library(&self, path: Option<&Path>) -> Result<Option<Digest>, CompileError> {
-        let Some(path) = path else { return Ok(None) };
-        let contents = std::fs::read(path).map_err(CompileError::environment(format!("read {}", path.display())))?;
-        Ok(Some(self.store().put_blob(contents.into()).await?))
-    }
-
-    /// Holds every input before it is needed, and every output once its action has returned.
+    /// The store that holds every input before it is needed, and every output once its action has returned.
     pub fn store(&self) -> &Store {
         &self.embedded.store
     }
 
-    pub async fn toolchain(&self, clang: &Path, ptxas: Option<&Path>) -> Result<Toolchain, Failure> {
-        self.embedded.toolchain(clang, ptxas).await
-    }
-
-    /// Runs the embedded coordinator and agent for as long as `work` takes.
-    pub async fn serving<T>(&self, slots: &Slots, work: impl Future<Output = Result<T, CompileError>>) -> Result<T, CompileError> {
-        tokio::select! {
-            done = work => done,
-            failure = self.embedded.serve(slots) => Err(failure.into()),
+    /// Reads a blob that may be on the farm alone.
+    pub(crate) async fn blob(&self, digest: Option<&Digest>) -> Result<Bytes, CompileError> {
+        if let (Some(remote), Some(digest)) = (&self.remote, digest)
+            && !self.store().has_blob(digest).await
+        {
+            let pulled = remote.call(&[], async |connection: &Connection| {
+                let pulled = connection.pull(self.store(), vec![digest.clone()]).await;
+                Ok(pulled.or_log("cannot download a module"))
+            });
+            self.settle(pulled.await)?;
         }
+        Ok(self.store().blob(digest).await?)
     }
 
-    pub fn connection(&self) -> Option<Connection> {
-        self.remote.as_ref()?.served()
+    /// The digest of one of the executor's tools.
+    pub(crate) async fn tool_digest(&self, program: &Path) -> Result<Digest, Failure> {
+        self.embedded.tool_digest(program).await
     }
 
-    /// What the farm did for this command, and why it stopped.
-    pub fn usage(&self) -> Option<Stats> {
-        self.remote.as_ref().map(Remote::usage)
-    }
-
-    /// `None` when the work is this process's to do.
-    fn settle<T>(&self, answer: Result<T, Ending>) -> Result<Option<T>, CompileError> {
-        match answer {
-            Ok(done) => Ok(Some(done)),
-            Err(Ending::Failed(failure)) => Err(failure.into()),
-            Err(Ending::Lost(reason)) if self.strict => Err(CompileError::FarmLost(reason)),
-            Err(Ending::Lost(_)) => Ok(None),
+    pub(crate) async fn toolchain(&self, tools: &[(Role, PathBuf)]) -> Result<Toolchain, Failure> {
+        let mut toolchain = Toolchain::default();
+        for (role, program) in tools {
+            toolchain.set_tool(role, self.tool_digest(program).await?);
         }
+        Ok(toolchain)
+    }
+
+    /// The files that decide what the tools do, if those can be known.
+    pub(crate) fn tool_files(&self) -> Option<Vec<PathBuf>> {
+        self.embedded.tools()?.files()
+    }
+
+    /// Whether no tool was replaced since it was identified.
+    pub(crate) fn has_same_tools(&self) -> bool {
+        self.embedded
+            .tools()
+            .is_some_and(|tools| tools.changed().is_none())
+    }
+
+    /// Whether there is a farm that has not failed this command.
+    pub(crate) fn has_farm(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| !remote.is_lost())
     }
 
     /// The unit's frontends, if an agent could run them on the same files that this machine sees.
-    pub async fn frontends(&self, unit: &Unit, to_object: bool) -> Result<Option<FrontendsResult>, CompileError> {
-        let Some(remote) = &self.remote else { return Ok(None) };
-        let toolchain = self.toolchain(&unit.clang, None).await?;
-        Ok(self.settle(shared_files::frontends(remote, toolchain, unit, to_object).await)?.flatten())
+    pub(crate) async fn frontends(
+        &self,
+        unit: &Unit,
+        to_object: bool,
+    ) -> Result<Option<FrontendsResult>, CompileError> {
+        let Some(remote) = &self.remote else {
+            return Ok(None);
+        };
+        let toolchain = self.toolchain(&unit.host_tools()).await?;
+        let answer = shared_files::frontends(remote, toolchain, unit, to_object).await;
+        Ok(self.settle(answer)?.flatten())
     }
 
-    pub async fn execute_on_farm(&self, action: &Action, weight: u64) -> Result<Option<Outcome>, CompileError> {
-        let Some(remote) = &self.remote else { return Ok(None) };
+    pub(crate) async fn execute_on_farm(
+        &self,
+        action: &Action,
+        weight: u64,
+    ) -> Result<Option<Outcome>, CompileError> {
+        let Some(remote) = &self.remote else {
+            return Ok(None);
+        };
         self.settle(remote.execute(action, weight).await)
     }
 
-    pub fn is_lost(&self) -> bool {
-        self.remote.as_ref().is_none_or(Remote::is_lost)
-    }
-
-    /// `None` when the work is this process's to do. The inner error is the work's own fault.
-    fn settle_work<T>(&self, answer: Result<T, Ending>) -> Result<Option<Result<T, Failure>>, CompileError> {
-        match answer {
-            Err(Ending::Failed(failure)) if failure.is_own_fault() => Ok(Some(Err(failure))),
-            other => Ok(self.settle(other)?.map(Ok)),
-        }
-    }
-
     /// The inner error is the action's own fault.
-    pub async fn execute(&self, action: Action, weight: u64) -> Result<Result<Outcome, Failure>, CompileError> {
+    pub(crate) async fn execute(
+        &self,
+        action: Action,
+        weight: u64,
+    ) -> Result<Result<Outcome, Failure>, CompileError> {
         if let Some(remote) = &self.remote
             && let Some(ended) = self.settle_work(remote.execute(&action, weight).await)?
         {
             return Ok(ended);
         }
-        let task = Task { action: Some(action), weight };
-        own_fault(self.embedded.coordinator.execute(vec![task], &Caller::default()).await.map(|mut all| all.remove(0)))
-    }
-
-    /// Compiles IR that is not to be split.
-    pub async fn compile_piece(
-        &self,
-        toolchain: &Toolchain,
-        options: &DeviceOptions,
-        text: &str,
-        output: Output,
-    ) -> Result<Result<Outcome, Failure>, CompileError> {
-        let piece = Some(self.store().put_blob(text.to_owned().into()).await?);
-        let codegen = Codegen { piece, options: Some(options.clone()), output: output.into() };
-        self.execute(Action::new(toolchain.clone(), Kind::Codegen(codegen)), 0).await
+        let task = Task {
+            action: Some(action),
+            weight,
+        };
+        let outcomes = self
+            .embedded
+            .coordinator
+            .execute(vec![task], &Caller::default())
+            .await;
+        keep_own_fault(outcomes.map(|mut outcomes| outcomes.remove(0)))
     }
 
     /// The inner error is the fault of one or more pieces.
-    pub async fn compile_module(&self, request: &ModuleRequest) -> Result<Result<ModuleResult, Failure>, CompileError> {
+    pub(crate) async fn compile_module(
+        &self,
+        request: &ModuleRequest,
+    ) -> Result<Result<ModuleResult, Failure>, CompileError> {
         if let Some(remote) = &self.remote
             && let Some(ended) = self.settle_work(remote.compile_module(request).await)?
         {
             return Ok(ended);
         }
-        own_fault(self.embedded.coordinator.compile_module(request, &Caller::default()).await)
+        keep_own_fault(
+            self.embedded
+                .coordinator
+                .compile_module(request, &Caller::default())
+                .await,
+        )
+    }
+
+    /// Reads the farm's answer. Returns `None` if the farm is lost, and the work is this process's to do.
+    fn settle<T>(&self, answer: Result<T, Ending>) -> Result<Option<T>, CompileError> {
+        match answer {
+            Ok(done) => Ok(Some(done)),
+            Err(Ending::Failed(failure)) => Err(failure.into()),
+            Err(Ending::Lost(reason)) if self.session.settings.strict => {
+                Err(CompileError::FarmLost(reason))
+            }
+            Err(Ending::Lost(_)) => Ok(None),
+        }
+    }
+
+    /// As `settle`, but a failure that is the work's own fault is the inner error.
+    fn settle_work<T>(
+        &self,
+        answer: Result<T, Ending>,
+    ) -> Result<Option<Result<T, Failure>>, CompileError> {
+        match answer {
+            Err(Ending::Failed(failure)) if failure.is_own_fault() => Ok(Some(Err(failure))),
+            other => Ok(self.settle(other)?.map(Ok)),
+        }
     }
 }
 
-fn own_fault<T>(ended: Result<T, Failure>) -> Result<Result<T, Failure>, CompileError> {
+fn keep_own_fault<T>(ended: Result<T, Failure>) -> Result<Result<T, Failure>, CompileError> {
     match ended {
         Err(failure) if !failure.is_own_fault() => Err(failure.into()),
         other => Ok(other),

@@ -1,9 +1,10 @@
-//! A launcher's note to later ones that the farm has just failed it. They still try, but do not wait.
+//! A launcher's note to later ones that the farm has just failed. They still try it, but do not wait.
 
 use kfarm_proto::Digest;
-use std::fs;
+use kfarm_telemetry::OrLog;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);
 
@@ -12,19 +13,29 @@ pub(super) struct Outage(Option<PathBuf>);
 
 impl Outage {
     pub fn new(dir: Option<&Path>, url: &str) -> Self {
-        Self(dir.map(|dir| dir.join(format!("outage-{}", Digest::of(url.as_bytes()).short()))))
+        let name = format!("outage-{}", Digest::of(url.as_bytes()).short());
+        Self(dir.map(|dir| dir.join(name)))
     }
 
     pub fn is_recent(&self) -> bool {
-        let age = |path: &PathBuf| fs::metadata(path).ok()?.modified().ok()?.elapsed().ok();
-        self.0.as_ref().and_then(age).is_some_and(|age| age < REMEMBERED_FOR)
+        let Some(path) = &self.0 else { return false };
+        let Ok(noted) = path.metadata().and_then(|file| file.modified()) else {
+            return false;
+        };
+        noted.elapsed().is_ok_and(|age| age < REMEMBERED_FOR)
     }
 
-    /// Without the note, later launchers only wait as this one did.
+    /// If the note cannot be written, later launchers only wait as this one did.
     pub fn note(&self) {
         if let Some(path) = &self.0 {
-            let _ = path.parent().map(fs::create_dir_all);
-            let _ = fs::File::create(path).and_then(|file| file.set_modified(std::time::SystemTime::now()));
+            touch(path).or_log("cannot note the farm's outage");
         }
     }
+}
+
+fn touch(path: &Path) -> io::Result<()> {
+    fs_err::create_dir_all(path.with_file_name(""))?;
+    fs_err::File::create(path)?
+        .file()
+        .set_modified(SystemTime::now())
 }

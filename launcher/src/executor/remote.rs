@@ -1,35 +1,34 @@
-//! Calls a coordinator, repeats a call that a passing fault cut short, and decides when the farm is lost.
+//! Calls a coordinator, repeats a call that a passing fault cut short, and gives up on a lost farm.
 
 use super::outage::Outage;
-use crate::outputs::show;
-use crate::settings::Settings;
-use crate::stats::Stats;
+use super::patience::{self, Experience, FIRST_ANSWER, NO_AGENT, UNREACHABLE};
+use crate::console::show;
 use crate::error::Fallback;
 use kfarm_cache::Store;
 use kfarm_proto::{
-    Action, Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult, Origin, Outcome, Task,
+    Action, Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult,
+    Origin, Outcome, Task,
 };
+use kfarm_settings::Settings;
+use kfarm_telemetry::stats::Stats;
 use kfarm_transport::{Connection, Fault};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
+use tracing::debug;
 
-/// How long a coordinator has to answer. With the rest of a launcher's start, the takeover comes within 2 s.
-const FIRST_ANSWER: Duration = Duration::from_millis(1500);
-/// The same just after an outage.
+/// How long a coordinator has to answer just after an outage.
 const QUICK_ANSWER: Duration = Duration::from_millis(100);
-/// How long a restart may take, where waiting is better than giving up.
-const RESTART: Duration = Duration::from_secs(15);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A call that lasted this long was being served, so its failure starts a new outage.
 const WAS_SERVED: Duration = Duration::from_secs(4);
 const MAX_OUTAGES: u32 = 8;
-/// Each try finds one damaged blob. One that is missing this often is being evicted as fast as it comes.
+/// Each try finds one damaged blob. A blob that is missing this often is being evicted as fast as it comes.
 const MAX_LOSSES: u32 = 3;
 
 pub(super) enum Ending {
-    /// The work itself failed, and would here too.
+    /// The work itself failed, and would fail here too.
     Failed(Failure),
     /// The farm is of no more use to this command.
     Lost(Fallback),
@@ -40,6 +39,7 @@ pub(super) struct Remote<'a> {
     pub settings: &'a Settings,
     pub store: Store,
     outage: Outage,
+    /// Another launcher has just given up on the farm, so this one does not wait for it.
     impatient: bool,
     connection: Mutex<Option<Connection>>,
     has_connected: Cell<bool>,
@@ -47,34 +47,50 @@ pub(super) struct Remote<'a> {
     pub usage: RefCell<Stats>,
 }
 
-fn outputs<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<Digest> {
-    outcomes.into_iter().filter_map(|outcome| outcome.result.as_ref()?.output.clone()).collect()
-}
-
 impl<'a> Remote<'a> {
     pub fn new(url: &'a str, settings: &'a Settings, store: Store) -> Self {
         let outage = Outage::new(settings.writable_dir(), url);
         let impatient = !settings.strict && settings.patience.is_zero() && outage.is_recent();
-        let (connection, has_connected, lost, usage) = Default::default();
-        Self { url, settings, store, outage, impatient, connection, has_connected, lost, usage }
+        if impatient {
+            debug!(
+                "not waiting for the farm, since it failed another compile within the last minute"
+            );
+        }
+        Self {
+            url,
+            settings,
+            store,
+            outage,
+            impatient,
+            connection: Mutex::default(),
+            has_connected: Cell::default(),
+            lost: OnceCell::new(),
+            usage: RefCell::default(),
+        }
     }
 
     pub fn is_lost(&self) -> bool {
         self.lost.get().is_some()
     }
 
-    /// The connection, if it has served so far.
-    pub fn served(&self) -> Option<Connection> {
-        self.connection.try_lock().ok()?.clone()
+    /// The connection, if there is one that has worked so far.
+    pub fn open_connection(&self) -> Option<Connection> {
+        match self.connection.try_lock() {
+            Ok(connection) => connection.clone(),
+            Err(_) => None,
+        }
     }
 
+    /// What the farm did for this command, and why it stopped.
     pub fn usage(&self) -> Stats {
         let mut usage = self.usage.borrow().clone();
-        self.lost.get().into_iter().for_each(|reason| usage.add_takeover(reason));
+        if let Some(reason) = self.lost.get() {
+            usage.add_takeover(reason.code, &reason.message);
+        }
         usage
     }
 
-    async fn connection(&self) -> Result<Connection, Fault> {
+    async fn connect(&self) -> Result<Connection, Fault> {
         let mut shared = self.connection.lock().await;
         if let Some(connection) = &*shared {
             return Ok(connection.clone());
@@ -82,51 +98,53 @@ impl<'a> Remote<'a> {
         if let Some(reason) = self.lost.get() {
             return Err(Fault::Denied(reason.message.clone()));
         }
-        let timeout = if self.impatient && !self.has_connected.get() { QUICK_ANSWER } else { FIRST_ANSWER };
+        let timeout = if self.impatient && !self.has_connected.get() {
+            QUICK_ANSWER
+        } else {
+            FIRST_ANSWER
+        };
         let connection = self.settings.connect(self.url, false, timeout).await?;
+        debug!("connected to the farm at {}", connection.address);
         self.has_connected.set(true);
         Ok(shared.insert(connection).clone())
     }
 
-    /// The reason to record if the fault lasts, and how long it may last. In strict mode the alternative is an error,
-    /// so more is worth waiting for.
-    fn judge(&self, fault: &Fault, was_served: bool) -> (&'static str, Duration) {
-        let strict = self.settings.strict;
-        let (code, patience) = match fault {
-            Fault::Denied(_) => ("farm-denied", Duration::ZERO),
-            Fault::Unreachable(_) => match (strict, self.has_connected.get()) {
-                (true, true) => ("farm-unreachable", RESTART),
-                (false, false) => ("farm-unreachable", Duration::ZERO),
-                _ => ("farm-unreachable", FIRST_ANSWER),
-            },
-            Fault::Failed(failure) => match failure.kind() {
-                FailureKind::QueueDown => {
-                    ("farm-unreachable", if strict || was_served { RESTART } else { FIRST_ANSWER })
-                }
-                FailureKind::NoAgent => ("no-agent", if strict && was_served { RESTART } else { Duration::ZERO }),
-                FailureKind::Invalid | FailureKind::OverLimit => ("farm-refused", Duration::ZERO),
-                _ => ("farm-failed", Duration::ZERO),
-            },
-        };
-        let may_pass = code == "farm-unreachable"
-            || code == "no-agent"
-                && (was_served || matches!(fault, Fault::Failed(why) if *why == Failure::empty_farm()));
-        let patience = if self.impatient && !was_served { Duration::ZERO } else { patience };
-        (code, if may_pass { patience.max(self.settings.patience) } else { patience })
+    fn give_up(&self, fault: &Fault) -> Ending {
+        if let Some(earlier) = self.lost.get() {
+            return Ending::Lost(earlier.clone());
+        }
+        let reason = Fallback::new(patience::code_of(fault), fault);
+        debug!("giving up on the farm: {reason}");
+        let is_outage = matches!(reason.code, UNREACHABLE | NO_AGENT);
+        if is_outage && !self.impatient {
+            self.outage.note();
+        }
+        let was_told = is_outage && self.impatient;
+        if !self.settings.strict && !was_told {
+            show(format!(
+                "kfarm: warning: compiling on this machine: {reason}\n"
+            ));
+        }
+        Ending::Lost(self.lost.get_or_init(|| reason).clone())
     }
 
-    fn lose(&self, code: &'static str, fault: &Fault) -> Ending {
-        let reason = self.lost.get_or_init(|| {
-            let is_outage = matches!(code, "farm-unreachable" | "no-agent");
-            if is_outage && !self.impatient {
-                self.outage.note();
+    async fn try_call<T>(
+        &self,
+        inputs: &[Digest],
+        call: &impl AsyncFn(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let connection = self.connect().await?;
+        connection.push(&self.store, inputs.to_vec()).await?;
+        call(&connection).await
+    }
+
+    async fn has_blobs(&self, digests: &[Digest]) -> bool {
+        for digest in digests {
+            if !self.store.has_blob(digest).await {
+                return false;
             }
-            if !(self.settings.strict || is_outage && self.impatient) {
-                show(format!("kfarm: warning: compiling on this machine: {fault} [{code}]\n"));
-            }
-            Fallback { code, message: fault.to_string(), diagnostics: String::new() }
-        });
-        Ending::Lost(reason.clone())
+        }
+        true
     }
 
     /// Uploads the inputs and makes the call, as often as it takes.
@@ -135,95 +153,154 @@ impl<'a> Remote<'a> {
         inputs: &[Digest],
         call: impl AsyncFn(&Connection) -> Result<T, Fault>,
     ) -> Result<T, Ending> {
-        let (mut outage_began, mut outages, mut was_served) = (None, 0, false);
+        let mut outage_began = None;
+        let mut outages = 0;
+        let mut was_served = false;
         let mut losses: HashMap<String, u32> = HashMap::new();
         loop {
             if let Some(reason) = self.lost.get() {
                 return Err(Ending::Lost(reason.clone()));
             }
             let start = Instant::now();
-            let attempt = async {
-                let connection = self.connection().await?;
-                connection.push(&self.store, inputs.to_vec()).await?;
-                call(&connection).await
-            };
-            let fault = match attempt.await {
+            let fault = match self.try_call(inputs, &call).await {
                 Ok(done) => return Ok(done),
                 Err(fault) => fault,
             };
+            debug!("a call to the farm failed: {fault}");
             match &fault {
                 Fault::Failed(failure) if failure.kind() == FailureKind::Compiler => {
                     return Err(Ending::Failed(failure.clone()));
                 }
                 Fault::Failed(failure) if failure.kind() == FailureKind::MissingBlob => {
-                    // An agent's frontends made this input, and only they can make it again.
-                    if futures::future::join_all(inputs.iter().map(|input| self.store.has_blob(input)))
-                        .await
-                        .contains(&false)
-                    {
+                    // An agent's frontends made an input that is not here, and only they can make it again.
+                    if !self.has_blobs(inputs).await {
                         return Err(Ending::Failed(failure.clone()));
                     }
-                    if *losses.entry(failure.message.clone()).and_modify(|count| *count += 1).or_insert(1) < MAX_LOSSES
-                    {
+                    let count = losses.entry(failure.message.clone()).or_default();
+                    *count += 1;
+                    if *count < MAX_LOSSES {
                         continue;
                     }
                 }
                 Fault::Unreachable(_) => *self.connection.lock().await = None,
                 _ => {}
             }
-            was_served |=
-                self.usage.borrow().farm_requests > 0 || self.has_connected.get() && start.elapsed() > FIRST_ANSWER;
+
+            let has_connected = self.has_connected.get();
+            was_served |= self.usage.borrow().farm_requests > 0;
+            was_served |= has_connected && start.elapsed() > FIRST_ANSWER;
             if start.elapsed() > WAS_SERVED && outages < MAX_OUTAGES {
-                (outage_began, outages) = (None, outages + 1);
+                outage_began = None;
+                outages += 1;
             }
-            let began = *outage_began.get_or_insert(if self.has_connected.get() { Instant::now() } else { start });
-            let (code, patience) = self.judge(&fault, was_served);
-            if began.elapsed() >= patience {
-                return Err(self.lose(code, &fault));
+            let began =
+                *outage_began.get_or_insert(if has_connected { Instant::now() } else { start });
+            let seen = Experience {
+                follows_outage: self.impatient,
+                has_connected,
+                was_served,
+            };
+            if began.elapsed() >= patience::for_fault(&fault, self.settings, seen) {
+                return Err(self.give_up(&fault));
             }
             tokio::time::sleep((began.elapsed() / 10).clamp(RETRY_AFTER, 10 * RETRY_AFTER)).await;
         }
     }
 
-    fn count<'o>(&self, outcomes: impl IntoIterator<Item = &'o Outcome>) {
+    /// Downloads the outputs of a call's outcomes, and counts the call.
+    async fn receive(&self, connection: &Connection, outcomes: &[&Outcome]) -> Result<(), Fault> {
+        let results: Vec<_> = outcomes
+            .iter()
+            .filter_map(|outcome| outcome.result.as_ref())
+            .collect();
+        let outputs = results
+            .iter()
+            .filter_map(|result| result.output.clone())
+            .collect();
+        connection.pull(&self.store, outputs).await?;
         let mut usage = self.usage.borrow_mut();
         usage.farm_requests += 1;
         for outcome in outcomes {
             usage.farm_jobs += u64::from(outcome.origin() == Origin::Executed);
-            let on_gpu =
-                outcome.result.as_ref().is_some_and(|result| result.checks().any(|check| check == Check::GpuLoad));
-            usage.pieces_checked_on_gpu += u64::from(on_gpu);
         }
+        for result in results {
+            usage.pieces_checked_on_gpu +=
+                u64::from(result.checks().any(|check| check == Check::GpuLoad));
+        }
+        Ok(())
     }
 
     /// One try at an action. Its output is in the store afterwards.
-    pub async fn try_execute(&self, connection: &Connection, action: &Action, weight: u64) -> Result<Outcome, Fault> {
-        let request =
-            ExecuteRequest { tasks: vec![Task { action: Some(action.clone()), weight }], impatient: self.impatient };
+    pub async fn try_execute(
+        &self,
+        connection: &Connection,
+        action: &Action,
+        weight: u64,
+    ) -> Result<Outcome, Fault> {
+        let request = ExecuteRequest {
+            tasks: vec![Task {
+                action: Some(action.clone()),
+                weight,
+            }],
+            impatient: self.impatient,
+        };
         let response = connection.farm().execute(request).await?.into_inner();
         kfarm_telemetry::adopt(response.spans);
-        let outcome = response.outcomes.into_iter().next().ok_or(response.failure.unwrap_or_default())?;
-        connection.pull(&self.store, outputs([&outcome])).await?;
-        self.count([&outcome]);
+        let Some(outcome) = response.outcomes.into_iter().next() else {
+            return Err(response.failure.unwrap_or_default().into());
+        };
+        self.receive(connection, &[&outcome]).await?;
         Ok(outcome)
     }
 
     pub async fn execute(&self, action: &Action, weight: u64) -> Result<Outcome, Ending> {
-        self.call(&action.inputs(), async |connection| self.try_execute(connection, action, weight).await).await
+        debug!("sending the farm an action of the kind {}", action.stage());
+        self.call(&action.inputs(), async |connection| {
+            self.try_execute(connection, action, weight).await
+        })
+        .await
+    }
+
+    async fn try_compile_module(
+        &self,
+        connection: &Connection,
+        request: &ModuleRequest,
+    ) -> Result<ModuleResult, Fault> {
+        let request = ModuleRequest {
+            impatient: self.impatient,
+            ..request.clone()
+        };
+        let response = connection
+            .farm()
+            .compile_module(request)
+            .await?
+            .into_inner();
+        kfarm_telemetry::adopt(response.spans);
+        let Some(module) = response.result else {
+            return Err(response.failure.unwrap_or_default().into());
+        };
+        let outcomes: Vec<&Outcome> = module
+            .pieces
+            .iter()
+            .filter_map(|piece| piece.outcome.as_ref())
+            .collect();
+        self.receive(connection, &outcomes).await?;
+        Ok(module)
     }
 
     pub async fn compile_module(&self, request: &ModuleRequest) -> Result<ModuleResult, Ending> {
-        let libraries = request.options.iter().flat_map(|options| options.libraries());
-        let inputs: Vec<Digest> = request.module.iter().cloned().chain(libraries).collect();
-        let request = ModuleRequest { impatient: self.impatient, ..request.clone() };
+        debug!("sending the farm a device module");
+        let mut inputs = Vec::from_iter(request.module.clone());
+        if let Some(options) = &request.options {
+            inputs.extend(
+                options
+                    .libraries()
+                    .into_iter()
+                    .map(|(_, digest)| digest.clone()),
+            );
+        }
         self.call(&inputs, async |connection| {
-            let response = connection.farm().compile_module(request.clone()).await?.into_inner();
-            kfarm_telemetry::adopt(response.spans);
-            let result = response.result.ok_or(response.failure.unwrap_or_default())?;
-            let outcomes = || result.pieces.iter().filter_map(|piece| piece.outcome.as_ref());
-            connection.pull(&self.store, outputs(outcomes())).await?;
-            self.count(outcomes());
-            Ok(result)
+            self.try_compile_module(connection, request).await
         })
         .await
     }

@@ -1,14 +1,21 @@
 //! Reads a link's arguments as clang-linker-wrapper does: which files go in, and which comes out.
 
 use super::response_files;
-use super::wrapper::joined;
+use kfarm_process::joined;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Their value follows in the next word, and is no input.
-const WITH_VALUE: [&str; 6] = ["-rpath", "--rpath", "-mllvm", "-dynamic-linker", "-soname", "-plugin"];
+/// The value of each of these options follows in the next word, and is no input.
+const WITH_VALUE: [&str; 6] = [
+    "-rpath",
+    "--rpath",
+    "-mllvm",
+    "-dynamic-linker",
+    "-soname",
+    "-plugin",
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Argument {
@@ -26,24 +33,39 @@ pub(super) enum Argument {
 pub(super) struct Arguments(pub Vec<Argument>);
 
 /// The value in `-Lx`, `-L x`, `--library-path=x` or `--library-path x`.
-fn value<'a>(word: &OsStr, short: &str, long: &str, rest: &mut impl Iterator<Item = &'a OsString>) -> Option<OsString> {
+fn value<'a>(
+    word: &OsStr,
+    short: &str,
+    long: &str,
+    rest: &mut impl Iterator<Item = &'a OsString>,
+) -> Option<OsString> {
     let word = word.as_bytes();
     let attached = match word.strip_prefix(long.as_bytes()) {
         Some([]) => &[],
         Some(after) => after.strip_prefix(b"=")?,
         None => word.strip_prefix(short.as_bytes())?,
     };
-    if attached.is_empty() { rest.next().cloned() } else { Some(OsStr::from_bytes(attached).to_owned()) }
+    if attached.is_empty() {
+        rest.next().cloned()
+    } else {
+        Some(OsStr::from_bytes(attached).to_owned())
+    }
 }
 
 impl Arguments {
-    /// The words must have no response files left.
+    /// Reads the linker's own words, which must have no response files left.
     pub fn of_linker(words: &[OsString]) -> Self {
         let mut arguments = Vec::new();
         let mut rest = words.iter();
         while let Some(word) = rest.next() {
             if WITH_VALUE.iter().any(|flag| word == flag) {
-                arguments.extend([word].into_iter().chain(rest.next()).cloned().map(Argument::Other));
+                arguments.extend(
+                    [word]
+                        .into_iter()
+                        .chain(rest.next())
+                        .cloned()
+                        .map(Argument::Other),
+                );
             } else if word.as_bytes().starts_with(b"-offload-opt") {
                 arguments.push(Argument::Other(word.clone()));
             } else if let Some(path) = value(word, "-o", "--output", &mut rest) {
@@ -63,20 +85,23 @@ impl Arguments {
         Self(arguments)
     }
 
-    /// From the words of a compiler driver, without running it. The system's own folders are not searched.
+    /// Guesses the arguments from the words of a compiler driver, without running it. The system's own folders are not searched.
     pub fn of_driver(words: &[OsString]) -> Self {
         let mut for_linker = Vec::new();
         for word in response_files::expand(words) {
             match word.as_bytes().strip_prefix(b"-Wl,") {
-                Some(list) => {
-                    for_linker.extend(list.split(|&byte| byte == b',').map(|at| OsStr::from_bytes(at).into()))
-                }
+                Some(list) => for_linker.extend(
+                    list.split(|&byte| byte == b',')
+                        .map(|at| OsStr::from_bytes(at).into()),
+                ),
                 None if word == "-Xlinker" => {}
                 None => for_linker.push(word),
             }
         }
         let folders = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
-        for_linker.extend(std::env::split_paths(&folders).map(|folder| joined("-L", Path::new(".").join(folder))));
+        for_linker.extend(
+            std::env::split_paths(&folders).map(|folder| joined("-L", Path::new(".").join(folder))),
+        );
         Self::of_linker(&response_files::expand(&for_linker))
     }
 
@@ -98,7 +123,9 @@ impl Arguments {
         }
         let mut folders = Vec::new();
         for argument in &self.0 {
-            let Argument::Folder(folder) = argument else { continue };
+            let Argument::Folder(folder) = argument else {
+                continue;
+            };
             folders.push(match folder.as_bytes().strip_prefix(b"=") {
                 Some(inside) if root.is_empty() => OsStr::from_bytes(inside).into(),
                 Some(inside) => OsStr::from_bytes(&[root.as_bytes(), b"/", inside].concat()).into(),
@@ -128,9 +155,15 @@ impl Arguments {
 fn find_library(name: &[u8], folders: &[PathBuf]) -> Option<PathBuf> {
     let names = match name.strip_prefix(b":") {
         Some(exact) => vec![exact.to_vec()],
-        None => vec![[b"lib", name, b".so"].concat(), [b"lib", name, b".a"].concat()],
+        None => vec![
+            [b"lib", name, b".so"].concat(),
+            [b"lib", name, b".a"].concat(),
+        ],
     };
-    let mut candidates =
-        folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(OsStr::from_bytes(name))));
+    let mut candidates = folders.iter().flat_map(|folder| {
+        names
+            .iter()
+            .map(|name| folder.join(OsStr::from_bytes(name)))
+    });
     candidates.find(|path| path.exists())
 }

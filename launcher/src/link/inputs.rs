@@ -2,46 +2,66 @@
 
 use super::arguments::Arguments;
 use kfarm_image::{Contents, Entry, Image};
+use kfarm_telemetry::OrLog;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug)]
-pub(crate) struct Input {
+pub struct Input {
     pub file: PathBuf,
-    /// Its name in an archive. The link may leave it out.
+    /// The object's name in an archive, from which the link may not take it.
     pub member: Option<String>,
     pub images: Vec<Image>,
-    /// What its host code registers.
+    /// The kernels and variables that the host code registers.
     pub entries: Vec<Entry>,
-    /// Its host code is bitcode, so `images` and `entries` are not known.
+    /// The host code is bitcode, so `images` and `entries` are not known.
     pub is_bitcode: bool,
 }
 
 impl Input {
     pub fn title(&self, base: &Path) -> String {
         let file = self.file.strip_prefix(base).unwrap_or(&self.file).display();
-        self.member.as_ref().map_or(file.to_string(), |member| format!("{file}({member})"))
+        self.member
+            .as_ref()
+            .map_or(file.to_string(), |member| format!("{file}({member})"))
     }
 }
 
-pub(crate) fn read(file: &Path) -> io::Result<Vec<Input>> {
-    let contents = |path: &Path| match path.metadata()?.is_file() {
-        true => kfarm_image::contents(File::open(path)?).map_err(io::Error::other),
-        false => Err(io::Error::other("not a regular file")),
-    };
+fn contents(path: &Path) -> io::Result<Vec<Contents>> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    kfarm_image::contents(File::open(path)?).map_err(io::Error::other)
+}
+
+/// The objects with device code in an object, an archive or a program.
+pub fn read(file: &Path) -> io::Result<Vec<Input>> {
     let mut inputs = Vec::new();
     for found in contents(file)? {
         let (name, inner) = match found {
-            Contents::Elsewhere(name) => (Some(name.clone()), contents(&file.with_file_name("").join(name))?),
+            Contents::Elsewhere(name) => (
+                Some(name.clone()),
+                contents(&file.with_file_name("").join(name))?,
+            ),
             here => (None, vec![here]),
         };
         for found in inner {
             let (member, images, entries, is_bitcode) = match found {
-                Contents::Object { member, images, entries } => (member, images, entries, false),
+                Contents::Object {
+                    member,
+                    images,
+                    entries,
+                } => (member, images, entries, false),
                 _ => (None, Vec::new(), Vec::new(), true),
             };
-            inputs.push(Input { file: file.to_owned(), member: name.clone().or(member), images, entries, is_bitcode });
+            inputs.push(Input {
+                file: file.to_owned(),
+                member: name.clone().or(member),
+                images,
+                entries,
+                is_bitcode,
+            });
         }
     }
     Ok(inputs)
@@ -49,12 +69,27 @@ pub(crate) fn read(file: &Path) -> io::Result<Vec<Input>> {
 
 pub(super) fn is_shared_library(file: &Path) -> bool {
     let mut header = Vec::new();
-    let read = file.is_file() && File::open(file).and_then(|file| file.take(64).read_to_end(&mut header)).is_ok();
+    let read = file.is_file()
+        && File::open(file)
+            .and_then(|file| file.take(64).read_to_end(&mut header))
+            .is_ok();
     read && kfarm_image::is_shared_library(&header)
 }
 
-/// As clang-linker-wrapper finds them: it takes no device code from a shared library.
+/// Finds the inputs as clang-linker-wrapper does, which takes no device code from a shared library.
 pub(super) fn of_link(arguments: &Arguments) -> Vec<Input> {
-    let files = arguments.files().into_iter().filter(|file| !is_shared_library(file));
-    files.flat_map(|file| read(&file).unwrap_or_default()).collect()
+    let files = arguments
+        .files()
+        .into_iter()
+        .filter(|file| !is_shared_library(file));
+    files
+        .flat_map(|file| {
+            read(&file)
+                .or_log(&format!(
+                    "not looking for device code in {}",
+                    file.display()
+                ))
+                .unwrap_or_default()
+        })
+        .collect()
 }

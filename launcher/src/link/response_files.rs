@@ -1,6 +1,7 @@
 //! Expands `@file` in a linker's arguments, as LLVM's tools and GNU ld do.
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use kfarm_telemetry::OrLog;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -28,11 +29,19 @@ fn expand_within(words: &[OsString], open: &mut Vec<PathBuf>) -> Vec<OsString> {
 }
 
 fn read(word: &OsStr) -> Option<(PathBuf, Vec<u8>)> {
+    const UNEXPANDED: &str = "not expanding a response file";
     let path = Path::new(OsStr::from_bytes(word.as_bytes().strip_prefix(b"@")?));
-    let path = path.canonicalize().ok().filter(|path| path.is_file())?;
-    let file = std::fs::File::open(&path).ok()?;
+    let path = fs_err::canonicalize(path)
+        .or_log(UNEXPANDED)
+        .filter(|path| path.is_file())?;
+    let file = fs_err::File::open(&path).or_log(UNEXPANDED)?;
     let mut text = Vec::new();
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).read_to_end(&mut text).ok()?;
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(file)
+        .read_to_end(&mut text)
+        .or_log(UNEXPANDED)?;
     Some((path, text))
 }
 
@@ -51,7 +60,11 @@ fn split(text: &[u8]) -> Vec<OsString> {
             _ => words[last].push(byte),
         }
     }
-    words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
+    words
+        .into_iter()
+        .filter(|word| !word.is_empty())
+        .map(OsString::from_vec)
+        .collect()
 }
 
 #[cfg(test)]

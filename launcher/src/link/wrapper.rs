@@ -1,76 +1,134 @@
 //! Runs clang-linker-wrapper round two of its limits. Both come from objects with many images.
 
-use crate::session::Session;
+use super::inputs::Input;
+use super::job::LinkJob;
 use crate::error::CompileError;
-use kfarm_toolchain::{Finished, Invocation, Limits};
-use std::ffi::{OsStr, OsString};
+use crate::session::Session;
+use kfarm_process::{Finished, Invocation, Limits, joined};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use tracing::debug;
 
-/// Stands in for the host linker, which runs last, to copy the wrapper's temporary files before it removes them. Under
-/// `--save-temps` it gives all images of an object one name, and so links only the last.
+/// This script stands in for the host linker, which runs last, and copies the wrapper's temporary files
+/// before it removes them. The wrapper's own `--save-temps` gives all images of an object one name,
+/// and so links only the last.
 const KEEP: &str = r#"#!/bin/sh
 find "$TMPDIR" -maxdepth 1 -type f -exec sh -c 'cp -- "$@" "$KFARM_KEEP_IN"' - {} + || exit
 [ -z "$KFARM_LINKER" ] || exec "$KFARM_LINKER" "$@"
 "#;
 
-/// Stands in for clang-nvlink-wrapper. Past 64 KiB of arguments clang passes it nvlink's flag for a response file,
-/// which it does not know.
+/// This script stands in for clang-nvlink-wrapper. Past 64 KiB of arguments, clang passes that program
+/// nvlink's flag for a response file, which it does not know.
 const NVLINK: &str = r#"#!/bin/sh
 case $1 in --options-file?*) exec "$KFARM_NVLINK_WRAPPER" "@${1#--options-file}" ;; esac
 exec "$KFARM_NVLINK_WRAPPER" "$@"
 "#;
 
-/// Far fewer than fill a command line, whatever their names.
+/// So few images cannot fill a command line, whatever their names.
 const FEW_IMAGES: usize = 100;
 
-/// What follows `flag` in the last word that starts with it.
-pub(super) fn option<'a>(wrapper: &'a Invocation, flag: &str) -> Option<&'a OsStr> {
-    wrapper.args.iter().rev().find_map(|arg| arg.as_bytes().strip_prefix(flag.as_bytes())).map(OsStr::from_bytes)
-}
-
-pub(super) fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
-    OsStr::from_bytes(&[flag.as_bytes(), value.as_ref().as_bytes()].concat()).to_owned()
-}
-
-pub(super) fn saves_temps(arg: &OsString) -> bool {
+fn saves_temps(arg: &OsString) -> bool {
     arg == "--save-temps" || arg == "-save-temps"
 }
 
-fn script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, CompileError> {
-    let path = folder.join(name);
-    let written = std::fs::write(&path, text)
-        .and_then(|()| std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o700)));
-    written.map(|()| path).map_err(CompileError::environment("write a temporary file"))
+/// The images inside host bitcode cannot be counted, so it may have the most that kfarm makes.
+fn count_images(input: &Input) -> usize {
+    if input.is_bitcode {
+        kfarm_ir::MAX_KERNEL_PIECES
+    } else {
+        input.images.len()
+    }
 }
 
-/// With `keep_in`, its temporary files are copied there, and a wrapper that names no linker links no host code.
+fn write_script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, CompileError> {
+    let path = folder.join(name);
+    fs_err::write(&path, text).map_err(CompileError::temporary_file)?;
+    fs_err::set_permissions(&path, std::fs::Permissions::from_mode(0o700))
+        .map_err(CompileError::temporary_file)?;
+    Ok(path)
+}
+
+/// Runs the user's link. Any `lto_images` take the place of the device link.
+pub(super) async fn link_program(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    lto_images: &[Vec<u8>],
+) -> Result<Finished, CompileError> {
+    let folder = session.folder()?;
+    let mut wrapper = job.wrapper.clone();
+    for (number, image) in lto_images.iter().enumerate() {
+        let file = folder.path().join(format!("{number}.img"));
+        fs_err::write(&file, image).map_err(CompileError::temporary_file)?;
+        wrapper
+            .args
+            .insert(0, joined("--override-image=openmp=", file));
+    }
+    let mut keep_in = None;
+    if wrapper.args.iter().any(saves_temps)
+        && job.inputs.iter().any(|input| count_images(input) > 1)
+    {
+        debug!("copying the link's temporary files, since --save-temps would lose images");
+        keep_in = Some(Path::new("."));
+    }
+    run(
+        session,
+        &wrapper,
+        job.inputs.iter().map(count_images).sum(),
+        keep_in,
+    )
+    .await
+}
+
+/// With `keep_in`, the wrapper's temporary files are copied there, and a wrapper that names no linker
+/// links no host code.
 pub(super) async fn run(
     session: &Session<'_>,
     wrapper: &Invocation,
     images: usize,
     keep_in: Option<&Path>,
 ) -> Result<Finished, CompileError> {
-    let (scripts, temporary) = (session.folder()?, session.folder()?);
+    let scripts = session.folder()?;
     let mut changed = wrapper.clone();
     if keep_in.is_some() {
-        changed.args.retain(|arg| !saves_temps(arg) && !arg.as_bytes().starts_with(b"--linker-path="));
-        changed.args.insert(0, joined("--linker-path=", script(scripts.path(), "keep", KEEP)?));
+        let keep = write_script(scripts.path(), "keep", KEEP)?;
+        changed
+            .args
+            .retain(|arg| !saves_temps(arg) && !arg.as_bytes().starts_with(b"--linker-path="));
+        changed.args.insert(0, joined("--linker-path=", keep));
     }
     let mut command = changed.command();
-    command.env("TMPDIR", temporary.path());
     if let Some(folder) = keep_in {
-        command.env("KFARM_KEEP_IN", folder).env("KFARM_LINKER", option(wrapper, "--linker-path=").unwrap_or_default());
+        command.env("KFARM_KEEP_IN", folder);
+        command.env(
+            "KFARM_LINKER",
+            wrapper.joined_value("--linker-path=").unwrap_or_default(),
+        );
     }
     let nvlink = wrapper.program.with_file_name("clang-nvlink-wrapper");
     if images > FEW_IMAGES && nvlink.is_file() {
-        script(scripts.path(), "clang-nvlink-wrapper", NVLINK)?;
+        debug!("putting a script before clang-nvlink-wrapper, since the link has {images} images");
+        write_script(scripts.path(), "clang-nvlink-wrapper", NVLINK)?;
         let inherited = std::env::var_os("COMPILER_PATH");
-        let folders = [scripts.path().to_owned()].into_iter().chain(inherited.iter().flat_map(std::env::split_paths));
-        command.env("COMPILER_PATH", std::env::join_paths(folders).map_err(CompileError::environment("set COMPILER_PATH"))?);
-        command.env("KFARM_NVLINK_WRAPPER", nvlink);
+        let mut folders = vec![scripts.path().to_owned()];
+        folders.extend(inherited.iter().flat_map(std::env::split_paths));
+        let path = std::env::join_paths(folders)
+            .map_err(CompileError::environment("set COMPILER_PATH"))?;
+        command
+            .env("COMPILER_PATH", path)
+            .env("KFARM_NVLINK_WRAPPER", nvlink);
     }
-    // A linker maps all its files and starts a thread for each core, so its address space says little of its memory.
-    session.capture_under(Limits { memory: u64::MAX, ..session.settings.limits }, "the linker", &mut command).await
+    // A linker maps all its files and starts a thread for each core, so its address space says little
+    // of its memory.
+    let limits = Limits {
+        memory: u64::MAX,
+        ..session.settings.limits
+    };
+    let temporary = session.folder()?;
+    let runner = session
+        .runner()?
+        .with_limits(limits)
+        .with_temporary_folder(temporary.path());
+    Ok(runner.capture("the linker", &mut command).await?)
 }

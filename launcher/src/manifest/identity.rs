@@ -1,31 +1,29 @@
 //! Lists all that decides a unit's outputs, except the files that its frontends read.
 
-use crate::executor::Executor;
-use crate::merge;
-use crate::session::Session;
 use crate::error::CompileError;
-use kfarm_cache::file_digest;
-use kfarm_proto::{ACTION_FORMAT, Digest, Identity, Ingredient};
-use kfarm_toolchain::Unit;
+use crate::executor::Executor;
+use kfarm_compiler::{Device, Unit};
+use kfarm_inputs::file_digest;
+use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
+use kfarm_target::Role;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-/// Raise this when kfarm would make other outputs of the same inputs, as after a mended fault in the split.
-const RULES: u32 = 4;
-
-/// They change the depfile, or the names of files that kfarm does not let clang write.
+/// These flags change only the depfile, or the names of files that kfarm does not let clang write.
 const NO_EFFECT: [&str; 2] = ["-sys-header-deps", "-dumpdir"];
 
 #[derive(Default)]
-struct List(Vec<Ingredient>);
+struct Ingredients(Vec<Ingredient>);
 
-impl List {
+impl Ingredients {
     fn add(&mut self, kind: &str, text: impl AsRef<OsStr>) {
-        self.0.push(Ingredient { kind: kind.to_owned(), text: text.as_ref().as_bytes().to_vec().into() });
+        self.0.push(Ingredient {
+            kind: kind.to_owned(),
+            text: text.as_ref().as_bytes().to_vec().into(),
+        });
     }
 
-    /// Each flag is one ingredient with its value, so that a change reads well.
+    /// Each flag is one ingredient with its value, so that `kfarm explain` can name a change.
     fn add_flags<W: AsRef<OsStr>>(&mut self, stage: &str, words: &[W]) {
         self.add("stage", stage);
         for flag in words.chunk_by(|_, next| !next.as_ref().as_bytes().starts_with(b"-")) {
@@ -36,37 +34,85 @@ impl List {
         }
     }
 
-    fn add_tool(&mut self, name: &str, digest: Option<Digest>) {
-        digest.into_iter().for_each(|digest| self.add("tool", format!("{name}\0{digest}")));
+    fn add_tool(&mut self, role: &Role, digest: &Digest) {
+        let name = if *role == Role::RUNTIME {
+            "the device runtime"
+        } else {
+            role.name()
+        };
+        self.add("tool", format!("{name}\0{digest}"));
     }
 }
 
-pub(crate) async fn identify(session: &Session<'_>, executor: &Executor<'_>, unit: &Unit) -> Result<Identity, CompileError> {
-    let (settings, mut list) = (session.settings, List::default());
-    list.add("release of kfarm", format!("{} ({RULES}.{ACTION_FORMAT})", env!("CARGO_PKG_VERSION")));
+pub(crate) async fn identify(
+    executor: &Executor<'_>,
+    unit: &Unit,
+) -> Result<Identity, CompileError> {
+    let mut list = Ingredients::default();
+    let release = format!(
+        "{} ({}.{})",
+        env!("CARGO_PKG_VERSION"),
+        VERSIONS.of_objects(),
+        VERSIONS.action
+    );
+    list.add("release of kfarm", release);
     list.add("source", &unit.source);
     list.add("language", unit.language.name());
     // Two folders of one program may hold equal files, whose static kernels must get different names.
-    let folder = std::env::current_dir().map_err(CompileError::environment("find the working folder"))?;
-    list.add("working folder", unit.base.as_ref().and_then(|base| folder.strip_prefix(base).ok()).unwrap_or(&folder));
-    list.add_tool("clang", executor.toolchain(&unit.clang, None).await?.clang);
+    let folder =
+        std::env::current_dir().map_err(CompileError::environment("find the working folder"))?;
+    let inside_base = unit
+        .base
+        .as_ref()
+        .and_then(|base| folder.strip_prefix(base).ok());
+    list.add("working folder", inside_base.unwrap_or(&folder));
+    for (role, program) in unit.host_tools() {
+        list.add_tool(&role, &executor.tool_digest(&program).await?);
+    }
     list.add_flags("host", &unit.frontend_flags);
     list.add_flags("host backend", &unit.backend_flags);
     for device in &unit.devices {
-        list.add("setting", format!("KFARM_SPLIT={}", u8::from(settings.split)));
-        list.add("setting", format!("KFARM_REPAIR={}", settings.repair_rules()));
-        list.add("target", format!("{:?}", device.properties));
-        list.add_flags("device", &device.frontend_flags);
-        let mut files = vec![("libdevice", device.libdevice.clone()), ("the device runtime", device.runtime.clone())];
-        if let Some(ptxas) = &device.ptxas {
-            list.add_flags("ptxas", &ptxas.flags);
-            list.add_tool("ptxas", executor.toolchain(&unit.clang, Some(&ptxas.program)).await?.ptxas);
-            files.push(("nvlink", merge::nvlink(device)));
-        }
-        for (name, path) in files.iter().filter_map(|(name, path)| Some((name, path.as_deref()?))) {
-            let digest = file_digest(session.cache.as_ref(), path).await;
-            list.add_tool(name, Some(digest.map_err(CompileError::environment(format!("read {}", Path::display(path))))?));
-        }
+        add_device(&mut list, executor, device).await?;
     }
-    Ok(Identity { ingredients: list.0 })
+    Ok(Identity {
+        ingredients: list.0,
+    })
+}
+
+async fn add_device(
+    list: &mut Ingredients,
+    executor: &Executor<'_>,
+    device: &Device,
+) -> Result<(), CompileError> {
+    let session = executor.session;
+    list.add(
+        "setting",
+        format!("KFARM_SPLIT={}", u8::from(session.settings.split)),
+    );
+    list.add(
+        "setting",
+        format!("KFARM_REPAIR={}", session.settings.repair_rules()),
+    );
+    list.add("target", format!("{:?}", device.properties));
+    list.add_flags("device", &device.frontend_flags);
+    if let Some(assembler) = &device.assembler {
+        list.add_flags(assembler.role.name(), &assembler.flags);
+        list.add_tool(
+            &assembler.role,
+            &executor.tool_digest(&assembler.program).await?,
+        );
+    }
+    let libraries = device
+        .libraries()
+        .into_iter()
+        .map(|(role, path)| (role, path.to_owned()));
+    for (role, path) in libraries.chain(device.partial_linker()) {
+        let digest = file_digest(session.cache.as_ref(), &path).await;
+        let digest = digest.map_err(CompileError::environment(format!(
+            "read {}",
+            path.display()
+        )))?;
+        list.add_tool(&role, &digest);
+    }
+    Ok(())
 }

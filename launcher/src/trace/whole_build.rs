@@ -1,12 +1,15 @@
 //! Makes one trace of all the launchers that a command starts.
 //!
-//! They add their spans to the build's file and wait for nobody. This process passes them on as they come.
+//! The launchers add their spans to the build's file and wait for nobody. This process passes the
+//! spans on as they come.
 
-use super::{BUILD_LOG, PATIENCE};
-use crate::settings::{Settings, user_name};
+use super::publish::{BUILD_LOG, PATIENCE};
+use kfarm_process::ScratchFolder;
 use kfarm_proto::{Span, TraceRecord};
+use kfarm_settings::{Settings, user_name};
 use kfarm_telemetry::names::*;
-use kfarm_telemetry::{Build, Context, Exporter, History, Log, TRACEPARENT, new_id, now};
+use kfarm_telemetry::{Build, Context, Exporter, History, Log, OrLog, TRACEPARENT, new_id, now};
+use kfarm_transport::{Connection, Fault};
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::io;
@@ -15,19 +18,25 @@ use tokio::sync::watch;
 
 const PASS_ON_EVERY: Duration = Duration::from_millis(500);
 const SPANS_AT_ONCE: usize = 2000;
-
-/// How long one that has answered before may take over the last spans.
+/// How long a collector or a farm that has answered before may take over the last spans.
 const LAST_SPANS: Duration = Duration::from_secs(5);
 
 pub struct WholeBuild<'a> {
     settings: &'a Settings,
     log: Log,
     root: RefCell<Span>,
-    /// What the file last got of it.
+    /// The root span as it was last written to the file.
     written: RefCell<Span>,
     is_sampled: bool,
-    /// Holds the file where no history is kept.
-    _scratch: Option<tempfile::TempDir>,
+    /// The folder of the file, where no history is kept.
+    _scratch: Option<ScratchFolder>,
+}
+
+fn start_log(history: History, root: &Span) -> Option<Log> {
+    let log = history.log(&root.id)?;
+    log.append(std::slice::from_ref(root))
+        .or_log("cannot start the build's file")?;
+    Some(log)
 }
 
 impl<'a> WholeBuild<'a> {
@@ -38,136 +47,214 @@ impl<'a> WholeBuild<'a> {
 
     pub fn begin(settings: &'a Settings, title: &str, batch: Option<&str>) -> io::Result<Self> {
         let parent = Context::inherited();
-        let (trace, id) =
-            (parent.as_ref().map_or_else(|| new_id() + &new_id(), |parent| parent.trace.clone()), new_id());
-        let is_sampled = Exporter::samples(&trace, parent.as_ref());
-        let (name, service, parent) =
-            (BUILD.to_owned(), "kfarm".to_owned(), parent.map(|parent| parent.span).unwrap_or_default());
-        let mut root = Span { trace, id, parent, name, service, start: now(), ..Span::default() };
-        root.set(TITLE, title).set(FOLDER, std::env::current_dir()?.display()).set(USER, user_name());
-        root.texts.extend(batch.map(|id| (BATCH.to_owned(), id.to_owned())));
-        let start_in =
-            |history: History| history.log(&root.id).filter(|log| log.append(std::slice::from_ref(&root)).is_ok());
-        let (log, _scratch) = match settings.history().and_then(start_in) {
-            Some(log) => (log, None),
-            None => {
-                let scratch = kfarm_agent::scratch_folder()?;
-                (start_in(History::new(scratch.path(), u64::MAX)).ok_or(io::ErrorKind::StorageFull)?, Some(scratch))
-            }
+        let mut root = Span {
+            trace: new_id() + &new_id(),
+            id: new_id(),
+            name: BUILD.to_owned(),
+            service: "kfarm".to_owned(),
+            start: now(),
+            ..Span::default()
         };
-        Ok(Self { settings, log, written: root.clone().into(), root: root.into(), is_sampled, _scratch })
+        if let Some(parent) = &parent {
+            root.trace.clone_from(&parent.trace);
+            root.parent.clone_from(&parent.span);
+        }
+        root.set(TITLE, title).set(USER, user_name());
+        root.set(FOLDER, std::env::current_dir()?.display());
+        if let Some(id) = batch {
+            root.set(BATCH, id);
+        }
+
+        let mut scratch = None;
+        let mut log = settings
+            .history()
+            .and_then(|history| start_log(history, &root));
+        if log.is_none() {
+            let folder = scratch.insert(ScratchFolder::new()?);
+            log = start_log(History::new(folder.path(), u64::MAX), &root);
+        }
+        Ok(Self {
+            settings,
+            log: log.ok_or(io::ErrorKind::StorageFull)?,
+            is_sampled: Exporter::samples(&root.trace, parent.as_ref()),
+            written: root.clone().into(),
+            root: root.into(),
+            _scratch: scratch,
+        })
     }
 
-    /// What makes a launcher part of it.
+    /// The variables that make a launcher part of the build.
     pub fn variables(&self) -> [(&'static str, OsString); 2] {
-        let context = Context { is_sampled: self.is_sampled, ..Context::of(&self.root.borrow()) };
+        let context = Context {
+            is_sampled: self.is_sampled,
+            ..Context::of(&self.root.borrow())
+        };
+        let file = std::path::absolute(self.log.path()).unwrap_or_default();
         [
             (TRACEPARENT, context.to_string().into()),
-            (BUILD_LOG, std::path::absolute(self.log.path()).unwrap_or_default().into()),
+            (BUILD_LOG, file.into()),
         ]
     }
 
     pub fn set_progress(&self, done: usize, total: usize) {
-        self.root.borrow_mut().count(DONE, done as f64).count(TOTAL, total as f64);
+        self.root
+            .borrow_mut()
+            .count(DONE, done as f64)
+            .count(TOTAL, total as f64);
     }
 
-    /// `None` if the history has dropped it.
+    /// Returns `None` if the history has dropped the build.
     pub fn read(&self) -> Option<Build> {
-        Build::read(&self.log.stored()?).ok()
+        Build::read(&self.log.stored()?).or_log("cannot read the build's trace")
+    }
+
+    /// Runs `work` as the build. It gives its result, and how it failed if it did.
+    pub async fn around<T>(&self, work: impl Future<Output = (T, Option<String>)>) -> T {
+        let ended = watch::Sender::new(false);
+        let main = async {
+            let (done, failure) =
+                tokio::select! { done = work => done, never = self.stay_alive() => never };
+            self.root.replace(Span {
+                end: now(),
+                error: failure.unwrap_or_default(),
+                ..self.root.take()
+            });
+            self.write_root();
+            ended.send_replace(true);
+            done
+        };
+        let (done, exported, sent) = futures::join!(
+            main,
+            self.export(ended.subscribe()),
+            self.tell_farm(ended.subscribe())
+        );
+        // The launchers have already warned of a farm that is down.
+        sent.or_log("the farm lacks some of the trace");
+        if let Err(cause) = exported {
+            eprintln!("kfarm: warning: the collector lacks some of the trace: {cause}");
+        }
+        done
+    }
+
+    /// Touches the file now and then, which tells a running build from one that was killed. Never returns.
+    async fn stay_alive<T>(&self) -> T {
+        loop {
+            tokio::time::sleep(4 * PASS_ON_EVERY).await;
+            self.write_root();
+        }
     }
 
     fn write_root(&self) {
         let root = self.root.borrow().clone();
         let is_new = self.written.replace(root.clone()) != root;
-        let _ = self.log.append(if is_new { std::slice::from_ref(&root) } else { &[] });
+        let spans = if is_new {
+            std::slice::from_ref(&root)
+        } else {
+            &[]
+        };
+        self.log
+            .append(spans)
+            .or_log("cannot update the build's file");
     }
 
-    /// Gives `send` the file's spans until the build has ended. Those that it fails on are lost. Returns the last error.
+    /// Gives `send` the file's spans until the build has ended. `send` says whether it got an answer,
+    /// and the spans that it fails on are lost. Returns the last error.
     async fn pass_on(
         &self,
         mut ended: watch::Receiver<bool>,
         mut send: impl AsyncFnMut(Vec<Span>) -> Result<bool, String>,
-    ) -> Option<String> {
-        let (has_answered, mut watcher) = (Cell::new(false), ended.clone());
+    ) -> Result<(), String> {
+        let has_answered = Cell::new(false);
+        let mut watcher = ended.clone();
         let follow = async {
-            let (mut offset, mut failure) = (0, None);
+            let mut offset = 0;
+            let mut outcome = Ok(());
             loop {
                 let is_last = *ended.borrow();
-                let spans = self.log.read(&mut offset, SPANS_AT_ONCE).unwrap_or_default();
+                let spans = self
+                    .log
+                    .read(&mut offset, SPANS_AT_ONCE)
+                    .or_log("cannot read the build's file")
+                    .unwrap_or_default();
                 let is_behind = spans.len() >= SPANS_AT_ONCE;
                 match send(spans).await {
                     Ok(answered) => has_answered.set(has_answered.get() || answered),
-                    Err(error) => failure = Some(error),
+                    Err(error) => outcome = Err(error),
                 }
-                match (is_behind, is_last) {
-                    (true, _) => tokio::task::yield_now().await,
-                    (false, true) => return failure,
-                    (false, false) => _ = tokio::time::timeout(PASS_ON_EVERY, ended.wait_for(|ended| *ended)).await,
+                if is_behind {
+                    tokio::task::yield_now().await;
+                } else if is_last {
+                    return outcome;
+                } else {
+                    tokio::select! {
+                        () = tokio::time::sleep(PASS_ON_EVERY) => {}
+                        _ = ended.wait_for(|ended| *ended) => {}
+                    }
                 }
             }
         };
         let deadline = async {
-            let _ = watcher.wait_for(|ended| *ended).await;
+            watcher
+                .wait_for(|ended| *ended)
+                .await
+                .or_log("the build never ended");
             tokio::time::sleep(PATIENCE).await;
-            tokio::time::sleep(if has_answered.get() { LAST_SPANS } else { Duration::ZERO }).await;
+            if has_answered.get() {
+                tokio::time::sleep(LAST_SPANS).await;
+            }
         };
         tokio::select! {
-            failure = follow => failure,
-            () = deadline => Some("it did not answer".to_owned()),
+            outcome = follow => outcome,
+            () = deadline => Err("it did not answer".to_owned()),
         }
     }
 
-    async fn export(&self, ended: watch::Receiver<bool>) -> Option<String> {
-        let mut exporter = match (self.is_sampled && Exporter::is_wanted()).then(Exporter::from_env)? {
-            Ok(exporter) => exporter,
-            Err(error) => return Some(error.to_string()),
-        };
-        let send = async |spans: Vec<Span>| {
+    async fn export(&self, ended: watch::Receiver<bool>) -> Result<(), String> {
+        if !self.is_sampled || !Exporter::is_wanted() {
+            return Ok(());
+        }
+        let mut exporter = Exporter::from_env().map_err(|error| error.to_string())?;
+        self.pass_on(ended, async |spans: Vec<Span>| {
             exporter
                 .export(&spans)
                 .await
-                .map(|()| spans.iter().any(|span| span.end > 0))
-                .map_err(|error| error.to_string())
-        };
-        self.pass_on(ended, send).await
+                .map_err(|error| error.to_string())?;
+            // Only spans that have ended are sent.
+            Ok(spans.iter().any(|span| span.end > 0))
+        })
+        .await
     }
 
-    async fn tell_farm(&self, ended: watch::Receiver<bool>) -> Option<String> {
-        let (url, mut kept) = (self.settings.url.as_ref()?, None);
-        let exported = Exporter::is_wanted() || !self.is_sampled;
-        let send = async |spans| {
-            let connection = match kept.take() {
-                Some(connection) => connection,
-                None => self.settings.connect(url, false, LAST_SPANS).await.map_err(|fault| fault.to_string())?,
-            };
-            let record = TraceRecord { build: self.log.id.clone(), spans, exported };
-            connection.farm().record_trace(record).await.map_err(|status| status.to_string())?;
-            kept = Some(connection);
+    async fn tell_farm(&self, ended: watch::Receiver<bool>) -> Result<(), String> {
+        let Some(url) = &self.settings.url else {
+            return Ok(());
+        };
+        let mut connection = None;
+        self.pass_on(ended, async |spans| {
+            let sent = self.send_to_farm(url, connection.take(), spans).await;
+            connection = Some(sent.map_err(|fault| fault.to_string())?);
             Ok(true)
-        };
-        self.pass_on(ended, send).await
+        })
+        .await
     }
 
-    /// `work` also says how it failed, if it did.
-    pub async fn around<T>(&self, work: impl Future<Output = (T, Option<String>)>) -> T {
-        let ended = watch::Sender::new(false);
-        let stay_alive = async {
-            loop {
-                tokio::time::sleep(4 * PASS_ON_EVERY).await;
-                self.write_root();
-            }
+    /// Returns the connection, for the next spans.
+    async fn send_to_farm(
+        &self,
+        url: &str,
+        connection: Option<Connection>,
+        spans: Vec<Span>,
+    ) -> Result<Connection, Fault> {
+        let connection = match connection {
+            Some(connection) => connection,
+            None => self.settings.connect(url, false, LAST_SPANS).await?,
         };
-        let main = async {
-            let (done, failure) = tokio::select! { done = work => done, never = stay_alive => never };
-            let root = Span { end: now(), error: failure.unwrap_or_default(), ..self.root.take() };
-            self.root.replace(root);
-            self.write_root();
-            ended.send_replace(true);
-            done
+        let record = TraceRecord {
+            build: self.log.id.clone(),
+            spans,
+            exported: Exporter::is_wanted() || !self.is_sampled,
         };
-        // Launchers warn of a farm that is down.
-        let (done, lost, _) = futures::join!(main, self.export(ended.subscribe()), self.tell_farm(ended.subscribe()));
-        lost.into_iter().for_each(|cause| eprintln!("kfarm: warning: the collector lacks some of the trace: {cause}"));
-        done
+        connection.farm().record_trace(record).await?;
+        Ok(connection)
     }
 }

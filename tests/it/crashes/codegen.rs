@@ -25,8 +25,10 @@ fn the_ptx_is_llcs_and_typed_pointers_are_read() {
         let ours = sandbox.run(&codegen(release, "a.ll --arch sm_70 -o -"));
         let version = ours.split_once(".version ").unwrap().1[..3].replace('.', "");
         let llc = llvm_prefix(release).join("bin/llc");
-        let theirs = sandbox
-            .run(&format!("{} -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 -mattr=+ptx{version} a.ll -o -", llc.display()));
+        let theirs = sandbox.run(&format!(
+            "{} -mtriple=nvptx64-nvidia-cuda -mcpu=sm_70 -mattr=+ptx{version} a.ll -o -",
+            llc.display()
+        ));
         assert!(ours.contains(".entry scale"));
         assert_eq!(ours, theirs, "LLVM {release}");
     }
@@ -41,21 +43,45 @@ fn text_bitcode_and_standard_input_share_one_result() {
         run("fence-orderings.ll", "a.cubin"),
         run("-", "b.cubin")
     ));
-    assert_eq!([&sandbox.stats()["pieces_compiled"], &sandbox.stats()["piece_hits"]], [1, 1]);
-    sandbox.run(&format!("llvm-as fence-orderings.ll -o a.bc; {}", run("a.bc", "c.cubin")));
-    assert!(sandbox.read("a.cubin") == sandbox.read("b.cubin") && sandbox.read("a.cubin") == sandbox.read("c.cubin"));
+    assert_eq!(
+        [
+            &sandbox.stats()["pieces_compiled"],
+            &sandbox.stats()["piece_hits"]
+        ],
+        [1, 1]
+    );
+    sandbox.run(&format!(
+        "llvm-as fence-orderings.ll -o a.bc; {}",
+        run("a.bc", "c.cubin")
+    ));
+    assert!(
+        sandbox.read("a.cubin") == sandbox.read("b.cubin")
+            && sandbox.read("a.cubin") == sandbox.read("c.cubin")
+    );
     assert!(sandbox.run("llvm-readelf -h a.cubin").contains("EXEC"));
-    assert!(sandbox.run(&format!("{} -c; llvm-readelf -h a.cubin", run("a.bc", "a.cubin"))).contains("REL"));
+    assert!(
+        sandbox
+            .run(&format!(
+                "{} -c; llvm-readelf -h a.cubin",
+                run("a.bc", "a.cubin")
+            ))
+            .contains("REL")
+    );
 }
 
 #[test]
 fn llvms_own_device_runtime_compiles() {
     let sandbox = Sandbox::new();
     let runtime = llvm_bin().join("../lib/libomptarget-nvptx-sm_70.bc");
-    let stock = sandbox
-        .try_run(&format!("LLVM_DISABLE_SYMBOLIZATION=1 llc -mcpu=sm_70 -mattr=+ptx75 {} -o -", runtime.display()));
+    let stock = sandbox.try_run(&format!(
+        "LLVM_DISABLE_SYMBOLIZATION=1 llc -mcpu=sm_70 -mattr=+ptx75 {} -o -",
+        runtime.display()
+    ));
     assert!(stock.stderr.contains("Cannot select"));
-    let ptx = sandbox.run(&codegen(19, &format!("{} --arch sm_70 -o -", runtime.display())));
+    let ptx = sandbox.run(&codegen(
+        19,
+        &format!("{} --arch sm_70 -o -", runtime.display()),
+    ));
     assert!(ptx.contains("__kmpc_target_init") && ptx.matches("st.release.sys").count() == 20);
 }
 
@@ -64,7 +90,10 @@ fn bad_input_is_named() {
     let sandbox = Sandbox::new();
     sandbox.write("a.ll", TYPED);
     sandbox.write("typo.ll", TYPED.replace("fmul", "fmull"));
-    sandbox.write("host.ll", format!("target triple = \"x86_64-pc-linux-gnu\"\n{TYPED}"));
+    sandbox.write(
+        "host.ll",
+        format!("target triple = \"x86_64-pc-linux-gnu\"\n{TYPED}"),
+    );
     sandbox.write("noise.bc", b"\x7fELF\0\0");
     sandbox.write("cut.bc", b"BC\xc0\xde\x35\x14\0\0");
     let arguments = [
@@ -81,10 +110,16 @@ fn bad_input_is_named() {
         let defaults = [("--cuda", "$CUDA"), ("--arch", "sm_70"), ("-o", "a.ptx")]
             .into_iter()
             .filter(|(flag, _)| !words.contains(flag));
-        let defaults: String = defaults.map(|(flag, value)| format!(" {flag} {value}")).collect();
+        let defaults: String = defaults
+            .map(|(flag, value)| format!(" {flag} {value}"))
+            .collect();
         let ran = sandbox.try_run(&format!("kfarm codegen {words}{defaults}"));
-        assert!(ran.status == 1 && !sandbox.path("a.ptx").exists(), "{words}: {ran:?}");
-        ran.stderr.replace(&crate::toolchain::cuda().display().to_string(), "CUDA")
+        assert!(
+            ran.status == 1 && !sandbox.path("a.ptx").exists(),
+            "{words}: {ran:?}"
+        );
+        ran.stderr
+            .replace(&crate::toolchain::cuda().display().to_string(), "CUDA")
     });
     insta::assert_snapshot!(errors.concat());
 }

@@ -39,13 +39,27 @@ fn every_guilty_kernel_is_named_in_one_run_and_the_innocent_are_cached() {
     assert!(ran.status == 1 && !sandbox.path("a.o").exists() && sandbox.files("tmp").is_empty());
     insta::assert_snapshot!(ran.stderr);
     for flags in ["-O0", "-O2 -g"] {
-        assert_eq!(sandbox.try_run(&format!("{compile} {flags}")).stderr, ran.stderr, "{flags}");
+        assert_eq!(
+            sandbox.try_run(&format!("{compile} {flags}")).stderr,
+            ran.stderr,
+            "{flags}"
+        );
     }
-    assert_eq!(sandbox.try_run(&format!("KFARM_SPLIT=0 {compile} -O2")).stderr, ran.stderr);
+    assert_eq!(
+        sandbox
+            .try_run(&format!("KFARM_SPLIT=0 {compile} -O2"))
+            .stderr,
+        ran.stderr
+    );
 
-    sandbox.run(&format!("sed -i s/RELEASE/RELAXED/ publish.h; sed -i s/frobnicate/not/ a.cpp; {compile} -O2"));
+    sandbox.run(&format!(
+        "sed -i s/RELEASE/RELAXED/ publish.h; sed -i s/frobnicate/not/ a.cpp; {compile} -O2"
+    ));
     let stats = sandbox.stats();
-    assert_eq!([&stats["kernels"], &stats["hits"], &stats["failures"]], [3, 1, 4]);
+    assert_eq!(
+        [&stats["kernels"], &stats["hits"], &stats["failures"]],
+        [3, 1, 4]
+    );
 }
 
 #[test]
@@ -69,7 +83,10 @@ void f(int *a) {
 #[test]
 fn a_limit_is_blamed_on_the_kernel_that_hit_it() {
     let sandbox = Sandbox::with("tests/crashes/omp-fence.cpp");
-    sandbox.write("before-ptxas", "! grep -q fence.acq_rel $word || { echo Memory allocation failure >&2; exit 2; }");
+    sandbox.write(
+        "before-ptxas",
+        "! grep -q fence.acq_rel $word || { echo Memory allocation failure >&2; exit 2; }",
+    );
     let ran = sandbox.try_run("KFARM_STRICT=0 kfarm clang++ $GPU -O2 -c omp-fence.cpp");
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.stderr);
@@ -78,9 +95,13 @@ fn a_limit_is_blamed_on_the_kernel_that_hit_it() {
 #[test]
 fn a_frontends_error_is_clangs() {
     let sandbox = Sandbox::with("tests/crashes/omp-long-double.cpp");
-    let [theirs, ours] =
-        ["", "kfarm"].map(|launcher| sandbox.try_run(&format!("{launcher} clang++ $GPU -c omp-long-double.cpp")));
-    assert!(ours.status == 1 && ours.stderr == theirs.stderr && ours.stderr.contains("'long double'"), "{ours:?}");
+    let [theirs, ours] = ["", "kfarm"].map(|launcher| {
+        sandbox.try_run(&format!("{launcher} clang++ $GPU -c omp-long-double.cpp"))
+    });
+    assert!(
+        ours.status == 1 && ours.stderr == theirs.stderr && ours.stderr.contains("'long double'"),
+        "{ours:?}"
+    );
 }
 
 const HAZARDS: &str = r#"#include <atomic>
@@ -115,5 +136,8 @@ fn what_stock_compiles_wrongly_gets_a_warning() {
     let ran = compile("-O2 -Werror");
     assert_eq!(ran.status, 0);
     insta::assert_snapshot!(ran.stderr);
-    assert_eq!([compile("-O0").stderr, compile("-O2 -w").stderr], [ran.stderr, String::new()]);
+    assert_eq!(
+        [compile("-O0").stderr, compile("-O2 -w").stderr],
+        [ran.stderr, String::new()]
+    );
 }

@@ -13,7 +13,10 @@ fn mnemonics(ptx: &str, wanted: fn(&str) -> bool) -> BTreeMap<&str, Vec<&str>> {
     let functions = ptx.split("// -- Begin function ").skip(1);
     let of = |function| {
         let mut words = str::split(function, [' ', '\t', '\n', ';']);
-        (words.next().unwrap(), words.filter(|word| wanted(word)).collect())
+        (
+            words.next().unwrap(),
+            words.filter(|word| wanted(word)).collect(),
+        )
     };
     functions.map(of).collect()
 }
@@ -22,22 +25,42 @@ fn matches_llvm_22(module: &str, architecture: &str, functions: usize, wanted: f
     let sandbox = Sandbox::new();
     sandbox.write("a.ll", module);
     let llc = llvm_prefix(22).join("bin/llc");
-    let reference = sandbox.run(&format!("{} -mcpu={architecture} -mattr=+ptx75 a.ll -o -", llc.display()));
+    let reference = sandbox.run(&format!(
+        "{} -mcpu={architecture} -mattr=+ptx75 a.ll -o -",
+        llc.display()
+    ));
     let reference = mnemonics(&reference, wanted);
-    assert_eq!(reference.values().filter(|found| !found.is_empty()).count(), functions);
+    assert_eq!(
+        reference.values().filter(|found| !found.is_empty()).count(),
+        functions
+    );
     for release in [15, 16, 19] {
-        let ptx = sandbox.run(&codegen(release, &format!("a.ll --arch {architecture} -o -")));
+        let ptx = sandbox.run(&codegen(
+            release,
+            &format!("a.ll --arch {architecture} -o -"),
+        ));
         assert_eq!(mnemonics(&ptx, wanted), reference, "LLVM {release}");
     }
 }
 
 fn is_ordered(word: &str) -> bool {
-    ["fence.", "membar.", "ld.acquire", "st.release"].iter().any(|start| word.starts_with(start))
+    ["fence.", "membar.", "ld.acquire", "st.release"]
+        .iter()
+        .any(|start| word.starts_with(start))
 }
 
 #[test]
 fn ordered_loads_and_stores_of_every_type_scope_and_space() {
-    let types = [("i8", 1), ("i16", 2), ("i32", 4), ("i64", 8), ("half", 2), ("float", 4), ("double", 8), ("ptr", 8)];
+    let types = [
+        ("i8", 1),
+        ("i16", 2),
+        ("i32", 4),
+        ("i64", 8),
+        ("half", 2),
+        ("float", 4),
+        ("double", 8),
+        ("ptr", 8),
+    ];
     let (mut module, mut shared) = (TRIPLE.to_owned(), 0);
     for (number, (of, size)) in types.into_iter().enumerate() {
         for (space, volatile) in [(0, ""), (0, "volatile "), (1, ""), (3, ""), (5, "")] {
@@ -60,12 +83,12 @@ fn ordered_loads_and_stores_of_every_type_scope_and_space() {
 }
 
 fn fences(scopes: &[&str]) -> String {
-    let all = scopes
-        .iter()
-        .flat_map(|scope| ["acquire", "release", "acq_rel", "seq_cst"].map(|ordering| format!("{scope}{ordering}")));
-    let functions = all
-        .enumerate()
-        .map(|(number, fence)| format!("define void @f{number}() {{\n  fence {fence}\n  ret void\n}}\n"));
+    let all = scopes.iter().flat_map(|scope| {
+        ["acquire", "release", "acq_rel", "seq_cst"].map(|ordering| format!("{scope}{ordering}"))
+    });
+    let functions = all.enumerate().map(|(number, fence)| {
+        format!("define void @f{number}() {{\n  fence {fence}\n  ret void\n}}\n")
+    });
     TRIPLE.to_owned() + &functions.collect::<String>()
 }
 
@@ -91,7 +114,13 @@ define void @f(i32 %n) {{
   ret void\n}}\n"
     );
     matches_llvm_22(&module, "sm_70", 1, |word| {
-        ["stacksave.u64", "alloca.u64", "stackrestore.u64", "call.uni"].contains(&word)
+        [
+            "stacksave.u64",
+            "alloca.u64",
+            "stackrestore.u64",
+            "call.uni",
+        ]
+        .contains(&word)
     });
 }
 
@@ -99,12 +128,19 @@ define void @f(i32 %n) {{
 fn a_128_bit_access_is_one_instruction_or_an_error() {
     let sandbox = Sandbox::new();
     let body = "  %v = load atomic i128, ptr %p acquire, align 16\n  store atomic i128 %v, ptr %p seq_cst, align 16\n  ret void\n}";
-    sandbox.write("a.ll", format!("{TRIPLE}define ptx_kernel void @f(ptr %p) {{\n{body}\n"));
+    sandbox.write(
+        "a.ll",
+        format!("{TRIPLE}define ptx_kernel void @f(ptr %p) {{\n{body}\n"),
+    );
     for release in RELEASES {
         let ran = sandbox.try_run(&codegen(release, "a.ll --arch sm_80 -o -"));
         match release {
             // Their PTX is older than the instruction.
-            15 | 16 => assert_eq!(ran.stderr.matches("of i128 [wide-atomic]").count(), 2, "{ran:?}"),
+            15 | 16 => assert_eq!(
+                ran.stderr.matches("of i128 [wide-atomic]").count(),
+                2,
+                "{ran:?}"
+            ),
             _ => assert_eq!(
                 mnemonics(&ran.stdout, is_ordered)["f"],
                 ["ld.acquire.sys.b128", "fence.sc.sys", "st.release.sys.b128"]
@@ -136,11 +172,16 @@ fn every_math_intrinsic_of_each_release_compiles() {
     for release in RELEASES {
         let mut module = TRIPLE.to_owned();
         for (_, names, result, parameters) in families.iter().filter(|family| family.0 <= release) {
-            for (name, (real, suffix, integer)) in names.split(' ').flat_map(|name| types.map(|of| (name, of))) {
+            for (name, (real, suffix, integer)) in
+                names.split(' ').flat_map(|name| types.map(|of| (name, of)))
+            {
                 let [result, parameters] =
                     [result, parameters].map(|text| text.replace('T', real).replace('I', integer));
-                let arguments: Vec<String> =
-                    parameters.split(", ").enumerate().map(|(at, of)| format!("{of} %a{at}")).collect();
+                let arguments: Vec<String> = parameters
+                    .split(", ")
+                    .enumerate()
+                    .map(|(at, of)| format!("{of} %a{at}"))
+                    .collect();
                 let (arguments, callee) = (arguments.join(", "), format!("@llvm.{name}.{suffix}"));
                 if result != "i64" || !real.starts_with('<') {
                     module += &format!(
@@ -152,6 +193,9 @@ fn every_math_intrinsic_of_each_release_compiles() {
         }
         sandbox.write("a.ll", module);
         let ptx = sandbox.run(&codegen(release, "a.ll --arch sm_70 -o -"));
-        assert!(ptx.contains("__nv_powif") && !ptx.contains(".extern"), "LLVM {release}");
+        assert!(
+            ptx.contains("__nv_powif") && !ptx.contains(".extern"),
+            "LLVM {release}"
+        );
     }
 }

@@ -18,12 +18,20 @@ fn each_repair_of_a_source_keeps_its_value() {
     assert_eq!(sandbox.run("clang repairs.c -lm; ./a.out"), RIGHT_VALUES);
     for flags in ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"] {
         // At -O0, clang keeps a run-time array on the stack only in CUDA mode.
-        let build =
-            format!("kfarm stats --reset >/dev/null; kfarm clang $SIM -fopenmp-cuda-mode {flags} repairs.c -lm");
-        assert_eq!(sandbox.run(&format!("{build}; simulate ./a.out")), RIGHT_VALUES, "{flags}");
+        let build = format!(
+            "kfarm stats --reset >/dev/null; kfarm clang $SIM -fopenmp-cuda-mode {flags} repairs.c -lm"
+        );
+        assert_eq!(
+            sandbox.run(&format!("{build}; simulate ./a.out")),
+            RIGHT_VALUES,
+            "{flags}"
+        );
         let repairs = sandbox.stats()["repairs"].clone();
         for code in ["dynamic-stack", "ordered-access", "fence", "math-intrinsic"] {
-            assert!(repairs[code].as_u64() > Some(0), "{flags}: {code} is not in {repairs}");
+            assert!(
+                repairs[code].as_u64() > Some(0),
+                "{flags}: {code} is not in {repairs}"
+            );
         }
     }
 }
@@ -31,9 +39,19 @@ fn each_repair_of_a_source_keeps_its_value() {
 /// Each file of IR, a release of LLVM that fails on it, the arguments of its kernel, and its buffers afterwards.
 const KERNELS: &[(&str, u32, &str, &str)] = &[
     ("stacksave-no-dynamic-alloca", 19, "@0 5", "3"),
-    ("stacksave-vla-in-loop", 19, "@9,9,9,9,9,9 6 16384", "0 1 2 3 4 5"),
+    (
+        "stacksave-vla-in-loop",
+        19,
+        "@9,9,9,9,9,9 6 16384",
+        "0 1 2 3 4 5",
+    ),
     ("dynamic-alloca", 15, "@0 100 99", "5"),
-    ("atomic-store-seq-cst", 19, "@0 @0 0x12 0x3400000056", "12 3400000056"),
+    (
+        "atomic-store-seq-cst",
+        19,
+        "@0 @0 0x12 0x3400000056",
+        "12 3400000056",
+    ),
     (
         "atomic-load-acquire",
         16,
@@ -42,9 +60,19 @@ const KERNELS: &[(&str, u32, &str, &str)] = &[
     ),
     ("fence-scopes", 22, "@0", "4"),
     // sin(pi / 2) is 1.
-    ("math-intrinsic-sin", 22, "@0 0x3ff921fb54442d18", "3ff0000000000000"),
+    (
+        "math-intrinsic-sin",
+        22,
+        "@0 0x3ff921fb54442d18",
+        "3ff0000000000000",
+    ),
     // (7 * 2^64 + 21) / -7 is -(2^64 + 3).
-    ("int128-division", 15, "@21,7 @-7,-1", "fffffffffffffffd fffffffffffffffe fffffffffffffff9 ffffffffffffffff"),
+    (
+        "int128-division",
+        15,
+        "@21,7 @-7,-1",
+        "fffffffffffffffd fffffffffffffffe fffffffffffffff9 ffffffffffffffff",
+    ),
     ("alias-function", 16, "@0 0x21", "42"),
     ("line-tables-optimised", 19, "@0", "1"),
 ];
@@ -55,14 +83,20 @@ fn run_repaired(sandbox: &Sandbox, name: &str, release: u32, arguments: &str) ->
         "kfarm codegen --llvm {} --cuda $SIM_CUDA {name}.ll --arch sm_80 -o a.cubin; simulate ./launch a.cubin guilty {arguments}",
         llvm.display()
     ));
-    assert!(ran.status == 0 && ran.stderr.contains("kfarm repaired"), "{name}: {ran:?}");
+    assert!(
+        ran.status == 0 && ran.stderr.contains("kfarm repaired"),
+        "{name}: {ran:?}"
+    );
     ran.stdout.trim_end().to_owned()
 }
 
 fn with_launcher() -> Sandbox {
     let sandbox = Sandbox::with("tests/crashes");
     let source = repository("tests/inputs/simulator/launch.c");
-    sandbox.run(&format!("clang -I$CUDA/include {} -L$SIM_LIB -lcuda -o launch", source.display()));
+    sandbox.run(&format!(
+        "clang -I$CUDA/include {} -L$SIM_LIB -lcuda -o launch",
+        source.display()
+    ));
     sandbox
 }
 
@@ -70,20 +104,30 @@ fn with_launcher() -> Sandbox {
 fn each_repair_of_ir_keeps_its_value() {
     let sandbox = with_launcher();
     for &(name, release, arguments, buffers) in KERNELS {
-        assert_eq!(run_repaired(&sandbox, name, release, arguments), buffers, "{name}");
+        assert_eq!(
+            run_repaired(&sandbox, name, release, arguments),
+            buffers,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_replaced_alias_and_a_renamed_local_are_still_the_same_variable() {
     let sandbox = with_launcher();
-    let kernel = "\n__attribute__((nvptx_kernel)) void guilty(long *out, int i) { *out = where_am_i()[i]; }";
+    let kernel =
+        "\n__attribute__((nvptx_kernel)) void guilty(long *out, int i) { *out = where_am_i()[i]; }";
     sandbox.write("name.c", sandbox.text("debug-func-name.c") + kernel);
     sandbox.run("clang -cc1 -triple nvptx64-nvidia-cuda -emit-llvm -debug-info-kind=limited -dwarf-version=2 name.c");
-    assert_eq!(run_repaired(&sandbox, "name", 19, "@0 1"), format!("{:x}", b'h'));
+    assert_eq!(
+        run_repaired(&sandbox, "name", 19, "@0 1"),
+        format!("{:x}", b'h')
+    );
 
     let read_back = "%y = load i32, ptr addrspace(1) @total\n  store i32 %y, ptr %out\n  ret void";
-    let module = sandbox.text("alias-variable.ll").replace("(i32 %x)", "(ptr %out, i32 %x)");
+    let module = sandbox
+        .text("alias-variable.ll")
+        .replace("(i32 %x)", "(ptr %out, i32 %x)");
     sandbox.write("alias.ll", module.replacen("ret void", read_back, 1));
     assert_eq!(run_repaired(&sandbox, "alias", 19, "@0 0x77"), "77");
 }

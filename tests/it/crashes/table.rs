@@ -22,7 +22,11 @@ fn check(name: &str, architecture: &str, fails_on: &[u32], then: Then, make: &st
     let mut record: Vec<(Vec<u32>, String)> = Vec::new();
     for release in RELEASES {
         let llvm = llvm_prefix(release).join("bin");
-        let level = if make.contains(" -g") { "-O0 -g" } else { "-O2" };
+        let level = if make.contains(" -g") {
+            "-O0 -g"
+        } else {
+            "-O2"
+        };
         sandbox.run(&format!("export PATH={}:$PATH; {make}", llvm.display()));
         let stock = sandbox.try_run(&format!(
             "LLVM_DISABLE_SYMBOLIZATION=1 {}/llc -mcpu={architecture} -mattr=+ptx75 {name}.ll -o stock.s
@@ -30,11 +34,19 @@ fn check(name: &str, architecture: &str, fails_on: &[u32], then: Then, make: &st
             llvm.display()
         ));
         let fails = fails_on.contains(&release);
-        assert_eq!(stock.status != 0, fails, "stock {release}: {}", stock.stderr);
+        assert_eq!(
+            stock.status != 0,
+            fails,
+            "stock {release}: {}",
+            stock.stderr
+        );
 
         let ours = sandbox.try_run(&format!(
             "rm -f ours.cubin; {}",
-            codegen(release, &format!("{name}.ll --arch {architecture} -o ours.cubin"))
+            codegen(
+                release,
+                &format!("{name}.ll --arch {architecture} -o ours.cubin")
+            )
         ));
         let is_blamed = fails && then == Then::Blames;
         assert_eq!(
@@ -48,14 +60,21 @@ fn check(name: &str, architecture: &str, fails_on: &[u32], then: Then, make: &st
             usize::from(fails && then == Then::Repairs),
             "{release}: {said}"
         );
-        assert_eq!(said.contains("warning: "), then == Then::Warns, "{release}: {said}");
+        assert_eq!(
+            said.contains("warning: "),
+            then == Then::Warns,
+            "{release}: {said}"
+        );
         assert!(!said.contains("'clean'"), "{release}: {said}");
         match record.last_mut().filter(|(_, last)| *last == said) {
             Some((releases, _)) => releases.push(release),
             None => record.push((vec![release], said)),
         }
     }
-    let record: String = record.iter().map(|(releases, said)| format!("LLVM {releases:?}\n{said}")).collect();
+    let record: String = record
+        .iter()
+        .map(|(releases, said)| format!("LLVM {releases:?}\n{said}"))
+        .collect();
     insta::assert_snapshot!(format!("{name}-{architecture}"), record, "");
 }
 
@@ -102,11 +121,18 @@ const TO_IR: &str = "clang -cc1 -triple nvptx64-nvidia-cuda -emit-llvm -fdebug-c
 
 #[test]
 fn a_fence_from_the_builtin() {
-    check("fence-builtin", "sm_70", BEFORE_22, Then::Repairs, &format!("{TO_IR} fence-builtin.c"));
+    check(
+        "fence-builtin",
+        "sm_70",
+        BEFORE_22,
+        Then::Repairs,
+        &format!("{TO_IR} fence-builtin.c"),
+    );
 }
 
 #[test]
 fn a_dotted_local_name_in_debug_info() {
-    let make = format!("{TO_IR} -debug-info-kind=limited -dwarf-version=2 debug-func-name.c # As -g");
+    let make =
+        format!("{TO_IR} -debug-info-kind=limited -dwarf-version=2 debug-func-name.c # As -g");
     check("debug-func-name", "sm_70", BEFORE_22, Then::Repairs, &make);
 }

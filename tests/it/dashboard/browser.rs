@@ -16,15 +16,28 @@ impl<'a> Browser<'a> {
         let port = free_port();
         let mut driver = Process::start(
             sandbox,
-            &format!("ulimit -v unlimited; HOME=$SANDBOX exec {} --port={port}", tool("chromedriver").display()),
+            &format!(
+                "ulimit -v unlimited; HOME=$SANDBOX exec {} --port={port}",
+                tool("chromedriver").display()
+            ),
         );
         driver.wait_for("started successfully");
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
             --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1000";
-        let flags: Vec<&str> =
-            flags.split(' ').chain(rustix::process::geteuid().is_root().then_some("--no-sandbox")).collect();
+        let flags: Vec<&str> = flags
+            .split(' ')
+            .chain(
+                rustix::process::geteuid()
+                    .is_root()
+                    .then_some("--no-sandbox"),
+            )
+            .collect();
         let options = json!({ "goog:chromeOptions": { "binary": tool("chromium"), "args": flags }, "goog:loggingPrefs": { "browser": "SEVERE" } });
-        let mut browser = Self { sandbox, url: format!("http://127.0.0.1:{port}/session"), _driver: driver };
+        let mut browser = Self {
+            sandbox,
+            url: format!("http://127.0.0.1:{port}/session"),
+            _driver: driver,
+        };
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": options } }));
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
@@ -33,7 +46,11 @@ impl<'a> Browser<'a> {
     #[track_caller]
     fn post(&self, path: &str, body: Value) -> Value {
         self.sandbox.write("request", body.to_string());
-        self.sandbox.json(&format!("curl -sS --fail-with-body --json @request {}{path}", self.url))["value"].take()
+        self.sandbox.json(&format!(
+            "curl -sS --fail-with-body --json @request {}{path}",
+            self.url
+        ))["value"]
+            .take()
     }
 
     pub fn open(&self, url: &str) {
@@ -43,11 +60,17 @@ impl<'a> Browser<'a> {
     /// The value of an expression, which may be a promise.
     #[track_caller]
     pub fn ask(&self, expression: &str) -> Value {
-        self.post("/execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
+        self.post(
+            "/execute/sync",
+            json!({ "script": format!("return {expression}"), "args": [] }),
+        )
     }
 
     pub fn text(&self) -> String {
-        self.ask("document.body.innerText").as_str().unwrap().to_owned()
+        self.ask("document.body.innerText")
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     #[track_caller]
@@ -65,21 +88,36 @@ impl<'a> Browser<'a> {
             .chars()
             .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })))
             .collect();
-        self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keys", "actions": actions }] }));
+        self.post(
+            "/actions",
+            json!({ "actions": [{ "type": "key", "id": "keys", "actions": actions }] }),
+        );
     }
 
     /// In the middle of the first element that matches.
     #[track_caller]
     pub fn click(&self, xpath: &str) {
         let found = self.post("/element", json!({ "using": "xpath", "value": xpath }));
-        let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        let id = found
+            .as_object()
+            .unwrap()
+            .values()
+            .next()
+            .unwrap()
+            .as_str()
+            .unwrap();
         self.post(&format!("/element/{id}/click"), json!({}));
     }
 
     /// Errors of scripts and of the page's security policy.
     pub fn errors(&self) -> Vec<Value> {
         let all = self.post("/se/log", json!({ "type": "browser" }));
-        all.as_array().unwrap().iter().filter(|entry| entry["source"] != "network").cloned().collect()
+        all.as_array()
+            .unwrap()
+            .iter()
+            .filter(|entry| entry["source"] != "network")
+            .cloned()
+            .collect()
     }
 }
 
@@ -88,6 +126,7 @@ impl Drop for Browser<'_> {
         if std::thread::panicking() {
             eprintln!("{}", self.sandbox.try_run(&format!("curl -s --json '{{\"script\": \"return document.body.innerText\", \"args\": []}}' {}/execute/sync", self.url)).stdout);
         }
-        self.sandbox.try_run(&format!("curl -s -X DELETE {}", self.url));
+        self.sandbox
+            .try_run(&format!("curl -s -X DELETE {}", self.url));
     }
 }

@@ -40,7 +40,11 @@ fn pixels(browser: &Browser, colour: &str) -> u64 {
 #[test]
 fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     let (site, port) = (Site::new(), free_port());
-    let _farm = (site.coordinator(&format!("--dashboard 127.0.0.1:{port}")), site.agent("slow1"), site.agent("slow2"));
+    let _farm = (
+        site.coordinator(&format!("--dashboard 127.0.0.1:{port}")),
+        site.agent("slow1"),
+        site.agent("slow2"),
+    );
     let (browser, home) = (Browser::start(&site), format!("http://127.0.0.1:{port}/"));
     browser.open(&home);
     browser.shows("This dashboard needs a token");
@@ -52,14 +56,25 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     site.write("solver.cpp", SOLVER);
     site.write("plain.c", "int x;");
     site.write(&format!("{MARKUP}.c"), "#error </script></pre><b>bold</b>");
-    let fence = format!("clang++ $GPU -O2 -c {}", repository("tests/crashes/omp-fence.cpp").display());
-    write_database(&site, &["clang -c plain.c", "clang++ $GPU -O2 -c solver.cpp", &fence]);
+    let fence = format!(
+        "clang++ $GPU -O2 -c {}",
+        repository("tests/crashes/omp-fence.cpp").display()
+    );
+    write_database(
+        &site,
+        &["clang -c plain.c", "clang++ $GPU -O2 -c solver.cpp", &fence],
+    );
     let client = site.as_client() + "unset KFARM_MANIFEST\n";
     site.run(&format!("{client}kfarm submit . --detach -j1"));
     browser.shows("1 of 3");
     browser.press("f");
     wait_until("both agents at work", || {
-        browser.rows().iter().filter(|row| row.contains("\tbusy\tnone\tnone\t1 of 1")).count() == 2
+        browser
+            .rows()
+            .iter()
+            .filter(|row| row.contains("\tbusy\tnone\tnone\t1 of 1"))
+            .count()
+            == 2
     });
     browser.shows("clang version");
     site.open_gate();
@@ -68,22 +83,41 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
 
     browser.click("//tbody//a");
     browser.shows("Critical path");
-    assert!(["piece", "host", "frontend", "critical"].iter().all(|colour| pixels(&browser, colour) > 100));
+    assert!(
+        ["piece", "host", "frontend", "critical"]
+            .iter()
+            .all(|colour| pixels(&browser, colour) > 100)
+    );
     let api = site.json(&format!(
         "curl -sH 'authorization: Bearer {CLIENT_TOKEN}' {home}api/builds/{}",
         browser.ask("location.hash.slice(8)").as_str().unwrap()
     ));
-    assert!(
-        ["slow1", "slow2"]
-            .iter()
-            .all(|name| api["lanes"].as_array().unwrap().contains(&json!({ "worker": name, "slot": 1 })))
-    );
+    assert!(["slow1", "slow2"].iter().all(|name| {
+        api["lanes"]
+            .as_array()
+            .unwrap()
+            .contains(&json!({ "worker": name, "slot": 1 }))
+    }));
     browser.press("n++");
-    wait_until("the view in the address", || browser.ask("location.hash").as_str().unwrap().contains("to="));
-    let (link, details) = (browser.ask("location.href"), browser.ask("document.querySelector('.details').innerText"));
+    wait_until("the view in the address", || {
+        browser
+            .ask("location.hash")
+            .as_str()
+            .unwrap()
+            .contains("to=")
+    });
+    let (link, details) = (
+        browser.ask("location.href"),
+        browser.ask("document.querySelector('.details').innerText"),
+    );
     browser.open("about:blank");
     browser.open(link.as_str().unwrap());
-    browser.shows(details.as_str().filter(|text| text.contains("on the critical path")).unwrap());
+    browser.shows(
+        details
+            .as_str()
+            .filter(|text| text.contains("on the critical path"))
+            .unwrap(),
+    );
     browser.press("4");
     browser.shows("kfarm repaired the kernel in 'guilty(int*, int)'");
 
@@ -105,7 +139,11 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     browser.shows("void scale<Box<int> >(double*, int)");
     for first in ["worse", "same"] {
         browser.click("//button[.='Registers']");
-        assert!(browser.rows().len() == 2 && browser.rows()[0].ends_with(first), "{:?}", browser.rows());
+        assert!(
+            browser.rows().len() == 2 && browser.rows()[0].ends_with(first),
+            "{:?}",
+            browser.rows()
+        );
     }
     browser.press(&format!("/box<int{ENTER}"));
     assert!(
@@ -131,7 +169,10 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     browser.press("4");
     browser.shows("error: </script></pre><b>bold</b>");
     assert_eq!(
-        (browser.ask("document.images.length + performance.getEntriesByType('resource').length"), browser.errors()),
+        (
+            browser.ask("document.images.length + performance.getEntriesByType('resource').length"),
+            browser.errors()
+        ),
         (json!(0), vec![])
     );
 }
@@ -147,7 +188,11 @@ fn the_local_one_only_reads_and_needs_its_token() {
     let sandbox = Sandbox::with("tests/stored");
     let (_server, link) = local_dashboard(&sandbox);
     let (home, token) = link.split_once("#/?token=").unwrap();
-    let status = |words: &str| sandbox.run(&format!("curl -s --path-as-is -o body -w '%{{http_code}}' {words}"));
+    let status = |words: &str| {
+        sandbox.run(&format!(
+            "curl -s --path-as-is -o body -w '%{{http_code}}' {words}"
+        ))
+    };
     let with = format!("-H 'authorization: Bearer {token}' {home}");
     let requests = [
         format!("{home}api/builds"),
@@ -156,11 +201,17 @@ fn the_local_one_only_reads_and_needs_its_token() {
         format!("-X DELETE {with}api/builds"),
         format!("{with}api/builds/..%2f..%2fstats-v1"),
     ];
-    assert_eq!(requests.map(|words| status(&words)), ["401", "401", "200", "405", "404"]);
+    assert_eq!(
+        requests.map(|words| status(&words)),
+        ["401", "401", "200", "405", "404"]
+    );
     assert!(local_dashboard(&sandbox).1.ends_with(token));
     assert_eq!(sandbox.run("stat -c %a cache/dashboard-*.token"), "600\n");
     assert!(
-        sandbox.try_run("timeout 60 kfarm dashboard --listen 0.0.0.0:0").stderr.contains("is not a loopback address")
+        sandbox
+            .try_run("timeout 60 kfarm dashboard --listen 0.0.0.0:0")
+            .stderr
+            .contains("is not a loopback address")
     );
 }
 
@@ -173,22 +224,36 @@ fn ten_thousand_jobs_can_be_zoomed_down_to_one() {
         let texts = json!({ "worker": "node", "kernel": format!("k{number}") });
         json!({ "id": format!("{number}"), "name": "piece", "start": start, "end": start + 999_000, "texts": texts })
     };
-    let root =
-        json!({ "id": "root", "name": "build", "start": 1_000_000, "end": 401_000_000, "texts": { "title": "large" } });
+    let root = json!({ "id": "root", "name": "build", "start": 1_000_000, "end": 401_000_000, "texts": { "title": "large" } });
     sandbox.write(
         "cache/history/v1/00000000000000aa.jsonl",
-        format!("{}\n", serde_json::Value::from_iter((0..10_000).map(job).chain([root]))),
+        format!(
+            "{}\n",
+            serde_json::Value::from_iter((0..10_000).map(job).chain([root]))
+        ),
     );
     let ((_server, link), browser) = (local_dashboard(&sandbox), Browser::start(&sandbox));
     browser.open(&link.replace("#/?", "#/build/00000000000000aa?job=7777&"));
     browser.shows("10,000 jobs on 25 slots");
     browser.shows("k7777");
-    assert!(!browser.ask("location.href").as_str().unwrap().contains("token"));
+    assert!(
+        !browser
+            .ask("location.href")
+            .as_str()
+            .unwrap()
+            .contains("token")
+    );
     browser.press(&"+".repeat(16));
     assert!(pixels(&browser, "piece") > 100_000);
     browser.click("//canvas");
-    let chosen = browser.ask("Number(document.querySelector('.details code').textContent.slice(1))").as_u64().unwrap();
-    assert!((7778..7800).contains(&chosen), "{chosen} does not run beside 7777, in a lane below it");
+    let chosen = browser
+        .ask("Number(document.querySelector('.details code').textContent.slice(1))")
+        .as_u64()
+        .unwrap();
+    assert!(
+        (7778..7800).contains(&chosen),
+        "{chosen} does not run beside 7777, in a lane below it"
+    );
     browser.press("f");
     browser.shows("No farm");
     assert!(browser.errors().is_empty());

@@ -6,8 +6,14 @@ use crate::toolchain::repository;
 #[test]
 fn they_give_what_they_give_without_a_farm() {
     let site = Site::new();
-    let _farm = (site.coordinator(""), site.agent_with("one", "", "--cuda $CUDA --share ."));
-    site.run(&format!("cp {}/{{omp-fence.cpp,fence-scopes.ll}} .; sleep 0.05", repository("tests/crashes").display()));
+    let _farm = (
+        site.coordinator(""),
+        site.agent_with("one", "", "--cuda $CUDA --share ."),
+    );
+    site.run(&format!(
+        "cp {}/{{omp-fence.cpp,fence-scopes.ll}} .; sleep 0.05",
+        repository("tests/crashes").display()
+    ));
     let commands = [
         "kfarm clang++ $BARE_GPU -O2 -c omp-fence.cpp -o out",
         "KFARM_REPAIR=0 kfarm clang++ $BARE_GPU -O2 -c omp-fence.cpp -o out",
@@ -16,11 +22,19 @@ fn they_give_what_they_give_without_a_farm() {
         kfarm kernels a.out | awk '{ $7 = 0; print }' >out",
     ];
     for command in commands {
-        let [alone, on_farm] = ["export KFARM_DIR=alone".to_owned(), site.as_client()].map(|before| {
-            let ran = site.try_run(&format!("{before}\nrm -f out; kfarm stats --reset >/dev/null; {command}"));
-            (ran.status, ran.stderr, std::fs::read(site.path("out")).ok())
-        });
-        assert!(alone == on_farm && alone.1.contains("the kernel"), "{command}: {}\n{}", alone.1, on_farm.1);
+        let [alone, on_farm] =
+            ["export KFARM_DIR=alone".to_owned(), site.as_client()].map(|before| {
+                let ran = site.try_run(&format!(
+                    "{before}\nrm -f out; kfarm stats --reset >/dev/null; {command}"
+                ));
+                (ran.status, ran.stderr, std::fs::read(site.path("out")).ok())
+            });
+        assert!(
+            alone == on_farm && alone.1.contains("the kernel"),
+            "{command}: {}\n{}",
+            alone.1,
+            on_farm.1
+        );
         assert!(site.stats()["farm_jobs"].as_u64() > Some(0), "{command}");
     }
     assert_eq!(site.stats()["lto_links"], 1);

@@ -10,16 +10,23 @@ use serde_json::json;
 
 fn with_redis(site: &Site) -> (Process, u16, String) {
     let port = free_port();
-    (servers::redis(site, port), port, format!("--redis redis://127.0.0.1:{port} --lease 4s"))
+    (
+        servers::redis(site, port),
+        port,
+        format!("--redis redis://127.0.0.1:{port} --lease 4s"),
+    )
 }
 
 fn is_running(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z"))
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z"))
 }
 
 /// Runs the command with a file system of its own on `folder`.
 fn with_disk(folder: &str, size: &str) -> String {
-    format!("unshare -rm bash -c 'mkdir -p {folder}; mount -t tmpfs -o size={size} none {folder}; exec \"$@\"' -")
+    format!(
+        "unshare -rm bash -c 'mkdir -p {folder}; mount -t tmpfs -o size={size} none {folder}; exec \"$@\"' -"
+    )
 }
 
 #[test]
@@ -32,7 +39,9 @@ fn a_killed_agents_jobs_go_to_another() {
     drop(slow);
     site.finish(build);
     assert_eq!(site.runs("other"), 2);
-    wait_until("the dead agent's ptxas to end", || !is_running(&site.text("held")));
+    wait_until("the dead agent's ptxas to end", || {
+        !is_running(&site.text("held"))
+    });
 }
 
 #[test]
@@ -41,7 +50,10 @@ fn a_frozen_agent_loses_its_lease_and_its_late_result_is_ignored() {
     let (_redis, _, flags) = with_redis(&site);
     let (mut coordinator, mut slow) = (site.coordinator(&flags), site.agent("slow"));
     // Its result would be wrong, so the test can tell whether it was taken.
-    site.write("more", "[ $AGENT != slow ] || sed -i 's/^.address_size 64/&\\n.visible .global .u32 late;/' $word");
+    site.write(
+        "more",
+        "[ $AGENT != slow ] || sed -i 's/^.address_size 64/&\\n.visible .global .u32 late;/' $word",
+    );
     let build = site.start_held_build("");
     let _other = site.agent("other");
     slow.signal(Signal::STOP);
@@ -50,7 +62,9 @@ fn a_frozen_agent_loses_its_lease_and_its_late_result_is_ignored() {
     coordinator.wait_for("\"slow\" has been silent");
     slow.signal(Signal::CONT);
     slow.wait_for("detached");
-    wait_until("the agent to be back and idle", || site.status()["agents"][1]["jobs"] == 0);
+    wait_until("the agent to be back and idle", || {
+        site.status()["agents"][1]["jobs"] == 0
+    });
     site.run("rm -r cache");
     site.build();
     assert_eq!(site.stats()["hits"], 2);
@@ -61,15 +75,23 @@ fn an_agent_that_is_cut_off_is_replaced_and_comes_back() {
     let site = Site::new();
     let _coordinator = site.coordinator("--lease 4s");
     let relay = Relay::to(site.port);
-    let _slow =
-        site.agent_with("slow", "", &format!("--cuda cuda --slots 1 --coordinator http://127.0.0.1:{}", relay.port));
+    let _slow = site.agent_with(
+        "slow",
+        "",
+        &format!(
+            "--cuda cuda --slots 1 --coordinator http://127.0.0.1:{}",
+            relay.port
+        ),
+    );
     let build = site.start_held_build("");
     let _other = site.agent("other");
     relay.set_cut(true);
     site.finish(build);
     assert_eq!(site.status()["agents"].as_array().unwrap().len(), 1);
     relay.set_cut(false);
-    wait_until("its old job to be cancelled", || !is_running(&site.text("held")));
+    wait_until("its old job to be cancelled", || {
+        !is_running(&site.text("held"))
+    });
     assert_eq!(site.status()["agents"][1]["name"], "slow");
 }
 
@@ -79,13 +101,19 @@ fn an_agent_drains_on_sigterm() {
     let (_coordinator, mut slow) = (site.coordinator(""), site.agent("slow"));
     let build = site.start_held_build("");
     slow.signal(Signal::TERM);
-    wait_until("the agent to drain", || site.status()["agents"][0]["draining"] == true);
+    wait_until("the agent to drain", || {
+        site.status()["agents"][0]["draining"] == true
+    });
     let _other = site.agent("other");
     assert!(!slow.has_ended());
     site.open_gate();
     slow.succeeds();
     site.finish(build);
-    assert_eq!(site.runs("slow") + site.runs("other"), 2, "no job may run twice");
+    assert_eq!(
+        site.runs("slow") + site.runs("other"),
+        2,
+        "no job may run twice"
+    );
 }
 
 #[test]
@@ -95,7 +123,11 @@ fn a_second_coordinator_takes_over_the_running_jobs_of_one_that_is_killed() {
     let port = free_port();
     let first = site.coordinator(&flags);
     let urls = format!("{},http://127.0.0.1:{port}", site.url());
-    let _slow = site.agent_with("slow", "", &format!("--cuda cuda --slots 1 --coordinator {urls}"));
+    let _slow = site.agent_with(
+        "slow",
+        "",
+        &format!("--cuda cuda --slots 1 --coordinator {urls}"),
+    );
     let build = site.start_held_build(&format!("KFARM_URL={urls}"));
     let mut second = site.coordinator_at(port, "", &flags);
     drop(first);
@@ -170,7 +202,10 @@ fn an_agent_with_a_full_disk_leaves_its_jobs_to_another() {
 #[test]
 fn a_coordinator_with_a_full_disk_does_not_fail_the_build() {
     let site = Site::new();
-    let _farm = (site.coordinator_at(site.port, &with_disk("coordinator", "64k"), ""), site.agent("one"));
+    let _farm = (
+        site.coordinator_at(site.port, &with_disk("coordinator", "64k"), ""),
+        site.agent("one"),
+    );
     let printed = site.finish(site.start_build("KFARM_STRICT=0"));
     assert!(printed.contains("No space left on device"), "{printed}");
     assert_eq!(site.stats()["takeovers"], json!({ "farm-failed": 1 }));
@@ -189,7 +224,9 @@ fn a_clients_jobs_are_cancelled_when_the_last_that_wants_them_has_gone() {
     assert!(is_running(&site.text("held")) && site.runs("slow") == 1);
     drop(second);
     site.wait_for_queue(0);
-    wait_until("ptxas to be stopped", || !is_running(&site.text("held")) && site.status()["agents"][0]["jobs"] == 0);
+    wait_until("ptxas to be stopped", || {
+        !is_running(&site.text("held")) && site.status()["agents"][0]["jobs"] == 0
+    });
 }
 
 #[test]
@@ -204,7 +241,14 @@ fn a_job_that_kills_its_agents_is_given_up() {
     ));
     insta::assert_snapshot!(ran.stderr, @"kfarm: warning: compiling on this machine: a job was tried 4 times, and its last agent was lost while running it [farm-failed]");
     assert!(site.read("two-kernels.o") == site.read("whole.o"));
-    assert_eq!(agents.iter_mut().map(Process::has_ended).filter(|ended| !ended).count(), 1);
+    assert_eq!(
+        agents
+            .iter_mut()
+            .map(Process::has_ended)
+            .filter(|ended| !ended)
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -216,7 +260,9 @@ fn a_compilers_error_is_not_retried_and_a_passing_fault_is() {
     let ran = site.try_run(&compile);
     // The module once, and to find the guilty, each of its two kernels and the rest of it.
     assert!(
-        ran.stderr.contains(": ptxas rejects this code: no\n") && ran.status == 1 && site.runs("one") == 4,
+        ran.stderr.contains(": ptxas rejects this code: no\n")
+            && ran.status == 1
+            && site.runs("one") == 4,
         "{ran:?}"
     );
 

@@ -11,7 +11,10 @@ const SOURCE: &str = "int other(void);\nvoid f(int *a) {\n\
 
 fn compile(site: &Site, flags: &str) -> crate::sandbox::Ran {
     site.write("a.c", SOURCE);
-    site.try_run(&format!("{}kfarm clang $GPU {flags} -c a.c", site.as_client()))
+    site.try_run(&format!(
+        "{}kfarm clang $GPU {flags} -c a.c",
+        site.as_client()
+    ))
 }
 
 fn with_driver(site: &Site, settings: &str) -> super::servers::Process {
@@ -32,7 +35,13 @@ fn a_piece_that_fits_the_gpu_and_needs_no_link_is_loaded() {
     let _farm = (site.coordinator(""), with_driver(&site, ""));
     assert_eq!(site.status()["agents"][0]["gpu"], "sm_90");
     assert_eq!(compile(&site, "-O2 --offload-arch=sm_90").status, 0);
-    assert_eq!([&site.stats()["pieces_checked_on_gpu"], &site.stats()["pieces"]], [1, 4]);
+    assert_eq!(
+        [
+            &site.stats()["pieces_checked_on_gpu"],
+            &site.stats()["pieces"]
+        ],
+        [1, 4]
+    );
     // Under a name such as the launcher will give it, and with a context for no longer than that takes.
     assert_eq!(
         site.text("driver.log"),
@@ -45,10 +54,19 @@ fn a_driver_that_cannot_load_does_not_fail_the_job_and_a_missing_kernel_does() {
     let site = Site::new();
     let (_coordinator, agent) = (site.coordinator(""), with_driver(&site, "FAIL=load"));
     assert_eq!(compile(&site, "-O2 --offload-arch=sm_90").status, 0);
-    assert!(site.stats()["pieces_checked_on_gpu"] == 0 && agent.log().contains("cuModuleLoadData returned 2"));
+    assert!(
+        site.stats()["pieces_checked_on_gpu"] == 0
+            && agent.log().contains("cuModuleLoadData returned 2")
+    );
     assert_eq!(site.text("driver.log"), "retain link load  release\n");
     drop(agent);
     let _agent = with_driver(&site, "FAIL=lookup");
     let ran = compile(&site, "-O3 --offload-arch=sm_90");
-    assert!(ran.status == 1 && ran.stderr.contains("the CUDA driver does not find a kernel"), "{ran:?}");
+    assert!(
+        ran.status == 1
+            && ran
+                .stderr
+                .contains("the CUDA driver does not find a kernel"),
+        "{ran:?}"
+    );
 }

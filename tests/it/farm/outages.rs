@@ -10,7 +10,10 @@ use serde_json::json;
 fn takes_over(site: &Site, reason: &str) -> String {
     let warning = site.finish(site.start_build("KFARM_STRICT=0"));
     assert_eq!(site.finish(site.start_build("KFARM_STRICT=0")), "");
-    assert_eq!((&site.stats()["takeovers"], site.runs("client")), (&json!({ reason: 2 }), 2));
+    assert_eq!(
+        (&site.stats()["takeovers"], site.runs("client")),
+        (&json!({ reason: 2 }), 2)
+    );
     warning.replace(&site.port.to_string(), "PORT")
 }
 
@@ -27,7 +30,12 @@ fn with_a_frozen_coordinator() {
     let coordinator = site.coordinator("");
     coordinator.signal(Signal::STOP);
     insta::assert_snapshot!(takes_over(&site, "farm-unreachable"), @"kfarm: warning: compiling on this machine: no answer from http://127.0.0.1:PORT in 1.5s [farm-unreachable]");
-    assert!(site.stats()["recent"][1]["message"].as_str().unwrap().ends_with("in 100ms"));
+    assert!(
+        site.stats()["recent"][1]["message"]
+            .as_str()
+            .unwrap()
+            .ends_with("in 100ms")
+    );
 }
 
 #[test]
@@ -48,7 +56,10 @@ fn without_redis() {
     let site = Site::new();
     let port = free_port();
     let redis = servers::redis(&site, port);
-    let _farm = (site.coordinator(&format!("--redis redis://127.0.0.1:{port}")), site.agent("one"));
+    let _farm = (
+        site.coordinator(&format!("--redis redis://127.0.0.1:{port}")),
+        site.agent("one"),
+    );
     drop(redis);
     assert!(takes_over(&site, "farm-unreachable").contains("the coordinator cannot reach Redis"));
 }
@@ -65,10 +76,19 @@ fn when_the_last_agent_dies_in_mid_build() {
 #[test]
 fn when_the_client_is_cut_off_from_the_modules_that_an_agent_made() {
     let site = Site::new();
-    let _farm = (site.coordinator(""), site.agent_with("slow", "", "--cuda cuda --cuda $CUDA --share $SANDBOX"));
+    let _farm = (
+        site.coordinator(""),
+        site.agent_with("slow", "", "--cuda cuda --cuda $CUDA --share $SANDBOX"),
+    );
     let relay = Relay::to(site.port);
-    let build = site.start_held_build(&format!("KFARM_STRICT=0 KFARM_URL=http://127.0.0.1:{}", relay.port));
+    let build = site.start_held_build(&format!(
+        "KFARM_STRICT=0 KFARM_URL=http://127.0.0.1:{}",
+        relay.port
+    ));
     relay.set_cut(true);
     assert!(site.finish(build).contains("[farm-unreachable]"));
-    assert_eq!((&site.stats()["farm_frontends"], &site.stats()["fallbacks"]), (&json!(1), &json!({})));
+    assert_eq!(
+        (&site.stats()["farm_frontends"], &site.stats()["fallbacks"]),
+        (&json!(1), &json!({}))
+    );
 }

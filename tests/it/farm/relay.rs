@@ -13,12 +13,20 @@ pub struct Relay {
 impl Relay {
     pub fn to(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let relay = Self { port: listener.local_addr().unwrap().port(), cut: Arc::default() };
+        let relay = Self {
+            port: listener.local_addr().unwrap().port(),
+            cut: Arc::default(),
+        };
         let cut = relay.cut.clone();
         std::thread::spawn(move || {
             for near in listener.incoming().flatten() {
-                let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else { continue };
-                for (from, to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
+                let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else {
+                    continue;
+                };
+                for (from, to) in [
+                    (near.try_clone().unwrap(), far.try_clone().unwrap()),
+                    (far, near),
+                ] {
                     let cut = cut.clone();
                     std::thread::spawn(move || carry(from, to, &cut));
                 }

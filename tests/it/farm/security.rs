@@ -41,7 +41,10 @@ fn a_coordinator_starts_only_with_two_tokens_and_with_tls_beyond_loopback() {
 fn a_wrong_token_gets_nothing() {
     let site = Site::new();
     let _farm = (site.coordinator(""), site.agent("one"));
-    let as_agent = format!("kfarm agent --clang clang --cuda cuda --coordinator {} 2>&1 | tail -1 >&2", site.url());
+    let as_agent = format!(
+        "kfarm agent --clang clang --cuda cuda --coordinator {} 2>&1 | tail -1 >&2",
+        site.url()
+    );
     let commands = [
         format!("KFARM_TOKEN=guess {COMPILE}"),
         format!("KFARM_TOKEN= {COMPILE}"),
@@ -53,23 +56,42 @@ fn a_wrong_token_gets_nothing() {
     let errors = commands.map(|command| {
         let ran = site.try_run(&(site.as_client() + &command));
         assert_eq!(ran.status, 1, "{command}");
-        ran.stderr.lines().next().unwrap().replace(&site.url(), "URL")
+        ran.stderr
+            .lines()
+            .next()
+            .unwrap()
+            .replace(&site.url(), "URL")
     });
     insta::assert_snapshot!(errors.join("\n"));
-    assert!(site.finish(site.start_build("KFARM_STRICT=0 KFARM_TOKEN=guess")).contains("[farm-denied]"));
+    assert!(
+        site.finish(site.start_build("KFARM_STRICT=0 KFARM_TOKEN=guess"))
+            .contains("[farm-denied]")
+    );
     assert_eq!(site.runs("one"), 0);
 }
 
 #[test]
 fn tokens_come_from_files_and_reach_no_log_or_tool() {
     let site = Site::new();
-    site.write("tokens", "# the site's tokens\r\nclient physics physics-secret\r\n");
+    site.write(
+        "tokens",
+        "# the site's tokens\r\nclient physics physics-secret\r\n",
+    );
     site.write("token", "physics-secret\n");
     site.write("more", "env >> $SANDBOX/environment");
     let (coordinator, agent) = (site.coordinator("--tokens tokens"), site.agent("one"));
-    let printed = site.finish(site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1"));
-    assert!(printed.contains("the farm ran 3 jobs") && site.text("environment").contains("AGENT=one"));
-    for text in [printed, coordinator.log(), agent.log(), site.text("environment"), site.status().to_string()] {
+    let printed =
+        site.finish(site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1"));
+    assert!(
+        printed.contains("the farm ran 3 jobs") && site.text("environment").contains("AGENT=one")
+    );
+    for text in [
+        printed,
+        coordinator.log(),
+        agent.log(),
+        site.text("environment"),
+        site.status().to_string(),
+    ] {
         assert!(!text.contains("-secret"), "{text}");
     }
 }
@@ -84,7 +106,11 @@ fn tls_carries_a_build_and_checks_the_certificate() {
     }
     let url = site.url().replace("http", "https");
     let _coordinator = site.coordinator("--tls-cert farm.pem --tls-key farm.key");
-    let _agent = site.agent_with("one", "env KFARM_TLS_CA=farm.pem", &format!("--cuda cuda --coordinator {url}"));
+    let _agent = site.agent_with(
+        "one",
+        "env KFARM_TLS_CA=farm.pem",
+        &format!("--cuda cuda --coordinator {url}"),
+    );
     site.finish(site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=farm.pem")));
     let mut distrustful = site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=stranger.pem"));
     assert!(
@@ -122,20 +148,54 @@ impl Direct {
     async fn new(site: &Site) -> Self {
         site.write("shared/a.c", "int x;\n");
         site.write("private.h", "#error private text\n");
-        let farm = (site.coordinator(""), site.agent_with("one", "", "--cuda $CUDA --share shared"));
+        let farm = (
+            site.coordinator(""),
+            site.agent_with("one", "", "--cuda $CUDA --share shared"),
+        );
         let connection = site.connect(CLIENT_TOKEN).await.unwrap();
-        let offer =
-            connection.farm().get_status(StatusRequest {}).await.unwrap().into_inner().agents.remove(0).offer.unwrap();
+        let offer = connection
+            .farm()
+            .get_status(StatusRequest {})
+            .await
+            .unwrap()
+            .into_inner()
+            .agents
+            .remove(0)
+            .offer
+            .unwrap();
         assert!(offer.confined, "this test needs a kernel with Landlock");
-        let toolchain = Toolchain { clang: offer.clang[0].digest.clone(), ptxas: None, opt: None };
-        Self { connection, store: Store::local(None), toolchain, _farm: farm }
+        let toolchain = Toolchain {
+            clang: offer.clang[0].digest.clone(),
+            ..Toolchain::default()
+        };
+        Self {
+            connection,
+            store: Store::local(None),
+            toolchain,
+            _farm: farm,
+        }
     }
 
     async fn run(&self, kind: Kind) -> Option<Failure> {
         let action = Action::new(self.toolchain.clone(), kind);
-        self.connection.push(&self.store, action.inputs()).await.unwrap();
-        let request = ExecuteRequest { tasks: vec![Task { action: Some(action), weight: 0 }], impatient: true };
-        self.connection.farm().execute(request).await.unwrap().into_inner().failure
+        self.connection
+            .push(&self.store, action.inputs())
+            .await
+            .unwrap();
+        let request = ExecuteRequest {
+            tasks: vec![Task {
+                action: Some(action),
+                weight: 0,
+            }],
+            impatient: true,
+        };
+        self.connection
+            .farm()
+            .execute(request)
+            .await
+            .unwrap()
+            .into_inner()
+            .failure
     }
 
     async fn backend(&self, flags: &str, module: String) -> Option<Failure> {
@@ -148,8 +208,15 @@ impl Direct {
         .await
     }
 
-    async fn frontend(&self, folder: std::path::PathBuf, source: &str, flags: &str) -> Option<FailureKind> {
-        let passes = vec![PassFlags { flags: flags.split_whitespace().map(Into::into).collect() }];
+    async fn frontend(
+        &self,
+        folder: std::path::PathBuf,
+        source: &str,
+        flags: &str,
+    ) -> Option<FailureKind> {
+        let passes = vec![PassFlags {
+            flags: flags.split_whitespace().map(Into::into).collect(),
+        }];
         let (folder, language) = (folder.display().to_string(), Language::C.into());
         let job = Frontends {
             folder,
@@ -170,22 +237,43 @@ async fn a_backend_job_can_name_no_file() {
     let site = Site::new();
     let direct = Direct::new(&site).await;
     assert_eq!(direct.backend("-O2", String::new()).await, None);
-    for flags in ["-load x.so", "-fpass-plugin=x.so", "-o ../x", "@flags", "-mllvm -info-output-file=x", "-include x.h"]
-    {
-        assert_eq!(direct.backend(flags, String::new()).await.unwrap().kind(), FailureKind::Invalid, "{flags}");
+    for flags in [
+        "-load x.so",
+        "-fpass-plugin=x.so",
+        "-o ../x",
+        "@flags",
+        "-mllvm -info-output-file=x",
+        "-include x.h",
+    ] {
+        assert_eq!(
+            direct.backend(flags, String::new()).await.unwrap().kind(),
+            FailureKind::Invalid,
+            "{flags}"
+        );
     }
     let includes = |path: &str| format!("module asm \".incbin \\22{path}\\22\"");
     assert_eq!(direct.backend("", includes("host.ll")).await, None);
-    let refused = direct.backend("", includes(&site.path("private.h").display().to_string())).await.unwrap();
-    assert!(refused.diagnostics.contains("Could not find incbin file"), "{refused:?}");
+    let refused = direct
+        .backend("", includes(&site.path("private.h").display().to_string()))
+        .await
+        .unwrap();
+    assert!(
+        refused.diagnostics.contains("Could not find incbin file"),
+        "{refused:?}"
+    );
 }
 
 #[tokio::test]
 async fn a_frontend_job_sees_only_the_shared_roots() {
     let site = Site::new();
     let direct = Direct::new(&site).await;
-    site.run("ln -s ../private.h shared/link.c; echo '#include \"../private.h\"' > shared/includes.c");
-    assert_eq!(direct.frontend(site.path("shared"), "a.c", "-I.").await, None);
+    site.run(
+        "ln -s ../private.h shared/link.c; echo '#include \"../private.h\"' > shared/includes.c",
+    );
+    assert_eq!(
+        direct.frontend(site.path("shared"), "a.c", "-I.").await,
+        None
+    );
     let cases = [
         ("../private.h", ""),
         ("link.c", ""),
@@ -201,8 +289,16 @@ async fn a_frontend_job_sees_only_the_shared_roots() {
             "{source} {flags}"
         );
     }
-    assert_eq!(direct.frontend(site.path("shared/.."), "private.h", "").await, Some(FailureKind::Invalid));
-    assert_eq!(direct.frontend(site.path("shared"), "includes.c", "").await, Some(FailureKind::Compiler));
+    assert_eq!(
+        direct
+            .frontend(site.path("shared/.."), "private.h", "")
+            .await,
+        Some(FailureKind::Invalid)
+    );
+    assert_eq!(
+        direct.frontend(site.path("shared"), "includes.c", "").await,
+        Some(FailureKind::Compiler)
+    );
 }
 
 #[tokio::test]
@@ -214,13 +310,33 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
     let honest = Digest::of(b"honest");
     let claims = [
         (honest.clone(), Code::DataLoss),
-        (Digest { size: 9 << 20, ..honest.clone() }, Code::OutOfRange),
-        (Digest { hash: "../x".into(), size: 6 }, Code::InvalidArgument),
+        (
+            Digest {
+                size: 9 << 20,
+                ..honest.clone()
+            },
+            Code::OutOfRange,
+        ),
+        (
+            Digest {
+                hash: "../x".into(),
+                size: 6,
+            },
+            Code::InvalidArgument,
+        ),
     ];
     for (digest, code) in claims {
-        let forged = Packed { digest, ..Packed::new(honest.clone(), "forged".into()).await.unwrap() };
+        let forged = Packed {
+            digest,
+            ..Packed::new(honest.clone(), "forged".into()).await.unwrap()
+        };
         assert_eq!(
-            connection.blobs().upload(futures::stream::iter(kfarm_transport::chunks(forged))).await.unwrap_err().code(),
+            connection
+                .blobs()
+                .upload(futures::stream::iter(kfarm_transport::chunks(forged)))
+                .await
+                .unwrap_err()
+                .code(),
             code
         );
     }
@@ -228,11 +344,22 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
 
     // Larger than a gRPC message may be, even compressed.
     let (sender, receiver) = (Store::local(None), Store::local(None));
-    let contents: bytes::Bytes = std::iter::repeat_with(|| fastrand::u8(..)).take(6 << 20).collect();
+    let contents: bytes::Bytes = std::iter::repeat_with(|| fastrand::u8(..))
+        .take(6 << 20)
+        .collect();
     let digest = sender.put_blob(contents.clone()).await.unwrap();
-    connection.push(&sender, vec![digest.clone()]).await.unwrap();
+    connection
+        .push(&sender, vec![digest.clone()])
+        .await
+        .unwrap();
     // This store lacks the blob, so the call succeeds only because nothing is sent twice.
-    connection.push(&receiver, vec![digest.clone()]).await.unwrap();
-    connection.pull(&receiver, vec![digest.clone()]).await.unwrap();
+    connection
+        .push(&receiver, vec![digest.clone()])
+        .await
+        .unwrap();
+    connection
+        .pull(&receiver, vec![digest.clone()])
+        .await
+        .unwrap();
     assert!(receiver.blob(Some(&digest)).await.unwrap() == contents);
 }

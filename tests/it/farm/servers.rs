@@ -19,7 +19,15 @@ impl Process {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let log = sandbox.path(&format!("log{}", COUNT.fetch_add(1, Ordering::Relaxed)));
         let file = std::fs::File::create(&log).unwrap();
-        Self { child: sandbox.command(script).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+        Self {
+            child: sandbox
+                .command(script)
+                .stdout(file.try_clone().unwrap())
+                .stderr(file)
+                .spawn()
+                .unwrap(),
+            log,
+        }
     }
 
     pub fn log(&self) -> String {
@@ -30,7 +38,9 @@ impl Process {
     #[track_caller]
     pub fn wait_for(&mut self, words: &str) -> String {
         let find = |log: String| Some(log.split_once(words)?.1.split_once('\n')?.0.to_owned());
-        wait_until(words, || self.child.try_wait().unwrap().is_some() || find(self.log()).is_some());
+        wait_until(words, || {
+            self.child.try_wait().unwrap().is_some() || find(self.log()).is_some()
+        });
         find(self.log()).unwrap_or_else(|| panic!("no `{words}` in:\n{}", self.log()))
     }
 
@@ -59,7 +69,11 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("--- {}\n{}", self.log.display(), self.log().lines().take(30).collect::<Vec<_>>().join("\n"));
+            eprintln!(
+                "--- {}\n{}",
+                self.log.display(),
+                self.log().lines().take(30).collect::<Vec<_>>().join("\n")
+            );
         }
     }
 }
@@ -75,7 +89,10 @@ pub fn free_port() -> u16 {
 pub fn redis(sandbox: &Sandbox, port: u16) -> Process {
     let mut redis = Process::start(
         sandbox,
-        &format!("exec {} --bind 127.0.0.1 --port {port} --save ''", tool("redis-server").display()),
+        &format!(
+            "exec {} --bind 127.0.0.1 --port {port} --save ''",
+            tool("redis-server").display()
+        ),
     );
     redis.wait_for("Ready to accept connections");
     redis
@@ -84,8 +101,7 @@ pub fn redis(sandbox: &Sandbox, port: u16) -> Process {
 /// An S3 server with the bucket `farm`, and the variables that lead to it.
 pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
     let weed = from_conda("weed", "seaweedfs");
-    let identity =
-        r#"{"identities":[{"name":"t","credentials":[{"accessKey":"key","secretKey":"secret"}],"actions":["Admin"]}]}"#;
+    let identity = r#"{"identities":[{"name":"t","credentials":[{"accessKey":"key","secretKey":"secret"}],"actions":["Admin"]}]}"#;
     sandbox.write("s3/identities.json", identity);
     let port = free_port();
     let others = [
@@ -97,15 +113,22 @@ pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
         "filer.port.grpc",
         "s3.port.grpc",
     ];
-    let ports: String = others.map(|name| format!(" -{name}={}", free_port())).concat();
+    let ports: String = others
+        .map(|name| format!(" -{name}={}", free_port()))
+        .concat();
     let flags = "-dir=s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.peers=none -master.telemetry=false -master.volumeSizeLimitMB=16 \
                  -volume.minFreeSpace=0 -s3 -s3.config=s3/identities.json -s3.port.iceberg=0 -filer.localSocket=s3/filer -s3.localSocket=s3/s3";
     // Go reserves more address space than the cap on compilers allows.
     let server = Process::start(
         sandbox,
-        &format!("ulimit -v unlimited; exec {} server {flags} -s3.port={port}{ports}", weed.display()),
+        &format!(
+            "ulimit -v unlimited; exec {} server {flags} -s3.port={port}{ports}",
+            weed.display()
+        ),
     );
-    wait_until("the S3 server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    wait_until("the S3 server", || {
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
     let put = |path| {
         format!(
             "{} -sf -X PUT --aws-sigv4 aws:amz:us-east-1:s3 -u key:secret -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' http://127.0.0.1:{port}/{path}",
@@ -113,11 +136,18 @@ pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
         )
     };
     wait_until("the bucket", || sandbox.try_run(&put("farm")).status == 0);
-    wait_until("the first volume", || sandbox.try_run(&(put("farm/ready") + " -d ready")).status == 0);
+    wait_until("the first volume", || {
+        sandbox.try_run(&(put("farm/ready") + " -d ready")).status == 0
+    });
     let variables = [
         ("AWS_ENDPOINT", format!("http://127.0.0.1:{port}")),
         ("AWS_ACCESS_KEY_ID", "key".into()),
         ("AWS_SECRET_ACCESS_KEY", "secret".into()),
     ];
-    (server, variables.map(|(name, value)| (name.to_owned(), value)).into())
+    (
+        server,
+        variables
+            .map(|(name, value)| (name.to_owned(), value))
+            .into(),
+    )
 }

@@ -30,7 +30,11 @@ fn compare(site: &Site, command: &str) -> serde_json::Value {
         let listed: Vec<String> = depfile.split_whitespace().filter(|_| ran.status == 0).map(str::to_owned).collect();
         (ran.status, ran.stderr, listed, std::fs::read(site.path("shared/out.o")).ok())
     });
-    assert_eq!((ours.0, &ours.1, &ours.2), (theirs.0, &theirs.1, &theirs.2), "{command}");
+    assert_eq!(
+        (ours.0, &ours.1, &ours.2),
+        (theirs.0, &theirs.1, &theirs.2),
+        "{command}"
+    );
     assert!(ours.3 == theirs.3, "{command}: the objects differ");
     site.stats()
 }
@@ -39,21 +43,44 @@ fn compare(site: &Site, command: &str) -> serde_json::Value {
 fn frontends_run_where_the_files_are_shared() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
     site.run("rm -r cache");
-    for flags in ["-O2", "-g -fcolor-diagnostics --offload-arch=sm_75 -include stddef.h"] {
-        assert_eq!(compare(&site, &format!("clang {OFFLOAD} {flags} a.c"))["farm_frontends"], 1, "{flags}");
+    for flags in [
+        "-O2",
+        "-g -fcolor-diagnostics --offload-arch=sm_75 -include stddef.h",
+    ] {
+        assert_eq!(
+            compare(&site, &format!("clang {OFFLOAD} {flags} a.c"))["farm_frontends"],
+            1,
+            "{flags}"
+        );
     }
     site.write("shared/late/b.h", "#define VALUE 2\n");
-    assert_eq!(compare(&site, &format!("clang {OFFLOAD} -O2 a.c"))["farm_frontends"], 1);
+    assert_eq!(
+        compare(&site, &format!("clang {OFFLOAD} -O2 a.c"))["farm_frontends"],
+        1
+    );
 }
 
 #[test]
 fn they_run_on_the_client_when_they_need_more_or_find_an_error() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
     site.write("private/c.h", "#define VALUE 1\n");
-    site.write("shared/absolute.c", format!("#include \"{}\"\n", site.path("private/c.h").display()));
+    site.write(
+        "shared/absolute.c",
+        format!("#include \"{}\"\n", site.path("private/c.h").display()),
+    );
     site.write("shared/bad.c", "int x = ;\n");
-    for source in ["../two-kernels.c", "a.c -I../private", "absolute.c", "bad.c", "a.c -isysroot /"] {
-        assert_eq!(compare(&site, &format!("clang {OFFLOAD} {source}"))["farm_frontends"], 0, "{source}");
+    for source in [
+        "../two-kernels.c",
+        "a.c -I../private",
+        "absolute.c",
+        "bad.c",
+        "a.c -isysroot /",
+    ] {
+        assert_eq!(
+            compare(&site, &format!("clang {OFFLOAD} {source}"))["farm_frontends"],
+            0,
+            "{source}"
+        );
     }
 }
 
@@ -65,10 +92,22 @@ fn an_agent_that_sees_other_files_is_not_believed() {
     let command = format!("clang {OFFLOAD} -O2 a.c");
     assert_eq!(compare(&site, &command)["farm_frontends"], 1);
     site.write("shared/early/b.h", "#define VALUE 3\n");
-    assert_eq!(compare(&site, &command)["farm_frontends_rejected"], 1, "a header that shadows another");
+    assert_eq!(
+        compare(&site, &command)["farm_frontends_rejected"],
+        1,
+        "a header that shadows another"
+    );
     site.run("mv shared/early/b.h shared/late");
-    assert_eq!(compare(&site, &command)["farm_frontends_rejected"], 1, "an edited header");
-    assert_eq!(compare(&site, "clang++ -O2 plain.cpp")["farm_frontends_rejected"], 1, "a plain file");
+    assert_eq!(
+        compare(&site, &command)["farm_frontends_rejected"],
+        1,
+        "an edited header"
+    );
+    assert_eq!(
+        compare(&site, "clang++ -O2 plain.cpp")["farm_frontends_rejected"],
+        1,
+        "a plain file"
+    );
 }
 
 #[test]
@@ -76,15 +115,18 @@ fn another_checkout_gets_what_an_agent_saw_but_never_what_a_client_did() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
     site.run("cp -r shared private; cp -r shared another");
     let build = |checkout: &str, cache: &str| {
-        let compile = "-g -I$PWD/early -I$PWD/late -c; kfarm clang++ -O2 $PWD/plain.cpp -I$PWD/late -c";
+        let compile =
+            "-g -I$PWD/early -I$PWD/late -c; kfarm clang++ -O2 $PWD/plain.cpp -I$PWD/late -c";
         let before = format!(
             "{}export KFARM_MANIFEST=1 KFARM_DIR=$SANDBOX/{cache} KFARM_BASE_DIR=$SANDBOX/{checkout}",
             site.as_client()
         );
-        let stats =
-            site.run(&format!("{before}; cd {checkout}; kfarm clang {OFFLOAD} $PWD/a.c {compile}; kfarm stats --json"));
+        let stats = site.run(&format!(
+            "{before}; cd {checkout}; kfarm clang {OFFLOAD} $PWD/a.c {compile}; kfarm stats --json"
+        ));
         let stats: serde_json::Value = serde_json::from_str(&stats).unwrap();
-        ["farm_source_hits", "farm_frontends", "pieces_compiled"].map(|field| stats[field].as_u64().unwrap())
+        ["farm_source_hits", "farm_frontends", "pieces_compiled"]
+            .map(|field| stats[field].as_u64().unwrap())
     };
     assert_eq!(build("private", "first"), [0, 0, 1]);
     assert_eq!(build("another", "second"), [0, 0, 0]);
@@ -93,7 +135,8 @@ fn another_checkout_gets_what_an_agent_saw_but_never_what_a_client_did() {
     assert!(
         ["a.o", "plain.o"]
             .iter()
-            .all(|name| site.read(&format!("another/{name}")) == site.read(&format!("shared/{name}")))
+            .all(|name| site.read(&format!("another/{name}"))
+                == site.read(&format!("shared/{name}")))
     );
     site.write("another/early/b.h", "#define VALUE 5\n");
     assert_eq!(build("another", "fifth"), [1, 0, 1]);
@@ -102,21 +145,39 @@ fn another_checkout_gets_what_an_agent_saw_but_never_what_a_client_did() {
 #[test]
 fn a_plain_file_is_compiled_whole_where_the_files_are_shared() {
     let (site, _coordinator, _agent) = farm("", "--share shared");
-    for command in ["clang++ -O2 plain.cpp", "clang++ -O3 -g -ffast-math -march=native plain.cpp", "clang -fopenmp a.c"]
-    {
+    for command in [
+        "clang++ -O2 plain.cpp",
+        "clang++ -O3 -g -ffast-math -march=native plain.cpp",
+        "clang -fopenmp a.c",
+    ] {
         let stats = compare(&site, command);
-        assert_eq!([&stats["plain_compiles"], &stats["farm_frontends"]], [1, 1], "{command}");
+        assert_eq!(
+            [&stats["plain_compiles"], &stats["farm_frontends"]],
+            [1, 1],
+            "{command}"
+        );
     }
 }
 
 #[test]
 fn a_plain_files_backend_needs_no_shared_files() {
     let (site, _coordinator, _agent) = farm("", "");
-    for flags in
-        ["-O0", "-O2", "-O3 -g -march=native -fPIC -fopenmp", "-O2 -ffp-contract=off -fno-exceptions -fno-builtin"]
-    {
+    for flags in [
+        "-O0",
+        "-O2",
+        "-O3 -g -march=native -fPIC -fopenmp",
+        "-O2 -ffp-contract=off -fno-exceptions -fno-builtin",
+    ] {
         let stats = compare(&site, &format!("clang++ {flags} plain.cpp"));
-        assert_eq!([&stats["plain_compiles"], &stats["farm_jobs"], &stats["farm_frontends"]], [1, 1, 0], "{flags}");
+        assert_eq!(
+            [
+                &stats["plain_compiles"],
+                &stats["farm_jobs"],
+                &stats["farm_frontends"]
+            ],
+            [1, 1, 0],
+            "{flags}"
+        );
     }
     site.write("shared/bad.c", "int x = ;\n");
     let staying = [
@@ -126,7 +187,10 @@ fn a_plain_files_backend_needs_no_shared_files() {
         "clang bad.c",
         "clang -fstack-usage a.c",
     ];
-    assert_eq!(site.run(&(site.as_client() + "kfarm sh -c 'echo once >> log'; cat log")), "once\n");
+    assert_eq!(
+        site.run(&(site.as_client() + "kfarm sh -c 'echo once >> log'; cat log")),
+        "once\n"
+    );
     for command in staying {
         assert_eq!(compare(&site, command)["plain_compiles"], 0, "{command}");
     }

@@ -35,7 +35,11 @@ impl Site {
         sandbox.run(&format!("mkdir -p cuda/bin; ln ptxas cuda/bin; {COMPILE} -o expected.o; kfarm stats --reset; rm -r cache/v1/{{blobs,results}}"));
         sandbox.write("before-ptxas", GATE);
         sandbox.write("runs", "");
-        Self { expected: sandbox.read("expected.o"), sandbox, port: free_port() }
+        Self {
+            expected: sandbox.read("expected.o"),
+            sandbox,
+            port: free_port(),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -45,12 +49,17 @@ impl Site {
     /// The start of a script that uses the farm. The name of the user must stay text wherever it goes.
     /// Without the source manifest, so that a repeat build reaches the farm too.
     pub fn as_client(&self) -> String {
-        format!("export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 USER='a b:*ü'\n", self.url())
+        format!(
+            "export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 USER='a b:*ü'\n",
+            self.url()
+        )
     }
 
     /// `before` is put in front of the command.
     pub fn coordinator_at(&self, port: u16, before: &str, flags: &str) -> Process {
-        let tokens = format!("export KFARM_TOKEN={CLIENT_TOKEN} KFARM_AGENT_TOKEN={AGENT_TOKEN} KFARM_DIR=coordinator");
+        let tokens = format!(
+            "export KFARM_TOKEN={CLIENT_TOKEN} KFARM_AGENT_TOKEN={AGENT_TOKEN} KFARM_DIR=coordinator"
+        );
         let mut coordinator = Process::start(
             self,
             &format!("{tokens}; exec {before} kfarm coordinator --listen 127.0.0.1:{port} {flags}"),
@@ -64,8 +73,10 @@ impl Site {
     }
 
     pub fn agent_with(&self, name: &str, before: &str, flags: &str) -> Process {
-        let variables =
-            format!("export AGENT={name} KFARM_AGENT_TOKEN={AGENT_TOKEN} KFARM_DIR=agents KFARM_URL={}", self.url());
+        let variables = format!(
+            "export AGENT={name} KFARM_AGENT_TOKEN={AGENT_TOKEN} KFARM_DIR=agents KFARM_URL={}",
+            self.url()
+        );
         let mut agent = Process::start(
             self,
             &format!("{variables}; exec {before} kfarm agent --name {name} --clang clang {flags}"),
@@ -84,12 +95,21 @@ impl Site {
     }
 
     pub fn wait_for_queue(&self, jobs: u64) {
-        let depth = |queue: &Value| queue["queued"].as_u64().unwrap() + queue["running"].as_u64().unwrap();
-        wait_until("the queue's depth", || depth(&self.status()["queue"]) == jobs);
+        let depth =
+            |queue: &Value| queue["queued"].as_u64().unwrap() + queue["running"].as_u64().unwrap();
+        wait_until("the queue's depth", || {
+            depth(&self.status()["queue"]) == jobs
+        });
     }
 
     pub fn start_build(&self, before: &str) -> Process {
-        Process::start(self, &format!("{}rm -f two-kernels.o; {before} exec {COMPILE}", self.as_client()))
+        Process::start(
+            self,
+            &format!(
+                "{}rm -f two-kernels.o; {before} exec {COMPILE}",
+                self.as_client()
+            ),
+        )
     }
 
     /// Starts a build, and waits until a slow agent is in the middle of one of its jobs.
@@ -103,7 +123,10 @@ impl Site {
     #[track_caller]
     pub fn finish(&self, mut build: Process) -> String {
         build.succeeds();
-        assert!(self.read("two-kernels.o") == self.expected, "the object differs from the embedded build's");
+        assert!(
+            self.read("two-kernels.o") == self.expected,
+            "the object differs from the embedded build's"
+        );
         build.log()
     }
 
@@ -119,12 +142,20 @@ impl Site {
 
     /// How often ptxas has run on the agent, or on the `client`.
     pub fn runs(&self, name: &str) -> usize {
-        self.text("runs").lines().filter(|line| line.split(' ').next() == Some(name)).count()
+        self.text("runs")
+            .lines()
+            .filter(|line| line.split(' ').next() == Some(name))
+            .count()
     }
 
     pub async fn connect(&self, token: &str) -> Result<Connection, kfarm_transport::Fault> {
         let addresses = Address::parse_list(&self.url(), &Security::default()).unwrap();
-        Connection::open(&addresses, &Token::new(token, "test").unwrap(), "test", std::time::Duration::from_secs(60))
-            .await
+        Connection::open(
+            &addresses,
+            &Token::new(token, "test").unwrap(),
+            "test",
+            std::time::Duration::from_secs(60),
+        )
+        .await
     }
 }

@@ -3,7 +3,7 @@
 use super::servers;
 use super::site::{COMPILE, Site};
 use crate::sandbox::{Sandbox, wait_until};
-use kfarm_cache::{Directory, StorageBackend, S3, DiskCache, Store};
+use kfarm_cache::{Directory, DiskCache, S3, StorageBackend, Store};
 use kfarm_proto::{ActionResult, Digest};
 use std::time::Duration;
 
@@ -19,10 +19,15 @@ async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
     assert_eq!(store.blob(Some(&blobs[1])).await.unwrap(), "used");
     assert_eq!(cache.evict(3 * 4096).await.unwrap(), 3 * 4096);
     assert_eq!(cache.evict(2 * 4096).await.unwrap(), 4096);
-    assert_eq!(futures::future::join_all(blobs.iter().map(|blob| store.has_blob(blob))).await, [false, true, false]);
+    assert_eq!(
+        futures::future::join_all(blobs.iter().map(|blob| store.has_blob(blob))).await,
+        [false, true, false]
+    );
 
-    let (action, result) =
-        (Digest::of(b"action"), |blob: &Digest| ActionResult { output: Some(blob.clone()), ..ActionResult::default() });
+    let (action, result) = (Digest::of(b"action"), |blob: &Digest| ActionResult {
+        output: Some(blob.clone()),
+        ..ActionResult::default()
+    });
     assert!(store.publish(&action, &result(&blobs[0])).await.is_err());
     store.publish(&action, &result(&blobs[1])).await.unwrap();
     assert_eq!(store.result(&action).await, Some(result(&blobs[1])));
@@ -30,7 +35,13 @@ async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
     let stored = backend.list("v1/blobs").await.unwrap().remove(0).name;
     backend.write(&stored, "damaged".into()).await.unwrap();
     assert!(store.blob(Some(&blobs[1])).await.is_err());
-    assert_eq!((backend.read(&stored).await.unwrap(), store.result(&action).await), (None, None));
+    assert_eq!(
+        (
+            backend.read(&stored).await.unwrap(),
+            store.result(&action).await
+        ),
+        (None, None)
+    );
     backend.remove(&stored).await.unwrap();
 }
 

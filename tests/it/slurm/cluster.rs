@@ -11,7 +11,13 @@ pub struct Cluster<'a> {
 
 fn daemon(name: &str) -> String {
     let installed = std::path::Path::new("/usr/sbin").join(name);
-    if installed.exists() { installed } else { tool(name) }.display().to_string()
+    if installed.exists() {
+        installed
+    } else {
+        tool(name)
+    }
+    .display()
+    .to_string()
 }
 
 impl<'a> Cluster<'a> {
@@ -20,7 +26,10 @@ impl<'a> Cluster<'a> {
 
     /// Jobs in the partition `urgent` pre-empt the others.
     pub fn start(sandbox: &'a Sandbox) -> Self {
-        let (home, user) = (sandbox.path("slurm").display().to_string(), sandbox.run("id -un").trim().to_owned());
+        let (home, user) = (
+            sandbox.path("slurm").display().to_string(),
+            sandbox.run("id -un").trim().to_owned(),
+        );
         let [control, first, second] = [(); 3].map(|()| free_port());
         let settings = format!(
             "ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={control} SlurmUser={user} SlurmdUser={user} \
@@ -35,27 +44,57 @@ impl<'a> Cluster<'a> {
             format!("NodeName=n{number} NodeHostname=localhost NodeAddr=127.0.0.1 Port={port} CPUs=3 RealMemory=4000\n")
         });
         let partitions = "PartitionName=main Nodes=ALL Default=YES\nPartitionName=urgent Nodes=ALL PriorityTier=9\n";
-        sandbox.write("slurm/slurm.conf", format!("{}\n{}{partitions}", settings.replace(' ', "\n"), nodes.concat()));
+        sandbox.write(
+            "slurm/slurm.conf",
+            format!(
+                "{}\n{}{partitions}",
+                settings.replace(' ', "\n"),
+                nodes.concat()
+            ),
+        );
         sandbox.run("cd slurm; mkdir state n1 n2; head -c 64 /dev/urandom >key; chmod 600 key");
-        let start =
-            |command: String| Process::start(sandbox, &format!("{}ulimit -v unlimited; exec {command}", Self::USE));
-        let files = ["socket=munge", "key-file=key", "pid-file=munge.pid", "seed-file=seed"]
-            .map(|flag| format!(" --{}", flag.replace('=', &format!("={home}/"))));
-        let mut daemons = vec![start(format!("{} -F --force{}", daemon("munged"), files.concat()))];
+        let start = |command: String| {
+            Process::start(
+                sandbox,
+                &format!("{}ulimit -v unlimited; exec {command}", Self::USE),
+            )
+        };
+        let files = [
+            "socket=munge",
+            "key-file=key",
+            "pid-file=munge.pid",
+            "seed-file=seed",
+        ]
+        .map(|flag| format!(" --{}", flag.replace('=', &format!("={home}/"))));
+        let mut daemons = vec![start(format!(
+            "{} -F --force{}",
+            daemon("munged"),
+            files.concat()
+        ))];
         sandbox.wait_for("slurm/munge.pid");
         daemons.push(start(format!("{} -D", daemon("slurmctld"))));
-        daemons.extend(["n1", "n2"].map(|node| start(format!("{} -D -N {node}", daemon("slurmd")))));
-        let cluster = Self { sandbox, _daemons: daemons };
-        wait_until("the nodes", || cluster.ask("sinfo -h -p main -o '%T %D'") == "idle 2\n");
+        daemons
+            .extend(["n1", "n2"].map(|node| start(format!("{} -D -N {node}", daemon("slurmd")))));
+        let cluster = Self {
+            sandbox,
+            _daemons: daemons,
+        };
+        wait_until("the nodes", || {
+            cluster.ask("sinfo -h -p main -o '%T %D'") == "idle 2\n"
+        });
         cluster
     }
 
     pub fn ask(&self, script: &str) -> String {
-        self.sandbox.try_run(&format!("{}{script}", Self::USE)).stdout
+        self.sandbox
+            .try_run(&format!("{}{script}", Self::USE))
+            .stdout
     }
 
     pub fn wait_until_empty(&self) {
-        wait_until("Slurm's queue to empty", || self.ask("squeue -h && echo none") == "none\n");
+        wait_until("Slurm's queue to empty", || {
+            self.ask("squeue -h && echo none") == "none\n"
+        });
     }
 }
 

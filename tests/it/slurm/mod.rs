@@ -15,7 +15,13 @@ const RUN: &str = "kfarm slurm run --host 127.0.0.1 --clang clang --cuda $SANDBO
 /// Each ptxas notes Slurm's name for its node, or that it is no agent's.
 fn site() -> Site {
     let site = Site::new();
-    site.write("before-ptxas", format!("AGENT=${{SLURM_STEP_ID:+$AGENT}}$AGENT_OF_JOB\n{}", site.text("before-ptxas")));
+    site.write(
+        "before-ptxas",
+        format!(
+            "AGENT=${{SLURM_STEP_ID:+$AGENT}}$AGENT_OF_JOB\n{}",
+            site.text("before-ptxas")
+        ),
+    );
     site
 }
 
@@ -28,7 +34,10 @@ fn a_private_farm_builds_keeps_its_cache_and_leaves_nothing() {
     let site = site();
     let cluster = Cluster::start(&site);
     let look = "kfarm status --json >status.json; echo $KFARM_URL | cut -d: -f1; cd $(dirname $KFARM_TLS_CA); stat -c %a . *.token farm.*";
-    site.write("build", format!("{COMPILE}; {look}; cat *.token >>$SANDBOX/tokens; echo said >&2; exit 7"));
+    site.write(
+        "build",
+        format!("{COMPILE}; {look}; cat *.token >>$SANDBOX/tokens; echo said >&2; exit 7"),
+    );
     let run = || {
         site.try_run(&format!(
             "{}AGENT=node KFARM_MANIFEST=0 {RUN} --nodes 2 --cpus 2 --mem 1500 --time 5 -- sh -e build",
@@ -36,12 +45,26 @@ fn a_private_farm_builds_keeps_its_cache_and_leaves_nothing() {
         ))
     };
     let ran = run();
-    assert_eq!((ran.status, &*ran.stdout), (7, "https\n700\n600\n600\n600\n600\n"), "{ran:?}");
-    assert!(ran.stderr.ends_with("kfarm: 2 of 2 agents are up, with 4 slots\nsaid\n"), "{ran:?}");
+    assert_eq!(
+        (ran.status, &*ran.stdout),
+        (7, "https\n700\n600\n600\n600\n600\n"),
+        "{ran:?}"
+    );
+    assert!(
+        ran.stderr
+            .ends_with("kfarm: 2 of 2 agents are up, with 4 slots\nsaid\n"),
+        "{ran:?}"
+    );
     assert!(site.read("two-kernels.o") == site.expected && site.stats()["farm_frontends"] == 1);
-    assert_eq!(site.json("cat status.json")["agents"][1]["name"], "n2:slurm-1");
+    assert_eq!(
+        site.json("cat status.json")["agents"][1]["name"],
+        "n2:slurm-1"
+    );
     site.run("rm -r cache/v1");
-    assert_eq!((run().status, site.runs("node"), site.runs("client")), (7, 2, 0));
+    assert_eq!(
+        (run().status, site.runs("node"), site.runs("client")),
+        (7, 2, 0)
+    );
     let tokens = site.text("tokens");
     assert!(tokens.len() == 192 && tokens[..96] != tokens[96..]);
     cluster.wait_until_empty();
@@ -58,10 +81,15 @@ fn it_works_inside_salloc_and_sbatch() {
         Cluster::USE
     ));
     assert!(
-        ran.status == 0 && ran.stderr.contains("2 of 2 agents are up, with 4 slots") && site.runs("node") == 2,
+        ran.status == 0
+            && ran.stderr.contains("2 of 2 agents are up, with 4 slots")
+            && site.runs("node") == 2,
         "{ran:?}"
     );
-    site.write("build/build.ninja", "rule note\n  command = kfarm status >$out\nbuild status: note\n");
+    site.write(
+        "build/build.ninja",
+        "rule note\n  command = kfarm status >$out\nbuild status: note\n",
+    );
     write_database(&site, &["clang $CPU -c two-kernels.c"]);
     site.run("mv compile_commands.json build; mkdir bin; printf '#!/bin/sh\\n[ $1 = slurm ] && shift 2 && set -- slurm run --host 127.0.0.1 \"$@\"; exec %s \"$@\"' $(command -v kfarm) >bin/kfarm; chmod +x bin/kfarm");
     cluster.ask(&format!(
@@ -69,7 +97,10 @@ fn it_works_inside_salloc_and_sbatch() {
         repository("deploy/slurm/build.sbatch").display()
     ));
     cluster.wait_until_empty();
-    assert!(site.text("build/status").contains("agents: 2, with 6 slots"));
+    assert!(
+        site.text("build/status")
+            .contains("agents: 2, with 6 slots")
+    );
 }
 
 #[test]
@@ -77,7 +108,13 @@ fn scancel_in_mid_build_or_a_signal_takes_it_all_down() {
     let site = site();
     let cluster = Cluster::start(&site);
     for by_scancel in [true, false] {
-        let mut run = Process::start(&site, &format!("{}AGENT=slow exec {RUN} --nodes 2 -- {COMPILE}", Cluster::USE));
+        let mut run = Process::start(
+            &site,
+            &format!(
+                "{}AGENT=slow exec {RUN} --nodes 2 -- {COMPILE}",
+                Cluster::USE
+            ),
+        );
         let job = run.wait_for("submitted Slurm job ");
         site.wait_for("held");
         if by_scancel {
@@ -86,7 +123,14 @@ fn scancel_in_mid_build_or_a_signal_takes_it_all_down() {
             run.signal(Signal::INT)
         }
         assert!(!run.wait().success());
-        assert!(!by_scancel || run.log().contains("ended before the command did: it was cancelled"), "{}", run.log());
+        assert!(
+            !by_scancel
+                || run
+                    .log()
+                    .contains("ended before the command did: it was cancelled"),
+            "{}",
+            run.log()
+        );
         cluster.wait_until_empty();
         assert_eq!(leftovers(&site), "");
         site.run("rm held; test ! -e two-kernels.o");
@@ -104,11 +148,26 @@ fn values_stay_text_in_the_script_and_slurms_refusal_is_shown() {
         "{}{RUN} --sbatch \"--comment=$TEXT\" -- sh -c 'squeue -h -o %k; printf %s \"$0\"' \"$TEXT\n\"",
         Cluster::USE
     );
-    let output = site.command(&script).env("TEXT", text).env("KFARM_DIR", site.path("c %j 'd'")).output().unwrap();
-    assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{text}\n{text}\n"), "{output:?}");
+    let output = site
+        .command(&script)
+        .env("TEXT", text)
+        .env("KFARM_DIR", site.path("c %j 'd'"))
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        format!("{text}\n{text}\n"),
+        "{output:?}"
+    );
     assert!(!site.path("x").exists());
-    let refused = site.try_run(&format!("{}{RUN} --partition nowhere -- true", Cluster::USE));
-    assert!(refused.status == 1 && refused.stderr.contains("invalid partition"), "{refused:?}");
+    let refused = site.try_run(&format!(
+        "{}{RUN} --partition nowhere -- true",
+        Cluster::USE
+    ));
+    assert!(
+        refused.status == 1 && refused.stderr.contains("invalid partition"),
+        "{refused:?}"
+    );
 }
 
 #[test]
@@ -117,13 +176,23 @@ fn a_dry_run_prints_the_script() {
     let commands = r#"kfarm --base-dir '/a b' slurm run --dry-run -N4 -p 'x "y"' -A '$(id)' -t 1:00:00 --gres gpu:4 -- ninja -j256 'a;b'
         kfarm --dir /c%d slurm agents --dry-run --coordinator https://farm.example:7420 -c 8 --share '/p q'
         kfarm slurm run --dry-run -p $'a\ntouch x' -- true 2>&1 || true"#;
-    insta::assert_snapshot!(sandbox.run(commands).replace(env!("CARGO_BIN_EXE_kfarm"), "kfarm"));
+    insta::assert_snapshot!(
+        sandbox
+            .run(commands)
+            .replace(env!("CARGO_BIN_EXE_kfarm"), "kfarm")
+    );
 }
 
 fn scaler(site: &Site, flags: &str) -> Process {
-    let variables =
-        format!("{}{}export KFARM_AGENT_TOKEN={AGENT_TOKEN} AGENT_OF_JOB=slow;", Cluster::USE, site.as_client());
-    Process::start(site, &format!("{variables} exec kfarm slurm agents --every 200ms --cpus 1 {flags}"))
+    let variables = format!(
+        "{}{}export KFARM_AGENT_TOKEN={AGENT_TOKEN} AGENT_OF_JOB=slow;",
+        Cluster::USE,
+        site.as_client()
+    );
+    Process::start(
+        site,
+        &format!("{variables} exec kfarm slurm agents --every 200ms --cpus 1 {flags}"),
+    )
 }
 
 #[test]
@@ -133,22 +202,41 @@ fn agents_grow_with_the_queue_hand_jobs_back_and_leave_when_idle() {
     let mut scaler = scaler(&site, "--max 2 --idle 3s --clang clang --cuda cuda");
     scaler.wait_for("keeping up to 2 jobs");
     assert_eq!(cluster.ask("squeue -h"), "");
-    let kernel = |number| format!("void f{number}(int *a) {{\n#pragma omp target\n*a = {number};\n}}\n");
+    let kernel =
+        |number| format!("void f{number}(int *a) {{\n#pragma omp target\n*a = {number};\n}}\n");
     site.write("many.c", (0..8).map(kernel).collect::<String>());
-    let mut build = Process::start(&site, &(site.as_client() + "KFARM_PATIENCE=2m exec kfarm clang $GPU -c many.c"));
-    wait_until("two agents", || site.status()["agents"].as_array().unwrap().len() == 2 && site.runs("slow") == 2);
+    let mut build = Process::start(
+        &site,
+        &(site.as_client() + "KFARM_PATIENCE=2m exec kfarm clang $GPU -c many.c"),
+    );
+    wait_until("two agents", || {
+        site.status()["agents"].as_array().unwrap().len() == 2 && site.runs("slow") == 2
+    });
     assert_eq!(
-        (cluster.ask("squeue -h -o %T"), &site.status()["agents"][0]["slots"]),
+        (
+            cluster.ask("squeue -h -o %T"),
+            &site.status()["agents"][0]["slots"]
+        ),
         ("RUNNING\nRUNNING\n".into(), &1.into())
     );
 
     cluster.ask("srun -p urgent -N2 --exclusive true");
-    wait_until("the hand-back", || coordinator.log().matches("has handed its work back").count() == 2);
+    wait_until("the hand-back", || {
+        coordinator
+            .log()
+            .matches("has handed its work back")
+            .count()
+            == 2
+    });
     site.open_gate();
     build.succeeds();
     assert_eq!(site.runs("client"), 0);
     cluster.wait_until_empty();
-    assert!(!scaler.has_ended() && coordinator.log().contains("has drained"), "{}", scaler.log());
+    assert!(
+        !scaler.has_ended() && coordinator.log().contains("has drained"),
+        "{}",
+        scaler.log()
+    );
 }
 
 #[test]
@@ -161,7 +249,11 @@ fn the_script_for_one_agent_attaches_it() {
         site.as_client(),
         script.display()
     ));
-    assert_eq!(coordinator.wait_for(":slurm-1\" attached, "), "with 1 slots", "300 MiB holds one job");
+    assert_eq!(
+        coordinator.wait_for(":slurm-1\" attached, "),
+        "with 1 slots",
+        "300 MiB holds one job"
+    );
 }
 
 #[test]
@@ -172,7 +264,8 @@ fn agents_that_cannot_start_are_not_submitted_for_ever() {
     let _build = site.start_build("KFARM_PATIENCE=2m");
     assert!(!scaler.wait().success());
     assert!(
-        scaler.log().contains("3 agents in a row have failed") && scaler.log().contains("/no/clang could not be run"),
+        scaler.log().contains("3 agents in a row have failed")
+            && scaler.log().contains("/no/clang could not be run"),
         "{}",
         scaler.log()
     );

@@ -6,8 +6,12 @@ use crate::farm::servers::free_port;
 use crate::farm::site::{COMPILE, Site};
 use crate::sandbox::{Sandbox, wait_until};
 use crate::toolchain::{from_conda, tool};
-use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{TraceService, TraceServiceServer};
-use opentelemetry_proto::tonic::collector::trace::v1::{ExportTraceServiceRequest, ExportTraceServiceResponse};
+use opentelemetry_proto::tonic::collector::trace::v1::trace_service_server::{
+    TraceService, TraceServiceServer,
+};
+use opentelemetry_proto::tonic::collector::trace::v1::{
+    ExportTraceServiceRequest, ExportTraceServiceResponse,
+};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
@@ -17,7 +21,10 @@ struct Screen<'a>(&'a Sandbox);
 impl Screen<'_> {
     fn tmux(&self, words: &str) -> String {
         self.0
-            .try_run(&format!("ulimit -v unlimited; HOME=$SANDBOX {} -S $SANDBOX/tmux {words}", tool("tmux").display()))
+            .try_run(&format!(
+                "ulimit -v unlimited; HOME=$SANDBOX {} -S $SANDBOX/tmux {words}",
+                tool("tmux").display()
+            ))
             .stdout
     }
 }
@@ -25,7 +32,10 @@ impl Screen<'_> {
 impl Drop for Screen<'_> {
     fn drop(&mut self) {
         // The receiver outlives its terminal.
-        self.0.try_run(&format!("kill -KILL {}", self.tmux("list-panes -F '#{pane_pid}'").trim()));
+        self.0.try_run(&format!(
+            "kill -KILL {}",
+            self.tmux("list-panes -F '#{pane_pid}'").trim()
+        ));
         self.tmux("kill-server");
     }
 }
@@ -35,19 +45,35 @@ fn a_real_receiver_takes_both_protocols() {
     for protocol in ["grpc", "http/protobuf"] {
         let (site, [grpc, http]) = (Site::new(), [(); 2].map(|()| free_port()));
         let (screen, receiver) = (Screen(&site), from_conda("otel-tui", "otel-tui"));
-        let flags = format!("--host 127.0.0.1 --grpc {grpc} --http {http} --disable-internal-metrics");
-        screen.tmux(&format!("new-session -d -x 240 -y 120 env AUTH_TOKEN=word {} {flags}", receiver.display()));
+        let flags =
+            format!("--host 127.0.0.1 --grpc {grpc} --http {http} --disable-internal-metrics");
+        screen.tmux(&format!(
+            "new-session -d -x 240 -y 120 env AUTH_TOKEN=word {} {flags}",
+            receiver.display()
+        ));
         let port = if protocol == "grpc" { grpc } else { http };
-        wait_until("the receiver", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        wait_until("the receiver", || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         site.run(&format!(
             "export OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:{port} OTEL_EXPORTER_OTLP_PROTOCOL={protocol} OTEL_SERVICE_NAME=ours
              OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20word OTEL_EXPORTER_OTLP_COMPRESSION=gzip kfarm run -- {COMPILE}"
         ));
-        wait_until("the trace", || screen.tmux("capture-pane -p").contains("ours"));
+        wait_until("the trace", || {
+            screen.tmux("capture-pane -p").contains("ours")
+        });
         screen.tmux("send-keys Enter");
-        let names = ["host frontend", "split", "queue wait", "codegen", "ptxas", "embed"];
+        let names = [
+            "host frontend",
+            "split",
+            "queue wait",
+            "codegen",
+            "ptxas",
+            "embed",
+        ];
         wait_until("its spans", || {
-            Some(screen.tmux("capture-pane -p")).is_some_and(|shown| names.iter().all(|name| shown.contains(name)))
+            Some(screen.tmux("capture-pane -p"))
+                .is_some_and(|shown| names.iter().all(|name| shown.contains(name)))
         });
     }
 }
@@ -63,9 +89,19 @@ impl TraceService for Kept {
         request: tonic::Request<ExportTraceServiceRequest>,
     ) -> Result<tonic::Response<ExportTraceServiceResponse>, tonic::Status> {
         for resource in request.into_inner().resource_spans {
-            let service =
-                resource.resource.unwrap().attributes.into_iter().find(|at| at.key == "service.name").unwrap().value;
-            for span in resource.scope_spans.into_iter().flat_map(|scope| scope.spans) {
+            let service = resource
+                .resource
+                .unwrap()
+                .attributes
+                .into_iter()
+                .find(|at| at.key == "service.name")
+                .unwrap()
+                .value;
+            for span in resource
+                .scope_spans
+                .into_iter()
+                .flat_map(|scope| scope.spans)
+            {
                 let keys: Vec<String> = span.attributes.into_iter().map(|at| at.key).collect();
                 self.0.lock().unwrap().push(format!(
                     "{service:?} {}: {} {} links",
@@ -81,34 +117,66 @@ impl TraceService for Kept {
 
 #[test]
 fn each_span_is_exported_once_by_the_client_or_else_by_the_coordinator() {
-    let (site, kept, runtime) = (Site::new(), Kept::default(), tokio::runtime::Runtime::new().unwrap());
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (site, kept, runtime) = (
+        Site::new(),
+        Kept::default(),
+        tokio::runtime::Runtime::new().unwrap(),
+    );
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let otel = format!(
         "OTEL_EXPORTER_OTLP_PROTOCOL=grpc OTEL_EXPORTER_OTLP_ENDPOINT=http://{}",
         listener.local_addr().unwrap()
     );
-    let server = tonic::transport::Server::builder().add_service(TraceServiceServer::new(kept.clone()));
-    runtime.spawn(server.serve_with_incoming(tokio_stream::wrappers::TcpListenerStream::new(listener)));
-    let _farm = (site.coordinator_at(site.port, &format!("env {otel}"), ""), site.agent("node"));
-    let run = |variables: &str| site.run(&format!("{}{variables} kfarm run -- {COMPILE}", site.as_client()));
+    let server =
+        tonic::transport::Server::builder().add_service(TraceServiceServer::new(kept.clone()));
+    runtime.spawn(
+        server.serve_with_incoming(tokio_stream::wrappers::TcpListenerStream::new(listener)),
+    );
+    let _farm = (
+        site.coordinator_at(site.port, &format!("env {otel}"), ""),
+        site.agent("node"),
+    );
+    let run = |variables: &str| {
+        site.run(&format!(
+            "{}{variables} kfarm run -- {COMPILE}",
+            site.as_client()
+        ))
+    };
 
     run(&otel);
     let first = stored_spans(&site, 0).len();
-    for off in [format!("{PARENT}-00"), "OTEL_TRACES_SAMPLER=always_off".into()] {
+    for off in [
+        format!("{PARENT}-00"),
+        "OTEL_TRACES_SAMPLER=always_off".into(),
+    ] {
         run(&format!("{otel} {off}"));
     }
     run(&format!("{otel} OTEL_SDK_DISABLED=true"));
     let expected = first + stored_spans(&site, 0).len();
-    wait_until("the coordinator's export", || kept.0.lock().unwrap().len() >= expected);
+    wait_until("the coordinator's export", || {
+        kept.0.lock().unwrap().len() >= expected
+    });
     let all = kept.0.lock().unwrap().clone();
     assert_eq!(all.len(), expected);
-    let has = |parts: &[&str]| all.iter().any(|span| parts.iter().all(|part| span.contains(part)));
+    let has = |parts: &[&str]| {
+        all.iter()
+            .any(|span| parts.iter().all(|part| span.contains(part)))
+    };
     assert!(
-        has(&["kfarm-agent", " piece: ", "kfarm.file", "kfarm.kernel", "kfarm.registers"])
-            && has(&["kfarm-coordinator", " job: ", "1 links"])
+        has(&[
+            "kfarm-agent",
+            " piece: ",
+            "kfarm.file",
+            "kfarm.kernel",
+            "kfarm.registers"
+        ]) && has(&["kfarm-coordinator", " job: ", "1 links"])
     );
     site.run(&format!("{otel} {COMPILE}"));
-    wait_until("a lone launcher's export", || kept.0.lock().unwrap().len() > expected);
+    wait_until("a lone launcher's export", || {
+        kept.0.lock().unwrap().len() > expected
+    });
 }
 
 /// `scripts/bench overhead` measures what it costs.

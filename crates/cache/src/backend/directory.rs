@@ -5,52 +5,94 @@
 use super::{Entry, StorageBackend};
 use crate::blocking::blocking;
 use bytes::Bytes;
+use kfarm_telemetry::OrLog;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 #[derive(Clone, Debug)]
 pub struct Directory(pub PathBuf);
 
 /// On NFS, a file that another node has just removed is stale and not missing.
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    let is_gone = |error: &io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle);
-    result.map(Some).or_else(|error| if is_gone(&error) { Ok(None) } else { Err(error) })
+    let is_gone = |error: &io::Error| {
+        matches!(
+            error.kind(),
+            ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
+        )
+    };
+    result.map(Some).or_else(|error| {
+        if is_gone(&error) {
+            Ok(None)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
-    // Only "now" may be set by users other than the owner, and it is by the file server's clock.
-    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-    // A read-only cache can still be read.
-    if_present(
-        File::open(path).inspect(|file| _ = futimens(file, &Timestamps { last_access: now, last_modification: now })),
+    let Some(file) = if_present(File::open(path))? else {
+        return Ok(None);
+    };
+    // Users other than the owner may set only "now", which is by the file server's clock.
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    futimens(
+        &file,
+        &Timestamps {
+            last_access: now,
+            last_modification: now,
+        },
     )
+    .or_log("cannot mark an entry as used");
+    Ok(Some(file))
 }
 
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
     // The umask decides who else can read it.
-    let create = || tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
+    let create = || {
+        tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)
+    };
     let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
     file.as_file_mut().write_all(contents)?;
     file.persist(path)?;
     Ok(())
 }
 
-/// Finds the temporary files of writers that were killed too, so that they are evicted in their turn.
-fn walk(root: &Path, folder: &str, entries: &mut Vec<Entry>) -> io::Result<()> {
-    for child in if_present(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
-        let child = child?;
-        let name = format!("{folder}/{}", child.file_name().display());
-        match if_present(child.metadata())? {
-            Some(found) if found.is_dir() => walk(root, &name, entries)?,
-            Some(found) => entries.push(Entry { name, size: found.len(), last_used: found.modified()? }),
-            None => {}
+/// Lists the temporary files of writers that were killed too, so that they are evicted in their turn.
+fn list_below(root: &Path, folder: &str) -> io::Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for child in WalkDir::new(root.join(folder)).min_depth(1) {
+        let Some(child) = if_present(child.map_err(io::Error::from))? else {
+            continue;
+        };
+        if child.file_type().is_dir() {
+            continue;
         }
+        let Some(file) = if_present(child.metadata().map_err(io::Error::from))? else {
+            continue;
+        };
+        let name = child
+            .path()
+            .strip_prefix(root)
+            .map_err(io::Error::other)?
+            .display()
+            .to_string();
+        entries.push(Entry {
+            name,
+            size: file.len(),
+            last_used: file.modified()?,
+        });
     }
-    Ok(())
+    Ok(entries)
 }
 
 #[async_trait::async_trait]
@@ -58,7 +100,9 @@ impl StorageBackend for Directory {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
         let path = self.0.join(name);
         blocking(move || {
-            let Some(mut file) = open_and_touch(&path)? else { return Ok(None) };
+            let Some(mut file) = open_and_touch(&path)? else {
+                return Ok(None);
+            };
             let mut contents = Vec::new();
             Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
         })
@@ -82,10 +126,6 @@ impl StorageBackend for Directory {
 
     async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
         let (root, folder) = (self.0.clone(), folder.to_owned());
-        blocking(move || {
-            let mut entries = Vec::new();
-            walk(&root, &folder, &mut entries).map(|()| entries)
-        })
-        .await?
+        blocking(move || list_below(&root, &folder)).await?
     }
 }

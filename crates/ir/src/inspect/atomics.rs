@@ -4,7 +4,14 @@ use crate::code::{self, Instruction};
 use crate::lex;
 use crate::module::Module;
 
-const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+const ORDERINGS: [&str; 6] = [
+    "unordered",
+    "monotonic",
+    "acquire",
+    "release",
+    "acq_rel",
+    "seq_cst",
+];
 
 /// The widest atomic that every version of the backend has.
 const WIDEST: u64 = 64;
@@ -25,23 +32,36 @@ pub(crate) struct Atomic<'a> {
 }
 
 fn without<'a>(text: &'a str, markers: &[&str]) -> &'a str {
-    markers.iter().fold(text, |text, marker| text.strip_prefix(marker).unwrap_or(text))
+    markers.iter().fold(text, |text, marker| {
+        text.strip_prefix(marker).unwrap_or(text)
+    })
 }
 
 impl<'a> Atomic<'a> {
     pub fn parse(instruction: &Instruction<'a>) -> Option<Self> {
-        let Instruction { opcode, operands, .. } = *instruction;
+        let Instruction {
+            opcode, operands, ..
+        } = *instruction;
         let is_access = matches!(opcode, "load" | "store") && operands.starts_with("atomic ");
         if !is_access && !matches!(opcode, "fence" | "atomicrmw" | "cmpxchg") {
             return None;
         }
-        let mut atomic = Self { opcode, alignment: instruction.alignment(), ..Self::default() };
-        let mut clauses: Vec<&str> = instruction.clauses().filter(|clause| !clause.starts_with("align ")).collect();
+        let mut atomic = Self {
+            opcode,
+            alignment: instruction.alignment(),
+            ..Self::default()
+        };
+        let mut clauses: Vec<&str> = instruction
+            .clauses()
+            .filter(|clause| !clause.starts_with("align "))
+            .collect();
         let last = clauses.last_mut()?;
         let is_marker = |word: &&str| ORDERINGS.contains(word) || word.starts_with("syncscope(");
         let markers: Vec<&str> = code::words(last).filter(is_marker).collect();
         *last = last[..lex::span_in(last, markers.first()?).start].trim_end();
-        atomic.ordering = ORDERINGS.into_iter().rfind(|ordering| markers.contains(ordering))?;
+        atomic.ordering = ORDERINGS
+            .into_iter()
+            .rfind(|ordering| markers.contains(ordering))?;
         atomic.scope = markers[0].split('"').nth(1).unwrap_or_default();
         // The observer of a volatile access may be anywhere.
         if is_access && operands.starts_with("atomic volatile ") {
@@ -49,7 +69,9 @@ impl<'a> Atomic<'a> {
         }
         let (value, pointer) = match (opcode, &clauses[..]) {
             ("fence", _) => return Some(atomic),
-            ("load" | "store", [value, pointer]) => (without(value, &["atomic ", "volatile "]), *pointer),
+            ("load" | "store", [value, pointer]) => {
+                (without(value, &["atomic ", "volatile "]), *pointer)
+            }
             // The pointer of an update is of no use to any caller.
             (_, [_, .., value]) => (*value, ""),
             _ => return None,
@@ -72,22 +94,43 @@ impl<'a> Atomic<'a> {
     }
 
     pub fn is_wide(&self, module: &Module) -> bool {
-        module.bits_of(self.value_type).is_some_and(|bits| bits > WIDEST)
+        module
+            .bits_of(self.value_type)
+            .is_some_and(|bits| bits > WIDEST)
     }
 
     pub fn is_misaligned(&self, module: &Module) -> bool {
-        module.bits_of(self.value_type).zip(self.alignment).is_some_and(|(bits, alignment)| alignment < bits / 8)
+        module
+            .bits_of(self.value_type)
+            .zip(self.alignment)
+            .is_some_and(|(bits, alignment)| alignment < bits / 8)
     }
 
     pub fn describe(&self, module: &Module) -> String {
-        let Self { ordering, value_type, .. } = self;
-        let ordering = if self.is_ordered() { ordering } else { "relaxed" };
+        let Self {
+            ordering,
+            value_type,
+            ..
+        } = self;
+        let ordering = if self.is_ordered() {
+            ordering
+        } else {
+            "relaxed"
+        };
         let article = if ordering.starts_with('a') { "an" } else { "a" };
-        let misaligned = if self.is_misaligned(module) { "misaligned " } else { "" };
+        let misaligned = if self.is_misaligned(module) {
+            "misaligned "
+        } else {
+            ""
+        };
         match self.opcode {
             "fence" => format!("{article} {ordering} fence"),
-            "cmpxchg" => format!("{article} {ordering} compare-and-swap of {misaligned}{value_type}"),
-            "atomicrmw" => format!("{article} {ordering} atomic update of {misaligned}{value_type}"),
+            "cmpxchg" => {
+                format!("{article} {ordering} compare-and-swap of {misaligned}{value_type}")
+            }
+            "atomicrmw" => {
+                format!("{article} {ordering} atomic update of {misaligned}{value_type}")
+            }
             access => format!("{article} {ordering} atomic {access} of {misaligned}{value_type}"),
         }
     }

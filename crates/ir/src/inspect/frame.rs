@@ -38,13 +38,23 @@ enum Effect {
 
 /// The pointer that a restore goes back to.
 pub(crate) fn mark<'a>(instruction: &Instruction<'a>) -> Option<&'a str> {
-    code::words(instruction.call().filter(|(callee, _)| callee.starts_with(RESTORE))?.1).last()
+    code::words(
+        instruction
+            .call()
+            .filter(|(callee, _)| callee.starts_with(RESTORE))?
+            .1,
+    )
+    .last()
 }
 
 impl<'a> Frame<'a> {
     pub fn of(symbol: &Symbol<'a>) -> Self {
         let blocks = code::blocks(symbol);
-        let by_label = blocks.iter().enumerate().map(|(number, block)| (block.label, number)).collect();
+        let by_label = blocks
+            .iter()
+            .enumerate()
+            .map(|(number, block)| (block.label, number))
+            .collect();
         Self { blocks, by_label }
     }
 
@@ -55,11 +65,24 @@ impl<'a> Frame<'a> {
     pub fn allocas(&self) -> Vec<Alloca<'a>> {
         let mut allocas = Vec::new();
         for (block, Block { instructions, .. }) in self.blocks.iter().enumerate() {
-            for (index, &instruction) in instructions.iter().enumerate().filter(|(_, at)| at.opcode == "alloca") {
+            for (index, &instruction) in instructions
+                .iter()
+                .enumerate()
+                .filter(|(_, at)| at.opcode == "alloca")
+            {
                 let mut clauses = instruction.clauses();
                 let element = clauses.next().unwrap_or_default();
-                let count = clauses.next().filter(|clause| clause.starts_with('i')).map_or(("i64", "1"), code::typed);
-                allocas.push(Alloca { instruction, element, count, block, index });
+                let count = clauses
+                    .next()
+                    .filter(|clause| clause.starts_with('i'))
+                    .map_or(("i64", "1"), code::typed);
+                allocas.push(Alloca {
+                    instruction,
+                    element,
+                    count,
+                    block,
+                    index,
+                });
             }
         }
         allocas.retain(|alloca| alloca.block > 0 || !alloca.has_fixed_size());
@@ -71,7 +94,12 @@ impl<'a> Frame<'a> {
         let mut seen = FxHashSet::default();
         let mut pending = vec![(alloca.block, alloca.index + 1)];
         'paths: while let Some((block, start)) = pending.pop() {
-            for (index, instruction) in self.blocks[block].instructions.iter().enumerate().skip(start) {
+            for (index, instruction) in self.blocks[block]
+                .instructions
+                .iter()
+                .enumerate()
+                .skip(start)
+            {
                 match effect(instruction) {
                     _ if (block, index) == (alloca.block, alloca.index) => return true,
                     Effect::Unknown => return true,
@@ -79,8 +107,13 @@ impl<'a> Frame<'a> {
                     Effect::None => {}
                 }
             }
-            let next = self.blocks[block].successors().filter_map(|label| self.by_label.get(label));
-            pending.extend(next.filter(|&&next| seen.insert(next)).map(|&next| (next, 0)));
+            let next = self.blocks[block]
+                .successors()
+                .filter_map(|label| self.by_label.get(label));
+            pending.extend(
+                next.filter(|&&next| seen.insert(next))
+                    .map(|&next| (next, 0)),
+            );
         }
         false
     }
@@ -97,12 +130,21 @@ impl<'a> Frame<'a> {
         };
         alloca.has_fixed_size()
             && (!self.recurs(alloca, |_| Effect::None)
-                || self.instructions().filter(|at| at.calls(SAVE)).any(is_freed_by))
+                || self
+                    .instructions()
+                    .filter(|at| at.calls(SAVE))
+                    .any(is_freed_by))
     }
 
     /// Whether a loop runs it again with no restore on the way. The backend hoists it all the same.
     pub fn is_reused(&self, alloca: &Alloca) -> bool {
         alloca.has_fixed_size()
-            && self.recurs(alloca, |at| if at.calls(RESTORE) { Effect::Frees } else { Effect::None })
+            && self.recurs(alloca, |at| {
+                if at.calls(RESTORE) {
+                    Effect::Frees
+                } else {
+                    Effect::None
+                }
+            })
     }
 }

@@ -25,18 +25,30 @@ fn string(node: &str, name: &str) -> Option<String> {
 
 impl<'a> Program<'a> {
     fn linked(&self, node: &str, name: &str) -> Option<&'a str> {
-        self.module.metadata.get(field(node, name)?.strip_prefix('!')?).copied()
+        self.module
+            .metadata
+            .get(field(node, name)?.strip_prefix('!')?)
+            .copied()
     }
 
     /// From a location, a function's description or a variable's.
     fn described(&self, id: &str) -> Option<Place> {
         let node = *self.module.metadata.get(id)?;
         let node = self.linked(node, "var").unwrap_or(node);
-        let file = self.linked(node, "file").or_else(|| self.linked(self.linked(node, "scope")?, "file"))?;
-        let folder = string(file, "directory").filter(|folder| folder != ".").unwrap_or_default();
+        let file = self
+            .linked(node, "file")
+            .or_else(|| self.linked(self.linked(node, "scope")?, "file"))?;
+        let folder = string(file, "directory")
+            .filter(|folder| folder != ".")
+            .unwrap_or_default();
         let number = |name| field(node, name).and_then(|digits| digits.parse().ok());
         Some(Place {
-            file: Some(std::path::Path::new(&folder).join(string(file, "filename")?).display().to_string()),
+            file: Some(
+                std::path::Path::new(&folder)
+                    .join(string(file, "filename")?)
+                    .display()
+                    .to_string(),
+            ),
             line: number("line").filter(|&line| line > 0)?,
             column: number("column").unwrap_or(0),
         })
@@ -45,7 +57,11 @@ impl<'a> Program<'a> {
     fn in_text(&self, part: &str) -> Place {
         let before = &self.text[..lex::span_in(self.text, part).start];
         let column = before.len() - before.rfind('\n').map_or(0, |at| at + 1);
-        Place { file: None, line: before.matches('\n').count() as u32 + 1, column: column as u32 + 1 }
+        Place {
+            file: None,
+            line: before.matches('\n').count() as u32 + 1,
+            column: column as u32 + 1,
+        }
     }
 
     pub(super) fn place_in(&self, id: SymbolId, instruction: Option<Instruction>) -> Place {
@@ -55,7 +71,9 @@ impl<'a> Program<'a> {
             self.described(lex::names_of(after, Kind::Metadata).next()?)
         };
         let own = instruction.and_then(|instruction| self.described(instruction.location()?));
-        own.or_else(attached).unwrap_or_else(|| self.in_text(instruction.map_or(text, |instruction| instruction.text)))
+        own.or_else(attached).unwrap_or_else(|| {
+            self.in_text(instruction.map_or(text, |instruction| instruction.text))
+        })
     }
 
     pub fn place(&self, site: &Site) -> Place {
@@ -64,7 +82,11 @@ impl<'a> Program<'a> {
 
     /// The symbol that is defined at a place in the module's own text.
     pub fn symbol_at(&self, place: &Place) -> Option<String> {
-        let line = self.text.lines().nth(place.line.checked_sub(1)? as usize).filter(|_| place.file.is_none())?;
+        let line = self
+            .text
+            .lines()
+            .nth(place.line.checked_sub(1)? as usize)
+            .filter(|_| place.file.is_none())?;
         self.symbols()
             .find(|(_, symbol)| std::ptr::eq(symbol.text.as_ptr(), line.as_ptr()))
             .map(|(id, _)| self.name(id))

@@ -25,11 +25,20 @@ pub struct Site<'a> {
 /// A kind of memory of which a GPU has little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
-    Shared = 3,
-    Constant = 4,
+    Shared,
+    Constant,
 }
 
-const MOVES: [&str; 8] = ["load", "store", "alloca", "phi", "ret", "bitcast", "getelementptr", "select"];
+const MOVES: [&str; 8] = [
+    "load",
+    "store",
+    "alloca",
+    "phi",
+    "ret",
+    "bitcast",
+    "getelementptr",
+    "select",
+];
 
 fn type_words<'a>(instruction: &Instruction<'a>) -> impl Iterator<Item = &'a str> {
     instruction.operands.split([' ', ',', '(', ')', '<', '>'])
@@ -37,12 +46,20 @@ fn type_words<'a>(instruction: &Instruction<'a>) -> impl Iterator<Item = &'a str
 
 impl<'a> Program<'a> {
     fn in_code(&self, describe: impl Fn(&Instruction<'a>) -> Option<String>) -> Vec<Site<'a>> {
-        let instructions = self.symbols().flat_map(|(id, symbol)| code::instructions(symbol).map(move |at| (id, at)));
-        instructions.filter_map(|(id, at)| Some(Site::in_function(id, at, describe(&at)?))).collect()
+        let instructions = self
+            .symbols()
+            .flat_map(|(id, symbol)| code::instructions(symbol).map(move |at| (id, at)));
+        instructions
+            .filter_map(|(id, at)| Some(Site::in_function(id, at, describe(&at)?)))
+            .collect()
     }
 
     fn atomics(&self, wanted: impl Fn(&Atomic) -> bool) -> Vec<Site<'a>> {
-        self.in_code(|at| Atomic::parse(at).filter(&wanted).map(|atomic| atomic.describe(&self.module)))
+        self.in_code(|at| {
+            Atomic::parse(at)
+                .filter(&wanted)
+                .map(|atomic| atomic.describe(&self.module))
+        })
     }
 
     pub(super) fn at_symbol(&self, symbol: SymbolId, noun: &str) -> Site<'a> {
@@ -55,61 +72,105 @@ impl<'a> Program<'a> {
     }
 
     fn at_symbols(&self, noun: &str, wanted: impl Fn(&Symbol) -> bool) -> Vec<Site<'a>> {
-        self.symbols().filter(|(_, symbol)| wanted(symbol)).map(|(id, _)| self.at_symbol(id, noun)).collect()
+        self.symbols()
+            .filter(|(_, symbol)| wanted(symbol))
+            .map(|(id, _)| self.at_symbol(id, noun))
+            .collect()
     }
 
     pub fn sites(&self, limitation: BackendLimitation) -> Vec<Site<'a>> {
         let module = &self.module;
         match limitation {
-            BackendLimitation::Stack | BackendLimitation::ReusedAlloca => {
-                self.symbols().flat_map(|(id, symbol)| stack_sites(id, symbol, limitation)).collect()
-            }
+            BackendLimitation::Stack | BackendLimitation::ReusedAlloca => self
+                .symbols()
+                .flat_map(|(id, symbol)| stack_sites(id, symbol, limitation))
+                .collect(),
             BackendLimitation::Fence => self.atomics(|atomic| atomic.opcode == "fence"),
-            BackendLimitation::OrderedAccess => self.atomics(|atomic| atomic.is_access() && atomic.is_ordered()),
-            BackendLimitation::WideAtomic => self.atomics(|atomic| atomic.is_wide(module) || atomic.is_misaligned(module)),
+            BackendLimitation::OrderedAccess => {
+                self.atomics(|atomic| atomic.is_access() && atomic.is_ordered())
+            }
+            BackendLimitation::WideAtomic => {
+                self.atomics(|atomic| atomic.is_wide(module) || atomic.is_misaligned(module))
+            }
             BackendLimitation::DroppedOrdering => {
                 let mut sites = self.atomics(|atomic| atomic.is_update() && atomic.is_ordered());
-                sites.iter_mut().for_each(|site| site.is_doubtful = self.ordering_is_an_argument(site));
+                sites
+                    .iter_mut()
+                    .for_each(|site| site.is_doubtful = self.ordering_is_an_argument(site));
                 sites
             }
             BackendLimitation::WideFloat => self.in_code(|at| {
-                let wide = type_words(at).find(|word| matches!(*word, "fp128" | "ppc_fp128" | "x86_fp80"))?;
+                let wide = type_words(at)
+                    .find(|word| matches!(*word, "fp128" | "ppc_fp128" | "x86_fp80"))?;
                 let computes = at.result.is_some() && !MOVES.contains(&at.opcode);
-                (computes && (at.opcode != "call" || at.calls("llvm."))).then(|| format!("arithmetic on {wide}"))
+                (computes && (at.opcode != "call" || at.calls("llvm.")))
+                    .then(|| format!("arithmetic on {wide}"))
             }),
             BackendLimitation::Math => self.in_code(|at| {
-                let (callee, _) = at.call().filter(|(callee, _)| math::is_missing(module, callee))?;
+                let (callee, _) = at
+                    .call()
+                    .filter(|(callee, _)| math::is_missing(module, callee))?;
                 Some(format!("a call to {callee}"))
             }),
-            BackendLimitation::Division => {
-                self.in_code(|at| Some(format!("a division of i{}", division::Division::parse(at)?.bits)))
-            }
+            BackendLimitation::Division => self.in_code(|at| {
+                Some(format!(
+                    "a division of i{}",
+                    division::Division::parse(at)?.bits
+                ))
+            }),
             BackendLimitation::WideConversion => self.in_code(|at| {
-                let wide = type_words(at).filter_map(types::integer_bits).find(|&bits| bits > 64)?;
+                let wide = type_words(at)
+                    .filter_map(types::integer_bits)
+                    .find(|&bits| bits > 64)?;
                 let converts = matches!(at.opcode, "fptosi" | "fptoui" | "sitofp" | "uitofp");
                 converts.then(|| format!("a conversion between i{wide} and floating point"))
             }),
-            BackendLimitation::Alias => self.at_symbols("the alias", |symbol| symbol.shape == Shape::Alias),
-            BackendLimitation::LocalName => self.at_symbols("the symbol", |at| at.linkage.is_local() && has_bad_name(at)),
-            BackendLimitation::ExternalName => self.at_symbols("the symbol", |at| !at.linkage.is_local() && has_bad_name(at)),
+            BackendLimitation::Alias => {
+                self.at_symbols("the alias", |symbol| symbol.shape == Shape::Alias)
+            }
+            BackendLimitation::LocalName => {
+                self.at_symbols("the symbol", |at| at.linkage.is_local() && has_bad_name(at))
+            }
+            BackendLimitation::ExternalName => self.at_symbols("the symbol", |at| {
+                !at.linkage.is_local() && has_bad_name(at)
+            }),
             BackendLimitation::LineTables => {
-                let kernels = self.kernels.iter().filter(|_| self.text.contains("emissionKind: LineTablesOnly"));
-                kernels.map(|&id| self.at_symbol(id, "line tables for the optimised kernel")).collect()
+                let kernels = self
+                    .kernels
+                    .iter()
+                    .filter(|_| self.text.contains("emissionKind: LineTablesOnly"));
+                kernels
+                    .map(|&id| self.at_symbol(id, "line tables for the optimised kernel"))
+                    .collect()
             }
-            BackendLimitation::Constructor => {
-                self.structors().map(|id| self.at_symbol(id, "the global constructor or destructor")).collect()
-            }
-            BackendLimitation::CircularGlobals => self.cycles().into_iter().map(|cycle| self.at_cycle(&cycle)).collect(),
+            BackendLimitation::Constructor => self
+                .structors()
+                .map(|id| self.at_symbol(id, "the global constructor or destructor"))
+                .collect(),
+            BackendLimitation::CircularGlobals => self
+                .cycles()
+                .into_iter()
+                .map(|cycle| self.at_cycle(&cycle))
+                .collect(),
         }
     }
 
     fn at_cycle(&self, cycle: &[SymbolId]) -> Site<'a> {
-        let names: Vec<String> = cycle.iter().map(|&id| format!("'{}'", demangle(&self.name(id)))).collect();
+        let names: Vec<String> = cycle
+            .iter()
+            .map(|&id| format!("'{}'", demangle(&self.name(id))))
+            .collect();
         let what = match &names[..] {
             [one] => format!("the variable {one}, whose value holds its own address"),
-            _ => format!("the variables {}, whose values hold each other's addresses", names.join(" and ")),
+            _ => format!(
+                "the variables {}, whose values hold each other's addresses",
+                names.join(" and ")
+            ),
         };
-        Site { what, ..self.at_symbol(cycle[0], "") }
+        Site {
+            what,
+            ..self.at_symbol(cycle[0], "")
+        }
     }
 
     /// For an ordering that is not a constant, clang makes a switch with a case for each, the relaxed one too.
@@ -125,7 +186,10 @@ impl<'a> Program<'a> {
 
     /// The sites that are sure, with one finding for each description.
     pub fn findings(&self, limitation: BackendLimitation) -> Vec<Finding> {
-        let sure = self.sites(limitation).into_iter().filter(|site| !site.is_doubtful);
+        let sure = self
+            .sites(limitation)
+            .into_iter()
+            .filter(|site| !site.is_doubtful);
         self.summarise(limitation, sure.map(|site| (site.what, site.symbol)))
     }
 
@@ -136,15 +200,22 @@ impl<'a> Program<'a> {
     ) -> Vec<Finding> {
         let mut by_detail = std::collections::BTreeMap::<String, Vec<SymbolId>>::new();
         found.for_each(|(detail, symbol)| by_detail.entry(detail).or_default().push(symbol));
-        let finding = |(detail, symbols)| Finding { limitation, detail, kernels: self.kernels_of(symbols) };
+        let finding = |(detail, symbols)| Finding {
+            limitation,
+            detail,
+            kernels: self.kernels_of(symbols),
+        };
         by_detail.into_iter().map(finding).collect()
     }
 
     /// The first use of the symbol in each function or variable. `what` is the user's name.
     pub fn uses(&self, name: &str) -> Vec<Site<'a>> {
-        let Some(used) = self.find(name) else { return Vec::new() };
+        let Some(used) = self.find(name) else {
+            return Vec::new();
+        };
         let spelled = self.module.symbols[used].name;
-        let mentions = |at: &Instruction| lex::names_of(at.text, Kind::Global).any(|found| found == spelled);
+        let mentions =
+            |at: &Instruction| lex::names_of(at.text, Kind::Global).any(|found| found == spelled);
         let site = |&user: &SymbolId| Site {
             symbol: user,
             instruction: code::instructions(&self.module.symbols[user]).find(mentions),
@@ -157,39 +228,76 @@ impl<'a> Program<'a> {
     /// The instructions from this line and column of a source. `what` is their function's name.
     pub fn sites_at(&self, file: &str, line: u32, column: u32) -> Vec<Site<'a>> {
         let wanted = format!("line: {line},");
-        let mut sites =
-            self.in_code(|at| self.module.metadata.get(at.location()?)?.contains(&wanted).then(String::new));
+        let mut sites = self.in_code(|at| {
+            self.module
+                .metadata
+                .get(at.location()?)?
+                .contains(&wanted)
+                .then(String::new)
+        });
         sites.retain(|site| {
             let place = self.place(site);
-            place.column == column && place.file.is_some_and(|own| own.ends_with(file.trim_start_matches("./")))
+            place.column == column
+                && place
+                    .file
+                    .is_some_and(|own| own.ends_with(file.trim_start_matches("./")))
         });
         sites.dedup_by_key(|site| site.symbol);
-        sites.into_iter().map(|site| Site { what: self.name(site.symbol), ..site }).collect()
+        sites
+            .into_iter()
+            .map(|site| Site {
+                what: self.name(site.symbol),
+                ..site
+            })
+            .collect()
     }
 
     /// The variables that it defines in the space, with their sizes in bytes. `what` is the variable's name.
     pub fn variables(&self, space: Space) -> Vec<(Site<'a>, u64)> {
-        let wanted = |at: &Symbol| at.defined && at.shape == Shape::Variable && at.address_space == space as u32;
+        let number = match space {
+            Space::Shared => self.target.shared_memory,
+            Space::Constant => self.target.constant_memory,
+        };
+        let wanted = |at: &Symbol| {
+            at.defined && at.shape == Shape::Variable && Some(at.address_space) == number
+        };
         let sized = |(id, symbol): (SymbolId, &Symbol)| {
-            let site = Site { what: self.name(id), ..self.at_symbol(id, "") };
+            let site = Site {
+                what: self.name(id),
+                ..self.at_symbol(id, "")
+            };
             Some((site, self.module.size_of(symbol.value_type())?))
         };
-        self.symbols().filter(|(_, symbol)| wanted(symbol)).filter_map(sized).collect()
+        self.symbols()
+            .filter(|(_, symbol)| wanted(symbol))
+            .filter_map(sized)
+            .collect()
     }
 }
 
 impl<'a> Site<'a> {
     fn in_function(symbol: SymbolId, instruction: Instruction<'a>, what: String) -> Self {
-        Self { symbol, instruction: Some(instruction), what, is_doubtful: false }
+        Self {
+            symbol,
+            instruction: Some(instruction),
+            what,
+            is_doubtful: false,
+        }
     }
 }
 
-fn stack_sites<'a>(id: SymbolId, symbol: &Symbol<'a>, limitation: BackendLimitation) -> Vec<Site<'a>> {
+fn stack_sites<'a>(
+    id: SymbolId,
+    symbol: &Symbol<'a>,
+    limitation: BackendLimitation,
+) -> Vec<Site<'a>> {
     let frame = Frame::of(symbol);
     let mut sites = Vec::new();
     for alloca in frame.allocas() {
         let what = match limitation {
-            BackendLimitation::Stack if alloca.has_fixed_size() => "a stack allocation in the middle of a function",
+            BackendLimitation::Stack if alloca.has_fixed_size() => {
+                "a stack allocation in the middle of a function"
+            }
             BackendLimitation::Stack => "a stack allocation whose size is known only at run time",
             _ if frame.is_reused(&alloca) => "a stack allocation",
             _ => continue,
@@ -198,7 +306,10 @@ fn stack_sites<'a>(id: SymbolId, symbol: &Symbol<'a>, limitation: BackendLimitat
     }
     if limitation == BackendLimitation::Stack && sites.is_empty() {
         let saves = frame.instructions().filter(|at| at.calls(SAVE));
-        sites.extend(saves.map(|&at| Site::in_function(id, at, "a save and restore of the stack".to_owned())));
+        sites
+            .extend(saves.map(|&at| {
+                Site::in_function(id, at, "a save and restore of the stack".to_owned())
+            }));
     }
     sites
 }

@@ -9,7 +9,7 @@ use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Renames, Scope};
-use crate::refusal::{STRUCTOR_LISTS, SYMBOL_LISTS, USED_LISTS};
+use crate::refusal::{STRUCTOR_LISTS, USED_LISTS, symbol_lists};
 use crate::runtime;
 use crate::symbol::Linkage;
 use lists::SymbolList;
@@ -38,36 +38,57 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(module: &'a Module<'a>, unit: UnitId, shared: &'a FxHashSet<SymbolId>) -> Self {
-        let lists = STRUCTOR_LISTS.iter().filter_map(|name| module.by_name.get(name));
-        let structors = lists.flat_map(|&id| module.references(module.symbols[id].rest())).collect();
+        let lists = STRUCTOR_LISTS
+            .iter()
+            .filter_map(|name| module.by_name.get(name));
+        let structors = lists
+            .flat_map(|&id| module.references(module.symbols[id].rest()))
+            .collect();
         let used_list = |name| {
             let (element_type, list) = SymbolList::of_array(module, name)?;
             Some((name, element_type, list))
         };
-        let metadata_lists = module.named_metadata.iter().filter(|(name, _)| SYMBOL_LISTS.contains(name));
+        let metadata_lists = module
+            .named_metadata
+            .iter()
+            .filter(|(name, _)| symbol_lists().any(|known| known == *name));
         Self {
             module,
             unit,
             shared,
             structors,
             variable_descriptions: debug_info::attached(module, 0..module.symbols.len()),
-            looked_up: module.nodes_of("omp_offload.info").flat_map(|node| lex::names_of(node, Kind::String)).collect(),
+            looked_up: module
+                .nodes_of("omp_offload.info")
+                .flat_map(|node| lex::names_of(node, Kind::String))
+                .collect(),
             used_lists: USED_LISTS.into_iter().filter_map(used_list).collect(),
-            metadata_lists: metadata_lists.map(|&(name, list)| (name, SymbolList::of_nodes(module, list))).collect(),
+            metadata_lists: metadata_lists
+                .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
+                .collect(),
         }
     }
 
     pub fn print(&self, layout: &Layout) -> Piece {
         let module = self.module;
         let (placeholders, mut symbols) = self.placeholders(layout);
-        let size = layout.members.iter().map(|&(id, _)| module.symbols[id].text.len()).sum();
+        let size = layout
+            .members
+            .iter()
+            .map(|&(id, _)| module.symbols[id].text.len())
+            .sum();
         let mut out = Rewriter::new(module, placeholders, layout.scope, size);
-        let held = layout.members.iter().filter(|(_, form)| !matches!(form, Form::Foreign { .. }));
+        let held = layout
+            .members
+            .iter()
+            .filter(|(_, form)| !matches!(form, Form::Foreign { .. }));
         let held: FxHashSet<SymbolId> = held.map(|(id, _)| *id).collect();
 
         let mut comdats = FxHashSet::default();
         for &(id, form) in &layout.members {
-            let comdat = module.symbols[id].comdat.filter(|&name| form == Form::Verbatim && comdats.insert(name));
+            let comdat = module.symbols[id]
+                .comdat
+                .filter(|&name| form == Form::Verbatim && comdats.insert(name));
             if let Some(line) = comdat.and_then(|name| module.comdats.get(name)) {
                 out.line(line);
             }
@@ -83,25 +104,45 @@ impl<'a> Printer<'a> {
         let has_structors = layout.scope != Scope::Part && !self.structors.is_empty();
         // The linker takes an image from an archive only if it is needed or defines a visible symbol that is new.
         // On a CPU, the home piece's symbols may all be hidden, and the other pieces need those only weakly.
-        if layout.scope == Scope::Home && (has_structors || !module.is_nvptx()) {
-            out.line(&format!("@{} = weak_odr protected constant i8 0", names::placeholder(symbols.len())));
+        if layout.scope == Scope::Home && (has_structors || !module.description().is_gpu) {
+            out.line(&format!(
+                "@{} = weak_odr protected constant i8 0",
+                names::placeholder(symbols.len())
+            ));
             symbols.push(format!("__home_kfarm{}", self.unit));
         }
         self.print_metadata(&mut out, layout.scope, &held);
 
         let (mut text, debug_ids) = out.finish();
-        if has_structors && module.is_nvptx() {
+        if has_structors && !module.description().structor_kernels.is_empty() {
             text += STRUCTOR_RULES;
         }
-        let kernels = layout.members.iter().filter(|(id, _)| held.contains(id)).map(|(id, _)| &module.symbols[*id]);
-        let kernels = kernels.filter(|s| runtime::is_kernel(s)).map(|s| lex::linker_name(s.name)).collect();
-        Piece { text, renames: Renames { symbols, debug_ids }, kernels, weight: layout.weight, without_runtime: false }
+        let kernels = layout
+            .members
+            .iter()
+            .filter(|(id, _)| held.contains(id))
+            .map(|(id, _)| &module.symbols[*id]);
+        let kernels = kernels
+            .filter(|s| runtime::is_kernel(s))
+            .map(|s| lex::linker_name(s.name))
+            .collect();
+        Piece {
+            text,
+            renames: Renames { symbols, debug_ids },
+            kernels,
+            weight: layout.weight,
+            without_runtime: false,
+        }
     }
 
     fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {
         let symbol = &self.module.symbols[id];
         let shared = self.shared.contains(&id);
-        let visibility = if symbol.linkage.is_local() { "hidden " } else { symbol.visibility };
+        let visibility = if symbol.linkage.is_local() {
+            "hidden "
+        } else {
+            symbol.visibility
+        };
         match (form, symbol.linkage) {
             (Form::Internal, _) => symbol.internal_copy(),
             (Form::Foreign { .. }, _) if symbol.is_code() => symbol.foreign_function().into(),
@@ -117,7 +158,9 @@ impl<'a> Printer<'a> {
             {
                 symbol.relinked(&format!("weak_odr {visibility}")).into()
             }
-            (Form::Verbatim, Linkage::LinkOnce) if shared => symbol.relinked(&format!("weak {visibility}")).into(),
+            (Form::Verbatim, Linkage::LinkOnce) if shared => {
+                symbol.relinked(&format!("weak {visibility}")).into()
+            }
             (Form::Verbatim, _) => symbol.text.into(),
         }
     }
@@ -136,7 +179,11 @@ impl<'a> Printer<'a> {
     fn print_metadata(&self, out: &mut Rewriter<'a>, scope: Scope, held: &FxHashSet<SymbolId>) {
         let module = self.module;
         let all_held = |node: &str| module.references(node).all(|id| held.contains(&id));
-        for &(name, list) in module.named_metadata.iter().filter(|(name, _)| *name != "omp_offload.info") {
+        for &(name, list) in module
+            .named_metadata
+            .iter()
+            .filter(|(name, _)| *name != "omp_offload.info")
+        {
             let Some(kept) = self.metadata_lists.get(name).map(|list| list.share(held)) else {
                 out.line(&format!("!{name} = {list}"));
                 continue;
@@ -146,7 +193,9 @@ impl<'a> Printer<'a> {
             }
         }
         let own = debug_info::attached(module, held.iter().copied());
-        let keep = |id: &str| own.contains(id) || scope == Scope::Home && !self.variable_descriptions.contains(id);
+        let keep = |id: &str| {
+            own.contains(id) || scope == Scope::Home && !self.variable_descriptions.contains(id)
+        };
         out.metadata_nodes(|node| {
             if scope == Scope::Whole {
                 node.into()

@@ -2,8 +2,9 @@
 
 use super::Printer;
 use crate::lex;
+use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
-use crate::piece::{Form, Layout, PLACEHOLDER, Scope};
+use crate::piece::{Form, Layout, Scope};
 use crate::runtime::{KERNEL_PREFIX, KERNEL_SUFFIXES, LINK_POINTER_SUFFIX};
 use crate::symbol::Linkage;
 use rustc_hash::FxHashMap;
@@ -14,7 +15,10 @@ pub(super) fn placeholder(number: usize) -> String {
 
 impl<'a> Printer<'a> {
     /// The name in the text of each hidden symbol, and the real name of each placeholder.
-    pub(super) fn placeholders(&self, layout: &Layout) -> (FxHashMap<&'a str, String>, Vec<String>) {
+    pub(super) fn placeholders(
+        &self,
+        layout: &Layout,
+    ) -> (FxHashMap<&'a str, String>, Vec<String>) {
         let mut in_text = FxHashMap::default();
         let mut real_names = Vec::new();
         let mut kernel_numbers: FxHashMap<&str, usize> = FxHashMap::default();
@@ -25,7 +29,9 @@ impl<'a> Printer<'a> {
             }
             if symbol.name.starts_with(KERNEL_PREFIX) && !symbol.linkage.is_local() {
                 // LLVM finds a kernel's variables by their suffix, so that stays.
-                let split = KERNEL_SUFFIXES.iter().find_map(|&end| Some((symbol.name.strip_suffix(end)?, end)));
+                let split = KERNEL_SUFFIXES
+                    .iter()
+                    .find_map(|&end| Some((symbol.name.strip_suffix(end)?, end)));
                 let (kernel, suffix) = split.unwrap_or((symbol.name, ""));
                 let number = *kernel_numbers.entry(kernel).or_insert_with(|| {
                     real_names.push(lex::linker_name(kernel));
@@ -46,13 +52,22 @@ impl<'a> Printer<'a> {
         let name = lex::linker_name(symbol.name);
         if !symbol.linkage.is_local() {
             // Under its own name a copy would hide the real definition from the linker's search of archives.
-            let copy = (form == Form::Internal).then(|| self.assembler_safe(&format!("{name}.kfarm")));
+            let copy =
+                (form == Form::Internal).then(|| self.assembler_safe(&format!("{name}.kfarm")));
             return copy.or(name.ends_with(LINK_POINTER_SUFFIX).then_some(name));
         }
-        let name = if name.starts_with(|c: char| c.is_ascii_digit()) { format!("__unnamed_{name}") } else { name };
+        let name = if name.starts_with(|c: char| c.is_ascii_digit()) {
+            format!("__unnamed_{name}")
+        } else {
+            name
+        };
         if self.shared.contains(&id) || self.structors.contains(&id) {
             // The NVPTX backend makes a global symbol from each constructor's name.
-            return Some(format!("{}_kfarm{}_{id}", self.assembler_safe(&name), self.unit));
+            return Some(format!(
+                "{}_kfarm{}_{id}",
+                self.assembler_safe(&name),
+                self.unit
+            ));
         }
         // In a module that is not understood, assembly may name any symbol that the user wrote.
         let generated = symbol.linkage == Linkage::Private || name.contains(KERNEL_PREFIX);
@@ -63,6 +78,10 @@ impl<'a> Printer<'a> {
     fn assembler_safe(&self, name: &str) -> String {
         const UNSAFE: [char; 4] = ['.', '@', '<', '>'];
         let has_any = UNSAFE.iter().any(|&sign| name.contains(sign));
-        if has_any && self.module.is_nvptx() { name.replace(UNSAFE, "_$_") } else { name.to_owned() }
+        if has_any && let Some(escape) = self.module.description().local_name_escape {
+            name.replace(UNSAFE, escape)
+        } else {
+            name.to_owned()
+        }
     }
 }

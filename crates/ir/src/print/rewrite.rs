@@ -49,7 +49,12 @@ fn write_number(out: &mut String, before: &str, sigil: char, number: usize) -> s
 
 impl<'a> Rewriter<'a> {
     /// `size` is about how long the text will be.
-    pub fn new(module: &'a Module<'a>, placeholders: FxHashMap<&'a str, String>, scope: Scope, size: usize) -> Self {
+    pub fn new(
+        module: &'a Module<'a>,
+        placeholders: FxHashMap<&'a str, String>,
+        scope: Scope,
+        size: usize,
+    ) -> Self {
         Self {
             module,
             placeholders,
@@ -77,22 +82,36 @@ impl<'a> Rewriter<'a> {
             let _ = match token.kind {
                 Kind::Comment => self.out.write_str(before),
                 Kind::Metadata if before.ends_with(SOURCE_OFFSET) => {
-                    write!(self.out, "{}", &before[..before.len() - SOURCE_OFFSET.len()])
+                    write!(
+                        self.out,
+                        "{}",
+                        &before[..before.len() - SOURCE_OFFSET.len()]
+                    )
                 }
                 Kind::Metadata => {
-                    let Some((id, _)) = module.metadata.get_key_value(token.name) else { continue };
+                    let Some((id, _)) = module.metadata.get_key_value(token.name) else {
+                        continue;
+                    };
                     write_number(&mut self.out, before, '!', self.metadata.of(id))
                 }
                 Kind::Attributes => {
-                    let Some((id, _)) = module.attributes.get_key_value(token.name) else { continue };
+                    let Some((id, _)) = module.attributes.get_key_value(token.name) else {
+                        continue;
+                    };
                     write_number(&mut self.out, before, '#', self.attributes.of(id))
                 }
                 Kind::Global => {
-                    let Some(name) = self.placeholders.get(token.name) else { continue };
-                    [before, "@", name].into_iter().try_for_each(|part| self.out.write_str(part))
+                    let Some(name) = self.placeholders.get(token.name) else {
+                        continue;
+                    };
+                    [before, "@", name]
+                        .into_iter()
+                        .try_for_each(|part| self.out.write_str(part))
                 }
                 Kind::Local => {
-                    let Some((name, _)) = module.types.get_key_value(token.name) else { continue };
+                    let Some((name, _)) = module.types.get_key_value(token.name) else {
+                        continue;
+                    };
                     let number = self.use_type(name);
                     [before, "%\"", &self.type_names[number], "\""]
                         .into_iter()
@@ -119,8 +138,16 @@ impl<'a> Rewriter<'a> {
             {
                 stem = head;
             }
-            let count = self.type_stems.entry(stem).and_modify(|count| *count += 1).or_default();
-            self.type_names.push(if *count == 0 { stem.to_owned() } else { format!("{stem}.{count}") });
+            let count = self
+                .type_stems
+                .entry(stem)
+                .and_modify(|count| *count += 1)
+                .or_default();
+            self.type_names.push(if *count == 0 {
+                stem.to_owned()
+            } else {
+                format!("{stem}.{count}")
+            });
         }
         number
     }
@@ -150,7 +177,10 @@ impl<'a> Rewriter<'a> {
         let mut body = std::mem::take(&mut self.out);
         module.target.iter().for_each(|line| self.line(line));
         if self.scope == Scope::Whole {
-            module.numbered_types.iter().for_each(|line| self.line(line));
+            module
+                .numbered_types
+                .iter()
+                .for_each(|line| self.line(line));
         }
         let mut next = 0;
         while let Some(name) = self.types.order.get(next) {

@@ -1,6 +1,6 @@
 //! Expands a division or remainder of integers wider than 64 bits into shifts and subtractions.
 
-use super::Edits;
+use super::edits::Edits;
 use crate::code::{self, Instruction};
 use crate::inspect::Program;
 use crate::types;
@@ -15,32 +15,50 @@ pub(crate) struct Division<'a> {
 
 impl<'a> Division<'a> {
     pub fn parse(instruction: &Instruction<'a>) -> Option<Self> {
-        let mut clauses =
-            instruction.clauses().filter(|_| matches!(instruction.opcode, "sdiv" | "udiv" | "srem" | "urem"));
+        let mut clauses = instruction
+            .clauses()
+            .filter(|_| matches!(instruction.opcode, "sdiv" | "udiv" | "srem" | "urem"));
         let (of, left) = code::typed(clauses.next()?.trim_start_matches("exact "));
         let bits = types::integer_bits(types::elements(of).map_or(of, |(_, element)| element))?;
-        (bits > 64).then_some(Self { bits, of, left, right: clauses.next()? })
+        (bits > 64).then_some(Self {
+            bits,
+            of,
+            left,
+            right: clauses.next()?,
+        })
     }
 }
 
 pub(super) fn repair(program: &Program, edits: &mut Edits) {
     for (id, symbol) in program.symbols() {
         for instruction in code::instructions(symbol) {
-            let Some((Division { bits, of, left, right }, result)) =
-                Division::parse(&instruction).zip(instruction.result)
+            let Some((
+                Division {
+                    bits,
+                    of,
+                    left,
+                    right,
+                },
+                result,
+            )) = Division::parse(&instruction).zip(instruction.result)
             else {
                 continue;
             };
             let function = format!("@kfarm_{}_i{bits}", instruction.opcode);
             edits.add(definition(&function, instruction.opcode, bits));
             let (name, place) = (edits.fresh(), instruction.location_clause());
-            let call =
-                |left: &str, right: &str| format!("call i{bits} {function}(i{bits} {left}, i{bits} {right}){place}");
+            let call = |left: &str, right: &str| {
+                format!("call i{bits} {function}(i{bits} {left}, i{bits} {right}){place}")
+            };
             let mut lines = Vec::new();
             if let Some((lanes, _)) = types::elements(of) {
                 let mut so_far = "undef".to_owned();
                 for lane in 0..lanes {
-                    let next = if lane + 1 == lanes { result.to_owned() } else { format!("{name}.all{lane}") };
+                    let next = if lane + 1 == lanes {
+                        result.to_owned()
+                    } else {
+                        format!("{name}.all{lane}")
+                    };
                     lines.extend([
                         format!("{name}.left{lane} = extractelement {of} {left}, i64 {lane}"),
                         format!("{name}.right{lane} = extractelement {of} {right}, i64 {lane}"),
@@ -66,9 +84,17 @@ pub(super) fn repair(program: &Program, edits: &mut Edits) {
 fn definition(function: &str, opcode: &str, bits: u64) -> String {
     let (t, top) = (format!("i{bits}"), bits - 1);
     let sign = |value: &str| {
-        if opcode.starts_with('s') { format!("ashr {t} {value}, {top}") } else { format!("and {t} {value}, 0") }
+        if opcode.starts_with('s') {
+            format!("ashr {t} {value}, {top}")
+        } else {
+            format!("and {t} {value}, 0")
+        }
     };
-    let (answer, other_sign) = if opcode.ends_with("div") { ("%quotient", "%b.sign") } else { ("%remainder", "0") };
+    let (answer, other_sign) = if opcode.ends_with("div") {
+        ("%quotient", "%b.sign")
+    } else {
+        ("%remainder", "0")
+    };
     let (a_sign, b_sign) = (sign("%a"), sign("%b"));
     format!(
         "define internal {t} {function}({t} %a, {t} %b) nounwind {{

@@ -2,7 +2,7 @@
 //!
 //! Each gets a function of its own signature, which takes vectors lane by lane and computes 16-bit types in `float`.
 
-use super::Edits;
+use super::edits::Edits;
 use crate::inspect::Program;
 use crate::module::Module;
 use crate::symbol::Symbol;
@@ -25,8 +25,12 @@ fn libdevice(name: &str) -> Option<(&str, Returns)> {
     let of_libm = matches!(name, "sin" | "cos" | "sinf" | "cosf").then(|| &name[..3]);
     let stem = of_libm.or_else(|| name.strip_prefix("llvm.")?.split('.').next())?;
     Some(match stem {
-        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" => (stem, Returns::Real),
-        "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow" | "powi" | "ldexp" => (stem, Returns::Real),
+        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" => {
+            (stem, Returns::Real)
+        }
+        "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow" | "powi" | "ldexp" => {
+            (stem, Returns::Real)
+        }
         "lround" | "llround" => ("llround", Returns::LongLong),
         "lrint" | "llrint" => ("llrint", Returns::LongLong),
         "frexp" | "modf" => (stem, Returns::RealAndMore),
@@ -36,15 +40,22 @@ fn libdevice(name: &str) -> Option<(&str, Returns)> {
 }
 
 pub(crate) fn is_missing(module: &Module, callee: &str) -> bool {
-    libdevice(callee).is_some() && module.by_name.get(callee).is_some_and(|&id| !module.symbols[id].defined)
+    libdevice(callee).is_some()
+        && module
+            .by_name
+            .get(callee)
+            .is_some_and(|&id| !module.symbols[id].defined)
 }
 
 pub(super) fn repair(program: &Program, edits: &mut Edits) {
     let module = &program.module;
     for (id, symbol) in program.symbols() {
         for (callee, _) in code::instructions(symbol).filter_map(|at| at.call()) {
-            let declared = is_missing(module, callee).then(|| &module.symbols[module.by_name[callee]]);
-            let Some(stand_in) = declared.and_then(StandIn::new) else { continue };
+            let declared =
+                is_missing(module, callee).then(|| &module.symbols[module.by_name[callee]]);
+            let Some(stand_in) = declared.and_then(StandIn::new) else {
+                continue;
+            };
             if !module.by_name.contains_key(stand_in.name.as_str()) {
                 edits.add(stand_in.definition());
             }
@@ -101,20 +112,38 @@ impl<'a> StandIn<'a> {
         let words: Vec<&str> = code::words(declared.rest()).collect();
         let at = words.iter().position(|word| word.starts_with('@'))?;
         let list = words[at].split_once('(')?.1.strip_suffix(')')?;
-        let parameters: Vec<&str> = lex::split_outside(list, b',').map(|parameter| code::typed(parameter).0).collect();
+        let parameters: Vec<&str> = lex::split_outside(list, b',')
+            .map(|parameter| code::typed(parameter).0)
+            .collect();
         let (real, suffix) = match lane_type(parameters.first()?) {
             "double" => ("double", ""),
             "float" | "half" | "bfloat" => ("float", "f"),
             _ => return None,
         };
-        let fits = |parameter: &&str| types::integer_bits(lane_type(parameter)).is_none_or(|bits| bits <= 32);
-        let (name, function) = (format!("kfarm_{}", declared.name.replace('.', "_")), format!("__nv_{stem}{suffix}"));
+        let fits = |parameter: &&str| {
+            types::integer_bits(lane_type(parameter)).is_none_or(|bits| bits <= 32)
+        };
+        let (name, function) = (
+            format!("kfarm_{}", declared.name.replace('.', "_")),
+            format!("__nv_{stem}{suffix}"),
+        );
         let result = words[at.checked_sub(1)?];
-        parameters.iter().all(fits).then_some(Self { name, function, returns, result, parameters, real })
+        parameters.iter().all(fits).then_some(Self {
+            name,
+            function,
+            returns,
+            result,
+            parameters,
+            real,
+        })
     }
 
     fn argument_type(&self, parameter: &str) -> &'static str {
-        if types::integer_bits(lane_type(parameter)).is_some() { "i32" } else { self.real }
+        if types::integer_bits(lane_type(parameter)).is_some() {
+            "i32"
+        } else {
+            self.real
+        }
     }
 
     /// What libdevice's function returns, and how many pointers it takes for more.
@@ -129,9 +158,16 @@ impl<'a> StandIn<'a> {
 
     fn declaration(&self) -> String {
         let (result, pointers) = self.outputs();
-        let arguments = self.parameters.iter().map(|parameter| self.argument_type(parameter));
+        let arguments = self
+            .parameters
+            .iter()
+            .map(|parameter| self.argument_type(parameter));
         let arguments: Vec<&str> = arguments.chain(vec!["ptr"; pointers]).collect();
-        format!("declare {result} @{}({})\n", self.function, arguments.join(", "))
+        format!(
+            "declare {result} @{}({})\n",
+            self.function,
+            arguments.join(", ")
+        )
     }
 
     /// One lane's results, each with its type.
@@ -143,7 +179,10 @@ impl<'a> StandIn<'a> {
                 None => format!("%p{number}"),
             };
             let wanted = self.argument_type(parameter);
-            arguments.push(format!("{wanted} {}", body.convert(value, lane_type(parameter), wanted)));
+            arguments.push(format!(
+                "{wanted} {}",
+                body.convert(value, lane_type(parameter), wanted)
+            ));
         }
         let (result, pointers) = self.outputs();
         let mut slots = Vec::new();
@@ -158,24 +197,36 @@ impl<'a> StandIn<'a> {
             Returns::Pair => body.0.push(format!("  {call}\n")),
             _ => results.push((body.value(call), result)),
         }
-        results.extend(slots.into_iter().map(|(slot, held)| (body.value(format!("load {held}, ptr {slot}")), held)));
+        results.extend(
+            slots
+                .into_iter()
+                .map(|(slot, held)| (body.value(format!("load {held}, ptr {slot}")), held)),
+        );
         results
     }
 
     fn definition(&self) -> String {
-        let Self { name, result, parameters, .. } = self;
+        let Self {
+            name,
+            result,
+            parameters,
+            ..
+        } = self;
         let fields: Vec<&str> = lex::split_outside(result.trim_matches(['{', '}']), b',').collect();
         let mut body = Body::default();
         let mut values = vec!["undef".to_owned(); fields.len()];
         for lane in 0..types::elements(parameters[0]).map_or(1, |(lanes, _)| lanes) {
-            for (((value, of), field), all) in
-                self.call(&mut body, lane, &fields).into_iter().zip(&fields).zip(&mut values)
+            for (((value, of), field), all) in self
+                .call(&mut body, lane, &fields)
+                .into_iter()
+                .zip(&fields)
+                .zip(&mut values)
             {
                 let value = body.convert(value, of, lane_type(field));
                 *all = match types::elements(field) {
-                    Some((_, element)) => {
-                        body.value(format!("insertelement {field} {all}, {element} {value}, i64 {lane}"))
-                    }
+                    Some((_, element)) => body.value(format!(
+                        "insertelement {field} {all}, {element} {value}, i64 {lane}"
+                    )),
                     None => value,
                 };
             }
@@ -184,11 +235,19 @@ impl<'a> StandIn<'a> {
         for (number, (value, field)) in values.into_iter().zip(&fields).enumerate() {
             whole = match fields.len() {
                 1 => value,
-                _ => body.value(format!("insertvalue {result} {whole}, {field} {value}, {number}")),
+                _ => body.value(format!(
+                    "insertvalue {result} {whole}, {field} {value}, {number}"
+                )),
             };
         }
-        let list: Vec<String> = parameters.iter().enumerate().map(|(number, of)| format!("{of} %p{number}")).collect();
+        let list: Vec<String> = parameters
+            .iter()
+            .enumerate()
+            .map(|(number, of)| format!("{of} %p{number}"))
+            .collect();
         let (list, body) = (list.join(", "), body.0.concat());
-        format!("define internal {result} @{name}({list}) alwaysinline nounwind {{\n{body}  ret {result} {whole}\n}}\n")
+        format!(
+            "define internal {result} @{name}({list}) alwaysinline nounwind {{\n{body}  ret {result} {whole}\n}}\n"
+        )
     }
 }

@@ -1,39 +1,61 @@
 //! Rids a function of `stacksave`, `stackrestore` and allocas outside its fixed frame.
 
-use super::{Edits, Target, barrier};
+use super::edits::{Edits, barrier};
 use crate::code::Instruction;
 use crate::inspect::Program;
 use crate::inspect::frame::{self, Alloca, Frame, RESTORE, SAVE};
+use kfarm_target::nvptx::Features;
 
 /// That of the PTX stack. LLVM rounds each size up to it.
 const STACK_ALIGNMENT: u64 = 8;
 
-pub(super) fn repair(program: &Program, target: Target, edits: &mut Edits) {
+pub(super) fn repair(program: &Program, target: Features, edits: &mut Edits) {
     let has_stack_instructions = target.sm >= 52 && target.ptx >= 73;
     for (id, symbol) in program.symbols() {
         let frame = Frame::of(symbol);
         let allocas = frame.allocas();
-        let pairs: Vec<&Instruction> = frame.instructions().filter(|at| at.calls(SAVE) || at.calls(RESTORE)).collect();
+        let pairs: Vec<&Instruction> = frame
+            .instructions()
+            .filter(|at| at.calls(SAVE) || at.calls(RESTORE))
+            .collect();
         if pairs.is_empty() && allocas.iter().all(Alloca::has_fixed_size) {
             continue;
         }
-        let (fixed, dynamic): (Vec<_>, Vec<_>) = allocas.iter().partition(|alloca| frame.can_hoist(alloca));
-        let pairs_matter = !dynamic.is_empty() || !pairs.iter().all(|at| is_only_a_mark(&frame, at));
-        let is_generic = |at: &Instruction| !at.clauses().any(|clause| clause.starts_with("addrspace("));
-        if pairs_matter && !has_stack_instructions || !allocas.iter().all(|alloca| is_generic(&alloca.instruction)) {
+        let (fixed, dynamic): (Vec<_>, Vec<_>) =
+            allocas.iter().partition(|alloca| frame.can_hoist(alloca));
+        let pairs_matter =
+            !dynamic.is_empty() || !pairs.iter().all(|at| is_only_a_mark(&frame, at));
+        let is_generic =
+            |at: &Instruction| !at.clauses().any(|clause| clause.starts_with("addrspace("));
+        if pairs_matter && !has_stack_instructions
+            || !allocas.iter().all(|alloca| is_generic(&alloca.instruction))
+        {
             continue;
         }
         fixed.iter().for_each(|alloca| hoist(&frame, alloca, edits));
         dynamic.iter().for_each(|alloca| allocate(alloca, edits));
         // They may be about nothing but an alloca, and without them the memory only lives longer.
-        let is_about_one =
-            |at: &&Instruction| allocas.iter().filter_map(|moved| moved.instruction.result).any(|name| at.uses(name));
+        let is_about_one = |at: &&Instruction| {
+            allocas
+                .iter()
+                .filter_map(|moved| moved.instruction.result)
+                .any(|name| at.uses(name))
+        };
         frame
             .instructions()
             .filter(|at| at.calls("llvm.lifetime."))
             .filter(is_about_one)
             .for_each(|at| edits.replace(at.text, ""));
-        pairs.iter().for_each(|at| edits.replace(at.text, if pairs_matter { in_ptx(at) } else { dropped(at) }));
+        pairs.iter().for_each(|at| {
+            edits.replace(
+                at.text,
+                if pairs_matter {
+                    in_ptx(at)
+                } else {
+                    dropped(at)
+                },
+            )
+        });
         edits.note(
             id,
             match (pairs_matter, fixed.is_empty()) {
@@ -50,14 +72,21 @@ pub(super) fn repair(program: &Program, target: Target, edits: &mut Edits) {
 /// Whether nothing but a restore sees the saved pointer, and a restore gets nothing but a saved pointer.
 fn is_only_a_mark(frame: &Frame, call: &Instruction) -> bool {
     match (frame::mark(call), call.result) {
-        (Some(mark), _) => frame.instructions().any(|at| at.result == Some(mark) && at.calls(SAVE)),
-        (None, Some(saved)) => frame.instructions().all(|at| !at.uses(saved) || at.calls(RESTORE)),
+        (Some(mark), _) => frame
+            .instructions()
+            .any(|at| at.result == Some(mark) && at.calls(SAVE)),
+        (None, Some(saved)) => frame
+            .instructions()
+            .all(|at| !at.uses(saved) || at.calls(RESTORE)),
         (None, None) => true,
     }
 }
 
 fn same_address(instruction: &Instruction, pointer: &str) -> String {
-    instruction.result.map(|name| format!("{name} = getelementptr i8, ptr {pointer}, i64 0")).unwrap_or_default()
+    instruction
+        .result
+        .map(|name| format!("{name} = getelementptr i8, ptr {pointer}, i64 0"))
+        .unwrap_or_default()
 }
 
 fn dropped(call: &Instruction) -> String {
@@ -71,7 +100,16 @@ fn in_ptx(call: &Instruction) -> String {
             barrier("void", code, "l,", &format!("ptr {mark}"), call)
         }
         (None, Some(saved)) => {
-            format!("{saved} = {}", barrier("ptr", "stacksave.u64 $0; cvta.local.u64 $0, $0;", "=l,", "", call))
+            format!(
+                "{saved} = {}",
+                barrier(
+                    "ptr",
+                    "stacksave.u64 $0; cvta.local.u64 $0, $0;",
+                    "=l,",
+                    "",
+                    call
+                )
+            )
         }
         (None, None) => String::new(),
     }
@@ -82,13 +120,24 @@ fn hoist(frame: &Frame, alloca: &Alloca, edits: &mut Edits) {
     let clauses: Vec<&str> = alloca.instruction.clauses().collect();
 
     if let Some(first) = frame.instructions().next() {
-        edits.replace(&first.text[..0], format!("{slot} = alloca {}\n  ", clauses.join(", ")));
+        edits.replace(
+            &first.text[..0],
+            format!("{slot} = alloca {}\n  ", clauses.join(", ")),
+        );
     }
-    edits.replace(alloca.instruction.text, same_address(&alloca.instruction, &slot));
+    edits.replace(
+        alloca.instruction.text,
+        same_address(&alloca.instruction, &slot),
+    );
 }
 
 fn allocate(alloca: &Alloca, edits: &mut Edits) {
-    let Alloca { instruction, element, count: (count_type, count), .. } = alloca;
+    let Alloca {
+        instruction,
+        element,
+        count: (count_type, count),
+        ..
+    } = alloca;
     let name = edits.fresh();
     let cast = match crate::types::integer_bits(count_type).unwrap_or(64) {
         ..64 => "zext",
@@ -97,14 +146,23 @@ fn allocate(alloca: &Alloca, edits: &mut Edits) {
     };
     let alignment = instruction.alignment().unwrap_or(16).max(STACK_ALIGNMENT);
     let code = format!("alloca.u64 $0, $1, {alignment}; cvta.local.u64 $0, $0;");
-    let call = barrier("ptr", &code, "=l,l,", &format!("i64 {name}.size"), instruction);
+    let call = barrier(
+        "ptr",
+        &code,
+        "=l,l,",
+        &format!("i64 {name}.size"),
+        instruction,
+    );
     edits.replace_lines(
         instruction,
         &[
             format!("{name}.count = {cast} {count_type} {count} to i64"),
             format!("{name}.end = getelementptr {element}, ptr null, i64 {name}.count"),
             format!("{name}.bytes = ptrtoint ptr {name}.end to i64"),
-            format!("{name}.over = add i64 {name}.bytes, {}", STACK_ALIGNMENT - 1),
+            format!(
+                "{name}.over = add i64 {name}.bytes, {}",
+                STACK_ALIGNMENT - 1
+            ),
             format!("{name}.size = and i64 {name}.over, -{STACK_ALIGNMENT}"),
             format!("{} = {call}", instruction.result.unwrap_or(&name)),
         ],

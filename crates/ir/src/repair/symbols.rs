@@ -1,6 +1,6 @@
 //! Repairs at the top level of a module: aliases, names and debug info.
 
-use super::Edits;
+use super::edits::Edits;
 use crate::inspect::Program;
 use crate::inspect::symbols::{has_bad_name, is_ptx_byte};
 use crate::lex::{self, Kind};
@@ -9,10 +9,20 @@ use crate::{code, types};
 use rustc_hash::FxHashMap;
 
 /// Puts each symbol's new text at its mentions, but not inside `dropped`.
-fn substitute(program: &Program, new: &FxHashMap<&str, String>, dropped: &[&str], edits: &mut Edits) {
-    let dropped: Vec<_> = dropped.iter().map(|line| lex::span_in(program.text, line)).collect();
+fn substitute(
+    program: &Program,
+    new: &FxHashMap<&str, String>,
+    dropped: &[&str],
+    edits: &mut Edits,
+) {
+    let dropped: Vec<_> = dropped
+        .iter()
+        .map(|line| lex::span_in(program.text, line))
+        .collect();
     for token in lex::tokens(program.text).filter(|token| token.kind == Kind::Global) {
-        if let Some(new) = new.get(token.name).filter(|_| !dropped.iter().any(|span| span.contains(&token.span.start)))
+        if let Some(new) = new
+            .get(token.name)
+            .filter(|_| !dropped.iter().any(|span| span.contains(&token.span.start)))
         {
             edits.replace(&program.text[token.span], new);
         }
@@ -23,15 +33,29 @@ fn substitute(program: &Program, new: &FxHashMap<&str, String>, dropped: &[&str]
 pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
     let module = &program.module;
     let (mut targets, mut dropped) = (FxHashMap::default(), Vec::new());
-    for (id, alias) in program.symbols().filter(|(_, symbol)| symbol.shape == Shape::Alias && symbol.linkage.is_local())
+    for (id, alias) in program
+        .symbols()
+        .filter(|(_, symbol)| symbol.shape == Shape::Alias && symbol.linkage.is_local())
     {
-        let Some(aliasee) = lex::split_outside(alias.rest(), b',').nth(1) else { continue };
+        let Some(aliasee) = lex::split_outside(alias.rest(), b',').nth(1) else {
+            continue;
+        };
         // The alias stands for this definition, and the target's own name for the one that the linker chooses.
-        let is_fixed =
-            |id: usize| module.symbols[id].shape != Shape::Alias && !module.symbols[id].linkage.is_interposable();
+        let is_fixed = |id: usize| {
+            module.symbols[id].shape != Shape::Alias
+                && !module.symbols[id].linkage.is_interposable()
+        };
         if module.references(aliasee).all(is_fixed) {
             let (of, value) = code::typed(aliasee);
-            targets.insert(alias.name, if types::is_pointer(of) { value } else { aliasee }.to_owned());
+            targets.insert(
+                alias.name,
+                if types::is_pointer(of) {
+                    value
+                } else {
+                    aliasee
+                }
+                .to_owned(),
+            );
             dropped.push(alias.text);
             edits.note(id, "replaced an alias by its target");
         }
@@ -47,7 +71,13 @@ pub(super) fn rename_locals(program: &Program, edits: &mut Edits) {
         symbol.linkage.is_local() && has_bad_name(symbol) && symbol.comdat != Some(symbol.name)
     };
     for (id, symbol) in program.symbols().filter(|(_, symbol)| is_bad(symbol)) {
-        let spell = |byte: u8| if is_ptx_byte(byte) { char::from(byte).to_string() } else { "_$_".to_owned() };
+        let spell = |byte: u8| {
+            if is_ptx_byte(byte) {
+                char::from(byte).to_string()
+            } else {
+                "_$_".to_owned()
+            }
+        };
         let name: String = lex::linker_name(symbol.name).bytes().map(spell).collect();
         names.insert(symbol.name, format!("@\"{name}$kfarm{id}\""));
         edits.note(id, "renamed local symbols whose names PTX does not allow");
@@ -58,9 +88,18 @@ pub(super) fn rename_locals(program: &Program, edits: &mut Edits) {
 /// Directives give the same lines without marking the PTX as one for a debugger, which ptxas will not optimise.
 pub(super) fn keep_only_directives(program: &Program, edits: &mut Edits) {
     const TABLES: &str = "emissionKind: LineTablesOnly";
-    let found: Vec<&str> = program.module.nodes_of("llvm.dbg.cu").flat_map(|unit| unit.matches(TABLES)).collect();
-    found.iter().for_each(|kind| edits.replace(kind, "emissionKind: DebugDirectivesOnly"));
-    for (id, _) in program.symbols().filter(|(_, symbol)| !found.is_empty() && symbol.is_code() && symbol.defined) {
+    let found: Vec<&str> = program
+        .module
+        .nodes_of("llvm.dbg.cu")
+        .flat_map(|unit| unit.matches(TABLES))
+        .collect();
+    found
+        .iter()
+        .for_each(|kind| edits.replace(kind, "emissionKind: DebugDirectivesOnly"));
+    for (id, _) in program
+        .symbols()
+        .filter(|(_, symbol)| !found.is_empty() && symbol.is_code() && symbol.defined)
+    {
         edits.note(id, "turned line tables into line directives");
     }
 }

@@ -28,12 +28,17 @@ fn modules_of(input: &Path) -> Result<Vec<Module>> {
     if bytes.starts_with(&object::elf::ELFMAG) {
         return attachment::modules(&bytes);
     }
-    Ok(vec![Module { ptx: String::from_utf8_lossy(&bytes).into_owned(), renamed: Default::default() }])
+    Ok(vec![Module {
+        ptx: String::from_utf8_lossy(&bytes).into_owned(),
+        renamed: Default::default(),
+    }])
 }
 
 fn run() -> Result<ExitCode> {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let (tool, arguments) = words.split_first().ok_or("the first argument must be the real ptxas or nvlink")?;
+    let (tool, arguments) = words
+        .split_first()
+        .ok_or("the first argument must be the real ptxas or nvlink")?;
     let status = Command::new(tool).args(arguments).status()?;
     if !status.success() {
         return Ok(ExitCode::from(status.code().unwrap_or(1) as u8));

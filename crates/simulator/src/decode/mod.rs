@@ -26,26 +26,48 @@ pub struct Function {
 pub fn constant(number: Number, wanted: Option<Type>) -> u64 {
     match (number, wanted) {
         (Number::Integer(value), _) => value,
-        (Number::Single(bits), Some(Type::Float(Format::Double))) => f64::from(f32::from_bits(bits)).to_bits(),
+        (Number::Single(bits), Some(Type::Float(Format::Double))) => {
+            f64::from(f32::from_bits(bits)).to_bits()
+        }
         (Number::Single(bits), _) => bits.into(),
-        (Number::Double(value), Some(Type::Float(Format::Single))) => (value as f32).to_bits().into(),
+        (Number::Double(value), Some(Type::Float(Format::Single))) => {
+            (value as f32).to_bits().into()
+        }
         (Number::Double(value), _) => value.to_bits(),
     }
 }
 
 pub fn function(syntax: &ptx::Function, names: &Names, memory: &mut Memory) -> Result<Function> {
-    let mut decoder = Decoder { scope: Scope::new(names), names, memory, code: Vec::new() };
+    let mut decoder = Decoder {
+        scope: Scope::new(names),
+        names,
+        memory,
+        code: Vec::new(),
+    };
     // The parameters come first, so that a kernel's lie in its frame as they do in the launch's buffer.
-    let parameters = syntax.parameters.iter().map(|parameter| decoder.scope.add_to_frame(parameter)).collect();
-    let results = syntax.results.iter().map(|result| decoder.scope.add_to_frame(result)).collect();
+    let parameters = syntax
+        .parameters
+        .iter()
+        .map(|parameter| decoder.scope.add_to_frame(parameter))
+        .collect();
+    let results = syntax
+        .results
+        .iter()
+        .map(|result| decoder.scope.add_to_frame(result))
+        .collect();
     decoder.block(&syntax.body)?;
-    let Decoder { scope, mut code, .. } = decoder;
+    let Decoder {
+        scope, mut code, ..
+    } = decoder;
     code.push(without_operands(Operation::Return));
     Ok(Function {
         name: names.in_cubin(syntax.name).to_owned(),
         is_kernel: syntax.is_kernel,
         max_threads: syntax.max_threads,
-        signature: Signature { results, parameters },
+        signature: Signature {
+            results,
+            parameters,
+        },
         register_count: scope.register_count,
         frame_size: scope.frame_size,
         frame_alignment: scope.frame_alignment,
@@ -54,7 +76,12 @@ pub fn function(syntax: &ptx::Function, names: &Names, memory: &mut Memory) -> R
 }
 
 fn without_operands(operation: Operation) -> Instruction {
-    Instruction { guard: None, operation, results: Vec::new(), sources: Vec::new() }
+    Instruction {
+        guard: None,
+        operation,
+        results: Vec::new(),
+        sources: Vec::new(),
+    }
 }
 
 fn count_instructions(statement: &Statement) -> usize {
@@ -86,9 +113,11 @@ impl<'a> Decoder<'a> {
             match statement {
                 Statement::Label(_) => {}
                 Statement::Block(inner) => self.block(inner)?,
-                &Statement::Registers { name, count, is_128_bits } => {
-                    self.scope.add_registers(name, count, is_128_bits)
-                }
+                &Statement::Registers {
+                    name,
+                    count,
+                    is_128_bits,
+                } => self.scope.add_registers(name, count, is_128_bits),
                 Statement::Variable(variable) => self.variable(variable)?,
                 Statement::Instruction(syntax) => self.code.push(self.instruction(syntax)),
             }
@@ -109,9 +138,17 @@ impl<'a> Decoder<'a> {
 
     /// What cannot be decoded fails a launch only if a thread reaches it.
     fn instruction(&self, syntax: &ptx::Instruction) -> Instruction {
-        let fail = |error| Operation::Fail(format!("unknown instruction `{}`: {error}", syntax.opcode));
-        let mut instruction = self.unguarded(syntax).unwrap_or_else(|error| without_operands(fail(error)));
-        match syntax.guard.as_ref().map(|guard| self.scope.source(guard, None)).transpose() {
+        let fail =
+            |error| Operation::Fail(format!("unknown instruction `{}`: {error}", syntax.opcode));
+        let mut instruction = self
+            .unguarded(syntax)
+            .unwrap_or_else(|error| without_operands(fail(error)));
+        match syntax
+            .guard
+            .as_ref()
+            .map(|guard| self.scope.source(guard, None))
+            .transpose()
+        {
             Ok(guard) => instruction.guard = guard,
             Err(error) => instruction.operation = fail(error),
         }
@@ -121,18 +158,25 @@ impl<'a> Decoder<'a> {
     fn unguarded(&self, syntax: &ptx::Instruction) -> Result<Instruction> {
         match (syntax.opcode.trim_end_matches(".uni"), &syntax.operands[..]) {
             ("bra", [Operand::Name(label)]) => {
-                return Ok(without_operands(Operation::Branch(self.scope.label(label)?)));
+                return Ok(without_operands(Operation::Branch(
+                    self.scope.label(label)?,
+                )));
             }
             ("call", operands) => return self.call(operands),
             _ => {}
         }
-        let opcode::Decoded { mut operation, has_result, source_type } = opcode::decode(syntax.opcode)?;
+        let opcode::Decoded {
+            mut operation,
+            has_result,
+            source_type,
+        } = opcode::decode(syntax.opcode)?;
         let (mut results, mut sources) = (Vec::new(), Vec::new());
         for (position, operand) in syntax.operands.iter().enumerate() {
             if position == 0 && has_result {
                 self.scope.push_results(operand, &mut results)?;
             } else {
-                self.scope.push_sources(operand, source_type, &mut sources)?;
+                self.scope
+                    .push_sources(operand, source_type, &mut sources)?;
             }
         }
         // `mov.b64 d, {a, b}` joins two values, and `mov.b64 {a, b}, d` parts one.
@@ -143,20 +187,36 @@ impl<'a> Decoder<'a> {
                 _ => {}
             }
         }
-        Ok(Instruction { guard: None, operation, results, sources })
+        Ok(Instruction {
+            guard: None,
+            operation,
+            results,
+            sources,
+        })
     }
 
     /// `call (results), function, (parameters), prototype`, where all but the function may be absent.
     fn call(&self, mut operands: &[Operand]) -> Result<Instruction> {
         let mut signature = Signature::default();
         if let [Operand::List(results), rest @ ..] = operands {
-            signature.results = results.iter().map(|result| self.scope.parameter(result)).collect::<Result<_>>()?;
+            signature.results = results
+                .iter()
+                .map(|result| self.scope.parameter(result))
+                .collect::<Result<_>>()?;
             operands = rest;
         }
         if let Some(Operand::List(parameters)) = operands.get(1) {
-            signature.parameters = parameters.iter().map(|at| self.scope.parameter(at)).collect::<Result<_>>()?;
+            signature.parameters = parameters
+                .iter()
+                .map(|at| self.scope.parameter(at))
+                .collect::<Result<_>>()?;
         }
-        let callee: Source = self.scope.source(operands.first().ok_or("it names no function")?, None)?;
-        Ok(Instruction { sources: vec![callee], ..without_operands(Operation::Call(Box::new(signature))) })
+        let callee: Source = self
+            .scope
+            .source(operands.first().ok_or("it names no function")?, None)?;
+        Ok(Instruction {
+            sources: vec![callee],
+            ..without_operands(Operation::Call(Box::new(signature)))
+        })
     }
 }

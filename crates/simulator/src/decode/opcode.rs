@@ -2,7 +2,8 @@
 
 use crate::Result;
 use crate::instruction::{
-    AtomicOperation, BarrierKind, FloatMode, FloatOperation, IntegerOperation, Operation, Relation, Type, WarpOperation,
+    AtomicOperation, BarrierKind, FloatMode, FloatOperation, IntegerOperation, Operation, Relation,
+    Type, WarpOperation,
 };
 use crate::memory::Space;
 use rustc_apfloat::Round;
@@ -25,7 +26,10 @@ struct Modifiers<'a>(Vec<&'a str>);
 
 impl Modifiers<'_> {
     fn take_with<T>(&mut self, read: impl Fn(&str) -> Option<T>) -> Option<T> {
-        let position = self.0.iter().position(|modifier| read(modifier).is_some())?;
+        let position = self
+            .0
+            .iter()
+            .position(|modifier| read(modifier).is_some())?;
         read(self.0.remove(position))
     }
 
@@ -34,7 +38,12 @@ impl Modifiers<'_> {
     }
 
     fn take_one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
-        self.take_with(|modifier| choices.iter().find(|(name, _)| *name == modifier).map(|(_, value)| *value))
+        self.take_with(|modifier| {
+            choices
+                .iter()
+                .find(|(name, _)| *name == modifier)
+                .map(|(_, value)| *value)
+        })
     }
 
     /// Whether there was any.
@@ -50,7 +59,11 @@ impl Modifiers<'_> {
 
     fn float_mode(&mut self) -> FloatMode {
         let rounding = self.take_with(rounding).unwrap_or(Round::NearestTiesToEven);
-        FloatMode { rounding, flushes: self.take("ftz"), saturates: self.take("sat") }
+        FloatMode {
+            rounding,
+            flushes: self.take("ftz"),
+            saturates: self.take("sat"),
+        }
     }
 
     fn logic(&mut self) -> Option<IntegerOperation> {
@@ -63,7 +76,8 @@ impl Modifiers<'_> {
 
     fn reduction(&mut self) -> Option<IntegerOperation> {
         use IntegerOperation::{Add, Maximum, Minimum};
-        self.logic().or_else(|| self.take_one_of(&[("add", Add), ("min", Minimum), ("max", Maximum)]))
+        self.logic()
+            .or_else(|| self.take_one_of(&[("add", Add), ("min", Minimum), ("max", Maximum)]))
     }
 }
 
@@ -81,7 +95,11 @@ pub fn decode(opcode: &str) -> Result<Decoded> {
     let mut modifiers = Modifiers(opcode.split('.').collect());
     let name = modifiers.0.remove(0);
     let first_type = modifiers.take_with(Type::named);
-    let source_type = if name == "cvt" { modifiers.take_with(Type::named) } else { first_type };
+    let source_type = if name == "cvt" {
+        modifiers.take_with(Type::named)
+    } else {
+        first_type
+    };
     let operation = match (name, first_type) {
         ("bar" | "barrier" | "shfl" | "vote" | "match" | "redux" | "activemask", _) => {
             collective(name, first_type, &mut modifiers)
@@ -103,7 +121,11 @@ pub fn decode(opcode: &str) -> Result<Decoded> {
             | Operation::Barrier(BarrierKind::Plain)
             | Operation::Warp(WarpOperation::Synchronise)
     );
-    Ok(Decoded { operation, has_result: !only_reads && name != "red", source_type })
+    Ok(Decoded {
+        operation,
+        has_result: !only_reads && name != "red",
+        source_type,
+    })
 }
 
 fn untyped(name: &str, modifiers: &mut Modifiers) -> Option<Operation> {
@@ -136,21 +158,33 @@ fn typed(name: &str, of: Type, modifiers: &mut Modifiers) -> Option<Operation> {
         ("setp", Type::Pair(_)) => None,
         ("setp", _) => {
             let relation = modifiers.take_with(Relation::named)?;
-            Some(Operation::Compare { relation, of, flushes: modifiers.take("ftz"), combine: modifiers.logic() })
+            Some(Operation::Compare {
+                relation,
+                of,
+                flushes: modifiers.take("ftz"),
+                combine: modifiers.logic(),
+            })
         }
         ("stacksave", _) => Some(Operation::StackSave),
         ("stackrestore", _) => Some(Operation::StackRestore),
         ("alloca", _) => Some(Operation::Alloca),
         ("nanosleep", _) => Some(Operation::Sleep),
-        (_, Type::Float(_) | Type::Pair(_)) => {
-            Some(Operation::Float(float(name, modifiers)?, of, modifiers.float_mode()))
-        }
+        (_, Type::Float(_) | Type::Pair(_)) => Some(Operation::Float(
+            float(name, modifiers)?,
+            of,
+            modifiers.float_mode(),
+        )),
         _ => {
             let reads_carry = ["addc", "subc", "madc"].contains(&name);
             let writes_carry = modifiers.take("cc");
             let operation = integer(if reads_carry { &name[..3] } else { name }, modifiers)?;
             if reads_carry || writes_carry {
-                return Some(Operation::Extended { operation, of, reads_carry, writes_carry });
+                return Some(Operation::Extended {
+                    operation,
+                    of,
+                    reads_carry,
+                    writes_carry,
+                });
             }
             Some(Operation::Integer(operation, of))
         }
@@ -164,8 +198,14 @@ fn integer(name: &str, modifiers: &mut Modifiers) -> Option<IntegerOperation> {
         "sub" if modifiers.take("sat") => SubtractSaturated,
         "add" => Add,
         "sub" => Subtract,
-        "mul" | "mad" => modifiers.take_one_of(&[("lo", MultiplyLow), ("wide", MultiplyLow), ("hi", MultiplyHigh)])?,
-        "mul24" | "mad24" => modifiers.take_one_of(&[("lo", Multiply24Low), ("hi", Multiply24High)])?,
+        "mul" | "mad" => modifiers.take_one_of(&[
+            ("lo", MultiplyLow),
+            ("wide", MultiplyLow),
+            ("hi", MultiplyHigh),
+        ])?,
+        "mul24" | "mad24" => {
+            modifiers.take_one_of(&[("lo", Multiply24Low), ("hi", Multiply24High)])?
+        }
         "sad" => AbsoluteDifference,
         "div" => Divide,
         "rem" => Remainder,
@@ -185,7 +225,9 @@ fn integer(name: &str, modifiers: &mut Modifiers) -> Option<IntegerOperation> {
         },
         "popc" => CountOnes,
         "clz" => LeadingZeros,
-        "bfind" => FindTopBit { as_shift: modifiers.take("shiftamt") },
+        "bfind" => FindTopBit {
+            as_shift: modifiers.take("shiftamt"),
+        },
         "brev" => ReverseBits,
         "bfe" => ExtractBits,
         "bfi" => InsertBits,
@@ -215,8 +257,12 @@ fn float(name: &str, modifiers: &mut Modifiers) -> Option<FloatOperation> {
         "abs" => Absolute,
         "neg" => Negate,
         "copysign" => CopySign,
-        "min" => Minimum { keeps_nan: modifiers.take("NaN") },
-        "max" => Maximum { keeps_nan: modifiers.take("NaN") },
+        "min" => Minimum {
+            keeps_nan: modifiers.take("NaN"),
+        },
+        "max" => Maximum {
+            keeps_nan: modifiers.take("NaN"),
+        },
         _ => return None,
     })
 }
@@ -228,7 +274,12 @@ fn conversion(to: Type, from: Type, modifiers: &mut Modifiers) -> Option<Operati
     if matches!(to, Type::Pair(_)) || matches!(from, Type::Pair(_)) {
         return None;
     }
-    Some(Operation::Convert { to, from, mode, to_integral: integral.is_some() })
+    Some(Operation::Convert {
+        to,
+        from,
+        mode,
+        to_integral: integral.is_some(),
+    })
 }
 
 fn access(name: &str, of: Type, modifiers: &mut Modifiers) -> Option<Operation> {
@@ -236,13 +287,25 @@ fn access(name: &str, of: Type, modifiers: &mut Modifiers) -> Option<Operation> 
     let polls = modifiers.take_all(&ORDERINGS);
     modifiers.take_all(&SCOPES);
     if name == "atom" || name == "red" {
-        return Some(Operation::Atomic { space, of, operation: atomic(of, modifiers)? });
+        return Some(Operation::Atomic {
+            space,
+            of,
+            operation: atomic(of, modifiers)?,
+        });
     }
     modifiers.take_all(&CACHE_HINTS);
     // The operands show how long a vector is, and a value of 128 bits is a vector of two.
     modifiers.take_all(&["v2", "v4"]);
-    let of = if of.bits() == 128 { Type::Unsigned(64) } else { of };
-    Some(if name == "st" { Operation::Store { space, of } } else { Operation::Load { space, of, polls } })
+    let of = if of.bits() == 128 {
+        Type::Unsigned(64)
+    } else {
+        of
+    };
+    Some(if name == "st" {
+        Operation::Store { space, of }
+    } else {
+        Operation::Load { space, of, polls }
+    })
 }
 
 fn atomic(of: Type, modifiers: &mut Modifiers) -> Option<AtomicOperation> {
@@ -254,7 +317,12 @@ fn atomic(of: Type, modifiers: &mut Modifiers) -> Option<AtomicOperation> {
             modifiers.take_one_of(&[("add", FloatAdd)])
         }
         _ => modifiers
-            .take_one_of(&[("inc", Increment), ("dec", Decrement), ("exch", Exchange), ("cas", CompareAndSwap)])
+            .take_one_of(&[
+                ("inc", Increment),
+                ("dec", Decrement),
+                ("exch", Exchange),
+                ("cas", CompareAndSwap),
+            ])
             .or_else(|| modifiers.reduction().map(Integer)),
     }
 }
@@ -267,19 +335,31 @@ fn collective(name: &str, of: Option<Type>, modifiers: &mut Modifiers) -> Option
     let operation = match name {
         "activemask" => ActiveMask,
         "bar" | "barrier" if modifiers.take("red") => {
-            let kinds = [("popc", BarrierKind::Count), ("and", BarrierKind::All), ("or", BarrierKind::Any)];
+            let kinds = [
+                ("popc", BarrierKind::Count),
+                ("and", BarrierKind::All),
+                ("or", BarrierKind::Any),
+            ];
             return modifiers.take_one_of(&kinds).map(Operation::Barrier);
         }
         _ if !synchronises => return None,
         "bar" if modifiers.take("warp") => Synchronise,
         "bar" | "barrier" => return Some(Operation::Barrier(BarrierKind::Plain)),
         "shfl" => {
-            let modes = [("up", ShuffleUp), ("down", ShuffleDown), ("bfly", ShuffleButterfly), ("idx", ShuffleIndex)];
+            let modes = [
+                ("up", ShuffleUp),
+                ("down", ShuffleDown),
+                ("bfly", ShuffleButterfly),
+                ("idx", ShuffleIndex),
+            ];
             modifiers.take_one_of(&modes)?
         }
-        "vote" => {
-            modifiers.take_one_of(&[("all", VoteAll), ("any", VoteAny), ("uni", VoteUniform), ("ballot", Ballot)])?
-        }
+        "vote" => modifiers.take_one_of(&[
+            ("all", VoteAll),
+            ("any", VoteAny),
+            ("uni", VoteUniform),
+            ("ballot", Ballot),
+        ])?,
         "match" => modifiers.take_one_of(&[("any", MatchAny(of?))])?,
         _ => Reduce(modifiers.reduction()?, of?),
     };

@@ -38,7 +38,13 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(module: &'a Names<'a>) -> Self {
-        Self { module, levels: vec![Level::default()], register_count: SINK + 1, frame_size: 0, frame_alignment: 1 }
+        Self {
+            module,
+            levels: vec![Level::default()],
+            register_count: SINK + 1,
+            frame_size: 0,
+            frame_alignment: 1,
+        }
     }
 
     pub fn open(&mut self) {
@@ -50,7 +56,9 @@ impl<'a> Scope<'a> {
     }
 
     fn innermost(&mut self) -> &mut Level<'a> {
-        self.levels.last_mut().expect("the function's own level is never closed")
+        self.levels
+            .last_mut()
+            .expect("the function's own level is never closed")
     }
 
     pub fn declare(&mut self, name: &'a str, meaning: Meaning) {
@@ -123,13 +131,19 @@ impl<'a> Scope<'a> {
                 Some(Meaning::Registers(registers)) => Ok(Source::Register(registers.start)),
                 Some(Meaning::Frame(place)) => Ok(Source::Frame(place.start)),
                 Some(Meaning::Address(address)) => Ok(Source::Constant(address)),
-                _ => special(name).ok_or_else(|| format!("{} is not defined", self.module.in_cubin(name)).into()),
+                _ => special(name)
+                    .ok_or_else(|| format!("{} is not defined", self.module.in_cubin(name)).into()),
             },
             _ => Err(format!("{operand:?} is no single value").into()),
         }
     }
 
-    pub fn push_sources(&self, operand: &Operand, wanted: Option<Type>, sources: &mut Vec<Source>) -> Result<()> {
+    pub fn push_sources(
+        &self,
+        operand: &Operand,
+        wanted: Option<Type>,
+        sources: &mut Vec<Source>,
+    ) -> Result<()> {
         match operand {
             Operand::Address(base, offset) => {
                 sources.extend([self.source(base, None)?, Source::Constant(*offset as u64)])
@@ -164,7 +178,9 @@ impl<'a> Scope<'a> {
 
 fn special(name: &str) -> Option<Source> {
     if let Some(relation) = name.strip_prefix("%lanemask_") {
-        return Some(Source::Special(Special::LaneMask(Relation::named(relation)?)));
+        return Some(Source::Special(Special::LaneMask(Relation::named(
+            relation,
+        )?)));
     }
     let (register, axis) = name.split_once('.').unwrap_or((name, "x"));
     let axis = "xyz".find(axis)?;

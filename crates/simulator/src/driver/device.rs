@@ -8,7 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const MEMORY_SIZE: usize = 4 << 30;
 
 /// The sizes of a thread's stack, of printf's buffer and of the heap. They can be set and read, and limit nothing.
-static LIMITS: [AtomicUsize; 3] = [AtomicUsize::new(1024), AtomicUsize::new(1 << 20), AtomicUsize::new(8 << 20)];
+static LIMITS: [AtomicUsize; 3] = [
+    AtomicUsize::new(1024),
+    AtomicUsize::new(1 << 20),
+    AtomicUsize::new(8 << 20),
+];
 
 always!(SUCCESS => cuInit cuCtxSetCurrent cuDevicePrimaryCtxRelease_v2 cuDevicePrimaryCtxSetFlags_v2);
 
@@ -27,7 +31,11 @@ unsafe extern "C" fn cuDeviceGetCount(count: *mut c_int) -> Status {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceGet(device: *mut c_int, ordinal: c_int) -> Status {
-    if ordinal == 0 { unsafe { answer(device, 0) } } else { INVALID_VALUE }
+    if ordinal == 0 {
+        unsafe { answer(device, 0) }
+    } else {
+        INVALID_VALUE
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -53,7 +61,11 @@ unsafe extern "C" fn cuDeviceTotalMem_v2(size: *mut usize, device: c_int) -> Sta
 
 /// The numbers are those of `CUdevice_attribute`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, _device: c_int) -> Status {
+unsafe extern "C" fn cuDeviceGetAttribute(
+    value: *mut c_int,
+    attribute: c_int,
+    _device: c_int,
+) -> Status {
     let found = match attribute {
         1..=3 => MAX_THREADS_PER_BLOCK as c_int, // In all, along x and along y.
         4 => 64,                                 // Threads along z.
@@ -64,14 +76,18 @@ unsafe extern "C" fn cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, _
         10 => 32,                                // Threads in a warp.
         16 => 1,                                 // Multiprocessors.
         39 => 2048,                              // Threads on a multiprocessor.
-        75 => 8,                                 // The major compute capability. The minor one is 0.
+        75 => 8, // The major compute capability. The minor one is 0.
         _ => 0,
     };
     unsafe { answer(value, found) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuDevicePrimaryCtxGetState(_device: c_int, flags: *mut c_uint, is_active: *mut c_int) -> Status {
+unsafe extern "C" fn cuDevicePrimaryCtxGetState(
+    _device: c_int,
+    flags: *mut c_uint,
+    is_active: *mut c_int,
+) -> Status {
     unsafe {
         flags.write(0);
         answer(is_active, 0)
@@ -85,13 +101,17 @@ unsafe extern "C" fn cuDevicePrimaryCtxRetain(context: *mut Handle, _device: c_i
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuCtxGetLimit(value: *mut usize, kind: c_uint) -> Status {
-    let Some(limit) = LIMITS.get(kind as usize) else { return INVALID_VALUE };
+    let Some(limit) = LIMITS.get(kind as usize) else {
+        return INVALID_VALUE;
+    };
     unsafe { answer(value, limit.load(Ordering::Relaxed)) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSetLimit(kind: c_uint, value: usize) -> Status {
-    let Some(limit) = LIMITS.get(kind as usize) else { return INVALID_VALUE };
+    let Some(limit) = LIMITS.get(kind as usize) else {
+        return INVALID_VALUE;
+    };
     limit.store(value, Ordering::Relaxed);
     SUCCESS
 }

@@ -40,7 +40,12 @@ struct Gpu {
 
 static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
     let mut memory = Memory::new();
-    Mutex::new(Gpu { program: Program::new(&mut memory), memory, images: Vec::new(), has_failed: false })
+    Mutex::new(Gpu {
+        program: Program::new(&mut memory),
+        memory,
+        images: Vec::new(),
+        has_failed: false,
+    })
 });
 
 /// Does the work of a call. A status has no room for a cause, so an error is printed, and becomes `failure`.

@@ -1,6 +1,9 @@
 //! Loads cubins, looks their kernels and variables up, and launches kernels.
 
-use super::{Handle, INVALID_IMAGE, INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, always, answer, on_gpu};
+use super::{
+    Handle, INVALID_IMAGE, INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, always,
+    answer, on_gpu,
+};
 use crate::decode::Function;
 use crate::execute::{Launch, MAX_THREADS_PER_BLOCK};
 use crate::{Result, attachment, cubin};
@@ -19,15 +22,18 @@ always!(SUCCESS => cuModuleUnload);
 unsafe fn image_at<'a>(start: *const u8) -> Result<&'a [u8]> {
     let elf_length = cubin::length(unsafe { slice::from_raw_parts(start, cubin::HEADER_SIZE) })?;
     let prefix = unsafe { slice::from_raw_parts(start.add(elf_length), attachment::PREFIX_SIZE) };
-    let attached =
-        attachment::length(prefix).ok_or("the image has no PTX: link with --cuda-path=$KFARM_TEST_SIM_CUDA")?;
+    let attached = attachment::length(prefix)
+        .ok_or("the image has no PTX: link with --cuda-path=$KFARM_TEST_SIM_CUDA")?;
     Ok(unsafe { slice::from_raw_parts(start, elf_length + attached) })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleLoadData(module: *mut Handle, image: *const u8) -> Status {
     on_gpu(INVALID_IMAGE, |gpu| {
-        gpu.images.push(gpu.program.load(unsafe { image_at(image) }?, &mut gpu.memory)?);
+        gpu.images.push(
+            gpu.program
+                .load(unsafe { image_at(image) }?, &mut gpu.memory)?,
+        );
         Ok(unsafe { answer(module, gpu.images.len()) })
     })
 }
@@ -39,11 +45,20 @@ unsafe extern "C" fn cuModuleLoadDataEx(module: *mut Handle, image: *const u8) -
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char) -> Status {
+unsafe extern "C" fn cuModuleGetFunction(
+    function: *mut Handle,
+    module: Handle,
+    name: *const c_char,
+) -> Status {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     on_gpu(NOT_FOUND, |gpu| {
         let kernel = gpu.images[module - 1].kernel(&name)?;
-        Ok(unsafe { answer(function, kernel.ok_or_else(|| format!("the linked image has no kernel {name}"))? + 1) })
+        Ok(unsafe {
+            answer(
+                function,
+                kernel.ok_or_else(|| format!("the linked image has no kernel {name}"))? + 1,
+            )
+        })
     })
 }
 
@@ -57,7 +72,9 @@ unsafe extern "C" fn cuModuleGetGlobal_v2(
 ) -> Status {
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
     on_gpu(NOT_FOUND, |gpu| {
-        let Some(found) = gpu.images[module - 1].variable(&name)? else { return Ok(NOT_FOUND) };
+        let Some(found) = gpu.images[module - 1].variable(&name)? else {
+            return Ok(NOT_FOUND);
+        };
         if let Some(size) = unsafe { size.as_mut() } {
             *size = found.1;
         }
@@ -66,12 +83,20 @@ unsafe extern "C" fn cuModuleGetGlobal_v2(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuFuncGetAttribute(value: *mut c_int, attribute: c_int, function: Handle) -> Status {
+unsafe extern "C" fn cuFuncGetAttribute(
+    value: *mut c_int,
+    attribute: c_int,
+    function: Handle,
+) -> Status {
     on_gpu(INVALID_VALUE, |gpu| {
         if attribute != ATTRIBUTE_MAX_THREADS_PER_BLOCK {
-            return Err(format!("the simulator does not have the function attribute {attribute}").into());
+            return Err(
+                format!("the simulator does not have the function attribute {attribute}").into(),
+            );
         }
-        let limit = gpu.program.functions[function - 1].max_threads.unwrap_or(MAX_THREADS_PER_BLOCK);
+        let limit = gpu.program.functions[function - 1]
+            .max_threads
+            .unwrap_or(MAX_THREADS_PER_BLOCK);
         Ok(unsafe { answer(value, limit.min(MAX_THREADS_PER_BLOCK) as c_int) })
     })
 }
@@ -85,10 +110,12 @@ unsafe fn arguments(kernel: &Function, pointers: *const *const u8, extra: *const
             buffer.extend(unsafe { slice::from_raw_parts(*pointers.add(index), place.len()) });
         }
     } else if !extra.is_null()
-        && let &[BUFFER_POINTER, start, BUFFER_SIZE, size] = unsafe { slice::from_raw_parts(extra, 4) }
+        && let &[BUFFER_POINTER, start, BUFFER_SIZE, size] =
+            unsafe { slice::from_raw_parts(extra, 4) }
         && start != 0
     {
-        buffer.extend(unsafe { slice::from_raw_parts(start as *const u8, *(size as *const usize)) });
+        buffer
+            .extend(unsafe { slice::from_raw_parts(start as *const u8, *(size as *const usize)) });
     }
     buffer
 }
@@ -117,7 +144,9 @@ unsafe extern "C" fn cuLaunchKernel(
             dynamic_shared_size,
             arguments: &unsafe { arguments(&program.functions[kernel], pointers, extra) },
         };
-        launch.run(&mut gpu.memory).map_err(|error| format!("kernel {}: {error}", program.functions[kernel].name))?;
+        launch
+            .run(&mut gpu.memory)
+            .map_err(|error| format!("kernel {}: {error}", program.functions[kernel].name))?;
         Ok(SUCCESS)
     })
 }

@@ -16,8 +16,13 @@ pub fn run(threads: &mut [Thread], memory: &mut Memory) -> Result<()> {
     for round in (1..=CONVERGENCE_ROUNDS).cycle() {
         let mut has_progressed = false;
         for warp in threads.chunks_mut(WARP_SIZE) {
-            for thread in warp.iter_mut().filter(|thread| thread.state == State::Ready) {
-                has_progressed |= thread.take_turn(memory).map_err(|error| thread.locate(&error))?;
+            for thread in warp
+                .iter_mut()
+                .filter(|thread| thread.state == State::Ready)
+            {
+                has_progressed |= thread
+                    .take_turn(memory)
+                    .map_err(|error| thread.locate(&error))?;
             }
             warp::release(warp, round == CONVERGENCE_ROUNDS)?;
         }
@@ -27,7 +32,9 @@ pub fn run(threads: &mut [Thread], memory: &mut Memory) -> Result<()> {
         if threads.iter().all(|thread| thread.state == State::Exited) {
             break;
         }
-        if idle_rounds > MAX_IDLE_ROUNDS || threads.iter().all(|thread| thread.state != State::Ready) {
+        if idle_rounds > MAX_IDLE_ROUNDS
+            || threads.iter().all(|thread| thread.state != State::Ready)
+        {
             return Err(deadlock(threads));
         }
     }
@@ -45,7 +52,9 @@ fn deadlock(threads: &[Thread]) -> Error {
         seen.push(thread.state);
         let waits = match thread.state {
             State::AtBarrier { number, .. } => format!("waits at barrier {number}"),
-            State::InWarpOperation { operation, mask } => format!("waits for the lanes {mask:#x} in {operation:?}"),
+            State::InWarpOperation { operation, mask } => {
+                format!("waits for the lanes {mask:#x} in {operation:?}")
+            }
             State::Ready | State::Exited => "polls memory that nothing changes".to_owned(),
         };
         message += &format!("\n  one {}", thread.locate(&waits));

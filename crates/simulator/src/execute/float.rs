@@ -17,18 +17,28 @@ pub fn flushed(bits: u64, format: Format) -> u64 {
         Format::Single => 0x7F80_0000,
         Format::Double => 0x7FF0_0000_0000_0000,
     };
-    if bits & exponent == 0 { bits & sign_bit(format) } else { bits }
+    if bits & exponent == 0 {
+        bits & sign_bit(format)
+    } else {
+        bits
+    }
 }
 
 /// The number that a register holds. A double holds that of every format exactly.
 pub fn value(register: u64, format: Format, flushes: bool) -> f64 {
-    let bits = if flushes { flushed(register, format) } else { register };
+    let bits = if flushes {
+        flushed(register, format)
+    } else {
+        register
+    };
     match format {
         Format::Double => f64::from_bits(bits),
         Format::Single => f32::from_bits(bits as u32).into(),
         Format::BFloat => f32::from_bits((bits as u32) << 16).into(),
         Format::Half => {
-            let double: Double = Half::from_bits((bits as u16).into()).convert(&mut false).value;
+            let double: Double = Half::from_bits((bits as u16).into())
+                .convert(&mut false)
+                .value;
             f64::from_bits(double.to_bits() as u64)
         }
     }
@@ -40,7 +50,10 @@ pub fn rounded(value: f64, format: Format, rounding: Round) -> u64 {
     where
         Double: FloatConvert<F>,
     {
-        Double::from_bits(value.to_bits().into()).convert_r(rounding, &mut false).value.to_bits() as u64
+        Double::from_bits(value.to_bits().into())
+            .convert_r(rounding, &mut false)
+            .value
+            .to_bits() as u64
     }
     match format {
         Format::Double => value.to_bits(),
@@ -55,7 +68,11 @@ pub fn rounded(value: f64, format: Format, rounding: Round) -> u64 {
 pub fn finished(bits: u64, format: Format, mode: FloatMode) -> u64 {
     let number = value(bits, format, mode.flushes);
     if mode.saturates {
-        rounded(if number > 0.0 { number.min(1.0) } else { 0.0 }, format, mode.rounding)
+        rounded(
+            if number > 0.0 { number.min(1.0) } else { 0.0 },
+            format,
+            mode.rounding,
+        )
     } else if number.is_nan() && format != Format::Double {
         sign_bit(format) - 1
     } else if mode.flushes {
@@ -69,10 +86,13 @@ pub fn compute(operation: FloatOperation, of: Type, mode: FloatMode, sources: [u
     match of {
         Type::Float(format) => scalar(operation, format, mode, sources),
         Type::Pair(format) => {
-            let [low, high] = [0, 16].map(|shift| scalar(operation, format, mode, sources.map(|pair| pair >> shift)));
+            let [low, high] = [0, 16]
+                .map(|shift| scalar(operation, format, mode, sources.map(|pair| pair >> shift)));
             high << 16 | low & 0xFFFF
         }
-        Type::Signed(_) | Type::Unsigned(_) => unreachable!("the decoder gives integers other operations"),
+        Type::Signed(_) | Type::Unsigned(_) => {
+            unreachable!("the decoder gives integers other operations")
+        }
     }
 }
 
@@ -83,9 +103,19 @@ fn scalar(operation: FloatOperation, format: Format, mode: FloatMode, sources: [
     let result = match operation {
         CopySign => return sources[0] & sign_bit(format) | sources[1] & (sign_bit(format) - 1),
         Add | Subtract | Multiply | MultiplyAdd | Divide => {
-            return finished(arithmetic(operation, format, mode.rounding, numbers), format, mode);
+            return finished(
+                arithmetic(operation, format, mode.rounding, numbers),
+                format,
+                mode,
+            );
         }
-        Reciprocal => return finished(arithmetic(Divide, format, mode.rounding, [1.0, a, 0.0]), format, mode),
+        Reciprocal => {
+            return finished(
+                arithmetic(Divide, format, mode.rounding, [1.0, a, 0.0]),
+                format,
+                mode,
+            );
+        }
         SquareRoot => square_root(a, mode.rounding),
         ReciprocalRoot => a.sqrt().recip(),
         Sine => a.sin(),
@@ -108,7 +138,12 @@ fn scalar(operation: FloatOperation, format: Format, mode: FloatMode, sources: [
     finished(rounded(result, format, mode.rounding), format, mode)
 }
 
-fn arithmetic(operation: FloatOperation, format: Format, rounding: Round, numbers: [f64; 3]) -> u64 {
+fn arithmetic(
+    operation: FloatOperation,
+    format: Format,
+    rounding: Round,
+    numbers: [f64; 3],
+) -> u64 {
     let [a, b, c] = numbers;
     match format {
         // A double has over twice the digits of a single, so for these rounding twice gives what rounding once does.
@@ -130,7 +165,12 @@ fn arithmetic(operation: FloatOperation, format: Format, rounding: Round, number
     }
 }
 
-fn in_software<F: Float>(operation: FloatOperation, format: Format, rounding: Round, numbers: [f64; 3]) -> u64 {
+fn in_software<F: Float>(
+    operation: FloatOperation,
+    format: Format,
+    rounding: Round,
+    numbers: [f64; 3],
+) -> u64 {
     let [a, b, c] = numbers.map(|number| F::from_bits(rounded(number, format, rounding).into()));
     let result = match operation {
         FloatOperation::Add => a.add_r(b, rounding),

@@ -3,7 +3,11 @@
 use crate::instruction::{IntegerOperation, Type};
 
 #[inline(always)]
-pub fn compute(operation: IntegerOperation, of: Type, [first, second, third, fourth]: [u64; 4]) -> u64 {
+pub fn compute(
+    operation: IntegerOperation,
+    of: Type,
+    [first, second, third, fourth]: [u64; 4],
+) -> u64 {
     use IntegerOperation::*;
     let (a, b, bits) = (of.integer(first), of.integer(second), of.bits());
     let unsigned = Type::Unsigned(bits).integer(first) as u64;
@@ -32,8 +36,16 @@ pub fn compute(operation: IntegerOperation, of: Type, [first, second, third, fou
         ShiftLeft => a << (second as u32).min(bits),
         ShiftRight => a >> (second as u32).min(bits),
         FunnelShift { left, clamps } => {
-            let amount = if clamps { (third as u32).min(32) } else { third as u32 % 32 };
-            if left { (b << 32 | a) << amount >> 32 } else { (b << 32 | a) >> amount }
+            let amount = if clamps {
+                (third as u32).min(32)
+            } else {
+                third as u32 % 32
+            };
+            if left {
+                (b << 32 | a) << amount >> 32
+            } else {
+                (b << 32 | a) >> amount
+            }
         }
         CountOnes => unsigned.count_ones().into(),
         LeadingZeros => (unsigned.leading_zeros() - (64 - bits)).into(),
@@ -45,7 +57,10 @@ pub fn compute(operation: IntegerOperation, of: Type, [first, second, third, fou
         ReverseBits => (unsigned.reverse_bits() >> (64 - bits)).into(),
         ExtractBits => extract_bits(of, a, second as u8, third as u8),
         InsertBits => {
-            let (start, length) = (u32::from(third as u8).min(bits), u32::from(fourth as u8).min(bits));
+            let (start, length) = (
+                u32::from(third as u8).min(bits),
+                u32::from(fourth as u8).min(bits),
+            );
             let field = ((1 << length) - 1) << start;
             b & !field | a << start & field
         }
@@ -64,14 +79,24 @@ pub fn extended(
     let word = Type::Unsigned(of.bits());
     let total = match operation {
         IntegerOperation::Add => word.integer(first) + word.integer(second) + i128::from(carry),
-        IntegerOperation::Subtract => word.integer(first) - word.integer(second) - i128::from(carry),
-        _ => word.integer(compute(operation, of, [first, second, 0, 0])) + word.integer(third) + i128::from(carry),
+        IntegerOperation::Subtract => {
+            word.integer(first) - word.integer(second) - i128::from(carry)
+        }
+        _ => {
+            word.integer(compute(operation, of, [first, second, 0, 0]))
+                + word.integer(third)
+                + i128::from(carry)
+        }
     };
     (total as u64, total >> of.bits() != 0)
 }
 
 fn product_of_24_bits(of: Type, first: u64, second: u64) -> i128 {
-    let narrow = if matches!(of, Type::Signed(_)) { Type::Signed(24) } else { Type::Unsigned(24) };
+    let narrow = if matches!(of, Type::Signed(_)) {
+        Type::Signed(24)
+    } else {
+        Type::Unsigned(24)
+    };
     narrow.integer(first) * narrow.integer(second)
 }
 
@@ -89,6 +114,10 @@ fn permute_bytes(bytes: u64, selector: u64) -> u32 {
     u32::from_le_bytes([0, 4, 8, 12].map(|shift| {
         let nibble = selector >> shift;
         let byte = bytes.to_le_bytes()[nibble as usize & 7];
-        if nibble & 8 == 0 { byte } else { (byte as i8 >> 7) as u8 }
+        if nibble & 8 == 0 {
+            byte
+        } else {
+            (byte as i8 >> 7) as u8
+        }
     }))
 }

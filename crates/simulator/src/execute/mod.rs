@@ -42,11 +42,21 @@ impl Launch<'_> {
     pub fn run(&self, memory: &mut Memory) -> Result<()> {
         let kernel = &self.program.functions[self.kernel];
         let thread_count: u64 = self.block_size.map(u64::from).iter().product();
-        let limit = kernel.max_threads.unwrap_or(MAX_THREADS_PER_BLOCK).min(MAX_THREADS_PER_BLOCK);
+        let limit = kernel
+            .max_threads
+            .unwrap_or(MAX_THREADS_PER_BLOCK)
+            .min(MAX_THREADS_PER_BLOCK);
         if !(1..=limit.into()).contains(&thread_count) || self.grid_size.contains(&0) {
-            return Err(format!("it cannot have {:?} blocks of {:?} threads", self.grid_size, self.block_size).into());
+            return Err(format!(
+                "it cannot have {:?} blocks of {:?} threads",
+                self.grid_size, self.block_size
+            )
+            .into());
         }
-        memory.resize(self.program.dynamic_shared, self.dynamic_shared_size as usize);
+        memory.resize(
+            self.program.dynamic_shared,
+            self.dynamic_shared_size as usize,
+        );
         let mut threads: Vec<_> = indices(self.block_size)
             .enumerate()
             .map(|(number, index)| thread::Thread::new(self, number, index))

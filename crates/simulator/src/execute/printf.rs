@@ -29,14 +29,28 @@ impl Arguments<'_> {
         let address = self.next.next_multiple_of(size);
         self.next = address + size;
         self.count += 1;
-        Ok(from_bytes(self.memory.bytes(self.stack, Space::Generic, address, size as usize)?))
+        Ok(from_bytes(self.memory.bytes(
+            self.stack,
+            Space::Generic,
+            address,
+            size as usize,
+        )?))
     }
 }
 
 /// Returns the number of arguments, as a GPU does.
-pub fn vprintf([format, buffer, ..]: [u64; 4], memory: &mut Memory, stack: &mut [u8]) -> Result<u64> {
+pub fn vprintf(
+    [format, buffer, ..]: [u64; 4],
+    memory: &mut Memory,
+    stack: &mut [u8],
+) -> Result<u64> {
     let format = string(format, memory, stack)?;
-    let mut arguments = Arguments { next: buffer, count: 0, memory, stack };
+    let mut arguments = Arguments {
+        next: buffer,
+        count: 0,
+        memory,
+        stack,
+    };
     let mut bytes = format.as_bytes().iter().copied();
     while let Some(byte) = bytes.next() {
         if byte == b'%' {
@@ -50,14 +64,22 @@ pub fn vprintf([format, buffer, ..]: [u64; 4], memory: &mut Memory, stack: &mut 
 }
 
 /// `format` is what follows a `%`.
-fn print_conversion(format: &mut impl Iterator<Item = u8>, arguments: &mut Arguments) -> Result<()> {
+fn print_conversion(
+    format: &mut impl Iterator<Item = u8>,
+    arguments: &mut Arguments,
+) -> Result<()> {
     let mut specification = b"%".to_vec();
     let mut is_long = false;
     let conversion = loop {
-        match format.next().ok_or("a printf format ends inside a conversion")? {
+        match format
+            .next()
+            .ok_or("a printf format ends inside a conversion")?
+        {
             b'*' => specification.extend((arguments.take(4)? as c_int).to_string().bytes()),
             b'l' | b'z' | b'j' | b't' => is_long = true,
-            byte @ (b'0'..=b'9' | b'-' | b'+' | b' ' | b'#' | b'.' | b'h') => specification.push(byte),
+            byte @ (b'0'..=b'9' | b'-' | b'+' | b' ' | b'#' | b'.' | b'h') => {
+                specification.push(byte)
+            }
             conversion => break conversion,
         }
     };
@@ -73,11 +95,20 @@ fn print_conversion(format: &mut impl Iterator<Item = u8>, arguments: &mut Argum
         match conversion {
             b'%' => libc::putchar(b'%'.into()),
             b'p' => libc::printf(format, arguments.take(8)?),
-            b's' => libc::printf(format, string(arguments.take(8)?, arguments.memory, arguments.stack)?.as_ptr()),
+            b's' => libc::printf(
+                format,
+                string(arguments.take(8)?, arguments.memory, arguments.stack)?.as_ptr(),
+            ),
             _ if is_long && is_integer => libc::printf(format, arguments.take(8)?),
-            _ if is_integer || conversion == b'c' => libc::printf(format, arguments.take(4)? as c_int),
-            _ if b"aAeEfFgG".contains(&conversion) => libc::printf(format, f64::from_bits(arguments.take(8)?)),
-            _ => return Err(format!("printf does not have the conversion {specification:?}").into()),
+            _ if is_integer || conversion == b'c' => {
+                libc::printf(format, arguments.take(4)? as c_int)
+            }
+            _ if b"aAeEfFgG".contains(&conversion) => {
+                libc::printf(format, f64::from_bits(arguments.take(8)?))
+            }
+            _ => {
+                return Err(format!("printf does not have the conversion {specification:?}").into());
+            }
         };
     }
     Ok(())

@@ -21,7 +21,10 @@ enum Effect {
 }
 
 pub fn from_bytes(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 pub fn to_bytes(value: u64, bytes: &mut [u8]) {
@@ -37,7 +40,10 @@ impl<'a> Thread<'a> {
         for _ in 0..INSTRUCTIONS_PER_TURN {
             let instruction = &self.frame.function.code[self.frame.next];
             self.frame.next += 1;
-            if instruction.guard.is_some_and(|guard| self.read(guard) & 1 == 0) {
+            if instruction
+                .guard
+                .is_some_and(|guard| self.read(guard) & 1 == 0)
+            {
                 continue;
             }
             match self.step(instruction, memory)? {
@@ -52,7 +58,9 @@ impl<'a> Thread<'a> {
 
     #[inline(always)]
     fn step(&mut self, instruction: &'a Instruction, memory: &mut Memory) -> Result<Effect> {
-        let Instruction { results, sources, .. } = instruction;
+        let Instruction {
+            results, sources, ..
+        } = instruction;
         let values = self.read_all(instruction);
         let [a, b, c, _] = values;
         let result = match instruction.operation {
@@ -64,7 +72,9 @@ impl<'a> Thread<'a> {
             }
             Operation::Pack(bits) => {
                 let parts = values[..sources.len()].iter().rev();
-                parts.fold(0, |whole, &part| whole << bits | Type::Unsigned(bits).integer(part) as u64)
+                parts.fold(0, |whole, &part| {
+                    whole << bits | Type::Unsigned(bits).integer(part) as u64
+                })
             }
             Operation::Unpack(bits) => {
                 for (&register, position) in results.iter().zip(0..) {
@@ -74,22 +84,41 @@ impl<'a> Thread<'a> {
             }
             Operation::Select => values[usize::from(c & 1 == 0)],
             Operation::Integer(operation, of) => integer::compute(operation, of, values),
-            Operation::Extended { operation, of, reads_carry, writes_carry } => {
-                let (result, carry) = integer::extended(operation, of, values, reads_carry && self.carry);
+            Operation::Extended {
+                operation,
+                of,
+                reads_carry,
+                writes_carry,
+            } => {
+                let (result, carry) =
+                    integer::extended(operation, of, values, reads_carry && self.carry);
                 self.carry = if writes_carry { carry } else { self.carry };
                 result
             }
             Operation::Float(operation, of, mode) => float::compute(operation, of, mode, [a, b, c]),
-            Operation::Convert { to, from, mode, to_integral } => convert::convert(a, to, from, mode, to_integral),
-            Operation::Compare { relation, of, flushes, combine } => {
+            Operation::Convert {
+                to,
+                from,
+                mode,
+                to_integral,
+            } => convert::convert(a, to, from, mode, to_integral),
+            Operation::Compare {
+                relation,
+                of,
+                flushes,
+                combine,
+            } => {
                 let holds = relation.holds(match of {
-                    Type::Float(format) => {
-                        float::value(a, format, flushes).partial_cmp(&float::value(b, format, flushes))
-                    }
+                    Type::Float(format) => float::value(a, format, flushes)
+                        .partial_cmp(&float::value(b, format, flushes)),
                     _ => of.integer(a).partial_cmp(&of.integer(b)),
                 });
-                for (&register, outcome) in results.iter().zip([u64::from(holds), u64::from(!holds)]) {
-                    let combined = combine.map(|logic| integer::compute(logic, Type::Unsigned(1), [outcome, c, 0, 0]));
+                for (&register, outcome) in
+                    results.iter().zip([u64::from(holds), u64::from(!holds)])
+                {
+                    let combined = combine.map(|logic| {
+                        integer::compute(logic, Type::Unsigned(1), [outcome, c, 0, 0])
+                    });
                     self.write(register, combined.unwrap_or(outcome));
                 }
                 return Ok(Effect::None);
@@ -101,8 +130,14 @@ impl<'a> Thread<'a> {
                 self.load(instruction, space, of, a.wrapping_add(b), memory)?;
                 return Ok(if polls { Effect::Pause } else { Effect::None });
             }
-            Operation::Store { space, of } => return self.store(instruction, space, of, a.wrapping_add(b), memory),
-            Operation::Atomic { space, of, operation } => {
+            Operation::Store { space, of } => {
+                return self.store(instruction, space, of, a.wrapping_add(b), memory);
+            }
+            Operation::Atomic {
+                space,
+                of,
+                operation,
+            } => {
                 return self.atomic(instruction, space, of, operation, memory);
             }
             _ => return self.control(instruction, values, memory),
@@ -113,7 +148,12 @@ impl<'a> Thread<'a> {
 
     /// The instructions that compute no value of their own.
     #[inline(always)]
-    fn control(&mut self, instruction: &'a Instruction, [a, b, ..]: [u64; 4], memory: &mut Memory) -> Result<Effect> {
+    fn control(
+        &mut self,
+        instruction: &'a Instruction,
+        [a, b, ..]: [u64; 4],
+        memory: &mut Memory,
+    ) -> Result<Effect> {
         match &instruction.operation {
             Operation::Branch(target) => self.frame.next = *target,
             Operation::Call(signature) => self.call(a, signature, memory)?,
@@ -121,21 +161,40 @@ impl<'a> Thread<'a> {
             Operation::Exit => self.state = State::Exited,
             Operation::StackRestore => self.stack.truncate(a.wrapping_sub(STACK) as usize),
             &Operation::Barrier(kind) => {
-                let has_count = instruction.sources.len() > if kind == BarrierKind::Plain { 1 } else { 2 };
+                let has_count =
+                    instruction.sources.len() > if kind == BarrierKind::Plain { 1 } else { 2 };
                 let thread_count = if has_count { Some(b as u32) } else { None };
-                self.state = State::AtBarrier { kind, number: a as u32, thread_count };
+                self.state = State::AtBarrier {
+                    kind,
+                    number: a as u32,
+                    thread_count,
+                };
             }
             &Operation::Warp(operation) => {
-                self.state = State::InWarpOperation { operation, mask: self.last_source() as u32 };
+                self.state = State::InWarpOperation {
+                    operation,
+                    mask: self.last_source() as u32,
+                };
             }
             Operation::Sleep => return Ok(Effect::Pause),
             Operation::Fail(message) => return Err(message.as_str().into()),
             _ => {}
         }
-        Ok(if self.state == State::Ready { Effect::None } else { Effect::Pause })
+        Ok(if self.state == State::Ready {
+            Effect::None
+        } else {
+            Effect::Pause
+        })
     }
 
-    fn load(&mut self, load: &Instruction, space: Space, of: Type, address: u64, memory: &mut Memory) -> Result<()> {
+    fn load(
+        &mut self,
+        load: &Instruction,
+        space: Space,
+        of: Type,
+        address: u64,
+        memory: &mut Memory,
+    ) -> Result<()> {
         let size = of.bytes() * load.results.len();
         check_alignment(address, size)?;
         let mut values = [0; 4];
@@ -163,11 +222,21 @@ impl<'a> Thread<'a> {
             *value = self.read(source);
         }
         let is_private = memory.space_of(address) == Space::Local;
-        let bytes = writable(memory, &mut self.stack, space, address, of.bytes() * elements.len())?;
+        let bytes = writable(
+            memory,
+            &mut self.stack,
+            space,
+            address,
+            of.bytes() * elements.len(),
+        )?;
         for (element, value) in bytes.chunks_mut(of.bytes()).zip(values) {
             to_bytes(value, element);
         }
-        Ok(if is_private { Effect::None } else { Effect::Published })
+        Ok(if is_private {
+            Effect::None
+        } else {
+            Effect::Published
+        })
     }
 
     fn atomic(
@@ -188,10 +257,16 @@ impl<'a> Thread<'a> {
         let old = from_bytes(bytes);
         let operand = Type::Unsigned(of.bits()).integer(operand) as u64;
         let new = match operation {
-            AtomicOperation::Integer(operation) => integer::compute(operation, of, [old, operand, 0, 0]),
+            AtomicOperation::Integer(operation) => {
+                integer::compute(operation, of, [old, operand, 0, 0])
+            }
             AtomicOperation::FloatAdd => {
                 let flushes = of == Type::Float(Format::Single) && found_in == Space::Global;
-                let mode = FloatMode { rounding: rustc_apfloat::Round::NearestTiesToEven, flushes, saturates: false };
+                let mode = FloatMode {
+                    rounding: rustc_apfloat::Round::NearestTiesToEven,
+                    flushes,
+                    saturates: false,
+                };
                 float::compute(FloatOperation::Add, of, mode, [old, operand, 0])
             }
             AtomicOperation::Increment if old >= operand => 0,
@@ -207,7 +282,11 @@ impl<'a> Thread<'a> {
         if let Some(&register) = atomic.results.first() {
             self.write(register, old);
         }
-        Ok(if has_changed { Effect::PublishedAndPause } else { Effect::Pause })
+        Ok(if has_changed {
+            Effect::PublishedAndPause
+        } else {
+            Effect::Pause
+        })
     }
 }
 

@@ -19,8 +19,15 @@ const RETURN_ADDRESS_SIZE: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
-    AtBarrier { kind: BarrierKind, number: u32, thread_count: Option<u32> },
-    InWarpOperation { operation: WarpOperation, mask: u32 },
+    AtBarrier {
+        kind: BarrierKind,
+        number: u32,
+        thread_count: Option<u32>,
+    },
+    InWarpOperation {
+        operation: WarpOperation,
+        mask: u32,
+    },
     Exited,
 }
 
@@ -59,7 +66,12 @@ impl<'a> Thread<'a> {
     pub fn new(launch: &'a Launch<'a>, number: usize, index: [u32; 3]) -> Self {
         Self {
             state: State::Exited,
-            frame: Frame { function: &launch.program.functions[launch.kernel], next: 0, first_register: 0, base: 0 },
+            frame: Frame {
+                function: &launch.program.functions[launch.kernel],
+                next: 0,
+                first_register: 0,
+                base: 0,
+            },
             stack: Vec::new(),
             carry: false,
             launch,
@@ -80,8 +92,16 @@ impl<'a> Thread<'a> {
         self.registers.clear();
         self.callers.clear();
         self.enter(kernel)?;
-        let size = kernel.signature.parameters.last().map_or(0, |last| last.end);
-        let arguments = self.launch.arguments.get(..size).ok_or("the launch has too few arguments")?;
+        let size = kernel
+            .signature
+            .parameters
+            .last()
+            .map_or(0, |last| last.end);
+        let arguments = self
+            .launch
+            .arguments
+            .get(..size)
+            .ok_or("the launch has too few arguments")?;
         self.stack[..size].copy_from_slice(arguments);
         Ok(())
     }
@@ -97,10 +117,21 @@ impl<'a> Thread<'a> {
     }
 
     fn enter(&mut self, function: &'a Function) -> Result<()> {
-        let base = self.grow_stack(function.frame_size + RETURN_ADDRESS_SIZE, function.frame_alignment)?;
+        let base = self.grow_stack(
+            function.frame_size + RETURN_ADDRESS_SIZE,
+            function.frame_alignment,
+        )?;
         let first_register = self.registers.len();
-        self.registers.resize(first_register + function.register_count, u64::from_ne_bytes([POISON; 8]));
-        self.frame = Frame { function, next: 0, first_register, base };
+        self.registers.resize(
+            first_register + function.register_count,
+            u64::from_ne_bytes([POISON; 8]),
+        );
+        self.frame = Frame {
+            function,
+            next: 0,
+            first_register,
+            base,
+        };
         Ok(())
     }
 
@@ -114,11 +145,18 @@ impl<'a> Thread<'a> {
             return Err(format!("{} is called with too few arguments", function.name).into());
         }
         let caller = self.frame;
-        self.callers.push(Caller { frame: caller, call, stack_size: self.stack.len() });
+        self.callers.push(Caller {
+            frame: caller,
+            call,
+            stack_size: self.stack.len(),
+        });
         self.enter(function)?;
         for (from, to) in call.parameters.iter().zip(&own.parameters) {
             let start = caller.base + from.start;
-            self.stack.copy_within(start..start + from.len().min(to.len()), self.frame.base + to.start);
+            self.stack.copy_within(
+                start..start + from.len().min(to.len()),
+                self.frame.base + to.start,
+            );
         }
         Ok(())
     }
@@ -141,9 +179,19 @@ impl<'a> Thread<'a> {
             self.state = State::Exited;
             return;
         };
-        for (from, to) in self.frame.function.signature.results.iter().zip(&caller.call.results) {
+        for (from, to) in self
+            .frame
+            .function
+            .signature
+            .results
+            .iter()
+            .zip(&caller.call.results)
+        {
             let start = self.frame.base + from.start;
-            self.stack.copy_within(start..start + from.len().min(to.len()), caller.frame.base + to.start);
+            self.stack.copy_within(
+                start..start + from.len().min(to.len()),
+                caller.frame.base + to.start,
+            );
         }
         self.stack.truncate(caller.stack_size);
         self.registers.truncate(self.frame.first_register);
@@ -185,9 +233,10 @@ impl<'a> Thread<'a> {
             Special::GridSize(axis) => self.launch.grid_size[axis].into(),
             Special::Lane => lane as u64,
             Special::Warp => (self.number / WARP_SIZE) as u64,
-            Special::LaneMask(relation) => {
-                (0..WARP_SIZE).filter(|other| relation.holds(other.partial_cmp(&lane))).map(|other| 1 << other).sum()
-            }
+            Special::LaneMask(relation) => (0..WARP_SIZE)
+                .filter(|other| relation.holds(other.partial_cmp(&lane)))
+                .map(|other| 1 << other)
+                .sum(),
             Special::DynamicSharedSize => self.launch.dynamic_shared_size.into(),
             Special::Clock => START.elapsed().as_nanos() as u64,
         }
@@ -205,7 +254,10 @@ impl<'a> Thread<'a> {
 
     /// Of the instruction in which the thread waits.
     pub fn last_source(&self) -> u64 {
-        self.waiting_in().sources.last().map_or(0, |&source| self.read(source))
+        self.waiting_in()
+            .sources
+            .last()
+            .map_or(0, |&source| self.read(source))
     }
 
     /// Ends the wait. The instruction takes as many of the values as it has results.
@@ -218,7 +270,9 @@ impl<'a> Thread<'a> {
 
     /// The current frame, and then those of its callers.
     fn frames(&self) -> impl Iterator<Item = &Frame<'a>> {
-        [&self.frame].into_iter().chain(self.callers.iter().rev().map(|caller| &caller.frame))
+        [&self.frame]
+            .into_iter()
+            .chain(self.callers.iter().rev().map(|caller| &caller.frame))
     }
 
     /// Whether both threads are at the same instruction, through the same calls.
@@ -229,8 +283,16 @@ impl<'a> Thread<'a> {
 
     /// Adds to a message which thread it is about, and where that is.
     pub fn locate(&self, message: &dyn std::fmt::Display) -> Error {
-        let functions: Vec<&str> = self.frames().take(8).map(|frame| frame.function.name.as_str()).collect();
+        let functions: Vec<&str> = self
+            .frames()
+            .take(8)
+            .map(|frame| frame.function.name.as_str())
+            .collect();
         let (thread, block) = (self.number, self.block_index[0]);
-        format!("{message} (thread {thread} of block {block}, in {})", functions.join(", called by ")).into()
+        format!(
+            "{message} (thread {thread} of block {block}, in {})",
+            functions.join(", called by ")
+        )
+        .into()
     }
 }

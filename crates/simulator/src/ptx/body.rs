@@ -15,9 +15,14 @@ pub fn block<'a>(tokens: &mut Tokens<'a>) -> Result<Vec<Statement<'a>>> {
                 tokens.take()?;
                 statements.push(Statement::Block(block(tokens)?));
             }
-            directive if directive == ".reg" || directive.starts_with(".reg.") => statements.extend(registers(tokens)?),
+            directive if directive == ".reg" || directive.starts_with(".reg.") => {
+                statements.extend(registers(tokens)?)
+            }
             directive if directive.starts_with('.') => {
-                statements.push(Statement::Variable(declarations::variable(tokens, Linkage::Local)?));
+                statements.push(Statement::Variable(declarations::variable(
+                    tokens,
+                    Linkage::Local,
+                )?));
                 tokens.expect(";")?;
             }
             _ => statements.push(label_or_instruction(tokens)?),
@@ -38,17 +43,29 @@ fn registers<'a>(tokens: &mut Tokens<'a>) -> Result<Vec<Statement<'a>>> {
             count = Some(tokens.integer()? as usize);
             tokens.expect(">")?;
         }
-        Ok(Statement::Registers { name, count, is_128_bits })
+        Ok(Statement::Registers {
+            name,
+            count,
+            is_128_bits,
+        })
     })
 }
 
 fn label_or_instruction<'a>(tokens: &mut Tokens<'a>) -> Result<Statement<'a>> {
-    let guard = if tokens.accept("@") { Some(operand(tokens)?) } else { None };
+    let guard = if tokens.accept("@") {
+        Some(operand(tokens)?)
+    } else {
+        None
+    };
     let word = tokens.take()?;
     if tokens.accept(":") {
         return Ok(Statement::Label(word));
     }
-    Ok(Statement::Instruction(Instruction { guard, opcode: word, operands: tokens.list(";", operand)? }))
+    Ok(Statement::Instruction(Instruction {
+        guard,
+        opcode: word,
+        operands: tokens.list(";", operand)?,
+    }))
 }
 
 fn operand<'a>(tokens: &mut Tokens<'a>) -> Result<Operand<'a>> {
@@ -65,7 +82,9 @@ fn operand<'a>(tokens: &mut Tokens<'a>) -> Result<Operand<'a>> {
             tokens.skip_through("]")?;
             address
         }
-        name if tokens.accept("|") => Operand::Vector(vec![Operand::Name(name), Operand::Name(tokens.take()?)]),
+        name if tokens.accept("|") => {
+            Operand::Vector(vec![Operand::Name(name), Operand::Name(tokens.take()?)])
+        }
         name => Operand::Name(name),
     })
 }

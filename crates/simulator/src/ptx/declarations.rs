@@ -49,9 +49,15 @@ pub fn variable<'a>(tokens: &mut Tokens<'a>, linkage: Linkage) -> Result<Variabl
     let space = tokens.peek().strip_prefix('.').and_then(Space::named);
     let space = space.ok_or_else(|| tokens.unexpected("a declaration"))?;
     tokens.take()?;
-    let mut alignment = if tokens.accept(".align") { tokens.integer()? as usize } else { 1 };
+    let mut alignment = if tokens.accept(".align") {
+        tokens.integer()? as usize
+    } else {
+        1
+    };
     let element_type = tokens.peek().trim_start_matches('.');
-    let element_size = Type::named(element_type).ok_or_else(|| tokens.unexpected("a type"))?.bytes();
+    let element_size = Type::named(element_type)
+        .ok_or_else(|| tokens.unexpected("a type"))?
+        .bytes();
     alignment = alignment.max(element_size);
     tokens.take()?;
     // What a kernel's pointer points at, as `.ptr .global .align 8`.
@@ -63,7 +69,11 @@ pub fn variable<'a>(tokens: &mut Tokens<'a>, linkage: Linkage) -> Result<Variabl
     let name = tokens.take()?;
     let mut size = element_size;
     while tokens.accept("[") {
-        size = size.saturating_mul(if tokens.peek() == "]" { 0 } else { tokens.integer()? as usize });
+        size = size.saturating_mul(if tokens.peek() == "]" {
+            0
+        } else {
+            tokens.integer()? as usize
+        });
         tokens.expect("]")?;
     }
     let initial = if !tokens.accept("=") {
@@ -74,7 +84,16 @@ pub fn variable<'a>(tokens: &mut Tokens<'a>, linkage: Linkage) -> Result<Variabl
         vec![initial_value(tokens)?]
     };
     size = size.max(initial.len() * element_size);
-    Ok(Variable { name, linkage, space, alignment, element_type, element_size, size, initial })
+    Ok(Variable {
+        name,
+        linkage,
+        space,
+        alignment,
+        element_type,
+        element_size,
+        size,
+        initial,
+    })
 }
 
 /// One of `7`, `table`, `generic(table)+8` and `0xFF00(generic(table))`.
@@ -99,7 +118,11 @@ fn initial_value<'a>(tokens: &mut Tokens<'a>) -> Result<Initial<'a>> {
 }
 
 fn parameters<'a>(tokens: &mut Tokens<'a>) -> Result<Vec<Variable<'a>>> {
-    if tokens.accept("(") { tokens.list(")", |tokens| variable(tokens, Linkage::Local)) } else { Ok(Vec::new()) }
+    if tokens.accept("(") {
+        tokens.list(")", |tokens| variable(tokens, Linkage::Local))
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 /// `None` for a declaration without a body.
@@ -125,7 +148,15 @@ fn function<'a>(tokens: &mut Tokens<'a>, linkage: Linkage) -> Result<Option<Func
             _ => {}
         }
     }
-    Ok(Some(Function { name, linkage, is_kernel, results, parameters, max_threads, body: body::block(tokens)? }))
+    Ok(Some(Function {
+        name,
+        linkage,
+        is_kernel,
+        results,
+        parameters,
+        max_threads,
+        body: body::block(tokens)?,
+    }))
 }
 
 #[cfg(test)]
@@ -140,11 +171,28 @@ mod tests {
     #[test]
     fn declarations_are_read() {
         let module = parse(SAMPLE).unwrap();
-        let address = Initial::Address { name: "table", offset: 4, mask: Some(0xFF00) };
-        assert_eq!(module.variables[0].initial, [Initial::Number(Number::Integer(1)), address]);
-        assert_eq!((module.variables[0].size, module.variables[0].linkage), (9, Linkage::Weak));
+        let address = Initial::Address {
+            name: "table",
+            offset: 4,
+            mask: Some(0xFF00),
+        };
+        assert_eq!(
+            module.variables[0].initial,
+            [Initial::Number(Number::Integer(1)), address]
+        );
+        assert_eq!(
+            (module.variables[0].size, module.variables[0].linkage),
+            (9, Linkage::Weak)
+        );
         let kernel = &module.functions[0];
-        assert_eq!((kernel.parameters[0].name, kernel.max_threads, kernel.body.len()), ("p", Some(32), 4));
+        assert_eq!(
+            (
+                kernel.parameters[0].name,
+                kernel.max_threads,
+                kernel.body.len()
+            ),
+            ("p", Some(32), 4)
+        );
     }
 
     proptest! {

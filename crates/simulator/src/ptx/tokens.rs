@@ -25,7 +25,10 @@ impl<'a> Tokens<'a> {
     }
 
     fn skip_past(&mut self, end: &str) {
-        self.position += self.rest().find(end).map_or(self.rest().len(), |at| at + end.len());
+        self.position += self
+            .rest()
+            .find(end)
+            .map_or(self.rest().len(), |at| at + end.len());
     }
 
     fn skip_blanks_and_comments(&mut self) {
@@ -55,7 +58,10 @@ impl<'a> Tokens<'a> {
         }
         let mut length = 0;
         loop {
-            length += rest[length..].bytes().take_while(|&byte| is_word_byte(byte)).count();
+            length += rest[length..]
+                .bytes()
+                .take_while(|&byte| is_word_byte(byte))
+                .count();
             // As in `ld.shared::cta.u32`.
             if length == 0 || !rest[length..].starts_with("::") {
                 break;
@@ -84,7 +90,11 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn expect(&mut self, token: &str) -> Result<()> {
-        if self.accept(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
+        if self.accept(token) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&format!("`{token}`")))
+        }
     }
 
     pub fn skip_through(&mut self, token: &str) -> Result<()> {
@@ -105,7 +115,8 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn is_at_number(&self) -> bool {
-        self.rest().starts_with(|first: char| first == '-' || first.is_ascii_digit())
+        self.rest()
+            .starts_with(|first: char| first == '-' || first.is_ascii_digit())
     }
 
     pub fn number(&mut self) -> Result<Number> {
@@ -129,12 +140,20 @@ impl<'a> Tokens<'a> {
 
     /// `+8`, `+-8` or `-8` after a name, or else 0.
     pub fn offset(&mut self) -> Result<i64> {
-        if self.accept("+") || self.peek() == "-" { Ok(self.integer()? as i64) } else { Ok(0) }
+        if self.accept("+") || self.peek() == "-" {
+            Ok(self.integer()? as i64)
+        } else {
+            Ok(0)
+        }
     }
 
     pub fn unexpected(&self, wanted: &str) -> Error {
         let line = self.text[..self.position].matches('\n').count() + 1;
-        format!("line {line} of the PTX has `{}` where {wanted} should be", self.peek()).into()
+        format!(
+            "line {line} of the PTX has `{}` where {wanted} should be",
+            self.peek()
+        )
+        .into()
     }
 }
 

@@ -1,0 +1,74 @@
+//! The agents that are attached to one coordinator, and the jobs that each holds.
+
+use crate::queue::{Key, Lease, Pool};
+use kfarm_proto::{Action, AgentStatus, Assignment, Digest, Offer};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SessionId(pub u64);
+
+pub(crate) struct Held {
+    pub lease: Lease,
+    /// Where a result is published. For frontends it is a manifest's key.
+    pub cache_key: Option<Digest>,
+    pub is_frontends: bool,
+    pub stage: &'static str,
+    pub is_small: bool,
+}
+
+impl Held {
+    pub fn new(id: u64, action: &Action, is_small: bool) -> Self {
+        let digest = action.digest();
+        Self {
+            lease: Lease {
+                key: Key::from(&digest),
+                id,
+            },
+            cache_key: if action.is_cacheable() {
+                Some(digest)
+            } else {
+                action.manifest_key()
+            },
+            is_frontends: !action.is_cacheable(),
+            stage: action.stage(),
+            is_small,
+        }
+    }
+}
+
+pub(crate) struct Session {
+    pub offer: Offer,
+    pub pools: Arc<[Pool]>,
+    pub held: HashMap<u64, Held>,
+    pub draining: bool,
+    /// Set after a job failed for its machine's sake, since the agent would fail the next ones as quickly.
+    pub resting_until: Option<Instant>,
+    pub outbox: UnboundedSender<Assignment>,
+    pub reports: u64,
+}
+
+impl Session {
+    pub fn status(&self) -> AgentStatus {
+        AgentStatus {
+            offer: Some(self.offer.clone()),
+            jobs: self.held.len() as u32,
+            reports: self.reports,
+            draining: self.draining,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Sessions {
+    pub by_id: BTreeMap<SessionId, Session>,
+    pub count: u64,
+}
+
+impl Sessions {
+    pub fn all(&self) -> impl Iterator<Item = &Session> {
+        self.by_id.values()
+    }
+}

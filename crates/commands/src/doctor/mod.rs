@@ -1,0 +1,44 @@
+//! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what fails.
+
+mod findings;
+mod gpu;
+mod hints;
+mod programs;
+mod services;
+mod toolchain;
+mod trial;
+
+pub use findings::{Finding, Findings};
+
+use findings::Verdict;
+use kfarm_settings::{Settings, SettingsError};
+use std::ffi::OsString;
+use trial::Trial;
+
+/// `command` is a compiler, or flags, or both. With `on_gpu`, programs are also run on the GPU.
+pub fn examine(
+    settings: Result<Settings, SettingsError>,
+    command: &[OsString],
+    on_gpu: bool,
+    findings: &mut Findings,
+) {
+    let settings = match settings {
+        Ok(settings) => settings,
+        Err(error) => return findings.add("settings", Verdict::bad(error, "correct or unset it")),
+    };
+    let memory = settings.limits.memory >> 20;
+    let time = humantime::format_duration(settings.limits.time);
+    let summary = format!(
+        "{} slots, {memory} MiB and {time} for each tool",
+        settings.slots
+    );
+    findings.add("settings", Verdict::Good(summary));
+    services::check(&settings, findings);
+    match Trial::new(command, &settings) {
+        Ok(trial) if on_gpu => gpu::check(trial, findings),
+        Ok(trial) => {
+            toolchain::check(&trial, findings);
+        }
+        Err(verdict) => findings.add("compiler", verdict),
+    }
+}

@@ -1,0 +1,50 @@
+//! Checks the cache and the farm.
+
+use super::findings::{Findings, Verdict};
+use kfarm_cache::DiskCache;
+use kfarm_settings::{DIR, Settings};
+use kfarm_telemetry::OrLog;
+use std::time::Duration;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) fn check(settings: &Settings, findings: &mut Findings) {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let Some(runtime) = runtime.or_log("cannot check the cache and the farm") else {
+        return;
+    };
+    findings.add("cache", runtime.block_on(check_cache(settings)));
+    if let Some(url) = &settings.url {
+        findings.add("farm", runtime.block_on(check_farm(settings, url)));
+    }
+}
+
+/// The trial build later shows whether an agent has this toolchain.
+async fn check_farm(settings: &Settings, url: &str) -> Verdict {
+    match settings.connect(url, false, TIMEOUT).await {
+        Ok(connection) => Verdict::Good(format!("{} accepts the token", connection.address)),
+        Err(fault) => Verdict::bad(
+            fault,
+            "correct KFARM_URL and KFARM_TOKEN, or unset KFARM_URL",
+        ),
+    }
+}
+
+async fn check_cache(settings: &Settings) -> Verdict {
+    let hint = format!(
+        "set {} to a folder that you can write; until then nothing is reused",
+        DIR.name
+    );
+    let Some(dir) = &settings.dir else {
+        return Verdict::warning("there is no home folder", hint);
+    };
+    if settings.read_only {
+        return Verdict::Good(format!("{}, read-only", dir.display()));
+    }
+    match DiskCache::in_folder(dir).check_writable().await {
+        Ok(()) => Verdict::Good(dir.display().to_string()),
+        Err(error) => Verdict::warning(format!("cannot write to {}: {error}", dir.display()), hint),
+    }
+}

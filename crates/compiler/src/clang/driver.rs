@@ -1,0 +1,63 @@
+//! Asks clang's driver for its jobs, and turns them into a plan.
+
+use super::listing::Listing;
+use super::{offload, whole};
+use crate::command_line::CommandLine;
+use crate::recipe::{Plan, PlanError, Recipe};
+use kfarm_process::Runner;
+use kfarm_proto::FailureKind;
+use std::ops::RangeInclusive;
+use tracing::debug;
+
+/// The releases that distributions may install under a numbered name, as in `clang-19`.
+pub const RELEASES: RangeInclusive<u32> = 15..=30;
+
+pub(super) async fn plan(
+    command: &CommandLine,
+    runner: Runner<'_>,
+) -> Result<Option<Plan>, PlanError> {
+    let Some(mut listing) = list(command, runner).await? else {
+        return Ok(None);
+    };
+    let mut offload = offload::recipe(&listing.jobs);
+
+    // `-save-temps` cuts the jobs into steps that kfarm does not know.
+    let mut saves_temps = false;
+    if offload.is_err()
+        && let Some(plainer) = command.without_save_temps()
+        && let Some(other) = list(&plainer, runner).await?
+    {
+        debug!("planning the command without -save-temps");
+        offload = offload::recipe(&other.jobs);
+        listing = other;
+        saves_temps = true;
+    }
+
+    let recipe = match offload? {
+        Some(recipe) => Some(recipe),
+        None => whole::unit(&listing.jobs).map(|unit| Recipe::Whole(Box::new(unit))),
+    };
+    Ok(Some(Plan {
+        recipe,
+        jobs: listing.jobs,
+        diagnostics: listing.diagnostics,
+        configurations: listing.configurations,
+        saves_temps,
+    }))
+}
+
+/// Runs `-###`. Returns `None` if the program cannot be run, or reports an error.
+async fn list(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Listing>, PlanError> {
+    let mut driver = command.piped_with(&["-###"]).command();
+    let finished = match runner.capture("the compiler driver", &mut driver).await {
+        Ok(finished) => finished,
+        Err(failure) if failure.kind() == FailureKind::Environment => return Ok(None),
+        Err(limit) => return Err(PlanError::Driver(limit)),
+    };
+    let listing = Listing::parse(&finished.stderr);
+    if !finished.status.success() || listing.has_error {
+        debug!("the driver rejects the command: {}", finished.stderr_text());
+        return Ok(None);
+    }
+    Ok(Some(listing))
+}

@@ -1,0 +1,24 @@
+//! Clang. kfarm never parses its command line: every job comes from what `clang -###` prints.
+
+mod cc1;
+mod driver;
+pub mod flags;
+mod listing;
+mod offload;
+mod probes;
+mod relocate;
+mod whole;
+
+pub use cc1::{BACKEND_FLAGS, is_cc1};
+pub use driver::RELEASES;
+pub use listing::Listing;
+pub use whole::is_separable;
+
+use crate::family::Family;
+
+pub(crate) static FAMILY: Family = Family {
+    claims: |command| command.may_offload() || command.may_compile(),
+    plan: |command, runner| Box::pin(driver::plan(command, runner)),
+    probed_paths: probes::probed_paths,
+    relocate: relocate::relocate,
+};

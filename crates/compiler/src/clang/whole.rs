@@ -1,0 +1,58 @@
+//! Finds the compile of a plain C or C++ file, one with no offload code, in the driver's jobs.
+
+use super::cc1::{Cc1, embedded_package};
+use super::flags::Side;
+use crate::unit::Unit;
+use kfarm_process::Invocation;
+use kfarm_target::Target;
+use kfarm_telemetry::OrLog;
+use tracing::debug;
+
+/// A backend that reads IR ignores the language options that these flags set, and so might give other code.
+const NEED_THE_FRONTEND: &str = "-ffast-math -ffp-contract=fast -ffinite-math-only -funsafe-math \
+    -fapprox-func -fno-signed-zeros -menable- -mthread-model -exception-model -fsanitize -fprofile \
+    -fcoverage-mapping";
+
+/// These flags mark a job as one step of a longer pipeline, such as CUDA's.
+const PIPELINE_FLAGS: [&str; 4] = [
+    "-disable-llvm-passes",
+    "-mlink-builtin-bitcode",
+    "-aux-triple",
+    "-fcuda-is-device",
+];
+
+/// Returns `None` unless the jobs compile one source to an object, with flags that kfarm knows.
+pub(super) fn unit(jobs: &[Invocation]) -> Option<Unit> {
+    let [job] = jobs else {
+        debug!(
+            "not a plain compile, since the driver plans {} jobs",
+            jobs.len()
+        );
+        return None;
+    };
+    let cc1 = Cc1::read(job, Side::Host).or_log("not a plain compile")?;
+    if cc1.target() != Some(Target::Cpu)
+        || embedded_package(job).is_some()
+        || PIPELINE_FLAGS.iter().any(|flag| job.has(flag))
+    {
+        debug!("not a plain compile, since it is not for Linux or is part of an offload pipeline");
+        return None;
+    }
+
+    let mut unit = cc1.unit(&cc1).or_log("not a plain compile")?;
+    if !unit.emits_bitcode {
+        // The optimiser follows the order of uses, which IR keeps only on request.
+        unit.frontend_flags.push("-emit-llvm-uselists".into());
+    }
+    Some(unit)
+}
+
+/// Whether a plain file's backend can run apart from its frontend.
+pub fn is_separable(unit: &Unit) -> bool {
+    let needs_frontend = NEED_THE_FRONTEND.split_whitespace().any(|start| {
+        unit.backend_flags
+            .iter()
+            .any(|flag| flag.starts_with(start))
+    });
+    !unit.compiles_in_place() && !needs_frontend
+}

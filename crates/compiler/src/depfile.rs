@@ -1,0 +1,146 @@
+//! Reads the lists of files that clang's passes included, and writes one depfile for all of them.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+/// The target to give each pass, so that its depfile can be read without knowing how the user's are quoted.
+pub const PASS_TARGET: &str = "pass";
+
+#[derive(Clone, Debug)]
+pub struct DepfileRequest {
+    /// `-` is standard output.
+    pub path: PathBuf,
+    /// Already quoted for make.
+    pub targets: Vec<OsString>,
+    /// Add an empty rule for each header, as `-MP` asks.
+    pub phony: bool,
+}
+
+/// The prerequisites in a pass's depfile, with their escapes.
+fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut escaped = false;
+    let words = depfile.split(move |&byte| {
+        let ends_word = byte == b'\n' || byte == b' ' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        ends_word
+    });
+    words.filter(|word| !matches!(*word, b"" | b"\\")).skip(1)
+}
+
+/// The files that a pass's depfile lists.
+pub fn paths(depfile: &[u8]) -> impl Iterator<Item = PathBuf> {
+    prerequisites(depfile).map(|word| {
+        let is_escape =
+            |at: usize| matches!(word[at..], [b'\\', b' ' | b'#', ..] | [b'$', b'$', ..]);
+        let (mut path, mut at) = (Vec::new(), 0);
+        while at < word.len() {
+            at += usize::from(is_escape(at));
+            path.push(word[at]);
+            at += 1;
+        }
+        OsString::from_vec(path).into()
+    })
+}
+
+impl DepfileRequest {
+    /// The union of the passes' depfiles, in order of first mention.
+    pub fn merge(&self, passes: &[Vec<u8>]) -> Vec<u8> {
+        let mut seen = HashSet::new();
+        let files: Vec<&[u8]> = passes
+            .iter()
+            .flat_map(|pass| prerequisites(pass))
+            .filter(|file| seen.insert(*file))
+            .collect();
+        let mut out = self
+            .targets
+            .iter()
+            .map(|target| target.as_bytes())
+            .collect::<Vec<_>>()
+            .join(&b' ');
+        out.extend([b": ", &files.join(&b" \\\n  "[..])[..], b"\n"].concat());
+        if self.phony {
+            out.extend(
+                files
+                    .iter()
+                    .skip(1)
+                    .flat_map(|file| [file, &b":\n"[..]].concat()),
+            );
+        }
+        out
+    }
+}
+
+/// The paths that the files in a `-dependency-dot` graph may have. Its labels drop a leading `/`, so each gives two.
+pub fn graph_paths(graph: &[u8]) -> Vec<PathBuf> {
+    const LABEL: &[u8] = b"label=\"";
+    let mut paths = Vec::new();
+    for line in graph.split(|&byte| byte == b'\n') {
+        let Some(at) = line.windows(LABEL.len()).position(|part| part == LABEL) else {
+            continue;
+        };
+        let mut bytes = line[at + LABEL.len()..].iter().copied();
+        let mut path = vec![b'/'];
+        while let Some(byte) = bytes.next().filter(|&byte| byte != b'"') {
+            path.extend(if byte == b'\\' {
+                bytes.next()
+            } else {
+                Some(byte)
+            });
+        }
+        paths
+            .extend([path[1..].to_vec(), path].map(|path| PathBuf::from(OsString::from_vec(path))));
+    }
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn request(phony: bool) -> DepfileRequest {
+        DepfileRequest {
+            path: "a.d".into(),
+            targets: vec!["a.o".into(), "b\\ c".into()],
+            phony,
+        }
+    }
+
+    #[test]
+    fn headers_of_every_pass_are_listed_once() {
+        let passes = [
+            b"pass: a.c my\\ h.h \\\n  both.h\n".to_vec(),
+            b"pass: \\\n  a.c gpu.h both.h\n".to_vec(),
+        ];
+        let expected =
+            "a.o b\\ c: a.c \\\n  my\\ h.h \\\n  both.h \\\n  gpu.h\nmy\\ h.h:\nboth.h:\ngpu.h:\n";
+        assert_eq!(
+            String::from_utf8(request(true).merge(&passes)).unwrap(),
+            expected
+        );
+    }
+
+    #[test]
+    fn a_graphs_labels_are_unescaped() {
+        let graph = b"digraph \"dependencies\" {\n  header_0 [ shape=\"box\", label=\"usr/a\\{b\\\".h\"];\n}\n";
+        assert_eq!(
+            graph_paths(graph),
+            ["usr/a{b\".h", "/usr/a{b\".h"].map(PathBuf::from)
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn escaped_names_stay_whole(names in prop::collection::vec("[a #$:é]{1,8}", 1..6), wrap: bool) {
+            let escape = |name: &String| name.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
+            let (plain, names) = (names.clone(), names.iter().map(escape).collect::<Vec<_>>());
+            let depfile = format!("{PASS_TARGET}: {}\n", names.join(if wrap { " \\\n  " } else { " " }));
+            prop_assert!(prerequisites(depfile.as_bytes()).eq(names.iter().map(String::as_bytes)));
+            prop_assert!(paths(depfile.as_bytes()).eq(plain.iter().map(PathBuf::from)));
+        }
+    }
+}

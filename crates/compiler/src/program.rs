@@ -1,0 +1,86 @@
+//! Finds the compiler behind kfarm, when kfarm goes by a compiler's name or shares a chain with ccache.
+
+use kfarm_process::Invocation;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use tracing::debug;
+
+const CACHES: [&str; 2] = ["ccache", "sccache"];
+const MPI_WRAPPERS: [&str; 4] = ["mpicc", "mpicxx", "mpic++", "mpiCC"];
+
+fn name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+fn is_cache(path: &Path) -> bool {
+    CACHES.contains(&name(path).as_str())
+}
+
+fn has_clangs_name(path: &Path) -> bool {
+    let name = name(path);
+    name.contains("clang") || MPI_WRAPPERS.iter().any(|start| name.starts_with(start))
+}
+
+/// The file that a program's name leads to through `PATH` and links, if there is one.
+pub fn real_path(program: &Path) -> Option<PathBuf> {
+    which::which(program).ok()?.canonicalize().ok()
+}
+
+/// Whether the program may be clang, or a wrapper of clang. Other programs take `-c` too, and would not
+/// stop at `-###`.
+pub fn may_be_clang(program: &Path) -> bool {
+    has_clangs_name(program) || real_path(program).is_some_and(|real| has_clangs_name(&real))
+}
+
+/// Whether kfarm, started under this name, stands in for a compiler.
+pub fn is_a_compilers_name(called_as: &OsStr) -> bool {
+    let path = Path::new(called_as);
+    has_clangs_name(path) || matches!(name(path).as_str(), "cc" | "c++")
+}
+
+fn is_this_program(real: &Path) -> bool {
+    std::env::current_exe().is_ok_and(|own| own == real)
+}
+
+/// The first program of this name on `PATH` that is not kfarm. A cache's link is passed over too, since
+/// the cache would look on `PATH` in its turn, and find kfarm again.
+fn next_on_path(called_as: &Path) -> Option<PathBuf> {
+    which::which_all(called_as.file_name()?).ok()?.find(|path| {
+        path.canonicalize()
+            .is_ok_and(|real| !is_this_program(&real) && !is_cache(&real) && name(&real) != "kfarm")
+    })
+}
+
+/// Returns the command to run. The error is a name for which there is no compiler but kfarm itself.
+pub fn resolve(command: Invocation) -> Result<Invocation, PathBuf> {
+    let Invocation {
+        mut program,
+        mut args,
+    } = command;
+    if is_cache(&program)
+        && args
+            .first()
+            .is_some_and(|next: &OsString| may_be_clang(next.as_ref()))
+    {
+        debug!(
+            "leaving {} out, since its objects can be stale for offload code",
+            program.display()
+        );
+        program = args.remove(0).into();
+    }
+    if is_a_compilers_name(program.as_os_str())
+        && let Some(real) = real_path(&program)
+        && (is_this_program(&real) || is_cache(&real) && may_be_clang(&program))
+    {
+        debug!(
+            "{} is a link to {}, so the next one on PATH runs",
+            program.display(),
+            real.display()
+        );
+        program = next_on_path(&program).ok_or(program)?;
+    }
+    Ok(Invocation { program, args })
+}

@@ -1,0 +1,168 @@
+//! A translation unit: one source, with the tools and flags of each stage on its way to an object.
+
+use crate::outputs::Outputs;
+use kfarm_target::{Role, Target};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug)]
+pub struct Unit {
+    pub clang: PathBuf,
+    pub source: PathBuf,
+    pub language: Language,
+    pub outputs: Outputs,
+    /// The object is bitcode, for host LTO.
+    pub emits_bitcode: bool,
+    /// The host frontend's flags, without an action, input, output or depfile.
+    pub frontend_flags: Vec<OsString>,
+    pub backend_flags: Vec<String>,
+    /// The host backend's flags that name files, and so tie it to the working folder.
+    pub in_place_flags: Vec<OsString>,
+    /// The base folder, if paths in it were made relative.
+    pub base: Option<PathBuf>,
+    /// One for each architecture, sorted. A file without offload code has none.
+    pub devices: Vec<Device>,
+}
+
+/// How a unit's device code is compiled for one architecture.
+#[derive(Debug)]
+pub struct Device {
+    pub target: Target,
+    /// The device frontend's flags, without an action, input, output or depfile.
+    pub frontend_flags: Vec<OsString>,
+    pub backend_flags: Vec<String>,
+    /// The vendor's bitcode library, such as libdevice.
+    pub math_library: Option<PathBuf>,
+    pub runtime: RuntimeLink,
+    /// The image is bitcode, for device LTO.
+    pub emits_bitcode: bool,
+    /// Absent where the backend writes the image itself, and for bitcode.
+    pub assembler: Option<Assembler>,
+    /// The extension of the driver's image file, which tells the packager the image's kind.
+    pub image_extension: String,
+    /// How the offload package labels the image, as in `arch=sm_80`.
+    pub properties: Vec<(String, String)>,
+}
+
+/// The point at which the OpenMP device runtime joins the user's device code.
+#[derive(Debug)]
+pub enum RuntimeLink {
+    /// This bitcode library is linked into each module before it is optimised.
+    AtCompile(PathBuf),
+    /// The compile leaves the runtime's functions undefined, for the link to supply.
+    AtLink,
+}
+
+#[derive(Debug)]
+pub struct Assembler {
+    pub role: Role,
+    pub program: PathBuf,
+    /// The flags without the input and the output.
+    pub flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+impl Unit {
+    /// Whether the host backend must run in the working folder, and so cannot be an action.
+    pub fn compiles_in_place(&self) -> bool {
+        self.emits_bitcode
+            || self.outputs.split_debug().is_some()
+            || !self.in_place_flags.is_empty()
+    }
+
+    /// Whether the passes' depfiles list system headers. They do when the user asked for no depfile, so
+    /// that the cached result can serve a later `-MD`.
+    pub fn lists_system_headers(&self) -> bool {
+        self.outputs.depfile().is_none() || self.has_flag("-sys-header-deps")
+    }
+
+    /// Whether the host frontend gets this flag.
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.frontend_flags.iter().any(|word| word == flag)
+    }
+
+    /// The programs that the host's actions need.
+    pub fn host_tools(&self) -> Vec<(Role, PathBuf)> {
+        vec![(Role::CLANG, self.clang.clone())]
+    }
+
+    /// The programs that one device's actions need.
+    pub fn device_tools(&self, device: &Device) -> Vec<(Role, PathBuf)> {
+        let mut tools = self.host_tools();
+        if let Some(assembler) = &device.assembler {
+            tools.push((assembler.role.clone(), assembler.program.clone()));
+        }
+        tools
+    }
+
+    /// The programs that any of the unit's actions need.
+    pub fn tools(&self) -> Vec<(Role, PathBuf)> {
+        let of_devices = self
+            .devices
+            .iter()
+            .flat_map(|device| self.device_tools(device));
+        self.host_tools().into_iter().chain(of_devices).collect()
+    }
+}
+
+impl Device {
+    /// The architecture, as in `sm_80`. A CPU target may have none, and it is then empty.
+    pub fn architecture(&self) -> &str {
+        self.properties
+            .iter()
+            .find(|(key, _)| key == "arch")
+            .map_or("", |(_, value)| value)
+    }
+
+    /// The bitcode libraries that the backend links in, in order.
+    pub fn libraries(&self) -> Vec<(Role, &Path)> {
+        let mut libraries = Vec::new();
+        if let (Some(library), Some(path)) = (&self.target.math_library, &self.math_library) {
+            libraries.push((library.role.clone(), path.as_path()));
+        }
+        if let RuntimeLink::AtCompile(path) = &self.runtime {
+            libraries.push((Role::RUNTIME, path));
+        }
+        libraries
+    }
+
+    /// The program that can merge this device's images, if its toolkit has one.
+    pub fn partial_linker(&self) -> Option<(Role, PathBuf)> {
+        let linker = self.target.partial_linker?;
+        let program = linker.beside(self.math_library.as_ref()?)?;
+        if self.emits_bitcode || !program.is_file() {
+            return None;
+        }
+        Some((linker.role(), program))
+    }
+}
+
+impl Language {
+    /// The language as `-x` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "c",
+            Self::Cxx => "c++",
+        }
+    }
+
+    pub fn of_message(language: kfarm_proto::Language) -> Option<Self> {
+        match language {
+            kfarm_proto::Language::C => Some(Self::C),
+            kfarm_proto::Language::Cxx => Some(Self::Cxx),
+            kfarm_proto::Language::Unspecified => None,
+        }
+    }
+
+    pub fn to_message(self) -> kfarm_proto::Language {
+        match self {
+            Self::C => kfarm_proto::Language::C,
+            Self::Cxx => kfarm_proto::Language::Cxx,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The device frontends, one for each architecture.
+
+use crate::host::HostPass;
+use crate::passes::{Frontends, RawPass, TO_IR, module_text};
+use crate::short_pass;
+use futures::future::{join_all, try_join_all};
+use kfarm_process::exit_failure;
+use kfarm_proto::{Failure, FailureKind, Pass};
+use std::ffi::OsString;
+use std::path::Path;
+use tracing::debug;
+
+/// The magic number, and a module block that ends at once.
+const EMPTY_BITCODE: &[u8] = b"BC\xC0\xDE\x21\x0C\0\0\x01\0\0\0\0\0\0\0";
+
+/// Runs the device passes that belong to a host pass.
+pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<Vec<Pass>, Failure> {
+    let numbers = 1..frontends.source.passes.len();
+    if host.table.is_none() && !numbers.is_empty() && short_pass::may_lack_device_code(frontends)? {
+        let action = action_for_table(frontends, None).await?;
+        let short =
+            join_all(numbers.map(|number| short_pass::run(frontends, number, &action))).await;
+        if let Some(passes) = short.into_iter().collect() {
+            debug!("skipped the device frontend, since the source has nothing for a device");
+            return name_device_passes(frontends, host, passes).await;
+        }
+    }
+    let passes = run_devices_for_table(frontends, host.table.as_deref()).await?;
+    name_device_passes(frontends, host, passes).await
+}
+
+/// Runs the device passes for a host module with this offload table. Their kernels have clang's names.
+pub async fn run_devices_for_table(
+    frontends: &Frontends<'_>,
+    table: Option<&str>,
+) -> Result<Vec<RawPass>, Failure> {
+    let action = action_for_table(frontends, table).await?;
+    let numbers = 1..frontends.source.passes.len();
+    try_join_all(numbers.map(|number| frontends.run_pass(number, &action))).await
+}
+
+/// Gives the passes' kernels their final names, and puts the modules into the store.
+pub async fn name_device_passes(
+    frontends: &Frontends<'_>,
+    host: &HostPass,
+    passes: Vec<RawPass>,
+) -> Result<Vec<Pass>, Failure> {
+    let mut named = Vec::new();
+    for RawPass { mut pass, output } in passes {
+        if let Some(output) = output {
+            let module = host.naming.apply(&module_text(output)?);
+            pass.output = Some(frontends.store.put_blob(module.into()).await?);
+        }
+        named.push(pass);
+    }
+    Ok(named)
+}
+
+/// The module of a device pass that is handed the host's whole module, as the stock driver does it.
+pub async fn stock_device_module(
+    frontends: &Frontends<'_>,
+    number: usize,
+) -> Result<String, Failure> {
+    let to_bitcode = ["-emit-llvm-bc", "-disable-llvm-passes"].map(OsString::from);
+    let host = frontends.run_pass(0, &to_bitcode).await?;
+    if host.output.is_some() {
+        let device = frontends
+            .run_pass(number, &action_for_host_module(&frontends.file(0, "out")))
+            .await?;
+        if let Some(module) = device.output {
+            return module_text(module);
+        }
+    }
+    Err(Failure::new(
+        FailureKind::Compiler,
+        "the stock frontends fail",
+    ))
+}
+
+fn action_for_host_module(bitcode: &Path) -> Vec<OsString> {
+    let mut action = Vec::from(TO_IR.map(OsString::from));
+    action.extend(["-fopenmp-host-ir-file-path".into(), bitcode.into()]);
+    action
+}
+
+async fn action_for_table(
+    frontends: &Frontends<'_>,
+    table: Option<&str>,
+) -> Result<Vec<OsString>, Failure> {
+    let bitcode = frontends.scratch.join("table.bc");
+    match table {
+        Some(table) => assemble_table(frontends, table, &bitcode).await?,
+        // Without any host module, clang leaves the device runtime's settings out.
+        None => fs_err::write(&bitcode, EMPTY_BITCODE).map_err(Failure::temporary_folder)?,
+    }
+    Ok(action_for_host_module(&bitcode))
+}
+
+async fn assemble_table(
+    frontends: &Frontends<'_>,
+    table: &str,
+    bitcode: &Path,
+) -> Result<(), Failure> {
+    const STAGE: &str = "the assembly of the host's offload table";
+    let text = frontends.scratch.join("table.ll");
+    fs_err::write(&text, table).map_err(Failure::temporary_folder)?;
+
+    let mut command = frontends.cc1();
+    command
+        .args(["-w", "-emit-llvm-bc", "-disable-llvm-passes", "-o"])
+        .arg(bitcode);
+    command.args(["-x", "ir"]).arg(&text);
+    let finished = frontends.runner.capture(STAGE, &mut command).await?;
+    if !finished.status.success() {
+        return Err(exit_failure(STAGE, finished.status, finished.stderr_text()));
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! The host frontend. Its module decides the names of the unit's kernels.
+
+use crate::file_ids;
+use crate::passes::{Frontends, RawPass, TO_IR, module_text};
+use kfarm_ir::{Aliases, HostModule, Naming};
+use kfarm_proto::{Failure, FrontendsResult, Pass};
+
+/// A host pass that succeeded.
+pub struct HostPass {
+    /// All of the frontends' result that is known before the device passes have run.
+    pub result: FrontendsResult,
+    /// The offload table, which tells a device frontend what to emit. It is absent if the host has no
+    /// kernel and no device variable.
+    pub table: Option<String>,
+    pub(crate) naming: Naming,
+}
+
+/// Runs the host frontend. The inner error is the pass of a source that has an error.
+pub async fn run_host(frontends: &Frontends<'_>) -> Result<Result<HostPass, Pass>, Failure> {
+    let source = &frontends.source;
+    let RawPass { mut pass, output } = frontends.run_pass(0, &TO_IR.map(Into::into)).await?;
+    let Some(output) = output else {
+        return Ok(Err(pass));
+    };
+    let text = module_text(output)?;
+    let module = HostModule::parse(&text).map_err(Failure::invalid)?;
+
+    let (naming, files) = file_ids::naming(&module, source, &frontends.included(0)?);
+    let mut entries = Vec::new();
+    let mut entry_files = Vec::new();
+    for entry in module.entries() {
+        let file = Naming::inode_of(entry).and_then(|inode| files.get(&inode));
+        entries.push(naming.apply(entry));
+        entry_files.push(file.cloned().unwrap_or_default());
+    }
+
+    let mut named = if source.has_profile() {
+        naming.apply_to_entries(module.text())
+    } else {
+        naming.apply(module.text())
+    };
+    if source.aliases {
+        named = Aliases::of(&entries).hide(named);
+    }
+    pass.output = Some(frontends.store.put_blob(named.into()).await?);
+
+    let result = FrontendsResult {
+        passes: vec![pass],
+        unit: naming.unit().0,
+        entries,
+        entry_files,
+        facts: None,
+    };
+    Ok(Ok(HostPass {
+        result,
+        table: kfarm_ir::offload_table(&text),
+        naming,
+    }))
+}

@@ -1,0 +1,23 @@
+//! Runs a source's host and device frontends, each to textual IR with its kernels under their final names.
+//!
+//! The frontends match kernels by the source's inode, so they run on one machine, in the user's working
+//! folder. That is the launcher's machine, or an agent's that shares its files. This crate does not know
+//! what becomes of the modules.
+#![forbid(unsafe_code)]
+
+mod device;
+mod directives;
+mod file_ids;
+mod host;
+mod passes;
+mod short_pass;
+mod snapshot;
+mod source;
+mod table_guess;
+
+pub use device::{name_device_passes, run_devices, run_devices_for_table, stock_device_module};
+pub use host::{HostPass, run_host};
+pub use passes::{Frontends, RawPass};
+pub use snapshot::take_snapshot;
+pub use source::{Source, check_flags};
+pub use table_guess::TableGuess;

@@ -1,0 +1,136 @@
+//! Runs one pass of `clang -cc1` over a source. Pass 0 is the host's, and the others are the devices'.
+
+use crate::source::Source;
+use futures::future::join_all;
+use kfarm_cache::Store;
+use kfarm_compiler::depfile::{self, PASS_TARGET};
+use kfarm_process::{Runner, exit_failure};
+use kfarm_proto::{Failure, FailureKind, Pass};
+use kfarm_telemetry::OrLog;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+/// The flags that make a pass print its module, not optimised.
+pub(crate) const TO_IR: [&str; 2] = ["-emit-llvm", "-disable-llvm-passes"];
+
+/// What every pass over one source needs.
+pub struct Frontends<'a> {
+    pub source: Source,
+    /// An empty folder for the passes' files.
+    pub scratch: &'a Path,
+    pub store: &'a Store,
+    pub runner: Runner<'a>,
+}
+
+/// A pass that has ended, and whose output is not in the store yet.
+pub struct RawPass {
+    pub(crate) pass: Pass,
+    /// `None` if the source has an error.
+    pub(crate) output: Option<Vec<u8>>,
+}
+
+/// The text of a module. A module whose assembly includes a file is refused, since no key would cover that.
+pub(crate) fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
+    // Only comments hold bytes that are not ASCII.
+    let text = bstr::ByteVec::into_string_lossy(bytes);
+    if kfarm_ir::assembly_reads_files(&text) {
+        return Err(Failure::new(
+            FailureKind::NotCacheable,
+            "assembly in the source includes another file",
+        ));
+    }
+    Ok(text)
+}
+
+impl Frontends<'_> {
+    /// The path of one of a pass's temporary files.
+    pub(crate) fn file(&self, pass: usize, extension: &str) -> PathBuf {
+        self.scratch.join(format!("pass{pass}.{extension}"))
+    }
+
+    fn read(&self, pass: usize, extension: &str) -> Result<Vec<u8>, Failure> {
+        fs_err::read(self.file(pass, extension)).map_err(Failure::temporary_folder)
+    }
+
+    pub(crate) fn cc1(&self) -> Command {
+        let mut command = Command::new(&self.source.clang);
+        command.arg("-cc1").current_dir(&self.source.folder);
+        command
+    }
+
+    /// Runs a pass. `action` says what it is to make, as `-E` does.
+    pub(crate) async fn run_pass(
+        &self,
+        number: usize,
+        action: &[OsString],
+    ) -> Result<RawPass, Failure> {
+        let stage = match number {
+            _ if action.first().is_some_and(|first| first == "-E") => "the preprocessor",
+            0 => "the host frontend",
+            _ => "the device frontend",
+        };
+        let source = &self.source;
+        let mut command = self.cc1();
+        command.args(&source.passes[number]).args(action);
+        command.arg("-o").arg(self.file(number, "out"));
+        command.arg("-dependency-dot").arg(self.file(number, "dot"));
+        if source.depfile {
+            command
+                .args(["-MT", PASS_TARGET, "-dependency-file"])
+                .arg(self.file(number, "d"));
+        }
+        command
+            .args(["-x", source.language.name()])
+            .arg(&source.path);
+
+        let finished = self.runner.capture(stage, &mut command).await?;
+        let output = match finished.status.code() {
+            Some(0) => Some(self.read(number, "out")?),
+            Some(1) => None,
+            _ => return Err(exit_failure(stage, finished.status, finished.stderr_text())),
+        };
+        let mut pass = Pass {
+            diagnostics: finished.stderr.into(),
+            ..Pass::default()
+        };
+        if output.is_some() && source.depfile {
+            pass.depfile = self.read(number, "d")?.into();
+        }
+        Ok(RawPass { pass, output })
+    }
+
+    /// The paths that a finished pass's headers may have, system headers included.
+    pub(crate) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
+        Ok(depfile::graph_paths(&self.read(pass, "dot")?))
+    }
+
+    /// Compiles a plain file in one step. `action` says to what. The pass has no output if the source has an error.
+    pub async fn compile_whole(&self, action: &[OsString]) -> Result<Pass, Failure> {
+        let RawPass { mut pass, output } = self.run_pass(0, action).await?;
+        if let Some(object) = output {
+            if !object.starts_with(kfarm_image::BITCODE_MAGIC) {
+                kfarm_image::symbols(&object).map_err(Failure::environment)?;
+            }
+            pass.output = Some(self.store.put_blob(object.into()).await?);
+        }
+        Ok(pass)
+    }
+
+    /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might list other files.
+    pub async fn depfiles(&self) -> Option<Vec<Vec<u8>>> {
+        if self.source.has_precompiled_header() {
+            return None;
+        }
+        let action = ["-E", "-dM"].map(OsString::from);
+        let runs = (0..self.source.passes.len()).map(|number| self.run_pass(number, &action));
+
+        let mut depfiles = Vec::new();
+        for ended in join_all(runs).await {
+            let RawPass { pass, output } = ended.or_log("cannot list the source's headers")?;
+            output?;
+            depfiles.push(pass.depfile.into());
+        }
+        Some(depfiles)
+    }
+}

@@ -1,0 +1,45 @@
+//! Says whose fault it is that a tool ended badly: the input's, a limit's or the machine's.
+
+use crate::limits::RunError;
+use kfarm_proto::{Failure, FailureKind};
+use rustix::process::Signal;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+/// What the kernel sends for want of memory, and a batch system to every process of a job that must end.
+const FROM_OUTSIDE: [Signal; 2] = [Signal::KILL, Signal::TERM];
+
+/// Describes a tool that did not get to exit by itself.
+pub(crate) fn run_failure(stage: &str, error: &RunError) -> Failure {
+    let kind = match error {
+        RunError::Io(_) => FailureKind::Environment,
+        RunError::Memory(_) => FailureKind::MemoryLimit,
+        RunError::Time(_) => FailureKind::TimeLimit,
+    };
+    Failure::new(kind, format!("{stage} {error}"))
+}
+
+/// Describes a tool that exited with an error, crashed, or was killed.
+pub fn exit_failure(stage: &str, status: ExitStatus, diagnostics: String) -> Failure {
+    let was_killed = FROM_OUTSIDE
+        .iter()
+        .any(|signal| status.signal() == Some(signal.as_raw()));
+    let kind = if was_killed || diagnostics.contains("No space left on device") {
+        FailureKind::Environment
+    } else {
+        FailureKind::Compiler
+    };
+    Failure {
+        diagnostics,
+        ..Failure::new(kind, format!("{stage} failed ({status})"))
+    }
+}
+
+/// The exit status as a shell would give it: 128 plus the signal, for a tool that died of one.
+pub fn exit_status(status: ExitStatus) -> u8 {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => code as u8,
+        (None, Some(signal)) => 128 + signal as u8,
+        (None, None) => 1,
+    }
+}

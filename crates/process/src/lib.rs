@@ -1,0 +1,26 @@
+//! Runs the user's tools: in a slot, under limits, confined, and with a private temporary folder.
+//!
+//! [`Runner`] is the one way to run a tool. This crate does not know what a tool's arguments or its
+//! output mean.
+
+pub mod confinement;
+mod failure;
+mod invocation;
+mod limits;
+mod make_tokens;
+mod runner;
+mod scratch;
+pub mod signals;
+mod slots;
+mod tool_contents;
+
+pub use failure::{exit_failure, exit_status};
+pub use invocation::{Invocation, joined};
+pub use limits::{Finished, Limits};
+pub use make_tokens::Jobserver;
+pub use runner::{NESTED, Runner};
+pub use scratch::{ScratchFolder, sweep_scratch_folders};
+pub use slots::{Slot, Slots};
+pub use tool_contents::{ToolContents, tool_contents};
+
+pub use scratch::host_name;

@@ -1,0 +1,200 @@
+//! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it started.
+
+use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal};
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::process::{Child, Command};
+
+/// How long a tool has to remove its temporary files before it is killed.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// No tool has any use for a token, so a child gets one only if its command sets it.
+const SECRETS: [&str; 2] = ["KFARM_TOKEN", "KFARM_AGENT_TOKEN"];
+
+/// Compilers make and free millions of small objects. With these settings glibc's heap grows in huge pages and keeps
+/// more freed chunks at hand, which saves a short run up to a tenth of its time. An older glibc ignores them.
+const HEAP_TUNING: (&str, &str) = (
+    "GLIBC_TUNABLES",
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1024",
+);
+
+/// What LLVM, the C++ library, ptxas and the dynamic loader say when an allocation fails.
+const OUT_OF_MEMORY: &[&str] = &[
+    "LLVM ERROR: out of memory",
+    "std::bad_alloc",
+    "Memory allocation failure",
+    "Cannot allocate memory",
+    "failed to map segment",
+    "cannot map zero-fill pages",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Bytes of address space for each process.
+    pub memory: u64,
+    /// Wall-clock time for each run.
+    pub time: Duration,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Finished {
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    pub fn stderr_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+
+    fn ran_out_of_memory(&self) -> bool {
+        if matches!(self.status.code(), Some(0 | 1)) {
+            return false;
+        }
+        // Indented lines quote the user's source.
+        self.stderr_text()
+            .lines()
+            .filter(|line| !line.starts_with(' '))
+            .any(|line| OUT_OF_MEMORY.iter().any(|sign| line.contains(sign)))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RunError {
+    #[error("could not be run: {0}")]
+    Io(#[from] io::Error),
+    #[error("ran out of memory under a limit of {} MiB", .0 >> 20)]
+    Memory(u64),
+    #[error("ran past the time limit of {}", humantime::format_duration(*.0))]
+    Time(Duration),
+}
+
+impl Limits {
+    pub const NONE: Self = Self {
+        memory: u64::MAX,
+        time: Duration::MAX,
+    };
+
+    /// Runs the command and collects what it prints.
+    pub(crate) async fn capture(self, command: &mut Command) -> Result<Finished, RunError> {
+        // A value that the user has set stands, even an empty one.
+        if std::env::var_os(HEAP_TUNING.0).is_none() {
+            command.env(HEAP_TUNING.0, HEAP_TUNING.1);
+        }
+        let finished = self
+            .run(
+                command
+                    .stdin(Stdio::null())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::piped()),
+            )
+            .await?;
+        if finished.ran_out_of_memory() {
+            return Err(RunError::Memory(self.memory_limit()));
+        }
+        Ok(finished)
+    }
+
+    /// Runs the command with the streams that it was given, which by default are this process's.
+    pub(crate) async fn run(self, command: &mut Command) -> Result<Finished, RunError> {
+        self.apply(command);
+        let mut group = Group(command.spawn()?);
+        let (stdout, stderr) = (
+            read_all(group.0.stdout.take()),
+            read_all(group.0.stderr.take()),
+        );
+        let ended = tokio::time::timeout(self.time, async {
+            tokio::try_join!(stdout, stderr, group.0.wait())
+        });
+        let (stdout, stderr, status) = ended.await.map_err(|_| RunError::Time(self.time))??;
+        Ok(Finished {
+            status,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// A lower limit that the user set with `ulimit` still holds.
+    fn memory_limit(self) -> u64 {
+        sys::getrlimit(Resource::As)
+            .current
+            .map_or(self.memory, |inherited| inherited.min(self.memory))
+    }
+
+    #[expect(unsafe_code, reason = "limits can be set only between fork and exec")]
+    fn apply(self, command: &mut Command) {
+        let limit = Rlimit {
+            current: Some(self.memory_limit()),
+            maximum: sys::getrlimit(Resource::As).maximum,
+        };
+        let prepare = move || {
+            sys::setrlimit(Resource::As, limit)?;
+            // A backend's crash is an ordinary event, and its core would be as large as the backend.
+            sys::setrlimit(
+                Resource::Core,
+                Rlimit {
+                    current: Some(0),
+                    maximum: Some(0),
+                },
+            )?;
+            // Covers a launcher that is killed outright. The signal comes when the spawning thread ends, so tools
+            // are never started from a pool's threads.
+            Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)
+        };
+        for secret in SECRETS {
+            if !command.as_std().get_envs().any(|(name, _)| name == secret) {
+                command.env_remove(secret);
+            }
+        }
+        // SAFETY: `prepare` only makes system calls, and neither allocates nor locks.
+        unsafe { command.process_group(0).pre_exec(prepare) };
+    }
+}
+
+async fn read_all(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    if let Some(mut stream) = stream {
+        stream.read_to_end(&mut contents).await?;
+    }
+    Ok(contents)
+}
+
+/// A child that leads its own process group.
+struct Group(Child);
+
+impl Group {
+    /// Waits out the grace period, or until the group is empty.
+    fn ends(&mut self, group: Pid) -> bool {
+        let start = Instant::now();
+        while start.elapsed() < GRACE {
+            if !matches!(self.0.try_wait(), Ok(None))
+                && sys::test_kill_process_group(group).is_err()
+            {
+                return true;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        false
+    }
+}
+
+impl Drop for Group {
+    /// Blocks, so that the tool's folder is removed only after the tool has stopped writing to it.
+    fn drop(&mut self) {
+        let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) else {
+            return;
+        };
+        for signal in [Signal::TERM, Signal::KILL] {
+            if sys::kill_process_group(group, signal).is_err() || self.ends(group) {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The one way to run a tool: wait for a slot, apply the limits, log the command and record a span.
+
+use crate::confinement;
+use crate::failure::run_failure;
+use crate::invocation::Invocation;
+use crate::limits::{Finished, Limits};
+use crate::slots::Slots;
+use kfarm_proto::Failure;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+use tokio::process::Command;
+use tracing::debug;
+
+/// This variable is set for every tool that runs in a slot. A kfarm that such a tool starts, as behind
+/// a link that `mpicxx` calls, must not wait for another slot, which might never come.
+pub const NESTED: &str = "KFARM_NESTED";
+
+#[derive(Clone, Copy)]
+pub struct Runner<'a> {
+    limits: Limits,
+    slots: Option<&'a Slots>,
+    is_traced: bool,
+    temporary_folder: Option<&'a Path>,
+    readable: Option<&'a [PathBuf]>,
+}
+
+#[derive(Clone, Copy)]
+enum Streams {
+    Captured,
+    Attached,
+}
+
+impl<'a> Runner<'a> {
+    /// Runs tools at once, unconfined and without a span. That suits a quick question such as `--version`.
+    pub fn new(limits: Limits) -> Self {
+        Self {
+            limits,
+            slots: None,
+            is_traced: false,
+            temporary_folder: None,
+            readable: None,
+        }
+    }
+
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Records a span for each tool.
+    pub fn traced(self) -> Self {
+        Self {
+            is_traced: true,
+            ..self
+        }
+    }
+
+    /// Makes each tool wait for a slot, and records a span for the time that it holds the slot.
+    pub fn in_slot(self, slots: &'a Slots) -> Self {
+        Self {
+            slots: Some(slots),
+            ..self.traced()
+        }
+    }
+
+    /// Makes the folder each tool's `TMPDIR`.
+    pub fn with_temporary_folder(self, folder: &'a Path) -> Self {
+        Self {
+            temporary_folder: Some(folder),
+            ..self
+        }
+    }
+
+    /// Lets each tool read only `readable` and the system's libraries, and write only its temporary
+    /// folder. `None` leaves tools unconfined.
+    pub fn confined_to(self, readable: Option<&'a [PathBuf]>) -> Self {
+        Self { readable, ..self }
+    }
+
+    /// Runs a tool and collects what it prints. `stage` names it in errors, as in "the host frontend".
+    ///
+    /// A tool that exits with an error has still run, so that is no `Failure`.
+    pub async fn capture(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+        self.run(stage, command, Streams::Captured).await
+    }
+
+    /// Runs a tool on this process's standard input, output and error.
+    pub async fn run_attached(
+        self,
+        stage: &str,
+        command: &mut Command,
+    ) -> Result<Finished, Failure> {
+        self.run(stage, command, Streams::Attached).await
+    }
+
+    async fn run(
+        self,
+        stage: &str,
+        command: &mut Command,
+        streams: Streams,
+    ) -> Result<Finished, Failure> {
+        if let Some(folder) = self.temporary_folder {
+            command.env("TMPDIR", folder);
+        }
+        if let Some(readable) = self.readable {
+            confinement::confine(command, readable, self.temporary_folder)
+                .map_err(Failure::environment)?;
+        }
+        let Some(slots) = self.slots else {
+            let run = self.run_now(stage, command, streams);
+            return if self.is_traced {
+                kfarm_telemetry::span(span_name(stage), run).await
+            } else {
+                run.await
+            };
+        };
+        let _slot = slots.acquire().await;
+        command.env(NESTED, "1");
+        kfarm_telemetry::work(span_name(stage), self.run_now(stage, command, streams)).await
+    }
+
+    async fn run_now(
+        self,
+        stage: &str,
+        command: &mut Command,
+        streams: Streams,
+    ) -> Result<Finished, Failure> {
+        // The environment is never logged, since it may hold a token.
+        debug!("running {stage}: {}", Invocation::of_command(command));
+        let start = Instant::now();
+        let ended = match streams {
+            Streams::Captured => self.limits.capture(command).await,
+            Streams::Attached => self.limits.run(command).await,
+        };
+        match &ended {
+            Ok(finished) => debug!(
+                "{stage} ended after {:.3?} ({})",
+                start.elapsed(),
+                finished.status
+            ),
+            Err(error) => debug!("{stage} {error}"),
+        }
+        ended.map_err(|error| run_failure(stage, &error))
+    }
+}
+
+/// What a trace calls a stage.
+fn span_name(stage: &str) -> &str {
+    match stage {
+        "the device backend" | "the host backend" => "codegen",
+        "LLVM's check of a piece" => "check",
+        "the assembly of the host's offload table" => "offload table",
+        other => other.trim_start_matches("the "),
+    }
+}

@@ -1,0 +1,58 @@
+//! Lets the launcher clean up before a signal ends it.
+
+use kfarm_telemetry::OrLog;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use std::task::Poll;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// A signal that was ignored at the start, as under `nohup`, stays ignored.
+fn ignored_mask() -> Option<u64> {
+    // With room for it all, so that one read is enough.
+    let mut status = String::with_capacity(8192);
+    std::io::Read::read_to_string(
+        &mut std::fs::File::open("/proc/self/status").ok()?,
+        &mut status,
+    )
+    .ok()?;
+    u64::from_str_radix(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("SigIgn:"))?
+            .trim(),
+        16,
+    )
+    .ok()
+}
+
+/// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the error.
+pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
+    let ignored = ignored_mask().unwrap_or(0);
+    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
+        .into_iter()
+        .filter(|number| ignored >> (number - 1) & 1 == 0);
+    let mut streams: Vec<_> = caught
+        .filter_map(|number| {
+            Some((
+                number,
+                signal(SignalKind::from_raw(number)).or_log("cannot catch a signal")?,
+            ))
+        })
+        .collect();
+    let arrival = std::future::poll_fn(|context| {
+        let arrived = streams
+            .iter_mut()
+            .find_map(|(number, stream)| stream.poll_recv(context).is_ready().then_some(*number));
+        arrived.map_or(Poll::Pending, Poll::Ready)
+    });
+    tokio::select! {
+        biased;
+        number = arrival => Err(number),
+        done = work => Ok(done),
+    }
+}
+
+/// Dies of the signal, so that a shell or make knows to stop too.
+pub fn die_of(number: i32) -> u8 {
+    signal_hook::low_level::emulate_default_handler(number).or_log("cannot die of the signal");
+    128 + number as u8
+}

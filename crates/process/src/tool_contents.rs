@@ -1,0 +1,85 @@
+//! Finds what decides a tool's behaviour, so that a cache key can cover it.
+
+use crate::failure::run_failure;
+use crate::limits::Limits;
+use crate::runner::Runner;
+use kfarm_proto::Failure;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+#[derive(Debug)]
+pub struct ToolContents {
+    /// The program, then the LLVM libraries that it loads.
+    pub files: Vec<PathBuf>,
+    /// For a script, whose own text says little about the program that it starts: the output of `--version`.
+    pub script_version: Option<Vec<u8>>,
+    /// Every library that the program loads.
+    pub libraries: Vec<PathBuf>,
+}
+
+pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContents, Failure> {
+    let name = program.display().to_string();
+    let mut contents = ToolContents {
+        files: vec![program.to_owned()],
+        script_version: None,
+        libraries: Vec::new(),
+    };
+    let mut command = Command::new(program);
+    command.arg("--version");
+
+    if is_elf(program).map_err(|error| run_failure(&name, &error.into()))? {
+        // The dynamic loader then lists the libraries that it would load, and runs nothing.
+        command.env("LD_TRACE_LOADED_OBJECTS", "1");
+        let listing = Runner::new(limits).capture(&name, &mut command).await?;
+        contents.libraries = libraries(&listing.stdout_text()).collect();
+        contents.files.extend(
+            contents
+                .libraries
+                .iter()
+                .filter(|path| is_llvms(path))
+                .cloned(),
+        );
+    } else {
+        contents.script_version = Some(
+            Runner::new(limits)
+                .capture(&name, &mut command)
+                .await?
+                .stdout,
+        );
+    }
+    Ok(contents)
+}
+
+fn is_elf(program: &Path) -> io::Result<bool> {
+    let mut magic = [0; 4];
+    std::fs::File::open(program)?.read_exact(&mut magic)?;
+    Ok(magic == *b"\x7fELF")
+}
+
+/// Reads lines like `libLLVM.so.19.1 => /usr/lib/libLLVM.so.19.1 (0x7f00)`.
+fn libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
+    listing
+        .lines()
+        .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))
+}
+
+fn is_llvms(library: &Path) -> bool {
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("libLLVM") || name.starts_with("libclang")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_llvms_libraries_count() {
+        let listing = "\tlinux-vdso.so.1 (0x1)\n\tlibLLVM.so.19 => /my (llvm)/libLLVM.so.19 (0x2)\n\tlibc.so.6 => /c (0x3)\n";
+        assert!(
+            libraries(listing)
+                .filter(|path| is_llvms(path))
+                .eq([PathBuf::from("/my (llvm)/libLLVM.so.19")])
+        );
+    }
+}

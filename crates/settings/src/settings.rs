@@ -1,0 +1,383 @@
+//! The settings as typed values, and the cache, log and connection that they lead to.
+
+use crate::layers::Layers;
+use crate::value::{Origin, SettingsError};
+use crate::variables::*;
+use kfarm_cache::DiskCache;
+use kfarm_process::{Limits, Slots};
+use kfarm_proto::VERSIONS;
+use kfarm_telemetry::History;
+use kfarm_telemetry::log::{self, Filter};
+use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tracing::Level;
+
+const MAX_SLOTS: usize = 4096;
+const MIN_SIZE: u64 = 1 << 20;
+const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Debug)]
+pub struct Settings {
+    /// The cache's folder. It is `None`, and nothing is kept, when there is no home folder either.
+    pub dir: Option<PathBuf>,
+    pub max_size: u64,
+    pub read_only: bool,
+    pub base_dir: Option<PathBuf>,
+    pub manifest: bool,
+    pub slots: NonZeroUsize,
+    pub limits: Limits,
+    pub strict: bool,
+    pub split: bool,
+    pub repair: bool,
+    pub verbose: bool,
+    pub history_size: u64,
+    log_filter: Option<Filter>,
+    log_file: Option<PathBuf>,
+    logs_json: bool,
+    pub url: Option<String>,
+    pub patience: Duration,
+    pub security: Security,
+    pub layers: Layers,
+    pub purpose: Purpose,
+}
+
+/// For whom a launcher works. No variable sets it, since a compile that writes nothing must never reach a build.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Interactive,
+    /// A batch lets other compiles go first.
+    Batch {
+        writes_outputs: bool,
+    },
+}
+
+pub fn user_name() -> String {
+    std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string())
+}
+
+/// A bare number is seconds.
+pub fn parse_time(text: &str) -> Option<Duration> {
+    text.parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .ok()
+        .filter(|time| *time <= MAX_TIME)
+}
+
+/// Units are binary, so `8G` is 8 GiB.
+pub fn parse_size(text: &str) -> Option<u64> {
+    parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)
+        .ok()
+}
+
+impl Layers {
+    fn parse<T>(
+        &self,
+        variable: &Variable,
+        expected: &'static str,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<T, SettingsError> {
+        let given = self.get(variable);
+        let value = given.map_or_else(|| variable.default.into(), |given| given.text.clone());
+        let name = || {
+            given
+                .map_or(&Origin::Environment, |given| &given.origin)
+                .spell(variable)
+        };
+        value
+            .to_str()
+            .map(str::trim)
+            .and_then(parse)
+            .ok_or_else(|| SettingsError::BadValue {
+                name: name(),
+                value,
+                expected,
+            })
+    }
+
+    fn switch(&self, variable: &Variable) -> Result<bool, SettingsError> {
+        self.parse(variable, "0 or 1", |text| {
+            match text.to_ascii_lowercase().as_str() {
+                "1" | "true" | "yes" | "on" => Some(true),
+                "0" | "false" | "no" | "off" => Some(false),
+                _ => None,
+            }
+        })
+    }
+
+    fn size(&self, variable: &Variable) -> Result<u64, SettingsError> {
+        self.parse(variable, "a size of at least 1MiB, such as 8GiB", |text| {
+            parse_size(text).filter(|&bytes| bytes >= MIN_SIZE)
+        })
+    }
+
+    fn path(&self, variable: &Variable) -> Option<PathBuf> {
+        self.get(variable).map(|value| value.text.clone().into())
+    }
+}
+
+/// One of the XDG folders: by its variable, or else its usual place in the home folder.
+fn user_folder(
+    get: &impl Fn(&str) -> Option<OsString>,
+    variable: &str,
+    in_home: &str,
+) -> Option<PathBuf> {
+    let absolute = |name| {
+        get(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
+    absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))
+}
+
+impl Settings {
+    /// Adds the environment and the files to the settings that flags gave.
+    pub fn load(mut layers: Layers) -> Result<Self, SettingsError> {
+        let get = |name: &str| std::env::var_os(name);
+        layers.add_environment(&get);
+        layers.add_files(user_folder(&get, "XDG_CONFIG_HOME", ".config"))?;
+        Self::read(layers, &get)
+    }
+
+    fn read(
+        layers: Layers,
+        get: &impl Fn(&str) -> Option<OsString>,
+    ) -> Result<Self, SettingsError> {
+        let slots = match layers.get(&SLOTS) {
+            None => Slots::default_count(),
+            Some(_) => layers.parse(&SLOTS, "a number from 1 to 4096", |text| {
+                text.parse()
+                    .ok()
+                    .filter(|count: &NonZeroUsize| count.get() <= MAX_SLOTS)
+            })?,
+        };
+        let log_filter = match layers.get(&LOG) {
+            None => None,
+            Some(_) => Some(layers.parse(
+                &LOG,
+                "a filter such as debug or kfarm_launcher=debug",
+                Filter::parse,
+            )?),
+        };
+        let time = layers.parse(
+            &TIME_LIMIT,
+            "a time above zero and up to a year, such as 90s or 2h",
+            |text| parse_time(text).filter(|time| !time.is_zero()),
+        )?;
+        Ok(Self {
+            dir: layers
+                .path(&DIR)
+                .or_else(|| Some(user_folder(get, "XDG_CACHE_HOME", ".cache")?.join("kfarm"))),
+            max_size: layers.size(&MAX_SIZE)?,
+            read_only: layers.switch(&READ_ONLY)?,
+            base_dir: layers.path(&BASE_DIR),
+            manifest: layers.switch(&MANIFEST)?,
+            slots,
+            limits: Limits {
+                memory: layers.size(&MEMORY_LIMIT)?,
+                time,
+            },
+            strict: layers.switch(&STRICT)?,
+            split: layers.switch(&SPLIT)?,
+            repair: layers.switch(&REPAIR)?,
+            verbose: layers.switch(&VERBOSE)?,
+            history_size: layers.parse(&HISTORY_SIZE, "0, or a size of at least 1MiB", |text| {
+                parse_size(text).filter(|&bytes| bytes == 0 || bytes >= MIN_SIZE)
+            })?,
+            log_filter,
+            log_file: layers.path(&LOG_FILE),
+            logs_json: layers.parse(&LOG_FORMAT, "text or json", |text| {
+                ["text", "json"].contains(&text).then_some(text == "json")
+            })?,
+            url: layers
+                .get(&URL)
+                .map(|url| url.text.to_string_lossy().into_owned()),
+            patience: layers.parse(
+                &PATIENCE,
+                "a time of up to a year, such as 0 or 10m",
+                parse_time,
+            )?,
+            purpose: Purpose::Interactive,
+            security: Security {
+                authority: layers.path(&TLS_CA),
+                insecure: layers.switch(&INSECURE)?,
+            },
+            layers,
+        })
+    }
+
+    /// The value of a setting whose default depends on the machine.
+    pub fn computed_default(&self, variable: &Variable) -> Option<String> {
+        match variable.name {
+            name if name == DIR.name => Some(self.dir.as_ref()?.display().to_string()),
+            name if name == SLOTS.name => Some(self.slots.to_string()),
+            name if name == CONFIG.name => Some("the nearest kfarm.toml".to_owned()),
+            _ => None,
+        }
+    }
+
+    /// Starts the log that the user asked for. `unasked` is the level to log at if they asked for none.
+    /// A log that cannot be opened is only worth a warning.
+    pub fn start_log(&self, unasked: Option<Level>) {
+        let level = if self.log_file.is_some() {
+            Some(Level::DEBUG)
+        } else {
+            unasked
+        };
+        let Some(filter) = self.log_filter.clone().or(level.map(Filter::at_level)) else {
+            return;
+        };
+        if let Err(error) = log::start(filter, self.log_file.as_deref(), self.logs_json) {
+            eprintln!("kfarm: warning: there will be no log: {error}");
+        }
+        // Many processes may share a file or a build's output. A service's own log needs no such mark.
+        if unasked.is_none() || self.log_file.is_some() {
+            log::name_process();
+        }
+    }
+
+    pub fn cache(&self) -> Option<DiskCache> {
+        self.dir.as_deref().map(if self.read_only {
+            DiskCache::read_only
+        } else {
+            DiskCache::in_folder
+        })
+    }
+
+    pub fn writes_outputs(&self) -> bool {
+        self.purpose
+            != Purpose::Batch {
+                writes_outputs: false,
+            }
+    }
+
+    pub fn writable_dir(&self) -> Option<&Path> {
+        self.dir.as_deref().filter(|_| !self.read_only)
+    }
+
+    /// The history to write, if any is kept.
+    pub fn history(&self) -> Option<History> {
+        self.writable_dir()
+            .filter(|_| self.history_size > 0)
+            .map(|dir| History::new(dir, self.history_size))
+    }
+
+    pub fn repair_rules(&self) -> u32 {
+        if self.repair { VERSIONS.repairs } else { 0 }
+    }
+
+    /// Connects as a client. With `any_token`, an agent's token does where there is no client's.
+    pub async fn connect(
+        &self,
+        url: &str,
+        any_token: bool,
+        timeout: Duration,
+    ) -> Result<Connection, Fault> {
+        let addresses = Address::parse_list(url, &self.security)
+            .map_err(|error| Fault::Denied(error.to_string()))?;
+        let value = self.layers.get(&TOKEN).map(|token| token.text.clone());
+        // A token in the environment goes before a token file that only a file of settings names.
+        let file = self
+            .layers
+            .get(&TOKEN_FILE)
+            .filter(|file| value.is_none() || !matches!(file.origin, Origin::File(_)));
+        let token =
+            Token::choose(TOKEN.name, value, file.map(|file| file.text.clone())).or_else(|error| {
+                match error {
+                    TokenError::Missing(_) if any_token => {
+                        Token::from_env(AGENT_TOKEN.name).map_err(|_| error)
+                    }
+                    _ => Err(error),
+                }
+            });
+        let token = token.map_err(|error| Fault::Denied(error.to_string()))?;
+        let connection = Connection::open(&addresses, &token, &user_name(), timeout).await?;
+        Ok(if self.purpose == Purpose::Interactive {
+            connection
+        } else {
+            connection.for_batch()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(pairs: &[(&str, &str)]) -> Result<Settings, SettingsError> {
+        let get = |name: &str| {
+            pairs
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| value.into())
+        };
+        let mut layers = Layers::default();
+        layers.add_environment(&get);
+        Settings::read(layers, &get)
+    }
+
+    #[test]
+    fn the_cache_follows_the_xdg_rules() {
+        let dir = |pairs| {
+            read(pairs)
+                .unwrap()
+                .dir
+                .map(|dir| dir.display().to_string())
+        };
+        assert_eq!(
+            dir(&[("KFARM_DIR", "/k"), ("XDG_CACHE_HOME", "/x")]).unwrap(),
+            "/k"
+        );
+        assert_eq!(
+            dir(&[("KFARM_DIR", ""), ("XDG_CACHE_HOME", "/x"), ("HOME", "/h")]).unwrap(),
+            "/x/kfarm"
+        );
+        assert_eq!(
+            dir(&[("XDG_CACHE_HOME", "relative"), ("HOME", "/h")]).unwrap(),
+            "/h/.cache/kfarm"
+        );
+        assert_eq!(dir(&[]), None);
+    }
+
+    #[test]
+    fn limits_take_units() {
+        assert_eq!(
+            read(&[]).unwrap().limits,
+            Limits {
+                memory: 16 << 30,
+                time: Duration::from_secs(3600)
+            }
+        );
+        let limits = read(&[("KFARM_MEMORY_LIMIT", "2G"), ("KFARM_TIME_LIMIT", "90")])
+            .unwrap()
+            .limits;
+        assert_eq!(
+            limits,
+            Limits {
+                memory: 2 << 30,
+                time: Duration::from_secs(90)
+            }
+        );
+    }
+
+    #[test]
+    fn a_bad_value_is_named() {
+        let bad = [
+            ("KFARM_SLOTS", "0"),
+            ("KFARM_MEMORY_LIMIT", "4096"),
+            ("KFARM_TIME_LIMIT", "soon"),
+            ("KFARM_STRICT", "2"),
+        ];
+        insta::assert_snapshot!(bad.map(|pair| read(&[pair]).unwrap_err().to_string()).join("\n"), @r#"
+        KFARM_SLOTS is "0", which is not a number from 1 to 4096
+        KFARM_MEMORY_LIMIT is "4096", which is not a size of at least 1MiB, such as 8GiB
+        KFARM_TIME_LIMIT is "soon", which is not a time above zero and up to a year, such as 90s or 2h
+        KFARM_STRICT is "2", which is not 0 or 1
+        "#);
+    }
+}

@@ -1,0 +1,67 @@
+//! Every setting. `kfarm --help`, `kfarm config` and `docs/settings.md` are made from this list.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Text,
+    Switch,
+    /// In a file, a relative path starts from that file's folder.
+    Path,
+    /// Only the environment may hold a secret, since other users can see flags and often files.
+    Secret,
+}
+
+#[derive(Debug)]
+pub struct Variable {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub default: &'static str,
+    pub meaning: &'static str,
+}
+
+impl Variable {
+    /// The setting's name in `kfarm.toml`.
+    pub fn key(&self) -> String {
+        self.name.trim_start_matches("KFARM_").to_ascii_lowercase()
+    }
+
+    /// The setting's flag, without the dashes before it.
+    pub fn flag(&self) -> String {
+        self.key().replace('_', "-")
+    }
+}
+
+macro_rules! variables {
+    ($($constant:ident = $name:literal, $kind:ident, $default:literal, $meaning:literal;)*) => {
+        $(pub const $constant: Variable = Variable { name: $name, kind: Kind::$kind, default: $default, meaning: $meaning };)*
+        pub const VARIABLES: &[Variable] = &[$($constant),*];
+    };
+}
+
+variables! {
+    CONFIG = "KFARM_CONFIG", Path, "the nearest kfarm.toml above the working folder", "The project's file of settings.";
+    DIR = "KFARM_DIR", Path, "$XDG_CACHE_HOME/kfarm, or ~/.cache/kfarm", "The folder for the cache and the statistics.";
+    MAX_SIZE = "KFARM_MAX_SIZE", Text, "10GiB", "About how much the cache may hold.";
+    READ_ONLY = "KFARM_READ_ONLY", Switch, "0", "1 uses the cache, and changes nothing in its folder.";
+    BASE_DIR = "KFARM_BASE_DIR", Path, "none", "Paths in this folder become relative, so that other checkouts get hits.";
+    MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
+    SLOTS = "KFARM_SLOTS", Text, "the usable cores", "How many tools all of your launchers on this machine run at once.";
+    MEMORY_LIMIT = "KFARM_MEMORY_LIMIT", Text, "16GiB", "The address space that each tool may use.";
+    TIME_LIMIT = "KFARM_TIME_LIMIT", Text, "1h", "How long each tool may run. A bare number is seconds.";
+    STRICT = "KFARM_STRICT", Switch, "0", "1 turns every fallback to the stock compiler into an error.";
+    SPLIT = "KFARM_SPLIT", Switch, "1", "0 compiles each device module as one piece.";
+    REPAIR = "KFARM_REPAIR", Switch, "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
+    VERBOSE = "KFARM_VERBOSE", Switch, "0", "1 prints a line for each compile: what was reused, or why it fell back.";
+    HISTORY_SIZE = "KFARM_HISTORY_SIZE", Text, "256MiB", "How much the history of builds may hold. 0 keeps none.";
+    LOG = "KFARM_LOG", Text, "info for a service, and else none", "Which lines to log. debug tells each decision and each tool's command line.";
+    LOG_FILE = "KFARM_LOG_FILE", Path, "standard error", "A file to append the log to. Alone, it turns on the debug log.";
+    LOG_FORMAT = "KFARM_LOG_FORMAT", Text, "text", "The log's format: text or json.";
+    URL = "KFARM_URL", Text, "none", "A farm's coordinator, or several with commas between them.";
+    PATIENCE = "KFARM_PATIENCE", Text, "0", "How long to wait for a farm that is down or has no agent, before this machine takes over.";
+    TOKEN = "KFARM_TOKEN", Secret, "none", "A client's token.";
+    TOKEN_FILE = "KFARM_TOKEN_FILE", Path, "none", "A file that holds it.";
+    AGENT_TOKEN = "KFARM_AGENT_TOKEN", Secret, "none", "An agent's token. KFARM_AGENT_TOKEN_FILE names a file that holds it.";
+    DASHBOARD_TOKEN = "KFARM_DASHBOARD_TOKEN", Secret, "a random one", "The token of `kfarm dashboard`.";
+    TLS_CA = "KFARM_TLS_CA", Path, "the system's", "A PEM file of the authorities that may vouch for a coordinator.";
+    INSECURE = "KFARM_INSECURE", Switch, "0", "1 allows a farm's traffic, tokens included, to leave the machine without TLS.";
+    REDIS_URL = "KFARM_REDIS_URL", Secret, "none", "The coordinator's --redis, for an address that holds a password.";
+}

@@ -1,0 +1,19 @@
+//! The machines that device code is compiled for: a CPU, an NVIDIA GPU or an AMD GPU.
+//!
+//! This crate alone knows a target's tools, address spaces, kernel marks and image format. Other
+//! crates ask a [`Target`], and never test a triple or a tool's name. It runs no program and reads
+//! no IR.
+#![forbid(unsafe_code)]
+
+mod amdgpu;
+mod cpu;
+mod description;
+pub mod nvptx;
+mod resources;
+mod role;
+mod target;
+
+pub use description::{Description, MathLibrary};
+pub use resources::{KernelResources, KernelUsage, Overflow, Resources};
+pub use role::{Role, is_plain_word};
+pub use target::Target;

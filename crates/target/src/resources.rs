@@ -1,0 +1,37 @@
+//! What kernels use of a GPU.
+
+/// A kernel's figures as its image records them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelResources {
+    pub name: String,
+    pub registers: u32,
+    pub stack_bytes: u32,
+    pub shared_bytes: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Resources {
+    pub kernels: Vec<KernelResources>,
+    /// The constant memory that the user's variables take.
+    pub constant_bytes: u64,
+}
+
+/// A kernel's figures as the assembler reports them. Only the report has the spills.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelUsage {
+    pub kernel: String,
+    pub registers: u32,
+    pub stack_bytes: u32,
+    pub spill_store_bytes: u32,
+    pub spill_load_bytes: u32,
+    pub shared_bytes: u32,
+}
+
+/// A kind of memory that a kernel or a program needs too much of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Overflow {
+    /// The kernel whose shared memory overflows. `None` means constant memory, which all kernels share.
+    pub kernel: Option<String>,
+    pub bytes: u64,
+    pub limit: u64,
+}

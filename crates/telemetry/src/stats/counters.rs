@@ -1,0 +1,125 @@
+//! What is counted of compiles, links and the farm.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+
+const MAX_RECENT: usize = 10;
+
+/// The field names are those of `kfarm stats --json` and of the stored file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stats {
+    /// Offload compiles that reached kfarm, however they ended.
+    pub compiles: u64,
+    /// Compiles that ended in an error from a frontend or a backend, a limit or strict mode.
+    pub failures: u64,
+    /// Offload compiles whose object came from the source manifest.
+    pub source_hits: u64,
+    /// Links whose device LTO kfarm ran, once for each architecture. Their kernels and pieces count below.
+    pub lto_links: u64,
+    /// Kernels, counted once for each architecture.
+    pub kernels: u64,
+    /// Kernels whose piece came from the cache.
+    pub hits: u64,
+    pub pieces: u64,
+    pub piece_hits: u64,
+    /// Pieces that an agent compiled. The rest were hits, or equal to one of these.
+    pub pieces_compiled: u64,
+    pub host_hits: u64,
+    /// What the results that were reused had taken to compile.
+    pub time_saved_seconds: f64,
+    /// Commands that the stock compiler took over, by reason.
+    pub fallbacks: BTreeMap<String, u64>,
+    /// Modules that were not safe to split, by reason.
+    pub whole_modules: BTreeMap<String, u64>,
+    /// Pieces that needed a repair, by its construct.
+    pub repairs: BTreeMap<String, u64>,
+    /// Plain C and C++ files whose object came from the source manifest, and those that kfarm had to compile.
+    pub plain_hits: u64,
+    pub plain_misses: u64,
+    /// Plain misses whose object came from a farm.
+    pub plain_compiles: u64,
+    /// Calls to a farm that gave a result.
+    pub farm_requests: u64,
+    /// Actions that the farm's agents ran for those calls.
+    pub farm_jobs: u64,
+    /// Sources whose frontends came from the farm's manifest.
+    pub farm_source_hits: u64,
+    /// Sources whose frontends ran on an agent.
+    pub farm_frontends: u64,
+    /// Frontends that had to run here again, since the agent saw other files.
+    pub farm_frontends_rejected: u64,
+    /// Pieces that an agent had loaded through the CUDA driver.
+    pub pieces_checked_on_gpu: u64,
+    /// Commands for which this machine took over from a farm, by reason.
+    pub takeovers: BTreeMap<String, u64>,
+    /// The latest fallbacks, whole modules and takeovers, oldest first.
+    pub recent: Vec<Incident>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    /// The source file, or the command where kfarm could not tell.
+    pub subject: String,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Stats {
+    /// Counts that this machine took a command over from the farm.
+    pub fn add_takeover(&mut self, code: &str, message: &str) {
+        *self.takeovers.entry(code.to_owned()).or_default() += 1;
+        self.recent.push(Incident {
+            subject: "the farm".to_owned(),
+            reason: code.to_owned(),
+            message: message.to_owned(),
+        });
+    }
+
+    pub fn add(&mut self, more: &Self) {
+        self.compiles += more.compiles;
+        self.failures += more.failures;
+        self.source_hits += more.source_hits;
+        self.lto_links += more.lto_links;
+        self.plain_hits += more.plain_hits;
+        self.plain_misses += more.plain_misses;
+        self.farm_source_hits += more.farm_source_hits;
+        self.kernels += more.kernels;
+        self.hits += more.hits;
+        self.pieces += more.pieces;
+        self.piece_hits += more.piece_hits;
+        self.pieces_compiled += more.pieces_compiled;
+        self.host_hits += more.host_hits;
+        self.plain_compiles += more.plain_compiles;
+        self.farm_requests += more.farm_requests;
+        self.farm_jobs += more.farm_jobs;
+        self.farm_frontends += more.farm_frontends;
+        self.farm_frontends_rejected += more.farm_frontends_rejected;
+        self.pieces_checked_on_gpu += more.pieces_checked_on_gpu;
+        self.time_saved_seconds =
+            ((self.time_saved_seconds + more.time_saved_seconds) * 1e3).round() / 1e3;
+        for (counts, more) in [
+            (&mut self.fallbacks, &more.fallbacks),
+            (&mut self.whole_modules, &more.whole_modules),
+            (&mut self.repairs, &more.repairs),
+            (&mut self.takeovers, &more.takeovers),
+        ] {
+            more.iter()
+                .for_each(|(reason, count)| *counts.entry(reason.clone()).or_default() += count);
+        }
+        self.recent
+            .retain(|incident| !more.recent.contains(incident));
+        self.recent.extend(more.recent.iter().cloned());
+        self.recent
+            .drain(..self.recent.len().saturating_sub(MAX_RECENT));
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = format!("{}: {} [{}]", self.subject, self.message, self.reason);
+        // A file's name must not be able to drive the terminal.
+        out.write_str(&line.replace(char::is_control, "?"))
+    }
+}

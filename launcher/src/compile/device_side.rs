@@ -1,0 +1,192 @@
+//! The stages that turn a source's device modules into the images for its object.
+
+use super::frontends::{self, DevicePasses};
+use super::messages::{self, FailedDevice};
+use crate::device_backend::{self, Backend, Module, images, merge};
+use crate::device_code::DeviceCode;
+use crate::error::CompileError;
+use crate::executor::Executor;
+use crate::spans;
+use futures::future::try_join_all;
+use kfarm_compiler::Unit;
+use kfarm_image::Image;
+use kfarm_inputs::InputSnapshot;
+use kfarm_ir::{Program, without_file_id};
+use kfarm_proto::{Digest, FrontendsResult, Output, Pass};
+use kfarm_telemetry::names::ARCHITECTURE;
+use std::collections::HashSet;
+use tracing::debug;
+
+/// `Code` is each device's code, or before `check` its code or its failure.
+pub(super) struct DeviceSide<Code = DeviceCode> {
+    /// Every frontend pass, the host's first.
+    pub passes: Vec<Pass>,
+    pub snapshot: Option<InputSnapshot>,
+    pub code: Vec<Code>,
+}
+
+type Ending = Result<DeviceCode, FailedDevice>;
+
+/// Waits for the device passes, and runs the backend for each architecture.
+pub(super) async fn run_backends(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+    devices: impl Future<Output = Result<DevicePasses, CompileError>>,
+) -> Result<DeviceSide<Ending>, CompileError> {
+    let devices = devices.await?;
+    let passes = [&host.passes[..], &devices.passes].concat();
+    let modules: Option<Vec<Digest>> = devices.passes.into_iter().map(|pass| pass.output).collect();
+    let Some(modules) = modules else {
+        return Err(CompileError::Rejected(
+            messages::of_frontends(&passes).finish(),
+        ));
+    };
+    let each = modules.into_iter().enumerate().map(|(number, module)| {
+        let architecture = unit.devices[number].architecture();
+        spans::about(
+            "device code",
+            ARCHITECTURE,
+            architecture,
+            run_backend(executor, unit, number, host, module),
+        )
+    });
+    Ok(DeviceSide {
+        passes,
+        snapshot: devices.snapshot,
+        code: try_join_all(each).await?,
+    })
+}
+
+/// `number` is the device's position among the unit's.
+async fn run_backend(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    number: usize,
+    host: &FrontendsResult,
+    module: Digest,
+) -> Result<Ending, CompileError> {
+    let device = &unit.devices[number];
+    let backend = Backend::of_device(executor, unit, device).await?;
+    if !device.emits_bitcode {
+        let module = Module::Split {
+            text: module,
+            unit: host.unit,
+        };
+        let ended = device_backend::run(executor, &backend, module, Output::Image).await?;
+        return Ok(ended.map_err(|failure| FailedDevice {
+            number,
+            backend,
+            failure,
+        }));
+    }
+
+    debug!("not splitting the module, since bitcode cannot be renamed as an image can");
+    let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(
+        &executor.blob(Some(&module)).await?,
+    ));
+    let program = Program::parse(&text).map_err(CompileError::unreadable)?;
+    let missing = host
+        .entries
+        .iter()
+        .filter(|entry| !program.defines(entry))
+        .collect();
+    check_missing(executor, unit, number, missing).await?;
+    let module = Module::Whole {
+        text: &text,
+        kernels: program.kernels(),
+    };
+    Ok(Ok(device_backend::run(
+        executor,
+        &backend,
+        module,
+        Output::Bitcode,
+    )
+    .await??))
+}
+
+/// Turns the failure of any backend into errors that name the user's lines.
+pub(super) async fn check(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+    ended: DeviceSide<Ending>,
+) -> Result<DeviceSide, CompileError> {
+    let mut code = Vec::new();
+    let mut failed = Vec::new();
+    for ending in ended.code {
+        match ending {
+            Ok(done) => code.push(done),
+            Err(device) => failed.push(device),
+        }
+    }
+    if !failed.is_empty() {
+        let files = frontends::kernel_files(host);
+        return Err(messages::of_failures(executor, unit, &ended.passes, &failed, &files).await);
+    }
+    Ok(DeviceSide {
+        passes: ended.passes,
+        snapshot: ended.snapshot,
+        code,
+    })
+}
+
+/// The images of all architectures, checked against what the host code will look up.
+pub(super) async fn images(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+    device_side: &DeviceSide,
+) -> Result<Vec<Image>, CompileError> {
+    let mut all = Vec::new();
+    for (number, (device, code)) in unit.devices.iter().zip(&device_side.code).enumerate() {
+        if device.emits_bitcode {
+            all.push(Image {
+                kind: Image::BITCODE,
+                properties: device.properties.clone(),
+                bytes: code.pieces[0].contents.clone(),
+            });
+        } else {
+            let images = images::of_pieces(device, code)?;
+            check_missing(
+                executor,
+                unit,
+                number,
+                images::missing(&images, &host.entries)?,
+            )
+            .await?;
+            all.extend(merge::merged(executor.session, device, images).await);
+        }
+    }
+    Ok(all)
+}
+
+/// Several mistakes in driving clang exit 0 and leave kernels out. So an entry of the host's may be
+/// missing only if the stock frontends do not make it either, as when a macro renames its function in
+/// the device pass.
+async fn check_missing(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    number: usize,
+    missing: Vec<&String>,
+) -> Result<(), CompileError> {
+    if missing.is_empty() {
+        return Ok(());
+    }
+    debug!("asking the stock frontends whether they lack {missing:?} too");
+    let folder = executor.session.folder()?;
+    let frontends = frontends::of_unit(executor, unit, folder.path())?;
+    let module = kfarm_frontend::stock_device_module(&frontends, 1 + number).await?;
+    let stock = Program::parse(&module).map_err(CompileError::unreadable)?;
+    let made: HashSet<String> = stock
+        .definitions()
+        .map(|name| without_file_id(&name))
+        .collect();
+    match missing
+        .into_iter()
+        .find(|entry| made.contains(&without_file_id(entry)))
+    {
+        Some(lost) => Err(images::missing_entry(&unit.devices[number], lost)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,182 @@
+//! The first stage: a source's host and device modules, from this machine or from the farm.
+
+use crate::error::CompileError;
+use crate::executor::Executor;
+use crate::object_report::KernelFiles;
+use crate::session::Session;
+use futures::FutureExt;
+use futures::future::{Either, LocalBoxFuture, ready, select};
+use kfarm_compiler::Unit;
+use kfarm_frontend::{Frontends, HostPass, RawPass, Source, TableGuess};
+use kfarm_inputs::{InputSnapshot, Start};
+use kfarm_proto::{Failure, FrontendsResult, Pass};
+use kfarm_telemetry::OrLog;
+use std::path::Path;
+use std::pin::pin;
+use tracing::debug;
+
+/// A source's modules. The device's may still be on their way, since the host backend does not need them.
+pub(super) struct Modules<'a> {
+    /// This has the host pass alone.
+    pub host: FrontendsResult,
+    pub devices: LocalBoxFuture<'a, Result<DevicePasses, CompileError>>,
+}
+
+pub(super) struct DevicePasses {
+    pub passes: Vec<Pass>,
+    /// What all passes read, the host's included. It is absent if a pass failed.
+    pub snapshot: Option<InputSnapshot>,
+}
+
+/// Device passes that began before the host pass had ended.
+type EarlyPasses<'a> = LocalBoxFuture<'a, Result<Vec<RawPass>, Failure>>;
+
+/// The unit's passes, ready to run with their temporary files in `scratch`.
+pub(super) fn of_unit<'a>(
+    executor: &'a Executor<'_>,
+    unit: &Unit,
+    scratch: &'a Path,
+) -> Result<Frontends<'a>, CompileError> {
+    Ok(Frontends {
+        source: Source::of_unit(unit),
+        scratch,
+        store: executor.store(),
+        runner: executor.session.runner()?,
+    })
+}
+
+pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {
+    let names = host.entries.iter().map(String::as_str);
+    names
+        .zip(host.entry_files.iter().map(String::as_str))
+        .collect()
+}
+
+/// Returns `None` unless the farm has the modules of the very files that this machine sees.
+pub(super) async fn on_farm(
+    executor: &Executor<'_>,
+    unit: &Unit,
+) -> Result<Option<Modules<'static>>, CompileError> {
+    let Some(mut host) = executor.frontends(unit, false).await? else {
+        return Ok(None);
+    };
+    let devices = DevicePasses {
+        passes: host.passes.split_off(1),
+        snapshot: host.facts.take().map(InputSnapshot::from),
+    };
+    Ok(Some(Modules {
+        host,
+        devices: ready(Ok(devices)).boxed_local(),
+    }))
+}
+
+/// Runs the passes on this machine, and returns when the host's has ended.
+pub(super) async fn here<'a>(
+    session: &Session<'_>,
+    unit: &Unit,
+    frontends: &'a Frontends<'a>,
+) -> Result<Modules<'a>, CompileError> {
+    let start = Start::now(".".as_ref());
+    let tables = session
+        .cache
+        .as_ref()
+        .and_then(|cache| TableGuess::new(cache, unit));
+    let (host, early) = match guess_table(session, tables.as_ref()).await {
+        Some(table) => run_side_by_side(frontends, table).await?,
+        None => (run_host(frontends).await?, None),
+    };
+    if let (Some(tables), Some(table)) = (tables, &host.table) {
+        tables.keep(table).await;
+    }
+    Ok(Modules {
+        host: host.result.clone(),
+        devices: finish_devices(frontends, host, early, start).boxed_local(),
+    })
+}
+
+pub(super) async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, CompileError> {
+    kfarm_frontend::run_host(frontends)
+        .await?
+        .map_err(|pass| CompileError::Rejected(pass.diagnostics.into()))
+}
+
+async fn guess_table(session: &Session<'_>, tables: Option<&TableGuess<'_>>) -> Option<String> {
+    let table = tables?.guess().await?;
+    if !session.slots.has_idle(2) {
+        debug!("the frontends take turns, since a wrong guess would take a core from other work");
+        return None;
+    }
+    Some(table)
+}
+
+/// Runs the host pass, and beside it the device passes for a guessed offload table. Those are
+/// returned only if the guess was right.
+async fn run_side_by_side<'a>(
+    frontends: &'a Frontends<'a>,
+    guess: String,
+) -> Result<(HostPass, Option<EarlyPasses<'a>>), CompileError> {
+    let table = guess.clone();
+    let devices =
+        async move { kfarm_frontend::run_devices_for_table(frontends, Some(&table)).await };
+    let (host, early) = match select(pin!(run_host(frontends)), devices.boxed_local()).await {
+        Either::Left((host, devices)) => (host?, devices),
+        Either::Right((devices, host)) => (host.await?, ready(devices).boxed_local()),
+    };
+    if host.table != Some(guess) {
+        debug!("starting the device frontend again, since the guessed offload table was wrong");
+        return Ok((host, None));
+    }
+    debug!("the device frontend ran beside the host's, with the offload table of the last compile");
+    Ok((host, Some(early)))
+}
+
+async fn finish_devices(
+    frontends: &Frontends<'_>,
+    host: HostPass,
+    early: Option<EarlyPasses<'_>>,
+    start: Start,
+) -> Result<DevicePasses, CompileError> {
+    let passes = match early {
+        Some(early) => kfarm_frontend::name_device_passes(frontends, &host, early.await?).await?,
+        None => kfarm_frontend::run_devices(frontends, &host).await?,
+    };
+    let mut snapshot = None;
+    if passes.iter().all(|pass| pass.output.is_some()) {
+        let all = [&host.result.passes[..], &passes].concat();
+        snapshot = Some(kfarm_frontend::take_snapshot(
+            frontends, &all, start, false,
+        )?);
+    }
+    Ok(DevicePasses { passes, snapshot })
+}
+
+/// Each pass's depfile, from the preprocessor alone.
+pub(super) async fn depfiles(executor: &Executor<'_>, unit: &Unit) -> Option<Vec<Vec<u8>>> {
+    let folder = executor
+        .session
+        .folder()
+        .or_log("cannot list the source's headers")?;
+    of_unit(executor, unit, folder.path())
+        .or_log("cannot list the source's headers")?
+        .depfiles()
+        .await
+}
+
+/// The text of each device's module.
+pub async fn device_modules(
+    executor: &Executor<'_>,
+    unit: &Unit,
+) -> Result<Vec<String>, CompileError> {
+    let folder = executor.session.folder()?;
+    let frontends = of_unit(executor, unit, folder.path())?;
+    let host = run_host(&frontends).await?;
+    let mut modules = Vec::new();
+    for pass in kfarm_frontend::run_devices(&frontends, &host).await? {
+        if pass.output.is_none() {
+            return Err(CompileError::Rejected(pass.diagnostics.into()));
+        }
+        let module = executor.store().blob(pass.output.as_ref()).await?;
+        modules.push(String::from_utf8_lossy(&module).into_owned());
+    }
+    Ok(modules)
+}

@@ -1,0 +1,167 @@
+//! The host backend. It is a cached action, unless its flags name files or ask for bitcode, and then
+//! it runs in the working folder.
+
+use crate::error::CompileError;
+use crate::executor::{Executor, result_of};
+use kfarm_compiler::Unit;
+use kfarm_compiler::clang::BACKEND_FLAGS;
+use kfarm_image::Image;
+use kfarm_ir::Aliases;
+use kfarm_process::{exit_failure, joined};
+use kfarm_proto::action::Kind;
+use kfarm_proto::{Action, ActionResult, FrontendsResult, HostBackend, Origin, Pass};
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Instant;
+use tokio::process::Command;
+use tracing::debug;
+
+/// About how much of a host module's text the backend gets through for one unit of weight.
+const BYTES_PER_WEIGHT: u64 = 500;
+const SPLIT_DEBUG: &str = "out.dwo";
+const STAGE: &str = "the host backend";
+
+pub(super) struct HostCode {
+    pub object: Vec<u8>,
+    pub split_debug: Option<Vec<u8>>,
+    pub origin: Origin,
+    pub result: ActionResult,
+}
+
+/// The action for a host module, and its weight.
+pub(super) async fn action(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &Pass,
+) -> Result<(Action, u64), CompileError> {
+    let toolchain = executor.toolchain(&unit.host_tools()).await?;
+    let backend = HostBackend {
+        module: host.output.clone(),
+        flags: unit.backend_flags.clone(),
+        plain: unit.devices.is_empty(),
+    };
+    let weight = host
+        .output
+        .as_ref()
+        .map_or(0, |module| module.size / BYTES_PER_WEIGHT);
+    Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
+}
+
+/// The flags that make clang write the unit's kind of object, and any `.dwo` file into `folder`.
+pub(super) fn output_flags(unit: &Unit, folder: &Path) -> Vec<OsString> {
+    let action = if unit.emits_bitcode {
+        "-emit-llvm-bc"
+    } else {
+        "-emit-obj"
+    };
+    let mut flags = vec![action.into()];
+    if unit.outputs.split_debug().is_some() {
+        flags.extend([
+            "-split-dwarf-output".into(),
+            folder.join(SPLIT_DEBUG).into(),
+        ]);
+    }
+    flags
+}
+
+/// The `.dwo` file that a run with `output_flags` left in `folder`.
+pub(super) fn read_split_debug(
+    unit: &Unit,
+    folder: &Path,
+) -> Result<Option<Vec<u8>>, CompileError> {
+    if unit.outputs.split_debug().is_none() || unit.emits_bitcode {
+        return Ok(None);
+    }
+    fs_err::read(folder.join(SPLIT_DEBUG))
+        .map(Some)
+        .map_err(CompileError::temporary_file)
+}
+
+/// Compiles the host module with a stub in the place of the device images, so that it need not wait
+/// for them. Returns `None` for bitcode, in which the stub could not be replaced.
+pub(super) async fn start(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+) -> Result<Option<HostCode>, CompileError> {
+    let pass = &host.passes[0];
+    if unit.emits_bitcode {
+        debug!("the host backend waits for the device images, since it writes bitcode");
+        return Ok(None);
+    }
+    if unit.compiles_in_place() {
+        debug!("not caching the host backend, since its flags name files");
+        return run_in_place(executor, unit, pass, kfarm_image::STUB_PACKAGE)
+            .await
+            .map(Some);
+    }
+    let (action, weight) = action(executor, unit, pass).await?;
+    let (origin, result) = result_of(executor.execute(action, weight).await??)?;
+    let object = executor.store().blob(result.output.as_ref()).await?.into();
+    Ok(Some(HostCode {
+        object,
+        split_debug: None,
+        origin,
+        result,
+    }))
+}
+
+/// The finished object, which holds the images and has its kernels' real names. `stubbed` is what
+/// `start` gave.
+pub(super) async fn embed(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+    stubbed: Option<HostCode>,
+    images: &[Image],
+) -> Result<HostCode, CompileError> {
+    let package = kfarm_image::pack(images);
+    let Some(mut code) = stubbed else {
+        return run_in_place(executor, unit, &host.passes[0], &package).await;
+    };
+    let aliases = Aliases::of(&host.entries);
+    // A string table lets one name end another, so only data is overwritten in place.
+    let mut object = kfarm_image::rename(&code.object, |name| aliases.restored(name))?;
+    kfarm_image::edit_contents(&mut object, |bytes| aliases.restore(bytes))?;
+    code.object = kfarm_image::embed(&object, &package)?;
+    code.result.diagnostics = aliases.restored(&code.result.diagnostics);
+    Ok(code)
+}
+
+async fn run_in_place(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &Pass,
+    package: &[u8],
+) -> Result<HostCode, CompileError> {
+    let start = Instant::now();
+    let folder = executor.session.folder()?;
+    let module_file = folder.path().join("host.ll");
+    let package_file = folder.path().join("package");
+    let object_file = folder.path().join("host.o");
+    let module = executor.blob(host.output.as_ref()).await?;
+    fs_err::write(&module_file, module).map_err(CompileError::temporary_file)?;
+    fs_err::write(&package_file, package).map_err(CompileError::temporary_file)?;
+
+    let mut command = Command::new(&unit.clang);
+    command.args(BACKEND_FLAGS).args(&unit.backend_flags);
+    command.args(&unit.in_place_flags);
+    command.args(output_flags(unit, folder.path()));
+    command.arg(joined("-fembed-offload-object=", package_file));
+    command.arg("-o").arg(&object_file);
+    command.args(["-x", "ir"]).arg(&module_file);
+    let finished = executor.session.capture(STAGE, &mut command).await?;
+    if !finished.status.success() {
+        return Err(exit_failure(STAGE, finished.status, finished.stderr_text()).into());
+    }
+    Ok(HostCode {
+        object: fs_err::read(object_file).map_err(CompileError::temporary_file)?,
+        split_debug: read_split_debug(unit, folder.path())?,
+        origin: Origin::Executed,
+        result: ActionResult {
+            diagnostics: finished.stderr_text(),
+            millis: start.elapsed().as_millis() as u64,
+            ..ActionResult::default()
+        },
+    })
+}

@@ -1,0 +1,11 @@
+//! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in order.
+
+mod device_side;
+pub mod frontends;
+mod host_backend;
+mod messages;
+pub mod offload;
+mod sources;
+mod whole;
+
+pub(crate) use sources::{repeat, sources};

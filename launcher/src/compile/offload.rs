@@ -1,0 +1,105 @@
+//! The way of a source with offload code to its object.
+
+use super::device_side::{self, DeviceSide};
+use super::frontends::{self, Modules};
+use super::host_backend::{self, HostCode};
+use super::messages;
+use crate::compiled::Compiled;
+use crate::error::{CompileError, MISSING_BLOB};
+use crate::executor::Executor;
+use crate::stats_delta::StatsDelta;
+use crate::{object_report, spans};
+use kfarm_compiler::Unit;
+use kfarm_frontend::Source;
+use kfarm_image::Image;
+use kfarm_proto::{FrontendsResult, ObjectReport};
+use tracing::debug;
+
+/// Compiles the source, without a look into the source manifest.
+pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
+    if let Some(modules) = frontends::on_farm(executor, unit).await? {
+        match modules_to_object(executor, unit, modules).await {
+            Err(CompileError::Fallback(reason)) if reason.code == MISSING_BLOB => {
+                debug!(
+                    "running the frontends here, since the farm has lost their modules: {reason}"
+                );
+            }
+            ended => return ended,
+        }
+    }
+    let folder = executor.session.folder()?;
+    let passes = frontends::of_unit(executor, unit, folder.path())?;
+    let modules = frontends::here(executor.session, unit, &passes).await?;
+    modules_to_object(executor, unit, modules).await
+}
+
+async fn modules_to_object(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    modules: Modules<'_>,
+) -> Result<Compiled, CompileError> {
+    let Modules { host, devices } = modules;
+    let (backends, stubbed) = futures::try_join!(
+        device_side::run_backends(executor, unit, &host, devices),
+        host_backend::start(executor, unit, &host)
+    )?;
+    let device_side = device_side::check(executor, unit, &host, backends).await?;
+
+    let embedding = kfarm_telemetry::open("embed");
+    let images = device_side::images(executor, unit, &host, &device_side).await?;
+    let host_code = host_backend::embed(executor, unit, &host, stubbed, &images).await?;
+    drop(embedding);
+
+    Ok(sum_up(executor, unit, &host, device_side, &images, host_code).await)
+}
+
+/// Gathers the object, its warnings and its statistics, and records its kernels.
+async fn sum_up(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+    device_side: DeviceSide,
+    images: &[Image],
+    host_code: HostCode,
+) -> Compiled {
+    let DeviceSide {
+        passes,
+        snapshot,
+        code,
+    } = device_side;
+    let files = frontends::kernel_files(host);
+    let mut report = ObjectReport {
+        frontends: Source::of_unit(unit).to_job(),
+        kernels: Vec::new(),
+    };
+    for (device, code) in unit.devices.iter().zip(&code) {
+        report
+            .kernels
+            .extend(object_report::describe(code, device.architecture(), &files));
+    }
+    spans::note_kernels(&report.kernels, &code);
+    let key = object_report::keep(executor.session.cache.as_ref(), images, &report).await;
+
+    let mut diagnostics = messages::of_tools(unit, &passes, &code, &host_code.result.diagnostics);
+    diagnostics.extend(
+        messages::of_findings(executor.session, unit, &code, &files)
+            .await
+            .bytes(),
+    );
+    let mut delta = StatsDelta::of_compile(
+        &unit.source,
+        Some((host_code.origin, &host_code.result)),
+        &code,
+    );
+    delta.kernels = report.kernels;
+    Compiled {
+        object: host_code.object,
+        split_debug: host_code.split_debug,
+        depfiles: passes.iter().map(|pass| pass.depfile.to_vec()).collect(),
+        diagnostics,
+        delta,
+        snapshot,
+        report: Some(key),
+        work: messages::of_work(&code, host_code.origin),
+    }
+}

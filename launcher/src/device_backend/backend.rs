@@ -1,0 +1,58 @@
+//! The tools, flags and libraries with which device code is generated.
+
+use crate::error::CompileError;
+use crate::executor::Executor;
+use kfarm_compiler::{Device, Unit};
+use kfarm_proto::{DeviceOptions, Toolchain};
+use kfarm_target::Role;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone)]
+pub struct Backend {
+    pub toolchain: Toolchain,
+    pub options: DeviceOptions,
+}
+
+impl Backend {
+    /// Identifies the tools, and puts the bitcode libraries into the store.
+    pub async fn new(
+        executor: &Executor<'_>,
+        tools: &[(Role, PathBuf)],
+        libraries: &[(Role, &Path)],
+        mut options: DeviceOptions,
+    ) -> Result<Self, CompileError> {
+        let toolchain = executor.toolchain(tools).await?;
+        options.repair_rules = executor.session.settings.repair_rules();
+        for (role, path) in libraries {
+            let contents = std::fs::read(path).map_err(CompileError::environment(format!(
+                "read {}",
+                path.display()
+            )))?;
+            options.set_library(role, executor.store().put_blob(contents.into()).await?);
+        }
+        Ok(Self { toolchain, options })
+    }
+
+    /// The backend that the stock driver would use for one of a unit's devices.
+    pub async fn of_device(
+        executor: &Executor<'_>,
+        unit: &Unit,
+        device: &Device,
+    ) -> Result<Self, CompileError> {
+        let mut options = DeviceOptions {
+            flags: device.backend_flags.clone(),
+            language: unit.language.to_message().into(),
+            ..DeviceOptions::default()
+        };
+        if let Some(assembler) = &device.assembler {
+            options.ptxas_flags.clone_from(&assembler.flags);
+        }
+        Self::new(
+            executor,
+            &unit.device_tools(device),
+            &device.libraries(),
+            options,
+        )
+        .await
+    }
+}

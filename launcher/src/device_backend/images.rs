@@ -1,0 +1,75 @@
+//! Labels a module's compiled pieces as offload images, and checks what they define.
+
+use crate::device_code::DeviceCode;
+use crate::error::CompileError;
+use kfarm_compiler::Device;
+use kfarm_image::{Exports, Image};
+use std::collections::HashSet;
+
+/// One image for each piece of machine code.
+pub(crate) fn of_pieces(device: &Device, code: &DeviceCode) -> Result<Vec<Image>, CompileError> {
+    let Some(kind) = Image::kind_of_extension(&device.image_extension) else {
+        return Err(CompileError::unreadable(format!(
+            "a .{} file is no known image",
+            device.image_extension
+        )));
+    };
+    let mut images = Vec::new();
+    for piece in &code.pieces {
+        images.push(Image {
+            kind,
+            properties: device.properties.clone(),
+            bytes: piece.contents.clone(),
+        });
+    }
+    weaken_hidden_references(&mut images)?;
+    Ok(images)
+}
+
+/// Makes the references of pieces to each other's hidden symbols weak. Only images for a CPU have
+/// such symbols.
+///
+/// clang-linker-wrapper takes an image from an archive whenever it defines a symbol that was once
+/// strongly needed. So it would take the home piece again from an archive that is named twice, as
+/// CMake names libraries that need each other.
+fn weaken_hidden_references(images: &mut [Image]) -> Result<(), kfarm_image::Error> {
+    let mut defined = HashSet::new();
+    for image in images.iter() {
+        defined.extend(kfarm_image::symbols(&image.bytes)?.defined);
+    }
+    for image in images {
+        kfarm_image::weaken_hidden_references(&mut image.bytes, |name| defined.contains(name))?;
+    }
+    Ok(())
+}
+
+/// The entries that none of the images defines.
+pub(crate) fn missing<'a>(
+    images: &[Image],
+    entries: &'a [String],
+) -> Result<Vec<&'a String>, CompileError> {
+    let mut defined = HashSet::new();
+    for image in images {
+        defined.extend(Exports::of(&image.bytes)?.names().cloned());
+    }
+    Ok(entries
+        .iter()
+        .filter(|entry| !defined.contains(*entry))
+        .collect())
+}
+
+pub(crate) fn missing_entry(device: &Device, entry: &str) -> CompileError {
+    let labels: Vec<&str> = device
+        .properties
+        .iter()
+        .map(|(_, value)| value.as_str())
+        .collect();
+    let target = labels.join(" ");
+    CompileError::fallback(
+        "missing-entry",
+        format!(
+            "the host needs {entry}, which no image for {} defines",
+            target.trim_end()
+        ),
+    )
+}

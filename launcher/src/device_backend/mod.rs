@@ -1,0 +1,9 @@
+//! The one way from a device module to its code, for a compile, a link with LTO and `kfarm codegen`.
+
+mod backend;
+pub(crate) mod images;
+pub mod merge;
+mod run;
+
+pub use backend::Backend;
+pub use run::{Module, run};

@@ -1,0 +1,139 @@
+//! Has a module compiled, here or on the farm, and puts the user's names back into the results.
+
+use super::backend::Backend;
+use crate::device_code::{CompiledPiece, DeviceCode};
+use crate::error::CompileError;
+use crate::executor::{Executor, result_of};
+use kfarm_ir::Renames;
+use kfarm_proto::action::Kind;
+use kfarm_proto::{
+    Action, ActionResult, Codegen, Digest, Failure, ModuleRequest, Output, PieceResult, VERSIONS,
+};
+use tracing::debug;
+
+/// A device module, as LLVM prints it.
+pub enum Module<'a> {
+    /// The module is split into pieces, each of which is cached apart from its kernels' names. `unit`
+    /// tells the module's private symbols from those of other sources.
+    Split { text: Digest, unit: u64 },
+    /// The module is compiled in one piece, under its own names.
+    Whole { text: &'a str, kernels: Vec<String> },
+}
+
+/// The inner error is the fault of the module's own code, for `blame` to explain.
+pub async fn run(
+    executor: &Executor<'_>,
+    backend: &Backend,
+    module: Module<'_>,
+    output: Output,
+) -> Result<Result<DeviceCode, Failure>, CompileError> {
+    match module {
+        Module::Split { text, unit } => run_split(executor, backend, text, unit, output).await,
+        Module::Whole { text, kernels } => {
+            run_whole(executor, backend, text, kernels, output).await
+        }
+    }
+}
+
+async fn run_split(
+    executor: &Executor<'_>,
+    backend: &Backend,
+    text: Digest,
+    unit: u64,
+    output: Output,
+) -> Result<Result<DeviceCode, Failure>, CompileError> {
+    let request = ModuleRequest {
+        format: VERSIONS.action,
+        module: Some(text),
+        toolchain: Some(backend.toolchain.clone()),
+        options: Some(backend.options.clone()),
+        unit,
+        whole: !executor.session.settings.split,
+        output: output.into(),
+        ..ModuleRequest::default()
+    };
+    let module = match executor.compile_module(&request).await? {
+        Ok(module) => module,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let mut pieces = Vec::new();
+    for piece in module.pieces {
+        pieces.push(restore_piece(executor, piece, output).await?);
+    }
+    Ok(Ok(DeviceCode {
+        pieces,
+        whole_reason: module.whole_reason,
+    }))
+}
+
+async fn run_whole(
+    executor: &Executor<'_>,
+    backend: &Backend,
+    text: &str,
+    kernels: Vec<String>,
+    output: Output,
+) -> Result<Result<DeviceCode, Failure>, CompileError> {
+    let codegen = Codegen {
+        piece: Some(executor.store().put_blob(text.to_owned().into()).await?),
+        options: Some(backend.options.clone()),
+        output: output.into(),
+    };
+    let action = Action::new(backend.toolchain.clone(), Kind::Codegen(codegen));
+    let outcome = match executor.execute(action, 0).await? {
+        Ok(outcome) => outcome,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let (origin, result) = result_of(outcome)?;
+    let contents = executor.store().blob(result.output.as_ref()).await?.into();
+    Ok(Ok(DeviceCode {
+        pieces: vec![CompiledPiece {
+            kernels,
+            origin,
+            result,
+            contents,
+        }],
+        whole_reason: None,
+    }))
+}
+
+async fn restore_piece(
+    executor: &Executor<'_>,
+    piece: PieceResult,
+    output: Output,
+) -> Result<CompiledPiece, CompileError> {
+    let (origin, result) = result_of(piece.outcome.unwrap_or_default())?;
+    debug!(kernels = ?piece.kernels, "a piece's origin is {origin:?}");
+    let renames = Renames {
+        symbols: piece.symbols,
+        debug_ids: Vec::new(),
+    };
+    let stored = executor.store().blob(result.output.as_ref()).await?;
+    let contents = if output == Output::Image {
+        let mut image = kfarm_image::rename(&stored, |name| renames.restore(name))?;
+        for id in &piece.debug_ids {
+            kfarm_image::replace_in_debug_info(&mut image, &id.stand_in, &id.real)?;
+        }
+        image
+    } else {
+        renames
+            .restore(&String::from_utf8_lossy(&stored))
+            .into_bytes()
+    };
+    Ok(CompiledPiece {
+        kernels: piece.kernels,
+        origin,
+        result: restore_result(result, &renames),
+        contents,
+    })
+}
+
+fn restore_result(mut result: ActionResult, renames: &Renames) -> ActionResult {
+    result.diagnostics = renames.restore(&result.diagnostics);
+    for usage in &mut result.kernels {
+        usage.name = renames.restore(&usage.name);
+    }
+    for finding in result.hazards.iter_mut().chain(&mut result.repairs) {
+        *finding = std::mem::take(finding).renamed(|text| renames.restore(text));
+    }
+    result
+}

@@ -1,0 +1,101 @@
+//! Hands a command that kfarm could not finish to the stock compiler, or fails it in strict mode.
+
+use crate::console::{report_error, show};
+use crate::error::{CompileError, Fallback};
+use crate::session::Session;
+use crate::stats_delta::StatsDelta;
+use kfarm_compiler::CommandLine;
+use kfarm_process::Finished;
+use kfarm_telemetry::OrLog;
+use tracing::debug;
+
+const STAGE: &str = "the stock compiler";
+
+/// Ends a command after an error, and returns its exit status.
+pub(crate) async fn recover(
+    session: &Session<'_>,
+    command: &CommandLine,
+    error: CompileError,
+) -> u8 {
+    let settings = session.settings;
+    if settings.strict {
+        return fail(session, error);
+    }
+    match error {
+        // A batch that only fills the cache gains nothing by the stock compiler.
+        CompileError::Fallback(reason)
+        | CompileError::Unexplained {
+            fallback: reason, ..
+        } if !settings.writes_outputs() => {
+            record(session, command, &reason);
+            0
+        }
+        CompileError::Fallback(reason) => {
+            record(session, command, &reason);
+            match session
+                .run_stock(STAGE, &command.stock, settings.limits)
+                .await
+            {
+                Ok(status) => status,
+                Err(error) => report_error(error, false),
+            }
+        }
+        CompileError::Unexplained { errors, fallback } => {
+            debug!("trying the stock compiler, since the split may be to blame: {fallback}");
+            let finished = capture_stock(session, command)
+                .await
+                .or_log("the stock compiler did not finish");
+            let Some(finished) = finished.filter(|finished| finished.status.success()) else {
+                return fail(session, CompileError::Rejected(errors));
+            };
+            record(session, command, &fallback);
+            show(finished.stderr);
+            0
+        }
+        error => fail(session, error),
+    }
+}
+
+/// Runs the user's command as it is, and collects what it prints.
+pub(crate) async fn capture_stock(
+    session: &Session<'_>,
+    command: &CommandLine,
+) -> Result<Finished, CompileError> {
+    session
+        .capture(
+            STAGE,
+            &mut command.piped_with(&["-fno-crash-diagnostics"]).command(),
+        )
+        .await
+}
+
+/// Leaves a file without offload code to the stock compiler, which does not count as a fallback.
+/// Returns `None` if the command can run unchanged.
+pub(crate) async fn leave_plain_file(
+    session: &Session<'_>,
+    command: &CommandLine,
+) -> Result<Option<u8>, CompileError> {
+    let settings = session.settings;
+    if settings.url.is_none() || !settings.writes_outputs() || !command.may_compile() {
+        return Ok(None);
+    }
+    // With a farm, a build may start far more compiles than this machine has cores.
+    debug!("the stock compiler takes a slot, since a farm is set");
+    session
+        .run_stock("the compiler", &command.stock, settings.limits)
+        .await
+        .map(Some)
+}
+
+fn record(session: &Session<'_>, command: &CommandLine, reason: &Fallback) {
+    debug!(
+        diagnostics = reason.diagnostics,
+        "falling back to the stock compiler: {reason}"
+    );
+    session.record(&StatsDelta::of_fallback(command, reason));
+}
+
+fn fail(session: &Session<'_>, error: CompileError) -> u8 {
+    session.record(&StatsDelta::of_failure());
+    report_error(error, session.settings.strict)
+}

@@ -1,0 +1,78 @@
+//! The way of a link from the driver's job to a checked program.
+
+use super::guard::Guard;
+use super::job::LinkJob;
+use super::{errors, lto, wrapper};
+use crate::console::{FAILURE, show};
+use crate::error::CompileError;
+use crate::outputs;
+use crate::session::Session;
+use kfarm_compiler::CommandLine;
+use kfarm_process::{Finished, Invocation, exit_status};
+use kfarm_telemetry::OrLog;
+use std::io::Write;
+
+/// Returns the exit status. As with the stock driver, a link that fails in any way leaves no output.
+pub(crate) async fn run(
+    session: &Session<'_>,
+    command: &CommandLine,
+    job: &Invocation,
+) -> Result<u8, CompileError> {
+    let job = LinkJob::read(command, job);
+    let ended = link(session, &job).await;
+    if !matches!(ended, Ok(0)) {
+        outputs::remove(job.arguments.output());
+    }
+    ended
+}
+
+async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {
+    let lto_code = match lto::run(session, job).await? {
+        Ok(code) => code,
+        Err(device_link) => return Ok(report_failure(session, job, &device_link).await),
+    };
+    let finished = wrapper::link_program(session, job, &lto_code.images).await?;
+    if !finished.status.success() {
+        return Ok(report_failure(session, job, &finished).await);
+    }
+    print_output(&finished);
+    lto::keep_report(session, job, lto_code).await;
+
+    let guard = Guard {
+        session,
+        command: job.command,
+        linker: &job.wrapper.program,
+        inputs: &job.inputs,
+        has_unseen_objects: false,
+    };
+    Ok(if guard.passes(job.arguments.output()).await {
+        0
+    } else {
+        FAILURE
+    })
+}
+
+fn print_output(linker: &Finished) {
+    std::io::stdout()
+        .write_all(&linker.stdout)
+        .or_log("cannot print the linker's output");
+    show(&linker.stderr);
+}
+
+/// Prints the linker's errors with their source lines, and returns the exit status.
+async fn report_failure(session: &Session<'_>, job: &LinkJob<'_>, linker: &Finished) -> u8 {
+    print_output(linker);
+    show(errors::explain(session, job, &linker.stderr_text()).await);
+    let status = exit_status(linker.status);
+    let driver = job
+        .command
+        .stock
+        .program
+        .file_name()
+        .unwrap_or_default()
+        .display();
+    show(format!(
+        "{driver}: error: linker command failed with exit code {status} (use -v to see invocation)\n"
+    ));
+    status
+}

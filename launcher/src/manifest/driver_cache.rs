@@ -1,0 +1,325 @@
+//! Remembers what the compiler's driver made of a command, so that a hit need not run even the driver.
+//!
+//! The driver reads its environment and probes the machine. So an entry serves one boot of one machine
+//! and one environment, and is dropped at any change to what the driver may have looked at. That
+//! costs only a `-###`.
+
+use crate::executor::Executor;
+use crate::outputs::Destination;
+use crate::session::Session;
+use bstr::ByteSlice;
+use kfarm_cache::{Area, DiskCache};
+use kfarm_compiler::depfile::DepfileRequest;
+use kfarm_compiler::{CommandLine, Compiler, OutputFile, Outputs, Plan, Unit};
+use kfarm_inputs::{FileStamp, Start, path_of};
+use kfarm_proto::{Digest, DriverMemo, FileFact, Identity};
+use kfarm_telemetry::OrLog;
+use prost::Message;
+use prost::bytes::Bytes;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use tracing::debug;
+
+/// The starts of variables that differ from one run to the next, and that no driver reads.
+const PASSING: &str = "_ OLDPWD SHLVL MAKE MFLAGS NINJA_ KFARM_ TMPDIR TRACEPARENT TRACESTATE OTEL_ \
+    SSH_ XDG_SESSION SLURM_ SLURMD_ PBS_ LSB_ CI_ GITHUB_ HYPERFINE_";
+
+// The bytes with a meaning in a request. `ESCAPE` goes before each of them that is the user's own.
+const END_OF_PART: u8 = 0;
+const BASE_FOLDER: u8 = 1;
+const ESCAPE: u8 = 2;
+
+const NOT_CACHED: &str = "not caching the plan";
+
+pub(crate) struct DriverCache<'a> {
+    cache: &'a DiskCache,
+    compiler: Compiler,
+    command: &'a CommandLine,
+    /// All that the driver is given.
+    request: Vec<u8>,
+    /// The spellings of the base folder.
+    bases: Vec<&'a [u8]>,
+}
+
+/// The driver cache, from just before the driver runs.
+pub(crate) struct PlanKeeper<'a> {
+    drivers: DriverCache<'a>,
+    start: Start,
+}
+
+/// As much of a plan as a hit needs.
+pub(crate) struct CachedPlan {
+    pub identity: Digest,
+    pub source: PathBuf,
+    pub destination: Destination,
+    /// The driver's own warnings.
+    pub diagnostics: Bytes,
+}
+
+impl<'a> DriverCache<'a> {
+    /// Returns `None` if there is no manifest to use, or the command may read what kfarm cannot see.
+    pub fn new(
+        session: &'a Session<'a>,
+        compiler: Compiler,
+        command: &'a CommandLine,
+    ) -> Option<Self> {
+        let cache = session
+            .cache
+            .as_ref()
+            .filter(|_| session.settings.manifest)?;
+        let mut bases = Vec::new();
+        if let Some(base) = &session.base {
+            bases = vec![
+                base.real.as_os_str().as_bytes(),
+                base.spelled.as_os_str().as_bytes(),
+            ];
+        }
+        Some(Self {
+            cache,
+            compiler,
+            command,
+            request: request(session, command)?,
+            bases,
+        })
+    }
+
+    /// The key that every copy of the project has.
+    fn shared_key(&self) -> Digest {
+        let mut request = self.request.clone();
+        for base in &self.bases {
+            request = request.replace(base, [BASE_FOLDER]);
+        }
+        Digest::of(&request)
+    }
+
+    async fn read_if_valid(&self, key: &Digest) -> Option<DriverMemo> {
+        let memo: DriverMemo = self.cache.read_record(Area::Drivers, key).await?;
+        if let Some(changed) = memo
+            .stamps
+            .iter()
+            .find(|fact| stamp(path_of(&fact.path)) != fact.stamp)
+        {
+            debug!(
+                "the cached plan does not count, since {} changed",
+                path_of(&changed.path).display()
+            );
+            return None;
+        }
+        Some(memo)
+    }
+
+    pub async fn find(&self) -> Option<CachedPlan> {
+        let mut memo = self.read_if_valid(&self.shared_key()).await;
+        if memo.is_none() && !self.bases.is_empty() {
+            memo = self.read_if_valid(&Digest::of(&self.request)).await;
+        }
+        let Some(memo) = memo else {
+            debug!("no plan is cached for this command and this environment");
+            return None;
+        };
+        debug!("using the cached plan");
+        from_record(memo)
+    }
+
+    /// Call this before the driver runs, since a file that changes later must keep its plan out of the cache.
+    pub fn before_planning(self) -> PlanKeeper<'a> {
+        PlanKeeper {
+            drivers: self,
+            start: Start::now(".".as_ref()),
+        }
+    }
+}
+
+impl PlanKeeper<'_> {
+    /// Keeps a plan that compiles one source and does nothing else.
+    pub async fn keep(&self, executor: &Executor<'_>, plan: &Plan, identity: &Identity) {
+        let ([unit], None, false) = (plan.units(), plan.link(), plan.saves_temps) else {
+            debug!("{NOT_CACHED}, since the command does more than compile one source");
+            return;
+        };
+        let Some(stamps) = self.stamps(executor, plan, unit) else {
+            return;
+        };
+        let identity = identity.encode_to_vec();
+        let memo = DriverMemo {
+            stamps,
+            diagnostics: plan.diagnostics.clone().into(),
+            identity: Some(Digest::of(&identity)),
+            ..to_record(unit)
+        };
+        // Where the base folder is still to be seen, as in a macro, another copy needs another answer.
+        let all = [identity, memo.encode_to_vec()].concat();
+        let is_shared = !self.drivers.bases.iter().any(|base| all.contains_str(base));
+        let key = if is_shared {
+            self.drivers.shared_key()
+        } else {
+            Digest::of(&self.drivers.request)
+        };
+        self.drivers
+            .cache
+            .write_record(Area::Drivers, &key, &memo)
+            .await
+            .or_log(NOT_CACHED);
+    }
+
+    /// The state of each path at which a change could change the plan.
+    fn stamps(&self, executor: &Executor<'_>, plan: &Plan, unit: &Unit) -> Option<Vec<FileFact>> {
+        let mut paths = self
+            .drivers
+            .compiler
+            .probed_paths(self.drivers.command, plan, unit)?;
+        let Some(tool_files) = executor.tool_files() else {
+            debug!("{NOT_CACHED}, since one of its tools is a script");
+            return None;
+        };
+        paths.extend(tool_files);
+        let mut stamps = Vec::new();
+        for path in paths {
+            let mut fact = FileFact {
+                path: bytes(&path),
+                ..FileFact::default()
+            };
+            if let Ok(file) = path.metadata() {
+                if !self.start.is_after(&file) {
+                    debug!(
+                        "{NOT_CACHED}, since {} has only just changed",
+                        path.display()
+                    );
+                    return None;
+                }
+                fact.stamp = FileStamp::of(&file).hash();
+            }
+            stamps.push(fact);
+        }
+        Some(stamps)
+    }
+}
+
+fn bytes(path: &Path) -> Bytes {
+    path.as_os_str().as_bytes().to_vec().into()
+}
+
+fn stamp(path: &Path) -> u64 {
+    FileStamp::at(path).map_or(0, FileStamp::hash)
+}
+
+fn lasting_variables() -> Vec<(OsString, OsString)> {
+    let passing: Vec<&str> = PASSING.split(' ').collect();
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.retain(|(name, _)| {
+        !passing
+            .iter()
+            .any(|start| name.as_bytes().starts_with_str(start))
+    });
+    variables.sort();
+    variables
+}
+
+fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
+    let Some(response_files) = command.response_files() else {
+        debug!("{NOT_CACHED}, since a response file cannot be read whole");
+        return None;
+    };
+    let settings = session.settings;
+    let boot = fs_err::read("/proc/sys/kernel/random/boot_id").or_log(NOT_CACHED)?;
+    let folder = std::env::current_dir().or_log(NOT_CACHED)?;
+    let own = format!(
+        "{} {} {}",
+        stamp(Path::new("/proc/self/exe")),
+        settings.split,
+        settings.repair
+    );
+    let base = session
+        .base
+        .as_ref()
+        .map_or(OsStr::new(""), |base| base.real.as_os_str());
+    let listed = command.piped_with(&[]);
+
+    let mut request = Vec::new();
+    add_part(&mut request, &boot);
+    for text in [
+        own.as_ref(),
+        listed.program.as_os_str(),
+        folder.as_os_str(),
+        base,
+    ] {
+        add_part(&mut request, text.as_bytes());
+    }
+    for arg in &listed.args {
+        add_part(&mut request, arg.as_bytes());
+    }
+    for (name, value) in lasting_variables() {
+        add_part(&mut request, name.as_bytes());
+        add_part(&mut request, value.as_bytes());
+    }
+    for contents in response_files {
+        add_part(&mut request, contents);
+    }
+    Some(request)
+}
+
+fn add_part(request: &mut Vec<u8>, part: &[u8]) {
+    for &byte in part {
+        if byte <= ESCAPE {
+            request.push(ESCAPE);
+        }
+        request.push(byte);
+    }
+    request.push(END_OF_PART);
+}
+
+fn to_record(unit: &Unit) -> DriverMemo {
+    let mut memo = DriverMemo {
+        source: bytes(&unit.source),
+        lists_system_headers: unit.lists_system_headers(),
+        ..DriverMemo::default()
+    };
+    for file in unit.outputs.files() {
+        match file {
+            OutputFile::Object(path) => memo.object = bytes(path),
+            OutputFile::SplitDebug(path) => memo.split_debug = bytes(path),
+            OutputFile::Depfile(request) => {
+                memo.depfile = bytes(&request.path);
+                memo.depfile_targets = request
+                    .targets
+                    .iter()
+                    .map(|target| bytes(target.as_ref()))
+                    .collect();
+                memo.depfile_is_phony = request.phony;
+            }
+        }
+    }
+    memo
+}
+
+fn from_record(memo: DriverMemo) -> Option<CachedPlan> {
+    if memo.object.is_empty() {
+        return None;
+    }
+    let mut others = Vec::new();
+    if !memo.depfile.is_empty() {
+        others.push(OutputFile::Depfile(DepfileRequest {
+            path: path_of(&memo.depfile).into(),
+            targets: memo
+                .depfile_targets
+                .iter()
+                .map(|target| path_of(target).into())
+                .collect(),
+            phony: memo.depfile_is_phony,
+        }));
+    }
+    if !memo.split_debug.is_empty() {
+        others.push(OutputFile::SplitDebug(path_of(&memo.split_debug).into()));
+    }
+    Some(CachedPlan {
+        identity: memo.identity?,
+        source: path_of(&memo.source).into(),
+        destination: Destination {
+            outputs: Outputs::new(path_of(&memo.object).into(), others),
+            lists_system_headers: memo.lists_system_headers,
+            is_temporary: false,
+        },
+        diagnostics: memo.diagnostics,
+    })
+}

@@ -1,0 +1,122 @@
+//! What the stages of a compile add to its trace.
+
+use crate::device_code::DeviceCode;
+use kfarm_cache::{Area, DiskCache};
+use kfarm_compiler::diagnostics;
+use kfarm_proto::{Digest, KernelReport, KernelUsage, ObjectReport, Origin, Span};
+use kfarm_telemetry::OrLog;
+use kfarm_telemetry::names::*;
+use std::collections::HashSet;
+use std::fmt::Display;
+
+const MAX_TEXT_BYTES: usize = 16 << 10;
+const MAX_REASONS: usize = 40;
+
+/// Runs `work` in a span with one attribute.
+pub(crate) fn about<F: Future>(
+    name: &str,
+    key: &str,
+    value: impl Display,
+    work: F,
+) -> impl Future<Output = F::Output> {
+    let open = kfarm_telemetry::open(name);
+    if let Some(open) = &open {
+        open.annotate(|span| {
+            span.set(key, &value);
+        });
+    }
+    kfarm_telemetry::within(open, work)
+}
+
+pub(crate) fn note_diagnostics(printed: &[u8]) {
+    kfarm_telemetry::annotate_root(|root| {
+        let room = MAX_TEXT_BYTES
+            .saturating_sub(root.text(DIAGNOSTICS).len())
+            .min(printed.len());
+        if room > 0 {
+            let plain = diagnostics::without_colour(&printed[..room]);
+            root.texts
+                .entry(DIAGNOSTICS.to_owned())
+                .or_default()
+                .push_str(&String::from_utf8_lossy(&plain));
+        }
+    });
+}
+
+/// Notes why the source manifest missed. The last reason sums the work up, so it is always kept.
+pub(crate) fn note_miss(reasons: &[String]) {
+    let (first, rest) = reasons.split_at(reasons.len().min(MAX_REASONS));
+    let kept: Vec<&str> = first
+        .iter()
+        .chain(rest.last())
+        .map(String::as_str)
+        .collect();
+    kfarm_telemetry::annotate_root(|root| {
+        root.set(MISS_REASONS, kept.join("\n"));
+    });
+}
+
+/// Adds a span for each kernel of an object that was just compiled.
+pub(crate) fn note_kernels(kernels: &[KernelReport], devices: &[DeviceCode]) {
+    let pieces = devices.iter().flat_map(|code| &code.pieces);
+    let compiled = pieces.filter(|piece| piece.origin != Origin::Cache);
+    add_kernels(
+        kernels,
+        &compiled.flat_map(|piece| &piece.kernels).collect(),
+    );
+}
+
+/// Counts a hit as a use of its object's report. Listing the kernels is worth a hit's time only in a
+/// traced build.
+pub(crate) async fn note_hit(cache: &DiskCache, report: Option<&Digest>) {
+    let Some(key) = report else { return };
+    if std::env::var_os(kfarm_telemetry::TRACEPARENT).is_none() {
+        cache
+            .touch_record(Area::Objects, key)
+            .await
+            .or_log("cannot mark the object's report as used");
+    } else if let Some(report) = cache.read_record::<ObjectReport>(Area::Objects, key).await {
+        add_kernels(&report.kernels, &HashSet::new());
+    }
+}
+
+fn add_kernels(kernels: &[KernelReport], compiled: &HashSet<&String>) {
+    for kernel in kernels {
+        let (Some(open), Some(usage)) = (kfarm_telemetry::open(KERNEL), &kernel.usage) else {
+            return;
+        };
+        open.annotate(|span| {
+            span.set(
+                CACHE,
+                if compiled.contains(&usage.name) {
+                    "miss"
+                } else {
+                    "hit"
+                },
+            );
+            describe_kernel(span, kernel, usage);
+        });
+    }
+}
+
+fn describe_kernel(span: &mut Span, kernel: &KernelReport, usage: &KernelUsage) {
+    let (function, line) = kfarm_ir::kernel_origin(&usage.name)
+        .unwrap_or_else(|| (kfarm_ir::demangle(&usage.name), 0));
+    span.set(KERNEL, function).count(LINE, line);
+    span.set(ARCHITECTURE, &kernel.architecture);
+    span.count(SECONDS, kernel.millis as f64 / 1e3);
+    // Only an assembler gives figures.
+    if kernel.piece_kernels > 0 {
+        span.count(KERNELS, kernel.piece_kernels);
+        span.count(REGISTERS, usage.registers);
+        span.count(SPILL_BYTES, usage.spill_store_bytes);
+        span.count(SHARED_BYTES, usage.shared_bytes);
+        span.count(STACK_BYTES, usage.stack_bytes);
+    }
+    if !kernel.file.is_empty() {
+        span.set(FILE, &kernel.file);
+    }
+    if !kernel.repairs.is_empty() {
+        span.set(REPAIRS, kernel.repairs.join(","));
+    }
+}

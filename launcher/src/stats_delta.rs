@@ -1,0 +1,219 @@
+//! What one compile or link adds to the statistics.
+
+use crate::device_code::DeviceCode;
+use crate::error::Fallback;
+use kfarm_compiler::CommandLine;
+use kfarm_proto::{ActionResult, KernelReport, ManifestEntry, Origin};
+use kfarm_telemetry::stats::{Incident, Stats};
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+#[derive(Default)]
+pub struct StatsDelta {
+    pub(crate) stats: Stats,
+    /// The kernels of an object that did not come from the source manifest.
+    pub(crate) kernels: Vec<KernelReport>,
+    /// The source's name, if kfarm made its object.
+    source: Option<String>,
+    has_host_code: bool,
+}
+
+impl From<Stats> for StatsDelta {
+    fn from(stats: Stats) -> Self {
+        Self {
+            stats,
+            ..Self::default()
+        }
+    }
+}
+
+impl StatsDelta {
+    pub(crate) fn add(&mut self, more: &Self) {
+        self.stats.add(&more.stats);
+        self.kernels.extend(more.kernels.iter().cloned());
+    }
+
+    pub(crate) fn of_plain_compile(on_farm: bool) -> Self {
+        Self::from(Stats {
+            plain_misses: 1,
+            plain_compiles: on_farm.into(),
+            ..Stats::default()
+        })
+    }
+
+    /// For outputs that came from the source manifest.
+    pub(crate) fn of_hit(source: &Path, entry: &ManifestEntry) -> Self {
+        let ManifestEntry {
+            kernels, pieces, ..
+        } = *entry;
+        let saved = Stats {
+            time_saved_seconds: entry.millis as f64 / 1e3,
+            ..Stats::default()
+        };
+        let has_device_code = entry.report.is_some();
+        let stats = if has_device_code {
+            Stats {
+                compiles: 1,
+                source_hits: 1,
+                host_hits: 1,
+                kernels,
+                hits: kernels,
+                pieces,
+                piece_hits: pieces,
+                ..saved
+            }
+        } else {
+            Stats {
+                plain_hits: 1,
+                ..saved
+            }
+        };
+        Self {
+            source: Some(source.display().to_string()),
+            has_host_code: true,
+            ..Self::from(stats)
+        }
+    }
+
+    /// The counts that a later hit is to add. `millis` is what the compile took, beside what it reused.
+    pub(crate) fn for_manifest(&self, millis: u64) -> ManifestEntry {
+        ManifestEntry {
+            kernels: self.stats.kernels,
+            pieces: self.stats.pieces,
+            millis: millis + (self.stats.time_saved_seconds * 1e3) as u64,
+            ..ManifestEntry::default()
+        }
+    }
+
+    /// For one architecture of a link with device LTO.
+    pub(crate) fn of_link(program: &Path, code: &DeviceCode) -> Self {
+        let mut delta = Self::of_compile(program, None, std::slice::from_ref(code));
+        delta.stats.compiles = 0;
+        delta.stats.lto_links = 1;
+        delta
+    }
+
+    pub fn of_failure() -> Self {
+        Self::from(Stats {
+            compiles: 1,
+            failures: 1,
+            ..Stats::default()
+        })
+    }
+
+    pub(crate) fn of_fallback(command: &CommandLine, fallback: &Fallback) -> Self {
+        let subject = command.source().unwrap_or(&command.stock.program);
+        let incident = Incident {
+            subject: subject.display().to_string(),
+            reason: fallback.code.to_owned(),
+            message: fallback.message.clone(),
+        };
+        Self::from(Stats {
+            compiles: 1,
+            fallbacks: [(fallback.code.to_owned(), 1)].into(),
+            recent: vec![incident],
+            ..Stats::default()
+        })
+    }
+
+    /// `host` is the host backend's result, and where that came from.
+    pub fn of_compile(
+        source: &Path,
+        host: Option<(Origin, &ActionResult)>,
+        devices: &[DeviceCode],
+    ) -> Self {
+        let source = source.display().to_string();
+        let mut stats = Stats {
+            compiles: 1,
+            ..Stats::default()
+        };
+        // The times are by output, since equal pieces would have been compiled once.
+        let mut saved_millis = HashMap::new();
+        for piece in devices.iter().flat_map(|code| &code.pieces) {
+            stats.pieces += 1;
+            stats.kernels += piece.kernels.len() as u64;
+            if piece.origin == Origin::Cache {
+                stats.piece_hits += 1;
+                stats.hits += piece.kernels.len() as u64;
+                saved_millis.insert(&piece.result.output, piece.result.millis);
+            } else if piece.origin == Origin::Executed {
+                stats.pieces_compiled += 1;
+            }
+            let repairs: BTreeSet<&String> = piece
+                .result
+                .repairs
+                .iter()
+                .map(|repair| &repair.code)
+                .collect();
+            for code in repairs {
+                *stats.repairs.entry(code.clone()).or_default() += 1;
+            }
+        }
+        if let Some((Origin::Cache, result)) = host {
+            stats.host_hits = 1;
+            saved_millis.insert(&result.output, result.millis);
+        }
+        stats.time_saved_seconds = saved_millis.values().sum::<u64>() as f64 / 1e3;
+        for reason in devices.iter().filter_map(|code| code.whole_reason.as_ref()) {
+            *stats.whole_modules.entry(reason.code.clone()).or_default() += 1;
+            stats.recent.push(Incident {
+                subject: source.clone(),
+                reason: reason.code.clone(),
+                message: reason.message.clone(),
+            });
+        }
+        stats.recent.dedup();
+        Self {
+            source: Some(source),
+            has_host_code: host.is_some(),
+            ..Self::from(stats)
+        }
+    }
+
+    /// The lines that `KFARM_VERBOSE` prints.
+    pub(crate) fn summary(&self) -> Vec<String> {
+        let stats = &self.stats;
+        let mut lines = Vec::new();
+        if let Some(source) = &self.source {
+            lines.push(format!("{source}: {}", self.describe_work()));
+        }
+        if stats.farm_requests > 0 {
+            lines.push(format!(
+                "the farm ran {} jobs, {} of them frontends",
+                stats.farm_jobs, stats.farm_frontends
+            ));
+        }
+        let outcome = if self.source.is_some() {
+            "not split"
+        } else {
+            "fell back"
+        };
+        for incident in &stats.recent {
+            lines.push(format!("{outcome}: {incident}"));
+        }
+        lines
+    }
+
+    fn describe_work(&self) -> String {
+        let Stats {
+            kernels,
+            hits,
+            pieces,
+            pieces_compiled,
+            ..
+        } = self.stats;
+        if self.stats.source_hits + self.stats.plain_hits > 0 {
+            return "reused the object".to_owned();
+        }
+        let host = if !self.has_host_code {
+            ""
+        } else if self.stats.host_hits == 0 {
+            ", compiled the host code"
+        } else {
+            ", reused the host code"
+        };
+        format!(
+            "reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces{host}"
+        )
+    }
+}

@@ -1,0 +1,103 @@
+//! An action's inputs, its keys and its verdict.
+
+use crate::action::Kind;
+use crate::{
+    Action, ActionResult, DeviceOptions, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict,
+    verdict,
+};
+use prost::Message;
+use std::path::Path;
+
+impl Action {
+    pub fn new(toolchain: Toolchain, kind: Kind) -> Self {
+        Self {
+            format: VERSIONS.action,
+            toolchain: Some(toolchain),
+            kind: Some(kind),
+        }
+    }
+
+    /// The blobs that an agent needs to run the action.
+    pub fn inputs(&self) -> Vec<Digest> {
+        match &self.kind {
+            Some(Kind::Codegen(codegen)) => {
+                let libraries = codegen.options.iter().flat_map(DeviceOptions::libraries);
+                codegen
+                    .piece
+                    .iter()
+                    .chain(libraries.map(|(_, digest)| digest))
+                    .cloned()
+                    .collect()
+            }
+            Some(Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
+            Some(Kind::Frontends(_)) | None => Vec::new(),
+        }
+    }
+
+    /// The action's kind, as traces and metrics name it.
+    pub fn stage(&self) -> &'static str {
+        match self.kind {
+            Some(Kind::Codegen(_)) => "piece",
+            Some(Kind::HostBackend(_)) => "host backend",
+            Some(Kind::Frontends(_)) | None => "frontends",
+        }
+    }
+
+    /// Frontends are not cacheable, since they read files that their action does not cover.
+    pub fn is_cacheable(&self) -> bool {
+        !matches!(self.kind, Some(Kind::Frontends(_)))
+    }
+
+    /// For frontends, the key of the farm's manifest that may serve them. Copies of a base folder share it.
+    pub fn manifest_key(&self) -> Option<Digest> {
+        let Some(Kind::Frontends(job)) = &self.kind else {
+            return None;
+        };
+        let inside_base = Path::new(&job.folder).strip_prefix(&job.base).ok()?;
+        let has_device_pass = job.passes.len() > 1;
+        let job = Frontends {
+            nonce: if has_device_pass {
+                VERSIONS.frontends.into()
+            } else {
+                0
+            },
+            folder: inside_base.to_str()?.to_owned(),
+            base: String::new(),
+            ..job.clone()
+        };
+        Some(
+            Self {
+                kind: Some(Kind::Frontends(job)),
+                ..self.clone()
+            }
+            .digest(),
+        )
+    }
+
+    /// The action's cache key.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&self.encode_to_vec())
+    }
+}
+
+impl From<Result<ActionResult, Failure>> for Verdict {
+    fn from(ended: Result<ActionResult, Failure>) -> Self {
+        let verdict = match ended {
+            Ok(result) => verdict::Verdict::Result(result),
+            Err(failure) => verdict::Verdict::Failure(failure),
+        };
+        Self {
+            verdict: Some(verdict),
+        }
+    }
+}
+
+impl From<Verdict> for Result<ActionResult, Failure> {
+    fn from(verdict: Verdict) -> Self {
+        match verdict.verdict {
+            Some(verdict::Verdict::Result(result)) => Ok(result),
+            Some(verdict::Verdict::Failure(failure)) => Err(failure),
+            None => Err(Failure::invalid("an agent's report is empty")),
+        }
+    }
+}
