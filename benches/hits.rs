@@ -23,7 +23,8 @@ struct Bench {
 
 impl Bench {
     fn command(&self, program: &str, checkout: &str) -> Command {
-        let (top, mut command) = (self.folder.path().join(checkout), Command::new(program));
+        let top = self.folder.path().join(checkout);
+        let mut command = Command::new(program);
         command
             .env("KFARM_DIR", self.folder.path().join("kfarm"))
             .env("KFARM_BASE_DIR", &top)
@@ -162,10 +163,8 @@ fn main() -> Result<()> {
                 )
                 .into());
             }
-            let ([_, ours, _], [_, theirs, _]) = (
-                quartiles(rounds.iter().map(|at| at.0)),
-                quartiles(rounds.iter().map(|at| at.1)),
-            );
+            let [_, ours, _] = quartiles(rounds.iter().map(|at| at.0));
+            let [_, theirs, _] = quartiles(rounds.iter().map(|at| at.1));
             let [low, ratio, high] = quartiles(rounds.iter().map(|(ours, theirs)| ours / theirs));
             println!(
                 "| `{name}` | {checkout} | {theirs:.1} ms | {ours:.1} ms | {ratio:.2} ({low:.2} to {high:.2}) |"

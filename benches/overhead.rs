@@ -81,10 +81,8 @@ fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
 
 fn frames(folder: &Path) -> Result {
     let job = |number: u64| {
-        let (start, texts) = (
-            1 + number / 64 * 1_000_000,
-            serde_json::json!({ "worker": format!("node{}", number % 8), "kernel": format!("kernel{number}") }),
-        );
+        let start = 1 + number / 64 * 1_000_000;
+        let texts = serde_json::json!({ "worker": format!("node{}", number % 8), "kernel": format!("kernel{number}") });
         serde_json::json!({ "id": number.to_string(), "name": "piece", "start": start, "end": start + fastrand::u64(200_000..1_000_000), "texts": texts })
     };
     let root = serde_json::json!({ "id": "root", "name": "build", "start": 1, "end": 157_000_000 });
@@ -139,11 +137,10 @@ fn frames(folder: &Path) -> Result {
 }
 
 fn main() -> Result {
-    let (clang, folder) = (
-        env::var("KFARM_TEST_CLANG").map_err(|_| "run this through scripts/bench")?,
-        tempfile::tempdir()?,
-    );
-    let (folder, silent) = (folder.path(), TcpListener::bind("127.0.0.1:0")?);
+    let clang = env::var("KFARM_TEST_CLANG").map_err(|_| "run this through scripts/bench")?;
+    let folder = tempfile::tempdir()?;
+    let folder = folder.path();
+    let silent = TcpListener::bind("127.0.0.1:0")?;
     fs::write(
         folder.join("a.c"),
         "#include <stdio.h>\nint f(void) { return puts(\"a\"); }\n",

@@ -236,10 +236,8 @@ impl Arguments {
             .start_telemetry(&settings, &coordinator, tokens.clone())
             .await?;
 
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let socket = TcpListener::bind(&addresses[..])
             .await
             .map_err(|error| hosting::cannot_listen(&self.listen, &error))?;

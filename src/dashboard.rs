@@ -87,16 +87,19 @@ impl Arguments {
                 .await
                 .or(listen("127.0.0.1:0").await)?,
         };
-        let (address, host) = (listener.local_addr()?, kfarm_process::host_name());
+        let address = listener.local_addr()?;
+        let host = kfarm_process::host_name();
         print(format_args!("http://{address}/{query}\n"));
         eprintln!(
             "kfarm: from another machine, first run `ssh -N -L {0}:{address} {host}`",
             address.port()
         );
-        let (history, settings) = (trace::history(&settings)?, Arc::new(settings));
+        let history = trace::history(&settings)?;
+        let settings = Arc::new(settings);
         let farm = settings.url.clone().map(|url| -> FarmSource {
             Box::new(move || {
-                let (settings, url) = (settings.clone(), url.clone());
+                let settings = settings.clone();
+                let url = url.clone();
                 Box::pin(async move {
                     Ok(status::as_json(
                         &status::ask(&settings, &url)

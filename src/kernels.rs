@@ -37,7 +37,9 @@ impl Arguments {
         }
         let Some(old) = old else { return Ok(()) };
         let comparison = compare(&old, &report);
-        comparison.worse.iter().for_each(|line| eprintln!("{line}"));
+        for line in comparison.worse.iter() {
+            eprintln!("{line}");
+        }
         match (comparison.worse.len(), comparison.matched) {
             (_, 0) if !old.kernels.is_empty() => {
                 Err("the two reports have no kernel in common".into())

@@ -188,7 +188,8 @@ fn run_farm(settings: &Settings, farm: PrivateFarm, resources: &Resources) -> Ou
         kfarm_slurm::leave_status(status);
         return Ok(status);
     }
-    let (host, store) = (each("host", &farm.host), each("store", &farm.store));
+    let host = each("host", &farm.host);
+    let store = each("store", &farm.store);
     let words: [&[OsString]; 6] = [
         &["slurm".into(), "run".into()],
         &host,
@@ -239,10 +240,8 @@ impl Command {
                 let url = coordinator
                     .or(settings.url.clone())
                     .ok_or("there is no farm: give --coordinator")?;
-                let (dial, leave) = (
-                    each("coordinator", [&url]),
-                    each("idle-exit", [humantime::format_duration(idle).to_string()]),
-                );
+                let dial = each("coordinator", [&url]);
+                let leave = each("idle-exit", [humantime::format_duration(idle).to_string()]);
                 let words: [&[OsString]; 5] = [
                     &["agent".into(), "--slurm".into()],
                     &dial,
@@ -251,12 +250,13 @@ impl Command {
                     &tools.flags(),
                 ];
                 // The scaler must see each agent at least once.
-                let (script, every) = (resources.script(settings, 1, &words)?, every.min(idle / 2));
+                let script = resources.script(settings, 1, &words)?;
+                let every = every.min(idle / 2);
                 let scaler = Scaler {
                     settings,
                     url,
                     script,
-                    most: max.into(),
+                    max_jobs: max.into(),
                     idle,
                     every,
                 };

@@ -93,10 +93,16 @@ fn as_text(status: &FarmStatus) -> String {
             format!("{} jobs on {} slots", agent.jobs, offer.slots),
             format!("{} done", agent.reports),
         ];
-        notes.extend((!offer.gpu.is_empty()).then(|| format!("GPU {}", offer.gpu)));
+        if !offer.gpu.is_empty() {
+            notes.push(format!("GPU {}", offer.gpu));
+        }
         notes.extend(offer.shares.iter().map(|share| format!("shares {share}")));
-        notes.extend((!offer.confined).then(|| "not confined".to_owned()));
-        notes.extend(agent.draining.then(|| "draining".to_owned()));
+        if !offer.confined {
+            notes.push("not confined".to_owned());
+        }
+        if agent.draining {
+            notes.push("draining".to_owned());
+        }
         lines.push(format!("  {}: {}", offer.name, notes.join(", ")));
     }
     lines.push("toolchains:".to_owned());

@@ -88,19 +88,10 @@ impl Command {
                 return Ok(());
             }
         };
-        let is_meant = |build: &&Summary| {
-            name == "last"
-                || [&build.id]
-                    .into_iter()
-                    .chain(&build.batch)
-                    .any(|id| id.starts_with(&name))
+        let Some(build) = builds.iter().find(|build| has_name(build, &name)) else {
+            return Err(unknown_build(&name).into());
         };
-        let unknown = || {
-            format!(
-                "the history has no build {name:?}\nkfarm: hint: `kfarm trace list` shows what it has, and `kfarm run -- ninja` adds one"
-            )
-        };
-        let id = &builds.iter().find(is_meant).ok_or_else(unknown)?.id;
+        let id = &build.id;
         let is_page = output
             .as_ref()
             .and_then(|path| path.extension())
@@ -110,12 +101,13 @@ impl Command {
         } else {
             Format::Perfetto
         }) {
-            Format::Html => kfarm_dashboard::standalone_page(&history, id).ok_or_else(unknown)?,
+            Format::Html => kfarm_dashboard::standalone_page(&history, id)
+                .ok_or_else(|| unknown_build(&name))?,
             Format::Perfetto => {
                 let stored = history
                     .log(id)
                     .and_then(|log| log.stored())
-                    .ok_or_else(unknown)?;
+                    .ok_or_else(|| unknown_build(&name))?;
                 format!(
                     "{}\n",
                     kfarm_dashboard::perfetto_trace(&Build::read(&stored)?)
@@ -129,4 +121,21 @@ impl Command {
         }
         Ok(())
     }
+}
+
+/// A build is named by the start of its id or of its batch's id. `last` fits any build.
+fn has_name(build: &Summary, name: &str) -> bool {
+    name == "last"
+        || build.id.starts_with(name)
+        || build
+            .batch
+            .as_ref()
+            .is_some_and(|batch| batch.starts_with(name))
+}
+
+fn unknown_build(name: &str) -> String {
+    format!(
+        "the history has no build {name:?}\n\
+         kfarm: hint: `kfarm trace list` shows what it has, and `kfarm run -- ninja` adds one"
+    )
 }

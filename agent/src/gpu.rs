@@ -49,7 +49,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// `None` without a driver or a GPU.
+    /// Returns `None` without a driver or a GPU.
     pub fn find() -> Option<Self> {
         // SAFETY: loading the driver runs only its own initialisers.
         let library = unsafe { Library::new("libcuda.so.1") }.or_log("there is no CUDA driver")?;
@@ -61,7 +61,8 @@ impl Gpu {
     }
 
     fn open(library: Library) -> Result<Self, DriverError> {
-        let (mut device, mut capability) = (0, (0, 0));
+        let mut device = 0;
+        let mut capability = (0, 0);
         call!(library, cuInit(0 => c_uint))?;
         call!(library, cuDeviceGet(&mut device => *mut c_int, 0 => c_int))?;
         for (value, attribute) in [
@@ -138,24 +139,51 @@ impl Gpu {
             .and(call!(library, cuDevicePrimaryCtxRelease_v2(self.device => c_int)))
     }
 
+    /// Returns the loaded module.
+    fn link_and_load(&self, link: Handle, image: &mut [u8]) -> Result<Handle, DriverError> {
+        let library = &self.library;
+        let mut linked = null_mut();
+        let mut size = 0;
+        let mut module = null_mut();
+        call!(library, cuLinkAddData_v2(
+            link => Handle,
+            INPUT_CUBIN => c_int,
+            image.as_mut_ptr() => *mut u8,
+            image.len() => usize,
+            c"piece".as_ptr() => *const c_char,
+            0 => c_uint,
+            null_mut() => Handle,
+            null_mut() => Handle
+        ))?;
+        call!(library, cuLinkComplete(
+            link => Handle,
+            &mut linked => *mut Handle,
+            &mut size => *mut usize
+        ))?;
+        call!(library, cuModuleLoadData(&mut module => *mut Handle, linked => Handle))?;
+        Ok(module)
+    }
+
+    fn find_kernels(&self, module: Handle, kernels: &[String]) -> Result<(), DriverError> {
+        for name in kernels.iter().flat_map(|name| CString::new(name.as_str())) {
+            call!(self.library, cuModuleGetFunction(
+                &mut null_mut() => *mut Handle,
+                module => Handle,
+                name.as_ptr() => *const c_char
+            ))?;
+        }
+        Ok(())
+    }
+
     /// A piece is relocatable, so the driver links it before it can load it.
     fn load(&self, mut image: Vec<u8>, kernels: &[String]) -> Result<(), DriverError> {
         let library = &self.library;
-        let (mut link, mut linked, mut size, mut module) = (null_mut(), null_mut(), 0, null_mut());
+        let mut link = null_mut();
         call!(library, cuLinkCreate_v2(0 => c_uint, null_mut() => Handle, null_mut() => Handle, &mut link => *mut Handle))?;
-        let mut link_and_load = || {
-            call!(library, cuLinkAddData_v2(link => Handle, INPUT_CUBIN => c_int, image.as_mut_ptr() => *mut u8, image.len() => usize,
-                c"piece".as_ptr() => *const c_char, 0 => c_uint, null_mut() => Handle, null_mut() => Handle))?;
-            call!(library, cuLinkComplete(link => Handle, &mut linked => *mut Handle, &mut size => *mut usize))?;
-            call!(library, cuModuleLoadData(&mut module => *mut Handle, linked => Handle))
-        };
-        let loaded = link_and_load();
+        let loaded = self.link_and_load(link, &mut image);
         let destroyed = call!(library, cuLinkDestroy(link => Handle));
-        loaded?;
-        let found = kernels.iter().filter_map(|name| CString::new(name.as_str()).ok()).try_for_each(|name| {
-            call!(library, cuModuleGetFunction(&mut null_mut() => *mut Handle, module => Handle, name.as_ptr() => *const c_char))
-        });
-        found
+        let module = loaded?;
+        self.find_kernels(module, kernels)
             .and(call!(library, cuModuleUnload(module => Handle)))
             .and(destroyed)
     }
@@ -166,11 +194,11 @@ fn fits(architecture: &str, (major, minor): (c_int, c_int)) -> bool {
     let digits = architecture
         .trim_start_matches("sm_")
         .trim_end_matches(['a', 'f']);
-    let fits = |number: c_int| {
-        number / 10 == major
-            && (number % 10 == minor || number % 10 < minor && !architecture.ends_with('a'))
+    let Ok(number) = digits.parse::<c_int>() else {
+        return false;
     };
-    digits.parse().is_ok_and(fits)
+    number / 10 == major
+        && (number % 10 == minor || number % 10 < minor && !architecture.ends_with('a'))
 }
 
 #[cfg(test)]

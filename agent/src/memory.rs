@@ -1,6 +1,7 @@
 //! Holds a job back while the memory that it is likely to need is taken by others.
 
 use kfarm_proto::Action;
+use kfarm_telemetry::OrLog;
 use std::fs;
 use std::path::Path;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -18,23 +19,24 @@ pub struct Memory {
 }
 
 fn cgroup_limit() -> Option<u64> {
-    let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
-    let places =
-        groups
-            .lines()
-            .filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-                [_, "", path] => Some(("/sys/fs/cgroup", path, "memory.max")),
-                [_, "memory", path] => {
-                    Some(("/sys/fs/cgroup/memory", path, "memory.limit_in_bytes"))
-                }
-                _ => None,
-            });
-    let limits = places.flat_map(|(root, path, file)| {
-        Path::new(path).ancestors().filter_map(move |group| {
-            fs::read_to_string(format!("{root}{}/{file}", group.display())).ok()
-        })
-    });
-    limits.filter_map(|limit| limit.trim().parse().ok()).min()
+    let groups = fs_err::read_to_string("/proc/self/cgroup").or_log("assuming no cgroup")?;
+    let mut limits = Vec::new();
+    for line in groups.lines() {
+        let (root, path, file) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", path] => ("/sys/fs/cgroup", path, "memory.max"),
+            [_, "memory", path] => ("/sys/fs/cgroup/memory", path, "memory.limit_in_bytes"),
+            _ => continue,
+        };
+        for group in Path::new(path).ancestors() {
+            // A group without a limit lacks the file, or has `max` in it.
+            if let Ok(text) = fs::read_to_string(format!("{root}{}/{file}", group.display()))
+                && let Ok(limit) = text.trim().parse()
+            {
+                limits.push(limit);
+            }
+        }
+    }
+    limits.into_iter().min()
 }
 
 impl Memory {

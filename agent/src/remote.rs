@@ -11,6 +11,7 @@ use kfarm_proto::{
     AgentMessage, Assignment, Digest, Drain, Failure, HandBack, Heartbeat, Hello, Job, Offer,
     Report,
 };
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::AGENT;
 use kfarm_transport::{Address, Connection, Fault, Token};
 use std::collections::HashMap;
@@ -39,6 +40,20 @@ pub enum Course {
 
 fn begin_to_drain(course: &watch::Sender<Course>) {
     course.send_modify(|course| *course = Course::Drain.max(*course));
+}
+
+fn hand_in(link: &UnboundedSender<Report>, report: Report) {
+    link.send(report)
+        .or_log("a report came after the agent left");
+}
+
+/// A failure is only logged, since the incoming stream tells when the connection has failed.
+fn send(outbox: &UnboundedSender<AgentMessage>, message: Message) {
+    outbox
+        .send(AgentMessage {
+            message: Some(message),
+        })
+        .or_log("cannot send to the coordinator");
 }
 
 pub struct Remote {
@@ -99,8 +114,8 @@ impl Remote {
         slots: &Slots,
         course: watch::Sender<Course>,
     ) -> Result<(), Fault> {
-        let ((to_agent, assignments), (to_link, reports)) =
-            (unbounded_channel(), unbounded_channel());
+        let (to_agent, assignments) = unbounded_channel();
+        let (to_link, reports) = unbounded_channel();
         let connection = watch::Sender::new(None);
         let blobs = RemoteBlobs {
             connection: connection.subscribe(),
@@ -130,7 +145,7 @@ impl Remote {
             std::future::pending().await
         };
         tokio::select! {
-            () = agent.serve(&blobs, slots, assignments, |report| drop(to_link.send(report))) => {}
+            () = agent.serve(&blobs, slots, assignments, |report| hand_in(&to_link, report)) => {}
             () = watch_tools => {}
         }
         link.await.map_err(Failure::environment)??;
@@ -176,13 +191,12 @@ impl Link {
             let ended = self.attach().await;
             AGENT.ready.set(0);
             if self.connection.send_replace(None).is_some() {
-                (last_attached, last_complaint) = (Instant::now(), String::new());
+                last_attached = Instant::now();
+                last_complaint = String::new();
             }
             self.drain_if_idle();
-            let (course, is_done) = (
-                *self.course.borrow(),
-                self.held.is_empty() || last_attached.elapsed() > LAST_TRIES,
-            );
+            let course = *self.course.borrow();
+            let is_done = self.held.is_empty() || last_attached.elapsed() > LAST_TRIES;
             if course == Course::HandBack || course == Course::Drain && is_done {
                 return Ok(());
             }
@@ -208,16 +222,14 @@ impl Link {
         )
         .await?;
         let (outbox, outgoing) = unbounded_channel();
-        // The incoming stream says when the connection has failed.
-        let send = |message| {
-            drop(outbox.send(AgentMessage {
-                message: Some(message),
-            }))
-        };
-        send(Message::Hello(Hello {
-            offer: Some(self.offer.clone()),
-            resumed: self.held.values().cloned().collect(),
-        }));
+
+        send(
+            &outbox,
+            Message::Hello(Hello {
+                offer: Some(self.offer.clone()),
+                resumed: self.held.values().cloned().collect(),
+            }),
+        );
         let mut incoming = connection
             .agents()
             .attach(UnboundedReceiverStream::new(outgoing))
@@ -230,26 +242,33 @@ impl Link {
 
         let mut heartbeats = tokio::time::interval(HEARTBEAT);
         heartbeats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let (mut course, mut told) = (self.course.subscribe(), Course::Serve);
+        let mut course = self.course.subscribe();
+        let mut told = Course::Serve;
         loop {
             tokio::select! {
                 assignment = incoming.message() => {
                     let Some(assignment) = assignment? else { return Ok(()) };
-                    assignment.cancelled.iter().for_each(|lease| drop(self.held.remove(lease)));
+                    for lease in &assignment.cancelled {
+                        self.held.remove(lease);
+                    }
                     self.held.extend(assignment.jobs.iter().map(|job| (job.lease, job.clone())));
-                    drop(self.to_agent.send(assignment));
+                    self.to_agent.send(assignment).or_log("the agent has stopped");
                 }
                 Some(report) = self.reports.recv() => {
                     self.held.remove(&report.lease);
                     self.last_busy = Instant::now();
-                    send(Message::Report(report));
+                    send(&outbox, Message::Report(report));
                 }
                 Ok(next) = async { course.wait_for(|now| *now > told).await.map(|now| *now) } => {
                     told = next;
-                    send(if next == Course::Drain { Message::Drain(Drain {}) } else { Message::HandBack(HandBack {}) });
+                    let message = match next {
+                        Course::Drain => Message::Drain(Drain {}),
+                        _ => Message::HandBack(HandBack {}),
+                    };
+                    send(&outbox, message);
                 }
                 _ = heartbeats.tick() => {
-                    send(Message::Heartbeat(Heartbeat {}));
+                    send(&outbox, Message::Heartbeat(Heartbeat {}));
                     self.drain_if_idle();
                 }
             }

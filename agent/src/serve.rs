@@ -82,11 +82,9 @@ impl Agent {
     }
 
     async fn report(&self, job: Job, blobs: &impl Blobs, slots: &Slots) -> Report {
-        let (action, parent, start) = (
-            job.action.unwrap_or_default(),
-            Context::parse(&job.traceparent),
-            Instant::now(),
-        );
+        let action = job.action.unwrap_or_default();
+        let parent = Context::parse(&job.traceparent);
+        let start = Instant::now();
         let trace_id = parent.as_ref().map(|parent| parent.trace.clone());
         let process = parent.as_ref().map(|_| Process {
             service: self.service,
@@ -95,7 +93,8 @@ impl Agent {
         let (verdict, spans) =
             kfarm_telemetry::record(process, parent, "run job", self.take(&action, blobs, slots))
                 .await;
-        let (stage, seconds) = (action.stage(), start.elapsed().as_secs_f64());
+        let stage = action.stage();
+        let seconds = start.elapsed().as_secs_f64();
         let result = count_verdict((&AGENT.jobs, &AGENT.repairs), stage, &verdict);
         AGENT.job_seconds.0.observe(seconds);
         tracing::info!(trace_id, stage, result, seconds, "a job ended");

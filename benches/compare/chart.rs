@@ -19,7 +19,8 @@ const BARS: [(Tool, &str); 4] = [
 type Medians = BTreeMap<String, [[Option<f64>; 4]; 2]>;
 
 fn draw(all: &Medians) -> String {
-    let (mut shapes, mut top) = (String::new(), 44);
+    let mut shapes = String::new();
+    let mut top = 44;
     for (column, case) in CASES.into_iter().enumerate() {
         shapes += &format!(
             "<text x='{}' y='26' font-weight='bold' font-size='14'>{}</text>\n",
@@ -45,14 +46,13 @@ fn draw(all: &Medians) -> String {
             );
             for (column, times) in cases.iter().enumerate() {
                 let Some(time) = times[row] else { continue };
-                let (left, length) = (
-                    190 + column * 320,
-                    (240.0 * time
-                        / times
-                            .iter()
-                            .flatten()
-                            .fold(0.0, |most, time| time.max(most))) as usize,
-                );
+                let left = 190 + column * 320;
+                let length = (240.0 * time
+                    / times
+                        .iter()
+                        .flatten()
+                        .fold(0.0, |most, time| time.max(most)))
+                    as usize;
                 shapes += &format!(
                     "<rect x='{left}' y='{top}' width='{length}' height='13' rx='2' fill='{colour}'/>"
                 );

@@ -30,7 +30,8 @@ fn by_name(report: &Value) -> BTreeMap<String, &Value> {
 pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
     let [(stock, stock_bytes), (ours, our_bytes)] =
         [Tool::Stock, Tool::Kfarm].map(|tool| &round.code[&tool]);
-    let (stock, ours) = (by_name(stock), by_name(ours));
+    let stock = by_name(stock);
+    let ours = by_name(ours);
     if !stock.keys().eq(ours.keys()) {
         return Err(format!(
             "stock has {} kernels and kfarm {}, and their names differ",
@@ -43,11 +44,9 @@ pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
         .iter()
         .map(|figure| format!("\tstock {figure}\tkfarm {figure}"))
         .collect();
-    let (mut rows, mut worse, mut better) = (
-        format!("kernel{columns}\tkfarm spill_store_bytes\n"),
-        Vec::new(),
-        0,
-    );
+    let mut rows = format!("kernel{columns}\tkfarm spill_store_bytes\n");
+    let mut worse = Vec::new();
+    let mut better = 0;
     for ((kernel, theirs), own) in stock.iter().zip(ours.values()) {
         let pairs = FIGURES.map(|figure| {
             (
@@ -68,7 +67,9 @@ pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
             .filter(|(_, old, new)| new * 10 > old * 11)
             .map(|(figure, old, new)| format!("{figure} {old} to {new}"))
             .collect();
-        worse.extend((!grown.is_empty()).then(|| format!("  {kernel}: {}\n", grown.join(", "))));
+        if !grown.is_empty() {
+            worse.push(format!("  {kernel}: {}\n", grown.join(", ")));
+        }
         better += usize::from(pairs.iter().any(|(_, old, new)| old * 10 > new * 11));
     }
     std::fs::write(results.join(format!("{name}.tsv")), rows)?;
@@ -76,7 +77,8 @@ pub fn compare(name: &str, round: &Round, results: &Path) -> Result<String> {
         .values()
         .filter(|kernel| kernel["spill_store_bytes"].as_u64() > Some(0))
         .count();
-    let (count, size) = (ours.len(), *our_bytes as f64 / *stock_bytes as f64);
+    let count = ours.len();
+    let size = *our_bytes as f64 / *stock_bytes as f64;
     Ok(format!(
         "{name}: {count} kernels, {} over 10% worse, {better} over 10% better, {spilling} that spill; images {size:.2} times stock's size\n{}",
         worse.len(),

@@ -34,11 +34,9 @@ std::string partN(State &state, int steps) {
 
 /// 40 files with offload flags. 13 of them have 16 kernels each.
 pub fn files() -> Vec<(String, String)> {
-    let (mut files, mut declarations, mut calls) = (
-        vec![("state.h".to_owned(), HEADER.to_owned())],
-        String::new(),
-        String::new(),
-    );
+    let mut files = vec![("state.h".to_owned(), HEADER.to_owned())];
+    let mut declarations = String::new();
+    let mut calls = String::new();
     for number in 0..39 {
         let device = if number % 3 == 0 {
             kernels(number / 3 * 16..number / 3 * 16 + 16)

@@ -130,7 +130,9 @@ fn floor(cache: &Cache, top: &Path) -> Result<f64> {
 }
 
 fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) -> Result {
-    let (cache, first, second) = (Cache::new(tool)?, checkout(workload)?, checkout(workload)?);
+    let cache = Cache::new(tool)?;
+    let first = checkout(workload)?;
+    let second = checkout(workload)?;
     let top = first.path();
     let mut build = |case: Case, top: &Path, target: &str| -> Result {
         let taken = time(

@@ -94,19 +94,21 @@ fn children_cpu() -> Result<f64> {
 }
 
 pub fn time(command: &mut Command) -> Result<Time> {
-    let (before, start) = (children_cpu()?, Instant::now());
+    let before = children_cpu()?;
+    let start = Instant::now();
     let output = command.output()?;
     let wall = start.elapsed().as_secs_f64();
-    match output.status.success() {
-        true => Ok(Time {
+    if output.status.success() {
+        Ok(Time {
             wall,
             cpu: children_cpu()? - before,
-        }),
-        false => Err(format!(
+        })
+    } else {
+        Err(format!(
             "{command:?} failed:\n{}",
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
         )
-        .into()),
+        .into())
     }
 }
 
@@ -144,9 +146,8 @@ impl Cache {
 
     /// `base` is the checkout.
     pub fn command(&self, program: &str, base: &Path) -> Command {
-        let (mut command, own) = (Command::new(program), |name: &str| -> PathBuf {
-            self.folder.path().join(name)
-        });
+        let mut command = Command::new(program);
+        let own = |name: &str| -> PathBuf { self.folder.path().join(name) };
         command
             .env("KFARM_DIR", own("kfarm"))
             .env("KFARM_BASE_DIR", base)

@@ -25,7 +25,8 @@ impl Workload {
     pub fn ninja_file(&self) -> Result<String> {
         let mut text = "rule run\n  command = $line\n".to_owned();
         for (folder, words, object) in &self.compiles {
-            let (folder, words) = (quote(std::slice::from_ref(folder))?, quote(words)?);
+            let folder = quote(std::slice::from_ref(folder))?;
+            let words = quote(words)?;
             let top = if folder == "." { "" } else { "\"$$top\"/" };
             text += &format!(
                 "build out/{object}: run\n  line = top=$$PWD; cd {folder} && $$LAUNCHER {words} -MD -MF {top}out/{object}.d -o {top}out/{object}\n"

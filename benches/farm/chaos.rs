@@ -32,7 +32,8 @@ pub async fn agent(urls: &str) -> Result {
 
 /// Returns how many requests it had to repeat. Like a strict launcher, it repeats one only after an error.
 async fn client(urls: String, user: usize) -> Result<usize> {
-    let (mut connection, mut repeats) = (None, 0);
+    let mut connection = None;
+    let mut repeats = 0;
     for _ in 0..REQUESTS {
         let inputs: Vec<_> = (0..JOBS_PER_REQUEST)
             .map(|_| simulated::random_input(256))
@@ -67,11 +68,9 @@ async fn client(urls: String, user: usize) -> Result<usize> {
 }
 
 pub async fn run() -> Result {
-    let (store, redis_port, ports) = (
-        tempfile::tempdir()?,
-        free_port(),
-        [free_port(), free_port()],
-    );
+    let store = tempfile::tempdir()?;
+    let redis_port = free_port();
+    let ports = [free_port(), free_port()];
     let urls = |first: usize| {
         format!(
             "{},{}",
@@ -98,7 +97,8 @@ pub async fn run() -> Result {
     let clients = tokio::spawn(futures::future::try_join_all(
         (0..CLIENTS).map(|user| client(urls(user), user)),
     ));
-    let (mut random, mut kills) = (fastrand::Rng::with_seed(SEED), [0; 3]);
+    let mut random = fastrand::Rng::with_seed(SEED);
+    let mut kills = [0; 3];
     while !clients.is_finished() {
         tokio::time::sleep(Duration::from_millis(random.u64(200..800))).await;
         let victim = random.usize(..processes.len());
@@ -108,7 +108,8 @@ pub async fn run() -> Result {
         processes[victim] = Some(start(victim)?);
     }
     let repeats: usize = clients.await??.into_iter().sum();
-    let (jobs, [redis, coordinators, agents]) = (CLIENTS * REQUESTS * JOBS_PER_REQUEST, kills);
+    let jobs = CLIENTS * REQUESTS * JOBS_PER_REQUEST;
+    let [redis, coordinators, agents] = kills;
     println!(
         "\n{jobs} jobs gave the right output in {:.0} s, with {repeats} requests repeated",
         began.elapsed().as_secs_f64()

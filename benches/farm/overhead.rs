@@ -18,7 +18,8 @@ pub async fn run() -> Result {
         let work = |connection, action| simulated::answer_job(connection, action, Duration::ZERO);
         let agent = tokio::spawn(simulated::agent(farm.url.clone(), 1, work));
         let connection = simulated::connect(&farm.url, CLIENT_TOKEN, "").await?;
-        let (mut jobs, mut calls) = (Vec::new(), Vec::new());
+        let mut jobs = Vec::new();
+        let mut calls = Vec::new();
         for _ in 0..JOBS {
             let input = [simulated::random_input(BLOB)];
             let start = Instant::now();
@@ -35,11 +36,9 @@ pub async fn run() -> Result {
             calls.push(start.elapsed().as_secs_f64() * 1e3);
         }
         agent.abort();
-        let (median, slow, call) = (
-            quantile(&mut jobs, 0.5),
-            quantile(&mut jobs, 0.99),
-            quantile(&mut calls, 0.5),
-        );
+        let median = quantile(&mut jobs, 0.5);
+        let slow = quantile(&mut jobs, 0.99);
+        let call = quantile(&mut calls, 0.5);
         println!(
             "| {} | {median:.1} ms | {slow:.1} ms | {call:.2} ms | {:.0} |",
             farm.queue(),

@@ -114,11 +114,9 @@ pub struct Farm {
 
 impl Farm {
     pub fn start(with_redis: bool) -> Result<Self> {
-        let (port, redis_port, store) = (
-            free_port(),
-            with_redis.then(free_port),
-            tempfile::tempdir()?,
-        );
+        let port = free_port();
+        let redis_port = with_redis.then(free_port);
+        let store = tempfile::tempdir()?;
         let redis = redis_port.map(redis).transpose()?;
         Ok(Self {
             url: url(port),

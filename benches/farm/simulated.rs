@@ -123,7 +123,8 @@ pub async fn agent<F: Future<Output = Result<Digest>>>(
         .attach(UnboundedReceiverStream::new(outgoing))
         .await?
         .into_inner();
-    let (mut running, mut heartbeats) = (FuturesUnordered::new(), tokio::time::interval(HEARTBEAT));
+    let mut running = FuturesUnordered::new();
+    let mut heartbeats = tokio::time::interval(HEARTBEAT);
     loop {
         tokio::select! {
             assignment = incoming.message() => for job in assignment?.ok_or("the session has ended")?.jobs {

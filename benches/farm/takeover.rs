@@ -30,20 +30,22 @@ fn compile(cache: &Path, url: &str) -> Result<f64> {
         .env("KFARM_STRICT", "0")
         .env("KFARM_MANIFEST", "0");
     let start = Instant::now();
-    match command
+    if command
         .env("KFARM_MEMORY_LIMIT", "4G")
         .stderr(Stdio::null())
         .status()?
         .success()
     {
-        true => Ok(start.elapsed().as_secs_f64()),
-        false => Err(format!("{command:?} failed").into()),
+        Ok(start.elapsed().as_secs_f64())
+    } else {
+        Err(format!("{command:?} failed").into())
     }
 }
 
 pub fn run() -> Result {
-    let (frozen, empty, mut without_redis) =
-        (Farm::start(false)?, Farm::start(false)?, Farm::start(true)?);
+    let frozen = Farm::start(false)?;
+    let empty = Farm::start(false)?;
+    let mut without_redis = Farm::start(true)?;
     kill_process(Pid::from_child(&frozen.coordinator.0), Signal::STOP)?;
     without_redis.redis = None;
     let closed = servers::url(servers::free_port());
@@ -55,7 +57,8 @@ pub fn run() -> Result {
     ];
     println!("\n| farm | first launcher waits | later ones wait |\n|---|---|---|");
     for (case, url) in cases {
-        let (mut first, mut later) = (Vec::new(), Vec::new());
+        let mut first = Vec::new();
+        let mut later = Vec::new();
         for _ in 0..ROUNDS {
             let cache = tempfile::tempdir()?;
             compile(cache.path(), "")?;

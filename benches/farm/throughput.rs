@@ -36,10 +36,8 @@ pub async fn run() -> Result {
     );
     for with_redis in [false, true] {
         let farm = Farm::start(with_redis)?;
-        let (connection, store) = (
-            simulated::connect(&farm.url, CLIENT_TOKEN, "").await?,
-            Store::local(None),
-        );
+        let connection = simulated::connect(&farm.url, CLIENT_TOKEN, "").await?;
+        let store = Store::local(None);
         let empty = store.put_blob(bytes::Bytes::new()).await?;
         connection.push(&store, vec![empty.clone()]).await?;
         let agents = async || {
@@ -53,7 +51,8 @@ pub async fn run() -> Result {
             )
         };
 
-        let (mut tasks, done) = (JoinSet::new(), Arc::new(AtomicU64::new(0)));
+        let mut tasks = JoinSet::new();
+        let done = Arc::new(AtomicU64::new(0));
         for attached in 0..AGENTS {
             let empty = empty.clone();
             tasks.spawn(simulated::agent(farm.url.clone(), 1, move |_, _| {
@@ -63,13 +62,13 @@ pub async fn run() -> Result {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         }
-        (0..CLIENTS).for_each(|number| {
+        for number in 0..CLIENTS {
             drop(tasks.spawn(client(
                 farm.url.clone(),
                 (number % 4).to_string(),
                 done.clone(),
-            )))
-        });
+            )));
+        }
 
         let mut columns = [const { Vec::new() }; 3];
         for _ in 0..PERIODS {

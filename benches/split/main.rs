@@ -65,15 +65,14 @@ fn measure(module: &Path) -> Result {
         let pieces = kfarm_ir::split(&text, UnitId(1))?.pieces.len();
         Ok((start.elapsed().as_secs_f64(), pieces))
     };
-    let (pieces, peak) = (split()?.1, peak_bytes()? - before);
+    let pieces = split()?.1;
+    let peak = peak_bytes()? - before;
     let mut times = (0..ROUNDS)
         .map(|_| Ok(split()?.0))
         .collect::<Result<Vec<f64>>>()?;
     times.sort_by(f64::total_cmp);
-    let (name, size) = (
-        module.file_stem().unwrap_or_default().display(),
-        text.len() as f64,
-    );
+    let name = module.file_stem().unwrap_or_default().display();
+    let size = text.len() as f64;
     let [slowest, middle, fastest] = [ROUNDS - 1, ROUNDS / 2, 0].map(|at| size / 1e6 / times[at]);
     println!(
         "| {name} | {:.1} MB | {pieces} | {middle:.0} ({slowest:.0}–{fastest:.0}) | {:.1} |",
@@ -106,7 +105,8 @@ fn main() -> Result {
         "| module | text | pieces | MB a second (range) | peak memory ÷ text |\n|---|---|---|---|---|"
     );
     for (name, text) in sources {
-        let (source, module) = (format!("{name}.cpp"), format!("{name}.ll"));
+        let source = format!("{name}.cpp");
+        let module = format!("{name}.ll");
         fs::write(folder.path().join(&source), text)?;
         compile(
             folder.path(),

@@ -27,7 +27,8 @@ fn clang() -> Option<Digest> {
 }
 
 async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest, Duration>) {
-    let ((outbox, mut assignments), (reports, inbox)) = (unbounded_channel(), unbounded_channel());
+    let (outbox, mut assignments) = unbounded_channel();
+    let (reports, inbox) = unbounded_channel();
     let offer = Offer {
         slots: SLOTS_OF_AGENT as u32,
         clang: vec![Tool {
@@ -88,7 +89,8 @@ async fn replay(module: &str, times: &HashMap<Digest, Duration>, slots: usize) -
     let agents = futures::future::join_all(
         (0..slots / SLOTS_OF_AGENT).map(|_| agent(&coordinator, &store, times)),
     );
-    let (start, caller) = (Instant::now(), Caller::default());
+    let start = Instant::now();
+    let caller = Caller::default();
     tokio::select! {
         biased;
         _ = futures::future::join(agents, coordinator.run()) => Err("the farm has stopped".into()),
@@ -119,10 +121,8 @@ pub fn run(folder: &Path, name: &str) -> Result {
         .flatten()
         .filter_map(time_of)
         .collect();
-    let (module, mut times) = (
-        std::fs::read_to_string(folder.join(format!("{name}.ll")))?,
-        HashMap::new(),
-    );
+    let module = std::fs::read_to_string(folder.join(format!("{name}.ll")))?;
+    let mut times = HashMap::new();
     for piece in kfarm_ir::split(&module, kfarm_ir::UnitId(0))?.pieces {
         let seconds: Vec<_> = piece
             .kernels
@@ -139,10 +139,8 @@ pub fn run(folder: &Path, name: &str) -> Result {
             Duration::from_secs_f64(*same.ok_or("the real compile had other pieces")?),
         );
     }
-    let (longest, sum) = (
-        times.values().max().copied().unwrap_or_default(),
-        times.values().sum::<Duration>(),
-    );
+    let longest = times.values().max().copied().unwrap_or_default();
+    let sum = times.values().sum::<Duration>();
     println!(
         "\nsimulated: {} jobs of {name}\n\n| slots | longest job | work ÷ slots | replayed | ÷ the larger bound |\n|---|---|---|---|---|",
         times.len()
@@ -152,10 +150,8 @@ pub fn run(folder: &Path, name: &str) -> Result {
             .enable_time()
             .start_paused(true)
             .build()?;
-        let (taken, share) = (
-            runtime.block_on(replay(&module, &times, slots))?,
-            sum / slots as u32,
-        );
+        let taken = runtime.block_on(replay(&module, &times, slots))?;
+        let share = sum / slots as u32;
         println!(
             "| {slots} | {longest:.2?} | {share:.2?} | {taken:.2?} | {:.2} |",
             taken.as_secs_f64() / longest.max(share).as_secs_f64()

@@ -7,7 +7,7 @@ use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use kfarm_proto::{Action, ActionResult};
-use kfarm_proto::{AgentStatus, Failure, FailureKind, Offer, Origin, Outcome, Task};
+use kfarm_proto::{Failure, FailureKind, Offer, Origin, Outcome, Task};
 use kfarm_telemetry::metrics::COORDINATOR;
 use prost::Message;
 use std::collections::HashMap;
@@ -40,7 +40,7 @@ pub struct Caller {
 pub(crate) struct Work {
     pub task: Task,
     pub input: Option<Bytes>,
-    /// For the trace.
+    /// The names of the kernels in the task, for the trace.
     pub kernels: Vec<String>,
 }
 
@@ -52,13 +52,16 @@ pub(crate) type Ending = Result<Outcome, Failure>;
 )]
 enum Lookup {
     Hit(ActionResult),
-    Miss {
-        key: Key,
-        need: Need,
-        class: Class,
-        action: Action,
-        kernels: Vec<String>,
-    },
+    Miss(Miss),
+}
+
+/// An action that has to run.
+struct Miss {
+    key: Key,
+    need: Need,
+    class: Class,
+    action: Action,
+    kernels: Vec<String>,
 }
 
 /// A job that the request waits for.
@@ -66,9 +69,46 @@ struct Awaited {
     ticket: Ticket,
     need: Need,
     origin: Origin,
-    /// Which of the request's tasks it is. All but the first are joined to it.
+    /// The positions of the request's tasks that are this job. All but the first count as joined.
     places: Vec<usize>,
     span: JobSpan,
+}
+
+impl Awaited {
+    fn new(miss: Miss, pool: Pool, caller: &Caller) -> Self {
+        let span = JobSpan::open(&miss.kernels);
+        let mut action = miss.action.encode_to_vec();
+        action.extend(span.queued().encode_to_vec());
+        let mut user = User::of(&caller.name);
+        if caller.is_batch {
+            user = user.in_batch();
+        }
+        Self {
+            ticket: Ticket {
+                key: miss.key,
+                pool,
+                user,
+                class: miss.class,
+                action: action.into(),
+            },
+            need: miss.need,
+            origin: Origin::Joined,
+            places: Vec::new(),
+            span,
+        }
+    }
+}
+
+fn check_size(work: &[Work]) -> Result<(), Failure> {
+    let has_large_action = work
+        .iter()
+        .any(|work| work.task.encoded_len() > MAX_ACTION_BYTES);
+    if work.len() > MAX_TASKS || has_large_action {
+        let message =
+            format!("a request may have {MAX_TASKS} actions of {MAX_ACTION_BYTES} bytes each");
+        return Err(Failure::new(FailureKind::OverLimit, message));
+    }
+    Ok(())
 }
 
 impl Coordinator {
@@ -98,101 +138,64 @@ impl Coordinator {
         if work.is_empty() {
             return Ok(Vec::new());
         }
-        if work.len() > MAX_TASKS
-            || work
-                .iter()
-                .any(|work| work.task.encoded_len() > MAX_ACTION_BYTES)
-        {
-            let message =
-                format!("a request may have {MAX_TASKS} actions of {MAX_ACTION_BYTES} bytes each");
-            return Err(Failure::new(FailureKind::OverLimit, message));
-        }
-
-        let looking = kfarm_telemetry::open("cache look-up");
-        let found: Vec<_> = futures::stream::iter(work)
-            .map(|work| self.look_up(work))
-            .buffered(LOOKUPS_AT_ONCE)
-            .try_collect()
-            .await?;
-        let hits = found
-            .iter()
-            .filter(|found| matches!(found, Lookup::Hit(_)))
-            .count() as u32;
-        if let Some(open) = looking {
-            open.annotate(|span| {
-                _ = span
-                    .count("hits", hits)
-                    .count("misses", found.len() as u32 - hits)
-            });
-        }
+        check_size(&work)?;
+        let found = self.look_up_all(work).await?;
 
         let mut outcomes = vec![Ok(Outcome::default()); found.len()];
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
         let mut pools: HashMap<Need, Pool> = HashMap::new();
-        let user = User::of(&caller.name);
-        let user = if caller.is_batch {
-            user.in_batch()
-        } else {
-            user
-        };
         for (place, found) in found.into_iter().enumerate() {
-            match found {
+            let miss = match found {
+                Lookup::Miss(miss) => miss,
                 Lookup::Hit(hit) => {
                     outcomes[place] = Ok(Outcome {
                         result: Some(hit),
                         origin: Origin::Cache.into(),
-                    })
-                }
-                Lookup::Miss {
-                    key,
-                    need,
-                    class,
-                    action,
-                    kernels,
-                } => {
-                    if !pools.contains_key(&need) {
-                        pools.insert(
-                            need.clone(),
-                            self.wait_for_agent(&need, caller.impatient).await?,
-                        );
-                    }
-                    let job = awaited.entry(key.clone()).or_insert_with(|| {
-                        let span = JobSpan::open(&kernels);
-                        let action = [action.encode_to_vec(), span.queued().encode_to_vec()]
-                            .concat()
-                            .into();
-                        let ticket = Ticket {
-                            key,
-                            pool: pools[&need].clone(),
-                            user: user.clone(),
-                            class,
-                            action,
-                        };
-                        Awaited {
-                            ticket,
-                            need,
-                            origin: Origin::Joined,
-                            places: Vec::new(),
-                            span,
-                        }
                     });
-                    job.places.push(place);
+                    continue;
                 }
+            };
+            if !pools.contains_key(&miss.need) {
+                let pool = self.wait_for_agent(&miss.need, caller.impatient).await?;
+                pools.insert(miss.need.clone(), pool);
             }
+            let pool = pools[&miss.need].clone();
+            let job = awaited
+                .entry(miss.key.clone())
+                .or_insert_with(|| Awaited::new(miss, pool, caller));
+            job.places.push(place);
         }
         self.await_jobs(awaited, &mut outcomes).await?;
         Ok(outcomes)
     }
 
+    async fn look_up_all(&self, work: Vec<Work>) -> Result<Vec<Lookup>, Failure> {
+        let span = kfarm_telemetry::open("cache look-up");
+        let found: Vec<_> = futures::stream::iter(work)
+            .map(|work| self.look_up(work))
+            .buffered(LOOKUPS_AT_ONCE)
+            .try_collect()
+            .await?;
+        if let Some(span) = span {
+            let hits = found
+                .iter()
+                .filter(|found| matches!(found, Lookup::Hit(_)))
+                .count() as u32;
+            span.annotate(|span| {
+                span.count("hits", hits)
+                    .count("misses", found.len() as u32 - hits);
+            });
+        }
+        Ok(found)
+    }
+
     /// Asks the cache for a task's result. On a miss, the task's input is stored for the agent.
-    async fn look_up(
-        &self,
-        Work {
+    async fn look_up(&self, work: Work) -> Result<Lookup, Failure> {
+        let Work {
             task,
             input,
             kernels,
-        }: Work,
-    ) -> Result<Lookup, Failure> {
+        } = work;
         let action = task.action.unwrap_or_default();
         let need = Need::of(&action)?;
         let digest = action.digest();
@@ -215,13 +218,13 @@ impl Coordinator {
         if let Some(input) = input {
             self.store.put_blob(input).await?;
         }
-        Ok(Lookup::Miss {
+        Ok(Lookup::Miss(Miss {
             key: Key::from(&digest),
             need,
             class: Class::of(task.weight),
             action,
             kernels,
-        })
+        }))
     }
 
     /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer one.
@@ -232,9 +235,9 @@ impl Coordinator {
         jobs.sort_by_key(|job| job.places[0]);
         let tickets: Vec<Ticket> = jobs.iter().map(|job| job.ticket.clone()).collect();
         let origins = self.queue.submit(&tickets, self.policy.max_jobs).await?;
-        jobs.into_iter()
-            .zip(origins)
-            .for_each(|(job, origin)| job.origin = origin);
+        for (job, origin) in jobs.into_iter().zip(origins) {
+            job.origin = origin;
+        }
         Ok(())
     }
 
@@ -259,22 +262,18 @@ impl Coordinator {
                     continue;
                 };
                 job.span.close(&mut verdict);
-                if let Some(failure) = verdict
-                    .as_ref()
-                    .err()
-                    .filter(|failure| !failure.is_own_fault())
+                if let Err(failure) = &verdict
+                    && !failure.is_own_fault()
                 {
                     return Err(failure.clone());
                 }
-                for (place, origin) in job.places.into_iter().zip(
-                    [job.origin]
-                        .into_iter()
-                        .chain([Origin::Joined].into_iter().cycle()),
-                ) {
+                let mut origin = job.origin;
+                for place in job.places {
                     outcomes[place] = verdict.clone().map(|result| Outcome {
                         result: Some(result),
                         origin: origin.into(),
                     });
+                    origin = Origin::Joined;
                 }
             }
         }
@@ -289,23 +288,22 @@ impl Coordinator {
     ) -> Result<Vec<(Key, Verdict)>, Failure> {
         let keys: Vec<Key> = awaited.keys().cloned().collect();
         let standings = self.queue.watch(&keys).await?;
-        let (mut ended, mut lost, mut pending) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut ended = Vec::new();
+        let mut lost = Vec::new();
+        let mut pending = HashMap::new();
         for ((key, job), standing) in awaited.iter_mut().zip(standings) {
             match standing {
                 Standing::Ended(verdict) => ended.push((key.clone(), verdict)),
                 Standing::Unknown => lost.push(job),
-                Standing::Pending => _ = pending.insert(&job.ticket.pool, &job.need),
+                Standing::Pending => {
+                    pending.insert(&job.ticket.pool, &job.need);
+                }
             }
         }
-        // A draining agent still counts here, since it may be running the job.
-        let is_served = |pool: &Pool, need: &Need| {
-            self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool))
-                .is_some()
-        };
-        match pending
+        let unserved = pending
             .into_iter()
-            .find(|(pool, need)| !is_served(pool, need))
-        {
+            .find(|(pool, need)| !self.is_served(pool, need));
+        match unserved {
             None => *last_served = Instant::now(),
             Some((_, need)) if last_served.elapsed() >= AGENT_GRACE => {
                 return Err(self.mismatch(need));
@@ -316,24 +314,30 @@ impl Coordinator {
         Ok(ended)
     }
 
-    fn find_agent<T>(
-        &self,
-        or_draining: bool,
-        mut fit: impl FnMut(&Offer) -> Option<T>,
-    ) -> Option<T> {
-        let here = self
-            .sessions()
-            .all()
-            .filter(|session| or_draining || !session.draining)
-            .find_map(|session| fit(&session.offer));
-        let counts = |agent: &&AgentStatus| or_draining || !agent.draining;
-        here.or_else(|| {
-            self.elsewhere
-                .borrow()
-                .iter()
-                .filter(counts)
-                .find_map(|agent| fit(agent.offer.as_ref()?))
-        })
+    /// Whether any agent takes jobs with this need from this pool. A draining agent counts, since it may be running the job.
+    fn is_served(&self, pool: &Pool, need: &Need) -> bool {
+        self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool))
+            .is_some()
+    }
+
+    /// The pool that `fit` gives for the first agent that fits, at this coordinator or another.
+    fn find_agent(&self, or_draining: bool, fit: impl Fn(&Offer) -> Option<Pool>) -> Option<Pool> {
+        for session in self.sessions().all() {
+            if (or_draining || !session.draining)
+                && let Some(pool) = fit(&session.offer)
+            {
+                return Some(pool);
+            }
+        }
+        for agent in self.elsewhere.borrow().iter() {
+            if (or_draining || !agent.draining)
+                && let Some(offer) = &agent.offer
+                && let Some(pool) = fit(offer)
+            {
+                return Some(pool);
+            }
+        }
+        None
     }
 
     fn mismatch(&self, need: &Need) -> Failure {

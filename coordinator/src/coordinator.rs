@@ -1,8 +1,8 @@
 //! A coordinator's state. Whatever must outlive it is in the queue or the store.
 
+use crate::queue::Listener;
 use crate::queue::{MemoryQueue, Queue};
 use crate::roster::Sessions;
-use crate::waiters::Listener;
 use kfarm_cache::Store;
 use kfarm_proto::{AgentStatus, Failure, FarmStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -43,7 +43,7 @@ pub struct Coordinator {
     pub(crate) healthy: watch::Sender<bool>,
     /// When a job was last refused for want of an agent.
     pub(crate) last_refusal: watch::Sender<Option<Instant>>,
-    /// A split takes a core and several times its module's size.
+    /// Bounds how many modules are split at once: a split takes a core, and memory of several times its module's size.
     pub(crate) splits: Semaphore,
 }
 
@@ -51,7 +51,8 @@ impl Coordinator {
     /// `listener` is the one that `queue` was given. Nothing happens until [`Self::run`] does.
     pub fn new(store: Store, queue: Box<dyn Queue>, listener: Listener, policy: Policy) -> Self {
         let splits = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        let (elsewhere, healthy) = (watch::Sender::new(Vec::new()), watch::Sender::new(true));
+        let elsewhere = watch::Sender::new(Vec::new());
+        let healthy = watch::Sender::new(true);
         let last_refusal = watch::Sender::new(None);
         Self {
             store,

@@ -1,8 +1,10 @@
 //! The coordinator's two loops. One moves jobs from the queue to agents, and one keeps leases and rosters fresh.
 
 use crate::Coordinator;
+use crate::queue::Depth;
 use crate::queue::{Class, Lease, Leased, MAX_LEASED, Pool, QueueError};
 use crate::roster::{Held, Session, SessionId};
+use kfarm_proto::AgentStatus;
 use kfarm_proto::{Action, Assignment, Job, Queued};
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::COORDINATOR;
@@ -25,7 +27,8 @@ enum Round {
 }
 
 fn room(session: &Session, round: Round, now: Instant) -> usize {
-    let (slots, held) = (session.offer.slots as usize, session.held.len());
+    let slots = session.offer.slots as usize;
+    let held = session.held.len();
     match round {
         _ if session.draining || session.resting_until.is_some_and(|until| until > now) => 0,
         Round::IdleSlots => slots.saturating_sub(held),
@@ -43,19 +46,36 @@ fn room(session: &Session, round: Round, now: Instant) -> usize {
 /// One place for each job that the agents have room for, the emptiest agent's first.
 fn places(mut rooms: Vec<(usize, SessionId)>) -> Vec<SessionId> {
     rooms.sort_by_key(|&(room, id)| (std::cmp::Reverse(room), id));
-    let rooms = &rooms;
-    let levels = (1..=rooms.first().map_or(0, |(room, _)| *room)).rev();
-    let at_level = |level| {
-        rooms
-            .iter()
-            .take_while(move |(room, _)| *room >= level)
-            .map(|(_, id)| *id)
-    };
-    levels.flat_map(at_level).take(MAX_LEASED).collect()
+    let largest = rooms.first().map_or(0, |(room, _)| *room);
+    let mut places = Vec::new();
+    for level in (1..=largest).rev() {
+        for &(_, id) in rooms.iter().take_while(|(room, _)| *room >= level) {
+            places.push(id);
+            if places.len() == MAX_LEASED {
+                return places;
+            }
+        }
+    }
+    places
+}
+
+fn update_gauges(depth: Depth, agents: &[AgentStatus]) {
+    let mut slots = 0;
+    let mut busy_slots = 0;
+    for agent in agents {
+        let own_slots = agent.offer.as_ref().map_or(0, |offer| offer.slots);
+        slots += i64::from(own_slots);
+        busy_slots += i64::from(own_slots.min(agent.jobs));
+    }
+    COORDINATOR.queued_jobs.set(depth.queued as i64);
+    COORDINATOR.running_jobs.set(depth.running as i64);
+    COORDINATOR.agents.set(agents.len() as i64);
+    COORDINATOR.slots.set(slots);
+    COORDINATOR.busy_slots.set(busy_slots);
 }
 
 impl Coordinator {
-    /// Never returns.
+    /// Hands out jobs and keeps leases fresh. Never returns.
     pub async fn run(&self) {
         let dispatch = async {
             loop {
@@ -118,10 +138,9 @@ impl Coordinator {
     /// Returns the leases whose agent left or began to drain while they were being taken.
     fn hand_out(&self, places: Vec<SessionId>, jobs: Vec<Leased>) -> Vec<Lease> {
         let mut batches: BTreeMap<SessionId, Vec<Leased>> = BTreeMap::new();
-        places
-            .into_iter()
-            .zip(jobs)
-            .for_each(|(id, job)| batches.entry(id).or_default().push(job));
+        for (id, job) in places.into_iter().zip(jobs) {
+            batches.entry(id).or_default().push(job);
+        }
         let mut sessions = self.sessions();
         let mut unplaced = Vec::new();
         for (id, batch) in batches {
@@ -166,15 +185,14 @@ impl Coordinator {
 
     /// Renews before it sweeps, so that a pause of the queue costs no attached agent its jobs.
     async fn upkeep(&self) -> Result<(), QueueError> {
-        let leases_of = |(&id, session): (&SessionId, &Session)| {
-            session
-                .held
-                .values()
-                .map(|held| (id, held.lease.clone()))
-                .collect::<Vec<_>>()
-        };
-        let (holders, leases): (Vec<SessionId>, Vec<Lease>) =
-            self.sessions().by_id.iter().flat_map(leases_of).unzip();
+        let mut holders = Vec::new();
+        let mut leases = Vec::new();
+        for (&id, session) in &self.sessions().by_id {
+            for held in session.held.values() {
+                holders.push(id);
+                leases.push(held.lease.clone());
+            }
+        }
         let renewed = self.queue.renew(&leases, self.policy.lease).await?;
         for ((id, lease), _) in holders
             .iter()
@@ -194,20 +212,9 @@ impl Coordinator {
                     .or_log("an agent has gone");
             }
         }
-        let (depth, agents) = (self.queue.sweep().await?, self.own_agents());
-        let slots = |agent: &kfarm_proto::AgentStatus| {
-            i64::from(agent.offer.as_ref().map_or(0, |offer| offer.slots))
-        };
-        COORDINATOR.queued_jobs.set(depth.queued as i64);
-        COORDINATOR.running_jobs.set(depth.running as i64);
-        COORDINATOR.agents.set(agents.len() as i64);
-        COORDINATOR.slots.set(agents.iter().map(slots).sum());
-        COORDINATOR.busy_slots.set(
-            agents
-                .iter()
-                .map(|agent| slots(agent).min(agent.jobs.into()))
-                .sum(),
-        );
+        let depth = self.queue.sweep().await?;
+        let agents = self.own_agents();
+        update_gauges(depth, &agents);
         self.elsewhere
             .send_replace(self.queue.exchange_agents(agents).await?);
         Ok(())

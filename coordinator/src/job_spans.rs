@@ -5,7 +5,7 @@ use kfarm_proto::{Queued, Span};
 use kfarm_telemetry::names::*;
 use kfarm_telemetry::{Context, Open};
 
-/// Does nothing in a request that is not traced.
+/// The span of one job. It records nothing in a request that is not traced.
 pub(crate) struct JobSpan(Option<Open>);
 
 pub(crate) fn spans_of(verdict: &mut Verdict) -> &mut Vec<Span> {
@@ -16,17 +16,16 @@ pub(crate) fn spans_of(verdict: &mut Verdict) -> &mut Vec<Span> {
 }
 
 impl JobSpan {
-    /// `kernels` are a piece's, under their real names.
+    /// `kernels` holds the real names of the piece's kernels.
     pub fn open(kernels: &[String]) -> Self {
         let open = kfarm_telemetry::open("job");
         if let Some((open, first)) = open.as_ref().zip(kernels.first()) {
             let (function, line) =
                 kfarm_ir::kernel_origin(first).unwrap_or_else(|| (kfarm_ir::demangle(first), 0));
             open.annotate(|span| {
-                _ = span
-                    .set(KERNEL, function)
+                span.set(KERNEL, function)
                     .count(LINE, line)
-                    .count(KERNELS, kernels.len() as u32)
+                    .count(KERNELS, kernels.len() as u32);
             });
         }
         Self(open)
@@ -54,44 +53,48 @@ impl JobSpan {
             .first()
             .is_none_or(|root| root.parent == open.context().span);
         let work = spans.iter().position(|span| !span.text(WORKER).is_empty());
-        let kernels = || verdict.iter().flat_map(|result| &result.kernels);
-        let add_figures = |span: &mut Span| {
-            if let Some(registers) = kernels().map(|kernel| kernel.registers).max() {
-                span.count(REGISTERS, registers).count(
-                    SPILL_BYTES,
-                    kernels()
-                        .map(|kernel| kernel.spill_store_bytes)
-                        .max()
-                        .unwrap_or(0),
-                );
-            }
-            span.error = verdict
-                .as_ref()
-                .err()
-                .map(|failure| failure.message.clone())
-                .unwrap_or_default();
-        };
         let mut queued_at = 0;
         open.annotate(|span| {
             queued_at = span.start;
-            add_figures(span.set(CACHE, if is_own { "miss" } else { "joined" }));
+            span.set(CACHE, if is_own { "miss" } else { "joined" });
+            add_figures(span, verdict);
             if let Some(work) = work.map(|at| &spans[at]) {
                 span.set(AGENT, work.text(WORKER))
                     .links
                     .push(Context::of(work).to_string());
             }
         });
-        if let Some(arrival) = spans
-            .get(work.unwrap_or(0))
-            .map(|span| span.start)
-            .filter(|_| is_own)
-        {
+        if is_own && let Some(arrived) = spans.get(work.unwrap_or(0)) {
             let wait = open.child(QUEUE_WAIT);
             wait.annotate(|span| {
-                (span.start, span.end) = (queued_at, arrival.min(span.start).max(queued_at))
+                span.end = arrived.start.min(span.start).max(queued_at);
+                span.start = queued_at;
             });
-            work.into_iter().for_each(|at| add_figures(&mut spans[at]));
+            if let Some(at) = work {
+                add_figures(&mut spans[at], verdict);
+            }
             kfarm_telemetry::adopt(spans);
         }
+    }
+}
+
+/// Notes in a job's span why it failed, or the most registers and spills of its kernels.
+fn add_figures(span: &mut Span, verdict: &Verdict) {
+    let result = match verdict {
+        Ok(result) => result,
+        Err(failure) => {
+            span.error = failure.message.clone();
+            return;
+        }
+    };
+    span.error.clear();
+    let registers = result.kernels.iter().map(|kernel| kernel.registers).max();
+    let spills = result
+        .kernels
+        .iter()
+        .map(|kernel| kernel.spill_store_bytes)
+        .max();
+    if let (Some(registers), Some(spills)) = (registers, spills) {
+        span.count(REGISTERS, registers).count(SPILL_BYTES, spills);
     }
 }

@@ -13,8 +13,7 @@ pub mod queue;
 mod roster;
 pub mod service;
 mod sessions;
-mod waiters;
 
 pub use actions::Caller;
 pub use coordinator::{Coordinator, Policy};
-pub use waiters::Listener;
+pub use queue::Listener;

@@ -60,10 +60,8 @@ impl Coordinator {
                 request.format
             )));
         }
-        let (size, largest) = (
-            request.module.as_ref().map_or(0, |module| module.size),
-            self.policy.max_module_bytes,
-        );
+        let size = request.module.as_ref().map_or(0, |module| module.size);
+        let largest = self.policy.max_module_bytes;
         if size > largest {
             let message =
                 format!("a module of {size} bytes is past the limit of {largest} (--max-module)");

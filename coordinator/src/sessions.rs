@@ -11,6 +11,7 @@ use kfarm_proto::agent_message::Message;
 use kfarm_proto::{AgentMessage, Assignment, FailureKind, Hello};
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::{COORDINATOR, count_verdict};
+use std::collections::HashMap;
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
@@ -86,19 +87,20 @@ impl Coordinator {
         let offer = hello.offer.unwrap_or_default();
         let name = offer.name.clone();
         tracing::info!("agent {name:?} attached, with {} slots", offer.slots);
-        let resume = |job: kfarm_proto::Job| {
-            (
+        let mut held = HashMap::new();
+        for job in hello.resumed {
+            held.insert(
                 job.lease,
                 Held::new(job.lease, &job.action.unwrap_or_default(), false),
-            )
-        };
+            );
+        }
         outbox
             .send(Assignment::default())
             .or_log("an agent left at once");
         let session = Session {
             pools: matching::pools(&offer).into(),
             offer,
-            held: hello.resumed.into_iter().map(resume).collect(),
+            held,
             draining: false,
             resting_until: None,
             outbox,

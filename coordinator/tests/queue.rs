@@ -190,13 +190,15 @@ async fn leases(queue: &dyn Queue) {
         (1, Standing::Pending)
     );
 
-    let (mut held, mut tries) = (Some(current), 1);
+    let mut held = Some(current);
+    let mut tries = 1;
     while let Some(lease_held) = held {
         queue
             .release(&lease_held, Some(Failure::environment("disk")))
             .await
             .unwrap();
-        (held, tries) = (lease(queue, LONG).await, tries + 1);
+        held = lease(queue, LONG).await;
+        tries += 1;
     }
     assert_eq!(
         (tries, standing(queue, "m").await),
@@ -271,7 +273,8 @@ async fn redis_keeps_it_and_leaves_no_keys_behind() {
         }
         panic!("Redis did not start");
     };
-    let (queue, other) = (connect().await, connect().await);
+    let queue = connect().await;
+    let other = connect().await;
     contract(&queue).await;
     let keys: Vec<String> = redis::cmd("KEYS")
         .arg("*")

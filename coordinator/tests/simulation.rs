@@ -54,7 +54,9 @@ impl World {
 
     fn strikes(&self, fault: &'static str, sides: u64) -> bool {
         let strikes = !*self.calm.borrow() && self.roll(sides) == 0;
-        self.faults.borrow_mut().extend(strikes.then_some(fault));
+        if strikes {
+            self.faults.borrow_mut().insert(fault);
+        }
         strikes
     }
 
@@ -88,7 +90,8 @@ impl World {
         send: impl Fn(Message),
         mut assignments: UnboundedReceiver<Assignment>,
     ) {
-        let (resumed, mut draining) = (held.len(), false);
+        let resumed = held.len();
+        let mut draining = false;
         loop {
             loop {
                 match assignments.try_recv() {
@@ -152,8 +155,8 @@ impl World {
         };
         let mut held = Vec::new();
         loop {
-            let ((outbox, assignments), (sender, inbox)) =
-                (unbounded_channel(), unbounded_channel());
+            let (outbox, assignments) = unbounded_channel();
+            let (sender, inbox) = unbounded_channel();
             let hello = Hello {
                 offer: Some(offer.clone()),
                 resumed: held.clone(),

@@ -59,10 +59,9 @@ impl Failure {
 impl Finding {
     /// As [`Failure::renamed`].
     pub fn renamed(mut self, rename: impl Fn(&str) -> String) -> Self {
-        self.kernels
-            .iter_mut()
-            .chain([&mut self.detail])
-            .for_each(|text| *text = rename(text));
+        for text in self.kernels.iter_mut().chain([&mut self.detail]) {
+            *text = rename(text);
+        }
         self
     }
 }

@@ -28,10 +28,9 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
         |entry| {
             let middle = entry.len() / 2;
             // An entry that no compile has needed since is still empty.
-            entry
-                .get_mut(middle)
-                .into_iter()
-                .for_each(|byte| *byte ^= 0x55);
+            if let Some(byte) = entry.get_mut(middle) {
+                *byte ^= 0x55;
+            }
         },
     ];
     for (area, damage) in ["blobs", "results", ""]
@@ -60,10 +59,9 @@ fn a_sound_entry_under_another_name_is_a_miss() {
     for area in ["blobs", "results"] {
         let paths = sandbox.files(&format!("cache/v1/{area}"));
         let entries: Vec<_> = paths.iter().map(|path| fs::read(path).unwrap()).collect();
-        paths
-            .iter()
-            .zip(entries.iter().cycle().skip(1))
-            .for_each(|(path, entry)| fs::write(path, entry).unwrap());
+        for (path, entry) in paths.iter().zip(entries.iter().cycle().skip(1)) {
+            fs::write(path, entry).unwrap();
+        }
         assert_eq!(
             misses(
                 &sandbox,

@@ -10,7 +10,8 @@ const UNCAPPED: &str = "ulimit -v unlimited;";
 #[test]
 fn every_flag_and_variable_exists() {
     let sandbox = Sandbox::with("deploy");
-    let (settings, mut commands) = (sandbox.run("kfarm --help"), 0);
+    let settings = sandbox.run("kfarm --help");
+    let mut commands = 0;
     for path in [
         "slurm",
         "pbs",

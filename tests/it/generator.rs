@@ -74,7 +74,8 @@ impl Generator {
 
     /// Changes `x`, and perhaps one variable. Only kernels call through pointers, which rules out recursion.
     fn statement(&mut self, scope: &Scope, in_kernel: bool) -> String {
-        let (number, slot) = (self.random.u8(..3), self.random.u8(..2));
+        let number = self.random.u8(..3);
+        let slot = self.random.u8(..2);
         match self
             .random
             .u8(..if in_kernel && self.pointers { 12 } else { 9 })
@@ -129,14 +130,12 @@ impl Generator {
         self.parallel_functions = self.random.u8(..5) == 0;
         let mut scope = exported.clone();
         let mut text = format!("#include \"header.h\"\n{BEGIN}");
-        scope
-            .variables
-            .iter()
-            .for_each(|name| writeln!(text, "extern U {name};").unwrap());
-        scope
-            .functions
-            .iter()
-            .for_each(|name| writeln!(text, "U {name}(U);").unwrap());
+        for name in scope.variables.iter() {
+            writeln!(text, "extern U {name};").unwrap();
+        }
+        for name in scope.functions.iter() {
+            writeln!(text, "U {name}(U);").unwrap();
+        }
         scope.functions.push("rotate".into());
         writeln!(
             text,
@@ -158,9 +157,9 @@ impl Generator {
                 self.random.u16(..)
             )
             .unwrap();
-            exported
-                .variables
-                .extend((!is_static).then(|| name.clone()));
+            if !is_static {
+                exported.variables.push(name.clone());
+            }
             scope.variables.push(name);
         }
         if file == 0 {
@@ -183,18 +182,16 @@ impl Generator {
             } else {
                 ""
             };
-            let (linkage, body) = (
-                if is_static { "static " } else { "" },
-                self.body(&scope, false),
-            );
+            let linkage = if is_static { "static " } else { "" };
+            let body = self.body(&scope, false);
             writeln!(
                 text,
                 "{attribute}{linkage}U {name}(U x) {{ {local}{body} return x; }}"
             )
             .unwrap();
-            exported
-                .functions
-                .extend((!is_static).then(|| name.clone()));
+            if !is_static {
+                exported.functions.push(name.clone());
+            }
             scope.functions.push(name);
         }
         let kernels: String = (0..self.random.u8(2..7))

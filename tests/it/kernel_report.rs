@@ -129,7 +129,8 @@ fn a_kernel_that_got_worse_fails_the_check_even_if_it_moved() {
             compile(&format!("-DSIZE={size}"))
         ))
     };
-    let (same, worse) = (check(8), check(16));
+    let same = check(8);
+    let worse = check(16);
     assert_eq!(
         (same.status, &*same.stderr),
         (0, "kfarm: compared 2 of 2 kernels, and none got worse\n")

@@ -13,9 +13,9 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 fn write(sandbox: &Sandbox, seed: u64) {
-    generator::program(seed)
-        .iter()
-        .for_each(|(name, text)| sandbox.write(&format!("{seed}/{name}"), text));
+    for (name, text) in generator::program(seed).iter() {
+        sandbox.write(&format!("{seed}/{name}"), text);
+    }
 }
 
 /// All programs share a cache, so a key that leaves something out shows too.

@@ -43,9 +43,9 @@ pub struct Ran {
 impl Sandbox {
     pub fn new() -> Self {
         let sandbox = Self(TempDir::with_prefix("kfarm-test-").unwrap());
-        ["tmp", "ptx"]
-            .iter()
-            .for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
+        for folder in ["tmp", "ptx"] {
+            fs::create_dir(sandbox.path(folder)).unwrap();
+        }
         sandbox.write_script("ptxas", PTXAS);
         sandbox
     }
@@ -121,7 +121,8 @@ impl Sandbox {
     pub fn command(&self, script: &str) -> Command {
         let kfarm = Path::new(env!("CARGO_BIN_EXE_kfarm")).parent().unwrap();
         let libraries = llvm_bin().join("../lib");
-        let (root, cuda) = (self.0.path().display(), cuda());
+        let root = self.0.path().display();
+        let cuda = cuda();
         // Under `nohup` or `&` some signals are ignored, and kfarm would leave them so.
         let mut command = Command::new(tool("env"));
         command.arg("--default-signal").arg(tool("bash"));
@@ -274,8 +275,11 @@ pub fn short_kernel_name(symbol: &str) -> Option<String> {
         .strip_prefix("__omp_offloading_")?
         .splitn(3, '_')
         .nth(2)?;
-    name.ends_with(|last: char| last.is_ascii_digit())
-        .then(|| name.to_owned())
+    if name.ends_with(|last: char| last.is_ascii_digit()) {
+        Some(name.to_owned())
+    } else {
+        None
+    }
 }
 
 #[track_caller]

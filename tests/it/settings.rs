@@ -35,9 +35,9 @@ fn each_layer_goes_before_the_next_and_shows_as_the_origin() {
         ("max_size", "5G", "site/etc/kfarm.toml"),
         ("repair", "1", "default"),
     ];
-    expected.iter().for_each(|(key, value, origin)| {
-        assert_eq!(shown[key], json!({ "value": value, "origin": origin }))
-    });
+    for (key, value, origin) in expected.iter() {
+        assert_eq!(shown[key], json!({ "value": value, "origin": origin }));
+    }
 }
 
 #[test]

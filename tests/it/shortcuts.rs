@@ -216,10 +216,8 @@ fn an_edit_that_leaves_the_hosts_code_alone_reuses_its_object() {
         ("-g", format!("\n{source}"), 42, 0),
     ];
     for (flags, edited, status, host_hits) in cases {
-        let (sandbox, compile) = (
-            Sandbox::new(),
-            format!("kfarm clang $CPU -O2 {flags} -c a.c"),
-        );
+        let sandbox = Sandbox::new();
+        let compile = format!("kfarm clang $CPU -O2 {flags} -c a.c");
         for text in [source, &edited] {
             sandbox.write("a.c", text);
             sandbox.run(&compile);
@@ -266,7 +264,8 @@ fn after_an_edit_the_frontends_run_together_and_a_wrong_guess_changes_nothing() 
                 .rfind(|event| event["pid"] != 1 && event["cat"] == stage)
                 .cloned()
         };
-        let (host, table) = (last("host frontend").unwrap(), last("offload table"));
+        let host = last("host frontend").unwrap();
+        let table = last("offload table");
         let host_end = host["ts"].as_u64().unwrap() + host["dur"].as_u64().unwrap();
         assert_eq!(
             table.is_some_and(|table| table["ts"].as_u64().unwrap() < host_end)

@@ -203,10 +203,8 @@ fn kernels_tied_by_an_address_share_a_piece() {
 fn kernels_that_share_a_large_function_stay_together() {
     let sandbox = Sandbox::new();
     let kernel = |value| format!("#pragma omp target map(x)\n  x = {value};\n");
-    let (steps, kernels) = (
-        "x = x * x + 1; ".repeat(200),
-        ["large(x)", "large(x + 1)", "7"].map(kernel).concat(),
-    );
+    let steps = "x = x * x + 1; ".repeat(200);
+    let kernels = ["large(x)", "large(x + 1)", "7"].map(kernel).concat();
     sandbox.write(
         "a.c",
         format!("static int large(int x) {{ {steps}return x; }}\nvoid f(int x) {{\n{kernels}}}\n"),

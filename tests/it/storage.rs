@@ -72,10 +72,8 @@ fn launchers_that_evict_each_others_entries_still_give_right_objects() {
 #[test]
 fn a_read_only_cache_gives_hits_and_is_not_touched() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let (compile, listing) = (
-        "kfarm clang $BARE_GPU -c two-kernels.c",
-        "find cache -printf '%p %s %T@\\n' | sort",
-    );
+    let compile = "kfarm clang $BARE_GPU -c two-kernels.c";
+    let listing = "find cache -printf '%p %s %T@\\n' | sort";
     let before = sandbox.run(&format!("sleep 0.05; {compile}; {listing}"));
     let ran = sandbox.try_run(&format!(
         "export KFARM_READ_ONLY=1 KFARM_VERBOSE=1; {compile}; {compile} -O1; {listing}; kfarm gc"

@@ -46,10 +46,8 @@ async fn a_result_is_found_under_its_key() {
 #[tokio::test]
 async fn every_kind_of_record_opens_whole() {
     let sandbox = Sandbox::with("tests/stored");
-    let (cache, key) = (
-        DiskCache::in_folder(&sandbox.path("cache")),
-        Digest::of(b"key"),
-    );
+    let cache = DiskCache::in_folder(&sandbox.path("cache"));
+    let key = Digest::of(b"key");
     let digest = |text: &str| Some(Digest::of(text.as_bytes()));
     macro_rules! holds {
         ($area:ident, $record:expr) => {

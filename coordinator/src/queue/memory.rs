@@ -1,10 +1,12 @@
 //! The queue of a single coordinator.
 
-use super::*;
-use crate::Listener;
+use super::contract::*;
+use super::listener::Listener;
+use kfarm_proto::{AgentStatus, Failure, Origin};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use tokio::time::Instant;
 
 type Place = (Reverse<Class>, u64);
@@ -13,7 +15,7 @@ struct Job {
     ticket: Ticket,
     wanted_until: Instant,
     tries: u32,
-    /// Its number in order of arrival.
+    /// The job's number in order of arrival.
     arrival: u64,
     lease: Option<(u64, Instant)>,
 }
@@ -36,7 +38,8 @@ pub struct MemoryQueue {
 impl State {
     fn enqueue(&mut self, mut job: Job) {
         self.counter += 1;
-        (job.arrival, job.lease) = (self.counter, None);
+        job.arrival = self.counter;
+        job.lease = None;
         let Ticket {
             key,
             pool,
@@ -68,6 +71,69 @@ impl State {
             }
         }
         Some(job)
+    }
+
+    /// Queues a ticket's job, or joins the equal job that is there.
+    fn add(&mut self, ticket: &Ticket, wanted_until: Instant) -> Origin {
+        let Some(job) = self.jobs.get_mut(&ticket.key) else {
+            self.ended.remove(&ticket.key);
+            self.enqueue(Job {
+                ticket: ticket.clone(),
+                wanted_until,
+                tries: 0,
+                arrival: 0,
+                lease: None,
+            });
+            return Origin::Executed;
+        };
+        job.wanted_until = wanted_until;
+        let is_promoted =
+            job.lease.is_none() && job.ticket.user.is_batch() && !ticket.user.is_batch();
+        if is_promoted && let Some(mut job) = self.remove(&ticket.key) {
+            job.ticket.user = ticket.user.clone();
+            self.enqueue(job);
+        }
+        Origin::Joined
+    }
+
+    fn watch(&mut self, key: &Key) -> Standing {
+        if let Some(job) = self.jobs.get_mut(key) {
+            job.wanted_until = Instant::now() + INTEREST;
+            return Standing::Pending;
+        }
+        match self.ended.get(key) {
+            Some((verdict, _)) => Standing::Ended(verdict.clone()),
+            None => Standing::Unknown,
+        }
+    }
+
+    /// Leases the next job of the pools, unless it is heavier than `heaviest`.
+    fn lease_next(&mut self, pools: &[Pool], heaviest: Class, time: Duration) -> Option<Leased> {
+        let (class, key) = self.next(pools)?;
+        if class > heaviest {
+            return None;
+        }
+        let mut job = self.remove(&key)?;
+        let id = fastrand::u64(..);
+        let action = job.ticket.action.clone();
+        self.counter += 1;
+        self.turns.insert(job.ticket.user.clone(), self.counter);
+        job.lease = Some((id, Instant::now() + time));
+        self.jobs.insert(key.clone(), job);
+        Some(Leased {
+            lease: Lease { key, id },
+            class,
+            action,
+        })
+    }
+
+    /// Returns whether the lease still held.
+    fn renew(&mut self, lease: &Lease, time: Duration) -> bool {
+        let Some(job) = self.held(lease) else {
+            return false;
+        };
+        job.lease = Some((lease.id, Instant::now() + time));
+        true
     }
 
     fn held(&mut self, lease: &Lease) -> Option<&mut Job> {
@@ -139,47 +205,17 @@ impl Queue for MemoryQueue {
             return Err(QueueError::Full(limit));
         }
         let wanted_until = Instant::now() + INTEREST;
-        let add = |ticket: &Ticket| {
-            if let Some(job) = state.jobs.get_mut(&ticket.key) {
-                job.wanted_until = wanted_until;
-                let is_promoted =
-                    job.lease.is_none() && job.ticket.user.is_batch() && !ticket.user.is_batch();
-                if let Some(mut job) = is_promoted.then(|| state.remove(&ticket.key)).flatten() {
-                    job.ticket.user = ticket.user.clone();
-                    state.enqueue(job);
-                }
-                return Origin::Joined;
-            }
-            state.ended.remove(&ticket.key);
-            state.enqueue(Job {
-                ticket: ticket.clone(),
-                wanted_until,
-                tries: 0,
-                arrival: 0,
-                lease: None,
-            });
-            Origin::Executed
-        };
-        let origins = tickets.iter().map(add).collect();
+        let origins = tickets
+            .iter()
+            .map(|ticket| state.add(ticket, wanted_until))
+            .collect();
         self.listener.wake();
         Ok(origins)
     }
 
     async fn watch(&self, keys: &[Key]) -> Result<Vec<Standing>, QueueError> {
         let mut state = self.state();
-        let standing = |key| match state.jobs.get_mut(key) {
-            Some(job) => {
-                job.wanted_until = Instant::now() + INTEREST;
-                Standing::Pending
-            }
-            None => state
-                .ended
-                .get(key)
-                .map_or(Standing::Unknown, |(verdict, _)| {
-                    Standing::Ended(verdict.clone())
-                }),
-        };
-        Ok(keys.iter().map(standing).collect())
+        Ok(keys.iter().map(|key| state.watch(key)).collect())
     }
 
     async fn lease(
@@ -189,38 +225,20 @@ impl Queue for MemoryQueue {
         heaviest: Class,
         time: Duration,
     ) -> Result<Vec<Leased>, QueueError> {
-        let state = &mut *self.state();
-        let take = || {
-            let (class, key) = state.next(pools).filter(|(class, _)| *class <= heaviest)?;
-            let mut job = state.remove(&key)?;
-            let leased = Leased {
-                lease: Lease {
-                    key,
-                    id: fastrand::u64(..),
-                },
-                class,
-                action: job.ticket.action.clone(),
-            };
-            state.counter += 1;
-            state.turns.insert(job.ticket.user.clone(), state.counter);
-            job.lease = Some((leased.lease.id, Instant::now() + time));
-            state.jobs.insert(leased.lease.key.clone(), job);
-            Some(leased)
-        };
-        Ok(std::iter::from_fn(take)
-            .take(count.min(MAX_LEASED))
-            .collect())
+        let mut state = self.state();
+        Ok(
+            std::iter::from_fn(|| state.lease_next(pools, heaviest, time))
+                .take(count.min(MAX_LEASED))
+                .collect(),
+        )
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {
         let mut state = self.state();
-        let renew = |lease: &Lease| {
-            state
-                .held(lease)
-                .map(|job| job.lease = Some((lease.id, Instant::now() + time)))
-                .is_some()
-        };
-        Ok(leases.iter().map(renew).collect())
+        Ok(leases
+            .iter()
+            .map(|lease| state.renew(lease, time))
+            .collect())
     }
 
     async fn finish(&self, lease: &Lease, verdict: Verdict) -> Result<(), QueueError> {
@@ -240,21 +258,21 @@ impl Queue for MemoryQueue {
     }
 
     async fn sweep(&self) -> Result<Depth, QueueError> {
-        let (state, now) = (&mut *self.state(), Instant::now());
-        let is_due =
-            |job: &&Job| job.wanted_until < now || job.lease.is_some_and(|(_, until)| until < now);
-        let mut due: Vec<_> = state
-            .jobs
-            .values()
-            .filter(is_due)
-            .map(|job| (job.arrival, job.ticket.key.clone(), job.wanted_until < now))
-            .collect();
+        let state = &mut *self.state();
+        let now = Instant::now();
+        let mut due = Vec::new();
+        for job in state.jobs.values() {
+            let is_unwanted = job.wanted_until < now;
+            if is_unwanted || job.lease.is_some_and(|(_, until)| until < now) {
+                due.push((job.arrival, job.ticket.key.clone(), is_unwanted));
+            }
+        }
         due.sort();
-        for (_, key, unwanted) in due {
-            if unwanted {
-                drop(state.remove(&key))
+        for (_, key, is_unwanted) in due {
+            if is_unwanted {
+                state.remove(&key);
             } else {
-                self.requeue(state, &key, Some(agents_lost()))
+                self.requeue(state, &key, Some(agents_lost()));
             }
         }
         state.ended.retain(|_, (_, until)| *until > now);

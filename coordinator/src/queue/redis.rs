@@ -1,13 +1,15 @@
 //! The queue that several coordinators share. `queue.lua` holds its logic, and this file carries the arguments.
 
-use super::*;
-use crate::Listener;
+use super::contract::*;
+use super::listener::Listener;
 use ::redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use ::redis::{Client, RedisResult, Script, ScriptInvocation};
 use futures::StreamExt;
 use kfarm_proto::FarmStatus;
+use kfarm_proto::{AgentStatus, Failure, Origin};
 use kfarm_telemetry::OrLog;
 use prost::Message;
+use std::time::Duration;
 use tokio::task::JoinHandle;
 
 /// The library's own half second is too short for a large submission on a busy machine.
@@ -40,7 +42,7 @@ fn decode(verdict: &[u8]) -> Verdict {
 }
 
 /// Lua's numbers are too short for an id, so the script joins a random part and a count below `MAX_LEASED`.
-fn spell(lease: &Lease) -> [String; 2] {
+fn lease_arguments(lease: &Lease) -> [String; 2] {
     [
         lease.key.0.to_string(),
         format!(
@@ -49,6 +51,14 @@ fn spell(lease: &Lease) -> [String; 2] {
             lease.id % MAX_LEASED as u64
         ),
     ]
+}
+
+fn read_standing(found: Option<Vec<u8>>) -> Standing {
+    match found.as_deref() {
+        None => Standing::Unknown,
+        Some([]) => Standing::Pending,
+        Some(verdict) => Standing::Ended(decode(verdict)),
+    }
 }
 
 fn millis(time: Duration) -> u64 {
@@ -74,7 +84,7 @@ async fn subscribe(client: &Client, channel: &str, listener: &Listener) -> Optio
     loop {
         let message = tokio::time::timeout(TIMEOUT, messages.next())
             .await
-            .ok()??;
+            .or_log("Redis has fallen silent")??;
         let mut parts = message.get_payload_bytes().splitn(2, |&byte| byte == b' ');
         match parts.next().zip(parts.next()) {
             Some((key, verdict)) => {
@@ -170,12 +180,7 @@ impl Queue for RedisQueue {
         let found: Vec<Option<Vec<u8>>> = self
             .run(self.operation("watch").arg(millis(INTEREST)).arg(keys))
             .await?;
-        let standing = |found: Option<Vec<u8>>| match found.as_deref() {
-            None => Standing::Unknown,
-            Some([]) => Standing::Pending,
-            Some(verdict) => Standing::Ended(decode(verdict)),
-        };
-        Ok(found.into_iter().map(standing).collect())
+        Ok(found.into_iter().map(read_standing).collect())
     }
 
     async fn lease(
@@ -194,52 +199,46 @@ impl Queue for RedisQueue {
             .arg(random)
             .arg(pools);
         let jobs: Vec<(String, u8, Vec<u8>)> = self.run(&mut call).await?;
-        let leased = |((key, class, action), id): ((String, _, Vec<u8>), _)| Leased {
-            lease: Lease {
-                key: Key(key.into()),
-                id,
-            },
-            class: Class(class),
-            action: action.into(),
-        };
-        Ok(jobs
-            .into_iter()
-            .zip(random * MAX_LEASED as u64..=u64::MAX)
-            .map(leased)
-            .collect())
+        let ids = random * MAX_LEASED as u64..=u64::MAX;
+        let mut leased = Vec::new();
+        for ((key, class, action), id) in jobs.into_iter().zip(ids) {
+            leased.push(Leased {
+                lease: Lease {
+                    key: Key(key.into()),
+                    id,
+                },
+                class: Class(class),
+                action: action.into(),
+            });
+        }
+        Ok(leased)
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {
-        let leases: Vec<String> = leases.iter().flat_map(spell).collect();
+        let leases: Vec<String> = leases.iter().flat_map(lease_arguments).collect();
         Ok(self
             .run(self.operation("renew").arg(millis(time)).arg(leases))
             .await?)
     }
 
     async fn finish(&self, lease: &Lease, verdict: Verdict) -> Result<(), QueueError> {
-        Ok(self
-            .run(
-                self.operation("finish")
-                    .arg(&spell(lease))
-                    .arg(encode(verdict))
-                    .arg(millis(ECHO)),
-            )
-            .await?)
+        let mut call = self.operation("finish");
+        call.arg(&lease_arguments(lease))
+            .arg(encode(verdict))
+            .arg(millis(ECHO));
+        Ok(self.run(&mut call).await?)
     }
 
     async fn release(&self, lease: &Lease, blame: Option<Failure>) -> Result<(), QueueError> {
         let blame = blame
             .map(|failure| encode(Err(failure)))
             .unwrap_or_default();
-        Ok(self
-            .run(
-                self.operation("release")
-                    .arg(&spell(lease))
-                    .arg(blame)
-                    .arg(MAX_TRIES)
-                    .arg(millis(ECHO)),
-            )
-            .await?)
+        let mut call = self.operation("release");
+        call.arg(&lease_arguments(lease))
+            .arg(blame)
+            .arg(MAX_TRIES)
+            .arg(millis(ECHO));
+        Ok(self.run(&mut call).await?)
     }
 
     async fn sweep(&self) -> Result<Depth, QueueError> {

@@ -1,11 +1,12 @@
-//! `kfarm.v1.Agents`
+//! The gRPC service `kfarm.v1.Agents`, through which agents attach and get jobs.
 
-use super::Api;
+use super::api::Api;
 use super::tokens::{Role, require};
 use futures::stream::BoxStream;
 use kfarm_proto::agent_message::Message;
 use kfarm_proto::agents_server::Agents;
 use kfarm_proto::{AgentMessage, Assignment, Offer};
+use kfarm_telemetry::OrLog;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -45,7 +46,11 @@ impl Agents for Api {
         tokio::spawn(async move {
             service
                 .coordinator
-                .attend(hello, inbox.map_while(Result::ok), outbox)
+                .attend(
+                    hello,
+                    inbox.map_while(|message| message.or_log("an agent's stream broke")),
+                    outbox,
+                )
                 .await
         });
         Ok(Response::new(Box::pin(

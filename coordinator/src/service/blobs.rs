@@ -1,6 +1,6 @@
-//! `kfarm.v1.Blobs`
+//! The gRPC service `kfarm.v1.Blobs`, which moves blobs into and out of the store.
 
-use super::Api;
+use super::api::Api;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use kfarm_proto::blobs_server::Blobs;
@@ -29,17 +29,42 @@ fn admit(digest: &Digest, largest: u64) -> Result<(), Status> {
     Ok(())
 }
 
+impl Api {
+    /// Returns the digest if the store lacks its blob.
+    async fn if_missing(&self, digest: Digest) -> Result<Option<Digest>, Status> {
+        admit(&digest, self.0.max_blob_bytes)?;
+        if self.0.cache.has_blob(&digest).await.map_err(store_failed)? {
+            return Ok(None);
+        }
+        Ok(Some(digest))
+    }
+
+    async fn read_chunks(
+        self,
+        digest: Digest,
+    ) -> Result<BoxStream<'static, Result<Chunk, Status>>, Status> {
+        admit(&digest, self.0.max_blob_bytes)?;
+        let Some((blob, _)) = self
+            .0
+            .cache
+            .read_blob(&digest)
+            .await
+            .map_err(store_failed)?
+        else {
+            return Err(Status::not_found(Failure::missing(&digest).message));
+        };
+        COORDINATOR
+            .blob_bytes
+            .add(&[("direction", "out")], blob.frame.len() as u64);
+        Ok(stream::iter(chunks(blob).map(Ok)).boxed())
+    }
+}
+
 #[tonic::async_trait]
 impl Blobs for Api {
     async fn find_missing(&self, request: Request<Digests>) -> Result<Response<Digests>, Status> {
-        let look = |digest: Digest| async move {
-            admit(&digest, self.0.max_blob_bytes)?;
-            Ok::<_, Status>(
-                (!self.0.cache.has_blob(&digest).await.map_err(store_failed)?).then_some(digest),
-            )
-        };
         let found: Vec<_> = stream::iter(request.into_inner().digests)
-            .map(look)
+            .map(|digest| self.if_missing(digest))
             .buffered(16)
             .try_collect()
             .await?;
@@ -73,30 +98,9 @@ impl Blobs for Api {
         &self,
         request: Request<Digests>,
     ) -> Result<Response<Self::DownloadStream>, Status> {
-        let service = self.0.clone();
-        let read = move |digest: Digest| {
-            let service = service.clone();
-            async move {
-                admit(&digest, service.max_blob_bytes)?;
-                let found = service
-                    .cache
-                    .read_blob(&digest)
-                    .await
-                    .map_err(store_failed)?;
-                let (blob, _) =
-                    found.ok_or_else(|| Status::not_found(Failure::missing(&digest).message))?;
-                COORDINATOR
-                    .blob_bytes
-                    .add(&[("direction", "out")], blob.frame.len() as u64);
-                Ok::<_, Status>(stream::iter(chunks(blob).map(Ok)))
-            }
-        };
-        Ok(Response::new(
-            stream::iter(request.into_inner().digests)
-                .map(read)
-                .buffered(4)
-                .try_flatten()
-                .boxed(),
-        ))
+        let api = self.clone();
+        let blobs = stream::iter(request.into_inner().digests)
+            .map(move |digest| api.clone().read_chunks(digest));
+        Ok(Response::new(blobs.buffered(4).try_flatten().boxed()))
     }
 }

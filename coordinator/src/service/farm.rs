@@ -1,6 +1,6 @@
-//! `kfarm.v1.Farm`
+//! The gRPC service `kfarm.v1.Farm`, which launchers call.
 
-use super::Api;
+use super::api::Api;
 use super::tokens::{Role, require};
 use crate::Caller;
 use kfarm_proto::farm_server::Farm;
@@ -39,13 +39,13 @@ async fn traced<R, T>(
         name: String::new(),
     });
     let (ended, spans) = kfarm_telemetry::record(process, parent, name, call).await;
-    let (trace_id, seconds) = (
-        spans.first().map(|root| &*root.trace),
-        spans.first().map(Span::seconds),
-    );
+    let trace_id = spans.first().map(|root| &*root.trace);
+    let seconds = spans.first().map(Span::seconds);
     match &ended {
         // Every launcher asks, and many farms share no files.
-        Err(failure) if failure.kind() == FailureKind::NoAgent => {}
+        Err(failure) if failure.kind() == FailureKind::NoAgent => {
+            tracing::debug!(trace_id, call = name, "no agent fits: {}", failure.message);
+        }
         Err(failure) => {
             tracing::info!(trace_id, call = name, seconds, cause = ?failure.message, "a call failed")
         }
@@ -63,30 +63,22 @@ impl Farm for Api {
         &self,
         mut request: Request<ExecuteRequest>,
     ) -> Result<Response<ExecuteResponse>, Status> {
-        let (caller, tasks) = (
-            caller(&request, request.get_ref().impatient)?,
-            std::mem::take(&mut request.get_mut().tasks),
-        );
-        Ok(Response::new(
-            match traced(
-                &request,
-                "execute",
-                self.0.coordinator.execute(tasks, &caller),
-            )
-            .await
-            {
-                (Ok(outcomes), spans) => ExecuteResponse {
-                    outcomes,
-                    failure: None,
-                    spans,
-                },
-                (Err(failure), spans) => ExecuteResponse {
-                    outcomes: Vec::new(),
-                    failure: Some(failure),
-                    spans,
-                },
+        let caller = caller(&request, request.get_ref().impatient)?;
+        let tasks = std::mem::take(&mut request.get_mut().tasks);
+        let call = self.0.coordinator.execute(tasks, &caller);
+        let response = match traced(&request, "execute", call).await {
+            (Ok(outcomes), spans) => ExecuteResponse {
+                outcomes,
+                failure: None,
+                spans,
             },
-        ))
+            (Err(failure), spans) => ExecuteResponse {
+                outcomes: Vec::new(),
+                failure: Some(failure),
+                spans,
+            },
+        };
+        Ok(Response::new(response))
     }
 
     async fn compile_module(
@@ -98,20 +90,19 @@ impl Farm for Api {
             .0
             .coordinator
             .compile_module(request.get_ref(), &caller);
-        Ok(Response::new(
-            match traced(&request, "compile module", call).await {
-                (Ok(result), spans) => ModuleResponse {
-                    result: Some(result),
-                    failure: None,
-                    spans,
-                },
-                (Err(failure), spans) => ModuleResponse {
-                    result: None,
-                    failure: Some(failure),
-                    spans,
-                },
+        let response = match traced(&request, "compile module", call).await {
+            (Ok(result), spans) => ModuleResponse {
+                result: Some(result),
+                failure: None,
+                spans,
             },
-        ))
+            (Err(failure), spans) => ModuleResponse {
+                result: None,
+                failure: Some(failure),
+                spans,
+            },
+        };
+        Ok(Response::new(response))
     }
 
     async fn record_trace(

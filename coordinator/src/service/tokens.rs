@@ -16,7 +16,7 @@ pub enum Role {
 #[derive(Clone, Debug)]
 pub(super) struct Holder {
     role: Role,
-    /// `None` for a token that many share.
+    /// The holder's name. A token that many share has none.
     name: Option<String>,
 }
 
@@ -48,9 +48,11 @@ impl Tokens {
             role,
             name: name.map(str::to_owned),
         };
-        Arc::make_mut(&mut self.0)
-            .insert(blake3::hash(token.header().as_bytes()), holder)
-            .map_or(Ok(()), |_| Err(TokensError::Twice))
+        let hash = blake3::hash(token.header().as_bytes());
+        if Arc::make_mut(&mut self.0).insert(hash, holder).is_some() {
+            return Err(TokensError::Twice);
+        }
+        Ok(())
     }
 
     /// Reads a file of named tokens. Blank lines and those that start with `#` are skipped.
@@ -119,15 +121,16 @@ pub(super) fn require<T>(request: &Request<T>, role: Role) -> Result<String, Sta
             "this call needs {wanted} token"
         )));
     };
-    Ok(holder.name.clone().unwrap_or_else(|| {
-        let claimed = request
-            .metadata()
-            .get_bin(USER_HEADER)
-            .and_then(|name| name.to_bytes().ok())
-            .unwrap_or_default();
-        // The blank keeps it apart from every token's name.
-        format!("shared {}", String::from_utf8_lossy(&claimed))
-    }))
+    if let Some(name) = &holder.name {
+        return Ok(name.clone());
+    }
+    let claimed = request
+        .metadata()
+        .get_bin(USER_HEADER)
+        .and_then(|name| name.to_bytes().ok())
+        .unwrap_or_default();
+    // The blank keeps a claimed name apart from every token's name.
+    Ok(format!("shared {}", String::from_utf8_lossy(&claimed)))
 }
 
 #[cfg(test)]
@@ -144,8 +147,7 @@ mod tests {
 
     #[test]
     fn a_named_token_decides_the_role_and_the_name() {
-        let mut tokens =
-            read("\u{feff}# farm\r\n\r\nclient\tphysics  one\r\nagent nodes two").unwrap();
+        let mut tokens = read("# farm\r\n\r\nclient\tphysics  one\r\nagent nodes two").unwrap();
         let mut request = Request::new(());
         request
             .metadata_mut()

@@ -5,7 +5,7 @@ use kfarm_telemetry::OrLog;
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_telemetry::names::{CACHE, COMPILE, FALLBACK};
 use kfarm_telemetry::{Exporter, History};
-use tokio::sync::mpsc::{Sender, channel};
+use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 /// Past this many records, a slow collector loses the new ones.
 const BACKLOG: usize = 256;
@@ -17,23 +17,12 @@ pub struct Traces {
 
 impl Traces {
     pub fn start(history: Option<History>, exporter: Option<Exporter>) -> Self {
-        let to_exporter = exporter.map(|mut exporter| {
-            let (sender, mut records) = channel::<Vec<Span>>(BACKLOG);
-            tokio::spawn(async move {
-                let (mut waiting, mut was_failing) = (Vec::new(), false);
-                while records.recv_many(&mut waiting, BACKLOG).await > 0 {
-                    let mut spans = std::mem::take(&mut waiting).concat();
-                    spans.retain(|span| Exporter::samples(&span.trace, None));
-                    let failure = exporter.export(&spans).await.err();
-                    failure
-                        .iter()
-                        .filter(|_| !was_failing)
-                        .for_each(|error| tracing::warn!("cannot export traces: {error}"));
-                    was_failing = failure.is_some();
-                }
-            });
-            sender
-        });
+        let mut to_exporter = None;
+        if let Some(exporter) = exporter {
+            let (sender, records) = channel(BACKLOG);
+            tokio::spawn(export(exporter, records));
+            to_exporter = Some(sender);
+        }
         Self {
             history,
             to_exporter,
@@ -42,28 +31,11 @@ impl Traces {
 
     pub(super) async fn take(&self, record: TraceRecord) {
         for span in &record.spans {
-            if span.name == COMPILE && !span.text(CACHE).is_empty() {
-                COORDINATOR.cache_lookups.add(
-                    &[
-                        ("stage", "source"),
-                        (
-                            "outcome",
-                            if span.text(CACHE) == "hit" {
-                                "hit"
-                            } else {
-                                "miss"
-                            },
-                        ),
-                    ],
-                    1,
-                );
-            }
-            span.texts
-                .get(FALLBACK)
-                .into_iter()
-                .for_each(|reason| COORDINATOR.fallbacks.add(&[("reason", reason)], 1));
+            count(span);
         }
-        if let Some(sender) = self.to_exporter.as_ref().filter(|_| !record.exported) {
+        if !record.exported
+            && let Some(sender) = &self.to_exporter
+        {
             sender
                 .try_send(record.spans.clone())
                 .or_log("dropping spans for the collector");
@@ -80,5 +52,38 @@ impl Traces {
             });
             appending.await.or_log("cannot add to the history");
         }
+    }
+}
+
+fn count(span: &Span) {
+    if span.name == COMPILE && !span.text(CACHE).is_empty() {
+        let outcome = if span.text(CACHE) == "hit" {
+            "hit"
+        } else {
+            "miss"
+        };
+        COORDINATOR
+            .cache_lookups
+            .add(&[("stage", "source"), ("outcome", outcome)], 1);
+    }
+    if let Some(reason) = span.texts.get(FALLBACK) {
+        COORDINATOR.fallbacks.add(&[("reason", reason)], 1);
+    }
+}
+
+/// Sends records to the collector as they come. Of failures in a row, only the first is a warning.
+async fn export(mut exporter: Exporter, mut records: Receiver<Vec<Span>>) {
+    let mut waiting = Vec::new();
+    let mut was_failing = false;
+    while records.recv_many(&mut waiting, BACKLOG).await > 0 {
+        let mut spans = std::mem::take(&mut waiting).concat();
+        spans.retain(|span| Exporter::samples(&span.trace, None));
+        let exported = exporter.export(&spans).await;
+        match &exported {
+            Err(error) if was_failing => tracing::debug!("cannot export traces: {error}"),
+            Err(error) => tracing::warn!("cannot export traces: {error}"),
+            Ok(()) => {}
+        }
+        was_failing = exported.is_err();
     }
 }

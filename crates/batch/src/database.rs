@@ -13,10 +13,10 @@ const OPERATORS: [&str; 7] = ["&&", "||", ";", "|", "<", ">", ">>"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
-    /// Absolute.
+    /// The absolute path of the folder to compile in.
     pub directory: PathBuf,
     pub file: String,
-    /// The compiler first.
+    /// The whole command, starting with the compiler.
     pub arguments: Vec<String>,
 }
 
@@ -62,31 +62,30 @@ fn words(entry: &Value) -> Result<Vec<String>, String> {
 /// `home` is the database's own folder.
 fn entry(value: &Value, home: &Path) -> Result<Entry, String> {
     value.as_object().ok_or("it is no object")?;
-    let text = |key: &str| {
-        value[key]
-            .as_str()
-            .filter(|text| !text.is_empty())
-            .ok_or(format!("it has no `{key}`"))
-    };
-    let (directory, file, arguments) = (
-        home.join(text("directory")?),
-        text("file")?.to_owned(),
-        words(value)?,
-    );
-    match arguments.first() {
-        None => Err("its command is empty".to_owned()),
-        _ if arguments.iter().any(|word| word.contains('\0')) => {
-            Err("its command holds a zero byte".to_owned())
-        }
-        _ => Ok(Entry {
-            directory: directory.components().collect(),
-            file,
-            arguments,
-        }),
+    let directory = home.join(text_field(value, "directory")?);
+    let file = text_field(value, "file")?.to_owned();
+    let arguments = words(value)?;
+    if arguments.is_empty() {
+        return Err("its command is empty".to_owned());
+    }
+    if arguments.iter().any(|word| word.contains('\0')) {
+        return Err("its command holds a zero byte".to_owned());
+    }
+    Ok(Entry {
+        directory: directory.components().collect(),
+        file,
+        arguments,
+    })
+}
+
+fn text_field<'a>(entry: &'a Value, key: &str) -> Result<&'a str, String> {
+    match entry[key].as_str() {
+        Some(text) if !text.is_empty() => Ok(text),
+        _ => Err(format!("it has no `{key}`")),
     }
 }
 
-/// Fails once `left` bytes are read.
+/// A reader that fails once `left` bytes are read.
 struct Limited<'a, R> {
     inner: R,
     left: &'a Cell<usize>,
@@ -126,7 +125,8 @@ pub fn read(
     mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>,
 ) -> Result<(), Error> {
     const MARK: &[u8] = "\u{feff}".as_bytes();
-    let (left, mut index) = (&Cell::new(MAX_ENTRY_BYTES), 0);
+    let left = &Cell::new(MAX_ENTRY_BYTES);
+    let mut index = 0;
     let mut file = BufReader::new(Limited {
         inner: File::open(path).map_err(Error::at(path))?,
         left,

@@ -2,10 +2,12 @@
 //!
 //! `request.json` and `tasks.jsonl.zst` never change. `journal.jsonl` grows, and `run.json` is of the latest run.
 
+use crate::request::Request;
 use crate::tasks::{Planner, Task};
 use crate::{Error, database};
 use kfarm_process::host_name;
 use kfarm_settings::Settings;
+use kfarm_telemetry::OrLog;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File, TryLockError};
@@ -20,25 +22,11 @@ const RUN: &str = "run.json";
 const LOCK: &str = "lock";
 const CANCEL: &str = "cancel";
 
-/// Past this many, the oldest that have ended are removed.
+/// Past this many batches, the oldest that have ended are removed.
 const MAX_KEPT: usize = 100;
 
 /// A runner on another machine that has not touched its file for this long is gone.
 const SILENCE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub database: PathBuf,
-    pub architectures: Vec<String>,
-    pub write_outputs: bool,
-    /// How many launchers run at once. By default that follows the slots.
-    pub jobs: Option<usize>,
-    /// RFC 3339. Set with the two counts when the batch is made.
-    pub submitted: String,
-    pub tasks: usize,
-    pub duplicates: usize,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +34,7 @@ pub enum State {
     Running,
     Finished,
     Cancelled,
-    /// Its process was stopped, or has gone without a word.
+    /// The batch's process was stopped, or has gone without a word.
     #[default]
     Interrupted,
 }
@@ -57,12 +45,12 @@ pub(crate) struct Run {
     pub state: State,
     pub host: String,
     pub pid: u32,
-    /// In seconds since 1970.
+    /// When the run started, in seconds since 1970.
     pub started: f64,
     pub updated: f64,
     /// How long the journal was at the start.
     pub journal_from: u64,
-    /// Why it makes no progress.
+    /// Why the run makes no progress.
     pub waiting: Option<String>,
 }
 
@@ -94,11 +82,9 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 
 fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
     let temporary = path.with_extension("new");
-    let write = || {
-        fs::write(&temporary, serde_json::to_vec(value)?)
-            .and_then(|()| fs::rename(&temporary, path))
-    };
-    write().map_err(Error::at(path))
+    let text = serde_json::to_vec(value).map_err(Error::at(path))?;
+    fs::write(&temporary, text).map_err(Error::at(path))?;
+    fs::rename(&temporary, path).map_err(Error::at(path))
 }
 
 impl Batch {
@@ -122,33 +108,49 @@ impl Batch {
         let made = fs::create_dir_all(root(settings)?)
             .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&batch.folder));
         made.map_err(Error::at(&batch.folder))?;
-        batch
-            .write_tasks()
-            .inspect_err(|_| drop(fs::remove_dir_all(&batch.folder)))?;
+        if let Err(error) = batch.write_tasks() {
+            batch.remove();
+            return Err(error);
+        }
         let ended = Self::all(settings)?
             .into_iter()
             .rev()
-            .filter(|old| old.run().state != State::Running);
-        ended
-            .skip(MAX_KEPT)
-            .for_each(|old| drop(fs::remove_dir_all(old.folder)));
+            .filter(|old| old.state() != State::Running);
+        for old in ended.skip(MAX_KEPT) {
+            old.remove();
+        }
         Ok(batch)
     }
 
+    fn remove(&self) {
+        fs_err::remove_dir_all(&self.folder).or_log("cannot remove a batch");
+    }
+
+    fn open(entry: fs::DirEntry) -> Option<Self> {
+        let folder = entry.path();
+        let request =
+            read_json(&folder.join(REQUEST)).or_log("skipping a folder that holds no batch")?;
+        Some(Self {
+            id: entry.file_name().to_str()?.to_owned(),
+            request,
+            folder,
+        })
+    }
+
     fn write_tasks(&mut self) -> Result<(), Error> {
-        let (path, mut planner, mut count) = (self.folder.join(TASKS), Planner::default(), 0);
+        let path = self.folder.join(TASKS);
+        let mut planner = Planner::default();
+        let mut count = 0;
         let packer = File::create(&path)
             .and_then(|file| zstd::Encoder::new(file, 0))
             .map_err(Error::at(&path))?;
         let mut list = io::BufWriter::new(packer.auto_finish());
         database::read(&self.request.database, |index, entry| {
-            planner
-                .tasks(&self.request, index, entry)
-                .iter()
-                .try_for_each(|task| {
-                    count += 1;
-                    list.write_all((serde_json::to_string(task)? + "\n").as_bytes())
-                })
+            for task in planner.tasks(&self.request, index, entry) {
+                count += 1;
+                writeln!(list, "{}", serde_json::to_string(&task)?)?;
+            }
+            Ok(())
         })?;
         list.flush().map_err(Error::at(&path))?;
         drop(list);
@@ -159,31 +161,22 @@ impl Batch {
                 "Bear records only what it sees compiled, so run it after `make clean`",
             ));
         }
-        (self.request.tasks, self.request.duplicates) = (count, planner.duplicates);
+        self.request.tasks = count;
+        self.request.duplicates = planner.duplicates;
         write_json(&self.folder.join(REQUEST), &self.request)
     }
 
-    /// The oldest first.
+    /// All batches in the cache folder, the oldest first.
     pub fn all(settings: &Settings) -> Result<Vec<Self>, Error> {
-        let open = |entry: fs::DirEntry| {
-            let (id, folder) = (entry.file_name().into_string().ok()?, entry.path());
-            Some(Self {
-                id,
-                request: read_json(&folder.join(REQUEST)).ok()?,
-                folder,
-            })
+        let Some(entries) = fs::read_dir(root(settings)?).or_log("cannot list the batches") else {
+            return Ok(Vec::new());
         };
-        let mut all: Vec<Self> = fs::read_dir(root(settings)?)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(open)
-            .collect();
+        let mut all: Vec<Self> = entries.flatten().filter_map(Self::open).collect();
         all.sort_by(|a, b| a.request.submitted.cmp(&b.request.submitted));
         Ok(all)
     }
 
-    /// By the start of its id, or `last`.
+    /// Finds a batch by the start of its id. The name `last` stands for the latest batch.
     pub fn find(settings: &Settings, name: &str) -> Result<Self, Error> {
         let mut all = Self::all(settings)?;
         all.retain(|batch| name == "last" || !name.is_empty() && batch.id.starts_with(name));
@@ -220,30 +213,39 @@ impl Batch {
             .open(self.folder.join(LOCK))
     }
 
-    /// A cluster's file system may have no locks, or none between machines. So they only tell sooner that a runner on
-    /// this machine has died.
-    pub(crate) fn run(&self) -> Run {
-        let read = || read_json::<Run>(&self.folder.join(RUN)).unwrap_or_default();
-        let run = read();
-        let is_unlocked = || self.lock().is_ok_and(|lock| lock.try_lock_shared().is_ok());
+    fn announced_run(&self) -> Run {
+        read_json(&self.folder.join(RUN))
+            .or_log("cannot read a batch's last run")
+            .unwrap_or_default()
+    }
+
+    /// Whether the process that announced a run has gone. A cluster's file system may have no locks, or none between machines, so a free lock proves that only on the runner's own machine.
+    fn has_lost_runner(&self, run: &Run) -> bool {
+        let is_here = run.host == host_name();
         let is_silent = now() - run.updated > SILENCE.as_secs_f64();
-        let is_locked = || {
-            self.lock()
-                .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        if !is_here && !is_silent {
+            return false;
+        }
+        let Some(lock) = self.lock().or_log("cannot open a batch's lock") else {
+            return is_silent;
         };
-        if run.state == State::Running
-            && (run.host == host_name() && is_unlocked() || is_silent && !is_locked())
-        {
-            // It may have ended properly since.
-            let run = read();
-            return Run {
-                state: if run.state == State::Running {
-                    State::Interrupted
-                } else {
-                    run.state
-                },
-                ..run
-            };
+        match lock.try_lock_shared() {
+            Ok(()) => true,
+            Err(TryLockError::WouldBlock) => false,
+            Err(TryLockError::Error(_)) => is_silent,
+        }
+    }
+
+    /// The latest run. One whose process has gone counts as interrupted.
+    pub(crate) fn run(&self) -> Run {
+        let run = self.announced_run();
+        if run.state != State::Running || !self.has_lost_runner(&run) {
+            return run;
+        }
+        // The runner may have ended properly since the first look.
+        let mut run = self.announced_run();
+        if run.state == State::Running {
+            run.state = State::Interrupted;
         }
         run
     }
@@ -267,15 +269,19 @@ impl Batch {
     pub(crate) fn claim(&self) -> Result<(File, Run), Error> {
         let lock = self.lock().map_err(Error::at(&self.folder))?;
         // Readers hold the lock for a moment.
-        while {
+        loop {
             self.ensure_idle()?;
-            matches!(lock.try_lock(), Err(TryLockError::WouldBlock))
-        } {
+            if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+                break;
+            }
             std::thread::sleep(Duration::from_millis(5));
         }
-        let _ = fs::remove_file(self.folder.join(CANCEL));
+        if self.is_cancelled() {
+            fs_err::remove_file(self.folder.join(CANCEL)).or_log("cannot clear a cancellation");
+        }
         let journal_from = self.journal().metadata().map_or(0, |file| file.len());
-        let (host, pid) = (host_name(), std::process::id());
+        let host = host_name();
+        let pid = std::process::id();
         let mut run = Run {
             state: State::Running,
             host,
@@ -297,7 +303,7 @@ impl Batch {
         self.folder.join("journal.jsonl")
     }
 
-    /// Returns once it has stopped.
+    /// Asks the batch to stop, and returns once it has.
     pub async fn cancel(&self) -> Result<(), Error> {
         if self.state() == State::Running {
             fs::write(self.folder.join(CANCEL), "").map_err(Error::at(&self.folder))?;

@@ -41,18 +41,13 @@ fn targets(line: &str, is_ninja: bool) -> Vec<String> {
         .replace("$ ", "\0")
         .replace("\\ ", "\0")
         .replace("${cmake_ninja_workdir}", "");
-    // A rule without a recipe or an input is only there to let a file vanish.
-    let is_real = |rest: &str| {
-        if is_ninja {
-            !rest.starts_with(" phony")
-        } else {
-            !rest.starts_with('=')
-        }
+    let Some((named, rest)) = rule.split_once(':') else {
+        return Vec::new();
     };
-    let named = rule
-        .split_once(':')
-        .filter(|(_, rest)| is_real(rest))
-        .map_or("", |(targets, _)| targets);
+    // Ninja's phony rules make no file, and `:=` is an assignment of make's.
+    if rest.starts_with(if is_ninja { " phony" } else { "=" }) {
+        return Vec::new();
+    }
     named
         .split_whitespace()
         .filter(|target| !target.ends_with(".o"))
@@ -98,8 +93,10 @@ pub(crate) struct Rules(RefCell<HashMap<PathBuf, Vec<PathBuf>>>);
 impl Rules {
     /// Whether a rule in `folder` makes a file that `name` may mean, and that is not there.
     pub fn will_make(&self, folder: &Path, name: &str) -> bool {
-        let is_named = |part: &Component| !matches!(part, Component::CurDir | Component::ParentDir);
-        let name: PathBuf = Path::new(name).components().filter(is_named).collect();
+        let name: PathBuf = Path::new(name)
+            .components()
+            .filter(|part| !matches!(part, Component::CurDir | Component::ParentDir))
+            .collect();
         let mut known = self.0.borrow_mut();
         let products = known
             .entry(folder.to_owned())

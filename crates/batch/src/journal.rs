@@ -1,7 +1,9 @@
 //! What became of each task, one line each. A later line for a task replaces an earlier one.
 
-use crate::{Batch, Error, brief, printable};
+use crate::text::{brief, printable};
+use crate::{Batch, Error};
 use kfarm_launcher::step::KernelTime;
+use kfarm_telemetry::OrLog;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::fs::File;
@@ -10,19 +12,19 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
-    /// The cache had it.
+    /// The cache had the object.
     Hit,
     Compiled,
     /// kfarm does not cache such a command, and no output was asked for.
     Skipped,
-    /// It needs a file that the build makes, and has not made yet.
+    /// The task needs a file that the build makes, and has not made yet.
     NotGenerated,
     #[default]
     Failed,
 }
 
 impl Ending {
-    /// Whether a retry runs it again.
+    /// Whether a retry runs the task again.
     pub fn is_open(self) -> bool {
         matches!(self, Self::NotGenerated | Self::Failed)
     }
@@ -32,15 +34,15 @@ impl Ending {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
-    /// Its place in the batch.
+    /// The task's position in the batch.
     pub task: usize,
-    /// Its index in the database.
+    /// The index of its entry in the database.
     pub entry: usize,
-    /// Empty for a bad entry.
+    /// The source file. It is empty for a bad entry.
     pub file: String,
     pub architecture: Option<String>,
     pub result: Ending,
-    /// Why it was skipped or failed, where the diagnostics do not say.
+    /// Why the task was skipped or failed, where the diagnostics do not say.
     pub reason: Option<String>,
     pub diagnostics: String,
     pub seconds: f64,
@@ -57,11 +59,10 @@ impl Outcome {
         } else {
             self.file.replace('\n', "?")
         };
-        name + &self
-            .architecture
-            .as_ref()
-            .map(|name| format!(" [{name}]"))
-            .unwrap_or_default()
+        match &self.architecture {
+            Some(architecture) => format!("{name} [{architecture}]"),
+            None => name,
+        }
     }
 
     /// One line, without the diagnostics.
@@ -73,14 +74,11 @@ impl Outcome {
             Ending::NotGenerated => "not generated",
             Ending::Failed => "FAILED",
         };
-        let time =
-            (self.result == Ending::Compiled).then(|| format!(" in {}", brief(self.seconds)));
-        let detail = self
-            .reason
-            .as_ref()
-            .map(|reason| format!(": {reason}"))
-            .or(time)
-            .unwrap_or_default();
+        let detail = match &self.reason {
+            Some(reason) => format!(": {reason}"),
+            None if self.result == Ending::Compiled => format!(" in {}", brief(self.seconds)),
+            None => String::new(),
+        };
         printable(&format!("{word} {}{detail}", self.subject()))
     }
 }
@@ -123,24 +121,37 @@ impl Batch {
     ) -> impl Iterator<Item = (std::ops::Range<u64>, Outcome)> + use<> {
         let file = File::open(self.journal())
             .and_then(|mut file| file.seek(SeekFrom::Start(offset)).map(|_| file));
-        let (mut reader, tasks) = (file.ok().map(BufReader::new), self.request.tasks);
+        let mut reader = file.or_log("cannot open the journal").map(BufReader::new);
+        let tasks = self.request.tasks;
         let lines = std::iter::from_fn(move || {
-            let (mut line, start) = (Vec::new(), offset);
-            offset += reader.as_mut()?.read_until(b'\n', &mut line).ok()? as u64;
-            line.ends_with(b"\n").then_some((start..offset, line))
+            let mut line = Vec::new();
+            let start = offset;
+            offset += reader
+                .as_mut()?
+                .read_until(b'\n', &mut line)
+                .or_log("cannot read the journal")? as u64;
+            if line.ends_with(b"\n") {
+                Some((start..offset, line))
+            } else {
+                None
+            }
         });
-        let outcomes = lines.filter_map(|(place, line)| {
-            Some((place, serde_json::from_slice::<Outcome>(&line).ok()?))
-        });
+        let outcomes = lines
+            .filter(|(_, line)| line != b"\n")
+            .filter_map(|(place, line)| {
+                let outcome: Outcome =
+                    serde_json::from_slice(&line).or_log("skipping a line of the journal")?;
+                Some((place, outcome))
+            });
         outcomes.filter(move |(_, outcome)| outcome.task < tasks)
     }
 
     /// Where each task's last line starts, and how that ended.
     pub(crate) fn latest(&self) -> Vec<Option<(u64, Ending)>> {
         let mut latest = vec![None; self.request.tasks];
-        self.lines_from(0).for_each(|(place, outcome)| {
-            latest[outcome.task] = Some((place.start, outcome.result))
-        });
+        for (place, outcome) in self.lines_from(0) {
+            latest[outcome.task] = Some((place.start, outcome.result));
+        }
         latest
     }
 

@@ -1,7 +1,8 @@
 //! A batch as JUnit XML, with a test case for each task that has ended.
 
 use crate::journal::Ending;
-use crate::{Batch, Error, Summary, printable};
+use crate::text::printable;
+use crate::{Batch, Error, Summary};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use std::fs::File;
@@ -15,7 +16,8 @@ fn allowed(text: &str) -> String {
 
 fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
     for outcome in batch.outcomes() {
-        let (name, time) = (allowed(&outcome.subject()), outcome.seconds.to_string());
+        let name = allowed(&outcome.subject());
+        let time = outcome.seconds.to_string();
         let case = out.create_element("testcase").with_attributes([
             ("classname", "kfarm"),
             ("name", &name),
@@ -33,16 +35,14 @@ fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
             .diagnostics
             .lines()
             .find(|line| line.contains("error"));
-        let (message, text) = (
-            allowed(
-                outcome
-                    .reason
-                    .as_deref()
-                    .or(first_error)
-                    .unwrap_or("failed"),
-            ),
-            allowed(&outcome.diagnostics),
+        let message = allowed(
+            outcome
+                .reason
+                .as_deref()
+                .or(first_error)
+                .unwrap_or("failed"),
         );
+        let text = allowed(&outcome.diagnostics);
         case.write_inner_content(|out| {
             out.create_element(tag)
                 .with_attribute(("message", &*message))
@@ -54,6 +54,10 @@ fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
 }
 
 pub fn write_junit(batch: &Batch, path: &Path) -> Result<(), Error> {
+    write_suite(batch, path).map_err(Error::at(path))
+}
+
+fn write_suite(batch: &Batch, path: &Path) -> io::Result<()> {
     let Summary {
         counts, seconds, ..
     } = Summary::of(batch);
@@ -68,17 +72,16 @@ pub fn write_junit(batch: &Batch, path: &Path) -> Result<(), Error> {
         ),
         ("time", seconds.to_string()),
     ];
-    let write = || {
-        let mut out = Writer::new_with_indent(BufWriter::new(File::create(path)?), b' ', 2);
-        out.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-        out.create_element("testsuites")
-            .write_inner_content(|out| {
-                let suite = out
-                    .create_element("testsuite")
-                    .with_attributes(attributes.iter().map(|(key, value)| (*key, &**value)));
-                suite.write_inner_content(|out| cases(out, batch)).map(drop)
-            })?;
-        writeln!(out.get_mut()).and_then(|()| out.get_mut().flush())
-    };
-    write().map_err(Error::at(path))
+
+    let mut out = Writer::new_with_indent(BufWriter::new(File::create(path)?), b' ', 2);
+    out.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    out.create_element("testsuites")
+        .write_inner_content(|out| {
+            let suite = out
+                .create_element("testsuite")
+                .with_attributes(attributes.iter().map(|(key, value)| (*key, &**value)));
+            suite.write_inner_content(|out| cases(out, batch)).map(drop)
+        })?;
+    writeln!(out.get_mut())?;
+    out.get_mut().flush()
 }

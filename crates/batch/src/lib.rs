@@ -5,59 +5,26 @@
 #![forbid(unsafe_code)]
 
 mod database;
+mod error;
 mod folder;
 mod generated;
 mod journal;
 mod junit;
 mod progress;
+mod request;
 mod runner;
 mod step;
 mod summary;
 mod tasks;
+mod text;
 
 pub use database::{Entry, read as read_database};
-pub use folder::{Batch, Request, State};
+pub use error::Error;
+pub use folder::{Batch, State};
 pub use journal::Outcome;
 pub use junit::write_junit;
 pub use progress::follow;
+pub use request::Request;
 pub use runner::{detach, run};
 pub use summary::Summary;
 pub use tasks::is_architecture;
-
-use std::path::PathBuf;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot use {}: {}", .0.display(), .1)]
-    File(PathBuf, std::io::Error),
-    #[error("{cause}\nkfarm: hint: {hint}")]
-    Refused { cause: String, hint: &'static str },
-}
-
-impl Error {
-    fn at<E: Into<std::io::Error>>(path: impl Into<PathBuf>) -> impl FnOnce(E) -> Self {
-        move |error| Self::File(path.into(), error.into())
-    }
-
-    fn refused(cause: String, hint: &'static str) -> Self {
-        Self::Refused { cause, hint }
-    }
-}
-
-/// Text from a database or a compiler must not be able to drive the terminal.
-fn printable(text: &str) -> String {
-    text.replace(
-        |letter: char| letter.is_control() && !"\n\t".contains(letter),
-        "?",
-    )
-}
-
-/// As `1m 5s`.
-fn brief(seconds: f64) -> String {
-    match seconds < 60.0 {
-        true => format!("{seconds:.1} s"),
-        false => {
-            humantime::format_duration(std::time::Duration::from_secs(seconds as u64)).to_string()
-        }
-    }
-}

@@ -8,8 +8,11 @@ use crate::{Batch, Error};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kfarm_launcher::trace::WholeBuild;
+use kfarm_proto::FarmStatus;
 use kfarm_proto::StatusRequest;
 use kfarm_settings::{PATIENCE, Settings};
+use kfarm_telemetry::OrLog;
+use kfarm_transport::Fault;
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::path::PathBuf;
@@ -46,44 +49,47 @@ impl Runner<'_> {
         }
     }
 
-    /// Whether it answered.
+    async fn farm_status(&self, url: &str) -> Result<FarmStatus, Fault> {
+        let connection = self.settings.connect(url, false, ASK_EVERY).await?;
+        Ok(connection
+            .farm()
+            .get_status(StatusRequest {})
+            .await?
+            .into_inner())
+    }
+
+    /// Learns how many slots the farm has, and what the batch is waiting for. Returns whether the farm answered.
     async fn ask_farm(&self) -> bool {
         let Some(url) = &self.settings.url else {
             return false;
         };
-        let ask = async {
-            self.settings
-                .connect(url, false, ASK_EVERY)
-                .await
-                .ok()?
-                .farm()
-                .get_status(StatusRequest {})
-                .await
-                .ok()
+        let status = match tokio::time::timeout(2 * ASK_EVERY, self.farm_status(url)).await {
+            Ok(answer) => answer.or_log("the farm gave no status"),
+            Err(_) => {
+                tracing::debug!("the farm gave no status in time");
+                None
+            }
         };
-        let status = tokio::time::timeout(2 * ASK_EVERY, ask)
-            .await
-            .ok()
-            .flatten()
-            .map(|status| status.into_inner());
         let offers = status
             .iter()
             .flat_map(|status| &status.agents)
             .filter_map(|agent| agent.offer.as_ref());
         self.farm_slots
             .set(offers.map(|offer| offer.slots as usize).sum());
-        let lack = status.as_ref().map_or(Some("the farm to answer"), |at| {
-            (at.agents.is_empty() && at.lacks_agent).then_some("an agent")
-        });
+
         let patience = humantime::format_duration(self.patience());
-        let waiting = lack
-            .filter(|_| !self.patience().is_zero())
-            .map(|lack| format!("waiting up to {patience} for {lack}"));
-        self.run.borrow_mut().waiting = waiting;
+        self.run.borrow_mut().waiting = match &status {
+            _ if self.patience().is_zero() => None,
+            None => Some(format!("waiting up to {patience} for the farm to answer")),
+            Some(status) if status.agents.is_empty() && status.lacks_agent => {
+                Some(format!("waiting up to {patience} for an agent"))
+            }
+            Some(_) => None,
+        };
         status.is_some()
     }
 
-    /// Twice the farm's slots, so that its queue is never empty while there is work.
+    /// How many launchers run at once: twice the farm's slots, so that its queue is never empty while there is work.
     fn width(&self) -> usize {
         let slots = self.settings.slots.get() + 1 + 2 * self.farm_slots.get();
         self.batch.request.jobs.unwrap_or(slots.min(MAX_LAUNCHERS))
@@ -104,21 +110,21 @@ impl Runner<'_> {
             rules: Rules::default(),
             variables,
         };
-        let is_open = |number: usize| {
-            latest
-                .get(number)
-                .is_some_and(|last| last.is_none_or(|(_, ending)| ending.is_open()))
-        };
+        let is_open: Vec<bool> = latest
+            .iter()
+            .map(|last| last.is_none_or(|(_, ending)| ending.is_open()))
+            .collect();
         let mut open = batch
             .tasks()?
             .enumerate()
-            .filter(|(number, _)| is_open(*number));
-        let (mut journal, mut running) = (Writer::open(batch)?, FuturesUnordered::new());
-        let mut done = (0..latest.len()).filter(|&number| !is_open(number)).count();
+            .filter(|(number, _)| is_open.get(*number) == Some(&true));
+        let mut journal = Writer::open(batch)?;
+        let mut running = FuturesUnordered::new();
+        let mut done = is_open.iter().filter(|is_open| !**is_open).count();
         loop {
-            self.trace
-                .iter()
-                .for_each(|trace| trace.set_progress(done, latest.len()));
+            if let Some(trace) = self.trace {
+                trace.set_progress(done, latest.len());
+            }
             while running.len() < self.width()
                 && let Some((number, task)) = open.next()
             {
@@ -174,9 +180,12 @@ pub fn run<'a>(
     let (lock, run) = batch.claim()?;
     // A detached batch outlives any `kfarm run` that started it.
     let is_nested = WholeBuild::is_running() && !is_detached;
-    let trace = (!is_nested)
-        .then(|| WholeBuild::begin(settings, &format!("batch {}", batch.id), Some(&batch.id)).ok())
-        .flatten();
+    let trace = if is_nested {
+        None
+    } else {
+        WholeBuild::begin(settings, &format!("batch {}", batch.id), Some(&batch.id))
+            .or_log("cannot trace the batch")
+    };
     Ok(async move {
         let runner = Runner {
             batch,
@@ -192,9 +201,12 @@ pub fn run<'a>(
                 .latest()
                 .iter()
                 .all(|last| last.is_some_and(|(_, ending)| ending != Ending::Failed));
+            if is_whole {
+                return (ended, None);
+            }
             (
                 ended,
-                (!is_whole).then(|| "some files failed, or were not reached".to_owned()),
+                Some("some files failed, or were not reached".to_owned()),
             )
         };
         let ended = match &trace {

@@ -8,8 +8,11 @@ use kfarm_compiler::diagnostics;
 use kfarm_launcher::step::StepReport;
 use kfarm_process::{Finished, Limits, Runner};
 use kfarm_settings::{BASE_DIR, PATIENCE, Settings, TOKEN};
+use kfarm_telemetry::OrLog;
+use kfarm_telemetry::stats::Stats;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 use tokio::process::Command;
 
@@ -27,24 +30,61 @@ pub(crate) struct Steps<'a> {
 
 fn text(stderr: &[u8]) -> String {
     let plain = diagnostics::without_colour(&stderr[..stderr.len().min(MAX_DIAGNOSTICS_BYTES)]);
-    String::from_utf8_lossy(&plain).into_owned()
-        + if stderr.len() > MAX_DIAGNOSTICS_BYTES {
-            "\n(cut short)\n"
-        } else {
-            ""
-        }
+    let mut text = String::from_utf8_lossy(&plain).into_owned();
+    if stderr.len() > MAX_DIAGNOSTICS_BYTES {
+        text += "\n(cut short)\n";
+    }
+    text
+}
+
+/// How a task ended whose launcher succeeded, and why if it was skipped.
+fn judge_success(task: &Task, stats: &Stats) -> (Ending, Option<String>) {
+    if !stats.fallbacks.is_empty()
+        && !task.writes_outputs
+        && let Some(fallback) = stats.recent.last()
+    {
+        return (
+            Ending::Skipped,
+            Some(format!("{} [{}]", fallback.message, fallback.reason)),
+        );
+    }
+    let misses = stats.compiles + stats.plain_misses - stats.source_hits;
+    let hits = stats.source_hits + stats.plain_hits;
+    match (misses, hits) {
+        (0, 0) if !task.writes_outputs => (
+            Ending::Skipped,
+            Some("kfarm does not cache this command".to_owned()),
+        ),
+        (0, 1..) => (Ending::Hit, None),
+        _ => (Ending::Compiled, None),
+    }
+}
+
+/// Whether the farm served a launcher, or `None` if the launcher did not need it.
+fn was_served_by_farm(stats: &Stats) -> Option<bool> {
+    if !stats.takeovers.is_empty() {
+        Some(false)
+    } else if stats.farm_jobs > 0 {
+        Some(true)
+    } else {
+        None
+    }
 }
 
 impl Steps<'_> {
     async fn launch(&self, task: &Task, patience: Duration) -> Result<Finished, String> {
-        task.fault.clone().map_or(Ok(()), Err)?;
+        if let Some(fault) = &task.fault {
+            return Err(fault.clone());
+        }
         if !task.directory.is_dir() {
             return Err(format!(
                 "its folder {} does not exist",
                 task.directory.display()
             ));
         }
-        if let Some(folder) = task.output().parent().filter(|_| task.writes_outputs) {
+        if task.writes_outputs
+            && let Some(folder) = task.output().parent()
+        {
             std::fs::create_dir_all(folder)
                 .map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
         }
@@ -93,7 +133,29 @@ impl Steps<'_> {
             .map_or(task.file.clone(), |path| path.display().to_string())
     }
 
-    /// Also says whether the farm served it, if that was put to the test.
+    /// How a task ended whose launcher failed, and why if the diagnostics do not say.
+    fn judge_failure(
+        &self,
+        task: &Task,
+        status: ExitStatus,
+        diagnostics: &str,
+    ) -> (Ending, Option<String>) {
+        if let Some(name) = generated::missing_file(diagnostics)
+            && (self.rules.will_make(&self.home, name)
+                || self.rules.will_make(&task.directory, name))
+        {
+            return (
+                Ending::NotGenerated,
+                Some(format!("the build has not generated {name} yet")),
+            );
+        }
+        if diagnostics.is_empty() {
+            return (Ending::Failed, Some(status.to_string()));
+        }
+        (Ending::Failed, None)
+    }
+
+    /// Runs a task. Also returns whether the farm served it, if it needed the farm.
     pub async fn run(
         &self,
         number: usize,
@@ -102,11 +164,9 @@ impl Steps<'_> {
     ) -> (Outcome, Option<bool>) {
         let start = Instant::now();
         let launched = self.launch(&task, patience).await;
-        let (file, architecture, seconds) = (
-            self.name(&task),
-            task.architecture.clone(),
-            start.elapsed().as_millis() as f64 / 1e3,
-        );
+        let file = self.name(&task);
+        let architecture = task.architecture.clone();
+        let seconds = start.elapsed().as_millis() as f64 / 1e3;
         let mut outcome = Outcome {
             task: number,
             entry: task.entry,
@@ -127,70 +187,26 @@ impl Steps<'_> {
                 );
             }
         };
-        // A stock compiler may have printed before it.
+        // A stock compiler may have printed before the report.
         let last_line = finished
             .stdout
             .rsplit(|&byte| byte == b'\n')
             .next()
             .unwrap_or_default();
-        let StepReport { stats, mut kernels } =
-            serde_json::from_slice(last_line).unwrap_or_default();
+        let StepReport { stats, mut kernels } = serde_json::from_slice(last_line)
+            .or_log("a launcher gave no report")
+            .unwrap_or_default();
         outcome.diagnostics = text(&finished.stderr);
-        (
-            outcome.kernels,
-            outcome.kernel_hits,
-            outcome.time_saved_seconds,
-        ) = (stats.kernels, stats.hits, stats.time_saved_seconds);
+        outcome.kernels = stats.kernels;
+        outcome.kernel_hits = stats.hits;
+        outcome.time_saved_seconds = stats.time_saved_seconds;
         keep_slowest(&mut kernels);
         outcome.slowest_kernels = kernels;
-        let is_generated = |name: &&str| {
-            [&self.home, &task.directory]
-                .iter()
-                .any(|folder| self.rules.will_make(folder, name))
-        };
-        (outcome.result, outcome.reason) = if !finished.status.success() {
-            match generated::missing_file(&outcome.diagnostics).filter(is_generated) {
-                Some(name) => (
-                    Ending::NotGenerated,
-                    Some(format!("the build has not generated {name} yet")),
-                ),
-                None => (
-                    Ending::Failed,
-                    outcome
-                        .diagnostics
-                        .is_empty()
-                        .then(|| finished.status.to_string()),
-                ),
-            }
-        } else if let Some(fallback) = stats
-            .recent
-            .last()
-            .filter(|_| !stats.fallbacks.is_empty() && !task.writes_outputs)
-        {
-            (
-                Ending::Skipped,
-                Some(format!("{} [{}]", fallback.message, fallback.reason)),
-            )
+        (outcome.result, outcome.reason) = if finished.status.success() {
+            judge_success(&task, &stats)
         } else {
-            match (
-                stats.compiles + stats.plain_misses - stats.source_hits,
-                stats.source_hits + stats.plain_hits,
-            ) {
-                (0, 0) if !task.writes_outputs => (
-                    Ending::Skipped,
-                    Some("kfarm does not cache this command".to_owned()),
-                ),
-                (0, 1..) => (Ending::Hit, None),
-                _ => (Ending::Compiled, None),
-            }
+            self.judge_failure(&task, finished.status, &outcome.diagnostics)
         };
-        (
-            outcome,
-            if stats.takeovers.is_empty() {
-                (stats.farm_jobs > 0).then_some(true)
-            } else {
-                Some(false)
-            },
-        )
+        (outcome, was_served_by_farm(&stats))
     }
 }

@@ -3,7 +3,8 @@
 use crate::folder::{State, now};
 use crate::journal::{Ending, Outcome};
 use crate::progress::estimate;
-use crate::{Batch, Request, brief, printable};
+use crate::text::{brief, printable};
+use crate::{Batch, Request};
 use kfarm_launcher::step::KernelTime;
 use serde::{Serialize, Serializer};
 use std::fmt;
@@ -34,7 +35,7 @@ pub struct Summary<'a> {
     pub request: &'a Request,
     pub host: String,
     pub waiting: Option<String>,
-    /// Of the latest run.
+    /// How long the latest run took, or has taken.
     pub seconds: f64,
     pub seconds_left: Option<f64>,
     pub counts: Counts,
@@ -47,6 +48,10 @@ pub struct Summary<'a> {
         skip_serializing_if = "Option::is_none"
     )]
     failures: Option<&'a Batch>,
+}
+
+fn to_milliseconds(seconds: f64) -> f64 {
+    (seconds.max(0.0) * 1e3).round() / 1e3
 }
 
 fn failures(batch: Option<&Batch>) -> impl Iterator<Item = Outcome> {
@@ -64,37 +69,35 @@ impl<'a> Summary<'a> {
     pub fn of(batch: &'a Batch) -> Self {
         let run = batch.run();
         let is_running = run.state == State::Running;
-        let (mut counts, mut slowest_kernels) = (
-            Counts {
-                pending: batch.request.tasks,
-                ..Counts::default()
-            },
-            Vec::new(),
-        );
-        let (mut kernels, mut kernel_hits, mut saved) = (0, 0, 0.0);
+        let mut counts = Counts {
+            pending: batch.request.tasks,
+            ..Counts::default()
+        };
+        let mut slowest_kernels = Vec::new();
+        let mut kernels = 0;
+        let mut kernel_hits = 0;
+        let mut saved = 0.0;
         for outcome in batch.outcomes() {
             counts.pending -= 1;
-            *match outcome.result {
-                Ending::Hit => &mut counts.hit,
-                Ending::Compiled => &mut counts.compiled,
-                Ending::Skipped => &mut counts.skipped,
-                Ending::NotGenerated => &mut counts.not_generated,
-                Ending::Failed => &mut counts.failed,
-            } += 1;
-            (kernels, kernel_hits) = (kernels + outcome.kernels, kernel_hits + outcome.kernel_hits);
+            match outcome.result {
+                Ending::Hit => counts.hit += 1,
+                Ending::Compiled => counts.compiled += 1,
+                Ending::Skipped => counts.skipped += 1,
+                Ending::NotGenerated => counts.not_generated += 1,
+                Ending::Failed => counts.failed += 1,
+            }
+            kernels += outcome.kernels;
+            kernel_hits += outcome.kernel_hits;
             saved += outcome.time_saved_seconds;
             slowest_kernels.extend(outcome.slowest_kernels);
             keep_slowest(&mut slowest_kernels);
         }
-        let round = |seconds: f64| (seconds.max(0.0) * 1e3).round() / 1e3;
-        let seconds = round(if is_running { now() } else { run.updated } - run.started);
-        let left = || {
-            estimate(
-                seconds,
-                batch.lines_from(run.journal_from).count(),
-                counts.pending,
-            )
-        };
+        let seconds = to_milliseconds(if is_running { now() } else { run.updated } - run.started);
+        let mut seconds_left = None;
+        if is_running {
+            let ended = batch.lines_from(run.journal_from).count();
+            seconds_left = estimate(seconds, ended, counts.pending).map(f64::ceil);
+        }
         Self {
             id: &batch.id,
             state: run.state,
@@ -102,11 +105,11 @@ impl<'a> Summary<'a> {
             host: run.host,
             waiting: run.waiting.filter(|_| is_running),
             seconds,
-            seconds_left: is_running.then(left).flatten().map(f64::ceil),
+            seconds_left,
             counts,
             kernels,
             kernel_hits,
-            time_saved_seconds: round(saved),
+            time_saved_seconds: to_milliseconds(saved),
             slowest_kernels,
             failures: Some(batch),
         }
@@ -140,22 +143,18 @@ impl<'a> Summary<'a> {
         format!("{:?}", self.state).to_lowercase()
     }
 
-    /// Its line in a list.
+    /// The batch's line in `kfarm batch list`.
     pub fn row(&self) -> String {
-        let (
-            Self {
-                id,
-                request,
-                counts,
-                ..
-            },
-            state,
-        ) = (self, self.state_name());
+        let Self {
+            id,
+            request,
+            counts,
+            ..
+        } = self;
+        let state = self.state_name();
         let progress = format!("{}/{}", request.tasks - counts.pending, request.tasks);
-        let (submitted, database) = (
-            request.submitted.get(..19).unwrap_or_default(),
-            request.database.display(),
-        );
+        let submitted = request.submitted.get(..19).unwrap_or_default();
+        let database = request.database.display();
         printable(&format!(
             "{id}  {state:<11}  {progress:>11}  {:>6}  {submitted}Z  {database}",
             counts.failed

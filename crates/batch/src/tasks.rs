@@ -1,7 +1,8 @@
 //! Turns entries into tasks: one for each architecture, and none for a duplicate.
 
 use crate::database::Entry;
-use crate::folder::Request;
+use crate::request::Request;
+use kfarm_target::Target;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -15,20 +16,34 @@ pub(crate) struct Task {
     pub directory: PathBuf,
     pub file: String,
     pub arguments: Vec<String>,
-    /// Set for a variant.
+    /// The architecture that the command was rewritten for, if it was.
     pub architecture: Option<String>,
     pub writes_outputs: bool,
     /// What is wrong with the entry.
     pub fault: Option<String>,
 }
 
+/// Whether a batch can be built for this GPU architecture.
 pub fn is_architecture(name: &str) -> bool {
-    let digits = name
-        .strip_prefix("sm_")
-        .map(|rest| rest.strip_suffix(['a', 'f']).unwrap_or(rest));
-    digits.is_some_and(|digits| {
-        (2..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
-    })
+    Target::descriptions().any(|target| (target.supports_architecture)(name))
+}
+
+/// Whether the value of `--offload-arch=` names only GPUs that a variant can replace.
+fn names_gpus(list: &str) -> bool {
+    list.split(',')
+        .all(|name| name == "native" || is_architecture(name))
+}
+
+/// Whether a word is `-march=` with a GPU's architecture, as it follows `-Xopenmp-target`.
+fn is_gpu_march(word: &str) -> bool {
+    word.strip_prefix("-march=").is_some_and(is_architecture)
+}
+
+fn targets_supported_gpu(word: &str) -> bool {
+    let triple = word.strip_prefix("-fopenmp-targets=");
+    triple
+        .and_then(Target::supported)
+        .is_some_and(|target| target.is_gpu)
 }
 
 /// Where the word that names the object is, and the name.
@@ -45,27 +60,29 @@ fn output(arguments: &[String]) -> Option<(usize, &str)> {
 
 impl Task {
     pub fn output(&self) -> PathBuf {
-        let implied =
-            || Path::new(Path::new(&self.file).file_name().unwrap_or_default()).with_extension("o");
-        self.directory
-            .join(output(&self.arguments).map_or_else(implied, |(_, name)| name.into()))
+        let name = match output(&self.arguments) {
+            Some((_, name)) => PathBuf::from(name),
+            None => {
+                Path::new(Path::new(&self.file).file_name().unwrap_or_default()).with_extension("o")
+            }
+        };
+        self.directory.join(name)
     }
 
-    /// `None` if the command is for no NVIDIA GPU.
+    /// The same task for another architecture, or `None` if the command is for no GPU that kfarm compiles for.
     fn variant(&self, architecture: &str) -> Option<Self> {
-        let names_gpu = |list: &str| {
-            list.split(',')
-                .all(|name| name == "native" || is_architecture(name))
-        };
-        let (mut arguments, mut is_for_gpu) = (Vec::new(), false);
+        let mut arguments = Vec::new();
+        let mut is_for_gpu = false;
         let mut words = self.arguments.iter().peekable();
         while let Some(word) = words.next() {
-            let is_forwarded =
-                |next: &&String| next.strip_prefix("-march=").is_some_and(is_architecture);
-            if word.strip_prefix("--offload-arch=").is_some_and(names_gpu) {
-                arguments.extend((!is_for_gpu).then(|| format!("--offload-arch={architecture}")));
+            if word.strip_prefix("--offload-arch=").is_some_and(names_gpus) {
+                if !is_for_gpu {
+                    arguments.push(format!("--offload-arch={architecture}"));
+                }
                 is_for_gpu = true;
-            } else if word.starts_with("-Xopenmp-target") && words.next_if(is_forwarded).is_some() {
+            } else if word.starts_with("-Xopenmp-target")
+                && words.next_if(|next| is_gpu_march(next)).is_some()
+            {
                 arguments.extend([word.clone(), format!("-march={architecture}")]);
                 is_for_gpu = true;
             } else if ["-o", "-MF", "-MT", "-MQ"].contains(&word.as_str()) {
@@ -79,11 +96,7 @@ impl Task {
                 arguments.push(word.clone());
             }
         }
-        if !is_for_gpu
-            && arguments
-                .iter()
-                .any(|word| word.starts_with("-fopenmp-targets=nvptx64"))
-        {
+        if !is_for_gpu && arguments.iter().any(|word| targets_supported_gpu(word)) {
             arguments.push(format!("--offload-arch={architecture}"));
             is_for_gpu = true;
         }
@@ -94,7 +107,10 @@ impl Task {
             .position(|word| word == "--")
             .unwrap_or(arguments.len());
         arguments.splice(end..end, ["-o".to_owned(), object.to_str()?.to_owned()]);
-        is_for_gpu.then(|| Self {
+        if !is_for_gpu {
+            return None;
+        }
+        Some(Self {
             arguments,
             architecture: Some(architecture.to_owned()),
             ..self.clone()
@@ -155,7 +171,9 @@ impl Planner {
             .iter()
             .filter_map(|name| task.variant(name))
             .collect();
-        tasks.extend(tasks.is_empty().then_some(task));
+        if tasks.is_empty() {
+            tasks.push(task);
+        }
         tasks.retain(|task| {
             self.commands
                 .insert(hash((&task.directory, &task.arguments)))
@@ -199,9 +217,9 @@ mod tests {
                 "cc -fopenmp-targets=nvptx64 --offload-arch=sm_90 -o /b/a.sm_90.o",
             ),
         ];
-        pairs
-            .iter()
-            .for_each(|(command, expected)| assert_eq!(variant(command).unwrap(), *expected));
+        for (command, expected) in pairs.iter() {
+            assert_eq!(variant(command).unwrap(), *expected);
+        }
         assert_eq!(
             [
                 variant("cc -fopenmp -c a.c"),

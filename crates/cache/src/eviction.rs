@@ -40,15 +40,14 @@ impl DiskCache {
             victims.len(),
             held >> 20
         );
-        let remove = |name: String| async move { self.backend.remove(&name).await };
         futures::stream::iter(victims)
             .map(Ok)
-            .try_for_each_concurrent(16, remove)
+            .try_for_each_concurrent(16, |name| async move { self.backend.remove(&name).await })
             .await?;
         Ok(held)
     }
 
-    /// For a process that writes a little and ends. It evicts by chance, about once for each twentieth of the limit that
+    /// Evicts at the end of a process that wrote a little. It does so by chance, about once for each twentieth of the limit that
     /// all such processes write. That needs no counter and no lock, which a cluster's file system may not have.
     pub async fn evict_now_and_then(&self, limit: u64) {
         let written = self.usage.written.load(Relaxed);

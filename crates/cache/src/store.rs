@@ -28,7 +28,7 @@ fn store_failure(error: io::Error) -> Failure {
 }
 
 impl Store {
-    /// For one command or one job. Everything stays in memory, so a cache that is full or damaged fails nothing.
+    /// The store of one command or one job. Everything stays in memory, so a cache that is full or damaged fails nothing.
     pub fn local(cache: Option<DiskCache>) -> Self {
         Self {
             cache,
@@ -36,7 +36,7 @@ impl Store {
         }
     }
 
-    /// For a service. Everything goes to the cache, where others find it.
+    /// The store of a service. Everything goes to the cache, where others find it.
     pub fn shared(cache: DiskCache) -> Self {
         Self {
             cache: Some(cache),
@@ -150,9 +150,11 @@ impl Store {
             .as_ref()?
             .read_record(Area::Results, action)
             .await?;
-        self.has_blob(result.output.as_ref()?)
-            .await
-            .then_some(result)
+        if self.has_blob(result.output.as_ref()?).await {
+            Some(result)
+        } else {
+            None
+        }
     }
 
     /// The entries of a farm's manifest.

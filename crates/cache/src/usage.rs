@@ -20,7 +20,9 @@ pub(crate) fn footprint(size: u64) -> u64 {
 impl Usage {
     pub fn note_write(&self, size: u64, result: &io::Result<()>) {
         match result.as_ref().map_err(io::Error::kind) {
-            Ok(()) => _ = self.written.fetch_add(footprint(size), Relaxed),
+            Ok(()) => {
+                self.written.fetch_add(footprint(size), Relaxed);
+            }
             Err(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
                 self.ran_out.store(true, Relaxed)
             }

@@ -34,7 +34,8 @@ pub fn paths(depfile: &[u8]) -> impl Iterator<Item = PathBuf> {
     prerequisites(depfile).map(|word| {
         let is_escape =
             |at: usize| matches!(word[at..], [b'\\', b' ' | b'#', ..] | [b'$', b'$', ..]);
-        let (mut path, mut at) = (Vec::new(), 0);
+        let mut path = Vec::new();
+        let mut at = 0;
         while at < word.len() {
             at += usize::from(is_escape(at));
             path.push(word[at]);

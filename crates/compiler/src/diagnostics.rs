@@ -36,7 +36,7 @@ pub(crate) fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
         }
         let line;
         (line, text) = text.split_at(end);
-        (!line.is_empty()).then_some(line)
+        if !line.is_empty() { Some(line) } else { None }
     })
 }
 
@@ -173,7 +173,9 @@ mod tests {
 
     fn merge(passes: &[&str]) -> String {
         let mut merger = Merger::default();
-        passes.iter().for_each(|pass| merger.add(pass.as_bytes()));
+        for pass in passes.iter() {
+            merger.add(pass.as_bytes());
+        }
         String::from_utf8(merger.finish()).unwrap()
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Kernel {
     line: f64,
     cache: String,
     repairs: String,
-    /// How many share its piece, and so its time.
+    /// How many kernels share this kernel's piece, and so its compile time.
     piece_kernels: Option<f64>,
     #[serde(flatten)]
     figures: Figures,
@@ -51,7 +51,9 @@ pub(crate) fn of(build: &Build) -> Kernels {
     let mut by_source: HashMap<&str, Vec<&Span>> = HashMap::new();
     let mut order = Vec::new();
     for span in build.spans.iter().filter(|span| span.name == KERNEL) {
-        order.extend((!by_source.contains_key(&*span.parent)).then_some(&*span.parent));
+        if !by_source.contains_key(&*span.parent) {
+            order.push(&*span.parent);
+        }
         by_source.entry(&span.parent).or_default().push(span);
     }
     // Of two compiles of one file, the later counts.
@@ -111,11 +113,11 @@ pub(crate) fn rows(build: &Build, mut earlier: impl Iterator<Item = Arc<Kernels>
         && let Some(kernels) = earlier.next()
     {
         let open = rows.iter_mut().filter(|row| row.previous.is_none());
-        open.for_each(|row| {
+        for row in open {
             row.previous = kernels
                 .get(&row.identity)
-                .map(|kernel| kernel.figures.clone())
-        });
+                .map(|kernel| kernel.figures.clone());
+        }
     }
     rows
 }

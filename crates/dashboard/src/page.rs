@@ -3,7 +3,7 @@
 use crate::view::Viewer;
 use kfarm_telemetry::History;
 
-/// Each after those that it imports. They end up in one scope, so their names must differ.
+/// The page's scripts, each after those that it imports. They end up in one scope, so their names must differ.
 const MODULES: [&str; 11] = [
     include_str!("../web/dom.js"),
     include_str!("../web/format.js"),
@@ -41,7 +41,7 @@ pub(crate) fn page(data: Option<&serde_json::Value>) -> String {
     frame.replacen("\"data\">null", &format!("\"data\">{data}"), 1)
 }
 
-/// `None` if the history lacks the build.
+/// A page that holds one build, or `None` if the history lacks that build.
 pub fn standalone_page(history: &History, id: &str) -> Option<String> {
     Some(page(Some(&Viewer::new(history.clone()).build(id)?)))
 }

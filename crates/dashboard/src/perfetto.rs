@@ -1,60 +1,112 @@
 //! A build in Chrome's trace event format: a process for each agent or machine, and a thread for each slot.
 
-use crate::timeline::{Step, Timeline};
+use crate::timeline::{Job, Lane, Step, Timeline};
 use kfarm_telemetry::Build;
 use serde_json::{Value, json};
 
+/// A row of the trace.
+#[derive(Clone, Copy)]
+struct Track {
+    process: usize,
+    thread: usize,
+}
+
+const CRITICAL_PATH: Track = Track {
+    process: 1,
+    thread: 1,
+};
+
+impl Track {
+    /// A worker's process is numbered after its first lane.
+    fn of_lane(lanes: &[Lane], number: usize) -> Self {
+        Self {
+            process: number + 3 - lanes[number].slot,
+            thread: number + 2,
+        }
+    }
+
+    /// The event that names this track's process or thread.
+    fn name(self, kind: &str, name: &str) -> Value {
+        json!({
+            "ph": "M",
+            "name": kind,
+            "pid": self.process,
+            "tid": self.thread,
+            "args": { "name": name },
+        })
+    }
+
+    fn slice(self, name: &str, step: &Step, args: &Value) -> Value {
+        let start = microseconds(step.start);
+        json!({
+            "ph": "X",
+            "name": name,
+            "cat": step.name,
+            "ts": start,
+            "dur": microseconds(step.end).saturating_sub(start),
+            "pid": self.process,
+            "tid": self.thread,
+            "args": args,
+        })
+    }
+}
+
+fn microseconds(seconds: f64) -> u64 {
+    (seconds * 1e6).round().max(0.0) as u64
+}
+
+fn title(job: &Job) -> String {
+    let file = job.file.rsplit('/').next().unwrap_or_default();
+    let subject = if job.kernel.is_empty() {
+        file
+    } else {
+        job.kernel
+    };
+    format!("{}: {subject}", job.step.name)
+}
+
+/// What Perfetto shows of a selected job.
+fn details(job: &Job) -> Value {
+    let mut details = json!({
+        "file": job.file,
+        "kernel": job.kernel,
+        "line": job.line,
+        "architecture": job.architecture,
+        "registers": job.registers,
+        "spill_bytes": job.spill_bytes,
+        "error": job.error,
+    });
+    if let Some(fields) = details.as_object_mut() {
+        fields.retain(|_, value| !value.is_null() && *value != "");
+    }
+    details
+}
+
 pub fn perfetto_trace(build: &Build) -> Value {
     let Timeline { lanes, jobs } = Timeline::of(build);
-    // The critical path is process 1. A worker is known by its first lane.
-    let place = |lane: usize| (lane + 3 - lanes[lane].slot, lane + 2);
-    let name = |kind: &str, (pid, tid): (usize, usize), name: &str| json!({ "ph": "M", "name": kind, "pid": pid, "tid": tid, "args": { "name": name } });
     let mut events = vec![
-        name("process_name", (1, 1), &build.summary.title),
-        name("thread_name", (1, 1), "critical path"),
+        CRITICAL_PATH.name("process_name", &build.summary.title),
+        CRITICAL_PATH.name("thread_name", "critical path"),
     ];
     for (number, lane) in lanes.iter().enumerate() {
-        events.extend((lane.slot == 1).then(|| name("process_name", place(number), lane.worker)));
-        events.push(name(
-            "thread_name",
-            place(number),
-            &format!("slot {}", lane.slot),
-        ));
+        let track = Track::of_lane(&lanes, number);
+        if lane.slot == 1 {
+            events.push(track.name("process_name", lane.worker));
+        }
+        events.push(track.name("thread_name", &format!("slot {}", lane.slot)));
     }
-    let slice = |name: &str, step: &Step, (pid, tid): (usize, usize), args: &Value| {
-        let [start, end] =
-            [step.start, step.end].map(|seconds| (seconds * 1e6).round().max(0.0) as u64);
-        json!({ "ph": "X", "name": name, "cat": step.name, "ts": start, "dur": end.saturating_sub(start), "pid": pid, "tid": tid, "args": args })
-    };
     for job in &jobs {
-        let file = job.file.rsplit('/').next().unwrap_or_default();
-        let title = format!(
-            "{}: {}",
-            job.step.name,
-            if job.kernel.is_empty() {
-                file
-            } else {
-                job.kernel
-            }
-        );
-        let mut args = json!({
-            "file": job.file, "kernel": job.kernel, "line": job.line, "architecture": job.architecture,
-            "registers": job.registers, "spill_bytes": job.spill_bytes, "error": job.error,
-        });
-        args.as_object_mut()
-            .into_iter()
-            .for_each(|args| args.retain(|_, value| !value.is_null() && *value != ""));
-        events.extend(
-            job.critical
-                .then(|| slice(&title, &job.step, (1, 1), &args)),
-        );
+        let title = title(job);
+        let details = details(job);
+        if job.critical {
+            events.push(CRITICAL_PATH.slice(&title, &job.step, &details));
+        }
         if let Some(lane) = job.lane {
-            events.push(slice(&title, &job.step, place(lane), &args));
-            events.extend(
-                job.steps
-                    .iter()
-                    .map(|step| slice(step.name, step, place(lane), &json!({}))),
-            );
+            let track = Track::of_lane(&lanes, lane);
+            events.push(track.slice(&title, &job.step, &details));
+            for step in &job.steps {
+                events.push(track.slice(step.name, step, &json!({})));
+            }
         }
     }
     json!({ "traceEvents": events, "displayTimeUnit": "ms" })

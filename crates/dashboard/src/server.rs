@@ -11,6 +11,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use futures::future::BoxFuture;
 use kfarm_telemetry::History;
+use kfarm_telemetry::OrLog;
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex, PoisonError};
 use tokio::net::TcpListener;
@@ -37,9 +38,10 @@ async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Respon
         .headers()
         .get(header::AUTHORIZATION)
         .is_some_and(|value| (dashboard.admits)(value.as_bytes()));
-    let mut response = match is_admitted || request.uri().path() == "/" {
-        true => next.run(request).await,
-        false => refusal(StatusCode::UNAUTHORIZED, "the token is missing or unknown"),
+    let mut response = if is_admitted || request.uri().path() == "/" {
+        next.run(request).await
+    } else {
+        refusal(StatusCode::UNAUTHORIZED, "the token is missing or unknown")
     };
     let headers = [
         (header::CACHE_CONTROL, "no-store"),
@@ -56,27 +58,33 @@ async fn view(
     dashboard: Arc<Dashboard>,
     look: impl FnOnce(&mut Viewer) -> Option<Value> + Send + 'static,
 ) -> Response {
-    let read = move || {
-        look(
-            &mut dashboard
-                .viewer
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
-        .map(|found| Json(found).into_response())
-    };
-    let found = tokio::task::spawn_blocking(read).await.ok().flatten();
+    let reading = tokio::task::spawn_blocking(move || {
+        let mut viewer = dashboard
+            .viewer
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        look(&mut viewer).map(|found| Json(found).into_response())
+    });
+    let found = reading.await.or_log("cannot read the history").flatten();
     found.unwrap_or_else(|| refusal(StatusCode::NOT_FOUND, "the history has no such build"))
+}
+
+async fn builds(State(dashboard): Shared) -> Response {
+    view(dashboard, |viewer| Some(json!(viewer.summaries()))).await
+}
+
+async fn build(State(dashboard): Shared, Path(id): Path<String>) -> Response {
+    view(dashboard, move |viewer| viewer.build(&id)).await
 }
 
 async fn farm(State(dashboard): Shared) -> Response {
     let Some(source) = &dashboard.farm else {
         return Json(Value::Null).into_response();
     };
-    source().await.map_or_else(
-        |cause| refusal(StatusCode::BAD_GATEWAY, &cause),
-        |status| Json(status).into_response(),
-    )
+    match source().await {
+        Ok(status) => Json(status).into_response(),
+        Err(cause) => refusal(StatusCode::BAD_GATEWAY, &cause),
+    }
 }
 
 impl Dashboard {
@@ -94,12 +102,6 @@ impl Dashboard {
     }
 
     pub async fn serve(self, listener: TcpListener) -> std::io::Result<()> {
-        let builds = async |State(dashboard): Shared| {
-            view(dashboard, |viewer| Some(json!(viewer.summaries()))).await
-        };
-        let build = async |State(dashboard): Shared, Path(id): Path<String>| {
-            view(dashboard, move |viewer| viewer.build(&id)).await
-        };
         let shared = Arc::new(self);
         let routes = Router::new()
             .route("/", get(async || Html(page(None))))

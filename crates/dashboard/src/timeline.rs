@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 #[derive(Serialize)]
 pub(crate) struct Lane<'a> {
     pub worker: &'a str,
-    /// From 1.
+    /// The number of the worker's slot, from 1.
     pub slot: usize,
 }
 
@@ -26,7 +26,7 @@ pub(crate) struct Job<'a> {
     pub id: &'a str,
     #[serde(flatten)]
     pub step: Step<'a>,
-    /// `None` for a wait in a queue, which is listed only on the critical path.
+    /// The job's lane. A wait in a queue has none, and is listed only on the critical path.
     pub lane: Option<usize>,
     pub critical: bool,
     pub file: &'a str,
@@ -43,8 +43,50 @@ pub(crate) struct Job<'a> {
 #[derive(Serialize)]
 pub(crate) struct Timeline<'a> {
     pub lanes: Vec<Lane<'a>>,
-    /// In order of their start.
+    /// The jobs, in order of their start.
     pub jobs: Vec<Job<'a>>,
+}
+
+/// Turns a build's spans into jobs.
+struct JobReader<'a> {
+    /// When the build began, in seconds since 1970.
+    started: f64,
+    /// The ids of the spans on the critical path.
+    critical: HashSet<&'a str>,
+    children: HashMap<&'a str, Vec<&'a Span>>,
+}
+
+impl<'a> JobReader<'a> {
+    fn since_start(&self, micros: u64) -> f64 {
+        (micros as f64 - self.started * 1e6).round() / 1e6
+    }
+
+    fn step(&self, span: &'a Span) -> Step<'a> {
+        Step {
+            name: &span.name,
+            start: self.since_start(span.start),
+            end: self.since_start(span.end),
+        }
+    }
+
+    fn job(&self, span: &'a Span, lane: Option<usize>) -> Job<'a> {
+        let children = self.children.get(&*span.id).into_iter().flatten();
+        Job {
+            id: &span.id,
+            step: self.step(span),
+            lane,
+            critical: self.critical.contains(&*span.id),
+            file: span.text(FILE),
+            kernel: span.text(KERNEL),
+            line: span.number(LINE),
+            kernels: span.number(KERNELS),
+            architecture: span.text(ARCHITECTURE),
+            registers: span.number(REGISTERS),
+            spill_bytes: span.number(SPILL_BYTES),
+            error: &span.error,
+            steps: children.map(|child| self.step(child)).collect(),
+        }
+    }
 }
 
 impl<'a> Timeline<'a> {
@@ -55,51 +97,26 @@ impl<'a> Timeline<'a> {
             .map(|span| &*span.id)
             .collect();
         let mut children: HashMap<&str, Vec<&Span>> = HashMap::new();
-        build
-            .spans
-            .iter()
-            .for_each(|span| children.entry(&span.parent).or_default().push(span));
-        let since_start = |micros: u64| (micros as f64 - build.summary.started * 1e6).round() / 1e6;
-        let step = |span: &'a Span| Step {
-            name: &span.name,
-            start: since_start(span.start),
-            end: since_start(span.end),
-        };
-        let job = |span: &'a Span, lane| Job {
-            id: &span.id,
-            step: step(span),
-            lane,
-            critical: critical.contains(&*span.id),
-            file: span.text(FILE),
-            kernel: span.text(KERNEL),
-            line: span.number(LINE),
-            kernels: span.number(KERNELS),
-            architecture: span.text(ARCHITECTURE),
-            registers: span.number(REGISTERS),
-            spill_bytes: span.number(SPILL_BYTES),
-            error: &span.error,
-            steps: children
-                .get(&*span.id)
-                .into_iter()
-                .flatten()
-                .map(|inner| step(inner))
-                .collect(),
+        for span in build.spans.iter() {
+            children.entry(&span.parent).or_default().push(span);
+        }
+        let reader = JobReader {
+            started: build.summary.started,
+            critical,
+            children,
         };
 
         let mut by_worker: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
-        build
-            .spans
-            .iter()
-            .for_each(|span| by_worker.entry(span.text(WORKER)).or_default().push(span));
+        for span in build.spans.iter() {
+            by_worker.entry(span.text(WORKER)).or_default().push(span);
+        }
         let waits = by_worker
             .remove("")
             .into_iter()
             .flatten()
-            .filter(|span| critical.contains(&*span.id));
-        let (mut lanes, mut jobs) = (
-            Vec::new(),
-            waits.map(|span| job(span, None)).collect::<Vec<_>>(),
-        );
+            .filter(|span| reader.critical.contains(&*span.id));
+        let mut lanes = Vec::new();
+        let mut jobs = waits.map(|span| reader.job(span, None)).collect::<Vec<_>>();
         for (worker, mut spans) in by_worker {
             spans.sort_by_key(|span| span.start);
             let mut free_at: Vec<u64> = Vec::new();
@@ -110,7 +127,7 @@ impl<'a> Timeline<'a> {
                     .unwrap_or(free_at.len());
                 free_at.resize(free_at.len().max(slot + 1), 0);
                 free_at[slot] = span.end;
-                jobs.push(job(span, Some(lanes.len() + slot)));
+                jobs.push(reader.job(span, Some(lanes.len() + slot)));
             }
             lanes.extend((1..=free_at.len()).map(|slot| Lane { worker, slot }));
         }

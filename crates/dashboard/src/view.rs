@@ -3,6 +3,7 @@
 use crate::kernels::{self, Kernels};
 use crate::timeline::Timeline;
 use kfarm_proto::Span;
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::*;
 use kfarm_telemetry::{Build, History, Stored, Summary};
 use serde_json::{Value, json};
@@ -16,8 +17,17 @@ const MAX_EARLIER: usize = 20;
 pub(crate) struct Viewer {
     history: History,
     summaries: HashMap<String, (u64, Summary)>,
-    /// Those that the last view needed.
+    /// The kernels of the earlier builds that the last view needed.
     earlier: HashMap<(String, u64), Arc<Kernels>>,
+}
+
+fn read(stored: &Stored) -> Option<Build> {
+    Build::read(stored).or_log("cannot read a build")
+}
+
+/// Whether the kernels of `build` may be compared with those of `other`.
+fn is_baseline_for(other: &Summary, build: &Summary) -> bool {
+    other.started < build.started && other.user == build.user && other.kernels > 0.0
 }
 
 fn file(span: &Span) -> Value {
@@ -41,29 +51,27 @@ impl Viewer {
 
     fn list(&mut self) -> Vec<(Stored, Summary)> {
         let mut known = std::mem::take(&mut self.summaries);
-        let summarise = |stored: Stored| {
-            let same = known
-                .remove(&stored.log.id)
-                .filter(|(size, _)| *size == stored.size);
-            let summary = same
-                .map(|(_, summary)| summary)
-                .or_else(|| Some(Build::read(&stored).ok()?.summary))?;
+        let mut all = Vec::new();
+        for stored in self.history.list() {
+            let summary = match known.remove(&stored.log.id) {
+                Some((size, summary)) if size == stored.size => summary,
+                _ => {
+                    let Some(build) = read(&stored) else { continue };
+                    build.summary
+                }
+            };
             self.summaries
                 .insert(stored.log.id.clone(), (stored.size, summary.clone()));
             let summary = summary.at_present(&stored);
-            (summary.started > 0.0).then_some((stored, summary))
-        };
-        let mut all: Vec<_> = self
-            .history
-            .list()
-            .into_iter()
-            .filter_map(summarise)
-            .collect();
+            if summary.started > 0.0 {
+                all.push((stored, summary));
+            }
+        }
         all.sort_by(|a, b| b.1.started.total_cmp(&a.1.started));
         all
     }
 
-    /// The latest first.
+    /// Every build, the latest first.
     pub fn summaries(&mut self) -> Vec<Summary> {
         self.list()
             .into_iter()
@@ -72,28 +80,22 @@ impl Viewer {
     }
 
     pub fn build(&mut self, id: &str) -> Option<Value> {
-        let build = Build::read(&self.history.log(id)?.stored()?).ok()?;
-        let is_before = |other: &Summary| {
-            other.started < build.summary.started
-                && other.user == build.summary.user
-                && other.kernels > 0.0
-        };
-        let (before, mut known) = (
-            self.list()
-                .into_iter()
-                .filter(|(_, other)| is_before(other)),
-            std::mem::take(&mut self.earlier),
-        );
+        let build = read(&self.history.log(id)?.stored()?)?;
+        let before = self
+            .list()
+            .into_iter()
+            .filter(|(_, other)| is_baseline_for(other, &build.summary));
+        let mut known = std::mem::take(&mut self.earlier);
         let earlier = before.take(MAX_EARLIER).filter_map(|(stored, _)| {
             let key = (stored.log.id.clone(), stored.size);
             let found = known
                 .remove(&key)
-                .or_else(|| Some(kernels::of(&Build::read(&stored).ok()?).into()))?;
+                .or_else(|| Some(kernels::of(&read(&stored)?).into()))?;
             self.earlier.insert(key, found.clone());
             Some(found)
         });
-        let (kernels, Timeline { lanes, jobs }) =
-            (kernels::rows(&build, earlier), Timeline::of(&build));
+        let kernels = kernels::rows(&build, earlier);
+        let Timeline { lanes, jobs } = Timeline::of(&build);
         let files: Vec<Value> = build.commands().map(file).collect();
         Some(
             json!({ "summary": build.summary, "lanes": lanes, "jobs": jobs, "files": files, "kernels": kernels }),

@@ -148,10 +148,8 @@ impl<'a> StandIn<'a> {
         let all = stretches(preprocessed);
         let header = all.iter().find(|at| has_device_directive(at.text));
         let header = header.filter(|at| at.is_clangs(resources) && at.file.ends_with(COMPLEX))?;
-        let (before, after) = (
-            &preprocessed[..header.start],
-            &preprocessed[header.start + header.text.len()..],
-        );
+        let before = &preprocessed[..header.start];
+        let after = &preprocessed[header.start + header.text.len()..];
         let marker = memmem::rfind(before, AFTER_FORCED.as_bytes())?;
         let (forced, between) = before.split_at(memchr::memrchr(b'\n', &before[..marker])? + 1);
         // `assumes` applies to the whole source, to what came before it too.

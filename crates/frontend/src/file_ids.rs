@@ -31,7 +31,8 @@ pub(crate) fn naming(
         .unwrap_or_else(|_| source.folder.clone());
     let base = source.base.as_ref().unwrap_or(&folder);
     let is_named = host.names_file();
-    let (mut files, mut paths) = (HashMap::new(), HashMap::new());
+    let mut files = HashMap::new();
+    let mut paths = HashMap::new();
     for spelled in [&*source.path]
         .into_iter()
         .chain(included.iter().map(PathBuf::as_path))

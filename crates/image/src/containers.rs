@@ -48,7 +48,7 @@ fn of_object<'a>(
     }))
 }
 
-/// A file of another kind has none.
+/// The device code in an object or an archive. A file of another kind has none.
 pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
     let data = &ReadCache::new(file);
     let Ok(archive) = ArchiveFile::parse(data) else {
@@ -57,14 +57,13 @@ pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
     let mut found = Vec::new();
     for member in archive.members() {
         let member = member?;
-        let (name, (offset, size)) = (
-            String::from_utf8_lossy(member.name()).into_owned(),
-            member.file_range(),
-        );
-        found.extend(match member.is_thin() {
-            true => Some(Contents::Elsewhere(name)),
-            false => of_object(data.range(offset, size), Some(name))?,
-        });
+        let name = String::from_utf8_lossy(member.name()).into_owned();
+        let (offset, size) = member.file_range();
+        if member.is_thin() {
+            found.push(Contents::Elsewhere(name));
+        } else {
+            found.extend(of_object(data.range(offset, size), Some(name))?);
+        }
     }
     Ok(found)
 }

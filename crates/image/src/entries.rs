@@ -32,7 +32,7 @@ struct Layout {
     kind: Option<usize>,
 }
 
-/// An address, a name, a size and flags.
+/// An entry is an address, a name, a size and flags.
 const UNTIL_LLVM_19: Layout = Layout {
     size: 32,
     name: 8,
@@ -40,7 +40,7 @@ const UNTIL_LLVM_19: Layout = Layout {
     kind: None,
 };
 
-/// It starts with a zero word and the version 1.
+/// An entry starts with a zero word and the version 1.
 const FROM_LLVM_20: Layout = Layout {
     size: 56,
     name: 24,
@@ -55,7 +55,7 @@ fn word(bytes: &[u8], offset: usize) -> u64 {
         .map_or(0, |word| u64::from_le_bytes(*word))
 }
 
-/// Sorted, and each once.
+/// A host file's entries, sorted, and each once.
 pub(crate) fn entries<'a>(data: impl ReadRef<'a>) -> Result<Vec<Entry>, Error> {
     let file = HostFile::parse(data)?;
     let mut entries = Vec::new();

@@ -113,7 +113,7 @@ impl<'a> Exports<'a> {
 }
 
 impl Entry {
-    /// Whether it is one of `Exports::structors`.
+    /// Whether the entry is one of `Exports::structors`.
     pub fn is_structor(&self) -> bool {
         structor_kernels()
             .any(|(start, kernel)| self.name.starts_with(start) || self.name == kernel)

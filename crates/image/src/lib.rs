@@ -8,6 +8,7 @@ mod containers;
 mod elf;
 mod embed;
 mod entries;
+mod error;
 mod exports;
 mod linked;
 mod package;
@@ -17,6 +18,7 @@ mod symbols;
 pub use containers::{BITCODE_MAGIC, Contents, contents};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use entries::Entry;
+pub use error::Error;
 pub use exports::Exports;
 pub use linked::{LinkedProgram, exports_for};
 pub use package::{Image, pack, unpack};
@@ -25,21 +27,3 @@ pub use symbols::{
     Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info,
     symbols, weaken_hidden_references,
 };
-
-#[derive(Debug, thiserror::Error, PartialEq, Eq)]
-pub enum Error {
-    #[error("not a 64-bit little-endian ELF file: {0}")]
-    Elf(#[from] object::Error),
-    #[error("the ELF file's names do not fit in a string table")]
-    TableFull,
-    #[error("the object has no offload section")]
-    NoPackage,
-    #[error("the object's offload section holds something other than the stub")]
-    NoStub,
-    #[error("the offload package is damaged")]
-    BadPackage,
-    #[error("the table of offload entries has a name that cannot be read")]
-    BadEntries,
-    #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
-    LengthDiffers(String, String),
-}

@@ -79,7 +79,7 @@ fn registers_images<'a>(data: impl ReadRef<'a>) -> Result<bool, Error> {
         .any(|symbol| symbol.name() == Ok("__tgt_register_lib")))
 }
 
-/// Those of each image that is for the architecture.
+/// The exports of each image that is for the architecture.
 pub fn exports_for<'a>(
     architecture: &str,
     images: impl IntoIterator<Item = &'a Image>,

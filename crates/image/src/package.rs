@@ -128,21 +128,23 @@ fn read_image(binary: &[u8]) -> Option<Image> {
     binary.strip_prefix(&MAGIC_AND_VERSION)?;
     let entry = binary.get(word(binary, 2)?..)?;
     let offsets = binary.get(word(entry, 1)?..)?;
-    let string = |index: usize| {
-        let text =
-            std::ffi::CStr::from_bytes_until_nul(binary.get(word(offsets, index)?..)?).ok()?;
-        Some(text.to_str().ok()?.to_owned())
-    };
+    let mut properties = Vec::new();
+    for at in 0..word(entry, 2)? {
+        let key = string_at(binary, word(offsets, 2 * at)?)?;
+        let value = string_at(binary, word(offsets, 2 * at + 1)?)?;
+        properties.push((key, value));
+    }
+    let bytes = binary.get(word(entry, 3)?..)?.get(..word(entry, 4)?)?;
     Some(Image {
         kind: word(entry, 0)? as u16,
-        properties: (0..word(entry, 2)?)
-            .map(|at| Some((string(2 * at)?, string(2 * at + 1)?)))
-            .collect::<Option<_>>()?,
-        bytes: binary
-            .get(word(entry, 3)?..)?
-            .get(..word(entry, 4)?)?
-            .to_vec(),
+        properties,
+        bytes: bytes.to_vec(),
     })
+}
+
+fn string_at(binary: &[u8], offset: usize) -> Option<String> {
+    let text = std::ffi::CStr::from_bytes_until_nul(binary.get(offset..)?).ok()?;
+    Some(text.to_str().ok()?.to_owned())
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 pub struct Symbols {
     pub defined: Vec<String>,
     pub undefined: Vec<String>,
-    /// Those of either list that another file may override.
+    /// The symbols of either list that another file may override.
     pub weak: Vec<String>,
 }
 
@@ -28,23 +28,25 @@ pub fn symbols(image: &[u8]) -> Result<Symbols, Error> {
             &mut found.defined
         };
         let name = String::from_utf8_lossy(table.symbol_name(ENDIAN, symbol)?).into_owned();
-        found.weak.extend(symbol.is_weak().then(|| name.clone()));
+        if symbol.is_weak() {
+            found.weak.push(name.clone());
+        }
         list.push(name);
     }
     Ok(found)
 }
 
-/// Whether a linker takes it as an input.
+/// Whether a linker takes the image as an input.
 pub fn is_relocatable(image: &[u8]) -> bool {
     Elf::parse(image).is_ok_and(|elf| elf.header.e_type(ENDIAN) == object::elf::ET_REL)
 }
 
-/// It needs only the file's header.
+/// Whether a file is a shared library. Its header is enough to tell.
 pub fn is_shared_library(header: &[u8]) -> bool {
     Header::parse(header).is_ok_and(|header| header.e_type(ENDIAN) == object::elf::ET_DYN)
 }
 
-/// By its shape and not by its type: from sm_100 on, a cubin has a second table of a type of NVIDIA's own.
+/// Knows a symbol table by its shape and not by its type: from sm_100 on, a cubin has a second table of a type of NVIDIA's own.
 fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
     let linked = elf.sections.section(section.link(ENDIAN));
     section.sh_entsize(ENDIAN) == size_of::<Symbol>() as u64
@@ -144,11 +146,13 @@ pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), E
         .filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS)
     {
         let contents = section.data(ENDIAN, &*image)?;
-        spans.extend((!contents.is_empty()).then(|| (elf.offset_of(contents), contents.len())));
+        if !contents.is_empty() {
+            spans.push((elf.offset_of(contents), contents.len()));
+        }
     }
-    spans
-        .into_iter()
-        .for_each(|(start, length)| edit(&mut image[start..][..length]));
+    for (start, length) in spans {
+        edit(&mut image[start..][..length]);
+    }
     Ok(())
 }
 

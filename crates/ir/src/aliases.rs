@@ -2,6 +2,7 @@
 //!
 //! The host has each name as data too, so an alias is as long as its name, and can be overwritten in the object.
 
+use crate::lex;
 use crate::naming;
 use crate::runtime::KERNEL_PREFIX;
 use rustc_hash::FxHashMap;
@@ -29,7 +30,10 @@ fn alias_of(number: usize, name: &str) -> Option<String> {
         "{start}{function}_l{}",
         line.replace(|sign: char| sign.is_ascii_digit(), "0")
     );
-    (alias.len() == name.len() && name.as_bytes().iter().all(is_word_byte)).then_some(alias)
+    if alias.len() != name.len() || !name.as_bytes().iter().all(is_word_byte) {
+        return None;
+    }
+    Some(alias)
 }
 
 impl<'a> Aliases<'a> {
@@ -43,10 +47,9 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// A module with debug info stays as it is: it changes with any edit, and its strings may be compressed.
+    /// Replaces each name by its alias. A module with debug info stays as it is: it changes with any edit, and its strings may be compressed.
     pub fn hide(&self, module: String) -> String {
-        let has = |text: &str| memchr::memmem::find(module.as_bytes(), text.as_bytes()).is_some();
-        if has("\n!llvm.dbg.cu = ") || has(MARK) {
+        if lex::contains(&module, "\n!llvm.dbg.cu = ") || lex::contains(&module, MARK) {
             return module;
         }
         let by_name: FxHashMap<&str, &str> = self
@@ -54,14 +57,17 @@ impl<'a> Aliases<'a> {
             .iter()
             .filter_map(|(alias, name)| Some((*name, alias.as_deref()?)))
             .collect();
-        let (mut out, mut copied) = (String::with_capacity(module.len()), 0);
+        let mut out = String::with_capacity(module.len());
+        let mut copied = 0;
         for at in memchr::memmem::find_iter(module.as_bytes(), KERNEL_PREFIX) {
             let end = at
                 + module.as_bytes()[at..]
                     .iter()
                     .take_while(|byte| is_word_byte(byte))
                     .count();
-            if let Some(alias) = by_name.get(&module[at..end]).filter(|_| at >= copied) {
+            if at >= copied
+                && let Some(alias) = by_name.get(&module[at..end])
+            {
                 out.extend([&module[copied..at], alias]);
                 copied = end;
             }
@@ -86,7 +92,7 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// For a symbol's name or a message.
+    /// A symbol's name or a message, with the real names in place of aliases.
     pub fn restored(&self, text: &str) -> String {
         if !text.contains(MARK) {
             return text.to_owned();

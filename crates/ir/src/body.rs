@@ -16,7 +16,7 @@ pub(crate) struct Body {
     pub operations: u64,
 }
 
-/// Unoptimised IR is mostly these, and the optimiser removes them cheaply.
+/// Whether an instruction only moves data or control. Unoptimised IR is mostly these, and the optimiser removes them cheaply.
 fn is_plumbing(opcode: &str) -> bool {
     matches!(
         opcode,
@@ -25,6 +25,15 @@ fn is_plumbing(opcode: &str) -> bool {
         opcode,
         "br" | "ret" | "phi" | "unreachable" | "extractvalue" | "insertvalue"
     )
+}
+
+/// Whether a word of inline assembly is the name of something that the module defines.
+fn names_definition(module: &Module, word: &str) -> bool {
+    !word.starts_with(|c: char| c.is_ascii_digit())
+        && module
+            .by_name
+            .get(word)
+            .is_some_and(|&id| module.symbols[id].defined)
 }
 
 impl Body {
@@ -40,12 +49,11 @@ impl Body {
             .filter(|line| line.starts_with(' '))
             .map(str::trim_ascii_start)
         {
-            let instruction = match line.starts_with('%') {
-                true => {
-                    let rest = line[lex::name_at(line, 1).1..].trim_ascii_start();
-                    rest.strip_prefix('=').unwrap_or(rest).trim_ascii_start()
-                }
-                false => line,
+            let instruction = if line.starts_with('%') {
+                let rest = line[lex::name_at(line, 1).1..].trim_ascii_start();
+                rest.strip_prefix('=').unwrap_or(rest).trim_ascii_start()
+            } else {
+                line
             };
             let opcode = lex::first_word(instruction);
             if matches!(
@@ -78,14 +86,7 @@ impl Body {
                     lex::unescape(lex::names_of(call, Kind::String).next().unwrap_or_default());
                 let code = String::from_utf8_lossy(&code);
                 let mut words = code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-                let is_name = |word: &str| !word.starts_with(|c: char| c.is_ascii_digit());
-                let defined = |word: &str| {
-                    module
-                        .by_name
-                        .get(word)
-                        .is_some_and(|&id| module.symbols[id].defined)
-                };
-                if words.any(|word| is_name(word) && defined(word)) {
+                if words.any(|word| names_definition(module, word)) {
                     return Err(WholeReason::Assembly(excerpt(code.trim())));
                 }
                 self.operations += 1;
@@ -97,11 +98,10 @@ impl Body {
                         let symbol = &module.symbols[id];
                         let is_region = symbol.is_code() && symbol.linkage.is_local();
                         if is_region {
-                            &mut self.calls
+                            self.calls.push(id);
                         } else {
-                            &mut self.addresses
+                            self.addresses.push(id);
                         }
-                        .push(id);
                     }
                 }
             }

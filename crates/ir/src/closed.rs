@@ -32,12 +32,15 @@ pub fn anchor() -> String {
     )
 }
 
-/// Makes it a module to split, or gives `None` if it was not linked with the [`anchor`].
+/// Makes the linked code a module to split, or gives `None` if it was not linked with the [`anchor`].
 ///
 /// Nothing else will be linked with it, so its functions need not be exported, and a piece need not allow for callers
 /// that it cannot see.
 pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     let module = Module::parse(text)?;
+    if !module.by_name.contains_key(ANCHOR) {
+        return Ok(None);
+    }
     let mut edits: Vec<(&str, String)> = Vec::new();
     for symbol in &module.symbols {
         let is_function =
@@ -55,33 +58,34 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
             edits.push((symbol.text, symbol.internal_copy().into_owned()));
         }
     }
-    // The link leaves these for the kernels that it dropped, and they crash clang.
+    // The link leaves annotations for the kernels that it dropped, and they crash clang.
     if let Some((_, list)) = module
         .named_metadata
         .iter()
         .find(|(name, _)| runtime::kernel_annotations().any(|known| known == *name))
     {
-        let is_live = |id: &&str| {
-            module.metadata.get(id).is_some_and(|node| {
-                !node.starts_with("!{null") && !node.starts_with("distinct !{null")
-            })
-        };
         let mut seen = rustc_hash::FxHashSet::default();
-        let kept: Vec<String> = lex::names_of(list, lex::Kind::Metadata)
-            .filter(is_live)
-            .filter(|id| seen.insert(*id))
-            .map(|id| format!("!{id}"))
-            .collect();
+        let mut kept = Vec::new();
+        for id in lex::names_of(list, lex::Kind::Metadata) {
+            if is_live_annotation(&module, id) && seen.insert(id) {
+                kept.push(format!("!{id}"));
+            }
+        }
         edits.push((list, format!("!{{{}}}", kept.join(", "))));
     }
-    let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut out = String::with_capacity(text.len());
+    let mut copied = 0;
     for (old, new) in &edits {
         let span = lex::span_in(text, old);
         out.extend([&text[copied..span.start], new]);
         copied = span.end;
     }
-    Ok(module
-        .by_name
-        .contains_key(ANCHOR)
-        .then(|| out + &text[copied..]))
+    Ok(Some(out + &text[copied..]))
+}
+
+fn is_live_annotation(module: &Module, id: &str) -> bool {
+    module
+        .metadata
+        .get(id)
+        .is_some_and(|node| !node.starts_with("!{null") && !node.starts_with("distinct !{null"))
 }

@@ -5,7 +5,7 @@ use crate::symbol::Symbol;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Instruction<'a> {
-    /// Without its margin and its comment.
+    /// The line without its margin and its comment.
     pub text: &'a str,
     /// The value that it defines, with its sigil.
     pub result: Option<&'a str>,
@@ -15,7 +15,7 @@ pub(crate) struct Instruction<'a> {
 }
 
 pub(crate) struct Block<'a> {
-    /// Empty for an entry block without a label.
+    /// The block's label. It is empty for an entry block without a label.
     pub label: &'a str,
     pub instructions: Vec<Instruction<'a>>,
 }
@@ -103,6 +103,11 @@ impl<'a> Instruction<'a> {
         ))
     }
 
+    /// Whether the instruction names a symbol, given as the module spells it.
+    pub fn mentions(&self, name: &str) -> bool {
+        lex::names_of(self.text, Kind::Global).any(|found| found == name)
+    }
+
     pub fn calls(&self, prefix: &str) -> bool {
         self.call()
             .is_some_and(|(callee, _)| callee.starts_with(prefix))
@@ -110,42 +115,37 @@ impl<'a> Instruction<'a> {
 
     /// Whether `value`, with its sigil, is among the operands.
     pub fn uses(&self, value: &str) -> bool {
-        let ends = |at: usize| {
-            !self
-                .operands
-                .as_bytes()
-                .get(at + value.len())
-                .copied()
-                .is_some_and(lex::is_name_byte)
-        };
-        self.operands.match_indices(value).any(|(at, _)| ends(at))
+        self.operands.match_indices(value).any(|(at, _)| {
+            let next = self.operands.as_bytes().get(at + value.len());
+            !next.is_some_and(|&byte| lex::is_name_byte(byte))
+        })
     }
 }
 
 impl<'a> Block<'a> {
     /// The labels of the blocks that may come next.
     pub fn successors(&self) -> impl Iterator<Item = &'a str> {
-        let labels = |text: &'a str| {
-            text.match_indices("label %")
-                .map(move |(at, found)| lex::name_at(text, at + found.len()).0)
-        };
         self.instructions
             .iter()
-            .flat_map(move |instruction| labels(instruction.text))
+            .flat_map(|instruction| labels(instruction.text))
     }
 }
 
-fn without_comment(line: &str) -> &str {
-    let comment = line
-        .contains(';')
-        .then(|| lex::tokens(line).find(|token| token.kind == Kind::Comment));
-    line[..comment
-        .flatten()
-        .map_or(line.len(), |comment| comment.span.start)]
-        .trim()
+fn labels(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices("label %")
+        .map(move |(at, found)| lex::name_at(text, at + found.len()).0)
 }
 
-/// Empty for anything but a function's definition. The lines of a `switch` count as instructions of their own.
+fn without_comment(line: &str) -> &str {
+    if line.contains(';')
+        && let Some(comment) = lex::tokens(line).find(|token| token.kind == Kind::Comment)
+    {
+        return line[..comment.span.start].trim();
+    }
+    line.trim()
+}
+
+/// The blocks of a function's definition. Any other symbol has none. The lines of a `switch` count as instructions of their own.
 pub(crate) fn blocks<'a>(symbol: &Symbol<'a>) -> Vec<Block<'a>> {
     let mut blocks: Vec<Block> = Vec::new();
     for line in symbol

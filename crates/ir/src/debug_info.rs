@@ -44,7 +44,10 @@ pub(crate) fn prune_unit(
                 let kept: Vec<_> = lex::names_of(list, Kind::Metadata)
                     .filter(|id| keep(id))
                     .collect();
-                (!kept.is_empty()).then(|| format!("globals: !{{!{}}}", kept.join(", !")))
+                if kept.is_empty() {
+                    return None;
+                }
+                Some(format!("globals: !{{!{}}}", kept.join(", !")))
             }
             _ => Some(field.to_owned()),
         });

@@ -113,14 +113,12 @@ impl<'a> Graph<'a> {
         {
             return Err(WholeReason::KernelReferenced(kernel.name.to_owned()));
         }
-        let is_defined_code = |id: &SymbolId| symbols[*id].is_code() && symbols[*id].defined;
-        let escapes = body
-            .addresses
-            .iter()
-            .copied()
-            .filter(is_defined_code)
-            .filter(|_| !is_table)
-            .collect();
+        let mut escapes = Vec::new();
+        for &id in &body.addresses {
+            if !is_table && symbols[id].is_code() && symbols[id].defined {
+                escapes.push(id);
+            }
+        }
         let weight = if role == Role::Declared {
             library_weight(symbol.name)
         } else {

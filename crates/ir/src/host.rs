@@ -4,7 +4,7 @@ use crate::lex::{self, Kind};
 use crate::module::{Module, ParseError};
 use crate::naming::{self, FileId, Inode, Naming, UnitId};
 use crate::runtime;
-use crate::symbol::Linkage;
+use crate::symbol::{Linkage, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const TABLE: &str = "!omp_offload.info = ";
@@ -29,7 +29,11 @@ pub fn offload_table(host: &str) -> Option<String> {
         .split_inclusive('\n')
         .filter(|line| line.starts_with("target ") || in_table(line))
         .collect();
-    table.contains(TABLE).then_some(table)
+    if table.contains(TABLE) {
+        Some(table)
+    } else {
+        None
+    }
 }
 
 /// The table as it would be if a file had another inode, and its kernels stood on other lines.
@@ -40,22 +44,27 @@ pub fn moved_table(table: &str, from: Inode, to: Inode, line_now: impl Fn(u32) -
             at.device as i32, at.number as i32
         )
     });
-    let moved = |row: &str| {
-        let (start, rest) = row.split_once(&old)?;
-        let (function, rest) = rest.split_once("\", i32 ")?;
-        let (line, rest) = rest.split_once(',')?;
-        Some(format!(
-            "{start}{new}{function}\", i32 {},{rest}",
-            line_now(line.parse().ok()?)
-        ))
-    };
-    table
-        .split_inclusive('\n')
-        .map(|row| moved(row).unwrap_or_else(|| row.to_owned()))
-        .collect()
+    let mut moved = String::new();
+    for row in table.split_inclusive('\n') {
+        match read_table_row(row, &old) {
+            Some((start, function, line, rest)) => {
+                moved += &format!("{start}{new}{function}\", i32 {},{rest}", line_now(line))
+            }
+            None => moved += row,
+        }
+    }
+    moved
 }
 
-/// The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
+/// Reads the row of a kernel whose file is spelled as `file`: the text before the file, the function, the line, and the text after the line.
+fn read_table_row<'a>(row: &'a str, file: &str) -> Option<(&'a str, &'a str, u32, &'a str)> {
+    let (start, rest) = row.split_once(file)?;
+    let (function, rest) = rest.split_once("\", i32 ")?;
+    let (line, rest) = rest.split_once(',')?;
+    Some((start, function, line.parse().ok()?, rest))
+}
+
+/// Drops the offload table. The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
 pub fn without_offload_table(module: &str) -> String {
     let in_table = table_lines(module);
     module
@@ -79,6 +88,16 @@ fn orders_uses_of_constant(line: &str) -> bool {
     })
 }
 
+/// The name that an entry of the host's table gives the runtime to look up.
+fn entry_name(module: &Module, entry: &Symbol) -> Option<String> {
+    let mut parts = module
+        .references(entry.rest())
+        .map(|id| &module.symbols[id]);
+    let holder = parts.find(|part| runtime::is_entry_name(part))?;
+    let name = lex::names_of(holder.rest(), Kind::String).next()?;
+    Some(lex::linker_name(name.strip_suffix("\\00")?))
+}
+
 /// A host module without its offload table.
 #[derive(Debug)]
 pub struct HostModule {
@@ -92,31 +111,25 @@ impl HostModule {
     pub fn parse(text: &str) -> Result<Self, ParseError> {
         let text = without_offload_table(text);
         let module = Module::parse(&text)?;
-        let defined = || module.symbols.iter().filter(|symbol| symbol.defined);
-        let entries = defined()
+
+        let entries = module
+            .definitions()
             .filter(|symbol| runtime::is_entry(symbol))
-            .filter_map(|entry| {
-                let mut parts = module
-                    .references(entry.rest())
-                    .map(|id| &module.symbols[id]);
-                let name = lex::names_of(
-                    parts.find(|part| runtime::is_entry_name(part))?.rest(),
-                    Kind::String,
-                )
-                .next()?;
-                Some(lex::linker_name(name.strip_suffix("\\00")?))
-            })
+            .filter_map(|entry| entry_name(&module, entry))
             // The entry that carries `#pragma omp requires` stands for no symbol.
             .filter(|name| !name.is_empty() && name != ".requires")
             .collect();
-        let merged_functions = defined()
+        let merged_functions = module
+            .definitions()
             .filter(|symbol| {
                 symbol.is_code()
                     && matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr)
             })
             .map(|symbol| symbol.name.to_owned())
             .collect();
-        let has_strong_symbol = defined().any(|symbol| symbol.linkage == Linkage::External);
+        let has_strong_symbol = module
+            .definitions()
+            .any(|symbol| symbol.linkage == Linkage::External);
         Ok(Self {
             entries,
             merged_functions,

@@ -20,7 +20,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Debug)]
 pub(crate) struct Token<'a> {
     pub kind: Kind,
-    /// Without its sigil and quotes, but with its escapes.
+    /// The name without its sigil and quotes, but with its escapes.
     pub name: &'a str,
     pub span: Range<usize>,
 }
@@ -52,6 +52,11 @@ fn seek(bytes: &[u8], start: usize, stops: impl Fn(u8, u8) -> bool) -> usize {
     (at..bytes.len())
         .find(|&at| stops(bytes[at], bytes.get(at + 1).copied().unwrap_or(0)))
         .unwrap_or(bytes.len())
+}
+
+/// As `str::contains`, but quicker on a whole module.
+pub(crate) fn contains(text: &str, part: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
 
 pub(crate) fn first_word(text: &str) -> &str {
@@ -95,11 +100,11 @@ pub(crate) fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
             let mut start = seek(bytes, at, may_start_token);
             let byte = *bytes.get(start)?;
             at = start + 1;
-            let numbered = || bytes.get(start + 1).is_some_and(u8::is_ascii_digit);
+
             let (kind, (name, end)) = match byte {
                 b'@' => (Kind::Global, name_at(text, at)),
                 b'%' => (Kind::Local, name_at(text, at)),
-                b'!' | b'#' if numbered() => {
+                b'!' | b'#' if bytes.get(at).is_some_and(u8::is_ascii_digit) => {
                     let end = seek(bytes, at, |byte, _| !is_digit(byte));
                     (
                         if byte == b'!' {
@@ -177,20 +182,19 @@ pub(crate) fn span_in(text: &str, part: &str) -> Range<usize> {
     start..start + part.len()
 }
 
+fn hex_byte(text: &str, at: usize) -> Option<u8> {
+    u8::from_str_radix(text.get(at..at + 2)?, 16).ok()
+}
+
 /// The bytes that a quoted name or string stands for.
 pub(crate) fn unescape(spelled: &str) -> Vec<u8> {
     let bytes = spelled.as_bytes();
     let mut out = Vec::with_capacity(bytes.len());
     let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
-        let hex = || {
-            spelled
-                .get(at + 1..at + 3)
-                .and_then(|digits| u8::from_str_radix(digits, 16).ok())
-        };
         let (value, length) = match byte {
             b'\\' if bytes.get(at + 1) == Some(&b'\\') => (b'\\', 2),
-            b'\\' => hex().map_or((byte, 1), |value| (value, 3)),
+            b'\\' => hex_byte(spelled, at + 1).map_or((byte, 1), |value| (value, 3)),
             _ => (byte, 1),
         };
         out.push(value);

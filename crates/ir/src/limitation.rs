@@ -16,9 +16,9 @@ pub enum BackendLimitation {
     LineTables,
     Constructor,
     CircularGlobals,
-    /// Compiles, to wrong code.
+    /// The backend compiles an ordered atomic update as a relaxed one, without an error.
     DroppedOrdering,
-    /// Compiles, to wrong code.
+    /// The backend gives all trips of a loop one alloca's memory, without an error.
     ReusedAlloca,
 }
 
@@ -97,10 +97,11 @@ impl BackendLimitation {
         let row = SYMPTOMS
             .iter()
             .find(|(signs, _)| signs.iter().any(|sign| message.contains(sign)));
-        row.map_or(
-            if message.is_empty() { FAILURES } else { &[] },
-            |(_, constructs)| constructs,
-        )
+        match row {
+            Some((_, limitations)) => limitations,
+            None if message.is_empty() => FAILURES,
+            None => &[],
+        }
     }
 
     /// A short name that does not change between releases.
@@ -141,7 +142,7 @@ impl BackendLimitation {
         )
     }
 
-    /// `what` is a site's description.
+    /// The cause to tell the user. `what` describes the site.
     pub fn cause(self, what: &str) -> String {
         match self {
             Stack | Fence | OrderedAccess | Math | Division | WideConversion | Alias

@@ -121,6 +121,10 @@ impl<'a> Module<'a> {
             .description()
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = &Symbol<'a>> {
+        self.symbols.iter().filter(|symbol| symbol.defined)
+    }
+
     /// The symbols that `text` mentions, in order.
     pub fn references<'s>(&'s self, text: &'s str) -> impl Iterator<Item = SymbolId> + 's {
         lex::names_of(text, Kind::Global).filter_map(|name| self.by_name.get(name).copied())

@@ -109,13 +109,13 @@ pub fn without_file_id(symbol: &str) -> String {
 
 /// The name as the source has it.
 pub fn demangle(name: &str) -> String {
-    let symbol = name
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(name).ok())
-        .flatten();
-    symbol
-        .and_then(|symbol| symbol.demangle().ok())
-        .unwrap_or_else(|| name.to_owned())
+    if name.starts_with("_Z")
+        && let Ok(symbol) = cpp_demangle::Symbol::new(name)
+        && let Ok(demangled) = symbol.demangle()
+    {
+        return demangled;
+    }
+    name.to_owned()
 }
 
 /// Swaps each new file id in a debug string for a stand-in of the same length, and records the pair.
@@ -181,7 +181,7 @@ impl Naming {
         self.rename(module, Reach::Everything)
     }
 
-    /// For a host module that writes or reads a profile. Profiles and coverage records hold the names of functions and
+    /// Renames only the entries, in a host module that writes or reads a profile. Profiles and coverage records hold the names of functions and
     /// hashes of those, so the host's private copies of the kernels keep clang's names.
     pub fn apply_to_entries(&self, module: &str) -> String {
         self.rename(module, Reach::Entries)
@@ -232,11 +232,11 @@ impl Naming {
             {
                 continue;
             }
-            let before_line = |at: &usize| name[at + 2..].starts_with(|c: char| c.is_ascii_digit());
+            // The function's name ends at an `_l` that a line number follows.
             let mut function_ends = name
                 .match_indices("_l")
                 .map(|(at, _)| at)
-                .filter(before_line);
+                .filter(|at| name[at + 2..].starts_with(|c: char| c.is_ascii_digit()));
             let merged = function_ends.any(|end| self.merged_functions.contains(&name[..end]));
             let id = if merged { file.0 } else { self.in_unit(file) };
             out += &format!(
@@ -250,24 +250,28 @@ impl Naming {
         out + &line[copied..]
     }
 
-    /// The pointer to a static variable is called `<variable>_<inode>_decl_tgt_ref_ptr`.
     fn rename_link_pointers(&self, line: &str) -> String {
-        let rename = |part: &str| {
-            let (variable, inode) = part.strip_suffix(LINK_POINTER_SUFFIX)?.rsplit_once('_')?;
-            let number = u64::from_str_radix(inode, 16).ok()? as u32;
-            let (_, &file) = self
-                .files
-                .iter()
-                .filter(|(known, _)| known.number == number)
-                .min_by_key(|pair| pair.0)?;
-            Some(format!(
-                "{variable}_{:016x}{LINK_POINTER_SUFFIX}",
-                self.in_unit(file)
-            ))
-        };
         line.split_inclusive(LINK_POINTER_SUFFIX)
-            .map(|part| rename(part).unwrap_or_else(|| part.to_owned()))
+            .map(|part| {
+                self.rename_link_pointer(part)
+                    .unwrap_or_else(|| part.to_owned())
+            })
             .collect()
+    }
+
+    /// Renames the pointer at the end of a text. The pointer to a static variable is called `<variable>_<inode>_decl_tgt_ref_ptr`.
+    fn rename_link_pointer(&self, text: &str) -> Option<String> {
+        let (variable, inode) = text.strip_suffix(LINK_POINTER_SUFFIX)?.rsplit_once('_')?;
+        let number = u64::from_str_radix(inode, 16).ok()? as u32;
+        let (_, &file) = self
+            .files
+            .iter()
+            .filter(|(known, _)| known.number == number)
+            .min_by_key(|pair| pair.0)?;
+        Some(format!(
+            "{variable}_{:016x}{LINK_POINTER_SUFFIX}",
+            self.in_unit(file)
+        ))
     }
 }
 

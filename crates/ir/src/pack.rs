@@ -5,37 +5,41 @@ use crate::graph::{Graph, Role};
 use crate::lex;
 use crate::module::SymbolId;
 use crate::naming;
-use crate::split::MAX_KERNEL_PIECES;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
+
+/// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails on a program with
+/// more than about 800.
+pub const MAX_KERNEL_PIECES: usize = 64;
 
 type Group = Vec<SymbolId>;
 
 /// A group with fewer operations than this compiles in about the time that a piece takes to start.
 const TINY: u64 = 200;
 
-/// So few tiny groups stay apart, since an edit is then quickest and the cost is bounded.
+/// Up to this many tiny groups stay apart, since an edit is then quickest and the cost is bounded.
 const FEW: usize = 8;
 
-/// A run of tiny groups starts at one whose hash is the least within this distance. That makes it about twice as long.
-/// The distance grows in steps for a module whose runs would be too many.
+/// Small kernels are compiled in runs of about twice this many. A run starts at the kernel whose name has the least hash within this distance, so adding a kernel changes one run and leaves the others cached. The distance grows in steps for a module that would have too many runs.
 const MIN_REACH: usize = 6;
 
-/// More than the text of most tiny groups.
+/// A buffer of this size holds the text of most tiny groups.
 const USUAL_TEXT: usize = 64 << 10;
 
 pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
-    let is_tiny = |group: &Group| {
-        group
-            .iter()
-            .all(|&id| graph.nodes[id].weight < TINY / group.len() as u64)
-    };
-    if groups.iter().filter(|group| is_tiny(group)).count() <= FEW {
+    if groups.iter().filter(|group| is_tiny(graph, group)).count() <= FEW {
         return within_limit(graph, groups);
     }
-    let (tiny, mut packed): (Vec<Group>, Vec<Group>) = groups.into_iter().partition(is_tiny);
+    let (tiny, mut packed): (Vec<Group>, Vec<Group>) =
+        groups.into_iter().partition(|group| is_tiny(graph, group));
     packed.extend(pack_tiny(graph, tiny));
     within_limit(graph, packed)
+}
+
+fn is_tiny(graph: &Graph, group: &Group) -> bool {
+    group
+        .iter()
+        .all(|&id| graph.nodes[id].weight < TINY / group.len() as u64)
 }
 
 fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
@@ -44,11 +48,13 @@ fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
 
 /// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs only time.
 fn fingerprint(graph: &Graph, group: &Group) -> u64 {
-    let (module, mut kept) = (graph.module, Vec::with_capacity(USUAL_TEXT));
+    let module = graph.module;
+    let mut kept = Vec::with_capacity(USUAL_TEXT);
     for id in graph.reach(group.iter().copied(), |id| {
         graph.nodes[id].role != Role::Single
     }) {
-        let (symbol, role) = (&module.symbols[id], graph.nodes[id].role);
+        let symbol = &module.symbols[id];
+        let role = graph.nodes[id].role;
         if matches!(role, Role::Declared | Role::Single | Role::Merged) {
             kept.extend(symbol.name.as_bytes());
             continue;
@@ -69,7 +75,13 @@ fn fingerprint(graph: &Graph, group: &Group) -> u64 {
     naming::hash64(&[&kept])
 }
 
-/// Equal groups go to the same place in equal pieces, so that they are still compiled once.
+fn has_least_hash(kinds: &[(u64, Vec<Group>)], at: usize, reach: usize) -> bool {
+    kinds[at - reach..=at + reach]
+        .iter()
+        .all(|other| kinds[at].0 <= other.0)
+}
+
+/// Packs tiny groups into runs. Equal groups go to the same place in equal pieces, so that they are still compiled once.
 fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     let reach = groups
         .len()
@@ -77,13 +89,14 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         .next_multiple_of(2)
         .max(MIN_REACH);
     let mut in_function: FxHashMap<&str, usize> = FxHashMap::default();
-    groups
-        .iter()
-        .for_each(|group| *in_function.entry(function_of(graph, group)).or_default() += 1);
+    for group in groups.iter() {
+        *in_function.entry(function_of(graph, group)).or_default() += 1;
+    }
     // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts an edit.
     let (mut kinds, mut places): (Vec<(u64, Vec<Group>)>, _) = (Vec::new(), FxHashMap::default());
     for group in groups {
-        let (own, function) = (fingerprint(graph, &group), function_of(graph, &group));
+        let own = fingerprint(graph, &group);
+        let function = function_of(graph, &group);
         let place = *places.entry(own).or_insert_with(|| {
             kinds.push((
                 if in_function[function] == 1 {
@@ -98,27 +111,24 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         kinds[place].1.push(group);
     }
     let mut by_copies: BTreeMap<usize, Vec<(u64, Vec<Group>)>> = BTreeMap::new();
-    kinds
-        .into_iter()
-        .for_each(|kind| by_copies.entry(kind.1.len()).or_default().push(kind));
+    for kind in kinds {
+        by_copies.entry(kind.1.len()).or_default().push(kind);
+    }
 
     let mut packed = Vec::new();
     for (copies, kinds) in by_copies {
-        let is_least = |&at: &usize| {
-            kinds[at - reach..=at + reach]
-                .iter()
-                .all(|other| kinds[at].0 <= other.0)
-        };
-        let cuts = (reach..kinds.len().saturating_sub(reach)).filter(is_least);
+        let cuts = (reach..kinds.len().saturating_sub(reach))
+            .filter(|&at| has_least_hash(&kinds, at, reach));
         let mut start = 0;
         for end in cuts.chain([kinds.len()]) {
-            let copy = |number: usize| {
-                kinds[start..end]
-                    .iter()
-                    .flat_map(|(_, groups)| groups[number].iter().copied())
-                    .collect()
-            };
-            packed.extend((0..copies).map(copy));
+            for copy in 0..copies {
+                packed.push(
+                    kinds[start..end]
+                        .iter()
+                        .flat_map(|(_, groups)| groups[copy].iter().copied())
+                        .collect(),
+                );
+            }
             start = end;
         }
     }

@@ -12,14 +12,14 @@ pub fn trial_name(name: &str) -> String {
 
 #[derive(Debug)]
 pub struct Piece {
-    /// Free of inodes, lines, function names and the module's numbering, except where debug info holds them.
+    /// The piece's IR. It is free of inodes, lines, function names and the module's numbering, except where debug info holds them.
     pub text: String,
     pub renames: Renames,
     /// The real names of its kernels.
     pub kernels: Vec<String>,
     /// A rough cost, good only for starting the longest piece first.
     pub weight: u64,
-    /// Compile it without the device runtime. It holds exports that call the runtime, mostly for locals whose
+    /// Whether to compile the piece without the device runtime. It holds exports that call the runtime, mostly for locals whose
     /// address is taken, and the optimiser often removes those calls. Any that it keeps then show as undefined.
     pub without_runtime: bool,
 }

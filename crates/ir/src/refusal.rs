@@ -3,7 +3,7 @@
 use crate::lex::{self, Kind};
 use crate::module::{Module, excerpt};
 use crate::runtime;
-use crate::symbol::{Linkage, Shape};
+use crate::symbol::{Linkage, Shape, Symbol};
 
 #[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
 pub enum WholeReason {
@@ -59,70 +59,81 @@ pub(crate) fn symbol_lists() -> impl Iterator<Item = &'static str> {
 pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
 pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_dtors"];
 
-/// Checks the top level. Function bodies are checked as they are scanned.
+fn unknown(text: &str) -> WholeReason {
+    WholeReason::UnknownConstruct(excerpt(text))
+}
+
+/// Checks a module's top level. Function bodies are checked as they are scanned.
 pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
-    let unknown = |text: &str| Err(WholeReason::UnknownConstruct(excerpt(text)));
     if let Some(line) = module.unknown.iter().chain(&module.numbered_types).next() {
-        return if line.starts_with("module asm") {
-            Err(WholeReason::Assembly(excerpt(line)))
-        } else {
-            unknown(line)
-        };
+        if line.starts_with("module asm") {
+            return Err(WholeReason::Assembly(excerpt(line)));
+        }
+        return Err(unknown(line));
     }
-    if let Some((name, _)) = module.named_metadata.iter().find(|(name, _)| {
-        !NAMED_METADATA.contains(name) && !symbol_lists().any(|known| known == *name)
-    }) {
-        return unknown(&format!("!{name}"));
-    }
-    let is_annotation = |node: &str| node.starts_with("!{ptr ");
-    let names_a_symbol =
-        |node: &str| node.contains('@') && lex::names_of(node, Kind::Global).next().is_some();
-    let annotations: rustc_hash::FxHashSet<&str> = symbol_lists()
-        .flat_map(|name| module.nodes_of(name))
-        .collect();
-    let strange = module
-        .metadata
-        .values()
-        .copied()
-        .filter(|node| names_a_symbol(node))
-        .filter(|node| {
-            !(node.starts_with("!DITemplateValueParameter(")
-                || annotations.contains(node) && is_annotation(node))
-        });
-    if let Some(node) = strange.min() {
-        return unknown(node);
-    }
+    check_metadata(module)?;
+
     let blockaddress = memchr::memmem::Finder::new("blockaddress(");
-    for symbol in module.symbols.iter().filter(|symbol| symbol.defined) {
-        let understood = match symbol.shape {
-            Shape::IFunc => false,
-            Shape::Alias => {
-                let target = module
-                    .references(symbol.rest())
-                    .next()
-                    .map(|id| &module.symbols[id]);
-                let plain = target
-                    .is_some_and(|to| to.shape == Shape::Function && !to.linkage.is_interposable());
-                plain && !symbol.linkage.is_interposable()
-            }
-            Shape::Variable if symbol.linkage == Linkage::Appending => {
-                USED_LISTS.contains(&symbol.name) || STRUCTOR_LISTS.contains(&symbol.name)
-            }
-            // Code may find a variable through the bounds of its section, without naming it.
-            Shape::Variable => {
-                symbol.section.is_none()
-                    || runtime::is_entry(symbol)
-                    || runtime::is_entry_name(symbol)
-            }
-            Shape::Function => symbol.comdat.is_none() || !runtime::is_kernel(symbol),
-        };
+    for symbol in module.definitions() {
         let leads_comdat = symbol.linkage.is_local() && symbol.comdat == Some(symbol.name);
-        if !understood || leads_comdat || blockaddress.find(symbol.text.as_bytes()).is_some() {
-            return unknown(symbol.text);
+        if !is_understood(module, symbol)
+            || leads_comdat
+            || blockaddress.find(symbol.text.as_bytes()).is_some()
+        {
+            return Err(unknown(symbol.text));
         }
         if !symbol.linkage.is_local() && runtime::is_provided(symbol.name) {
             return Err(WholeReason::DefinesRuntime(symbol.name.to_owned()));
         }
     }
     Ok(())
+}
+
+/// Metadata may name a symbol only where the printer knows what to do in a piece that lacks the symbol.
+fn check_metadata(module: &Module) -> Result<(), WholeReason> {
+    for (name, _) in &module.named_metadata {
+        if !NAMED_METADATA.contains(name) && !symbol_lists().any(|known| known == *name) {
+            return Err(unknown(&format!("!{name}")));
+        }
+    }
+    let annotations: rustc_hash::FxHashSet<&str> = symbol_lists()
+        .flat_map(|name| module.nodes_of(name))
+        .filter(|node| node.starts_with("!{ptr "))
+        .collect();
+    let strange = module.metadata.values().copied().filter(|node| {
+        names_a_symbol(node)
+            && !node.starts_with("!DITemplateValueParameter(")
+            && !annotations.contains(node)
+    });
+    match strange.min() {
+        Some(node) => Err(unknown(node)),
+        None => Ok(()),
+    }
+}
+
+fn names_a_symbol(node: &str) -> bool {
+    node.contains('@') && lex::names_of(node, Kind::Global).next().is_some()
+}
+
+fn is_understood(module: &Module, symbol: &Symbol) -> bool {
+    match symbol.shape {
+        Shape::IFunc => false,
+        Shape::Alias => {
+            let Some(target) = module.references(symbol.rest()).next() else {
+                return false;
+            };
+            let target = &module.symbols[target];
+            target.shape == Shape::Function
+                && !target.linkage.is_interposable()
+                && !symbol.linkage.is_interposable()
+        }
+        Shape::Variable if symbol.linkage == Linkage::Appending => {
+            USED_LISTS.contains(&symbol.name) || STRUCTOR_LISTS.contains(&symbol.name)
+        }
+        // Code may find a variable through the bounds of its section, without naming it.
+        Shape::Variable => {
+            symbol.section.is_none() || runtime::is_entry(symbol) || runtime::is_entry_name(symbol)
+        }
+        Shape::Function => symbol.comdat.is_none() || !runtime::is_kernel(symbol),
+    }
 }

@@ -1,5 +1,6 @@
 //! What names mean to clang's OpenMP code generator and its device runtime.
 
+use crate::module::{Module, SymbolId};
 use crate::symbol::{Shape, Symbol};
 use kfarm_target::Target;
 
@@ -79,6 +80,20 @@ pub(crate) fn is_kernel(symbol: &Symbol) -> bool {
         && symbol.defined
         && !symbol.linkage.is_local()
         && symbol.name.starts_with(KERNEL_PREFIX)
+}
+
+/// The variables that are named after a kernel, as `k_kernel_environment` is after `k`.
+pub(crate) fn variables_of_kernel(
+    module: &Module,
+    kernel: SymbolId,
+) -> impl Iterator<Item = SymbolId> {
+    let name = module.symbols[kernel].name;
+    KERNEL_SUFFIXES.iter().filter_map(move |suffix| {
+        module
+            .by_name
+            .get(format!("{name}{suffix}").as_str())
+            .copied()
+    })
 }
 
 /// A constant that configures the runtime linked into the same module.

@@ -2,19 +2,16 @@
 //! targets one for the table of entries.
 
 use crate::graph::{Graph, Role};
+use crate::lex;
 use crate::module::PLACEHOLDER;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
-use crate::runtime::{self, KERNEL_SUFFIXES};
+use crate::runtime;
 use crate::{group, pack};
 use rustc_hash::FxHashSet;
-
-/// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails on a program with
-/// more than about 800.
-pub const MAX_KERNEL_PIECES: usize = 64;
 
 #[derive(Debug)]
 pub struct Split {
@@ -24,7 +21,7 @@ pub struct Split {
 }
 
 fn parse(text: &str) -> Result<Module<'_>, ParseError> {
-    if memchr::memmem::find(text.as_bytes(), PLACEHOLDER.as_bytes()).is_some() {
+    if lex::contains(text, PLACEHOLDER) {
         return Err(ParseError::ReservedName);
     }
     Module::parse(text)
@@ -44,18 +41,17 @@ pub fn split(text: &str, unit: UnitId) -> Result<Split, ParseError> {
             whole: None,
         });
     }
-    Ok(
-        match refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit)) {
-            Ok(pieces) => Split {
-                pieces,
-                whole: None,
-            },
-            Err(reason) => Split {
-                pieces: vec![print_whole(&module, unit)],
-                whole: Some(reason),
-            },
-        },
-    )
+    let pieces = refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit));
+    match pieces {
+        Ok(pieces) => Ok(Split {
+            pieces,
+            whole: None,
+        }),
+        Err(reason) => Ok(Split {
+            pieces: vec![print_whole(&module, unit)],
+            whole: Some(reason),
+        }),
+    }
 }
 
 fn print_whole(module: &Module, unit: UnitId) -> Piece {
@@ -99,11 +95,13 @@ fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> 
         layouts.push(home_layout(graph, &groups.home, roots));
     }
     let printer = Printer::new(graph.module, unit, &shared);
-    let print = |layout: &Layout| Piece {
-        without_runtime: layout.scope == Scope::Home && groups.home_calls_runtime,
-        ..printer.print(layout)
-    };
-    Ok(layouts.iter().map(print).collect())
+    let mut pieces = Vec::new();
+    for layout in &layouts {
+        let mut piece = printer.print(layout);
+        piece.without_runtime = layout.scope == Scope::Home && groups.home_calls_runtime;
+        pieces.push(piece);
+    }
+    Ok(pieces)
 }
 
 /// The kernels, the variables named after them, and the runtime's settings.
@@ -111,12 +109,7 @@ fn kernel_roots(graph: &Graph, kernels: &[SymbolId]) -> Vec<SymbolId> {
     let module = graph.module;
     let mut roots = kernels.to_vec();
     for &kernel in kernels {
-        let named = |suffix: &&str| {
-            module
-                .by_name
-                .get(format!("{}{suffix}", module.symbols[kernel].name).as_str())
-        };
-        roots.extend(KERNEL_SUFFIXES.iter().filter_map(named));
+        roots.extend(runtime::variables_of_kernel(module, kernel));
     }
     roots.extend(&graph.settings);
     roots
@@ -130,7 +123,8 @@ fn weigh(graph: &Graph, roots: &[SymbolId]) -> u64 {
 
 /// How a piece other than the home holds a symbol that it refers to.
 fn form_away_from_home(graph: &Graph, id: SymbolId) -> Form {
-    let (symbol, node) = (&graph.module.symbols[id], &graph.nodes[id]);
+    let symbol = &graph.module.symbols[id];
+    let node = &graph.nodes[id];
     match node.role {
         Role::Copied => Form::Internal,
         // A pointer in the value could lead to a copy of a string, and so differ from the one in the real variable.
@@ -156,19 +150,24 @@ fn kernel_layout(graph: &Graph, kernels: &[SymbolId]) -> Layout {
     }
 }
 
-/// Entries hold kernels' names as data, so they would spoil the key of any piece with code. Older runtimes match
+/// The piece for a CPU target's table of entries. Entries hold kernels' names as data, so they would spoil the key of any piece with code. Older runtimes match
 /// them to the host's by position, so they stay together and in order.
 fn table_layout(graph: &Graph) -> Option<Layout> {
     let symbols = &graph.module.symbols;
-    let is_entry = |id: SymbolId| runtime::is_entry(&symbols[id]);
-    let found = graph.reach((0..symbols.len()).filter(|&id| is_entry(id)), is_entry);
-    let form = |id: SymbolId| match graph.nodes[id].role {
-        _ if is_entry(id) || runtime::is_entry_name(&symbols[id]) => Form::Verbatim,
-        Role::Declared => Form::Verbatim,
-        _ => Form::Foreign { value: false },
-    };
-    let members: Vec<_> = found.into_iter().map(|id| (id, form(id))).collect();
-    (!members.is_empty()).then_some(Layout {
+    let entries = (0..symbols.len()).filter(|&id| runtime::is_entry(&symbols[id]));
+    let mut members = Vec::new();
+    for id in graph.reach(entries, |id| runtime::is_entry(&symbols[id])) {
+        let is_of_table = runtime::is_entry(&symbols[id]) || runtime::is_entry_name(&symbols[id]);
+        if is_of_table || graph.nodes[id].role == Role::Declared {
+            members.push((id, Form::Verbatim));
+        } else {
+            members.push((id, Form::Foreign { value: false }));
+        }
+    }
+    if members.is_empty() {
+        return None;
+    }
+    Some(Layout {
         scope: Scope::Part,
         members,
         weight: 0,

@@ -126,17 +126,18 @@ impl<'a> Symbol<'a> {
             comdat_clause: None,
         };
         if is_function {
-            lex::split_outside(rest.lines().next()?, b' ')
-                .for_each(|clause| symbol.read_clause(clause));
+            for clause in lex::split_outside(rest.lines().next()?, b' ') {
+                symbol.read_clause(clause);
+            }
         } else {
             symbol.defined = !matches!(
                 spelled_linkage,
                 Some(Linkage::External | Linkage::ExternWeak)
             );
             symbol.read_data_header()?;
-            lex::split_outside(rest, b',')
-                .skip(1)
-                .for_each(|clause| symbol.read_clause(clause));
+            for clause in lex::split_outside(rest, b',').skip(1) {
+                symbol.read_clause(clause);
+            }
         }
         Some(symbol)
     }
@@ -162,10 +163,11 @@ impl<'a> Symbol<'a> {
 
     fn read_clause(&mut self, clause: &'a str) {
         if clause == "comdat" {
-            (self.comdat, self.comdat_clause) = (Some(self.name), Some(clause));
+            self.comdat = Some(self.name);
+            self.comdat_clause = Some(clause);
         } else if clause.starts_with("comdat($") {
-            (self.comdat, self.comdat_clause) =
-                (Some(lex::name_at(clause, "comdat($".len()).0), Some(clause));
+            self.comdat = Some(lex::name_at(clause, "comdat($".len()).0);
+            self.comdat_clause = Some(clause);
         } else if clause.starts_with("section \"") {
             self.section = Some(lex::name_at(clause, "section ".len()).0);
         }

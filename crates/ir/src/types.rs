@@ -5,7 +5,7 @@ use crate::lex;
 use crate::module::Module;
 
 /// Deeper than any real type, and a bound on one that contains itself.
-const DEEPEST: u32 = 64;
+const MAX_DEPTH: u32 = 64;
 
 /// The count and element of `<N x T>` or `[N x T]`.
 pub(crate) fn elements(aggregate: &str) -> Option<(u64, &str)> {
@@ -48,7 +48,7 @@ impl Module<'_> {
     }
 
     pub(crate) fn size_of(&self, name: &str) -> Option<u64> {
-        Some(self.size_and_alignment(name, DEEPEST)?.0)
+        Some(self.size_and_alignment(name, MAX_DEPTH)?.0)
     }
 
     fn size_and_alignment(&self, name: &str, depth: u32) -> Option<(u64, u64)> {
@@ -75,14 +75,13 @@ impl Module<'_> {
             .trim_matches(['<', '>'])
             .strip_prefix('{')?
             .strip_suffix('}')?;
-        let (mut end, mut widest) = (0_u64, 1);
+        let mut end = 0_u64;
+        let mut widest = 1;
         for field in lex::split_outside(fields, b',') {
             let (size, alignment) = self.size_and_alignment(field, depth)?;
             let alignment = if packed { 1 } else { alignment };
-            (end, widest) = (
-                end.checked_next_multiple_of(alignment)?.checked_add(size)?,
-                widest.max(alignment),
-            );
+            end = end.checked_next_multiple_of(alignment)?.checked_add(size)?;
+            widest = widest.max(alignment);
         }
         Some((end.checked_next_multiple_of(widest)?, widest))
     }

@@ -158,7 +158,8 @@ fn stack_repair(body: &str, target: Features) -> Option<String> {
 
 #[test]
 fn a_restore_that_matters_is_never_dropped() {
-    let (save, alloca) = ("%m = call ptr @llvm.stacksave()", "%a = alloca i64");
+    let save = "%m = call ptr @llvm.stacksave()";
+    let alloca = "%a = alloca i64";
     let restore = "call void @llvm.stackrestore(ptr %m)";
     assert!(stack_repair(&[save, alloca, restore].join("\n"), CPU).is_some());
     let unsafe_to_hoist = [

@@ -106,10 +106,8 @@ impl Limits {
     pub(crate) async fn run(self, command: &mut Command) -> Result<Finished, RunError> {
         self.apply(command);
         let mut group = Group(command.spawn()?);
-        let (stdout, stderr) = (
-            read_all(group.0.stdout.take()),
-            read_all(group.0.stderr.take()),
-        );
+        let stdout = read_all(group.0.stdout.take());
+        let stderr = read_all(group.0.stderr.take());
         let ended = tokio::time::timeout(self.time, async {
             tokio::try_join!(stdout, stderr, group.0.wait())
         });

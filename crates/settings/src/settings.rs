@@ -84,20 +84,15 @@ impl Layers {
     ) -> Result<T, SettingsError> {
         let given = self.get(variable);
         let value = given.map_or_else(|| variable.default.into(), |given| given.text.clone());
-        let name = || {
-            given
-                .map_or(&Origin::Environment, |given| &given.origin)
-                .spell(variable)
-        };
-        value
-            .to_str()
-            .map(str::trim)
-            .and_then(parse)
-            .ok_or_else(|| SettingsError::BadValue {
-                name: name(),
-                value,
-                expected,
-            })
+        if let Some(parsed) = value.to_str().map(str::trim).and_then(parse) {
+            return Ok(parsed);
+        }
+        let origin = given.map_or(&Origin::Environment, |given| &given.origin);
+        Err(SettingsError::BadValue {
+            name: origin.spell(variable),
+            value,
+            expected,
+        })
     }
 
     fn switch(&self, variable: &Variable) -> Result<bool, SettingsError> {
@@ -127,18 +122,21 @@ fn user_folder(
     variable: &str,
     in_home: &str,
 ) -> Option<PathBuf> {
-    let absolute = |name| {
-        get(name)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute())
-    };
-    absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))
+    absolute_path(get(variable)).or_else(|| Some(absolute_path(get("HOME"))?.join(in_home)))
+}
+
+fn absolute_path(value: Option<OsString>) -> Option<PathBuf> {
+    value.map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+fn environment_variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name)
 }
 
 impl Settings {
     /// Adds the environment and the files to the settings that flags gave.
     pub fn load(mut layers: Layers) -> Result<Self, SettingsError> {
-        let get = |name: &str| std::env::var_os(name);
+        let get = environment_variable;
         layers.add_environment(&get);
         layers.add_files(user_folder(&get, "XDG_CONFIG_HOME", ".config"))?;
         Self::read(layers, &get)
@@ -192,7 +190,11 @@ impl Settings {
             log_filter,
             log_file: layers.path(&LOG_FILE),
             logs_json: layers.parse(&LOG_FORMAT, "text or json", |text| {
-                ["text", "json"].contains(&text).then_some(text == "json")
+                if ["text", "json"].contains(&text) {
+                    Some(text == "json")
+                } else {
+                    None
+                }
             })?,
             url: layers
                 .get(&URL)

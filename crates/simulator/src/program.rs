@@ -110,9 +110,15 @@ impl Linker {
         for (name, linkage, address) in definitions {
             let linked_name = renamed.get(name).map_or(name, String::as_str).to_owned();
             match linkage {
-                Linkage::Visible => _ = self.strong.insert(linked_name, address),
-                Linkage::Weak => _ = self.weak.entry(linked_name).or_insert(address),
-                Linkage::Local | Linkage::Extern => _ = locals.insert(name, address),
+                Linkage::Visible => {
+                    self.strong.insert(linked_name, address);
+                }
+                Linkage::Weak => {
+                    self.weak.entry(linked_name).or_insert(address);
+                }
+                Linkage::Local | Linkage::Extern => {
+                    locals.insert(name, address);
+                }
             }
         }
         Ok(Placement { locals, variables })

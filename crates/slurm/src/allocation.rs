@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 #[derive(Debug, Default, PartialEq)]
 pub struct Allocation {
     pub nodes: Option<u32>,
-    /// On this node.
+    /// The job's cores on this node.
     pub cores: Option<NonZeroUsize>,
-    /// In bytes, on this node.
+    /// The job's memory on this node, in bytes.
     pub memory: Option<u64>,
     pub agent_name: Option<String>,
 }
@@ -17,20 +17,24 @@ pub(crate) fn job_of_agent(name: &str) -> Option<u64> {
     name.rsplit_once(":slurm-")?.1.parse().ok()
 }
 
+/// Reads a variable's number. 0 counts as not set: Slurm writes it for "all of a node's memory".
+fn positive(value: Option<String>) -> Option<u64> {
+    value?.parse().ok().filter(|&number| number > 0)
+}
+
 impl Allocation {
     pub fn current() -> Option<Self> {
         Self::read(|name| std::env::var(name).ok())
     }
 
     fn read(get: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        // 0 stands for all of a node's memory.
-        let number = |name| get(name)?.parse::<u64>().ok().filter(|&number| number > 0);
-        let (job, cores) = (number("SLURM_JOB_ID")?, number("SLURM_CPUS_ON_NODE"));
-        let mebibytes = number("SLURM_MEM_PER_NODE")
-            .or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(cores?));
+        let job = positive(get("SLURM_JOB_ID"))?;
+        let cores = positive(get("SLURM_CPUS_ON_NODE"));
+        let mebibytes = positive(get("SLURM_MEM_PER_NODE"))
+            .or_else(|| positive(get("SLURM_MEM_PER_CPU"))?.checked_mul(cores?));
         let node = get("SLURMD_NODENAME").unwrap_or_else(kfarm_process::host_name);
         Some(Self {
-            nodes: number("SLURM_JOB_NUM_NODES").map(|count| count as u32),
+            nodes: positive(get("SLURM_JOB_NUM_NODES")).map(|count| count as u32),
             cores: cores.and_then(|count| NonZeroUsize::new(count as usize)),
             memory: mebibytes.map(|mebibytes| mebibytes.saturating_mul(1 << 20)),
             agent_name: Some(format!("{node}:slurm-{job}")),

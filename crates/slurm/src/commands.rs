@@ -1,6 +1,8 @@
-//! sbatch, squeue and scancel.
+//! Runs sbatch, squeue and scancel.
 
 use crate::{Error, Script};
+use kfarm_process::Invocation;
+use kfarm_telemetry::OrLog;
 use std::io::ErrorKind;
 use std::process::Stdio;
 use std::time::Duration;
@@ -27,12 +29,22 @@ const OVERRIDES: [(&str, &str); 10] = [
 pub(crate) struct Job {
     pub id: u64,
     pub is_pending: bool,
-    /// Why it is pending.
+    /// Why the job is pending.
     pub reason: String,
+}
+
+/// Logs the program and its arguments, but not its environment, which may hold a token.
+fn log_command(command: &std::process::Command) {
+    let invocation = Invocation {
+        program: command.get_program().into(),
+        args: command.get_args().map(Into::into).collect(),
+    };
+    tracing::debug!("running {invocation}");
 }
 
 pub(crate) fn spawn(command: &mut Command) -> Result<tokio::process::Child, Error> {
     let name = command.as_std().get_program().display().to_string();
+    log_command(command.as_std());
     command.spawn().map_err(|error| match error.kind() {
         ErrorKind::NotFound => Error::NoSlurm(name),
         _ => Error::Io(format!("run {name}"), error),
@@ -51,7 +63,10 @@ async fn output(command: &mut Command, input: &[u8]) -> Result<String, Error> {
     let talk = async {
         if let Some(mut stdin) = child.stdin.take() {
             // A command that does not read it all says why.
-            let _ = stdin.write_all(input).await;
+            stdin
+                .write_all(input)
+                .await
+                .or_log("a command did not read all its input");
         }
         child.wait_with_output().await
     };
@@ -59,30 +74,26 @@ async fn output(command: &mut Command, input: &[u8]) -> Result<String, Error> {
         .await
         .unwrap_or_else(|late| Err(late.into()));
     let ended = ended.map_err(Error::io(format!("run {name}")))?;
-    match ended.status.success() {
-        true => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-        false => Err(Error::Command(
+    if ended.status.success() {
+        Ok(String::from_utf8_lossy(&ended.stdout).into_owned())
+    } else {
+        Err(Error::Command(
             name,
             String::from_utf8_lossy(&ended.stderr).trim().to_owned(),
-        )),
+        ))
     }
 }
 
 async fn sbatch(flag: &str, script: &Script, hidden: &[&str]) -> Result<String, Error> {
     let mut command = Command::new("sbatch");
-    let is_given = |flag: &str| {
-        script
-            .options
-            .iter()
-            .any(|option| option.split('=').next() == Some(flag))
-    };
-    let overridden = OVERRIDES
-        .iter()
-        .filter(|(flag, _)| is_given(flag))
-        .map(|(_, variable)| variable);
-    overridden
-        .chain(hidden)
-        .for_each(|variable| _ = command.env_remove(variable));
+    for (option, variable) in OVERRIDES {
+        if script.has_option(option) {
+            command.env_remove(variable);
+        }
+    }
+    for variable in hidden {
+        command.env_remove(variable);
+    }
     output(command.args([flag, "--export=ALL"]), &script.text()?).await
 }
 
@@ -113,7 +124,9 @@ pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
     let defaults = std::env::vars_os()
         .map(|(name, _)| name)
         .filter(|name| name.to_string_lossy().starts_with("SQUEUE_"));
-    defaults.for_each(|name| _ = command.env_remove(name));
+    for name in defaults {
+        command.env_remove(name);
+    }
     let user = format!("--user={}", rustix::process::getuid().as_raw());
     let listed = output(
         command
@@ -122,25 +135,31 @@ pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
         b"",
     )
     .await?;
-    let job = |line: &str| {
-        let mut fields = line.trim().splitn(3, ' ');
-        let (id, state) = (fields.next()?.parse().ok()?, fields.next()?);
-        Some(Job {
-            id,
-            is_pending: state == "PENDING",
-            reason: fields.next().unwrap_or_default().to_owned(),
-        })
-    };
-    Ok(listed.lines().filter_map(job).collect())
+    Ok(listed.lines().filter_map(read_job).collect())
 }
 
-/// Blocks, so that it can be called on the way out. A job that has ended meanwhile is no error.
+/// Reads a line of squeue's: the id, the state and the reason.
+fn read_job(line: &str) -> Option<Job> {
+    let mut fields = line.trim().splitn(3, ' ');
+    let id = fields.next()?.parse().ok()?;
+    let state = fields.next()?;
+    Some(Job {
+        id,
+        is_pending: state == "PENDING",
+        reason: fields.next().unwrap_or_default().to_owned(),
+    })
+}
+
+/// Cancels jobs. The call blocks, so that it can be called on the way out. A job that has ended meanwhile is no error.
 pub(crate) fn cancel(flags: &[&str], jobs: &[u64]) {
-    if !jobs.is_empty() {
-        let _ = std::process::Command::new("scancel")
-            .arg("--quiet")
-            .args(flags)
-            .args(jobs.iter().map(u64::to_string))
-            .status();
+    if jobs.is_empty() {
+        return;
     }
+    let mut command = std::process::Command::new("scancel");
+    command
+        .arg("--quiet")
+        .args(flags)
+        .args(jobs.iter().map(u64::to_string));
+    log_command(&command);
+    command.status().or_log("cannot run scancel");
 }

@@ -1,15 +1,16 @@
 //! Inside an allocation: a coordinator on this machine, an agent on each node, and one command that uses them.
 
 use crate::credentials::Credentials;
+use crate::files::{cache_folder, last_lines, own_program, private_folder};
 use crate::process::Supervised;
 use crate::submission::STATUS_FILE;
-use crate::{Allocation, Error, cache_folder, commands, last_lines, own_program, private_folder};
+use crate::{Allocation, Error, commands};
 use kfarm_proto::StatusRequest;
 use kfarm_settings::{AGENT_TOKEN, PATIENCE, REDIS_URL, Settings, TLS_CA, TOKEN, TOKEN_FILE, URL};
+use kfarm_telemetry::OrLog;
 use kfarm_transport::{Address, Connection, Security, Token};
 use std::ffi::OsString;
 use std::fs::File;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -22,7 +23,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(50);
 const FOR_ALL_AGENTS: Duration = Duration::from_secs(30);
 const FOR_ONE_AGENT: Duration = Duration::from_secs(300);
 
-/// They describe the tasks of the user's job, and srun would apply them to the agents.
+/// These variables describe the tasks of the user's job, and srun would apply them to the agents.
 const TASK_LAYOUT: &str = "SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE SLURM_NTASKS_PER_CORE SLURM_NTASKS_PER_GPU \
     SLURM_NTASKS_PER_SOCKET SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_GPUS_PER_TASK";
 
@@ -43,12 +44,20 @@ struct Site<'a> {
     credentials: Credentials,
 }
 
+fn open_log(path: &Path) -> Result<File, Error> {
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .map_err(Error::io("write a log"))
+}
+
 impl Site<'_> {
-    /// Nothing of a standing farm reaches it.
+    /// A command with this farm's credentials, and without the settings of any standing farm.
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.envs(self.settings.layers.for_children());
-        [
+        for name in [
             TOKEN.name,
             AGENT_TOKEN.name,
             AGENT_TOKEN_FILE,
@@ -56,7 +65,9 @@ impl Site<'_> {
             STATUS_FILE,
         ]
         .iter()
-        .for_each(|name| _ = command.env_remove(name));
+        {
+            command.env_remove(name);
+        }
         command
             .env(TLS_CA.name, &self.credentials.certificate)
             .env(TOKEN_FILE.name, &self.credentials.client_token);
@@ -64,18 +75,12 @@ impl Site<'_> {
     }
 
     fn start_service(&self, command: &mut Command, log: &str) -> Result<Supervised, Error> {
-        let open = || {
-            File::options()
-                .append(true)
-                .create(true)
-                .open(self.folder.join(log))
-                .map_err(Error::io("write a log"))
-        };
+        let log = self.folder.join(log);
         command
             .env(AGENT_TOKEN_FILE, &self.credentials.agent_token)
             .stdin(Stdio::null())
-            .stdout(open()?)
-            .stderr(open()?);
+            .stdout(open_log(&log)?)
+            .stderr(open_log(&log)?);
         // Ctrl-C is for the command, which may need the farm while it ends.
         commands::spawn(command.process_group(0)).map(Supervised)
     }
@@ -84,9 +89,10 @@ impl Site<'_> {
         Error::Refused(format!("{what}{}", last_lines(&self.folder.join(log))))
     }
 
-    /// Also returns its port.
+    /// Starts the coordinator, and returns it with its port.
     async fn coordinator(&self, listen: &str, store: &Path) -> Result<(Supervised, u16), Error> {
-        let (mut command, port_file) = (self.command(own_program()?), self.folder.join("port"));
+        let mut command = self.command(own_program()?);
+        let port_file = self.folder.join("port");
         command
             .args(["coordinator", "--listen", listen, "--port-file"])
             .arg(&port_file)
@@ -111,7 +117,7 @@ impl Site<'_> {
     }
 
     /// The slots of each agent that is attached.
-    async fn slots(&self, url: &str) -> Option<Vec<u32>> {
+    async fn slots(&self, url: &str) -> Result<Vec<u32>, Box<dyn std::error::Error>> {
         let security = Security {
             authority: Some(self.credentials.certificate.clone()),
             insecure: false,
@@ -120,36 +126,23 @@ impl Site<'_> {
             TOKEN.name,
             None,
             Some(self.credentials.client_token.clone().into()),
-        )
-        .ok()?;
-        let connection = Connection::open(
-            &Address::parse_list(url, &security).ok()?,
-            &token,
-            "",
-            FOR_ALL_AGENTS,
-        )
-        .await
-        .ok()?;
+        )?;
+        let addresses = Address::parse_list(url, &security)?;
+        let connection = Connection::open(&addresses, &token, "", FOR_ALL_AGENTS).await?;
         let status = connection
             .farm()
             .get_status(StatusRequest {})
-            .await
-            .ok()?
+            .await?
             .into_inner();
-        Some(
-            status
-                .agents
-                .into_iter()
-                .filter_map(|agent| Some(agent.offer?.slots))
-                .collect(),
-        )
+        let offers = status.agents.into_iter().filter_map(|agent| agent.offer);
+        Ok(offers.map(|offer| offer.slots).collect())
     }
 
     async fn agents(&self, url: &str, nodes: u32, flags: &[OsString]) -> Result<Supervised, Error> {
         let mut command = self.command("srun");
-        TASK_LAYOUT
-            .split_whitespace()
-            .for_each(|name| _ = command.env_remove(name));
+        for name in TASK_LAYOUT.split_whitespace() {
+            command.env_remove(name);
+        }
         command.args([format!("--nodes={nodes}"), format!("--ntasks={nodes}")]);
         // One agent that is lost must not end the others, and the command may start steps of its own.
         command.args(
@@ -159,17 +152,19 @@ impl Site<'_> {
         command.args(
             "--no-kill --kill-on-bad-exit=0 --wait=0 --job-name=kfarm-agents --label".split(' '),
         );
-        // Its only client is the user whose rights it has.
+        // The agent may share every file, since its only client is the user whose rights it has.
         command
             .arg(own_program()?)
             .args(["agent", "--slurm", "--share", "/", "--coordinator", url])
             .args(flags);
-        let (mut step, start) = (
-            self.start_service(&mut command, "agents.log")?,
-            Instant::now(),
-        );
+        let mut step = self.start_service(&mut command, "agents.log")?;
+        let start = Instant::now();
         loop {
-            let slots = self.slots(url).await.unwrap_or_default();
+            let slots = self
+                .slots(url)
+                .await
+                .or_log("cannot count the agents")
+                .unwrap_or_default();
             if slots.len() >= nodes as usize
                 || !slots.is_empty() && start.elapsed() > FOR_ALL_AGENTS
             {
@@ -203,7 +198,9 @@ impl PrivateFarm {
         let site = Site {
             settings,
             folder: folder.path(),
-            credentials: Credentials::create(folder.path(), &host)?,
+            credentials: Credentials::create(folder.path(), &host).map_err(Error::io(format!(
+                "make the tokens and a certificate for {host}"
+            )))?,
         };
         let host = if host.contains(':') {
             format!("[{host}]")
@@ -219,10 +216,10 @@ impl PrivateFarm {
                 "0.0.0.0"
             }
         );
-        let store = self
-            .store
-            .clone()
-            .map_or_else(|| cache_folder(settings).map(|dir| dir.join("store")), Ok)?;
+        let store = match &self.store {
+            Some(store) => store.clone(),
+            None => cache_folder(settings)?.join("store"),
+        };
         let (_coordinator, port) = site.coordinator(&listen, &store).await?;
         let url = format!("https://{host}:{port}");
         let _agents = site.agents(&url, nodes, &self.agent_flags).await?;
@@ -245,9 +242,6 @@ impl PrivateFarm {
             .wait()
             .await
             .map_err(Error::io("wait for the command"))?;
-        Ok(status
-            .code()
-            .or(status.signal().map(|signal| 128 + signal))
-            .unwrap_or(1) as u8)
+        Ok(kfarm_process::exit_status(status))
     }
 }

@@ -1,5 +1,6 @@
 //! A child that is asked to end when it is dropped.
 
+use kfarm_telemetry::OrLog;
 use rustix::process::{Pid, Signal, kill_process};
 use std::time::{Duration, Instant};
 use tokio::process::Child;
@@ -20,7 +21,8 @@ impl Drop for Supervised {
             let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) else {
                 return;
             };
-            let (_, start) = (kill_process(pid, signal), Instant::now());
+            kill_process(pid, signal).or_log("cannot signal a child");
+            let start = Instant::now();
             while !self.has_ended() && start.elapsed() < GRACE {
                 std::thread::sleep(Duration::from_millis(5));
             }

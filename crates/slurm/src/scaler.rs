@@ -1,10 +1,12 @@
 //! Watches a standing farm's queue, and keeps Slurm jobs that each run one agent for it.
 
+use crate::files::{cache_folder, last_lines};
 use crate::scaling::{self, Decision};
 use crate::script::stream_to;
-use crate::{Error, Script, cache_folder, commands, last_lines};
+use crate::{Error, Script, commands};
 use kfarm_proto::{Digest, FarmStatus, StatusRequest};
 use kfarm_settings::{REDIS_URL, Settings, TOKEN, TOKEN_FILE};
+use kfarm_telemetry::OrLog;
 use kfarm_transport::Fault;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -18,9 +20,9 @@ const MAX_FAILURES: u32 = 3;
 pub struct Scaler<'a> {
     pub settings: &'a Settings,
     pub url: String,
-    /// It runs one agent.
+    /// The batch script of one agent.
     pub script: Script,
-    pub most: usize,
+    pub max_jobs: usize,
     pub idle: Duration,
     pub every: Duration,
 }
@@ -42,7 +44,7 @@ impl Drop for Known {
 }
 
 impl Scaler<'_> {
-    /// The same for every scaler of one farm, so that a new one takes over the jobs of the last.
+    /// The name of the jobs. It is the same for every scaler of one farm, so that a new one takes over the jobs of the last.
     fn job_name(&self) -> String {
         format!(
             "kfarm-agent-{}",
@@ -81,8 +83,9 @@ impl Scaler<'_> {
         jobs: &[commands::Job],
         status: &FarmStatus,
     ) -> Result<(), Error> {
-        jobs.iter()
-            .for_each(|job| _ = known.has_attached.entry(job.id).or_default());
+        for job in jobs.iter() {
+            known.has_attached.entry(job.id).or_default();
+        }
         for (id, _) in scaling::attached(status) {
             if known
                 .has_attached
@@ -100,7 +103,7 @@ impl Scaler<'_> {
             let log = self.logs()?.join(format!("agent-{id}.log"));
             if has_attached {
                 tracing::info!("job {id} has ended");
-                let _ = std::fs::remove_file(log);
+                fs_err::remove_file(log).or_log("cannot remove an agent's log");
                 continue;
             }
             let said = format!(
@@ -121,20 +124,19 @@ impl Scaler<'_> {
 
     /// Returns only with an error that will not pass.
     pub async fn run(&self) -> Result<(), Error> {
-        let (script, name) = (self.full_script()?, self.job_name());
+        let script = self.full_script()?;
+        let name = self.job_name();
         std::fs::create_dir_all(self.logs()?)
             .map_err(Error::io("make the folder for the agents' logs"))?;
         commands::check(&script).await?;
         tracing::info!(
             "keeping up to {} jobs named {name} for {}",
-            self.most,
+            self.max_jobs,
             self.url
         );
-        let (mut known, mut last_busy, mut rounds) = (
-            Known::default(),
-            Instant::now(),
-            tokio::time::interval(self.every),
-        );
+        let mut known = Known::default();
+        let mut last_busy = Instant::now();
+        let mut rounds = tokio::time::interval(self.every);
         rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             rounds.tick().await;
@@ -146,10 +148,9 @@ impl Scaler<'_> {
                         status.err().map(|fault| fault.to_string()),
                         jobs.err().map(|error| error.to_string()),
                     ];
-                    causes
-                        .iter()
-                        .flatten()
-                        .for_each(|cause| tracing::warn!("trying again: {cause}"));
+                    for cause in causes.iter().flatten() {
+                        tracing::warn!("trying again: {cause}");
+                    }
                     continue;
                 }
             };
@@ -157,10 +158,16 @@ impl Scaler<'_> {
             if status.queued > 0 || status.lacks_agent && scaling::attached(&status).is_empty() {
                 last_busy = Instant::now();
             }
-            match scaling::decide(&status, &jobs, self.most, last_busy.elapsed() > self.idle) {
+            match scaling::decide(
+                &status,
+                &jobs,
+                self.max_jobs,
+                last_busy.elapsed() > self.idle,
+            ) {
                 Decision::Withdraw(ids) => {
-                    ids.iter()
-                        .for_each(|id| tracing::info!("withdrawing job {id}, since no work waits"));
+                    for id in ids.iter() {
+                        tracing::info!("withdrawing job {id}, since no work waits");
+                    }
                     known.has_attached.extend(ids.iter().map(|id| (*id, true)));
                     commands::cancel(&["--state=PENDING"], &ids);
                 }

@@ -23,7 +23,12 @@ pub(crate) fn attached(status: &FarmStatus) -> Vec<(u64, u32)> {
 }
 
 /// `is_idle` if the farm has had no work for as long as an agent would stay.
-pub(crate) fn decide(status: &FarmStatus, jobs: &[Job], most: usize, is_idle: bool) -> Decision {
+pub(crate) fn decide(
+    status: &FarmStatus,
+    jobs: &[Job],
+    max_jobs: usize,
+    is_idle: bool,
+) -> Decision {
     if is_idle {
         return Decision::Withdraw(
             jobs.iter()
@@ -43,7 +48,7 @@ pub(crate) fn decide(status: &FarmStatus, jobs: &[Job], most: usize, is_idle: bo
     Decision::Submit(
         needed
             .saturating_sub(on_their_way)
-            .min(most.saturating_sub(jobs.len())),
+            .min(max_jobs.saturating_sub(jobs.len())),
     )
 }
 
@@ -85,13 +90,13 @@ mod tests {
             (busy(17), &jobs[..], 2),
             (busy(900), &jobs[..], 3),
         ];
-        cases.iter().for_each(|(status, jobs, count)| {
+        for (status, jobs, count) in cases.iter() {
             assert_eq!(
                 decide(status, jobs, 5, false),
                 Decision::Submit(*count),
                 "{status:?}"
-            )
-        });
+            );
+        }
         assert_eq!(
             decide(&busy(0), &jobs, 5, true),
             Decision::Withdraw(vec![2])

@@ -12,14 +12,17 @@ pub struct Script {
     pub command: Vec<OsString>,
 }
 
-/// sbatch has a parser of its own, which knows quotes and backslashes, and no way to write a line break.
+fn is_plain(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "-_=:,./%+@".contains(letter)
+}
+
+/// The `#SBATCH` line for an option. sbatch has a parser of its own, which knows quotes and backslashes, and no way to write a line break.
 fn directive(option: &str) -> Result<String, Error> {
     if option.contains(char::is_control) || !option.starts_with('-') {
         return Err(Error::Refused(format!(
             "{option:?} cannot be an option of sbatch"
         )));
     }
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=:,./%+@".contains(letter);
     let (name, value) = option.split_at(option.find('=').map_or(0, |at| at + 1));
     Ok(match value {
         _ if !name.chars().all(is_plain) => {
@@ -37,22 +40,23 @@ fn directive(option: &str) -> Result<String, Error> {
 
 /// sbatch refuses a script with a DOS line break anywhere in it, so no two such bytes are left side by side.
 fn quoted(word: &OsStr) -> Vec<u8> {
-    let quote = |part: &[u8]| {
-        shlex::bytes::try_quote(part)
-            .unwrap_or_default()
-            .into_owned()
-    };
-    match word.is_empty() {
-        true => b"''".to_vec(),
-        false => word
-            .as_bytes()
-            .split_inclusive(|&byte| byte == b'\r')
-            .flat_map(quote)
-            .collect(),
+    if word.is_empty() {
+        return b"''".to_vec();
     }
+    let mut text = Vec::new();
+    for part in word.as_bytes().split_inclusive(|&byte| byte == b'\r') {
+        text.extend_from_slice(&shlex::bytes::try_quote(part).unwrap_or_default());
+    }
+    text
 }
 
 impl Script {
+    pub(crate) fn has_option(&self, name: &str) -> bool {
+        self.options
+            .iter()
+            .any(|option| option.split('=').next() == Some(name))
+    }
+
     pub fn text(&self) -> Result<Vec<u8>, Error> {
         let directives = self
             .options

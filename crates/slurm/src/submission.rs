@@ -1,8 +1,10 @@
 //! Outside an allocation: submits the script, and shows its output as if it ran here.
 
+use crate::files::private_folder;
 use crate::script::stream_to;
-use crate::{Error, Script, commands, private_folder};
+use crate::{Error, Script, commands};
 use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
+use kfarm_telemetry::OrLog;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::PathBuf;
@@ -30,8 +32,10 @@ impl Tail {
         if let Ok(mut file) = File::open(&self.path)
             && file.seek(SeekFrom::Start(self.offset)).is_ok()
         {
-            self.offset += std::io::copy(&mut file, &mut out).unwrap_or(0);
-            let _ = out.flush();
+            self.offset += std::io::copy(&mut file, &mut out)
+                .or_log("cannot copy the job's output")
+                .unwrap_or(0);
+            out.flush().or_log("cannot copy the job's output");
         }
     }
 }
@@ -48,21 +52,19 @@ impl Drop for Submitted {
 /// Tells the process that submitted this job, if one did, how the command ended.
 pub fn leave_status(status: u8) {
     if let Some(path) = std::env::var_os(STATUS_FILE) {
-        // Without it, that process reports that the job was cut short.
-        let _ = std::fs::write(path, format!("{status}\n"));
+        // Without the file, that process reports that the job was cut short.
+        fs_err::write(path, format!("{status}\n")).or_log("cannot leave the exit status");
     }
 }
 
 /// Returns the command's exit status. Dropping it cancels the job.
 pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Result<u8, Error> {
     let folder = private_folder(settings, "job-")?;
-    let (status_file, [mut out, mut err]) = (
-        folder.path().join("status"),
-        ["out", "err"].map(|name| Tail {
-            path: folder.path().join(name),
-            offset: 0,
-        }),
-    );
+    let status_file = folder.path().join("status");
+    let [mut out, mut err] = ["out", "err"].map(|name| Tail {
+        path: folder.path().join(name),
+        offset: 0,
+    });
     script.options.extend([
         stream_to("--output", folder.path(), "out")?,
         stream_to("--error", folder.path(), "err")?,
@@ -74,8 +76,10 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
     let mut submitted = Submitted(vec![id]);
     eprintln!("kfarm: submitted Slurm job {id}");
 
-    let (start, mut next_poll, mut gone_since, mut last_reason) =
-        (Instant::now(), Duration::from_secs(2), None, String::new());
+    let start = Instant::now();
+    let mut next_poll = Duration::from_secs(2);
+    let mut gone_since = None;
+    let mut last_reason = String::new();
     loop {
         let status = std::fs::read_to_string(&status_file)
             .ok()
@@ -88,13 +92,10 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
         }
         if gone_since.is_some_and(|since: Instant| since.elapsed() > LAG) {
             submitted.0.clear();
-            let cause = match err.path.exists() {
-                true => {
-                    "it was cancelled or pre-empted, or reached its time limit. What it compiled is in the cache"
-                }
-                false => {
-                    "it wrote nothing. It was cancelled before it began, or its nodes do not see KFARM_DIR"
-                }
+            let cause = if err.path.exists() {
+                "it was cancelled or pre-empted, or reached its time limit. What it compiled is in the cache"
+            } else {
+                "it wrote nothing. It was cancelled before it began, or its nodes do not see KFARM_DIR"
             };
             return Err(Error::Refused(format!(
                 "Slurm job {id} ended before the command did: {cause}"
@@ -113,7 +114,8 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
                     eprintln!("kfarm: job {id} waits in Slurm's queue ({})", job.reason);
                     last_reason = job.reason;
                 }
-                _ => {}
+                Ok(Some(_)) => {}
+                Err(error) => tracing::debug!("cannot look for job {id}: {error}"),
             }
         }
         tokio::time::sleep(LOOK_EVERY).await;

@@ -18,6 +18,8 @@ pub struct Description {
     pub triple: Option<&'static str>,
     /// How the names of its architectures start, as in `sm_`.
     pub architecture_prefix: Option<&'static str>,
+    /// Whether a word is the well-formed name of an architecture that kfarm compiles for.
+    pub supports_architecture: fn(&str) -> bool,
     /// Words with which a source tests for the target, as in `#ifdef __NVPTX__`.
     pub source_signs: &'static [&'static str],
 
@@ -78,6 +80,7 @@ impl Description {
         supports_triple: |_| false,
         triple: None,
         architecture_prefix: None,
+        supports_architecture: |_| false,
         source_signs: &[],
         shared_memory: None,
         constant_memory: None,

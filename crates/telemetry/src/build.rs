@@ -26,7 +26,7 @@ pub struct Summary {
     pub batch: Option<String>,
     /// `running`, `finished`, `failed` or `interrupted`.
     pub state: &'static str,
-    /// In seconds since 1970.
+    /// When the build began, in seconds since 1970.
     pub started: f64,
     pub seconds: f64,
     /// Compiles and links, and for a batch how far it is.
@@ -40,9 +40,9 @@ pub struct Summary {
     pub kernels: f64,
     pub kernel_hits: f64,
     pub saved_seconds: f64,
-    /// The history had no room for all of it.
+    /// Whether the history had no room for all of the build.
     pub truncated: bool,
-    /// What it is once it falls silent. `None` if it has said how it ended.
+    /// The state that the build gets once its file stops changing. `None` if it has recorded its end.
     #[serde(skip)]
     when_silent: Option<&'static str>,
 }
@@ -94,58 +94,67 @@ fn commands(spans: &[Span]) -> impl Iterator<Item = &Span> {
         .filter(|span| span.name == COMPILE || span.name == LINK)
 }
 
+fn count(spans: &[Span], test: fn(&Span) -> bool) -> u64 {
+    commands(spans).filter(|span| test(span)).count() as u64
+}
+
+/// Adds up an attribute of all commands. `Iterator::sum` would give -0.0 for none.
+fn sum(spans: &[Span], key: &str) -> f64 {
+    commands(spans)
+        .filter_map(|span| span.number(key))
+        .fold(0.0, |sum, number| sum + number)
+}
+
 fn summarise(spans: &[Span]) -> Summary {
-    let (root, blank) = (
-        spans.iter().find(|span| span.name == BUILD),
-        Span::default(),
-    );
+    let root = spans.iter().find(|span| span.name == BUILD);
+    let blank = Span::default();
     let head = root.or(commands(spans).next()).unwrap_or(&blank);
     // Other machines' clocks do not count.
-    let own = || commands(spans).chain(root);
-    let (start, end) = (
-        own().map(|span| span.start).min().unwrap_or(0),
-        own().map(|span| span.end).max().unwrap_or(0),
-    );
-    let count = |test: fn(&Span) -> bool| commands(spans).filter(|span| test(span)).count() as u64;
-    let sum = |key| {
-        commands(spans)
-            .filter_map(|span| span.number(key))
-            .fold(0.0, |sum, number| sum + number)
-    };
-    let failures = count(|span| !span.error.is_empty());
-    let ending = if root.map_or(failures > 0, |root| !root.error.is_empty()) {
-        "failed"
-    } else {
-        "finished"
-    };
+    let start = commands(spans)
+        .chain(root)
+        .map(|span| span.start)
+        .min()
+        .unwrap_or(0);
+    let end = commands(spans)
+        .chain(root)
+        .map(|span| span.end)
+        .max()
+        .unwrap_or(0);
+    let failures = count(spans, |span| !span.error.is_empty());
+    let has_failed = root.map_or(failures > 0, |root| !root.error.is_empty());
+    let ending = if has_failed { "failed" } else { "finished" };
     let folder = head.text(FOLDER).to_owned();
-    let in_folder = || {
-        format!(
+    let title = match root {
+        Some(root) => root.text(TITLE).to_owned(),
+        None => format!(
             "compiles in {}",
             folder.rsplit('/').next().unwrap_or_default()
-        )
+        ),
+    };
+    let when_silent = match root {
+        None => Some(ending),
+        Some(root) if root.end == 0 => Some("interrupted"),
+        Some(_) => None,
     };
     Summary {
         trace: head.trace.clone(),
-        title: root.map_or_else(in_folder, |root| root.text(TITLE).to_owned()),
+        title,
         user: head.text(USER).to_owned(),
         batch: head.texts.get(BATCH).cloned(),
         state: ending,
-        when_silent: root.map_or(Some(ending), |root| {
-            (root.end == 0).then_some("interrupted")
-        }),
+        when_silent,
         started: start as f64 / 1e6,
         seconds: end.saturating_sub(start) as f64 / 1e6,
-        compiles: count(|span| span.name == COMPILE),
+        compiles: count(spans, |span| span.name == COMPILE),
         done: head.number(DONE),
         total: head.number(TOTAL),
-        hits: count(|span| span.text(CACHE) == "hit"),
-        links: count(|span| span.name == LINK),
+        hits: count(spans, |span| span.text(CACHE) == "hit"),
+        links: count(spans, |span| span.name == LINK),
         failures,
-        fallbacks: count(|span| !span.text(FALLBACK).is_empty()),
-        kernels: sum(KERNELS),
-        kernel_hits: sum(KERNEL_HITS),
-        saved_seconds: sum(SAVED_SECONDS),
+        fallbacks: count(spans, |span| !span.text(FALLBACK).is_empty()),
+        kernels: sum(spans, KERNELS),
+        kernel_hits: sum(spans, KERNEL_HITS),
+        saved_seconds: sum(spans, SAVED_SECONDS),
         folder,
         ..Summary::default()
     }

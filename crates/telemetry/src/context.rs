@@ -3,7 +3,7 @@
 use kfarm_proto::Span;
 use std::fmt;
 
-/// The variable. The header has the same name in lower case.
+/// The variable that passes a context to a child. The gRPC header has the same name in lower case.
 pub const TRACEPARENT: &str = "TRACEPARENT";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,32 +20,32 @@ fn is_hex(text: &str, digits: usize) -> bool {
             .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// Whether it can be the id of a span or a build, and so a file's name.
+fn is_zero(id: &str) -> bool {
+    id.bytes().all(|byte| byte == b'0')
+}
+
+/// Whether a text can be the id of a span or a build, and so a file's name.
 pub fn is_id(text: &str) -> bool {
     is_hex(text, 16)
 }
 
-/// Seeded by the kernel, since a build's launchers can agree in the clock.
+/// A random id. It is seeded by the kernel, since a build's launchers can agree in the clock.
 pub fn new_id() -> String {
     use std::hash::{BuildHasher, RandomState};
     format!("{:016x}", RandomState::new().hash_one(0).max(1))
 }
 
 impl Context {
-    /// `None` for a malformed one, which the standard says to ignore.
+    /// Returns `None` for a malformed context, which the standard says to ignore.
     pub fn parse(text: &str) -> Option<Self> {
         let parts: Vec<&str> = text.trim().split('-').collect();
         let (&[version, trace, span, flags], more) = parts.split_first_chunk()?;
         let is_known =
             is_hex(version, 2) && version != "ff" && (version != "00" || more.is_empty());
-        let is_set = |id: &str| id.bytes().any(|byte| byte != b'0');
-        (is_known
-            && is_hex(trace, 32)
-            && is_id(span)
-            && is_hex(flags, 2)
-            && is_set(trace)
-            && is_set(span))
-        .then_some(())?;
+        let is_well_formed = is_hex(trace, 32) && is_id(span) && is_hex(flags, 2);
+        if !is_known || !is_well_formed || is_zero(trace) || is_zero(span) {
+            return None;
+        }
         Some(Self {
             trace: trace.to_owned(),
             span: span.to_owned(),

@@ -9,7 +9,7 @@ use kfarm_proto::Span;
 use std::collections::{HashMap, HashSet};
 
 /// Spans come from clients, and may nest in any way.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 fn walk<'a>(
     siblings: &[&'a Span],
@@ -23,7 +23,7 @@ fn walk<'a>(
             let found = path.len();
             match children
                 .get(&*span.id)
-                .filter(|_| span.text(WORKER).is_empty() && depth < DEEPEST)
+                .filter(|_| span.text(WORKER).is_empty() && depth < MAX_DEPTH)
             {
                 Some(inner) => walk(inner, children, depth + 1, path),
                 None if !span.text(WORKER).is_empty() || span.name == QUEUE_WAIT => path.push(span),
@@ -37,25 +37,26 @@ fn walk<'a>(
     }
 }
 
+/// A job that joined another is no step: it ends with that job, and has no work of its own.
+fn is_step(span: &Span) -> bool {
+    span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined"
+}
+
 impl Build {
-    /// In order of time. Each span held a slot, or is a wait in a queue.
+    /// The spans on the critical path, in order of time. Each span held a slot, or is a wait in a queue.
     pub fn critical_path(&self) -> Vec<&Span> {
-        // A job that joined another ends with it, and has no work of its own.
-        let is_step = |span: &&Span| {
-            span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined"
-        };
-        let mut spans: Vec<&Span> = self.spans.iter().filter(is_step).collect();
+        let mut spans: Vec<&Span> = self.spans.iter().filter(|span| is_step(span)).collect();
         spans.sort_by_key(|span| span.end);
         let known: HashSet<&str> = spans.iter().map(|span| &*span.id).collect();
-        let (mut roots, mut children, mut path) =
-            (Vec::new(), HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut roots = Vec::new();
+        let mut children = HashMap::<_, Vec<_>>::new();
+        let mut path = Vec::new();
         for span in spans {
             if known.contains(&*span.parent) {
-                children.entry(&*span.parent).or_default()
+                children.entry(&*span.parent).or_default().push(span);
             } else {
-                &mut roots
+                roots.push(span);
             }
-            .push(span);
         }
         walk(&roots, &children, 0, &mut path);
         path.reverse();

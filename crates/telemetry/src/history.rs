@@ -19,7 +19,7 @@ const QUIET: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub struct History {
     folder: PathBuf,
-    /// Bytes. One build may take a quarter of it.
+    /// The history's size in bytes. One build may take a quarter of it.
     limit: u64,
 }
 
@@ -39,18 +39,17 @@ pub struct Stored {
 
 /// Diagnostics quote the user's code, and a cache's folder may be shared.
 fn open_private(path: &Path, appends: bool) -> io::Result<File> {
-    let open = || {
-        File::options()
-            .read(true)
-            .write(true)
-            .append(appends)
-            .create(true)
-            .mode(0o600)
-            .open(path)
-    };
-    match (open(), path.parent()) {
+    let mut options = File::options();
+    options
+        .read(true)
+        .write(true)
+        .append(appends)
+        .create(true)
+        .mode(0o600);
+    match (options.open(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(folder).and_then(|()| open())
+            fs::create_dir_all(folder)?;
+            options.open(path)
         }
         (opened, _) => opened,
     }
@@ -64,31 +63,31 @@ impl History {
         }
     }
 
-    /// `None` for a malformed id.
+    /// A build's file, or `None` for a malformed id.
     pub fn log(&self, id: &str) -> Option<Log> {
-        is_id(id).then(|| Log {
+        if !is_id(id) {
+            return None;
+        }
+        Some(Log {
             id: id.to_owned(),
             history: self.clone(),
         })
     }
 
-    /// The latest first.
+    /// Every stored build, the latest first.
     pub fn list(&self) -> Vec<Stored> {
-        let stored = |entry: fs::DirEntry| {
-            self.log(entry.file_name().to_str()?.strip_suffix(".jsonl")?)?
-                .stored()
+        let Some(entries) = fs::read_dir(&self.folder).or_log("cannot list the history") else {
+            return Vec::new();
         };
-        let mut all: Vec<Stored> = fs::read_dir(&self.folder)
-            .into_iter()
+        let logs = entries
             .flatten()
-            .flatten()
-            .filter_map(stored)
-            .collect();
+            .filter_map(|entry| Log::at(&entry.path(), self.limit));
+        let mut all: Vec<Stored> = logs.filter_map(|log| log.stored()).collect();
         all.sort_by_key(|stored| std::cmp::Reverse(stored.changed));
         all
     }
 
-    /// Leaves room for what may be written before it is next called.
+    /// Drops the oldest builds, and leaves room for what may be written before it is next called.
     fn prune(&self) {
         let mut held = 0;
         for (place, stored) in self.list().into_iter().enumerate() {
@@ -135,7 +134,7 @@ impl History {
 }
 
 impl Stored {
-    /// It takes no more compiles.
+    /// Whether the build takes no more compiles.
     pub fn is_full(&self) -> bool {
         self.size >= self.log.history.limit / 4
     }
@@ -164,9 +163,10 @@ impl Log {
         })
     }
 
-    /// Without spans, it only marks the build as alive. A full file still takes the build's own end.
+    /// Adds a line. Without spans, the call only marks the build as alive. A full file still takes the build's own end.
     pub fn append(&self, spans: &[Span]) -> io::Result<()> {
-        let (mut file, limit) = (open_private(&self.path(), true)?, self.history.limit);
+        let mut file = open_private(&self.path(), true)?;
+        let limit = self.history.limit;
         let before = file.metadata()?.len();
         // The first break ends any line that was cut short.
         let line = [&b"\n"[..], &serde_json::to_vec(spans)?, b"\n"].concat();
@@ -190,12 +190,13 @@ impl Log {
         }
     }
 
-    /// Up to about `most` spans from whole lines, starting at `offset`, which it moves past them.
-    pub fn read(&self, offset: &mut u64, most: usize) -> io::Result<Vec<Span>> {
+    /// Up to about `max_spans` spans from whole lines, starting at `offset`, which it moves past them.
+    pub fn read(&self, offset: &mut u64, max_spans: usize) -> io::Result<Vec<Span>> {
         let mut reader = BufReader::new(File::open(self.path())?);
         reader.seek(SeekFrom::Start(*offset))?;
-        let (mut spans, mut line) = (Vec::new(), Vec::new());
-        while spans.len() < most
+        let mut spans = Vec::new();
+        let mut line = Vec::new();
+        while spans.len() < max_spans
             && reader.read_until(b'\n', &mut line)? > 0
             && line.ends_with(b"\n")
         {
@@ -247,7 +248,8 @@ mod tests {
     #[test]
     fn loose_compiles_are_one_build_until_there_is_quiet_and_a_torn_line_loses_only_itself() {
         let folder = tempfile::tempdir().unwrap();
-        let (history, now) = (History::new(folder.path(), 1 << 20), crate::now());
+        let history = History::new(folder.path(), 1 << 20);
+        let now = crate::now();
         let first = history.append_loose(&compile(now)).unwrap();
         open_private(&first.path(), true)
             .unwrap()

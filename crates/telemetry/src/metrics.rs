@@ -1,7 +1,9 @@
 //! Every Prometheus metric, and the server for them. No label holds a name of a user, a file or a kernel.
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -23,26 +25,30 @@ pub struct Counters {
     seen: Mutex<HashSet<Labels>>,
 }
 
+/// Anything but a short code is counted as `other`.
+fn label_value(text: &str) -> String {
+    let is_code = text.len() <= 40
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(&byte));
+    if is_code {
+        text.to_owned()
+    } else {
+        "other".to_owned()
+    }
+}
+
 impl Counters {
     pub fn add(&self, labels: &[(&'static str, &str)], count: u64) {
-        let is_code = |text: &str| {
-            text.len() <= 40
-                && text
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b" -_".contains(&byte))
-        };
-        let label = |&(name, value): &(&'static str, &str)| {
-            (
-                name,
-                if is_code(value) { value } else { "other" }.to_owned(),
-            )
-        };
-        let mut labels: Labels = labels.iter().map(label).collect();
+        let mut labels: Labels = labels
+            .iter()
+            .map(|&(name, value)| (name, label_value(value)))
+            .collect();
         let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
         if seen.len() >= MAX_SERIES && !seen.contains(&labels) {
-            labels
-                .iter_mut()
-                .for_each(|(_, value)| *value = "other".to_owned());
+            for (_, value) in labels.iter_mut() {
+                *value = "other".to_owned();
+            }
         }
         self.family.get_or_create(&labels).inc_by(count);
         seen.insert(labels);
@@ -107,33 +113,28 @@ metrics! {
 }
 
 async fn serve(listener: TcpListener, registry: Registry, ready: Gauge) -> std::io::Result<()> {
-    let registry = Arc::new(registry);
-    let metrics = move || async move {
-        let mut text = String::new();
-        let encoded = prometheus_client::encoding::text::encode(&mut text, &registry);
-        let kind = [(
-            header::CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )];
-        encoded
-            .map(|()| (kind, text))
-            .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
-    };
-    let readiness = move || async move {
-        if ready.get() == 1 {
-            StatusCode::OK
-        } else {
-            StatusCode::SERVICE_UNAVAILABLE
-        }
-    };
     let routes = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/readyz", get(readiness));
-    axum::serve(
-        listener,
-        routes.route("/healthz", get(async || StatusCode::OK)),
-    )
-    .await
+        .route("/metrics", get(metrics).with_state(Arc::new(registry)))
+        .route("/readyz", get(readiness).with_state(ready))
+        .route("/healthz", get(async || StatusCode::OK));
+    axum::serve(listener, routes).await
+}
+
+async fn metrics(State(registry): State<Arc<Registry>>) -> Response {
+    const KIND: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    let mut text = String::new();
+    if prometheus_client::encoding::text::encode(&mut text, &registry).is_err() {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    }
+    ([(header::CONTENT_TYPE, KIND)], text).into_response()
+}
+
+async fn readiness(State(ready): State<Gauge>) -> StatusCode {
+    if ready.get() == 1 {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    }
 }
 
 /// Counts an agent's verdict in `jobs` and `repairs`. Returns the result's name.
@@ -142,24 +143,19 @@ pub fn count_verdict(
     stage: &str,
     verdict: &Result<kfarm_proto::ActionResult, kfarm_proto::Failure>,
 ) -> &'static str {
-    let result = verdict.as_ref().map_or_else(
-        |failure| {
-            if failure.is_own_fault() {
-                "rejected"
-            } else {
-                "failed"
-            }
-        },
-        |_| "ok",
-    );
+    let result = match verdict {
+        Ok(_) => "ok",
+        Err(failure) if failure.is_own_fault() => "rejected",
+        Err(_) => "failed",
+    };
     jobs.add(&[("stage", stage), ("result", result)], 1);
     let codes: HashSet<&str> = verdict
         .iter()
         .flat_map(|result| &result.repairs)
         .map(|repair| &*repair.code)
         .collect();
-    codes
-        .into_iter()
-        .for_each(|code| repairs.add(&[("construct", code)], 1));
+    for code in codes {
+        repairs.add(&[("construct", code)], 1);
+    }
     result
 }

@@ -2,10 +2,10 @@
 
 /// All of `kfarm run`, or one run of a batch.
 pub const BUILD: &str = "build";
-/// One launcher.
+/// One launcher that compiles.
 pub const COMPILE: &str = "compile";
 pub const LINK: &str = "link";
-/// It takes no time, and holds one kernel's figures. Also the attribute that names a kernel.
+/// A span that takes no time, and holds one kernel's figures. Also the attribute that names a kernel.
 pub const KERNEL: &str = "kernel";
 pub const QUEUE_WAIT: &str = "queue wait";
 
@@ -26,10 +26,10 @@ pub const SECONDS: &str = "seconds";
 pub const KERNELS: &str = "kernels";
 pub const KERNEL_HITS: &str = "kernel_hits";
 pub const SAVED_SECONDS: &str = "saved_seconds";
-/// One on each line.
+/// Why a compile missed the cache, one reason on each line.
 pub const MISS_REASONS: &str = "miss_reasons";
 pub const DIAGNOSTICS: &str = "diagnostics";
-/// Their codes, with commas between.
+/// The codes of the repairs, with commas between.
 pub const REPAIRS: &str = "repairs";
 /// The code of a fallback's reason, or a takeover's.
 pub const FALLBACK: &str = "fallback";

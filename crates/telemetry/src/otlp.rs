@@ -1,6 +1,7 @@
 //! Sends spans to an OpenTelemetry collector, as the standard `OTEL_*` variables say.
 
 use crate::Context;
+use crate::OrLog;
 use kfarm_proto::Span;
 use opentelemetry::trace::{
     Link, SpanContext, SpanId, SpanKind, Status, TraceContextExt, TraceFlags, TraceId,
@@ -33,9 +34,37 @@ fn setting(name: &str) -> Option<String> {
         .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
-/// The exporter's own client needs a second TLS library.
+fn is_true(value: Option<String>) -> bool {
+    value.is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+fn grpc_tls(authority: Option<Vec<u8>>) -> ClientTlsConfig {
+    match authority {
+        Some(pem) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)),
+        None => ClientTlsConfig::new().with_native_roots(),
+    }
+}
+
+/// An HTTP client for the exporter, whose own client needs a second TLS library.
 #[derive(Debug)]
 struct Http(reqwest::Client);
+
+impl Http {
+    fn new(is_plain: bool, authority: Option<Vec<u8>>) -> reqwest::Result<Self> {
+        let timeout = setting("TIMEOUT")
+            .and_then(|millis| millis.parse().or_log("ignoring the OTLP timeout"))
+            .unwrap_or(10_000);
+        // Reading the system's authorities takes longer than a hit.
+        let mut client =
+            reqwest::Client::builder().tls_built_in_root_certs(!is_plain && authority.is_none());
+        for certificate in reqwest::Certificate::from_pem_bundle(&authority.unwrap_or_default())? {
+            client = client.add_root_certificate(certificate);
+        }
+        Ok(Self(
+            client.timeout(Duration::from_millis(timeout)).build()?,
+        ))
+    }
+}
 
 #[async_trait::async_trait]
 impl HttpClient for Http {
@@ -49,10 +78,8 @@ impl HttpClient for Http {
 
 fn span_context(context: &Context) -> Option<SpanContext> {
     let flags = TraceFlags::default().with_sampled(context.is_sampled);
-    let (trace, span) = (
-        TraceId::from_hex(&context.trace).ok()?,
-        SpanId::from_hex(&context.span).ok()?,
-    );
+    let trace = TraceId::from_hex(&context.trace).ok()?;
+    let span = SpanId::from_hex(&context.span).ok()?;
     Some(SpanContext::new(
         trace,
         span,
@@ -67,13 +94,13 @@ fn convert(span: &Span) -> Option<SpanData> {
         .texts
         .iter()
         .map(|(key, text)| KeyValue::new(format!("kfarm.{key}"), text.clone()));
-    let numbers = span
-        .numbers
-        .iter()
-        .map(|(key, &number)| match key.ends_with("seconds") {
-            true => KeyValue::new(format!("kfarm.{key}"), number),
-            false => KeyValue::new(format!("kfarm.{key}"), number as i64),
-        });
+    let numbers = span.numbers.iter().map(|(key, &number)| {
+        if key.ends_with("seconds") {
+            KeyValue::new(format!("kfarm.{key}"), number)
+        } else {
+            KeyValue::new(format!("kfarm.{key}"), number as i64)
+        }
+    });
     let mut links = SpanLinks::default();
     links.links.extend(
         span.links
@@ -120,13 +147,15 @@ fn resource(service: &str) -> Resource {
 impl Exporter {
     /// Without an endpoint, or a word that asks for it, nothing is sent to the standard's default on localhost.
     pub fn is_wanted() -> bool {
-        let is_chosen = |list: String| {
-            list.split(',')
-                .any(|name| name.trim().eq_ignore_ascii_case("otlp"))
-        };
-        variable("OTEL_TRACES_EXPORTER").map_or_else(|| setting("ENDPOINT").is_some(), is_chosen)
-            && !variable("OTEL_SDK_DISABLED")
-                .is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        if is_true(variable("OTEL_SDK_DISABLED")) {
+            return false;
+        }
+        match variable("OTEL_TRACES_EXPORTER") {
+            Some(list) => list
+                .split(',')
+                .any(|name| name.trim().eq_ignore_ascii_case("otlp")),
+            None => setting("ENDPOINT").is_some(),
+        }
     }
 
     /// What `OTEL_TRACES_SAMPLER` says of a trace.
@@ -146,12 +175,12 @@ impl Exporter {
         sampled.decision == SamplingDecision::RecordAndSample
     }
 
-    /// It connects when it first has something to send.
+    /// An exporter that connects when it first has something to send.
     pub fn from_env() -> Result<Self, Box<dyn Error + Send + Sync>> {
         Self::new(RetryPolicy::default())
     }
 
-    /// For a launcher, which has no time for a second try.
+    /// An exporter for a launcher, which has no time for a second try.
     pub fn for_one_try() -> Result<Self, Box<dyn Error + Send + Sync>> {
         Self::new(RetryPolicy::disabled())
     }
@@ -160,63 +189,42 @@ impl Exporter {
         let authority = setting("CERTIFICATE").map(std::fs::read).transpose()?;
         let endpoint = setting("ENDPOINT").unwrap_or_else(|| "http://".to_owned());
         let is_plain = endpoint.starts_with("http://")
-            || !endpoint.contains("://")
-                && setting("INSECURE").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        Ok(Self(
-            match setting("PROTOCOL")
-                .map(|name| name.to_ascii_lowercase())
-                .as_deref()
-            {
-                Some("grpc") if is_plain => SpanExporter::builder()
+            || !endpoint.contains("://") && is_true(setting("INSECURE"));
+        let protocol = setting("PROTOCOL").map(|name| name.to_ascii_lowercase());
+        let exporter = match protocol.as_deref() {
+            Some("grpc") => {
+                let mut builder = SpanExporter::builder()
                     .with_tonic()
-                    .with_retry_policy(retries)
-                    .build()?,
-                Some("grpc") => {
-                    let tls = ClientTlsConfig::new();
-                    let tls = authority.map_or(tls.clone().with_native_roots(), |pem| {
-                        tls.ca_certificate(Certificate::from_pem(pem))
-                    });
-                    SpanExporter::builder()
-                        .with_tonic()
-                        .with_retry_policy(retries)
-                        .with_tls_config(tls)
-                        .build()?
+                    .with_retry_policy(retries);
+                if !is_plain {
+                    builder = builder.with_tls_config(grpc_tls(authority));
                 }
-                Some("http/protobuf") | None => {
-                    let timeout = setting("TIMEOUT")
-                        .and_then(|millis| millis.parse().ok())
-                        .unwrap_or(10_000);
-                    // Reading the system's authorities takes longer than a hit.
-                    let mut client = reqwest::Client::builder()
-                        .tls_built_in_root_certs(!is_plain && authority.is_none());
-                    for certificate in
-                        reqwest::Certificate::from_pem_bundle(&authority.unwrap_or_default())?
-                    {
-                        client = client.add_root_certificate(certificate);
-                    }
-                    let client = Http(client.timeout(Duration::from_millis(timeout)).build()?);
-                    SpanExporter::builder()
-                        .with_http()
-                        .with_retry_policy(retries)
-                        .with_http_client(client)
-                        .build()?
-                }
-                Some(other) => Err(format!(
+                builder.build()?
+            }
+            Some("http/protobuf") | None => SpanExporter::builder()
+                .with_http()
+                .with_retry_policy(retries)
+                .with_http_client(Http::new(is_plain, authority)?)
+                .build()?,
+            Some(other) => {
+                return Err(format!(
                     "the OTLP protocol {other:?} is neither grpc nor http/protobuf"
-                ))?,
-            },
-        ))
+                )
+                .into());
+            }
+        };
+        Ok(Self(exporter))
     }
 
-    /// Leaves out a span that has not ended.
+    /// Sends the spans, and leaves out a span that has not ended.
     pub async fn export(&mut self, spans: &[Span]) -> Result<(), Box<dyn Error + Send + Sync>> {
         let mut by_service: BTreeMap<&str, Vec<SpanData>> = BTreeMap::new();
-        spans.iter().filter(|span| span.end > 0).for_each(|span| {
+        for span in spans.iter().filter(|span| span.end > 0) {
             by_service
                 .entry(&span.service)
                 .or_default()
-                .extend(convert(span))
-        });
+                .extend(convert(span));
+        }
         for (service, spans) in by_service {
             self.0.set_resource(&resource(service));
             for some in spans.chunks(SPANS_AT_ONCE) {

@@ -11,7 +11,7 @@ tokio::task_local! {
     static CURRENT: Option<Open>;
 }
 
-/// Who records.
+/// The process that records spans.
 pub struct Process {
     pub service: &'static str,
     /// The name of the agent, or of the machine.
@@ -30,7 +30,7 @@ pub struct Open {
     holds_slot: bool,
 }
 
-/// As `Span.start`.
+/// The time in microseconds since 1970, as spans hold it.
 pub fn now() -> u64 {
     SystemTime::now()
         .duration_since(UNIX_EPOCH)
@@ -44,11 +44,9 @@ impl Recording {
     }
 
     fn open(self: &Arc<Self>, name: &str, trace: String, parent: String, holds_slot: bool) -> Open {
-        let (name, service, mut spans) = (
-            name.to_owned(),
-            self.process.service.to_owned(),
-            self.spans(),
-        );
+        let name = name.to_owned();
+        let service = self.process.service.to_owned();
+        let mut spans = self.spans();
         spans.push(Span {
             trace,
             id: new_id(),
@@ -69,7 +67,9 @@ impl Recording {
 impl Open {
     /// `change` must not record.
     pub fn annotate(&self, change: impl FnOnce(&mut Span)) {
-        self.recording.spans().get_mut(self.place).map(change);
+        if let Some(span) = self.recording.spans().get_mut(self.place) {
+            change(span);
+        }
     }
 
     pub fn context(&self) -> Context {
@@ -111,12 +111,9 @@ pub async fn record<T>(
             spans: Mutex::default(),
         })
     });
-    let root = recording.as_ref().map(|recording| {
-        let (trace, parent) = parent.map_or_else(
-            || (new_id() + &new_id(), String::new()),
-            |at| (at.trace, at.span),
-        );
-        recording.open(name, trace, parent, false)
+    let root = recording.as_ref().map(|recording| match parent {
+        Some(parent) => recording.open(name, parent.trace, parent.span, false),
+        None => recording.open(name, new_id() + &new_id(), String::new(), false),
     });
     let done = CURRENT.scope(root, work).await;
     (
@@ -142,13 +139,15 @@ pub fn span<F: Future>(name: &str, future: F) -> TaskLocalFuture<Option<Open>, F
     CURRENT.scope(open(name), future)
 }
 
-/// Likewise, for what runs in a slot.
+/// As [`span`], for work that holds a slot.
 pub fn work<F: Future>(name: &str, future: F) -> TaskLocalFuture<Option<Open>, F> {
     let mut opened = open(name);
     if let Some(open) = opened.as_mut().filter(|open| !open.holds_slot) {
         open.holds_slot = true;
         let name = &open.recording.process.name;
-        open.annotate(|span| _ = span.set(WORKER, name).set(AGENT, name));
+        open.annotate(|span| {
+            span.set(WORKER, name).set(AGENT, name);
+        });
     }
     CURRENT.scope(opened, future)
 }

@@ -54,11 +54,10 @@ impl Address {
 
     fn parse(text: &str, security: &Security) -> Result<Self, AddressError> {
         // The error does not repeat the text, which may hold a password.
-        let uri: Uri = text
-            .parse()
-            .ok()
-            .filter(|_| !text.contains(['@', '?']))
-            .ok_or(AddressError::Malformed)?;
+        if text.contains(['@', '?']) {
+            return Err(AddressError::Malformed);
+        }
+        let uri: Uri = text.parse().map_err(|_| AddressError::Malformed)?;
         let host = uri
             .host()
             .filter(|_| uri.path() == "/")
@@ -80,9 +79,9 @@ impl Address {
                     }
                     None => tls.with_native_roots(),
                 };
-                let failed =
-                    |error| AddressError::Tls(text.to_owned(), crate::fault::root_cause(&error));
-                endpoint = endpoint.tls_config(tls).map_err(failed)?;
+                endpoint = endpoint.tls_config(tls).map_err(|error| {
+                    AddressError::Tls(text.to_owned(), crate::fault::root_cause(&error))
+                })?;
             }
             _ => return Err(AddressError::Malformed),
         }

@@ -126,7 +126,7 @@ impl Connection {
         Ok(connection)
     }
 
-    /// Its jobs then let all others go first.
+    /// Marks the connection as a batch's, whose jobs let all others go first.
     pub fn for_batch(mut self) -> Self {
         self.credentials.is_batch = true;
         self
@@ -154,13 +154,8 @@ impl Connection {
             return Ok(());
         }
         let mut upload = Vec::new();
-        for digest in self
-            .blobs()
-            .find_missing(Digests { digests })
-            .await?
-            .into_inner()
-            .digests
-        {
+        let missing = self.blobs().find_missing(Digests { digests }).await?;
+        for digest in missing.into_inner().digests {
             let contents = store.blob(Some(&digest)).await?;
             upload.extend(chunks(
                 Packed::new(digest, contents)
@@ -196,13 +191,9 @@ impl Connection {
             })
             .await?
             .into_inner();
-        let asked = |digest: &Digest| {
-            digests
-                .contains(digest)
-                .then_some(())
-                .ok_or_else(|| Status::data_loss("a stray blob"))
-        };
-        let mut blobs = std::pin::pin!(read_blobs(stream, asked));
+        let mut blobs = std::pin::pin!(read_blobs(stream, |digest| check_asked_for(
+            digest, &digests
+        )));
         for digest in &digests {
             let blob = blobs
                 .try_next()
@@ -215,4 +206,11 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+fn check_asked_for(digest: &Digest, asked: &[Digest]) -> Result<(), Status> {
+    if !asked.contains(digest) {
+        return Err(Status::data_loss("a stray blob"));
+    }
+    Ok(())
 }

@@ -27,12 +27,13 @@ impl Token {
         let text = text.trim_start_matches('\u{feff}').trim();
         let is_valid = (1..=MAX_LENGTH).contains(&text.len())
             && text.bytes().all(|byte| byte.is_ascii_graphic());
-        is_valid
-            .then(|| Self(text.to_owned()))
-            .ok_or_else(|| TokenError::Malformed(origin.to_owned()))
+        if !is_valid {
+            return Err(TokenError::Malformed(origin.to_owned()));
+        }
+        Ok(Self(text.to_owned()))
     }
 
-    /// The text of a new one.
+    /// The text of a new, random token.
     pub fn generate() -> std::io::Result<String> {
         let mut bytes = [0; 24];
         getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string()))?;
@@ -41,8 +42,7 @@ impl Token {
 
     /// Reads the variable `name`, or the file that `<name>_FILE` names.
     pub fn from_env(name: &str) -> Result<Self, TokenError> {
-        let get = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
-        Self::choose(name, get(name), get(&format!("{name}_FILE")))
+        Self::choose(name, variable(name), variable(&format!("{name}_FILE")))
     }
 
     /// Takes the token from `value`, or from `file`. `name` is the variable of the first.
@@ -76,6 +76,11 @@ impl std::fmt::Debug for Token {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str("Token(..)")
     }
+}
+
+/// A variable that is empty counts as not set.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
 #[cfg(test)]

@@ -284,7 +284,8 @@ mod tests {
             diagnostics: format!("fatal error: error in backend: {said}"),
             ..Failure::default()
         };
-        let (export, group) = (failure(&[], "one"), failure(&["a", "b"], "two"));
+        let export = failure(&[], "one");
+        let group = failure(&["a", "b"], "two");
         assert!(!accounts_for(&export, &group) && !accounts_for(&failure(&["c"], "two"), &group));
         assert!(
             accounts_for(&export, &failure(&["a"], "one"))

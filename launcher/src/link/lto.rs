@@ -109,7 +109,9 @@ async fn compile(
     let code = match spans::about("device code", ARCHITECTURE, device.architecture(), run).await? {
         Ok(code) => code,
         Err(failure) => {
-            return Err(lto_messages::of_failure(executor, &backend, text, &failure, objects).await);
+            return Err(
+                lto_messages::of_failure(executor, &backend, text, &failure, objects).await,
+            );
         }
     };
     let files: KernelFiles = objects.iter().flat_map(LinkedObject::files).collect();

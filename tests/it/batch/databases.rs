@@ -171,13 +171,15 @@ fn a_file_that_the_build_has_yet_to_generate_is_no_failure() {
         let project = "cmake_minimum_required(VERSION 3.20)\nproject(p C)\nadd_subdirectory(lib)";
         let library = "add_custom_command(OUTPUT made.h made.c COMMAND touch made.h made.c)\n\
             add_library(l a.c made.c made.h)\ntarget_include_directories(l PRIVATE ${CMAKE_CURRENT_BINARY_DIR})";
-        [
+        for (name, text) in [
             ("CMakeLists.txt", project),
             ("lib/CMakeLists.txt", library),
             ("lib/a.c", "#include <made.h>"),
         ]
         .iter()
-        .for_each(|(name, text)| sandbox.write(name, text));
+        {
+            sandbox.write(name, text);
+        }
         sandbox.run(&format!(
             "CC=clang cmake -B build -G '{generator}' -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
         ));

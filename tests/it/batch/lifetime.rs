@@ -20,7 +20,8 @@ fn site() -> Site {
 #[test]
 fn a_detached_batch_outlives_its_shell_and_the_coordinator_and_compiles_nothing_here() {
     let site = site();
-    let (coordinator, _agent) = (site.coordinator(""), site.agent("slow"));
+    let coordinator = site.coordinator("");
+    let _agent = site.agent("slow");
     let submit = "kfarm submit . --detach --write-outputs >id; kill -HUP 0";
     site.try_run(&format!(
         "{} unset KFARM_STRICT; setsid -w sh -c '{submit}'",

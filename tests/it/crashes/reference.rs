@@ -61,7 +61,8 @@ fn ordered_loads_and_stores_of_every_type_scope_and_space() {
         ("double", 8),
         ("ptr", 8),
     ];
-    let (mut module, mut shared) = (TRIPLE.to_owned(), 0);
+    let mut module = TRIPLE.to_owned();
+    let mut shared = 0;
     for (number, (of, size)) in types.into_iter().enumerate() {
         for (space, volatile) in [(0, ""), (0, "volatile "), (1, ""), (3, ""), (5, "")] {
             for (scope, spelled) in SCOPES.iter().enumerate() {
@@ -182,7 +183,8 @@ fn every_math_intrinsic_of_each_release_compiles() {
                     .enumerate()
                     .map(|(at, of)| format!("{of} %a{at}"))
                     .collect();
-                let (arguments, callee) = (arguments.join(", "), format!("@llvm.{name}.{suffix}"));
+                let arguments = arguments.join(", ");
+                let callee = format!("@llvm.{name}.{suffix}");
                 if result != "i64" || !real.starts_with('<') {
                     module += &format!(
                         "declare {result} {callee}({parameters})\ndefine {result} @{name}_{suffix}({arguments}) {{

@@ -119,7 +119,8 @@ fn a_repair_is_cached_and_is_part_of_the_key() {
     let sandbox = Sandbox::with("tests/crashes/omp-fence.cpp");
     let compile = "kfarm clang++ $GPU -O2 -c omp-fence.cpp";
     let first = sandbox.try_run(compile);
-    let (object, _) = (sandbox.read("omp-fence.o"), sandbox.take_ptx());
+    let object = sandbox.read("omp-fence.o");
+    let _ = sandbox.take_ptx();
     let moved = sandbox.try_run(&format!(
         "sed -i '1a// A new line.' omp-fence.cpp; {compile}"
     ));

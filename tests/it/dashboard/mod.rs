@@ -39,7 +39,8 @@ fn pixels(browser: &Browser, colour: &str) -> u64 {
 
 #[test]
 fn a_coordinators_dashboard_shows_builds_on_two_agents() {
-    let (site, port) = (Site::new(), free_port());
+    let site = Site::new();
+    let port = free_port();
     let _farm = (
         site.coordinator(&format!("--dashboard 127.0.0.1:{port}")),
         site.agent("slow1"),
@@ -106,10 +107,8 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
             .unwrap()
             .contains("to=")
     });
-    let (link, details) = (
-        browser.ask("location.href"),
-        browser.ask("document.querySelector('.details').innerText"),
-    );
+    let link = browser.ask("location.href");
+    let details = browser.ask("document.querySelector('.details').innerText");
     browser.open("about:blank");
     browser.open(link.as_str().unwrap());
     browser.shows(
@@ -232,7 +231,8 @@ fn ten_thousand_jobs_can_be_zoomed_down_to_one() {
             serde_json::Value::from_iter((0..10_000).map(job).chain([root]))
         ),
     );
-    let ((_server, link), browser) = (local_dashboard(&sandbox), Browser::start(&sandbox));
+    let (_server, link) = local_dashboard(&sandbox);
+    let browser = Browser::start(&sandbox);
     browser.open(&link.replace("#/?", "#/build/00000000000000aa?job=7777&"));
     browser.shows("10,000 jobs on 25 slots");
     browser.shows("k7777");

@@ -34,7 +34,8 @@ fn build_twice(site: &Site) {
 #[test]
 fn one_coordinator_needs_no_redis() {
     let site = Site::new();
-    let (mut coordinator, mut agent) = (site.coordinator(""), site.agent("one"));
+    let mut coordinator = site.coordinator("");
+    let mut agent = site.agent("one");
     build_twice(&site);
     assert_eq!(
         site.run(&(site.as_client() + "kfarm clang++ $CPU -x c++ -g two-kernels.c; ./a.out")),
@@ -58,8 +59,10 @@ fn one_coordinator_needs_no_redis() {
 #[test]
 fn coordinators_share_redis_and_s3() {
     let site = Site::new();
-    let (redis_port, other_port) = (free_port(), free_port());
-    let (_redis, (_s3, variables)) = (servers::redis(&site, redis_port), servers::s3(&site));
+    let redis_port = free_port();
+    let other_port = free_port();
+    let _redis = servers::redis(&site, redis_port);
+    let (_s3, variables) = servers::s3(&site);
     let before = variables
         .iter()
         .fold("env".to_owned(), |words, (name, value)| {
@@ -184,9 +187,9 @@ fn an_agent_keeps_the_blobs_that_it_has_fetched() {
         .into_iter()
         .filter(large)
         .collect();
-    libraries
-        .iter()
-        .for_each(|path| std::fs::write(path, "damaged").unwrap());
+    for path in libraries.iter() {
+        std::fs::write(path, "damaged").unwrap();
+    }
     site.run(&format!("{}{COMPILE} -O1", site.as_client()));
     assert!(
         libraries.len() == 2
@@ -199,7 +202,8 @@ fn an_agent_keeps_the_blobs_that_it_has_fetched() {
 #[test]
 fn an_agent_whose_tool_is_replaced_stops() {
     let site = Site::new();
-    let (_coordinator, mut agent) = (site.coordinator(""), site.agent("one"));
+    let _coordinator = site.coordinator("");
+    let mut agent = site.agent("one");
     site.run("echo '# upgraded' >> ptxas");
     assert_eq!(agent.wait().code(), Some(1));
     assert!(

@@ -33,7 +33,8 @@ fn with_disk(folder: &str, size: &str) -> String {
 fn a_killed_agents_jobs_go_to_another() {
     let site = Site::new();
     let (_redis, _, flags) = with_redis(&site);
-    let (_coordinator, slow) = (site.coordinator(&flags), site.agent("slow"));
+    let _coordinator = site.coordinator(&flags);
+    let slow = site.agent("slow");
     let build = site.start_held_build("");
     let _other = site.agent("other");
     drop(slow);
@@ -48,7 +49,8 @@ fn a_killed_agents_jobs_go_to_another() {
 fn a_frozen_agent_loses_its_lease_and_its_late_result_is_ignored() {
     let site = Site::new();
     let (_redis, _, flags) = with_redis(&site);
-    let (mut coordinator, mut slow) = (site.coordinator(&flags), site.agent("slow"));
+    let mut coordinator = site.coordinator(&flags);
+    let mut slow = site.agent("slow");
     // Its result would be wrong, so the test can tell whether it was taken.
     site.write(
         "more",
@@ -98,7 +100,8 @@ fn an_agent_that_is_cut_off_is_replaced_and_comes_back() {
 #[test]
 fn an_agent_drains_on_sigterm() {
     let site = Site::new();
-    let (_coordinator, mut slow) = (site.coordinator(""), site.agent("slow"));
+    let _coordinator = site.coordinator("");
+    let mut slow = site.agent("slow");
     let build = site.start_held_build("");
     slow.signal(Signal::TERM);
     wait_until("the agent to drain", || {
@@ -140,7 +143,8 @@ fn a_second_coordinator_takes_over_the_running_jobs_of_one_that_is_killed() {
 #[test]
 fn a_coordinator_that_restarts_with_an_empty_queue_finishes_the_build() {
     let site = Site::new();
-    let (coordinator, _slow) = (site.coordinator(""), site.agent("slow"));
+    let coordinator = site.coordinator("");
+    let _slow = site.agent("slow");
     let build = site.start_held_build("");
     drop(coordinator);
     let _coordinator = site.coordinator("");
@@ -153,7 +157,8 @@ fn a_build_outlives_a_restart_of_redis() {
     for strict in ["1", "0"] {
         let site = Site::new();
         let (redis, port, flags) = with_redis(&site);
-        let (mut coordinator, _slow) = (site.coordinator(&flags), site.agent("slow"));
+        let mut coordinator = site.coordinator(&flags);
+        let _slow = site.agent("slow");
         let build = site.start_held_build(&format!("KFARM_STRICT={strict}"));
         drop(redis);
         coordinator.wait_for("cannot reach Redis");
@@ -181,7 +186,8 @@ fn damaged_and_evicted_blobs_are_made_again() {
 #[test]
 fn a_blob_that_is_evicted_while_its_job_waits_is_uploaded_again() {
     let site = Site::new();
-    let (_coordinator, slow) = (site.coordinator(""), site.agent("slow"));
+    let _coordinator = site.coordinator("");
+    let slow = site.agent("slow");
     let build = site.start_held_build("");
     site.run("rm -r coordinator/store/v1/blobs agents/agent/v1/blobs");
     let _other = site.agent("other");

@@ -52,7 +52,8 @@ fn a_piece_that_fits_the_gpu_and_needs_no_link_is_loaded() {
 #[test]
 fn a_driver_that_cannot_load_does_not_fail_the_job_and_a_missing_kernel_does() {
     let site = Site::new();
-    let (_coordinator, agent) = (site.coordinator(""), with_driver(&site, "FAIL=load"));
+    let _coordinator = site.coordinator("");
+    let agent = with_driver(&site, "FAIL=load");
     assert_eq!(compile(&site, "-O2 --offload-arch=sm_90").status, 0);
     assert!(
         site.stats()["pieces_checked_on_gpu"] == 0

@@ -67,7 +67,8 @@ fn without_redis() {
 #[test]
 fn when_the_last_agent_dies_in_mid_build() {
     let site = Site::new();
-    let (_coordinator, slow) = (site.coordinator(""), site.agent("slow"));
+    let _coordinator = site.coordinator("");
+    let slow = site.agent("slow");
     let build = site.start_held_build("KFARM_STRICT=0");
     drop(slow);
     assert!(site.finish(build).contains("[no-agent]"));

@@ -79,7 +79,8 @@ fn tokens_come_from_files_and_reach_no_log_or_tool() {
     );
     site.write("token", "physics-secret\n");
     site.write("more", "env >> $SANDBOX/environment");
-    let (coordinator, agent) = (site.coordinator("--tokens tokens"), site.agent("one"));
+    let coordinator = site.coordinator("--tokens tokens");
+    let agent = site.agent("one");
     let printed =
         site.finish(site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1"));
     assert!(
@@ -217,7 +218,8 @@ impl Direct {
         let passes = vec![PassFlags {
             flags: flags.split_whitespace().map(Into::into).collect(),
         }];
-        let (folder, language) = (folder.display().to_string(), Language::C.into());
+        let folder = folder.display().to_string();
+        let language = Language::C.into();
         let job = Frontends {
             folder,
             source: source.into(),
@@ -343,7 +345,8 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
     assert!(site.files("coordinator").is_empty());
 
     // Larger than a gRPC message may be, even compressed.
-    let (sender, receiver) = (Store::local(None), Store::local(None));
+    let sender = Store::local(None);
+    let receiver = Store::local(None);
     let contents: bytes::Bytes = std::iter::repeat_with(|| fastrand::u8(..))
         .take(6 << 20)
         .collect();

@@ -8,7 +8,8 @@ use kfarm_proto::{ActionResult, Digest};
 use std::time::Duration;
 
 async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
-    let (backend, cache) = (open(), DiskCache::new(open()));
+    let backend = open();
+    let cache = DiskCache::new(open());
     let store = Store::shared(cache.clone());
     let mut blobs = Vec::new();
     for name in ["old", "used", "new"] {
@@ -24,10 +25,11 @@ async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
         [false, true, false]
     );
 
-    let (action, result) = (Digest::of(b"action"), |blob: &Digest| ActionResult {
+    let action = Digest::of(b"action");
+    let result = |blob: &Digest| ActionResult {
         output: Some(blob.clone()),
         ..ActionResult::default()
-    });
+    };
     assert!(store.publish(&action, &result(&blobs[0])).await.is_err());
     store.publish(&action, &result(&blobs[1])).await.unwrap();
     assert_eq!(store.result(&action).await, Some(result(&blobs[1])));

@@ -26,10 +26,8 @@ impl<'a> Cluster<'a> {
 
     /// Jobs in the partition `urgent` pre-empt the others.
     pub fn start(sandbox: &'a Sandbox) -> Self {
-        let (home, user) = (
-            sandbox.path("slurm").display().to_string(),
-            sandbox.run("id -un").trim().to_owned(),
-        );
+        let home = sandbox.path("slurm").display().to_string();
+        let user = sandbox.run("id -un").trim().to_owned();
         let [control, first, second] = [(); 3].map(|()| free_port());
         let settings = format!(
             "ClusterName=test SlurmctldHost=localhost(127.0.0.1) SlurmctldPort={control} SlurmUser={user} SlurmdUser={user} \

@@ -198,7 +198,8 @@ fn scaler(site: &Site, flags: &str) -> Process {
 #[test]
 fn agents_grow_with_the_queue_hand_jobs_back_and_leave_when_idle() {
     let site = site();
-    let (cluster, coordinator) = (Cluster::start(&site), site.coordinator(""));
+    let cluster = Cluster::start(&site);
+    let coordinator = site.coordinator("");
     let mut scaler = scaler(&site, "--max 2 --idle 3s --clang clang --cuda cuda");
     scaler.wait_for("keeping up to 2 jobs");
     assert_eq!(cluster.ask("squeue -h"), "");
@@ -242,7 +243,8 @@ fn agents_grow_with_the_queue_hand_jobs_back_and_leave_when_idle() {
 #[test]
 fn the_script_for_one_agent_attaches_it() {
     let site = site();
-    let (cluster, mut coordinator) = (Cluster::start(&site), site.coordinator(""));
+    let cluster = Cluster::start(&site);
+    let mut coordinator = site.coordinator("");
     let script = repository("deploy/slurm/agent.sbatch");
     cluster.ask(&format!(
         "{}KFARM_AGENT_TOKEN={AGENT_TOKEN} sbatch -c2 --mem=300 {} .",

@@ -43,8 +43,10 @@ impl Drop for Screen<'_> {
 #[test]
 fn a_real_receiver_takes_both_protocols() {
     for protocol in ["grpc", "http/protobuf"] {
-        let (site, [grpc, http]) = (Site::new(), [(); 2].map(|()| free_port()));
-        let (screen, receiver) = (Screen(&site), from_conda("otel-tui", "otel-tui"));
+        let site = Site::new();
+        let [grpc, http] = [(); 2].map(|()| free_port());
+        let screen = Screen(&site);
+        let receiver = from_conda("otel-tui", "otel-tui");
         let flags =
             format!("--host 127.0.0.1 --grpc {grpc} --http {http} --disable-internal-metrics");
         screen.tmux(&format!(
@@ -117,11 +119,9 @@ impl TraceService for Kept {
 
 #[test]
 fn each_span_is_exported_once_by_the_client_or_else_by_the_coordinator() {
-    let (site, kept, runtime) = (
-        Site::new(),
-        Kept::default(),
-        tokio::runtime::Runtime::new().unwrap(),
-    );
+    let site = Site::new();
+    let kept = Kept::default();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime
         .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
         .unwrap();
@@ -182,7 +182,8 @@ fn each_span_is_exported_once_by_the_client_or_else_by_the_coordinator() {
 /// `scripts/bench overhead` measures what it costs.
 #[test]
 fn a_collector_that_is_down_or_silent_or_misnamed_fails_nothing() {
-    let (site, silent) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let site = Site::new();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     for endpoint in [
         format!("http://{}", silent.local_addr().unwrap()),
         format!("http://127.0.0.1:{}", free_port()),

@@ -67,10 +67,8 @@ fn a_run_a_batch_and_an_inherited_parent_each_make_one_trace() {
     ];
     for (count, way) in (1..).zip(ways) {
         sandbox.run(&way);
-        let (builds, spans) = (
-            sandbox.json("kfarm trace list --json"),
-            stored_spans(&sandbox, 0),
-        );
+        let builds = sandbox.json("kfarm trace list --json");
+        let spans = stored_spans(&sandbox, 0);
         assert_eq!(
             (builds.as_array().unwrap().len(), &builds[0]["compiles"]),
             (count, &json!(2)),

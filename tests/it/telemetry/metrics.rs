@@ -9,10 +9,8 @@ use serde_json::Value;
 #[test]
 fn the_alerts_fire_for_their_faults_alone() {
     let sandbox = Sandbox::with("deploy/monitoring");
-    let (promtool, cases) = (
-        tool("promtool").display().to_string(),
-        repository("tests/inputs/alerts-test.yaml"),
-    );
+    let promtool = tool("promtool").display().to_string();
+    let cases = repository("tests/inputs/alerts-test.yaml");
     sandbox.run(&format!(
         "ulimit -v unlimited; cp {} .; {promtool} check rules alerts.yaml; {promtool} test rules alerts-test.yaml",
         cases.display()
@@ -21,7 +19,8 @@ fn the_alerts_fire_for_their_faults_alone() {
 
 #[test]
 fn every_query_of_the_grafana_dashboard_has_an_answer() {
-    let (site, [port, first, second]) = (Site::new(), [(); 3].map(|()| free_port()));
+    let site = Site::new();
+    let [port, first, second] = [(); 3].map(|()| free_port());
     let _coordinator = site.coordinator(&format!("--metrics 127.0.0.1:{first}"));
     let alerts = repository("deploy/monitoring/alerts.yaml");
     let targets = format!(
@@ -84,9 +83,9 @@ fn every_query_of_the_grafana_dashboard_has_an_answer() {
         (r#"kfarm_repairs_total{construct="fence"}"#, 1.0),
         (r#"kfarm_fallbacks_total{reason="unsupported-flag"}"#, 1.0),
     ];
-    counts
-        .iter()
-        .for_each(|(query, count)| wait_until(query, || value(query) == Some(*count)));
+    for (query, count) in counts.iter() {
+        wait_until(query, || value(query) == Some(*count));
+    }
     let dashboard: Value = serde_json::from_slice(
         &std::fs::read(repository("deploy/monitoring/grafana.json")).unwrap(),
     )
@@ -103,10 +102,9 @@ fn every_query_of_the_grafana_dashboard_has_an_answer() {
     let of_alerts = rules
         .split(|letter: char| !letter.is_ascii_lowercase() && letter != '_')
         .filter(|word| word.starts_with("kfarm_"));
-    queries
-        .into_iter()
-        .chain(of_alerts)
-        .for_each(|query| wait_until(query, || value(query).is_some()));
+    for query in queries.into_iter().chain(of_alerts) {
+        wait_until(query, || value(query).is_some());
+    }
     site.run(&format!(
         "curl -sf 127.0.0.1:{second}/readyz 127.0.0.1:{first}/healthz"
     ));

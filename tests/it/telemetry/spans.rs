@@ -43,7 +43,8 @@ fn outline(spans: &[Span]) -> String {
 
 #[test]
 fn one_trace_goes_through_the_coordinator_and_redis_to_the_agent() {
-    let (site, port) = (Site::new(), free_port());
+    let site = Site::new();
+    let port = free_port();
     let _servers = (
         redis(&site, port),
         site.coordinator(&format!("--redis redis://127.0.0.1:{port}")),
@@ -95,19 +96,17 @@ fn a_job_that_two_builds_share_is_linked_from_both() {
     };
     let mut first = start();
     site.wait_for("held");
-    let (mut second, metrics) = (
-        start(),
-        _farm
-            .0
-            .log()
-            .split_once("metrics at ")
-            .unwrap()
-            .1
-            .lines()
-            .next()
-            .unwrap()
-            .to_owned(),
-    );
+    let mut second = start();
+    let metrics = _farm
+        .0
+        .log()
+        .split_once("metrics at ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap()
+        .to_owned();
     wait_until("the second build", || {
         site.run(&format!("curl -s {metrics}"))
             .contains(r#"stage="piece",outcome="miss"} 4"#)

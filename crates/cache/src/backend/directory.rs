@@ -2,7 +2,7 @@
 //!
 //! A file appears by rename. It is not synced: one that a power cut tears fails its check, which makes it a miss.
 
-use super::{Entry, StorageBackend};
+use super::contract::{Entry, StorageBackend};
 use crate::blocking::blocking;
 use bytes::Bytes;
 use kfarm_telemetry::OrLog;
@@ -18,19 +18,18 @@ pub struct Directory(pub PathBuf);
 
 /// On NFS, a file that another node has just removed is stale and not missing.
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    let is_gone = |error: &io::Error| {
-        matches!(
-            error.kind(),
-            ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
-        )
-    };
-    result.map(Some).or_else(|error| {
-        if is_gone(&error) {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(error)
+            if matches!(
+                error.kind(),
+                ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle
+            ) =>
+        {
             Ok(None)
-        } else {
-            Err(error)
         }
-    })
+        Err(error) => Err(error),
+    }
 }
 
 fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
@@ -53,15 +52,22 @@ fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
     Ok(Some(file))
 }
 
+/// The umask decides who else can read the file.
+fn temporary_file_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+}
+
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-    // The umask decides who else can read it.
-    let create = || {
-        tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)
+    let mut file = match temporary_file_in(folder) {
+        Ok(file) => file,
+        Err(_) => {
+            fs::create_dir_all(folder)?;
+            temporary_file_in(folder)?
+        }
     };
-    let mut file = create().or_else(|_| fs::create_dir_all(folder).and_then(|()| create()))?;
     file.as_file_mut().write_all(contents)?;
     file.persist(path)?;
     Ok(())
@@ -125,7 +131,8 @@ impl StorageBackend for Directory {
     }
 
     async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
-        let (root, folder) = (self.0.clone(), folder.to_owned());
+        let root = self.0.clone();
+        let folder = folder.to_owned();
         blocking(move || list_below(&root, &folder)).await?
     }
 }

@@ -1,6 +1,7 @@
 //! A directory that is only read. What would change it is dropped.
 
-use super::{Directory, Entry, StorageBackend};
+use super::contract::{Entry, StorageBackend};
+use super::directory::Directory;
 use crate::blocking::blocking;
 use bytes::Bytes;
 use std::io::{self, ErrorKind};

@@ -1,6 +1,6 @@
 //! Entries as objects in a bucket. An object's time cannot be set, so a use writes an empty marker beside it.
 
-use super::{Entry, StorageBackend};
+use super::contract::{Entry, StorageBackend};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use kfarm_telemetry::OrLog;
@@ -51,12 +51,12 @@ impl S3 {
             retry_timeout: Duration::from_secs(2),
             ..RetryConfig::default()
         };
-        let plain_http = |(name, value): (&String, &String)| {
-            name.starts_with("AWS_ENDPOINT") && value.starts_with("http://")
-        };
+        let is_plain_http = variables
+            .iter()
+            .any(|(name, value)| name.starts_with("AWS_ENDPOINT") && value.starts_with("http://"));
         let mut builder = AmazonS3Builder::new()
             .with_retry(retry)
-            .with_allow_http(variables.iter().any(plain_http));
+            .with_allow_http(is_plain_http);
         for (name, value) in &variables {
             if let Ok(key) = name.to_ascii_lowercase().parse() {
                 builder = builder.with_config(key, value);
@@ -121,12 +121,11 @@ impl StorageBackend for S3 {
         let mut entries: HashMap<&str, Entry> = HashMap::new();
         for object in &objects {
             let name = object.location.as_ref().trim_end_matches(MARKER);
-            let new = || Entry {
+            let entry = entries.entry(name).or_insert_with(|| Entry {
                 name: name.to_owned(),
                 size: 0,
                 last_used: SystemTime::UNIX_EPOCH,
-            };
-            let entry = entries.entry(name).or_insert_with(new);
+            });
             entry.size += object.size;
             entry.last_used = entry.last_used.max(object.last_modified.into());
         }

@@ -95,8 +95,8 @@ mod tests {
             ),
             ("-fmacro-prefix-map=/link=x", ""),
         ];
-        pairs
-            .iter()
-            .for_each(|(flag, expected)| assert_eq!(relocated(flag), *expected));
+        for (flag, expected) in pairs.iter() {
+            assert_eq!(relocated(flag), *expected);
+        }
     }
 }

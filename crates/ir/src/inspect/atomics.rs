@@ -19,9 +19,9 @@ const WIDEST: u64 = 64;
 #[derive(Debug, Default)]
 pub(crate) struct Atomic<'a> {
     pub opcode: &'a str,
-    /// For a compare-and-swap, the stronger of its two.
+    /// The memory ordering. A compare-and-swap has two, of which this is the stronger.
     pub ordering: &'a str,
-    /// Empty for the whole system.
+    /// The `syncscope`. It is empty for the whole system.
     pub scope: &'a str,
     pub value_type: &'a str,
     /// What a store stores.
@@ -56,8 +56,9 @@ impl<'a> Atomic<'a> {
             .filter(|clause| !clause.starts_with("align "))
             .collect();
         let last = clauses.last_mut()?;
-        let is_marker = |word: &&str| ORDERINGS.contains(word) || word.starts_with("syncscope(");
-        let markers: Vec<&str> = code::words(last).filter(is_marker).collect();
+        let markers: Vec<&str> = code::words(last)
+            .filter(|word| ORDERINGS.contains(word) || word.starts_with("syncscope("))
+            .collect();
         *last = last[..lex::span_in(last, markers.first()?).start].trim_end();
         atomic.ordering = ORDERINGS
             .into_iter()

@@ -16,7 +16,7 @@ pub(crate) struct Frame<'a> {
 pub(crate) struct Alloca<'a> {
     pub instruction: Instruction<'a>,
     pub element: &'a str,
-    /// A type and a value.
+    /// The number of elements, as a type and a value.
     pub count: (&'a str, &'a str),
     block: usize,
     index: usize,
@@ -118,25 +118,25 @@ impl<'a> Frame<'a> {
         false
     }
 
-    /// Whether no two of its runs are ever live at once. A restore frees it only if the save came before it, which
-    /// is so when the save has not run since.
-    pub fn can_hoist(&self, alloca: &Alloca) -> bool {
-        let is_freed_by = |save: &Instruction| {
-            !self.recurs(alloca, |at| match mark(at) {
-                Some(mark) if Some(mark) == save.result => Effect::Frees,
-                _ if at.result == save.result => Effect::Unknown,
-                _ => Effect::None,
-            })
-        };
-        alloca.has_fixed_size()
-            && (!self.recurs(alloca, |_| Effect::None)
-                || self
-                    .instructions()
-                    .filter(|at| at.calls(SAVE))
-                    .any(is_freed_by))
+    /// Whether a restore to this save frees the alloca before it runs again. A restore frees it only if the save came before it, which is so when the save has not run since.
+    fn is_freed_by(&self, alloca: &Alloca, save: &Instruction) -> bool {
+        !self.recurs(alloca, |at| match mark(at) {
+            Some(mark) if Some(mark) == save.result => Effect::Frees,
+            _ if at.result == save.result => Effect::Unknown,
+            _ => Effect::None,
+        })
     }
 
-    /// Whether a loop runs it again with no restore on the way. The backend hoists it all the same.
+    /// Whether the alloca can move into the fixed frame, because no two of its runs are ever live at once.
+    pub fn can_hoist(&self, alloca: &Alloca) -> bool {
+        if !alloca.has_fixed_size() {
+            return false;
+        }
+        let mut saves = self.instructions().filter(|at| at.calls(SAVE));
+        !self.recurs(alloca, |_| Effect::None) || saves.any(|save| self.is_freed_by(alloca, save))
+    }
+
+    /// Whether a loop runs the alloca again with no restore on the way. The backend hoists it all the same.
     pub fn is_reused(&self, alloca: &Alloca) -> bool {
         alloca.has_fixed_size()
             && self.recurs(alloca, |at| {

@@ -1,22 +1,27 @@
 //! Where an instruction or a symbol is: in the source if debug info says so, and else in the module's own text.
 
-use super::{Program, Site};
+use super::program::Program;
+use super::site::Site;
 use crate::code::Instruction;
 use crate::lex::{self, Kind};
 use crate::module::SymbolId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    /// `None` for a place in the module's text.
+    /// The source file, or `None` for a place in the module's text.
     pub file: Option<String>,
     pub line: u32,
-    /// 0 if it is not known.
+    /// The column, or 0 if it is not known.
     pub column: u32,
 }
 
 fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {
     let fields = node.split_once('(')?.1.strip_suffix(')')?;
     lex::split_outside(fields, b',').find_map(|field| field.strip_prefix(name)?.strip_prefix(": "))
+}
+
+fn number(node: &str, name: &str) -> Option<u32> {
+    field(node, name)?.parse().ok()
 }
 
 fn string(node: &str, name: &str) -> Option<String> {
@@ -31,7 +36,7 @@ impl<'a> Program<'a> {
             .copied()
     }
 
-    /// From a location, a function's description or a variable's.
+    /// The place in a metadata node: a location, or the description of a function or a variable.
     fn described(&self, id: &str) -> Option<Place> {
         let node = *self.module.metadata.get(id)?;
         let node = self.linked(node, "var").unwrap_or(node);
@@ -41,7 +46,7 @@ impl<'a> Program<'a> {
         let folder = string(file, "directory")
             .filter(|folder| folder != ".")
             .unwrap_or_default();
-        let number = |name| field(node, name).and_then(|digits| digits.parse().ok());
+
         Some(Place {
             file: Some(
                 std::path::Path::new(&folder)
@@ -49,9 +54,15 @@ impl<'a> Program<'a> {
                     .display()
                     .to_string(),
             ),
-            line: number("line").filter(|&line| line > 0)?,
-            column: number("column").unwrap_or(0),
+            line: number(node, "line").filter(|&line| line > 0)?,
+            column: number(node, "column").unwrap_or(0),
         })
+    }
+
+    /// The place that the debug info on a symbol's first line gives.
+    fn attached_to(&self, definition: &str) -> Option<Place> {
+        let (_, after) = definition.lines().next()?.rsplit_once(" !dbg ")?;
+        self.described(lex::names_of(after, Kind::Metadata).next()?)
     }
 
     fn in_text(&self, part: &str) -> Place {
@@ -66,12 +77,8 @@ impl<'a> Program<'a> {
 
     pub(super) fn place_in(&self, id: SymbolId, instruction: Option<Instruction>) -> Place {
         let text = self.module.symbols[id].text;
-        let attached = || {
-            let (_, after) = text.lines().next()?.rsplit_once(" !dbg ")?;
-            self.described(lex::names_of(after, Kind::Metadata).next()?)
-        };
         let own = instruction.and_then(|instruction| self.described(instruction.location()?));
-        own.or_else(attached).unwrap_or_else(|| {
+        own.or_else(|| self.attached_to(text)).unwrap_or_else(|| {
             self.in_text(instruction.map_or(text, |instruction| instruction.text))
         })
     }

@@ -2,25 +2,16 @@
 
 use super::atomics::Atomic;
 use super::frame::{Frame, SAVE};
+use super::program::Program;
+use super::site::{Finding, Site};
 use super::symbols::has_bad_name;
-use super::{Finding, Program};
 use crate::code::{self, Instruction};
-use crate::lex::{self, Kind};
+
+use super::{division, math};
 use crate::module::SymbolId;
 use crate::naming::demangle;
-use crate::repair::{division, math};
 use crate::symbol::{Shape, Symbol};
 use crate::{BackendLimitation, types};
-
-#[derive(Clone, Debug)]
-pub struct Site<'a> {
-    pub(crate) symbol: SymbolId,
-    pub(crate) instruction: Option<Instruction<'a>>,
-    /// What is there, as a noun with its article.
-    pub what: String,
-    /// Whether it is there may depend on an argument's value.
-    pub is_doubtful: bool,
-}
 
 /// A kind of memory of which a GPU has little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,17 +85,19 @@ impl<'a> Program<'a> {
             }
             BackendLimitation::DroppedOrdering => {
                 let mut sites = self.atomics(|atomic| atomic.is_update() && atomic.is_ordered());
-                sites
-                    .iter_mut()
-                    .for_each(|site| site.is_doubtful = self.ordering_is_an_argument(site));
+                for site in sites.iter_mut() {
+                    site.is_doubtful = self.ordering_is_an_argument(site);
+                }
                 sites
             }
             BackendLimitation::WideFloat => self.in_code(|at| {
                 let wide = type_words(at)
                     .find(|word| matches!(*word, "fp128" | "ppc_fp128" | "x86_fp80"))?;
                 let computes = at.result.is_some() && !MOVES.contains(&at.opcode);
-                (computes && (at.opcode != "call" || at.calls("llvm.")))
-                    .then(|| format!("arithmetic on {wide}"))
+                if !computes || at.opcode == "call" && !at.calls("llvm.") {
+                    return None;
+                }
+                Some(format!("arithmetic on {wide}"))
             }),
             BackendLimitation::Math => self.in_code(|at| {
                 let (callee, _) = at
@@ -123,7 +116,11 @@ impl<'a> Program<'a> {
                     .filter_map(types::integer_bits)
                     .find(|&bits| bits > 64)?;
                 let converts = matches!(at.opcode, "fptosi" | "fptoui" | "sitofp" | "uitofp");
-                converts.then(|| format!("a conversion between i{wide} and floating point"))
+                if converts {
+                    Some(format!("a conversion between i{wide} and floating point"))
+                } else {
+                    None
+                }
             }),
             BackendLimitation::Alias => {
                 self.at_symbols("the alias", |symbol| symbol.shape == Shape::Alias)
@@ -176,12 +173,12 @@ impl<'a> Program<'a> {
     /// For an ordering that is not a constant, clang makes a switch with a case for each, the relaxed one too.
     fn ordering_is_an_argument(&self, site: &Site) -> bool {
         let all: Vec<Instruction> = code::instructions(&self.module.symbols[site.symbol]).collect();
-        let target = |at: &Instruction<'_>| at.clauses().next().map(str::to_owned);
-        let is_twin = |at: &Instruction| {
+        let own_target = site.instruction.and_then(|own| own.clauses().next());
+        let has_relaxed_twin = all.iter().any(|at| {
             Atomic::parse(at).is_some_and(|atomic| !atomic.is_ordered())
-                && target(at) == site.instruction.and_then(|own| target(&own))
-        };
-        all.iter().any(|at| at.opcode == "switch") && all.iter().any(is_twin)
+                && at.clauses().next() == own_target
+        });
+        has_relaxed_twin && all.iter().any(|at| at.opcode == "switch")
     }
 
     /// The sites that are sure, with one finding for each description.
@@ -199,13 +196,18 @@ impl<'a> Program<'a> {
         found: impl Iterator<Item = (String, SymbolId)>,
     ) -> Vec<Finding> {
         let mut by_detail = std::collections::BTreeMap::<String, Vec<SymbolId>>::new();
-        found.for_each(|(detail, symbol)| by_detail.entry(detail).or_default().push(symbol));
-        let finding = |(detail, symbols)| Finding {
-            limitation,
-            detail,
-            kernels: self.kernels_of(symbols),
-        };
-        by_detail.into_iter().map(finding).collect()
+        for (detail, symbol) in found {
+            by_detail.entry(detail).or_default().push(symbol);
+        }
+        let mut findings = Vec::new();
+        for (detail, symbols) in by_detail {
+            findings.push(Finding {
+                limitation,
+                detail,
+                kernels: self.kernels_of(symbols),
+            });
+        }
+        findings
     }
 
     /// The first use of the symbol in each function or variable. `what` is the user's name.
@@ -214,15 +216,18 @@ impl<'a> Program<'a> {
             return Vec::new();
         };
         let spelled = self.module.symbols[used].name;
-        let mentions =
-            |at: &Instruction| lex::names_of(at.text, Kind::Global).any(|found| found == spelled);
-        let site = |&user: &SymbolId| Site {
-            symbol: user,
-            instruction: code::instructions(&self.module.symbols[user]).find(mentions),
-            what: self.name(user),
-            is_doubtful: false,
-        };
-        self.users[used].iter().map(site).collect()
+        let mut sites = Vec::new();
+        for &user in &self.users[used] {
+            let instruction =
+                code::instructions(&self.module.symbols[user]).find(|at| at.mentions(spelled));
+            sites.push(Site {
+                symbol: user,
+                instruction,
+                what: self.name(user),
+                is_doubtful: false,
+            });
+        }
+        sites
     }
 
     /// The instructions from this line and column of a source. `what` is their function's name.
@@ -252,37 +257,29 @@ impl<'a> Program<'a> {
             .collect()
     }
 
-    /// The variables that it defines in the space, with their sizes in bytes. `what` is the variable's name.
+    /// The variables that the module defines in the space, with their sizes in bytes. `what` is the variable's name.
     pub fn variables(&self, space: Space) -> Vec<(Site<'a>, u64)> {
         let number = match space {
             Space::Shared => self.target.shared_memory,
             Space::Constant => self.target.constant_memory,
         };
-        let wanted = |at: &Symbol| {
-            at.defined && at.shape == Shape::Variable && Some(at.address_space) == number
-        };
-        let sized = |(id, symbol): (SymbolId, &Symbol)| {
-            let site = Site {
-                what: self.name(id),
-                ..self.at_symbol(id, "")
-            };
-            Some((site, self.module.size_of(symbol.value_type())?))
-        };
-        self.symbols()
-            .filter(|(_, symbol)| wanted(symbol))
-            .filter_map(sized)
-            .collect()
-    }
-}
-
-impl<'a> Site<'a> {
-    fn in_function(symbol: SymbolId, instruction: Instruction<'a>, what: String) -> Self {
-        Self {
-            symbol,
-            instruction: Some(instruction),
-            what,
-            is_doubtful: false,
+        let mut variables = Vec::new();
+        for (id, symbol) in self.symbols() {
+            if symbol.defined
+                && symbol.shape == Shape::Variable
+                && Some(symbol.address_space) == number
+                && let Some(size) = self.module.size_of(symbol.value_type())
+            {
+                variables.push((
+                    Site {
+                        what: self.name(id),
+                        ..self.at_symbol(id, "")
+                    },
+                    size,
+                ));
+            }
         }
+        variables
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the symbols that PTX cannot express.
 
-use super::Program;
+use super::program::Program;
 use crate::lex;
 use crate::module::SymbolId;
 use crate::refusal::STRUCTOR_LISTS;
@@ -25,21 +25,25 @@ impl Program<'_> {
             .filter(|&id| self.module.symbols[id].is_code())
     }
 
+    fn is_variable(&self, id: SymbolId) -> bool {
+        self.module.symbols[id].shape == Shape::Variable
+    }
+
+    /// For each symbol, only its links to variables.
+    fn among_variables(&self, links: &[Vec<SymbolId>]) -> Vec<Vec<SymbolId>> {
+        let mut links = links.to_vec();
+        for ids in &mut links {
+            ids.retain(|&id| self.is_variable(id));
+        }
+        links
+    }
+
     /// Each set of variables whose values lead round to each other.
     pub(super) fn cycles(&self) -> Vec<Vec<SymbolId>> {
-        let is_variable = |id: &SymbolId| self.module.symbols[*id].shape == Shape::Variable;
-        let among_variables = |links: &[Vec<SymbolId>]| -> Vec<Vec<SymbolId>> {
-            links
-                .iter()
-                .map(|ids| ids.iter().copied().filter(is_variable).collect())
-                .collect()
-        };
-        let (edges, users) = (among_variables(&self.edges), among_variables(&self.users));
+        let edges = self.among_variables(&self.edges);
+        let users = self.among_variables(&self.users);
         let mut cycles: Vec<Vec<SymbolId>> = Vec::new();
-        for id in (0..edges.len())
-            .filter(is_variable)
-            .filter(|&id| !users[id].is_empty())
-        {
+        for id in (0..edges.len()).filter(|&id| self.is_variable(id) && !users[id].is_empty()) {
             let ahead = Self::walk(&edges, edges[id].iter().copied());
             if ahead.contains_key(&id) && !cycles.iter().any(|cycle| cycle.contains(&id)) {
                 let behind = Self::walk(&users, [id]);

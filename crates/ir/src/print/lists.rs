@@ -27,13 +27,14 @@ impl<'a> SymbolList<'a> {
         Self { elements, places }
     }
 
-    /// From the value of named metadata. Its elements are the nodes' numbers.
+    /// Reads the value of named metadata. Its elements are the nodes' numbers.
     pub fn of_nodes(module: &Module<'a>, list: &'a str) -> Self {
-        let node = |id| (id, module.metadata.get(id).copied().unwrap_or_default());
-        Self::new(module, lex::names_of(list, Kind::Metadata).map(node))
+        let nodes = lex::names_of(list, Kind::Metadata)
+            .map(|id| (id, module.metadata.get(id).copied().unwrap_or_default()));
+        Self::new(module, nodes)
     }
 
-    /// From the array of that name. Also gives its type from the elements' type on, as in `ptr]`.
+    /// Reads the array of that name. Also gives its type from the elements' type on, as in `ptr]`.
     pub fn of_array(module: &Module<'a>, name: &str) -> Option<(&'a str, Self)> {
         let value =
             lex::split_outside(module.symbols[*module.by_name.get(name)?].rest(), b',').next()?;

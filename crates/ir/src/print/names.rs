@@ -1,19 +1,29 @@
 //! Chooses which symbols of a piece hide behind placeholders, and what each is called in the image.
 
-use super::Printer;
 use crate::lex;
+use crate::module::Module;
 use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
+use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Scope};
 use crate::runtime::{KERNEL_PREFIX, KERNEL_SUFFIXES, LINK_POINTER_SUFFIX};
 use crate::symbol::Linkage;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn placeholder(number: usize) -> String {
     format!("{PLACEHOLDER}{number}_")
 }
 
-impl<'a> Printer<'a> {
+pub(super) struct Namer<'a> {
+    pub module: &'a Module<'a>,
+    pub unit: UnitId,
+    /// Variables that the home piece defines for other pieces.
+    pub shared: &'a FxHashSet<SymbolId>,
+    /// Constructors and destructors.
+    pub structors: FxHashSet<SymbolId>,
+}
+
+impl<'a> Namer<'a> {
     /// The name in the text of each hidden symbol, and the real name of each placeholder.
     pub(super) fn placeholders(
         &self,
@@ -52,9 +62,14 @@ impl<'a> Printer<'a> {
         let name = lex::linker_name(symbol.name);
         if !symbol.linkage.is_local() {
             // Under its own name a copy would hide the real definition from the linker's search of archives.
-            let copy =
-                (form == Form::Internal).then(|| self.assembler_safe(&format!("{name}.kfarm")));
-            return copy.or(name.ends_with(LINK_POINTER_SUFFIX).then_some(name));
+            if form == Form::Internal {
+                return Some(self.assembler_safe(&format!("{name}.kfarm")));
+            }
+            return if name.ends_with(LINK_POINTER_SUFFIX) {
+                Some(name)
+            } else {
+                None
+            };
         }
         let name = if name.starts_with(|c: char| c.is_ascii_digit()) {
             format!("__unnamed_{name}")
@@ -71,7 +86,10 @@ impl<'a> Printer<'a> {
         }
         // In a module that is not understood, assembly may name any symbol that the user wrote.
         let generated = symbol.linkage == Linkage::Private || name.contains(KERNEL_PREFIX);
-        (scope != Scope::Whole || generated).then(|| self.assembler_safe(&name))
+        if scope == Scope::Whole && !generated {
+            return None;
+        }
+        Some(self.assembler_safe(&name))
     }
 
     /// Spells a name as the NVPTX backend spells local ones.

@@ -6,7 +6,6 @@ use crate::naming;
 use crate::piece::Scope;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use std::fmt::Write;
 
 /// Numbers names in order of first use.
 #[derive(Default)]
@@ -41,10 +40,10 @@ pub(super) struct Rewriter<'a> {
 /// Inline assembly carries its offset in the source, which means nothing without that source.
 const SOURCE_OFFSET: &str = ", !srcloc ";
 
-fn write_number(out: &mut String, before: &str, sigil: char, number: usize) -> std::fmt::Result {
+fn write_number(out: &mut String, before: &str, sigil: char, number: usize) {
     out.push_str(before);
     out.push(sigil);
-    out.write_str(itoa::Buffer::new().format(number))
+    out.push_str(itoa::Buffer::new().format(number));
 }
 
 impl<'a> Rewriter<'a> {
@@ -78,15 +77,11 @@ impl<'a> Rewriter<'a> {
         let mut copied = 0;
         for token in lex::tokens(text) {
             let before = &text[copied..token.span.start.max(copied)];
-            // Writing to a `String` cannot fail.
-            let _ = match token.kind {
-                Kind::Comment => self.out.write_str(before),
+            match token.kind {
+                Kind::Comment => self.out.push_str(before),
                 Kind::Metadata if before.ends_with(SOURCE_OFFSET) => {
-                    write!(
-                        self.out,
-                        "{}",
-                        &before[..before.len() - SOURCE_OFFSET.len()]
-                    )
+                    self.out
+                        .push_str(&before[..before.len() - SOURCE_OFFSET.len()]);
                 }
                 Kind::Metadata => {
                     let Some((id, _)) = module.metadata.get_key_value(token.name) else {
@@ -104,25 +99,22 @@ impl<'a> Rewriter<'a> {
                     let Some(name) = self.placeholders.get(token.name) else {
                         continue;
                     };
-                    [before, "@", name]
-                        .into_iter()
-                        .try_for_each(|part| self.out.write_str(part))
+                    self.out.extend([before, "@", name]);
                 }
                 Kind::Local => {
                     let Some((name, _)) = module.types.get_key_value(token.name) else {
                         continue;
                     };
                     let number = self.use_type(name);
-                    [before, "%\"", &self.type_names[number], "\""]
-                        .into_iter()
-                        .try_for_each(|part| self.out.write_str(part))
+                    self.out
+                        .extend([before, "%\"", &self.type_names[number], "\""]);
                 }
                 Kind::String if is_metadata => {
                     let hidden = naming::hide_ids(token.name, &mut self.debug_ids);
-                    write!(self.out, "{before}\"{hidden}\"")
+                    self.out.extend([before, "\"", &hidden, "\""]);
                 }
                 Kind::String => continue,
-            };
+            }
             copied = token.span.end;
         }
         self.out.extend([&text[copied..], "\n"]);
@@ -157,7 +149,8 @@ impl<'a> Rewriter<'a> {
         let mut next = 0;
         while let Some(id) = self.metadata.order.get(next) {
             let node = edit(self.module.metadata[id]);
-            let _ = write!(self.out, "!{next} = ");
+            write_number(&mut self.out, "", '!', next);
+            self.out.push_str(" = ");
             self.copy(&node, true);
             next += 1;
         }
@@ -169,23 +162,25 @@ impl<'a> Rewriter<'a> {
         let mut next = 0;
         while let Some(id) = self.attributes.order.get(next) {
             let group = module.attributes[id];
-            let _ = write!(self.out, "attributes #{next} = ");
+            write_number(&mut self.out, "attributes ", '#', next);
+            self.out.push_str(" = ");
             self.line(group);
             next += 1;
         }
         // Types go first, since LLVM needs their sizes while it reads the rest.
         let mut body = std::mem::take(&mut self.out);
-        module.target.iter().for_each(|line| self.line(line));
+        for line in module.target.iter() {
+            self.line(line);
+        }
         if self.scope == Scope::Whole {
-            module
-                .numbered_types
-                .iter()
-                .for_each(|line| self.line(line));
+            for line in module.numbered_types.iter() {
+                self.line(line);
+            }
         }
         let mut next = 0;
         while let Some(name) = self.types.order.get(next) {
             let definition = module.types[name];
-            let _ = write!(self.out, "%\"{}\" = ", self.type_names[next]);
+            self.out.extend(["%\"", &self.type_names[next], "\" = "]);
             self.line(definition);
             next += 1;
         }

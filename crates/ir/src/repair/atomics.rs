@@ -35,12 +35,12 @@ pub(super) fn repair_accesses(program: &Program, target: Features, edits: &mut E
     for (id, symbol) in program.symbols() {
         let all: Vec<Instruction> = code::instructions(symbol).collect();
         for instruction in &all {
-            let needs_repair = |atomic: &Atomic| {
-                atomic.is_access() && (atomic.is_ordered() || atomic.is_wide(module))
-            };
-            let Some(access) = Atomic::parse(instruction).filter(needs_repair) else {
+            let Some(access) = Atomic::parse(instruction).filter(Atomic::is_access) else {
                 continue;
             };
+            if !access.is_ordered() && !access.is_wide(module) {
+                continue;
+            }
             let space = if is_on_stack(&all, access.pointer) {
                 LOCAL
             } else {
@@ -109,7 +109,7 @@ fn for_one_thread(instruction: &Instruction, access: &Atomic) -> Vec<String> {
     vec![order.clone(), plain, order]
 }
 
-/// `None` for a width or an address space that PTX has no such instruction for.
+/// The lines that do an ordered access in PTX, or `None` for a width or an address space that PTX has no such instruction for.
 fn in_ptx(
     instruction: &Instruction,
     access: &Atomic,

@@ -51,7 +51,8 @@ impl<'a> Edits<'a> {
     pub(super) fn apply(mut self) -> String {
         self.replaced
             .sort_by_key(|(span, _)| (span.start, span.end));
-        let (mut out, mut copied) = (String::with_capacity(self.text.len()), 0);
+        let mut out = String::with_capacity(self.text.len());
+        let mut copied = 0;
         for (span, new) in &self.replaced {
             out.extend([&self.text[copied..span.start], new]);
             copied = span.end;

@@ -4,56 +4,18 @@
 
 use super::edits::Edits;
 use crate::inspect::Program;
-use crate::module::Module;
+use crate::inspect::math::{Returns, is_missing, libdevice};
 use crate::symbol::Symbol;
 use crate::{code, lex, types};
-
-/// How libdevice's function returns what the intrinsic does.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Returns {
-    Real,
-    LongLong,
-    /// The second result goes through a pointer.
-    RealAndMore,
-    /// Both do.
-    Pair,
-}
-
-/// The function's name for `double`, and how it returns.
-fn libdevice(name: &str) -> Option<(&str, Returns)> {
-    // The backend treats calls to these as it does the intrinsics.
-    let of_libm = matches!(name, "sin" | "cos" | "sinf" | "cosf").then(|| &name[..3]);
-    let stem = of_libm.or_else(|| name.strip_prefix("llvm.")?.split('.').next())?;
-    Some(match stem {
-        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" => {
-            (stem, Returns::Real)
-        }
-        "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow" | "powi" | "ldexp" => {
-            (stem, Returns::Real)
-        }
-        "lround" | "llround" => ("llround", Returns::LongLong),
-        "lrint" | "llrint" => ("llrint", Returns::LongLong),
-        "frexp" | "modf" => (stem, Returns::RealAndMore),
-        "sincos" | "sincospi" => (stem, Returns::Pair),
-        _ => return None,
-    })
-}
-
-pub(crate) fn is_missing(module: &Module, callee: &str) -> bool {
-    libdevice(callee).is_some()
-        && module
-            .by_name
-            .get(callee)
-            .is_some_and(|&id| !module.symbols[id].defined)
-}
 
 pub(super) fn repair(program: &Program, edits: &mut Edits) {
     let module = &program.module;
     for (id, symbol) in program.symbols() {
         for (callee, _) in code::instructions(symbol).filter_map(|at| at.call()) {
-            let declared =
-                is_missing(module, callee).then(|| &module.symbols[module.by_name[callee]]);
-            let Some(stand_in) = declared.and_then(StandIn::new) else {
+            if !is_missing(module, callee) {
+                continue;
+            }
+            let Some(stand_in) = StandIn::new(&module.symbols[module.by_name[callee]]) else {
                 continue;
             };
             if !module.by_name.contains_key(stand_in.name.as_str()) {
@@ -106,7 +68,7 @@ impl Body {
 }
 
 impl<'a> StandIn<'a> {
-    /// `None` for a type that libdevice cannot compute in.
+    /// Returns `None` for a type that libdevice cannot compute in.
     fn new(declared: &Symbol<'a>) -> Option<Self> {
         let (stem, returns) = libdevice(declared.name)?;
         let words: Vec<&str> = code::words(declared.rest()).collect();
@@ -120,15 +82,15 @@ impl<'a> StandIn<'a> {
             "float" | "half" | "bfloat" => ("float", "f"),
             _ => return None,
         };
-        let fits = |parameter: &&str| {
-            types::integer_bits(lane_type(parameter)).is_none_or(|bits| bits <= 32)
-        };
-        let (name, function) = (
-            format!("kfarm_{}", declared.name.replace('.', "_")),
-            format!("__nv_{stem}{suffix}"),
-        );
+        if parameters.iter().any(|parameter| {
+            types::integer_bits(lane_type(parameter)).is_some_and(|bits| bits > 32)
+        }) {
+            return None;
+        }
+        let name = format!("kfarm_{}", declared.name.replace('.', "_"));
+        let function = format!("__nv_{stem}{suffix}");
         let result = words[at.checked_sub(1)?];
-        parameters.iter().all(fits).then_some(Self {
+        Some(Self {
             name,
             function,
             returns,
@@ -245,7 +207,8 @@ impl<'a> StandIn<'a> {
             .enumerate()
             .map(|(number, of)| format!("{of} %p{number}"))
             .collect();
-        let (list, body) = (list.join(", "), body.0.concat());
+        let list = list.join(", ");
+        let body = body.0.concat();
         format!(
             "define internal {result} @{name}({list}) alwaysinline nounwind {{\n{body}  ret {result} {whole}\n}}\n"
         )

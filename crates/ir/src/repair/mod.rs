@@ -10,21 +10,21 @@ use edits::Edits;
 use kfarm_target::nvptx::Features;
 
 mod atomics;
-pub(crate) mod division;
+mod division;
 mod edits;
-pub(crate) mod math;
+mod math;
 mod stack;
 mod symbols;
 
 #[derive(Debug)]
 pub struct Repaired {
     pub text: String,
-    /// The detail of each says what was done.
+    /// The detail of each finding says what was done.
     pub findings: Vec<Finding>,
 }
 
 impl Program<'_> {
-    /// `None` if the module has no such construct that can be repaired safely for the target.
+    /// The repaired module, or `None` if it has no such construct that can be repaired safely for the target.
     pub fn repair(&self, limitation: BackendLimitation, target: Features) -> Option<Repaired> {
         let mut edits = Edits::new(self.text);
         match limitation {
@@ -39,7 +39,10 @@ impl Program<'_> {
             _ => {}
         }
         let findings = self.summarise(limitation, std::mem::take(&mut edits.done).into_iter());
-        (!findings.is_empty()).then(|| Repaired {
+        if findings.is_empty() {
+            return None;
+        }
+        Some(Repaired {
             text: edits.apply(),
             findings,
         })

@@ -6,7 +6,7 @@ use crate::inspect::Program;
 use crate::inspect::frame::{self, Alloca, Frame, RESTORE, SAVE};
 use kfarm_target::nvptx::Features;
 
-/// That of the PTX stack. LLVM rounds each size up to it.
+/// The alignment of the PTX stack. LLVM rounds each size up to it.
 const STACK_ALIGNMENT: u64 = 8;
 
 pub(super) fn repair(program: &Program, target: Features, edits: &mut Edits) {
@@ -25,28 +25,19 @@ pub(super) fn repair(program: &Program, target: Features, edits: &mut Edits) {
             allocas.iter().partition(|alloca| frame.can_hoist(alloca));
         let pairs_matter =
             !dynamic.is_empty() || !pairs.iter().all(|at| is_only_a_mark(&frame, at));
-        let is_generic =
-            |at: &Instruction| !at.clauses().any(|clause| clause.starts_with("addrspace("));
         if pairs_matter && !has_stack_instructions
-            || !allocas.iter().all(|alloca| is_generic(&alloca.instruction))
+            || !allocas.iter().all(|alloca| is_generic(alloca))
         {
             continue;
         }
-        fixed.iter().for_each(|alloca| hoist(&frame, alloca, edits));
-        dynamic.iter().for_each(|alloca| allocate(alloca, edits));
-        // They may be about nothing but an alloca, and without them the memory only lives longer.
-        let is_about_one = |at: &&Instruction| {
-            allocas
-                .iter()
-                .filter_map(|moved| moved.instruction.result)
-                .any(|name| at.uses(name))
-        };
-        frame
-            .instructions()
-            .filter(|at| at.calls("llvm.lifetime."))
-            .filter(is_about_one)
-            .for_each(|at| edits.replace(at.text, ""));
-        pairs.iter().for_each(|at| {
+        for alloca in fixed.iter() {
+            hoist(&frame, alloca, edits);
+        }
+        for alloca in dynamic.iter() {
+            allocate(alloca, edits);
+        }
+        drop_lifetime_markers(&frame, &allocas, edits);
+        for at in pairs.iter() {
             edits.replace(
                 at.text,
                 if pairs_matter {
@@ -54,8 +45,8 @@ pub(super) fn repair(program: &Program, target: Features, edits: &mut Edits) {
                 } else {
                     dropped(at)
                 },
-            )
-        });
+            );
+        }
         edits.note(
             id,
             match (pairs_matter, fixed.is_empty()) {
@@ -66,6 +57,25 @@ pub(super) fn repair(program: &Program, target: Features, edits: &mut Edits) {
                 (false, true) => "dropped a save and restore of the stack that free nothing",
             },
         );
+    }
+}
+
+fn is_generic(alloca: &Alloca) -> bool {
+    !alloca
+        .instruction
+        .clauses()
+        .any(|clause| clause.starts_with("addrspace("))
+}
+
+/// A lifetime marker may name nothing but an alloca. Without the marker, the memory only lives longer.
+fn drop_lifetime_markers(frame: &Frame, replaced: &[Alloca], edits: &mut Edits) {
+    for marker in frame.instructions().filter(|at| at.calls("llvm.lifetime.")) {
+        let mut names = replaced
+            .iter()
+            .filter_map(|alloca| alloca.instruction.result);
+        if names.any(|name| marker.uses(name)) {
+            edits.replace(marker.text, "");
+        }
     }
 }
 

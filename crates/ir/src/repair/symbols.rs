@@ -32,7 +32,8 @@ fn substitute(
 /// An alias of an alias waits for the next round, and one that other files can see must stay.
 pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
     let module = &program.module;
-    let (mut targets, mut dropped) = (FxHashMap::default(), Vec::new());
+    let mut targets = FxHashMap::default();
+    let mut dropped = Vec::new();
     for (id, alias) in program
         .symbols()
         .filter(|(_, symbol)| symbol.shape == Shape::Alias && symbol.linkage.is_local())
@@ -41,11 +42,8 @@ pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
             continue;
         };
         // The alias stands for this definition, and the target's own name for the one that the linker chooses.
-        let is_fixed = |id: usize| {
-            module.symbols[id].shape != Shape::Alias
-                && !module.symbols[id].linkage.is_interposable()
-        };
-        if module.references(aliasee).all(is_fixed) {
+        let mut named = module.references(aliasee).map(|id| &module.symbols[id]);
+        if named.all(|target| target.shape != Shape::Alias && !target.linkage.is_interposable()) {
             let (of, value) = code::typed(aliasee);
             targets.insert(
                 alias.name,
@@ -61,24 +59,27 @@ pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
         }
     }
     substitute(program, &targets, &dropped, edits);
-    dropped.iter().for_each(|line| edits.replace(line, ""));
+    for line in dropped.iter() {
+        edits.replace(line, "");
+    }
 }
 
-/// The backend renames these itself, but not in the debug info.
+/// Renames local symbols whose names PTX does not allow. The backend renames these itself, but not in the debug info.
 pub(super) fn rename_locals(program: &Program, edits: &mut Edits) {
     let mut names: FxHashMap<&str, String> = FxHashMap::default();
-    let is_bad = |symbol: &crate::symbol::Symbol| {
-        symbol.linkage.is_local() && has_bad_name(symbol) && symbol.comdat != Some(symbol.name)
-    };
-    for (id, symbol) in program.symbols().filter(|(_, symbol)| is_bad(symbol)) {
-        let spell = |byte: u8| {
+    for (id, symbol) in program.symbols() {
+        if !symbol.linkage.is_local() || !has_bad_name(symbol) || symbol.comdat == Some(symbol.name)
+        {
+            continue;
+        }
+        let mut name = String::new();
+        for byte in lex::linker_name(symbol.name).bytes() {
             if is_ptx_byte(byte) {
-                char::from(byte).to_string()
+                name.push(char::from(byte));
             } else {
-                "_$_".to_owned()
+                name.push_str("_$_");
             }
-        };
-        let name: String = lex::linker_name(symbol.name).bytes().map(spell).collect();
+        }
         names.insert(symbol.name, format!("@\"{name}$kfarm{id}\""));
         edits.note(id, "renamed local symbols whose names PTX does not allow");
     }
@@ -93,9 +94,9 @@ pub(super) fn keep_only_directives(program: &Program, edits: &mut Edits) {
         .nodes_of("llvm.dbg.cu")
         .flat_map(|unit| unit.matches(TABLES))
         .collect();
-    found
-        .iter()
-        .for_each(|kind| edits.replace(kind, "emissionKind: DebugDirectivesOnly"));
+    for kind in found.iter() {
+        edits.replace(kind, "emissionKind: DebugDirectivesOnly");
+    }
     for (id, _) in program
         .symbols()
         .filter(|(_, symbol)| !found.is_empty() && symbol.is_code() && symbol.defined)

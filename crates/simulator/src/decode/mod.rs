@@ -170,7 +170,8 @@ impl<'a> Decoder<'a> {
             has_result,
             source_type,
         } = opcode::decode(syntax.opcode)?;
-        let (mut results, mut sources) = (Vec::new(), Vec::new());
+        let mut results = Vec::new();
+        let mut sources = Vec::new();
         for (position, operand) in syntax.operands.iter().enumerate() {
             if position == 0 && has_result {
                 self.scope.push_results(operand, &mut results)?;

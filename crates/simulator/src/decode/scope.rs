@@ -69,7 +69,9 @@ impl<'a> Scope<'a> {
         let first = self.register_count..self.register_count + if is_128_bits { 2 } else { 1 };
         self.register_count += first.len() * count.unwrap_or(1);
         match count {
-            Some(count) => _ = self.innermost().families.insert(name, (first, count)),
+            Some(count) => {
+                self.innermost().families.insert(name, (first, count));
+            }
             None => self.declare(name, Meaning::Registers(first)),
         }
     }

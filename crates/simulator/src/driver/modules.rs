@@ -135,7 +135,8 @@ unsafe extern "C" fn cuLaunchKernel(
     extra: *const usize,
 ) -> Status {
     on_gpu(LAUNCH_FAILED, |gpu| {
-        let (program, kernel) = (&gpu.program, function - 1);
+        let program = &gpu.program;
+        let kernel = function - 1;
         let launch = Launch {
             program,
             kernel,

@@ -9,7 +9,9 @@ pub fn compute(
     [first, second, third, fourth]: [u64; 4],
 ) -> u64 {
     use IntegerOperation::*;
-    let (a, b, bits) = (of.integer(first), of.integer(second), of.bits());
+    let a = of.integer(first);
+    let b = of.integer(second);
+    let bits = of.bits();
     let unsigned = Type::Unsigned(bits).integer(first) as u64;
     let addend = i128::from(third);
     let result = match operation {
@@ -57,10 +59,8 @@ pub fn compute(
         ReverseBits => (unsigned.reverse_bits() >> (64 - bits)).into(),
         ExtractBits => extract_bits(of, a, second as u8, third as u8),
         InsertBits => {
-            let (start, length) = (
-                u32::from(third as u8).min(bits),
-                u32::from(fourth as u8).min(bits),
-            );
+            let start = u32::from(third as u8).min(bits);
+            let length = u32::from(fourth as u8).min(bits);
             let field = ((1 << length) - 1) << start;
             b & !field | a << start & field
         }

@@ -107,7 +107,9 @@ fn print_conversion(
                 libc::printf(format, f64::from_bits(arguments.take(8)?))
             }
             _ => {
-                return Err(format!("printf does not have the conversion {specification:?}").into());
+                return Err(
+                    format!("printf does not have the conversion {specification:?}").into(),
+                );
             }
         };
     }

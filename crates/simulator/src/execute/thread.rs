@@ -288,7 +288,8 @@ impl<'a> Thread<'a> {
             .take(8)
             .map(|frame| frame.function.name.as_str())
             .collect();
-        let (thread, block) = (self.number, self.block_index[0]);
+        let thread = self.number;
+        let block = self.block_index[0];
         format!(
             "{message} (thread {thread} of block {block}, in {})",
             functions.join(", called by ")

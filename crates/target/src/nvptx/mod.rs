@@ -21,6 +21,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     supports_triple: |triple| triple.starts_with("nvptx64"),
     triple: Some(TRIPLE),
     architecture_prefix: Some("sm_"),
+    supports_architecture: is_architecture,
     source_signs: &["__NVPTX__", "__nvptx"],
     shared_memory: Some(3),
     constant_memory: Some(4),
@@ -46,3 +47,12 @@ pub(crate) static DESCRIPTION: Description = Description {
     structor_kernels: &ptx::STRUCTOR_KERNELS,
     resources: cubin::resources,
 };
+
+/// Accepts names such as `sm_80`, `sm_90a` and `sm_100f`.
+fn is_architecture(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("sm_") else {
+        return false;
+    };
+    let digits = rest.strip_suffix(['a', 'f']).unwrap_or(rest);
+    (2..=3).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+}

@@ -26,12 +26,13 @@ fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 /// Whether an atomic instruction has no ordering at all. With `swaps_only`, only a compare-and-swap counts.
 pub fn has_unordered_atomic(ptx: &str, swaps_only: bool) -> bool {
-    let is_ordering = |part: &str| ["relaxed", "acquire", "release", "acq_rel"].contains(&part);
+    const ORDERINGS: [&str; 4] = ["relaxed", "acquire", "release", "acq_rel"];
     let mut atomics = ptx
         .split_whitespace()
         .filter(|word| word.starts_with("atom.") || word.starts_with("red."));
     atomics.any(|atomic| {
-        (!swaps_only || atomic.contains(".cas.")) && !atomic.split('.').any(is_ordering)
+        (!swaps_only || atomic.contains(".cas."))
+            && !atomic.split('.').any(|part| ORDERINGS.contains(&part))
     })
 }
 

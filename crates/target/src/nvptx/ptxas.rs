@@ -161,7 +161,10 @@ ptxas info    : Function properties for callee
 
     #[test]
     fn a_kernels_figures_are_not_mixed_with_its_callees() {
-        let (stack_bytes, spill_store_bytes, spill_load_bytes, shared_bytes) = (24, 8, 4, 1184);
+        let stack_bytes = 24;
+        let spill_store_bytes = 8;
+        let spill_load_bytes = 4;
+        let shared_bytes = 1184;
         let kernel = "k".to_owned();
         let expected = KernelUsage {
             kernel,

@@ -105,8 +105,9 @@ impl Stats {
             (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
         ] {
-            more.iter()
-                .for_each(|(reason, count)| *counts.entry(reason.clone()).or_default() += count);
+            for (reason, count) in more.iter() {
+                *counts.entry(reason.clone()).or_default() += count;
+            }
         }
         self.recent
             .retain(|incident| !more.recent.contains(incident));

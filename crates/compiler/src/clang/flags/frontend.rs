@@ -52,8 +52,8 @@ mod tests {
             "-fsanitize-coverage-allowlist=x",
             "-fprofile-list=x",
         ];
-        refused
-            .iter()
-            .for_each(|flags| assert!(check(flags).is_err(), "{flags}"));
+        for flags in refused.iter() {
+            assert!(check(flags).is_err(), "{flags}");
+        }
     }
 }

@@ -76,11 +76,13 @@ pub(crate) fn sort<W: AsRef<OsStr>>(
 
 /// Whether a frontend with these flags loads no code and writes no file.
 pub fn are_harmless(flags: &[String]) -> bool {
-    let is_harmless = |(stage, flag): &(Stage, &[String])| {
+    let Ok(sorted) = sort(flags, Side::Host) else {
+        return false;
+    };
+    sorted.iter().all(|(stage, flag)| {
         !matches!(stage, Stage::Action | Stage::Depfile)
             && !flag.iter().any(|word| word.starts_with('@'))
-    };
-    sort(flags, Side::Host).is_ok_and(|sorted| sorted.iter().all(is_harmless))
+    })
 }
 
 /// Accepts only what a launcher would send as a backend's flags.

@@ -1,6 +1,7 @@
 //! Carries a queue's announcements to the requests and the dispatcher of one coordinator.
 
-use crate::queue::{Key, Verdict};
+use super::contract::{Key, Verdict};
+use kfarm_telemetry::OrLog;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::Notify;
@@ -8,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 type Waiters = HashMap<Key, Vec<UnboundedSender<(Key, Verdict)>>>;
 
-/// Made first, and given to both the queue and the coordinator.
+/// The link between a queue and its coordinator. It is made first, and given to both.
 #[derive(Clone, Default)]
 pub struct Listener {
     waiters: Arc<Mutex<Waiters>>,
@@ -38,16 +39,18 @@ impl Listener {
 
     pub(crate) fn ended(&self, key: &Key, verdict: &Verdict) {
         for waiter in self.waiters().remove(key).into_iter().flatten() {
-            // A waiter that has gone needs no answer.
-            let _ = waiter.send((key.clone(), verdict.clone()));
+            waiter
+                .send((key.clone(), verdict.clone()))
+                .or_log("a request no longer waits for its job");
         }
     }
 
     pub(crate) fn subscribe(&self, keys: Vec<Key>) -> Subscription {
         let (sender, verdicts) = unbounded_channel();
         let mut waiters = self.waiters();
-        keys.iter()
-            .for_each(|key| waiters.entry(key.clone()).or_default().push(sender.clone()));
+        for key in keys.iter() {
+            waiters.entry(key.clone()).or_default().push(sender.clone());
+        }
         Subscription {
             verdicts,
             keys,

@@ -1,0 +1,19 @@
+//! Why an image, a package or an object cannot be read or changed.
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum Error {
+    #[error("not a 64-bit little-endian ELF file: {0}")]
+    Elf(#[from] object::Error),
+    #[error("the ELF file's names do not fit in a string table")]
+    TableFull,
+    #[error("the object has no offload section")]
+    NoPackage,
+    #[error("the object's offload section holds something other than the stub")]
+    NoStub,
+    #[error("the offload package is damaged")]
+    BadPackage,
+    #[error("the table of offload entries has a name that cannot be read")]
+    BadEntries,
+    #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
+    LengthDiffers(String, String),
+}

@@ -1,0 +1,218 @@
+//! Chooses the lines of a piece: its symbols, each under the right linkage, and its share of the lists.
+
+use super::lists::SymbolList;
+use super::names::{self, Namer};
+use super::rewrite::Rewriter;
+use crate::debug_info;
+use crate::lex::{self, Kind};
+use crate::module::{Module, SymbolId};
+use crate::naming::UnitId;
+use crate::piece::{Form, Layout, Piece, Renames, Scope};
+use crate::refusal::{STRUCTOR_LISTS, USED_LISTS, symbol_lists};
+use crate::runtime;
+use crate::symbol::Linkage;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::borrow::Cow;
+
+/// Part of the key of a piece with constructors or destructors. A cache may hold an image of the same IR without this
+/// line, in which they never run: see `restore_structor_kernels`.
+const STRUCTOR_RULES: &str = "; constructors and destructors run in kernels\n";
+
+pub(crate) struct Printer<'a> {
+    module: &'a Module<'a>,
+    namer: Namer<'a>,
+    variable_descriptions: FxHashSet<&'a str>,
+    /// The names that the host looks up.
+    looked_up: FxHashSet<&'a str>,
+    /// `llvm.used` and its twin, each with the type of its elements.
+    used_lists: Vec<(&'static str, &'a str, SymbolList<'a>)>,
+    metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(module: &'a Module<'a>, unit: UnitId, shared: &'a FxHashSet<SymbolId>) -> Self {
+        let lists = STRUCTOR_LISTS
+            .iter()
+            .filter_map(|name| module.by_name.get(name));
+        let structors = lists
+            .flat_map(|&id| module.references(module.symbols[id].rest()))
+            .collect();
+        let mut used_lists = Vec::new();
+        for name in USED_LISTS {
+            if let Some((element_type, list)) = SymbolList::of_array(module, name) {
+                used_lists.push((name, element_type, list));
+            }
+        }
+        let metadata_lists = module
+            .named_metadata
+            .iter()
+            .filter(|(name, _)| symbol_lists().any(|known| known == *name));
+        Self {
+            module,
+            namer: Namer {
+                module,
+                unit,
+                shared,
+                structors,
+            },
+            variable_descriptions: debug_info::attached(module, 0..module.symbols.len()),
+            looked_up: module
+                .nodes_of("omp_offload.info")
+                .flat_map(|node| lex::names_of(node, Kind::String))
+                .collect(),
+            used_lists,
+            metadata_lists: metadata_lists
+                .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
+                .collect(),
+        }
+    }
+
+    pub fn print(&self, layout: &Layout) -> Piece {
+        let module = self.module;
+        let (placeholders, mut symbols) = self.namer.placeholders(layout);
+        let size = layout
+            .members
+            .iter()
+            .map(|&(id, _)| module.symbols[id].text.len())
+            .sum();
+        let mut out = Rewriter::new(module, placeholders, layout.scope, size);
+        let held = layout
+            .members
+            .iter()
+            .filter(|(_, form)| !matches!(form, Form::Foreign { .. }));
+        let held: FxHashSet<SymbolId> = held.map(|(id, _)| *id).collect();
+
+        let mut comdats = FxHashSet::default();
+        for &(id, form) in &layout.members {
+            let comdat = module.symbols[id]
+                .comdat
+                .filter(|&name| form == Form::Verbatim && comdats.insert(name));
+            if let Some(line) = comdat.and_then(|name| module.comdats.get(name)) {
+                out.line(line);
+            }
+        }
+        for &(id, form) in &layout.members {
+            out.line(&self.definition(id, form, layout.scope));
+        }
+        if layout.scope == Scope::Whole {
+            for line in module.unknown.iter() {
+                out.line(line);
+            }
+        } else {
+            self.print_used_lists(&mut out, &held);
+        }
+        let has_structors = layout.scope != Scope::Part && !self.namer.structors.is_empty();
+        // The linker takes an image from an archive only if it is needed or defines a visible symbol that is new.
+        // On a CPU, the home piece's symbols may all be hidden, and the other pieces need those only weakly.
+        if layout.scope == Scope::Home && (has_structors || !module.description().is_gpu) {
+            out.line(&format!(
+                "@{} = weak_odr protected constant i8 0",
+                names::placeholder(symbols.len())
+            ));
+            symbols.push(format!("__home_kfarm{}", self.namer.unit));
+        }
+        self.print_metadata(&mut out, layout.scope, &held);
+
+        let (mut text, debug_ids) = out.finish();
+        if has_structors && !module.description().structor_kernels.is_empty() {
+            text += STRUCTOR_RULES;
+        }
+        let kernels = layout
+            .members
+            .iter()
+            .filter(|(id, _)| held.contains(id))
+            .map(|(id, _)| &module.symbols[*id]);
+        let kernels = kernels
+            .filter(|s| runtime::is_kernel(s))
+            .map(|s| lex::linker_name(s.name))
+            .collect();
+        Piece {
+            text,
+            renames: Renames { symbols, debug_ids },
+            kernels,
+            weight: layout.weight,
+            without_runtime: false,
+        }
+    }
+
+    fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {
+        let symbol = &self.module.symbols[id];
+        let shared = self.namer.shared.contains(&id);
+        let visibility = if symbol.linkage.is_local() {
+            "hidden "
+        } else {
+            symbol.visibility
+        };
+        match (form, symbol.linkage) {
+            (Form::Internal, _) => symbol.internal_copy(),
+            (Form::Foreign { .. }, _) if symbol.is_code() => symbol.foreign_function().into(),
+            (Form::Foreign { value }, _) => symbol.foreign_variable(visibility, value).into(),
+            (Form::Verbatim, _) if scope != Scope::Home || symbol.is_code() => symbol.text.into(),
+            // Weak, since the linker may take an image twice from an archive that is named twice.
+            (Form::Verbatim, linkage) if linkage.is_local() && shared => {
+                symbol.relinked(&format!("weak_odr {visibility}")).into()
+            }
+            // Other pieces or the host may be its only users, and the optimiser cannot see them.
+            (Form::Verbatim, Linkage::LinkOnceOdr)
+                if shared || !symbol.constant || self.looked_up.contains(symbol.name) =>
+            {
+                symbol.relinked(&format!("weak_odr {visibility}")).into()
+            }
+            (Form::Verbatim, Linkage::LinkOnce) if shared => {
+                symbol.relinked(&format!("weak {visibility}")).into()
+            }
+            (Form::Verbatim, _) => symbol.text.into(),
+        }
+    }
+
+    /// Prints `llvm.used` and its twin with only the elements that this piece holds.
+    fn print_used_lists(&self, out: &mut Rewriter<'a>, held: &FxHashSet<SymbolId>) {
+        for (name, element_type, list) in &self.used_lists {
+            let kept = list.share(held);
+            if !kept.is_empty() {
+                let array = format!("[{} x {element_type} [{}]", kept.len(), kept.join(", "));
+                out.line(&format!(
+                    "@{name} = appending global {array}, section \"llvm.metadata\""
+                ));
+            }
+        }
+    }
+
+    fn print_metadata(&self, out: &mut Rewriter<'a>, scope: Scope, held: &FxHashSet<SymbolId>) {
+        let module = self.module;
+
+        for &(name, list) in module
+            .named_metadata
+            .iter()
+            .filter(|(name, _)| *name != "omp_offload.info")
+        {
+            let Some(kept) = self.metadata_lists.get(name).map(|list| list.share(held)) else {
+                out.line(&format!("!{name} = {list}"));
+                continue;
+            };
+            if !kept.is_empty() {
+                out.line(&format!("!{name} = !{{!{}}}", kept.join(", !")));
+            }
+        }
+        let own = debug_info::attached(module, held.iter().copied());
+        out.metadata_nodes(|node| {
+            if scope == Scope::Whole {
+                node.into()
+            } else if node.starts_with("distinct !DICompileUnit(") {
+                debug_info::prune_unit(module, node, scope, |id| {
+                    own.contains(id)
+                        || scope == Scope::Home && !self.variable_descriptions.contains(id)
+                })
+                .into()
+            } else if node.starts_with("!DITemplateValueParameter(")
+                && !module.references(node).all(|id| held.contains(&id))
+            {
+                // The argument is the address of something that this piece lacks.
+                let fields = &node[..node.rfind(", value: ").unwrap_or(node.len() - 1)];
+                format!("{fields}, value: ptr null)").into()
+            } else {
+                node.into()
+            }
+        });
+    }
+}
