@@ -2,11 +2,18 @@
 //!
 //! The two take turns, and each run must be a hit by its own statistics.
 
+#[path = "workloads/stored.rs"]
+mod stored;
+#[path = "setup/variables.rs"]
+mod variables;
+
 use std::error::Error;
-use std::path::Path;
+use stored::stored;
+use variables::variable;
+
+use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -56,7 +63,13 @@ impl Bench {
         }
     }
 
-    /// kfarm's and ccache's.
+    /// Milliseconds for one compile through kfarm, and then through ccache.
+    fn time_both(&self, checkout: &str, name: &str, flags: &[String]) -> Result<(f64, f64)> {
+        let ours = self.time(KFARM, checkout, name, flags)?;
+        Ok((ours, self.time("ccache", checkout, name, flags)?))
+    }
+
+    /// The hits so far: kfarm's and ccache's.
     fn hits(&self) -> Result<[u64; 2]> {
         let ours: serde_json::Value = serde_json::from_slice(
             &self
@@ -93,9 +106,6 @@ fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
 }
 
 fn main() -> Result<()> {
-    let variable = |name| {
-        env::var(name).map_err(|_| format!("{name} is not set: run this through scripts/bench"))
-    };
     // Every compiler inherits the cap, and no run pays for setting it.
     let cap = rustix::process::Rlimit {
         current: Some(4 << 30),
@@ -111,20 +121,14 @@ fn main() -> Result<()> {
         "--offload-arch=sm_80".into(),
         format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?),
     ];
-    let workload = |name| {
-        fs::read_to_string(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("benches/workloads")
-                .join(name),
-        )
-    };
+
     let files = [
         ("plain.c", PLAIN_C.to_owned(), &[][..]),
         ("plain.cpp", PLAIN_CXX.to_owned(), &[]),
-        ("sweeps.cpp", workload("sweeps.cpp")?, &offload),
+        ("sweeps.cpp", stored("sweeps.cpp")?, &offload),
         (
             "small_matrices.cpp",
-            workload("small_matrices.cpp")?,
+            stored("small_matrices.cpp")?,
             &offload,
         ),
     ];
@@ -142,17 +146,11 @@ fn main() -> Result<()> {
         "medians of {ROUNDS} rounds\n\n| file | checkout | ccache | kfarm | kfarm's time over ccache's (quartiles) |\n|---|---|---|---|---|"
     );
     for (name, _, flags) in &files {
-        let round = |checkout| {
-            Ok((
-                bench.time(KFARM, checkout, name, flags)?,
-                bench.time("ccache", checkout, name, flags)?,
-            ))
-        };
-        round("first")?;
+        bench.time_both("first", name, flags)?;
         for checkout in ["first", "second"] {
             let before = bench.hits()?;
             let rounds = (0..ROUNDS)
-                .map(|_| round(checkout))
+                .map(|_| bench.time_both(checkout, name, flags))
                 .collect::<Result<Vec<_>>>()?;
             let [ours, theirs] = bench.hits()?;
             if [ours - before[0], theirs - before[1]] != [ROUNDS as u64; 2] {

@@ -1,8 +1,9 @@
 //! What kfarm adds where it has little to do, and what tracing costs: `scripts/bench overhead`.
 //!
-//! The commands of a group take turns, and each is compared with the group's first in the same round.
+//! The commands of a group take turns, and each is compared with the group's first in the same
+//! round.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -27,45 +28,51 @@ const [middle, last] = [times[52], times[103]].map((time) => time.toFixed(1));
 document.body.textContent = `${'RESULT'}: ${document.querySelector('.tools').innerText.match(/[\\d,]+ jobs.*slots/)}: a frame takes ${middle} ms, and at most ${last} ms`;
 </script>";
 
+/// Milliseconds for a command, whose first words may set variables.
+fn time(folder: &Path, line: &str) -> Result<f64> {
+    let (variables, words): (Vec<&str>, Vec<&str>) = line
+        .split(' ')
+        .partition(|word| word.starts_with("OTEL_") || word.starts_with("KFARM_"));
+    let mut command = Command::new(if words[0] == "kfarm" { KFARM } else { words[0] });
+    command
+        .args(
+            words[1..]
+                .iter()
+                .map(|&word| if word == "kfarm" { KFARM } else { word }),
+        )
+        .current_dir(folder)
+        .stderr(Stdio::null());
+    command
+        .env("KFARM_DIR", folder.join("cache"))
+        .envs(variables.iter().filter_map(|pair| pair.split_once('=')));
+    let start = Instant::now();
+    if command.status()?.success() {
+        Ok(start.elapsed().as_secs_f64() * 1e3)
+    } else {
+        Err(format!("{line} failed").into())
+    }
+}
+
+fn round(folder: &Path, commands: &[(&str, String)]) -> Result<Vec<f64>> {
+    commands
+        .iter()
+        .map(|(_, line)| time(folder, line))
+        .collect()
+}
+
+fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
+}
+
 fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
-    let time = |line: &str| -> Result<f64> {
-        let (variables, words): (Vec<&str>, Vec<&str>) = line
-            .split(' ')
-            .partition(|word| word.starts_with("OTEL_") || word.starts_with("KFARM_"));
-        let mut command = Command::new(if words[0] == "kfarm" { KFARM } else { words[0] });
-        command
-            .args(
-                words[1..]
-                    .iter()
-                    .map(|&word| if word == "kfarm" { KFARM } else { word }),
-            )
-            .current_dir(folder)
-            .stderr(Stdio::null());
-        command
-            .env("KFARM_DIR", folder.join("cache"))
-            .envs(variables.iter().filter_map(|pair| pair.split_once('=')));
-        let start = Instant::now();
-        if command.status()?.success() {
-            Ok(start.elapsed().as_secs_f64() * 1e3)
-        } else {
-            Err(format!("{line} failed").into())
-        }
-    };
-    let round = |_| {
-        commands
-            .iter()
-            .map(|(_, line)| time(line))
-            .collect::<Result<Vec<f64>>>()
-    };
-    round(0)?;
-    let all = (0..rounds).map(round).collect::<Result<Vec<_>>>()?;
-    let quartiles = |of: &dyn Fn(&Vec<f64>) -> f64| {
-        let mut values: Vec<f64> = all.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
-    };
+    round(folder, commands)?;
+    let all = (0..rounds)
+        .map(|_| round(folder, commands))
+        .collect::<Result<Vec<_>>>()?;
     for (place, (name, _)) in commands.iter().enumerate() {
-        let [low, added, high] = quartiles(&|times| times[place] - times[0]);
+        let [low, added, high] = quartiles(all.iter().map(|times| times[place] - times[0]));
         let added = if place == 0 {
             String::new()
         } else {
@@ -73,20 +80,21 @@ fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {
         };
         println!(
             "| {name} | {:.1} ms | {added} |",
-            quartiles(&|times| times[place])[1]
+            quartiles(all.iter().map(|times| times[place]))[1]
         );
     }
     Ok(())
 }
 
+fn job_span(number: u64) -> serde_json::Value {
+    let start = 1 + number / 64 * 1_000_000;
+    let texts = serde_json::json!({ "worker": format!("node{}", number % 8), "kernel": format!("kernel{number}") });
+    serde_json::json!({ "id": number.to_string(), "name": "piece", "start": start, "end": start + fastrand::u64(200_000..1_000_000), "texts": texts })
+}
+
 fn frames(folder: &Path) -> Result {
-    let job = |number: u64| {
-        let start = 1 + number / 64 * 1_000_000;
-        let texts = serde_json::json!({ "worker": format!("node{}", number % 8), "kernel": format!("kernel{number}") });
-        serde_json::json!({ "id": number.to_string(), "name": "piece", "start": start, "end": start + fastrand::u64(200_000..1_000_000), "texts": texts })
-    };
     let root = serde_json::json!({ "id": "root", "name": "build", "start": 1, "end": 157_000_000 });
-    let spans = serde_json::Value::from_iter((0..10_000).map(job).chain([root]));
+    let spans = serde_json::Value::from_iter((0..10_000).map(job_span).chain([root]));
     fs::write(
         folder.join("cache/history/v1/00000000000000aa.jsonl"),
         format!("{spans}\n"),
@@ -136,6 +144,12 @@ fn frames(folder: &Path) -> Result {
     Ok(())
 }
 
+fn exporting(collector: SocketAddr, protocol: &str, words: &str) -> String {
+    format!(
+        "OTEL_EXPORTER_OTLP_ENDPOINT=http://{collector} OTEL_EXPORTER_OTLP_PROTOCOL={protocol} {words}"
+    )
+}
+
 fn main() -> Result {
     let clang = env::var("KFARM_TEST_CLANG").map_err(|_| "run this through scripts/bench")?;
     let folder = tempfile::tempdir()?;
@@ -169,29 +183,28 @@ fn main() -> Result {
         ],
     )?;
     let closed = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-    let to = |address, protocol, words: &str| {
-        format!(
-            "OTEL_EXPORTER_OTLP_ENDPOINT=http://{address} OTEL_EXPORTER_OTLP_PROTOCOL={protocol} {words}"
-        )
-    };
+
     let faults = [
         off,
-        ("The collector is down, gRPC", to(closed, "grpc", &hit)),
+        (
+            "The collector is down, gRPC",
+            exporting(closed, "grpc", &hit),
+        ),
         (
             "The collector is down, HTTP",
-            to(closed, "http/protobuf", &hit),
+            exporting(closed, "http/protobuf", &hit),
         ),
         (
             "It never answers, gRPC",
-            to(silent.local_addr()?, "grpc", &hit),
+            exporting(silent.local_addr()?, "grpc", &hit),
         ),
         (
             "It never answers, HTTP",
-            to(silent.local_addr()?, "http/protobuf", &hit),
+            exporting(silent.local_addr()?, "http/protobuf", &hit),
         ),
         (
             "The same under `kfarm run`",
-            to(
+            exporting(
                 silent.local_addr()?,
                 "http/protobuf",
                 &format!("kfarm run -- {hit}"),

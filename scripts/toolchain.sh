@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Source this file to get an offload toolchain. It installs what is missing: clang and the build tools from the
+# Source this file to get an offload toolchain. It installs what is missing: clang and Rust from the
 # system's packages, and ptxas, nvlink and libdevice into .toolchain/ at the top of the repository.
 #
 # It exports KFARM_TEST_CLANG (the C compiler; the C++ one lies beside it), KFARM_TEST_CUDA and the library paths.
@@ -29,12 +29,18 @@ install_system_tools() {
         missing+=(clang-19 clang-tools-19 llvm-19 libomp-19-dev)
     fi
     has g++ && has make || missing+=(build-essential)
-    has cmake || missing+=(cmake)
-    has ninja || missing+=(ninja-build)
     has cargo || has rustup || missing+=(rustup)
-    [ -d /usr/include/eigen3 ] || missing+=(libeigen3-dev)
     [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
     cargo --version >/dev/null 2>&1 || rustup default stable
+}
+
+# The examples and workloads need these. The quick tests do not, so whoever needs them calls this.
+install_build_tools() {
+    local missing=()
+    has cmake || missing+=(cmake)
+    has ninja || missing+=(ninja-build)
+    [ -d /usr/include/eigen3 ] || missing+=(libeigen3-dev)
+    [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
 }
 
 is_cuda() { [ -x "$1/bin/ptxas" ] && [ -x "$1/bin/nvlink" ] && [ -d "$1/nvvm/libdevice" ] && [ -d "$1/include" ]; }
@@ -57,6 +63,15 @@ import asyncio, sys, rattler
 packages = asyncio.run(rattler.solve(["conda-forge"], sys.argv[2:], virtual_packages=rattler.VirtualPackage.detect()))
 asyncio.run(rattler.install(packages, sys.argv[1], show_progress=False))
 PYTHON
+}
+
+# Prints the path of a program, after installing its conda-forge package into .toolchain/ if need be.
+from_conda() {
+    local program=$1 prefix=$kfarm_root/.toolchain/${2%=*}
+    command -v "$program" || command -v "$prefix/bin/$program" || {
+        echo "Installing $2 into $prefix" >&2
+        install_from_conda_forge "$prefix" "$2" && echo "$prefix/bin/$program"
+    }
 }
 
 # Clang wants a toolkit's usual layout, which the packages do not have. NVIDIA's wheels have no nvlink before CUDA 13.

@@ -35,10 +35,12 @@ pub struct Arguments {
     /// A clang to offer, for C and C++. May repeat [default: each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     clang: Vec<PathBuf>,
-    /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in /usr/local]
+    /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in
+    /// /usr/local]
     #[arg(long, value_name = "DIR")]
     cuda: Vec<PathBuf>,
-    /// A folder that clients see under the same path. Every client can read it through this agent. May repeat
+    /// A folder that clients see under the same path. Every client can read it through this agent.
+    /// May repeat
     #[arg(long, value_name = "PATH")]
     share: Vec<PathBuf>,
     /// The name that `kfarm status` shows [default: HOST:PID]

@@ -43,7 +43,8 @@ pub fn show(settings: &Settings, as_json: bool) -> Outcome {
             );
         }
     }
-    // Scripts may have variables of their own with this prefix, so one that is not known is no error.
+    // Scripts may have variables of their own with this prefix, so one that is not known is no
+    // error.
     for name in std::env::vars_os()
         .filter_map(|(name, _)| name.into_string().ok())
         .filter(|name| name.starts_with("KFARM_"))

@@ -26,7 +26,8 @@ pub struct Arguments {
     /// Write the port into this file once it is open
     #[arg(long, value_name = "FILE")]
     port_file: Option<PathBuf>,
-    /// The Redis that holds the queue, which several coordinators can share [default: a queue in memory]
+    /// The Redis that holds the queue, which several coordinators can share [default: a queue in
+    /// memory]
     #[arg(long, value_name = "URL")]
     redis: Option<String>,
     /// Where blobs and results are kept [default: `store` in KFARM_DIR]
@@ -158,7 +159,8 @@ impl Arguments {
         if let Some(port) = hosting::metrics_port(self.metrics.as_deref()).await? {
             tokio::spawn(COORDINATOR.serve(port));
         }
-        // Only the dashboard reads this history. It lies apart from that of a launcher with the same KFARM_DIR.
+        // Only the dashboard reads this history. It lies apart from that of a launcher with the
+        // same KFARM_DIR.
         let dir = settings
             .writable_dir()
             .filter(|_| self.dashboard.is_some() && settings.history_size > 0);

@@ -7,13 +7,15 @@ use std::ffi::OsString;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Also build self-checking programs with and without kfarm, run both on the GPU, and compare results and times
+    /// Also build self-checking programs with and without kfarm, run both on the GPU, and compare
+    /// results and times
     #[arg(long)]
     gpu: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// The compiler, the offload flags, or both, as in `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
+    /// The compiler, the offload flags, or both, as in
+    /// `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
     #[arg(
         trailing_var_arg = true,
         allow_hyphen_values = true,
@@ -23,7 +25,8 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The parser takes all that follows a compiler for its flags, so the doctor's own are looked for there too.
+    /// The parser takes all that follows a compiler for its flags, so the doctor's own are looked
+    /// for there too.
     fn take_flag(&mut self, flag: &str) -> bool {
         self.command.extract_if(.., |word| word == flag).count() > 0
     }

@@ -5,7 +5,8 @@ use kfarm_process::signals;
 use std::net::SocketAddr;
 use tokio::net::TcpListener;
 
-/// Runs work that cleans up when it is dropped. A signal drops it, and the process then dies of that signal.
+/// Runs work that cleans up when it is dropped. A signal drops it, and the process then dies of
+/// that signal.
 pub fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -55,9 +55,11 @@ pub enum Command {
     },
     /// Check the toolchain with a trial build, and say how to mend what is missing
     Doctor(doctor::Arguments),
-    /// Compile with and without kfarm, and compare kernels, symbols, floating-point instructions and resources
+    /// Compile with and without kfarm, and compare kernels, symbols, floating-point instructions
+    /// and resources
     ///
-    /// Given a linked program instead, check that each of its device images has every kernel, variable and constructor
+    /// Given a linked program instead, check that each of its device images has every kernel,
+    /// variable and constructor
     Verify {
         #[arg(
             required = true,
@@ -67,9 +69,11 @@ pub enum Command {
         )]
         command: Vec<OsString>,
     },
-    /// List each kernel with its source line, registers, spills, stack, shared memory, compile time and repairs
+    /// List each kernel with its source line, registers, spills, stack, shared memory, compile time
+    /// and repairs
     Kernels(kernels::Arguments),
-    /// Compile LLVM IR to PTX or a cubin, as llc does, with the cache, the farm, repairs and a check by ptxas
+    /// Compile LLVM IR to PTX or a cubin, as llc does, with the cache, the farm, repairs and a
+    /// check by ptxas
     Codegen(codegen::Arguments),
     /// Turn a failure of the GPU backend into a small file of IR for a bug report
     Reduce(codegen::ReduceArguments),

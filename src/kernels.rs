@@ -15,7 +15,8 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Fail if a kernel needs more registers, spills, stack, shared memory or repairs than in this earlier --json
+    /// Fail if a kernel needs more registers, spills, stack, shared memory or repairs than in this
+    /// earlier --json
     #[arg(long, value_name = "OLD.json")]
     against: Option<PathBuf>,
 }

@@ -108,12 +108,14 @@ fn begin_trace<'a>(settings: &'a Settings, title: &str) -> Option<WholeBuild<'a>
 }
 
 impl Arguments {
-    /// The exit status, or minus the signal. Ctrl-C reaches the command by itself, and other signals are passed on.
+    /// The exit status, or minus the signal. Ctrl-C reaches the command by itself, and other
+    /// signals are passed on.
     async fn wait(&self, command: &mut tokio::process::Command) -> Outcome<i32> {
         let mut child = command
             .spawn()
             .map_err(|error| format!("cannot run {}: {error}", self.command[0].display()))?;
-        // Signals are caught only now, so that the command inherits one that is ignored, as under `nohup`.
+        // Signals are caught only now, so that the command inherits one that is ignored, as under
+        // `nohup`.
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hang_up = signal(SignalKind::hangup())?;
         let _interrupt = signal(SignalKind::interrupt())?;

@@ -49,7 +49,8 @@ pub struct Tools {
     /// A clang to offer. May repeat [default: each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     clang: Vec<OsString>,
-    /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in /usr/local]
+    /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in
+    /// /usr/local]
     #[arg(long, value_name = "DIR")]
     cuda: Vec<OsString>,
     /// Do not load images on the GPU
@@ -64,7 +65,8 @@ pub enum Command {
         /// [default: 1, or all of the allocation that this runs in]
         #[arg(short = 'N', long, value_parser = clap::value_parser!(u32).range(1..), value_name = "COUNT")]
         nodes: Option<u32>,
-        /// The name or address under which the nodes reach the command's machine [default: its host name]
+        /// The name or address under which the nodes reach the command's machine [default: its host
+        /// name]
         #[arg(long)]
         host: Option<String>,
         /// Where the farm's cache is kept [default: `store` in KFARM_DIR]

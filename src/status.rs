@@ -26,7 +26,8 @@ fn digest(tool: &Tool) -> String {
     tool.digest.clone().unwrap_or_default().short()
 }
 
-/// How many agents offer each tool, by its role, digest and version. `opt` goes with its clang, and is left out.
+/// How many agents offer each tool, by its role, digest and version. `opt` goes with its clang, and
+/// is left out.
 fn toolchains(offers: &[Offer]) -> BTreeMap<(String, String, &str), usize> {
     let mut counts = BTreeMap::new();
     for (role, tool) in offers.iter().flat_map(Offer::tools) {

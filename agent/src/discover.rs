@@ -89,7 +89,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The driver may be a link or a wrapper. Launchers identify the program that it runs, for C and C++ alike.
+    /// The driver may be a link or a wrapper. Launchers identify the program that it runs, for C
+    /// and C++ alike.
     async fn add_clang(&mut self, driver: &Path) -> Result<(), DiscoveryError> {
         let mut command = Command::new(driver);
         command.args(["-###", "-c", "-x", "c", "/dev/null"]);
@@ -122,7 +123,8 @@ impl Search<'_> {
     }
 }
 
-/// An empty list means every such tool that can be found and that works. A tool that is named must work.
+/// An empty list means every such tool that can be found and that works. A tool that is named must
+/// work.
 pub async fn discover(
     compilers: &[PathBuf],
     toolkits: &[PathBuf],

@@ -1,4 +1,5 @@
-//! Runs a client's frontends on an agent, which must show the client nothing outside its shared roots.
+//! Runs a client's frontends on an agent, which must show the client nothing outside its shared
+//! roots.
 
 use crate::workdir::Workdir;
 use kfarm_compiler::clang::flags::Inputs;
@@ -44,7 +45,8 @@ pub(crate) async fn run(
         store: workdir.store,
         runner,
     };
-    // Without Landlock, an error's text could quote any file. The client gets its errors from its own compile.
+    // Without Landlock, an error's text could quote any file. The client gets its errors from its
+    // own compile.
     let mut result = run_passes(&frontends, job.to_object)
         .await
         .map_err(|failure| Failure {

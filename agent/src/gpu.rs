@@ -1,7 +1,7 @@
 //! Loads an image through the CUDA driver, which is found at run time, and looks its kernels up.
 //!
-//! A context takes hundreds of megabytes of the GPU, and in exclusive mode all of it. So the agent holds one only while
-//! it checks an image.
+//! A context takes hundreds of megabytes of the GPU, and in exclusive mode all of it. So the agent
+//! holds one only while it checks an image.
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
 use kfarm_proto::{Failure, FailureKind};
@@ -29,7 +29,8 @@ enum DriverError {
 /// Calls a function of the driver, with the type that `cuda.h` gives each argument.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr => $kind:ty),*)) => {
-        // SAFETY: the signature is the driver's, and each pointer is to something that outlives the call.
+        // SAFETY: the signature is the driver's, and each pointer is to something that outlives the
+        // call.
         match unsafe { $library.get::<unsafe extern "C" fn($($kind),*) -> c_int>(stringify!($name).as_bytes()) } {
             Err(error) => Err(DriverError::from(error)),
             Ok(function) => match unsafe { function($($argument),*) } {
@@ -88,13 +89,16 @@ impl Gpu {
             .any(|pair| pair[0] == "--gpu-name" && fits(&pair[1], self.capability))
     }
 
-    /// Whether the check could be made. A driver that is too old, or a GPU that is full, says nothing of the image.
+    /// Whether the check could be made. A driver that is too old, or a GPU that is full, says
+    /// nothing of the image.
     ///
-    /// A piece has placeholders for names, and only the launcher knows the real ones. So the image is renamed here as it
-    /// will be there, but to trial names, and the driver must find the kernels under those.
+    /// A piece has placeholders for names, and only the launcher knows the real ones. So the image
+    /// is renamed here as it will be there, but to trial names, and the driver must find the
+    /// kernels under those.
     pub(crate) async fn finds(&self, image: &[u8], kernels: &[String]) -> Result<bool, Failure> {
         let symbols = kfarm_image::symbols(image).map_err(Failure::environment)?;
-        // A piece that needs another cannot be loaded alone. From sm_90 on, every cubin has weak symbols that it does not need.
+        // A piece that needs another cannot be loaded alone. From sm_90 on, every cubin has weak
+        // symbols that it does not need.
         if symbols
             .undefined
             .iter()
@@ -189,7 +193,8 @@ impl Gpu {
     }
 }
 
-/// A cubin runs on its own major version, from its minor version up. One for `sm_90a` runs on that version alone.
+/// A cubin runs on its own major version, from its minor version up. One for `sm_90a` runs on that
+/// version alone.
 fn fits(architecture: &str, (major, minor): (c_int, c_int)) -> bool {
     let digits = architecture
         .trim_start_matches("sm_")

@@ -1,7 +1,7 @@
 //! Takes a job, runs it with the user's real tools, and verifies what they made.
 //!
-//! An agent builds each command line itself, from flags that it has checked and file names that it has
-//! chosen. It does not know how a module was split, or who waits for a result.
+//! An agent builds each command line itself, from flags that it has checked and file names that it
+//! has chosen. It does not know how a module was split, or who waits for a result.
 
 mod agent;
 mod codegen;

@@ -1,6 +1,7 @@
 //! An agent's side of a farm: dial a coordinator, stay attached, and carry jobs, reports and blobs.
 //!
-//! Jobs go on running while the agent is detached. It brings them to the next coordinator that it reaches.
+//! Jobs go on running while the agent is detached. It brings them to the next coordinator that it
+//! reaches.
 
 use crate::agent::Agent;
 use crate::serve::Blobs;
@@ -105,8 +106,8 @@ impl Blobs for RemoteBlobs {
 }
 
 impl Remote {
-    /// Serves until the agent has left, as `course` or a replaced tool makes it. Fails if a coordinator refuses
-    /// it. Tools are started from the calling thread.
+    /// Serves until the agent has left, as `course` or a replaced tool makes it. Fails if a
+    /// coordinator refuses it. Tools are started from the calling thread.
     pub async fn serve(
         self,
         agent: &Agent,

@@ -17,8 +17,8 @@ pub struct Tool {
     pub digest: Digest,
     /// A line of `--version`, for people. A launcher's own agent leaves it empty.
     pub version: String,
-    /// The files and folders that the tool needs. `None` for a script, which may need anything and so
-    /// cannot be confined.
+    /// The files and folders that the tool needs. `None` for a script, which may need anything and
+    /// so cannot be confined.
     pub(crate) files: Option<Vec<PathBuf>>,
     /// The files that the digest covers, as they were before they were read.
     stamps: Vec<(PathBuf, Option<FileStamp>)>,
@@ -119,7 +119,8 @@ impl Tools {
         found.ok_or_else(|| Failure::invalid(format!("the agent lacks the action's {role}")))
     }
 
-    /// The files that the digests cover, or `None` if one tool is a script, which may start any other.
+    /// The files that the digests cover, or `None` if one tool is a script, which may start any
+    /// other.
     pub fn files(&self) -> Option<Vec<PathBuf>> {
         if self.0.iter().any(|tool| tool.files.is_none()) {
             return None;
@@ -133,7 +134,8 @@ impl Tools {
         )
     }
 
-    /// A file that was replaced since it was hashed. Its results would be stored under the old digest.
+    /// A file that was replaced since it was hashed. Its results would be stored under the old
+    /// digest.
     pub fn changed(&self) -> Option<&Path> {
         let mut stamps = self.0.iter().flat_map(|tool| &tool.stamps);
         stamps

@@ -1,4 +1,5 @@
-//! One job's folder. Files in it have fixed, relative names, so no path of this machine reaches an output.
+//! One job's folder. Files in it have fixed, relative names, so no path of this machine reaches an
+//! output.
 
 use crate::agent::Agent;
 use crate::tools::Tool;
@@ -83,7 +84,8 @@ impl<'a> Workdir<'a> {
         Err(exit_failure(stage, finished.status, diagnostics))
     }
 
-    /// Reads the job's output. A file that is not `expected` would be lost to the user, so it fails the job.
+    /// Reads the job's output. A file that is not `expected` would be lost to the user, so it fails
+    /// the job.
     pub fn take_output(&self, name: &str, expected: &[&str]) -> Result<Vec<u8>, Failure> {
         for entry in fs_err::read_dir(self.path()).map_err(Failure::temporary_folder)? {
             let found = entry.map_err(Failure::temporary_folder)?.file_name();

@@ -1,6 +1,6 @@
 //! Draws the cold build and the edit of each workload as bars.
 
-use crate::Result;
+use crate::failure::Result;
 use crate::report::{label, median, seconds};
 use crate::rounds::{Case, Round};
 use crate::tools::Tool;

@@ -1,6 +1,6 @@
 //! Compares each kernel's resources with stock's.
 
-use crate::Result;
+use crate::failure::Result;
 use crate::rounds::Round;
 use crate::tools::Tool;
 use serde_json::Value;
@@ -10,14 +10,13 @@ use std::path::Path;
 /// An image does not say how much a kernel spills, but spills are part of its stack.
 const FIGURES: [&str; 3] = ["registers", "stack_bytes", "shared_bytes"];
 
+fn name(kernel: &Value) -> String {
+    let object = kernel["object"].as_str().unwrap_or_default();
+    let symbol = kernel["name"].as_str().unwrap_or_default();
+    format!("{object} {}", kfarm_ir::without_file_id(symbol))
+}
+
 fn by_name(report: &Value) -> BTreeMap<String, &Value> {
-    let name = |kernel: &Value| {
-        format!(
-            "{} {}",
-            kernel["object"].as_str().unwrap_or_default(),
-            kfarm_ir::without_file_id(kernel["name"].as_str().unwrap_or_default())
-        )
-    };
     report["kernels"]
         .as_array()
         .into_iter()

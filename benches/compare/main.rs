@@ -1,24 +1,29 @@
 //! Times kfarm beside stock clang, ccache and sccache: `scripts/bench compare --help`.
 //!
-//! Each round runs every tool in turn, and a ratio is taken within a round, so that it holds while the machine's speed
-//! drifts. The order of the tools rotates.
+//! Each round runs every tool in turn, and a ratio is taken within a round, so that it holds while
+//! the machine's speed drifts. The order of the tools rotates.
 
 mod chart;
 mod code;
+#[path = "../setup/failure.rs"]
+mod failure;
 #[path = "../workloads/kernels.rs"]
 mod kernels;
 mod project;
 mod report;
 mod rounds;
+#[path = "../workloads/stored.rs"]
+mod stored;
 mod tools;
+#[path = "../setup/variables.rs"]
+mod variables;
 mod workloads;
 
 use clap::Parser;
+use failure::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use tools::{Machine, Tool};
-
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Parser)]
 struct Arguments {
@@ -32,10 +37,12 @@ struct Arguments {
     /// Leave stock clang out. It takes many minutes over `thousand`
     #[arg(long)]
     no_stock: bool,
-    /// Instead, compile every file of this folder's compile_commands.json. Its objects are left alone
+    /// Instead, compile every file of this folder's compile_commands.json. Its objects are left
+    /// alone
     #[arg(long, value_name = "DIR", conflicts_with = "workloads")]
     build: Option<PathBuf>,
-    /// With --build: time an edit too, by adding digits to the number that ends TEXT. FILE is put back afterwards
+    /// With --build: time an edit too, by adding digits to the number that ends TEXT. FILE is put
+    /// back afterwards
     #[arg(long, num_args = 2, value_names = ["FILE", "TEXT"], requires = "build")]
     edit: Vec<String>,
     /// Cargo passes it

@@ -45,12 +45,15 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
+/// A table's cell for a ratio that is taken within each round.
+fn ratio(rounds: &[Round], of: impl Fn(&Round) -> Option<f64>) -> String {
+    match spread(rounds.iter().filter_map(of)) {
+        Some([least, middle, most]) => format!("{middle:.2} ({least:.2}–{most:.2})"),
+        None => String::new(),
+    }
+}
+
 pub fn table(name: &str, rounds: &[Round]) -> String {
-    let ratio = |of: &dyn Fn(&Round) -> Option<f64>| {
-        spread(rounds.iter().filter_map(of))
-            .map(|[least, middle, most]| format!("{middle:.2} ({least:.2}–{most:.2})"))
-            .unwrap_or_default()
-    };
     let mut text = "| workload | case | stock | ccache | sccache | kfarm | stock ÷ kfarm | ccache ÷ kfarm | kfarm's CPU ÷ stock's | kfarm ÷ floor |\n".to_owned() + &"|---".repeat(10) + "|\n";
     for case in rounds[0]
         .times
@@ -58,18 +61,22 @@ pub fn table(name: &str, rounds: &[Round]) -> String {
         .map(|(case, _)| *case)
         .collect::<BTreeSet<_>>()
     {
-        let of = |round: &Round, tool| round.times.get(&(case, tool)).copied();
         let times = [Tool::Stock, Tool::Ccache, Tool::Sccache, Tool::Kfarm]
             .map(|tool| median(rounds, case, tool).map(seconds).unwrap_or_default());
         let ratios = [
-            ratio(&|round| Some(of(round, Tool::Stock)?.wall / of(round, Tool::Kfarm)?.wall)),
-            ratio(&|round| Some(of(round, Tool::Ccache)?.wall / of(round, Tool::Kfarm)?.wall)),
-            ratio(&|round| {
-                Some(of(round, Tool::Kfarm)?.cpu / of(round, Tool::Stock)?.cpu)
+            ratio(rounds, |round| {
+                Some(round.time(case, Tool::Stock)?.wall / round.time(case, Tool::Kfarm)?.wall)
+            }),
+            ratio(rounds, |round| {
+                Some(round.time(case, Tool::Ccache)?.wall / round.time(case, Tool::Kfarm)?.wall)
+            }),
+            ratio(rounds, |round| {
+                Some(round.time(case, Tool::Kfarm)?.cpu / round.time(case, Tool::Stock)?.cpu)
                     .filter(|_| case == Case::Cold)
             }),
-            ratio(&|round| {
-                Some(of(round, Tool::Kfarm)?.wall / round.floor?).filter(|_| case == Case::Edit)
+            ratio(rounds, |round| {
+                Some(round.time(case, Tool::Kfarm)?.wall / round.floor?)
+                    .filter(|_| case == Case::Edit)
             }),
         ];
         text += &format!(

@@ -1,6 +1,6 @@
 //! One round: each tool, with an empty cache, goes through every case of a workload.
 
-use crate::Result;
+use crate::failure::Result;
 use crate::tools::{Cache, KFARM, Machine, Time, Tool, time};
 use crate::workloads::Workload;
 use serde_json::Value;
@@ -25,6 +25,12 @@ pub struct Round {
     pub floor: Option<f64>,
     /// What `kfarm kernels --json` says of the cold build, and the size of its device code.
     pub code: BTreeMap<Tool, (Value, usize)>,
+}
+
+impl Round {
+    pub fn time(&self, case: Case, tool: Tool) -> Option<Time> {
+        self.times.get(&(case, tool)).copied()
+    }
 }
 
 /// Puts the file back when it is dropped.
@@ -116,86 +122,103 @@ fn floor(cache: &Cache, top: &Path) -> Result<f64> {
     let events = trace["traceEvents"]
         .as_array()
         .ok_or("the trace has no events")?;
-    let seconds = |stage: &str| {
-        events
-            .iter()
-            .filter(|event| event["pid"] != 1 && event["cat"] == stage)
-            .filter_map(|event| event["dur"].as_f64())
-            .fold(0.0, f64::max)
-            / 1e6
-    };
-    Ok(seconds("host frontend")
-        + seconds("device frontend")
-        + seconds("host backend").max(seconds("piece")))
+    let frontends = longest(events, "host frontend") + longest(events, "device frontend");
+    Ok(frontends + longest(events, "host backend").max(longest(events, "piece")))
+}
+
+/// The seconds of a stage's longest run in a trace.
+fn longest(events: &[Value], stage: &str) -> f64 {
+    let microseconds = events
+        .iter()
+        .filter(|event| event["pid"] != 1 && event["cat"] == stage)
+        .filter_map(|event| event["dur"].as_f64());
+    microseconds.fold(0.0, f64::max) / 1e6
+}
+
+/// One tool's turn in a round.
+struct Turn<'a> {
+    machine: &'a Machine,
+    cache: &'a Cache,
+    round: &'a mut Round,
+}
+
+impl Turn<'_> {
+    fn build(&mut self, case: Case, top: &Path, target: &str) -> Result {
+        let jobs = format!("-j{}", self.machine.cores);
+        let taken = time(self.cache.command("ninja", top).args([&jobs, target]))?;
+        self.round.times.insert((case, self.cache.tool), taken);
+        Ok(())
+    }
+}
+
+/// The ninja file lists no inputs, so the objects that depend on an edited file must be removed.
+fn remove_dependents(workload: &Workload, top: &Path, file: &Path) -> Result {
+    let name = file.file_name().unwrap_or_default();
+    for (_, _, object) in &workload.compiles {
+        let object = top.join("out").join(object);
+        let depfile = fs::read_to_string(object.with_extension("o.d"))?;
+        if depfile
+            .split_whitespace()
+            .any(|word| Path::new(word).ends_with(name))
+        {
+            fs::remove_file(object)?;
+        }
+    }
+    Ok(())
 }
 
 fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) -> Result {
     let cache = Cache::new(tool)?;
+    let mut turn = Turn {
+        machine,
+        cache: &cache,
+        round,
+    };
     let first = checkout(workload)?;
     let second = checkout(workload)?;
     let top = first.path();
-    let mut build = |case: Case, top: &Path, target: &str| -> Result {
-        let taken = time(
-            cache
-                .command("ninja", top)
-                .arg(format!("-j{}", machine.cores))
-                .arg(target),
-        )?;
-        round.times.insert((case, tool), taken);
-        Ok(())
-    };
-    // The two caches do not handle links.
-    let links = workload.link.is_some() && matches!(tool, Tool::Stock | Tool::Kfarm);
+    // The two caches do not handle links, and their code is stock's.
+    let is_compared = matches!(tool, Tool::Stock | Tool::Kfarm);
+    let links = workload.link.is_some() && is_compared;
+
     settle();
-    build(Case::Cold, top, "objects")?;
+    turn.build(Case::Cold, top, "objects")?;
     if links {
-        build(Case::ColdLink, top, "program")?;
+        turn.build(Case::ColdLink, top, "program")?;
     }
-    let code = matches!(tool, Tool::Stock | Tool::Kfarm)
-        .then(|| device_code(&cache, top, links))
-        .transpose()?;
+    if is_compared {
+        turn.round
+            .code
+            .insert(tool, device_code(&cache, top, links)?);
+    }
     if tool != Tool::Stock {
         fs::remove_dir_all(top.join("out"))?;
-        build(Case::Repeat, top, "objects")?;
+        turn.build(Case::Repeat, top, "objects")?;
         if workload.files.len() > 1 {
-            build(Case::Checkout, second.path(), "objects")?;
+            turn.build(Case::Checkout, second.path(), "objects")?;
         }
     }
-    if let Some((file, text)) = &workload.edit {
-        let edited = Edited {
-            original: fs::read_to_string(top.join(file))?,
-            path: top.join(file),
-        };
-        // The ninja file lists no inputs, so the objects that depend on the file are removed.
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let edit = |digits| -> Result {
-            edited.change(text, digits)?;
-            for object in workload
-                .compiles
-                .iter()
-                .map(|(_, _, object)| top.join("out").join(object))
-            {
-                if fs::read_to_string(object.with_extension("o.d"))?
-                    .split_whitespace()
-                    .any(|word| Path::new(word).ends_with(&*name))
-                {
-                    fs::remove_file(object)?;
-                }
-            }
-            settle();
-            Ok(())
-        };
-        edit("1")?;
-        build(Case::Edit, top, "objects")?;
-        if links {
-            build(Case::Relink, top, "program")?;
-        }
-        if tool == Tool::Kfarm {
-            edit("2")?;
-            round.floor = Some(floor(&cache, top)?);
-        }
+
+    let Some((file, text)) = &workload.edit else {
+        return Ok(());
+    };
+    let edited = Edited {
+        original: fs::read_to_string(top.join(file))?,
+        path: top.join(file),
+    };
+    edited.change(text, "1")?;
+    remove_dependents(workload, top, file)?;
+    settle();
+    turn.build(Case::Edit, top, "objects")?;
+    if links {
+        turn.build(Case::Relink, top, "program")?;
     }
-    round.code.extend(code.map(|code| (tool, code)));
+    if tool == Tool::Kfarm {
+        edited.change(text, "2")?;
+        remove_dependents(workload, top, file)?;
+        settle();
+        turn.round.floor = Some(floor(&cache, top)?);
+    }
     Ok(())
 }
 

@@ -1,8 +1,9 @@
 //! The four ways to compile, and the timing of one command.
 
-use crate::Result;
+use crate::failure::Result;
+use crate::variables::variable;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -48,10 +49,6 @@ pub struct Time {
 
 impl Machine {
     pub fn new() -> Result<Self> {
-        let variable = |name| {
-            std::env::var(name)
-                .map_err(|_| format!("{name} is not set: run this through scripts/bench"))
-        };
         // Every compiler inherits the caps, and no run pays for setting them.
         for (resource, cap) in [(Resource::As, 4 << 30), (Resource::Cpu, 1800)] {
             setrlimit(
@@ -147,19 +144,19 @@ impl Cache {
     /// `base` is the checkout.
     pub fn command(&self, program: &str, base: &Path) -> Command {
         let mut command = Command::new(program);
-        let own = |name: &str| -> PathBuf { self.folder.path().join(name) };
+        let folder = self.folder.path();
         command
-            .env("KFARM_DIR", own("kfarm"))
+            .env("KFARM_DIR", folder.join("kfarm"))
             .env("KFARM_BASE_DIR", base)
             .env("KFARM_STRICT", "1")
             .env_remove("KFARM_URL");
         command
-            .env("CCACHE_DIR", own("ccache"))
+            .env("CCACHE_DIR", folder.join("ccache"))
             .env("CCACHE_BASEDIR", base)
             .env("CCACHE_DEPEND", "1");
         command
-            .env("SCCACHE_DIR", own("sccache"))
-            .env("SCCACHE_SERVER_UDS", own("socket"));
+            .env("SCCACHE_DIR", folder.join("sccache"))
+            .env("SCCACHE_SERVER_UDS", folder.join("socket"));
         command.env("LAUNCHER", self.tool.launcher()).env(
             "LINK_LAUNCHER",
             if self.tool == Tool::Kfarm { KFARM } else { "" },

@@ -1,8 +1,10 @@
 //! What is built, as a ninja file whose commands take their launcher from the environment.
 
+use crate::failure::Result;
 use crate::kernels::kernels;
+use crate::project;
+use crate::stored::stored;
 use crate::tools::Machine;
-use crate::{Result, project};
 use std::path::{Path, PathBuf};
 
 pub struct Workload {
@@ -49,23 +51,16 @@ impl Workload {
 }
 
 fn own(machine: &Machine, name: &str) -> Result<Workload> {
-    let stored = |file: &str| {
-        std::fs::read_to_string(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("benches/workloads")
-                .join(file),
-        )
-    };
-    let alone = |text: String| vec![(format!("{name}.cpp"), text)];
+    let source = format!("{name}.cpp");
     let (files, number, flags): (_, _, &[&str]) = match name {
-        "sweeps" => (alone(stored("sweeps.cpp")?), "1.423", &[]),
+        "sweeps" => (vec![(source, stored("sweeps.cpp")?)], "1.423", &[]),
         "small_matrices" => (
-            alone(stored("small_matrices.cpp")?),
+            vec![(source, stored("small_matrices.cpp")?)],
             "13.5",
             &["-w", "-I/usr/include/eigen3"],
         ),
-        "tiny" => (alone(kernels(0..60)), project::EDITED, &[]),
-        "thousand" => (alone(kernels(0..1000)), project::EDITED, &[]),
+        "tiny" => (vec![(source, kernels(0..60))], project::EDITED, &[]),
+        "thousand" => (vec![(source, kernels(0..1000))], project::EDITED, &[]),
         "project" => (project::files(), project::EDITED, &[]),
         "project-lto" => (project::files(), project::EDITED, &["-foffload-lto"]),
         _ => Err(format!("there is no workload named {name}"))?,
@@ -76,17 +71,18 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
         .cloned()
         .chain(flags.iter().map(|&flag| flag.to_owned()))
         .collect();
-    let sources = files
-        .iter()
-        .map(|(name, _)| name)
-        .filter(|name| name.ends_with(".cpp"));
-    let compile = |source: &String| {
-        (
-            ".".to_owned(),
-            [&words[..], &["-c".to_owned(), source.clone()]].concat(),
-            format!("{source}.o"),
-        )
-    };
+    let mut compiles = Vec::new();
+    for (source, _) in files.iter().filter(|(name, _)| name.ends_with(".cpp")) {
+        let mut words = words.clone();
+        words.extend(["-c".to_owned(), source.clone()]);
+        compiles.push((".".to_owned(), words, format!("{source}.o")));
+    }
+    // An object does not show what shared memory its kernels get at the link, so a file without
+    // `main` is linked too.
+    let mut link = words;
+    if files.len() == 1 {
+        link.push("-Wl,--defsym=main=0".to_owned());
+    }
     let edited = files
         .iter()
         .find(|(_, text)| text.contains(number))
@@ -94,15 +90,8 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
     let edit = Some((edited.0.clone().into(), number.to_owned()));
     Ok(Workload {
         name: name.to_owned(),
-        compiles: sources.map(compile).collect(),
-        // An object does not show what shared memory its kernels get at the link, so a file without `main` is linked too.
-        link: Some(
-            words
-                .iter()
-                .cloned()
-                .chain((files.len() == 1).then(|| "-Wl,--defsym=main=0".to_owned()))
-                .collect(),
-        ),
+        compiles,
+        link: Some(link),
         edit,
         files,
     })
@@ -124,6 +113,19 @@ pub fn named(machine: &Machine, names: &[String]) -> Result<Vec<Workload>> {
         .collect()
 }
 
+fn without_outputs(command: &[String]) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut words = command.iter();
+    while let Some(word) = words.next() {
+        if ["-o", "-MF", "-MT", "-MQ"].contains(&word.as_str()) {
+            words.next();
+        } else {
+            kept.push(word.clone());
+        }
+    }
+    kept
+}
+
 /// The database must list the compiler itself, with no launcher before it.
 pub fn of_build(folder: &Path, edit: &[String]) -> Result<Workload> {
     let folder = folder.canonicalize()?;
@@ -131,17 +133,10 @@ pub fn of_build(folder: &Path, edit: &[String]) -> Result<Workload> {
     kfarm_batch::read_database(&folder.join("compile_commands.json"), |index, entry| {
         let entry =
             entry.map_err(|fault| std::io::Error::other(format!("entry {index}: {fault}")))?;
-        let is_output = |at: usize| {
-            entry.arguments[at.saturating_sub(1)..=at]
-                .iter()
-                .any(|word| ["-o", "-MF", "-MT", "-MQ"].contains(&&**word))
-        };
-        let words = (0..entry.arguments.len())
-            .filter(|&at| !is_output(at))
-            .map(|at| entry.arguments[at].clone());
+
         compiles.push((
             entry.directory.display().to_string(),
-            words.collect(),
+            without_outputs(&entry.arguments),
             format!("{index}.o"),
         ));
         Ok(())

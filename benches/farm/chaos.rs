@@ -1,7 +1,8 @@
 //! Many jobs while agents, coordinators and Redis are killed at random. Every output is checked.
 
+use crate::failure::Result;
 use crate::servers::{self, CLIENT_TOKEN, Process, free_port};
-use crate::{Result, simulated};
+use crate::simulated;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -17,20 +18,18 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// The body of an agent's process.
 pub async fn agent(urls: &str) -> Result {
     loop {
-        let work = |connection, action| {
-            simulated::answer_job(
-                connection,
-                action,
-                Duration::from_millis(fastrand::u64(20..100)),
-            )
-        };
         // It attaches again, as the real agent does.
-        let _ = simulated::agent(urls.to_owned(), 8, work).await;
+        let _ = simulated::agent(urls.to_owned(), 8, |connection, action| {
+            let time = Duration::from_millis(fastrand::u64(20..100));
+            simulated::answer_job(connection, action, time)
+        })
+        .await;
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 
-/// Returns how many requests it had to repeat. Like a strict launcher, it repeats one only after an error.
+/// Returns how many requests it had to repeat. Like a strict launcher, it repeats one only after an
+/// error.
 async fn client(urls: String, user: usize) -> Result<usize> {
     let mut connection = None;
     let mut repeats = 0;
@@ -67,35 +66,51 @@ async fn client(urls: String, user: usize) -> Result<usize> {
     Ok(repeats)
 }
 
+/// Where the farm's processes listen and keep their files.
+struct Layout {
+    store: tempfile::TempDir,
+    redis_port: u16,
+    ports: [u16; 2],
+}
+
+impl Layout {
+    /// Both coordinators, in an order that alternates with `number`.
+    fn urls(&self, number: usize) -> String {
+        let first = servers::url(self.ports[number % 2]);
+        let second = servers::url(self.ports[1 - number % 2]);
+        format!("{first},{second}")
+    }
+
+    /// Process 0 is Redis, 1 and 2 are the coordinators, and the rest are agents.
+    fn start(&self, number: usize) -> Result<Process> {
+        match number {
+            0 => servers::redis(self.redis_port),
+            1 | 2 => servers::coordinator(
+                self.ports[number - 1],
+                &self.store,
+                Some(self.redis_port),
+                &["--lease", "2s"],
+            ),
+            _ => Process::start(
+                Command::new(std::env::current_exe()?).args(["agent", &self.urls(number)]),
+            ),
+        }
+    }
+}
+
 pub async fn run() -> Result {
-    let store = tempfile::tempdir()?;
-    let redis_port = free_port();
-    let ports = [free_port(), free_port()];
-    let urls = |first: usize| {
-        format!(
-            "{},{}",
-            servers::url(ports[first % 2]),
-            servers::url(ports[1 - first % 2])
-        )
-    };
-    // Process 0 is Redis, 1 and 2 are the coordinators, and the rest are agents.
-    let start = |number: usize| match number {
-        0 => servers::redis(redis_port),
-        1 | 2 => servers::coordinator(
-            ports[number - 1],
-            &store,
-            Some(redis_port),
-            &["--lease", "2s"],
-        ),
-        _ => Process::start(Command::new(std::env::current_exe()?).args(["agent", &urls(number)])),
+    let layout = Layout {
+        store: tempfile::tempdir()?,
+        redis_port: free_port(),
+        ports: [free_port(), free_port()],
     };
     let mut processes = (0..3 + AGENTS)
-        .map(|number| start(number).map(Some))
+        .map(|number| layout.start(number).map(Some))
         .collect::<Result<Vec<_>>>()?;
 
     let began = Instant::now();
     let clients = tokio::spawn(futures::future::try_join_all(
-        (0..CLIENTS).map(|user| client(urls(user), user)),
+        (0..CLIENTS).map(|user| client(layout.urls(user), user)),
     ));
     let mut random = fastrand::Rng::with_seed(SEED);
     let mut kills = [0; 3];
@@ -105,7 +120,7 @@ pub async fn run() -> Result {
         processes[victim] = None;
         kills[victim.div_ceil(2).min(2)] += 1;
         tokio::time::sleep(Duration::from_millis(random.u64(..400))).await;
-        processes[victim] = Some(start(victim)?);
+        processes[victim] = Some(layout.start(victim)?);
     }
     let repeats: usize = clients.await??.into_iter().sum();
     let jobs = CLIENTS * REQUESTS * JOBS_PER_REQUEST;

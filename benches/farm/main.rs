@@ -1,19 +1,17 @@
-//! Measures the farm itself, with real coordinators and Redis on loopback: `scripts/bench farm [PART]`.
+//! Measures the farm itself, with real coordinators and Redis on loopback:
+//! `scripts/bench farm [PART]`.
 
 mod chaos;
+#[path = "../setup/failure.rs"]
+mod failure;
 mod overhead;
+mod quantile;
 mod servers;
 mod simulated;
 mod takeover;
 mod throughput;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-/// The value below which `share` of the others lie.
-fn quantile(values: &mut [f64], share: f64) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[((values.len() - 1) as f64 * share) as usize]
-}
+use failure::Result;
 
 #[tokio::main]
 async fn main() -> Result {
@@ -26,18 +24,18 @@ async fn main() -> Result {
     {
         return chaos::agent(urls).await;
     }
-    let wanted = |part: &str| words.first().is_none_or(|word| word == part);
+    let only = words.first().map(String::as_str);
     println!("{} cores", std::thread::available_parallelism()?);
-    if wanted("overhead") {
+    if matches!(only, None | Some("overhead")) {
         overhead::run().await?;
     }
-    if wanted("throughput") {
+    if matches!(only, None | Some("throughput")) {
         throughput::run().await?;
     }
-    if wanted("takeover") {
+    if matches!(only, None | Some("takeover")) {
         takeover::run()?;
     }
-    if wanted("chaos") {
+    if matches!(only, None | Some("chaos")) {
         chaos::run().await?;
     }
     Ok(())

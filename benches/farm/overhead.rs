@@ -1,7 +1,10 @@
-//! The farm's price for one job: from the upload of its input to the download of its output, with no work between.
+//! The farm's price for one job: from the upload of its input to the download of its output, with
+//! no work between.
 
+use crate::failure::Result;
+use crate::quantile::quantile;
 use crate::servers::{CLIENT_TOKEN, Farm};
-use crate::{Result, quantile, simulated};
+use crate::simulated;
 use std::time::{Duration, Instant};
 
 const JOBS: usize = 1000;
@@ -15,8 +18,11 @@ pub async fn run() -> Result {
     );
     for with_redis in [false, true] {
         let farm = Farm::start(with_redis)?;
-        let work = |connection, action| simulated::answer_job(connection, action, Duration::ZERO);
-        let agent = tokio::spawn(simulated::agent(farm.url.clone(), 1, work));
+        let agent = tokio::spawn(simulated::agent(
+            farm.url.clone(),
+            1,
+            |connection, action| simulated::answer_job(connection, action, Duration::ZERO),
+        ));
         let connection = simulated::connect(&farm.url, CLIENT_TOKEN, "").await?;
         let mut jobs = Vec::new();
         let mut calls = Vec::new();

@@ -1,6 +1,6 @@
 //! The real servers that a benchmark runs against.
 
-use crate::Result;
+use crate::failure::Result;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -51,7 +51,8 @@ impl Drop for Process {
     }
 }
 
-/// A port below those that the kernel hands out, so that it is still free when a server restarts on it.
+/// A port below those that the kernel hands out, so that it is still free when a server restarts on
+/// it.
 pub fn free_port() -> u16 {
     loop {
         let port = fastrand::u16(10_000..30_000);

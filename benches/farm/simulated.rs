@@ -1,6 +1,6 @@
 //! Agents and clients that speak the real protocol, and compile nothing.
 
-use crate::Result;
+use crate::failure::Result;
 use crate::servers::AGENT_TOKEN;
 use bytes::Bytes;
 use futures::StreamExt;

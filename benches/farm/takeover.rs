@@ -1,7 +1,8 @@
 //! How much longer a real launcher takes when its farm is of no use than when it has none.
 
+use crate::failure::Result;
+use crate::quantile::quantile;
 use crate::servers::{self, CLIENT_TOKEN, Farm};
-use crate::{Result, quantile};
 use rustix::process::{Pid, Signal, kill_process};
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -1,9 +1,12 @@
-//! How many jobs that do nothing one coordinator passes to many agents, and whether its memory grows.
+//! How many jobs that do nothing one coordinator passes to many agents, and whether its memory
+//! grows.
 //!
-//! Each job is a new action, and so is looked up, queued, leased, reported and published. All have the empty output.
+//! Each job is a new action, and so is looked up, queued, leased, reported and published. All have
+//! the empty output.
 
+use crate::failure::Result;
 use crate::servers::{CLIENT_TOKEN, Farm};
-use crate::{Result, simulated};
+use crate::simulated;
 use kfarm_cache::Store;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -30,6 +33,14 @@ async fn client(url: String, user: String, done: Arc<AtomicU64>) -> Result {
     }
 }
 
+async fn agents(connection: &kfarm_transport::Connection) -> Result<Vec<kfarm_proto::AgentStatus>> {
+    let status = connection
+        .farm()
+        .get_status(kfarm_proto::StatusRequest {})
+        .await?;
+    Ok(status.into_inner().agents)
+}
+
 pub async fn run() -> Result {
     println!(
         "\n| queue | jobs a second, in each {PERIOD:?} | coordinator, MiB | Redis, MiB | agents that ran jobs |\n|---|---|---|---|---|"
@@ -40,16 +51,6 @@ pub async fn run() -> Result {
         let store = Store::local(None);
         let empty = store.put_blob(bytes::Bytes::new()).await?;
         connection.push(&store, vec![empty.clone()]).await?;
-        let agents = async || {
-            Result::Ok(
-                connection
-                    .farm()
-                    .get_status(kfarm_proto::StatusRequest {})
-                    .await?
-                    .into_inner()
-                    .agents,
-            )
-        };
 
         let mut tasks = JoinSet::new();
         let done = Arc::new(AtomicU64::new(0));
@@ -58,7 +59,7 @@ pub async fn run() -> Result {
             tasks.spawn(simulated::agent(farm.url.clone(), 1, move |_, _| {
                 std::future::ready(Ok(empty.clone()))
             }));
-            while attached % 50 == 49 && agents().await?.len() <= attached {
+            while attached % 50 == 49 && agents(&connection).await?.len() <= attached {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         }
@@ -90,7 +91,7 @@ pub async fn run() -> Result {
         if let Some(ended) = tasks.try_join_next() {
             return ended?;
         }
-        let busy = agents()
+        let busy = agents(&connection)
             .await?
             .iter()
             .filter(|agent| agent.reports > 0)

@@ -1,51 +1,27 @@
-//! The splitter's speed and memory, and the scheduler on a farm larger than this machine: `scripts/bench split`.
+//! The splitter's speed and memory, and the scheduler on a farm larger than this machine:
+//! `scripts/bench split`.
 
+mod clang;
+#[path = "../setup/failure.rs"]
+mod failure;
 #[path = "../workloads/kernels.rs"]
 mod kernels;
 mod replay;
+#[path = "../workloads/stored.rs"]
+mod stored;
+#[path = "../setup/variables.rs"]
+mod variables;
 
+use clang::compile;
+use failure::Result;
 use kfarm_ir::UnitId;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
-
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use stored::stored;
 
 const ROUNDS: usize = 7;
-
-/// The standard output of clang with offload flags, under a cap on memory and time.
-fn compile(folder: &Path, launcher: &[&str], words: &[&str]) -> Result<Vec<u8>> {
-    let variable = |name| {
-        env::var(name).map_err(|_| format!("{name} is not set: run this through scripts/bench"))
-    };
-    let mut command = Command::new("prlimit");
-    command
-        .args(["--as=4294967296", "timeout", "1800"])
-        .args(launcher)
-        .arg(variable("KFARM_TEST_CLANG")?);
-    command
-        .args([
-            "-fopenmp",
-            "--offload-arch=sm_80",
-            "-O3",
-            "-w",
-            "-I/usr/include/eigen3",
-        ])
-        .args(words);
-    command
-        .arg(format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?))
-        .current_dir(folder);
-    let output = command
-        .env("KFARM_DIR", folder.join("cache"))
-        .env("KFARM_STRICT", "1")
-        .output()?;
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).into())
-    }
-}
 
 fn peak_bytes() -> Result<f64> {
     let status = fs::read_to_string("/proc/self/status")?;
@@ -56,19 +32,22 @@ fn peak_bytes() -> Result<f64> {
     Ok(line.trim_end_matches("kB").trim().parse::<f64>()? * 1024.0)
 }
 
+/// The seconds that a split takes, and its number of pieces.
+fn timed_split(text: &str) -> Result<(f64, usize)> {
+    let start = Instant::now();
+    let pieces = kfarm_ir::split(text, UnitId(1))?.pieces.len();
+    Ok((start.elapsed().as_secs_f64(), pieces))
+}
+
 /// In a process of its own, so that the peak is this module's. It includes the text and the pieces.
 fn measure(module: &Path) -> Result {
     let before = peak_bytes()?;
     let text = fs::read_to_string(module)?;
-    let split = || -> Result<(f64, usize)> {
-        let start = Instant::now();
-        let pieces = kfarm_ir::split(&text, UnitId(1))?.pieces.len();
-        Ok((start.elapsed().as_secs_f64(), pieces))
-    };
-    let pieces = split()?.1;
+
+    let pieces = timed_split(&text)?.1;
     let peak = peak_bytes()? - before;
     let mut times = (0..ROUNDS)
-        .map(|_| Ok(split()?.0))
+        .map(|_| Ok(timed_split(&text)?.0))
         .collect::<Result<Vec<f64>>>()?;
     times.sort_by(f64::total_cmp);
     let name = module.file_stem().unwrap_or_default().display();
@@ -87,13 +66,7 @@ fn main() -> Result {
         return measure(module.as_ref());
     }
     let folder = tempfile::tempdir()?;
-    let stored = |name: &str| {
-        fs::read_to_string(
-            Path::new(env!("CARGO_MANIFEST_DIR"))
-                .join("benches/workloads")
-                .join(name),
-        )
-    };
+
     let sources = [
         ("sweeps", stored("sweeps.cpp")?),
         ("small_matrices", stored("small_matrices.cpp")?),

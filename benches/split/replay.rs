@@ -1,6 +1,8 @@
-//! Replays a real compile's job times through the real coordinator, on a paused clock. The agents only wait.
+//! Replays a real compile's job times through the real coordinator, on a paused clock. The agents
+//! only wait.
 
-use crate::{Result, compile};
+use crate::clang::compile;
+use crate::failure::Result;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kfarm_cache::Store;
@@ -98,6 +100,11 @@ async fn replay(module: &str, times: &HashMap<Digest, Duration>, slots: usize) -
     }
 }
 
+fn name_and_seconds(kernel: &Value) -> Option<(String, f64)> {
+    let name = kfarm_ir::without_file_id(kernel["name"].as_str()?);
+    Some((name, kernel["compile_seconds"].as_f64()?))
+}
+
 pub fn run(folder: &Path, name: &str) -> Result {
     compile(
         folder,
@@ -109,17 +116,12 @@ pub fn run(folder: &Path, name: &str) -> Result {
         .current_dir(folder)
         .output()?;
     let report: Value = serde_json::from_slice(&report.stdout)?;
-    let time_of = |kernel: &Value| {
-        Some((
-            kfarm_ir::without_file_id(kernel["name"].as_str()?),
-            kernel["compile_seconds"].as_f64()?,
-        ))
-    };
+
     let measured: HashMap<String, f64> = report["kernels"]
         .as_array()
         .into_iter()
         .flatten()
-        .filter_map(time_of)
+        .filter_map(name_and_seconds)
         .collect();
     let module = std::fs::read_to_string(folder.join(format!("{name}.ll")))?;
     let mut times = HashMap::new();

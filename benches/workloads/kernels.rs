@@ -9,16 +9,17 @@ const SHAPES: [(&str, &str); 6] = [
     (" reduction(+ : sum)", "sum += K * a[i] * b[i];"),
 ];
 
-/// Functions with one small kernel each. No two are equal.
-pub fn kernels(numbers: std::ops::Range<usize>) -> String {
-    let kernel = |number: usize| {
-        let (clause, body) = SHAPES[number % SHAPES.len()];
-        format!(
-            "double kernel{number}(double *a, const double *b, const double *c, int n) {{\n  double sum = 0;\n\
+fn kernel(number: usize) -> String {
+    let (clause, body) = SHAPES[number % SHAPES.len()];
+    format!(
+        "double kernel{number}(double *a, const double *b, const double *c, int n) {{\n  double sum = 0;\n\
              #pragma omp target teams distribute parallel for{clause} is_device_ptr(a, b, c)\n  \
              for (int i = 1; i < n; ++i)\n    {}\n  return sum;\n}}\n",
-            body.replace('K', &format!("1.{number:04}"))
-        )
-    };
+        body.replace('K', &format!("1.{number:04}"))
+    )
+}
+
+/// Functions with one small kernel each. No two are equal.
+pub fn kernels(numbers: std::ops::Range<usize>) -> String {
     numbers.map(kernel).collect()
 }

@@ -18,7 +18,8 @@ use tracing::debug;
 /// How often a request renews its interest, and looks for what it was not told.
 const WATCH_EVERY: Duration = Duration::from_millis(400);
 
-/// How long a request waits for a fitting agent. An agent that lost its coordinator is back within this.
+/// How long a request waits for a fitting agent. An agent that lost its coordinator is back within
+/// this.
 const AGENT_GRACE: Duration = Duration::from_millis(1200);
 const AGENT_POLL: Duration = Duration::from_millis(5);
 
@@ -112,7 +113,8 @@ fn check_size(work: &[Work]) -> Result<(), Failure> {
 }
 
 impl Coordinator {
-    /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the jobs.
+    /// The tasks' outcomes, or the first failure. Dropping the call withdraws its interest in the
+    /// jobs.
     pub async fn execute(
         &self,
         tasks: Vec<Task>,
@@ -129,7 +131,8 @@ impl Coordinator {
         self.execute_work(work, caller).await?.into_iter().collect()
     }
 
-    /// A task that fails by its own fault does not stop the others, so that they are cached for the next try.
+    /// A task that fails by its own fault does not stop the others, so that they are cached for the
+    /// next try.
     pub(crate) async fn execute_work(
         &self,
         work: Vec<Work>,
@@ -227,7 +230,8 @@ impl Coordinator {
         }))
     }
 
-    /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer one.
+    /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer
+    /// one.
     async fn submit(&self, mut jobs: Vec<&mut Awaited>) -> Result<(), Failure> {
         if jobs.is_empty() {
             return Ok(());
@@ -314,7 +318,8 @@ impl Coordinator {
         Ok(ended)
     }
 
-    /// Whether any agent takes jobs with this need from this pool. A draining agent counts, since it may be running the job.
+    /// Whether any agent takes jobs with this need from this pool. A draining agent counts, since
+    /// it may be running the job.
     fn is_served(&self, pool: &Pool, need: &Need) -> bool {
         self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool))
             .is_some()

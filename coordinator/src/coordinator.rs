@@ -23,7 +23,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// For a coordinator inside a launcher, whose one agent cannot be lost but may be suspended with it.
+    /// For a coordinator inside a launcher, whose one agent cannot be lost but may be suspended
+    /// with it.
     pub const UNLIMITED: Self = Self {
         lease: Duration::from_secs(365 * 24 * 3600),
         max_jobs: usize::MAX,
@@ -43,7 +44,8 @@ pub struct Coordinator {
     pub(crate) healthy: watch::Sender<bool>,
     /// When a job was last refused for want of an agent.
     pub(crate) last_refusal: watch::Sender<Option<Instant>>,
-    /// Bounds how many modules are split at once: a split takes a core, and memory of several times its module's size.
+    /// Bounds how many modules are split at once: a split takes a core, and memory of several times
+    /// its module's size.
     pub(crate) splits: Semaphore,
 }
 

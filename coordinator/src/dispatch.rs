@@ -1,4 +1,5 @@
-//! The coordinator's two loops. One moves jobs from the queue to agents, and one keeps leases and rosters fresh.
+//! The coordinator's two loops. One moves jobs from the queue to agents, and one keeps leases and
+//! rosters fresh.
 
 use crate::Coordinator;
 use crate::queue::Depth;
@@ -19,7 +20,8 @@ const UPKEEP_EVERY: Duration = Duration::from_millis(250);
 /// A job up to this weight is mostly the fixed price of starting its tools.
 const SMALL_WEIGHT: u64 = 200;
 
-/// Idle slots are filled first. What is then left of the small jobs may wait at an agent, behind other small ones.
+/// Idle slots are filled first. What is then left of the small jobs may wait at an agent, behind
+/// other small ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
     IdleSlots,

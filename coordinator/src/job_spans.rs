@@ -44,8 +44,8 @@ impl JobSpan {
         }
     }
 
-    /// Takes the agent's spans out of the verdict. They join the trace of the request that queued the job, and every
-    /// request that waited for it links to them.
+    /// Takes the agent's spans out of the verdict. They join the trace of the request that queued
+    /// the job, and every request that waited for it links to them.
     pub fn close(self, verdict: &mut Verdict) {
         let mut spans = std::mem::take(spans_of(verdict));
         let Some(open) = self.0 else { return };

@@ -1,6 +1,7 @@
 //! Turns a module into jobs, serves what the cache has, and hands the rest to agents.
 //!
-//! The same coordinator runs inside a launcher and behind gRPC. It runs no compiler, and its queue knows no IR.
+//! The same coordinator runs inside a launcher and behind gRPC. It runs no compiler, and its queue
+//! knows no IR.
 #![forbid(unsafe_code)]
 
 mod actions;

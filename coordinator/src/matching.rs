@@ -1,7 +1,7 @@
 //! Which agents can run an action, and what differs when none can.
 //!
-//! A job waits in a pool, and an agent serves a few pools. Coordinators of different releases may share
-//! a Redis, so the text that names a pool must not change.
+//! A job waits in a pool, and an agent serves a few pools. Coordinators of different releases may
+//! share a Redis, so the text that names a pool must not change.
 
 use crate::queue::Pool;
 use kfarm_proto::action::Kind;
@@ -26,7 +26,8 @@ fn backend_pool(clang: &Digest, ptxas: Option<&Digest>) -> Pool {
     Pool::of(&format!("{clang} {ptxas:?}"))
 }
 
-/// An action may need any of an agent's other tools, so only agents with equal ones share this pool.
+/// An action may need any of an agent's other tools, so only agents with equal ones share this
+/// pool.
 fn pool_with_other_tools(clang: &Digest, ptxas: Option<&Digest>, offer: &Offer) -> Pool {
     if offer.others.is_empty() {
         return backend_pool(clang, ptxas);
@@ -47,7 +48,8 @@ fn frontend_pool(clang: &Digest, offer: &Offer) -> Pool {
     ))
 }
 
-/// Whether a request or an offer of this format is one of this release's. 0 stands for the first format.
+/// Whether a request or an offer of this format is one of this release's. 0 stands for the first
+/// format.
 pub(crate) fn is_current_format(format: u32) -> bool {
     format.max(1) == VERSIONS.action
 }
@@ -122,7 +124,8 @@ impl Need {
         self.folder.is_some()
     }
 
-    /// The pool through which this agent would get the action, or `None` if it cannot run the action.
+    /// The pool through which this agent would get the action, or `None` if it cannot run the
+    /// action.
     pub fn pool_at(&self, offer: &Offer) -> Option<Pool> {
         if !is_current_format(offer.format)
             || !self

@@ -118,7 +118,8 @@ impl Coordinator {
             .and_then(|options| options.target());
         let on_gpu = target.is_none_or(|target| target.is_gpu);
 
-        // A piece without the runtime is the one that is likely to undo the split, so the others wait for it.
+        // A piece without the runtime is the one that is likely to undo the split, so the others
+        // wait for it.
         let (rest, doubtful) = pieces.split_at(
             pieces
                 .iter()

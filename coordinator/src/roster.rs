@@ -44,7 +44,8 @@ pub(crate) struct Session {
     pub pools: Arc<[Pool]>,
     pub held: HashMap<u64, Held>,
     pub draining: bool,
-    /// Set after a job failed for its machine's sake, since the agent would fail the next ones as quickly.
+    /// Set after a job failed for its machine's sake, since the agent would fail the next ones as
+    /// quickly.
     pub resting_until: Option<Instant>,
     pub outbox: UnboundedSender<Assignment>,
     pub reports: u64,

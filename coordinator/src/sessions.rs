@@ -19,7 +19,8 @@ use tokio::time::Instant;
 const REST: std::time::Duration = std::time::Duration::from_millis(500);
 
 impl Coordinator {
-    /// Serves one agent until its messages end, stop coming, or it has drained. Then its jobs go to others.
+    /// Serves one agent until its messages end, stop coming, or it has drained. Then its jobs go to
+    /// others.
     pub async fn attend(
         &self,
         hello: Hello,
@@ -54,7 +55,8 @@ impl Coordinator {
                 break "has drained";
             }
         };
-        // The outbox stays open until the reports are settled, so that the agent does not leave before.
+        // The outbox stays open until the reports are settled, so that the agent does not leave
+        // before.
         let session = self.sessions().by_id.remove(&id);
         let held: Vec<&Held> = session
             .iter()

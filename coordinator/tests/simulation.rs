@@ -1,4 +1,5 @@
-//! The real coordinator on a paused clock, with seeded agents that die, freeze, drain and fail, and clients that leave.
+//! The real coordinator on a paused clock, with seeded agents that die, freeze, drain and fail, and
+//! clients that leave.
 
 use fastrand::Rng;
 use futures::future::join_all;

@@ -15,8 +15,8 @@ pub enum CompileError {
     /// The source has an error. This holds everything that there is to print.
     #[error("the source has an error")]
     Rejected(Vec<u8>),
-    /// A backend failed for no reason that kfarm knows, so the split may be to blame. The errors stand
-    /// only if the stock compiler fails too.
+    /// A backend failed for no reason that kfarm knows, so the split may be to blame. The errors
+    /// stand only if the stock compiler fails too.
     #[error("{fallback}")]
     Unexplained { errors: Vec<u8>, fallback: Fallback },
     /// One of kfarm's own commands cannot work with what it was given.

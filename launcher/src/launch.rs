@@ -76,7 +76,8 @@ fn load_settings(flags: Layers) -> Result<Settings, SettingsError> {
     Ok(settings)
 }
 
-/// Becomes the command. Returns only if it cannot be started, with the status that a shell would give.
+/// Becomes the command. Returns only if it cannot be started, with the status that a shell would
+/// give.
 fn run_unchanged(stock: &Invocation, reason: &str) -> u8 {
     debug!("running the command unchanged, since {reason}: {stock}");
     let error = std::process::Command::new(&stock.program)

@@ -1,8 +1,8 @@
 //! One compiler command in, the same outputs out.
 //!
-//! Start reading at `take_over` in `launch.rs`. The launcher runs the frontends, hands their modules
-//! to a coordinator, and assembles the object. When it cannot, the stock compiler takes over. It does
-//! not know how a module is split or how a piece is compiled.
+//! Start reading at `take_over` in `launch.rs`. The launcher runs the frontends, hands their
+//! modules to a coordinator, and assembles the object. When it cannot, the stock compiler takes
+//! over. It does not know how a module is split or how a piece is compiled.
 //!
 //! The public modules are the stages that kfarm's own commands, such as `kfarm verify`, run too.
 

@@ -86,7 +86,8 @@ pub(crate) fn remove(path: &Path) {
     }
 }
 
-/// A device or a pipe must not be replaced, and nor must a name such as /dev/stdout that leads to a file.
+/// A device or a pipe must not be replaced, and nor must a name such as /dev/stdout that leads to a
+/// file.
 fn is_stream(path: &Path) -> bool {
     let folder = folder_of(path);
     let lists_descriptors =

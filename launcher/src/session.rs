@@ -1,5 +1,5 @@
-//! What every command that runs tools needs: the settings, a share of the cores, a temporary folder,
-//! and a clean end.
+//! What every command that runs tools needs: the settings, a share of the cores, a temporary
+//! folder, and a clean end.
 
 use crate::console::{FAILURE, report, report_error, show};
 use crate::error::CompileError;
@@ -48,13 +48,15 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Runs `work` in a new session. The error is the status to exit with if `work` could not finish.
+    /// Runs `work` in a new session. The error is the status to exit with if `work` could not
+    /// finish.
     pub(crate) fn run<T>(
         settings: &'a Settings,
         jobserver: Option<Jobserver>,
         work: impl AsyncFnOnce(&Self) -> T,
     ) -> Result<T, u8> {
-        // One thread starts every tool. It also does every write to the cache, so none is left half done.
+        // One thread starts every tool. It also does every write to the cache, so none is left half
+        // done.
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
@@ -68,14 +70,16 @@ impl<'a> Session<'a> {
             }
             done
         }));
-        // The look-up of a farm's or a collector's name may still be running, and is not worth a wait.
+        // The look-up of a farm's or a collector's name may still be running, and is not worth a
+        // wait.
         runtime.shutdown_background();
         // The temporary folder must be gone before a signal ends the process.
         drop(session);
         ended.map_err(signals::die_of)
     }
 
-    /// Runs a command of kfarm's own, which has no stock compiler to fall back on. Returns its exit status.
+    /// Runs a command of kfarm's own, which has no stock compiler to fall back on. Returns its exit
+    /// status.
     pub fn command(
         settings: &'a Settings,
         work: impl AsyncFnOnce(&Self) -> Result<u8, CompileError>,

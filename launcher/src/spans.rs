@@ -66,8 +66,8 @@ pub(crate) fn note_kernels(kernels: &[KernelReport], devices: &[DeviceCode]) {
     );
 }
 
-/// Counts a hit as a use of its object's report. Listing the kernels is worth a hit's time only in a
-/// traced build.
+/// Counts a hit as a use of its object's report. Listing the kernels is worth a hit's time only in
+/// a traced build.
 pub(crate) async fn note_hit(cache: &DiskCache, report: Option<&Digest>) {
     let Some(key) = report else { return };
     if std::env::var_os(kfarm_telemetry::TRACEPARENT).is_none() {

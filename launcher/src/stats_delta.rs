@@ -75,7 +75,8 @@ impl StatsDelta {
         }
     }
 
-    /// The counts that a later hit is to add. `millis` is what the compile took, beside what it reused.
+    /// The counts that a later hit is to add. `millis` is what the compile took, beside what it
+    /// reused.
     pub(crate) fn for_manifest(&self, millis: u64) -> ManifestEntry {
         ManifestEntry {
             kernels: self.stats.kernels,

@@ -48,7 +48,8 @@ impl Action {
         !matches!(self.kind, Some(Kind::Frontends(_)))
     }
 
-    /// For frontends, the key of the farm's manifest that may serve them. Copies of a base folder share it.
+    /// For frontends, the key of the farm's manifest that may serve them. Copies of a base folder
+    /// share it.
     pub fn manifest_key(&self) -> Option<Digest> {
         let Some(Kind::Frontends(job)) = &self.kind else {
             return None;

@@ -8,11 +8,11 @@ pub const VERSIONS: Versions = Versions {
     launcher: 0,
 };
 
-/// When a stage gives another result for the same input, raise that stage's number. Its cached results
-/// then miss, and so does every finished object, while the other stages still hit.
+/// When a stage gives another result for the same input, raise that stage's number. Its cached
+/// results then miss, and so does every finished object, while the other stages still hit.
 pub struct Versions {
-    /// The layout of a store and the encoding of its entries. Each version has a folder of its own, so a
-    /// new one needs a migration.
+    /// The layout of a store and the encoding of its entries. Each version has a folder of its own,
+    /// so a new one needs a migration.
     pub store: u32,
     /// How an agent turns an action into command lines. This is `Action.format`.
     pub action: u32,

@@ -76,7 +76,8 @@ fn a_sound_entry_under_another_name_is_a_miss() {
 #[test]
 fn a_cache_that_cannot_be_written_never_fails_a_build() {
     let (sandbox, object) = built();
-    // Root ignores permissions, so these fail in other ways: no folder can be made, and every write finds no space.
+    // Root ignores permissions, so these fail in other ways: no folder can be made, and every write
+    // finds no space.
     sandbox.run("mkdir -p full/v1; cd full; ln -s /dev/full v1/blobs; ln -s /dev/full stats.lock");
     for settings in [
         "KFARM_DIR=/proc/kfarm",

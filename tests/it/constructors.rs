@@ -1,4 +1,5 @@
-//! Global constructors and destructors run on the GPU, although LLVM sometimes fails to make the kernel for them.
+//! Global constructors and destructors run on the GPU, although LLVM sometimes fails to make the
+//! kernel for them.
 
 use crate::sandbox::Sandbox;
 

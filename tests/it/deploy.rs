@@ -1,4 +1,5 @@
-//! The files in `deploy/`, each against its own tool. `slurm/` and `telemetry/` run some more of them.
+//! The files in `deploy/`, each against its own tool. `slurm/` and `telemetry/` run some more of
+//! them.
 
 use crate::farm::site::{COMPILE, Site};
 use crate::sandbox::Sandbox;
@@ -107,7 +108,8 @@ fn the_compose_file_the_containerfile_and_the_manifests_are_valid() {
     assert_eq!(said.matches(" passed for ").count(), 3, "{said}");
 }
 
-/// The base image is kfarm's own libraries and a shell. No container is started, which many test machines do not allow.
+/// The base image is kfarm's own libraries and a shell. No container is started, which many test
+/// machines do not allow.
 #[test]
 fn the_apptainer_definition_builds() {
     let sandbox = Sandbox::with("deploy/containers/kfarm.def");
@@ -136,7 +138,8 @@ fn the_module_puts_kfarm_into_cmake_builds() {
     );
 }
 
-/// There is no PBS to test with, so `pbsdsh` is a stand-in that runs its command once, in an empty environment.
+/// There is no PBS to test with, so `pbsdsh` is a stand-in that runs its command once, in an empty
+/// environment.
 #[test]
 fn the_pbs_script_builds_on_its_farm() {
     let site = Site::new();

@@ -3,7 +3,8 @@
 use crate::sandbox::{QUICK_LINK, Sandbox};
 use crate::toolchain::{repository, unpacked};
 
-/// It runs ptxas as it is for the stock compiler, and changes a constant of one program in kfarm's pieces.
+/// It runs ptxas as it is for the stock compiler, and changes a constant of one program in kfarm's
+/// pieces.
 const SPOILING_PTXAS: &str = r#"#!/bin/sh
 [ ! -e piece.s ] || sed -i '/^\.visible \.global .* strong_file_is_linked = 1;/s/= 1/= 5/' piece.s
 exec "$SIM_CUDA/bin/ptxas" "$@"
@@ -78,4 +79,41 @@ fn clang_19_with_cuda_13_is_refused() {
         ran.status == 1 && ran.stdout.contains(cause) && ran.stdout.contains("hint: use CUDA 12"),
         "{ran:?}"
     );
+}
+
+#[test]
+fn a_toolkit_that_is_a_tree_of_links_gets_a_hint_that_works() {
+    let sandbox = Sandbox::new();
+    // As in a Spack view, ptxas really lies in a package that has no libdevice.
+    sandbox.run(
+        "mkdir -p package/bin view/bin
+        cp -L $CUDA/bin/ptxas package/bin
+        ln -s $PWD/package/bin/ptxas $CUDA/bin/nvlink view/bin
+        ln -s $CUDA/{include,nvvm,lib64} view",
+    );
+    // Clang would otherwise fall back on a toolkit in /usr/local, on a machine that has one.
+    let doctor = "PATH=$PWD/view/bin:$PATH kfarm doctor clang --cuda-path=/nowhere";
+    let ran = sandbox.try_run(doctor);
+    let flag = format!("--cuda-path={}", sandbox.path("view").display());
+    assert!(
+        ran.status == 1 && ran.stdout.contains("CUDA is on PATH") && ran.stdout.contains(&flag),
+        "{ran:?}"
+    );
+    sandbox.run(&format!("{doctor} {flag}"));
+}
+
+#[test]
+fn json_is_the_doctors_own_flag_wherever_it_stands() {
+    let sandbox = Sandbox::new();
+    let healthy = sandbox.json("kfarm doctor clang --cuda-path=$CUDA --json");
+    let findings = healthy["findings"].as_array().unwrap();
+    assert!(
+        healthy["healthy"] == true && findings.len() == 5,
+        "{healthy}"
+    );
+    assert!(findings.iter().all(|finding| finding["verdict"] == "ok"));
+
+    let ran = sandbox.try_run("kfarm doctor --json no-such-clang");
+    assert_eq!(ran.status, 1);
+    insta::assert_snapshot!(ran.stdout.replace(sandbox.path("").to_str().unwrap(), ""));
 }

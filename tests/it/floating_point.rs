@@ -3,8 +3,8 @@
 use crate::sandbox::Sandbox;
 use std::collections::BTreeSet;
 
-/// For each function, the kinds of instruction that compute with floats, modifiers included. Counts may differ from
-/// stock's, since the optimiser may copy a loop in one module and not in the other.
+/// For each function, the kinds of instruction that compute with floats, modifiers included. Counts
+/// may differ from stock's, since the optimiser may copy a loop in one module and not in the other.
 fn instructions(pieces: Vec<String>) -> BTreeSet<BTreeSet<String>> {
     let computes = |opcode: &&str| {
         let moves_data = ["ld.", "st.", "mov.", "."]
@@ -66,8 +66,9 @@ fn every_mode_gives_stocks_instructions() {
     }
 }
 
-/// Where execution modes differ, stock cannot fold the runtime's tests of the mode, and hoists less out of a loop
-/// than it does for the same kernel alone. Only `-ffast-math` lets that change the arithmetic.
+/// Where execution modes differ, stock cannot fold the runtime's tests of the mode, and hoists less
+/// out of a loop than it does for the same kernel alone. Only `-ffast-math` lets that change the
+/// arithmetic.
 #[test]
 fn beside_kernels_of_another_mode_a_kernel_gets_what_stock_gives_it_alone() {
     let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");

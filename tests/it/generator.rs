@@ -1,7 +1,8 @@
-//! Writes random offload programs whose output depends on every kernel, variable and function being the right one.
+//! Writes random offload programs whose output depends on every kernel, variable and function being
+//! the right one.
 //!
-//! All arithmetic is unsigned and a function calls only earlier ones, and parallel regions write only to their own
-//! cells and to reductions, so each program has one defined result.
+//! All arithmetic is unsigned and a function calls only earlier ones, and parallel regions write
+//! only to their own cells and to reductions, so each program has one defined result.
 
 use fastrand::Rng;
 use std::fmt::Write;
@@ -18,8 +19,8 @@ template <int N> U &cell() { static U value = N; return value; }
 template <int N> struct Table { static constexpr U of[4] = {N, N * 3, N * 5, N * 7}; static inline U sum = N; };
 template <int N> __attribute__((noinline)) U churn(U x) { return x * (2 * N + 1) + cell<N>()++; }
 inline U rotate(U x) { return x << 5 | x >> 27; }
-// LLVM 19 turns a generic kernel into an SPMD one where it can. It then lets one thread overwrite what the others have
-// yet to read, with stock clang too. Assembly prevents that change.
+// LLVM 19 turns a generic kernel into an SPMD one where it can. It then lets one thread overwrite
+// what the others have yet to read, with stock clang too. Assembly prevents that change.
 #define STAY_GENERIC asm volatile(\"\" ::: \"memory\");
 __attribute__((noinline)) static U spread(U x, U count) {
   STAY_GENERIC
@@ -54,7 +55,8 @@ struct Generator {
     random: Rng,
     /// Function pointers tie kernels together, so only some files have them.
     pointers: bool,
-    /// An export that opens a parallel region keeps a GPU module whole, so only some files have them.
+    /// An export that opens a parallel region keeps a GPU module whole, so only some files have
+    /// them.
     parallel_functions: bool,
 }
 
@@ -72,7 +74,8 @@ impl Generator {
         }
     }
 
-    /// Changes `x`, and perhaps one variable. Only kernels call through pointers, which rules out recursion.
+    /// Changes `x`, and perhaps one variable. Only kernels call through pointers, which rules out
+    /// recursion.
     fn statement(&mut self, scope: &Scope, in_kernel: bool) -> String {
         let number = self.random.u8(..3);
         let slot = self.random.u8(..2);

@@ -81,7 +81,8 @@ fn a_link_that_makes_no_image_fails() {
             "{link}"
         );
     }
-    // A partial link keeps the images for the next one, and a member that is not needed registers nothing.
+    // A partial link keeps the images for the next one, and a member that is not needed registers
+    // nothing.
     sandbox.run("kfarm gcc -r plain.o work.o -o part.o; kfarm clang $CPU part.o; echo 'int main() {}' | kfarm gcc libwork.a -x c -");
 }
 
@@ -181,7 +182,8 @@ fn a_link_that_falls_back_is_checked_too() {
     assert_eq!(sandbox.stats()["fallbacks"]["lto"], 1);
 }
 
-/// Compilers that are built on clang's old offload driver have the same entries, and keep the images elsewhere.
+/// Compilers that are built on clang's old offload driver have the same entries, and keep the
+/// images elsewhere.
 #[test]
 fn a_program_with_images_in_another_form_is_passed_over() {
     let sandbox = two_files();

@@ -34,7 +34,8 @@ fn project() -> Sandbox {
     sandbox
 }
 
-/// Makes the change, and checks that the object is then the one that an empty cache gives. Returns the explanation.
+/// Makes the change, and checks that the object is then the one that an empty cache gives. Returns
+/// the explanation.
 #[track_caller]
 fn misses_after(sandbox: &Sandbox, change: &str, compile: &str) -> String {
     let before = sandbox.read("a.o");
@@ -136,7 +137,8 @@ fn it_sees_what_the_driver_reads() {
     sandbox.write("other/value.h", "#define VALUE 2\n");
     sandbox.write("flags.rsp", "-Ilate");
     let compile = "bin/clang -c a.c @flags.rsp";
-    // A copy of clang, so that it has a folder of its own for configuration files, and can be replaced.
+    // A copy of clang, so that it has a folder of its own for configuration files, and can be
+    // replaced.
     sandbox.run(&format!(
         "mkdir bin; cp -L {}/clang bin; sleep 0.05; kfarm {compile}",
         llvm_bin().display()
@@ -225,7 +227,8 @@ fn a_file_that_is_edited_or_swapped_during_the_compile_is_not_remembered() {
         let sandbox = project();
         sandbox.write("new/value.h", "#define VALUE 2\n");
         sandbox.write("a.c", "#include <value.h>\nint f(void) { return VALUE; }\n");
-        // The driver takes this script for clang itself. It makes the change once the real one has read the header.
+        // The driver takes this script for clang itself. It makes the change once the real one has
+        // read the header.
         let script = "#!/bin/sh\ncase $1 in -cc1) clang \"$@\" && sh change && : >change;; \\\n\
             *) clang \"$@\" 2>&1 | sed \"s|^ \\\"[^\\\"]*| \\\"$PWD/slow-clang|\" >&2;; esac\n";
         sandbox.write_script("slow-clang", script);

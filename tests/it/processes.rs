@@ -196,3 +196,42 @@ fn other_users_cannot_read_the_temporary_files() {
         "700\n"
     );
 }
+
+#[test]
+fn a_killed_launchers_folder_is_swept_and_a_running_ones_is_not() {
+    let sandbox = with_kernels(1);
+    sandbox.write("before-ptxas", "echo $$ > $SANDBOX/pids; exec sleep 300");
+    sandbox.write("plain.c", "int a = N;\n");
+    sandbox.write("tmp/kfarm-notes/mine", "a folder of the user's");
+    for sweeper in ["kfarm gc", "kfarm clang -DN=$RANDOM -c plain.c"] {
+        sandbox.write("pids", "");
+        let mut launcher = sandbox
+            .command("exec kfarm clang $GPU -O1 -DSALT=1 -c a.c")
+            .spawn()
+            .unwrap();
+        sandbox.wait_for("pids");
+        let count = format!("{sweeper} > /dev/null; ls tmp | wc -l");
+        assert_eq!(sandbox.run(&count), "2\n");
+
+        launcher.kill().unwrap();
+        launcher.wait().unwrap();
+        assert_eq!(sandbox.run("ls tmp | wc -l"), "2\n");
+        assert_eq!(sandbox.run(&count), "1\n", "{sweeper}");
+        assert!(sandbox.path("tmp/kfarm-notes/mine").exists());
+    }
+}
+
+#[test]
+fn a_program_that_is_no_compiler_runs_once_whatever_its_flags() {
+    let sandbox = Sandbox::new();
+    sandbox.write_script("tool", "#!/bin/sh\necho \"$*\" >> runs\n");
+    for flags in [
+        "--config x",
+        "--config=x",
+        "-o a.out --config x",
+        "x.o --config x",
+    ] {
+        sandbox.run(&format!("rm -f runs; kfarm ./tool {flags}"));
+        assert_eq!(sandbox.text("runs"), format!("{flags}\n"));
+    }
+}

@@ -1,4 +1,5 @@
-//! Coverage and profile-guided optimisation see the host's copies of kernels as they do with the stock compiler.
+//! Coverage and profile-guided optimisation see the host's copies of kernels as they do with the
+//! stock compiler.
 
 use crate::sandbox::Sandbox;
 

@@ -1,5 +1,5 @@
-//! Each self-checking program in `tests/programs` runs on the x86-64 target and on the simulator, in every way that
-//! objects reach a linker, and under device LTO.
+//! Each self-checking program in `tests/programs` runs on the x86-64 target and on the simulator,
+//! in every way that objects reach a linker, and under device LTO.
 
 use crate::sandbox::Sandbox;
 
@@ -53,7 +53,8 @@ fn check(name: &str) {
         }
         let mut ways = vec![
             format!("{clang} {all}"),
-            // The stock linker takes device code from an archive only if some object has device code too.
+            // The stock linker takes device code from an archive only if some object has device
+            // code too.
             format!("rm -f all.a; ar rcs all.a {all}; {clang} empty.o all.a"),
             format!("{clang} -shared {all} -o all.so; {clang} ./all.so"),
         ];

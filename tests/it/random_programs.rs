@@ -46,7 +46,8 @@ fn results_match_on_the_cpu_target() {
     );
 }
 
-/// Every fourth seed, since a build for the GPU is slow. The right output is that of stock's build for the CPU.
+/// Every fourth seed, since a build for the GPU is slow. The right output is that of stock's build
+/// for the CPU.
 #[test]
 fn results_match_on_the_simulator() {
     let sandbox = Sandbox::new();

@@ -1,4 +1,5 @@
-//! Each release of clang with each of CUDA, as far as a device runtime can be had. `docs/setup.md` has the table.
+//! Each release of clang with each of CUDA, as far as a device runtime can be had. `docs/setup.md`
+//! has the table.
 
 use crate::sandbox::{Sandbox, short_kernel_name};
 use crate::toolchain::{cuda, llvm_prefix, unpacked};

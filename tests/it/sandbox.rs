@@ -1,9 +1,9 @@
 //! A folder with a cache of its own, and shell commands that run in it.
 //!
-//! Commands find `kfarm`, `clang` and `clang++` on `PATH`. `$CPU` and `$GPU` hold the flags for the two targets.
-//! `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas` if there is one, and then
-//! becomes the real one. `$BARE_GPU` has the real one alone. A program that is built with `$SIM` runs on the PTX
-//! simulator under `simulate`, as in `simulate ./a.out`.
+//! Commands find `kfarm`, `clang` and `clang++` on `PATH`. `$CPU` and `$GPU` hold the flags for the
+//! two targets. `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas`
+//! if there is one, and then becomes the real one. `$BARE_GPU` has the real one alone. A program
+//! that is built with `$SIM` runs on the PTX simulator under `simulate`, as in `simulate ./a.out`.
 
 use crate::toolchain::{cuda, llvm_bin, repository, tool, unpacked};
 use serde_json::Value;
@@ -25,7 +25,8 @@ done
 exec "$CUDA/bin/ptxas" "$@"
 "#;
 
-/// Spares the host linker a search of libLLVM for what libomptarget needs, which is most of a small link's time.
+/// Spares the host linker a search of libLLVM for what libomptarget needs, which is most of a small
+/// link's time.
 pub const QUICK_LINK: &str =
     "--start-no-unused-arguments -Wl,--allow-shlib-undefined --end-no-unused-arguments";
 
@@ -80,7 +81,8 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
-    /// Another process writes it: a file that this one has open while another test forks cannot be run.
+    /// Another process writes it: a file that this one has open while another test forks cannot be
+    /// run.
     pub fn write_script(&self, name: &str, contents: &str) {
         self.write("script.txt", contents);
         assert!(
@@ -117,7 +119,8 @@ impl Sandbox {
         files
     }
 
-    /// `bash -c script`, with a cap on memory and CPU time, since a runaway clang can take a machine down.
+    /// `bash -c script`, with a cap on memory and CPU time, since a runaway clang can take a
+    /// machine down.
     pub fn command(&self, script: &str) -> Command {
         let kfarm = Path::new(env!("CARGO_BIN_EXE_kfarm")).parent().unwrap();
         let libraries = llvm_bin().join("../lib");
@@ -222,7 +225,8 @@ impl Sandbox {
         kfarm_image::unpack(kfarm_image::embedded(&self.read(object)).unwrap()).unwrap()
     }
 
-    /// Makes a fault of renaming: in the object's images, the symbols that have `part` in their name get another name.
+    /// Makes a fault of renaming: in the object's images, the symbols that have `part` in their
+    /// name get another name.
     pub fn misname(&self, object: &str, part: &str) {
         let mut images = self.images(object);
         for image in &mut images {

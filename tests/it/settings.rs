@@ -101,3 +101,58 @@ fn bash_completes_commands_and_settings() {
         ["explain\n", "--base-dir\n"]
     );
 }
+
+#[test]
+fn paths_in_a_file_expand_the_home_folder_and_variables() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int a;\n");
+    let compile =
+        "unset KFARM_DIR; HOME=$SANDBOX/home SCRATCH=$SANDBOX/scratch EMPTY= kfarm clang -c a.c";
+    for (written, folder) in [
+        ("~/one", "home/one"),
+        ("$HOME/two", "home/two"),
+        ("${SCRATCH}/three", "scratch/three"),
+        ("cost$$", "cost$"),
+    ] {
+        sandbox.write("kfarm.toml", format!("dir = '{written}'"));
+        sandbox.run(compile);
+        assert!(sandbox.path(folder).join("v1").is_dir(), "{written}");
+    }
+    for (written, cause) in [
+        ("$UNSET/cache", "the variable UNSET is not set"),
+        ("$EMPTY/cache", "the variable EMPTY is not set"),
+        ("~nobody/cache", "write it in full"),
+    ] {
+        sandbox.write("kfarm.toml", format!("dir = '{written}'"));
+        let ran = sandbox.try_run(compile);
+        assert!(ran.status == 2 && ran.stderr.contains(cause), "{ran:?}");
+    }
+
+    sandbox.run("rm kfarm.toml; HOME=$SANDBOX/home kfarm --dir=~/four clang -c a.c");
+    assert!(sandbox.path("home/four/v1").is_dir());
+    assert_eq!(sandbox.run("find . -name '~*' -o -name '$*'"), "");
+}
+
+#[test]
+fn a_file_that_is_not_utf_8_is_named_with_its_line() {
+    let sandbox = Sandbox::new();
+    for (file, command) in [
+        (
+            "tokens",
+            "KFARM_TOKEN=a KFARM_AGENT_TOKEN=b kfarm coordinator --tokens tokens",
+        ),
+        ("report.json", "kfarm kernels report.json"),
+        (
+            "compile_commands.json",
+            "kfarm submit compile_commands.json",
+        ),
+        ("kfarm.toml", "kfarm config"),
+    ] {
+        sandbox.write(file, b"[\r\n\r\n\"caf\xe9\"\r\n]\r\n");
+        let ran = sandbox.try_run(command);
+        assert!(
+            ran.status != 0 && ran.stderr.contains(file) && ran.stderr.contains("line 3"),
+            "{ran:?}"
+        );
+    }
+}

@@ -2,7 +2,8 @@
 
 use crate::sandbox::{Ran, Sandbox};
 
-/// Runs `statements` in each of 64 threads, whose number is `i`. `a` has 64 elements, and `host` is not mapped.
+/// Runs `statements` in each of 64 threads, whose number is `i`. `a` has 64 elements, and `host` is
+/// not mapped.
 fn run_kernel(statements: &str) -> Ran {
     let sandbox = Sandbox::new();
     let source = format!(

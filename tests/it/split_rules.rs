@@ -1,4 +1,5 @@
-//! How modules are split, and the rules about the device runtime's state. `programs.rs` runs a program for each rule.
+//! How modules are split, and the rules about the device runtime's state. `programs.rs` runs a
+//! program for each rule.
 
 use crate::sandbox::Sandbox;
 use crate::toolchain::repository;

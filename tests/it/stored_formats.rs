@@ -1,4 +1,5 @@
-//! What version 1 of each format holds must open in every later release. The files in `tests/stored` never change.
+//! What version 1 of each format holds must open in every later release. The files in
+//! `tests/stored` never change.
 
 use crate::sandbox::Sandbox;
 use kfarm_cache::{Area, DiskCache, Store};

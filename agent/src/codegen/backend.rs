@@ -1,4 +1,5 @@
-//! The runs of clang, opt and the assembler that a piece may need. Each works on the IR that was last loaded.
+//! The runs of clang, opt and the assembler that a piece may need. Each works on the IR that was
+//! last loaded.
 
 use crate::tools::Tool;
 use crate::workdir::Workdir;
@@ -203,8 +204,8 @@ impl<'a> Backend<'a> {
         args
     }
 
-    /// Runs the passes, writes `output`, and returns the warnings. Clang has no way to run the passes of
-    /// LTO, so for those it only links before `opt`, and generates code after it.
+    /// Runs the passes, writes `output`, and returns the warnings. Clang has no way to run the
+    /// passes of LTO, so for those it only links before `opt`, and generates code after it.
     async fn optimise(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
         let (opt, linking) = match (self.opt, passes) {
             (Some(opt), Passes::All) => (opt, Passes::Libraries),
@@ -244,8 +245,8 @@ impl<'a> Backend<'a> {
                 .await?)
     }
 
-    /// Runs the stock device job on an empty source, with the piece linked in. `-x ir` would ignore the
-    /// language options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
+    /// Runs the stock device job on an empty source, with the piece linked in. `-x ir` would ignore
+    /// the language options, and so change the code under `-ffast-math` and `-ffp-contract=fast`.
     async fn run_device_job(
         &self,
         input: &str,

@@ -25,8 +25,8 @@ pub(super) async fn find(
         return Ok(Vec::new());
     }
 
-    // The optimiser settles orderings that are arguments, and drops dead code. The runtime's atomics are
-    // not the user's, so it is left out.
+    // The optimiser settles orderings that are arguments, and drops dead code. The runtime's
+    // atomics are not the user's, so it is left out.
     let mut text = piece.to_owned();
     if !backend.options.as_it_is {
         backend.load(piece).await?;

@@ -5,7 +5,8 @@ use kfarm_proto::{ActionResult, AgentStatus, Digest, Failure, FailureKind, Origi
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Waiters renew their interest instead of being counted, so a coordinator that dies leaves nothing behind.
+/// Waiters renew their interest instead of being counted, so a coordinator that dies leaves nothing
+/// behind.
 pub const INTEREST: Duration = Duration::from_secs(3);
 
 /// How long a verdict is kept for a waiter that missed its announcement.
@@ -64,7 +65,8 @@ impl From<&Digest> for Key {
     }
 }
 
-/// A weight, in steps of about a fifth. A stream has no order but arrival, so each class has a stream.
+/// A weight, in steps of about a fifth. A stream has no order but arrival, so each class has a
+/// stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Class(pub(super) u8);
 
@@ -142,10 +144,12 @@ pub(crate) fn agents_lost() -> Failure {
     ))
 }
 
-/// A queue tells its [`Listener`](crate::Listener) when a job is queued or ends, at whichever coordinator.
+/// A queue tells its [`Listener`](crate::Listener) when a job is queued or ends, at whichever
+/// coordinator.
 #[async_trait::async_trait]
 pub trait Queue: Send + Sync {
-    /// Says for each ticket whether it made a job or joined one. If that would pass `limit` jobs, takes none.
+    /// Says for each ticket whether it made a job or joined one. If that would pass `limit` jobs,
+    /// takes none.
     async fn submit(&self, tickets: &[Ticket], limit: usize) -> Result<Vec<Origin>, QueueError>;
 
     /// Renews the interest in the jobs.
@@ -166,7 +170,8 @@ pub trait Queue: Send + Sync {
     /// Ends the job, if the lease holds.
     async fn finish(&self, lease: &Lease, verdict: Verdict) -> Result<(), QueueError>;
 
-    /// Queues the job again, if the lease holds. With `blame` that counts as a try, and the last try ends with it.
+    /// Queues the job again, if the lease holds. With `blame` that counts as a try, and the last
+    /// try ends with it.
     async fn release(&self, lease: &Lease, blame: Option<Failure>) -> Result<(), QueueError>;
 
     /// Releases the leases that have run out, and drops the jobs that nobody wants.

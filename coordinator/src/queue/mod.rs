@@ -4,7 +4,8 @@
 //! - A batch's jobs go after all others, until another request joins them.
 //! - Users take turns. Of one user's jobs the heaviest goes first, and equal ones in order.
 //! - A job that is submitted while an equal one is queued or running joins it.
-//! - A job ends only under its current lease. One that nobody has asked about for [`INTEREST`] is dropped.
+//! - A job ends only under its current lease. One that nobody has asked about for [`INTEREST`] is
+//!   dropped.
 
 mod contract;
 mod listener;

@@ -1,4 +1,5 @@
-//! The queue that several coordinators share. `queue.lua` holds its logic, and this file carries the arguments.
+//! The queue that several coordinators share. `queue.lua` holds its logic, and this file carries
+//! the arguments.
 
 use super::contract::*;
 use super::listener::Listener;
@@ -41,7 +42,8 @@ fn decode(verdict: &[u8]) -> Verdict {
         .into()
 }
 
-/// Lua's numbers are too short for an id, so the script joins a random part and a count below `MAX_LEASED`.
+/// Lua's numbers are too short for an id, so the script joins a random part and a count below
+/// `MAX_LEASED`.
 fn lease_arguments(lease: &Lease) -> [String; 2] {
     [
         lease.key.0.to_string(),
@@ -65,7 +67,8 @@ fn millis(time: Duration) -> u64 {
     time.as_millis() as u64
 }
 
-/// Passes announcements on until the connection fails or falls silent. Waiters ask about any that are missed.
+/// Passes announcements on until the connection fails or falls silent. Waiters ask about any that
+/// are missed.
 async fn subscribe(client: &Client, channel: &str, listener: &Listener) -> Option<()> {
     let connect = async {
         let mut subscription = client

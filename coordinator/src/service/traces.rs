@@ -1,4 +1,5 @@
-//! What a coordinator does with the spans that clients send: count them, keep them, and export those that no one has.
+//! What a coordinator does with the spans that clients send: count them, keep them, and export
+//! those that no one has.
 
 use kfarm_proto::{Span, TraceRecord};
 use kfarm_telemetry::OrLog;

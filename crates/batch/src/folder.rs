@@ -1,6 +1,8 @@
-//! A batch's folder, `batches/v1/ID` in `KFARM_DIR`. Any machine that sees it can read the batch, or cancel it.
+//! A batch's folder, `batches/v1/ID` in `KFARM_DIR`. Any machine that sees it can read the batch,
+//! or cancel it.
 //!
-//! `request.json` and `tasks.jsonl.zst` never change. `journal.jsonl` grows, and `run.json` is of the latest run.
+//! `request.json` and `tasks.jsonl.zst` never change. `journal.jsonl` grows, and `run.json` is of
+//! the latest run.
 
 use crate::request::Request;
 use crate::tasks::{Planner, Task};
@@ -219,7 +221,9 @@ impl Batch {
             .unwrap_or_default()
     }
 
-    /// Whether the process that announced a run has gone. A cluster's file system may have no locks, or none between machines, so a free lock proves that only on the runner's own machine.
+    /// Whether the process that announced a run has gone. A cluster's file system may have no
+    /// locks, or none between machines, so a free lock proves that only on the runner's own
+    /// machine.
     fn has_lost_runner(&self, run: &Run) -> bool {
         let is_here = run.host == host_name();
         let is_silent = now() - run.updated > SILENCE.as_secs_f64();

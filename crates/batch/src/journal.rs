@@ -113,8 +113,8 @@ impl Writer {
 }
 
 impl Batch {
-    /// The whole lines from `offset` on, each with where it starts and ends. The file is opened anew, which makes NFS
-    /// show what another machine has written.
+    /// The whole lines from `offset` on, each with where it starts and ends. The file is opened
+    /// anew, which makes NFS show what another machine has written.
     pub(crate) fn lines_from(
         &self,
         mut offset: u64,

@@ -1,7 +1,8 @@
-//! Compiles a whole compilation database, with one launcher for each entry, and keeps a journal of it.
+//! Compiles a whole compilation database, with one launcher for each entry, and keeps a journal of
+//! it.
 //!
-//! A batch lives in a folder and in one process on the user's machine, so no coordinator has to remember it. This
-//! crate does not know how a file is compiled.
+//! A batch lives in a folder and in one process on the user's machine, so no coordinator has to
+//! remember it. This crate does not know how a file is compiled.
 #![forbid(unsafe_code)]
 
 mod database;

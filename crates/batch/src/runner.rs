@@ -19,7 +19,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-/// Waiting is better than compiling on a login node, but a farm that stays away must not fail a build.
+/// Waiting is better than compiling on a login node, but a farm that stays away must not fail a
+/// build.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
 
 const MAX_LAUNCHERS: usize = 256;
@@ -32,7 +33,8 @@ struct Runner<'a> {
     run: RefCell<Run>,
     trace: Option<&'a WholeBuild<'a>>,
     farm_slots: Cell<usize>,
-    /// Whether the farm is worth waiting for: it answered at the start, or served the last task that needed it.
+    /// Whether the farm is worth waiting for: it answered at the start, or served the last task
+    /// that needed it.
     trusts_farm: Cell<bool>,
 }
 
@@ -58,7 +60,8 @@ impl Runner<'_> {
             .into_inner())
     }
 
-    /// Learns how many slots the farm has, and what the batch is waiting for. Returns whether the farm answered.
+    /// Learns how many slots the farm has, and what the batch is waiting for. Returns whether the
+    /// farm answered.
     async fn ask_farm(&self) -> bool {
         let Some(url) = &self.settings.url else {
             return false;
@@ -89,7 +92,8 @@ impl Runner<'_> {
         status.is_some()
     }
 
-    /// How many launchers run at once: twice the farm's slots, so that its queue is never empty while there is work.
+    /// How many launchers run at once: twice the farm's slots, so that its queue is never empty
+    /// while there is work.
     fn width(&self) -> usize {
         let slots = self.settings.slots.get() + 1 + 2 * self.farm_slots.get();
         self.batch.request.jobs.unwrap_or(slots.min(MAX_LAUNCHERS))
@@ -170,8 +174,8 @@ impl Runner<'_> {
     }
 }
 
-/// Claims the batch at once. The future runs the tasks that have not ended well. If it is dropped, the launchers are
-/// stopped, and the batch counts as interrupted.
+/// Claims the batch at once. The future runs the tasks that have not ended well. If it is dropped,
+/// the launchers are stopped, and the batch counts as interrupted.
 pub fn run<'a>(
     batch: &'a Batch,
     settings: &'a Settings,

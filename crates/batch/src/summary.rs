@@ -1,4 +1,5 @@
-//! How a batch stands, for people and as JSON. Failures are read from the journal as they are written out.
+//! How a batch stands, for people and as JSON. Failures are read from the journal as they are
+//! written out.
 
 use crate::folder::{State, now};
 use crate::journal::{Ending, Outcome};

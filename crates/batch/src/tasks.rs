@@ -69,7 +69,8 @@ impl Task {
         self.directory.join(name)
     }
 
-    /// The same task for another architecture, or `None` if the command is for no GPU that kfarm compiles for.
+    /// The same task for another architecture, or `None` if the command is for no GPU that kfarm
+    /// compiles for.
     fn variant(&self, architecture: &str) -> Option<Self> {
         let mut arguments = Vec::new();
         let mut is_for_gpu = false;
@@ -100,7 +101,8 @@ impl Task {
             arguments.push(format!("--offload-arch={architecture}"));
             is_for_gpu = true;
         }
-        // Under the build's own name, make would take it for the object that the build is configured for.
+        // Under the build's own name, make would take it for the object that the build is
+        // configured for.
         let object = self.output().with_extension(format!("{architecture}.o"));
         let end = arguments
             .iter()

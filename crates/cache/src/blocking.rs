@@ -3,8 +3,8 @@
 use std::io;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-/// A service hands the work to another thread. A launcher has one thread and little else to do, and a hand-over would cost
-/// it more than most work does.
+/// A service hands the work to another thread. A launcher has one thread and little else to do, and
+/// a hand-over would cost it more than most work does.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {

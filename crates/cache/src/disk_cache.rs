@@ -102,7 +102,8 @@ impl DiskCache {
         written
     }
 
-    /// The blob, packed and unpacked. One that is damaged is removed, so that it is uploaded or compiled again.
+    /// The blob, packed and unpacked. One that is damaged is removed, so that it is uploaded or
+    /// compiled again.
     pub async fn read_blob(&self, digest: &Digest) -> io::Result<Option<(Packed, Bytes)>> {
         let name = name(Area::Blobs, digest);
         let Some(frame) = self.backend.read(&name).await? else {

@@ -11,12 +11,13 @@ use tokio::time::Instant;
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
-/// Other coordinators write to the same store, so it is measured this often whatever this one wrote.
+/// Other coordinators write to the same store, so it is measured this often whatever this one
+/// wrote.
 const MEASURE_EVERY: Duration = Duration::from_secs(300);
 
 impl DiskCache {
-    /// If the cache holds more than `limit` bytes, or its disk filled up first, frees a tenth more than it must.
-    /// Returns what it then holds.
+    /// If the cache holds more than `limit` bytes, or its disk filled up first, frees a tenth more
+    /// than it must. Returns what it then holds.
     pub async fn evict(&self, limit: u64) -> io::Result<u64> {
         self.usage.written.store(0, Relaxed);
         let ran_out = self.usage.ran_out.swap(false, Relaxed);
@@ -47,8 +48,9 @@ impl DiskCache {
         Ok(held)
     }
 
-    /// Evicts at the end of a process that wrote a little. It does so by chance, about once for each twentieth of the limit that
-    /// all such processes write. That needs no counter and no lock, which a cluster's file system may not have.
+    /// Evicts at the end of a process that wrote a little. It does so by chance, about once for
+    /// each twentieth of the limit that all such processes write. That needs no counter and no
+    /// lock, which a cluster's file system may not have.
     pub async fn evict_now_and_then(&self, limit: u64) {
         let written = self.usage.written.load(Relaxed);
         if self.usage.ran_out.load(Relaxed) || written > fastrand::u64(..=limit / 20) {

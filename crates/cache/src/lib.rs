@@ -1,7 +1,7 @@
 //! Blobs and action results, addressed by digest, in a directory or an S3 bucket.
 //!
-//! Whatever is read is checked, so the state of a store can cost time but never give a wrong object. This crate does
-//! not know what an action does or what a blob holds.
+//! Whatever is read is checked, so the state of a store can cost time but never give a wrong
+//! object. This crate does not know what an action does or what a blob holds.
 #![forbid(unsafe_code)]
 
 mod backend;

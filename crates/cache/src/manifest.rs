@@ -1,7 +1,8 @@
 //! A manifest: the latest few results for one source and one set of flags, newest first.
 //!
-//! Each entry names a snapshot of the files that it was made from, and counts only where that snapshot
-//! holds. A launcher keeps objects in manifests, and a farm keeps the modules of frontends.
+//! Each entry names a snapshot of the files that it was made from, and counts only where that
+//! snapshot holds. A launcher keeps objects in manifests, and a farm keeps the modules of
+//! frontends.
 
 use crate::disk_cache::{Area, DiskCache};
 use kfarm_proto::{ActionResult, Digest, KnownFrontends, ManifestEntry};

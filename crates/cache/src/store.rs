@@ -28,7 +28,8 @@ fn store_failure(error: io::Error) -> Failure {
 }
 
 impl Store {
-    /// The store of one command or one job. Everything stays in memory, so a cache that is full or damaged fails nothing.
+    /// The store of one command or one job. Everything stays in memory, so a cache that is full or
+    /// damaged fails nothing.
     pub fn local(cache: Option<DiskCache>) -> Self {
         Self {
             cache,
@@ -179,7 +180,8 @@ impl Store {
         }
     }
 
-    /// Records a result whose output the store already holds. A result that cannot be written to the cache is still good.
+    /// Records a result whose output the store already holds. A result that cannot be written to
+    /// the cache is still good.
     pub async fn publish(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
         let output = result
             .output

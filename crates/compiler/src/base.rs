@@ -1,4 +1,5 @@
-//! The base folder. Paths in it are made relative, so that outputs are the same in every copy of a project.
+//! The base folder. Paths in it are made relative, so that outputs are the same in every copy of a
+//! project.
 
 use kfarm_telemetry::OrLog;
 use std::os::unix::ffi::OsStrExt;

@@ -1,7 +1,7 @@
 //! What can be told from the user's words without starting the driver.
 //!
-//! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed speed-up,
-//! never an object.
+//! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed
+//! speed-up, never an object.
 
 use crate::program;
 use crate::recipe::UnknownFlag;
@@ -12,7 +12,8 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-/// With one of these flags the user wants the driver's own output, or the command reads or writes a stream.
+/// With one of these flags the user wants the driver's own output, or the command reads or writes a
+/// stream.
 const LEAVE_ALONE: &[&str] = &[
     "-",
     "-###",
@@ -190,7 +191,8 @@ impl CommandLine {
             && program::may_be_clang(&self.stock.program)
     }
 
-    /// Whether the command may link, and can run as kfarm's child. A child cannot read the terminal.
+    /// Whether the command may link, and can run as kfarm's child. A child cannot read the
+    /// terminal.
     pub fn may_link(&self) -> bool {
         let reads_terminal = self.has_any(&["-"]) && io::stdin().is_terminal();
         !reads_terminal && !self.has_any(NO_LINK)
@@ -251,7 +253,8 @@ impl CommandLine {
         self.starting_with(FOR_THE_DRIVER).cloned().map(UnknownFlag)
     }
 
-    /// The command with more flags, for a run whose output is piped. Such a run must be told when to use colour.
+    /// The command with more flags, for a run whose output is piped. Such a run must be told when
+    /// to use colour.
     pub fn piped_with(&self, flags: &[&str]) -> Invocation {
         let mut added: Vec<OsString> = Vec::new();
         if self.leaves_colour_to_the_terminal() && terminal_has_colour() {

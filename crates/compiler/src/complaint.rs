@@ -3,7 +3,8 @@
 use crate::diagnostics;
 use kfarm_target::{Overflow, Target};
 
-/// The tool's first error, without the tool's name, addresses or temporary files. Empty for a crash without one.
+/// The tool's first error, without the tool's name, addresses or temporary files. Empty for a crash
+/// without one.
 pub fn first(output: &str) -> String {
     let output = diagnostics::plain(output.as_bytes());
     let starts = [
@@ -42,7 +43,8 @@ fn is_address(word: &str) -> bool {
                 .is_ok()
 }
 
-/// Two parts of the output that say which failure it is, and that a smaller input with that failure gives too.
+/// Two parts of the output that say which failure it is, and that a smaller input with that failure
+/// gives too.
 pub fn signature(output: &str) -> [String; 2] {
     let error = first(output);
     let operation = error
@@ -82,7 +84,8 @@ pub fn split_place(place: &str) -> Option<(&str, u32, u32)> {
     ))
 }
 
-/// With line info, "Cannot select" ends in the instruction's place, and then the places that it was inlined at.
+/// With line info, "Cannot select" ends in the instruction's place, and then the places that it was
+/// inlined at.
 pub fn place(output: &str) -> String {
     let error = first(output);
     let last = error

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-/// The target to give each pass, so that its depfile can be read without knowing how the user's are quoted.
+/// The target to give each pass, so that its depfile can be read without knowing how the user's are
+/// quoted.
 pub const PASS_TARGET: &str = "pass";
 
 #[derive(Clone, Debug)]
@@ -73,7 +74,8 @@ impl DepfileRequest {
     }
 }
 
-/// The paths that the files in a `-dependency-dot` graph may have. Its labels drop a leading `/`, so each gives two.
+/// The paths that the files in a `-dependency-dot` graph may have. Its labels drop a leading `/`,
+/// so each gives two.
 pub fn graph_paths(graph: &[u8]) -> Vec<PathBuf> {
     const LABEL: &[u8] = b"label=\"";
     let mut paths = Vec::new();

@@ -91,7 +91,8 @@ pub struct Merger {
 }
 
 impl Merger {
-    /// Adds one pass's output. What it repeats of an earlier pass is left out, and what it repeats of itself stays.
+    /// Adds one pass's output. What it repeats of an earlier pass is left out, and what it repeats
+    /// of itself stays.
     pub fn add(&mut self, output: &[u8]) {
         let mut in_pass: HashMap<String, usize> = HashMap::new();
         for block in self.blocks(output) {
@@ -136,7 +137,8 @@ impl Merger {
                     ));
                 }
                 if block.key.is_empty() || block.severity.is_none() {
-                    // A backend that reads IR puts the place after the severity, and spells out a missing one.
+                    // A backend that reads IR puts the place after the severity, and spells out a
+                    // missing one.
                     block.key += &text
                         .replacen("warning: ", "", 1)
                         .replace("<unknown>:0:0: ", "");

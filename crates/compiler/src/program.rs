@@ -1,6 +1,8 @@
-//! Finds the compiler behind kfarm, when kfarm goes by a compiler's name or shares a chain with ccache.
+//! Finds the compiler behind kfarm, when kfarm goes by a compiler's name or shares a chain with
+//! ccache.
 
 use kfarm_process::Invocation;
+use kfarm_telemetry::OrLog;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use tracing::debug;
@@ -26,11 +28,19 @@ fn has_clangs_name(path: &Path) -> bool {
 
 /// The file that a program's name leads to through `PATH` and links, if there is one.
 pub fn real_path(program: &Path) -> Option<PathBuf> {
-    which::which(program).ok()?.canonicalize().ok()
+    match which::which(program) {
+        Ok(found) => found
+            .canonicalize()
+            .or_log("cannot follow a program's links"),
+        Err(error) => {
+            debug!("cannot find {}: {error}", program.display());
+            None
+        }
+    }
 }
 
-/// Whether the program may be clang, or a wrapper of clang. Other programs take `-c` too, and would not
-/// stop at `-###`.
+/// Whether the program may be clang, or a wrapper of clang. Other programs take `-c` too, and would
+/// not stop at `-###`.
 pub fn may_be_clang(program: &Path) -> bool {
     has_clangs_name(program) || real_path(program).is_some_and(|real| has_clangs_name(&real))
 }
@@ -45,10 +55,11 @@ fn is_this_program(real: &Path) -> bool {
     std::env::current_exe().is_ok_and(|own| own == real)
 }
 
-/// The first program of this name on `PATH` that is not kfarm. A cache's link is passed over too, since
-/// the cache would look on `PATH` in its turn, and find kfarm again.
+/// The first program of this name on `PATH` that is not kfarm. A cache's link is passed over too,
+/// since the cache would look on `PATH` in its turn, and find kfarm again.
 fn next_on_path(called_as: &Path) -> Option<PathBuf> {
-    which::which_all(called_as.file_name()?).ok()?.find(|path| {
+    let mut programs = which::which_all(called_as.file_name()?).or_log("cannot search PATH")?;
+    programs.find(|path| {
         path.canonicalize()
             .is_ok_and(|real| !is_this_program(&real) && !is_cache(&real) && name(&real) != "kfarm")
     })

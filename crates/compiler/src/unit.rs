@@ -75,8 +75,8 @@ impl Unit {
             || !self.in_place_flags.is_empty()
     }
 
-    /// Whether the passes' depfiles list system headers. They do when the user asked for no depfile, so
-    /// that the cached result can serve a later `-MD`.
+    /// Whether the passes' depfiles list system headers. They do when the user asked for no
+    /// depfile, so that the cached result can serve a later `-MD`.
     pub fn lists_system_headers(&self) -> bool {
         self.outputs.depfile().is_none() || self.has_flag("-sys-header-deps")
     }

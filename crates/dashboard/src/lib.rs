@@ -1,6 +1,7 @@
 //! Shows a history of builds: as web pages, as one standalone page, or as a trace for Perfetto.
 //!
-//! It only reads. It knows spans, and nothing of how they came about or of how a farm is asked for its status.
+//! It only reads. It knows spans, and nothing of how they came about or of how a farm is asked for
+//! its status.
 #![forbid(unsafe_code)]
 
 mod kernels;

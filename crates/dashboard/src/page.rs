@@ -3,7 +3,8 @@
 use crate::view::Viewer;
 use kfarm_telemetry::History;
 
-/// The page's scripts, each after those that it imports. They end up in one scope, so their names must differ.
+/// The page's scripts, each after those that it imports. They end up in one scope, so their names
+/// must differ.
 const MODULES: [&str; 11] = [
     include_str!("../web/dom.js"),
     include_str!("../web/format.js"),

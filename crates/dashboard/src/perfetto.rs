@@ -1,4 +1,5 @@
-//! A build in Chrome's trace event format: a process for each agent or machine, and a thread for each slot.
+//! A build in Chrome's trace event format: a process for each agent or machine, and a thread for
+//! each slot.
 
 use crate::timeline::{Job, Lane, Step, Timeline};
 use kfarm_telemetry::Build;

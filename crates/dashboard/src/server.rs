@@ -1,5 +1,5 @@
-//! The routes. The page holds no data, and everything under `/api` needs the token in a header. A cookie would go to
-//! every other user's server on the same login node.
+//! The routes. The page holds no data, and everything under `/api` needs the token in a header. A
+//! cookie would go to every other user's server on the same login node.
 
 use crate::page::page;
 use crate::view::Viewer;

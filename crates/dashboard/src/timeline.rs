@@ -1,4 +1,5 @@
-//! Lays a build's work out in lanes: for each agent or machine, as many as it had slots in use at once.
+//! Lays a build's work out in lanes: for each agent or machine, as many as it had slots in use at
+//! once.
 
 use kfarm_proto::Span;
 use kfarm_telemetry::Build;

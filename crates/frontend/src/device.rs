@@ -29,7 +29,8 @@ pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<V
     name_device_passes(frontends, host, passes).await
 }
 
-/// Runs the device passes for a host module with this offload table. Their kernels have clang's names.
+/// Runs the device passes for a host module with this offload table. Their kernels have clang's
+/// names.
 pub async fn run_devices_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,

@@ -1,4 +1,5 @@
-//! Finds the part of a preprocessed source that is for a device, so that its device frontend need not read the rest.
+//! Finds the part of a preprocessed source that is for a device, so that its device frontend need
+//! not read the rest.
 
 use bstr::ByteSlice;
 use kfarm_target::Target;
@@ -26,14 +27,15 @@ const SCOPES: [[&str; 2]; 2] = [
     ["GCC visibility push", "GCC visibility pop"],
 ];
 
-/// Clang's header with complex arithmetic for the device. All that it declares there, it defines and emits.
+/// Clang's header with complex arithmetic for the device. All that it declares there, it defines
+/// and emits.
 const COMPLEX: &[u8] = b"/__clang_cuda_complex_builtins.h";
 
 /// Where the preprocessor comes back from a forced header.
 const AFTER_FORCED: &str = " \"<built-in>\" 2\n";
 
-/// A guess from a file's own text, to spare the preprocessor where it would find something. Code that tests for the GPU
-/// may have warnings or errors that only the device frontend gives.
+/// A guess from a file's own text, to spare the preprocessor where it would find something. Code
+/// that tests for the GPU may have warnings or errors that only the device frontend gives.
 pub(crate) fn looks_like_device_code(text: &[u8]) -> bool {
     let of_targets = Target::descriptions().flat_map(|target| target.source_signs);
     ["omp target", "declare target"]
@@ -55,7 +57,8 @@ fn has_device_directive(text: &[u8]) -> bool {
     let has_pragma = pragmas(text).any(|line| {
         line.contains_str("omp") && (line.contains_str("target") || line.contains_str("requires"))
     });
-    // An attribute, as in `[[omp::decl(declare target)]]`, may span lines, so any from that namespace counts.
+    // An attribute, as in `[[omp::decl(declare target)]]`, may span lines, so any from that
+    // namespace counts.
     has_pragma || text.find_iter("omp").any(|start| is_namespace(text, start))
 }
 
@@ -132,14 +135,15 @@ fn stretches(text: &[u8]) -> Vec<Stretch<'_>> {
 #[derive(Debug, Default)]
 pub(crate) struct StandIn<'a> {
     pub text: Vec<u8>,
-    /// All of the long source that is not from clang's own headers. It may redeclare nothing in the module.
+    /// All of the long source that is not from clang's own headers. It may redeclare nothing in the
+    /// module.
     foreign: Vec<&'a [u8]>,
 }
 
 impl<'a> StandIn<'a> {
-    /// The stand-in is empty for a source with no device directive. If the only ones came with `<complex>`,
-    /// it is the forced headers
-    /// and the header that has them. `resources` are clang's own folders.
+    /// The stand-in is empty for a source with no device directive. If the only ones came with
+    /// `<complex>`, it is the forced headers and the header that has them. `resources` are clang's
+    /// own folders.
     pub fn of(preprocessed: &'a [u8], resources: &[&PathBuf]) -> Option<Self> {
         if !has_device_directive(preprocessed) {
             return Some(Self::default());
@@ -180,8 +184,8 @@ impl<'a> StandIn<'a> {
         })
     }
 
-    /// Whether the long source leaves these symbols of the module as they are. An overload could change what a C++
-    /// name stands for, and cannot be looked for.
+    /// Whether the long source leaves these symbols of the module as they are. An overload could
+    /// change what a C++ name stands for, and cannot be looked for.
     pub fn holds_for(&self, symbols: &[String]) -> bool {
         !symbols.iter().any(|name| {
             name.starts_with("_Z") || self.foreign.iter().any(|text| text.contains_str(name))

@@ -1,4 +1,5 @@
-//! Finds the files whose inodes clang put into kernel names, and builds the table that renames them.
+//! Finds the files whose inodes clang put into kernel names, and builds the table that renames
+//! them.
 
 use crate::source::Source;
 use kfarm_ir::{FileId, HostModule, Inode, Naming};
@@ -18,8 +19,9 @@ fn portable(path: &Path, base: &Path) -> PathBuf {
         .collect()
 }
 
-/// `included` are paths that the unit's headers may have. A file that is not found keeps clang's names, which are
-/// correct, but differ between copies of it. Also returns the path of each file that was found.
+/// `included` are paths that the unit's headers may have. A file that is not found keeps clang's
+/// names, which are correct, but differ between copies of it. Also returns the path of each file
+/// that was found.
 pub(crate) fn naming(
     host: &HostModule,
     source: &Source,
@@ -54,7 +56,8 @@ pub(crate) fn naming(
                 fs_err::read(&path).or_log("keeping clang's names for a file's kernels")
         {
             paths.insert(inode, spelled.display().to_string());
-            // Units may spell one header in many ways, and its inline functions' kernels must agree among them.
+            // Units may spell one header in many ways, and its inline functions' kernels must agree
+            // among them.
             let real = path.canonicalize().unwrap_or(path);
             files.insert(
                 inode,

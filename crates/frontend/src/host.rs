@@ -9,8 +9,8 @@ use kfarm_proto::{Failure, FrontendsResult, Pass};
 pub struct HostPass {
     /// All of the frontends' result that is known before the device passes have run.
     pub result: FrontendsResult,
-    /// The offload table, which tells a device frontend what to emit. It is absent if the host has no
-    /// kernel and no device variable.
+    /// The offload table, which tells a device frontend what to emit. It is absent if the host has
+    /// no kernel and no device variable.
     pub table: Option<String>,
     pub(crate) naming: Naming,
 }

@@ -1,8 +1,9 @@
-//! Runs a source's host and device frontends, each to textual IR with its kernels under their final names.
+//! Runs a source's host and device frontends, each to textual IR with its kernels under their final
+//! names.
 //!
-//! The frontends match kernels by the source's inode, so they run on one machine, in the user's working
-//! folder. That is the launcher's machine, or an agent's that shares its files. This crate does not know
-//! what becomes of the modules.
+//! The frontends match kernels by the source's inode, so they run on one machine, in the user's
+//! working folder. That is the launcher's machine, or an agent's that shares its files. This crate
+//! does not know what becomes of the modules.
 #![forbid(unsafe_code)]
 
 mod device;

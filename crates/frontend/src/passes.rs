@@ -1,4 +1,5 @@
-//! Runs one pass of `clang -cc1` over a source. Pass 0 is the host's, and the others are the devices'.
+//! Runs one pass of `clang -cc1` over a source. Pass 0 is the host's, and the others are the
+//! devices'.
 
 use crate::source::Source;
 use futures::future::join_all;
@@ -30,7 +31,8 @@ pub struct RawPass {
     pub(crate) output: Option<Vec<u8>>,
 }
 
-/// The text of a module. A module whose assembly includes a file is refused, since no key would cover that.
+/// The text of a module. A module whose assembly includes a file is refused, since no key would
+/// cover that.
 pub(crate) fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
     // Only comments hold bytes that are not ASCII.
     let text = bstr::ByteVec::into_string_lossy(bytes);
@@ -105,7 +107,8 @@ impl Frontends<'_> {
         Ok(depfile::graph_paths(&self.read(pass, "dot")?))
     }
 
-    /// Compiles a plain file in one step. `action` says to what. The pass has no output if the source has an error.
+    /// Compiles a plain file in one step. `action` says to what. The pass has no output if the
+    /// source has an error.
     pub async fn compile_whole(&self, action: &[OsString]) -> Result<Pass, Failure> {
         let RawPass { mut pass, output } = self.run_pass(0, action).await?;
         if let Some(object) = output {
@@ -117,7 +120,8 @@ impl Frontends<'_> {
         Ok(pass)
     }
 
-    /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might list other files.
+    /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might
+    /// list other files.
     pub async fn depfiles(&self) -> Option<Vec<Vec<u8>>> {
         if self.source.has_precompiled_header() {
             return None;

@@ -73,7 +73,8 @@ pub(crate) async fn run(
     })
 }
 
-/// The text becomes a forced header of an empty source. As a source, its path would be in the debug info.
+/// The text becomes a forced header of an empty source. As a source, its path would be in the debug
+/// info.
 async fn compile_stand_in(
     frontends: &Frontends<'_>,
     number: usize,

@@ -17,8 +17,8 @@ pub fn take_snapshot(
     let source = &frontends.source;
     let inputs = Inputs::of(&source.passes);
 
-    // The graph of includes lacks what a precompiled header read, and a depfile may lack the system's
-    // headers, so both are used. The graph's paths are only guesses.
+    // The graph of includes lacks what a precompiled header read, and a depfile may lack the
+    // system's headers, so both are used. The graph's paths are only guesses.
     let mut read = BTreeSet::new();
     for number in 0..passes.len() {
         for file in frontends.included(number)? {

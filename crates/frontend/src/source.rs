@@ -3,6 +3,7 @@
 use kfarm_compiler::clang::flags::{self, Side};
 use kfarm_compiler::{Language, Unit};
 use kfarm_proto::{Failure, Frontends, PassFlags};
+use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -38,7 +39,8 @@ pub fn check_flags(job: &Frontends) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Moves `-sys-header-deps` to the end, so that commands with and without `-MD` share their entries.
+/// Moves `-sys-header-deps` to the end, so that commands with and without `-MD` share their
+/// entries.
 fn pass_flags(flags: &[OsString], lists_system_headers: bool) -> Vec<OsString> {
     let mut flags = flags.to_vec();
     flags.retain(|flag| flag != SYSTEM_HEADERS);
@@ -121,7 +123,10 @@ impl Source {
             });
         }
         Some(Frontends {
-            folder: std::path::absolute(&self.folder).ok()?.to_str()?.to_owned(),
+            folder: std::path::absolute(&self.folder)
+                .or_log("cannot find the working folder")?
+                .to_str()?
+                .to_owned(),
             source: self.path.to_str()?.to_owned(),
             language: self.language.to_message().into(),
             passes,

@@ -1,5 +1,5 @@
-//! Guesses a source's offload table from its last compile, so that the device frontend can run beside
-//! the host's.
+//! Guesses a source's offload table from its last compile, so that the device frontend can run
+//! beside the host's.
 
 use bstr::ByteSlice;
 use kfarm_cache::{Area, DiskCache};
@@ -46,8 +46,8 @@ impl<'a> TableGuess<'a> {
         })
     }
 
-    /// The last table, brought up to date: an editor that saves by rename changes the inode, and most
-    /// edits move the kernels below them.
+    /// The last table, brought up to date: an editor that saves by rename changes the inode, and
+    /// most edits move the kernels below them.
     pub async fn guess(&self) -> Option<String> {
         let last: LastTable = self.cache.read_record(Area::Tables, &self.key).await?;
         if last.lines.len() != self.now.lines.len() {

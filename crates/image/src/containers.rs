@@ -1,4 +1,5 @@
-//! Finds the device images in an object, a program or an archive, and reads no more of the file than that takes.
+//! Finds the device images in an object, a program or an archive, and reads no more of the file
+//! than that takes.
 
 use crate::elf::{ENDIAN, Header};
 use crate::entries::entries;

@@ -1,4 +1,5 @@
-//! Reads the table of kernels and variables that a host object or program registers with the offload runtime.
+//! Reads the table of kernels and variables that a host object or program registers with the
+//! offload runtime.
 
 use crate::Error;
 use object::read::elf::{ElfFile64, ElfSection64};

@@ -8,7 +8,8 @@ use kfarm_target::Target;
 use object::read::elf::{SectionHeader, Sym};
 use std::collections::BTreeMap;
 
-/// For each target's constructors and destructors: how their symbols start, and the kernel that calls them.
+/// For each target's constructors and destructors: how their symbols start, and the kernel that
+/// calls them.
 fn structor_kernels() -> impl Iterator<Item = (&'static str, &'static str)> {
     Target::descriptions()
         .flat_map(|target| target.structor_kernels)
@@ -17,7 +18,8 @@ fn structor_kernels() -> impl Iterator<Item = (&'static str, &'static str)> {
 
 pub struct Exports<'a> {
     image: &'a [u8],
-    /// Each symbol that all its tables define, and whether it can be launched. Those of bitcode are not known.
+    /// Each symbol that all its tables define, and whether it can be launched. Those of bitcode are
+    /// not known.
     symbols: Option<BTreeMap<String, bool>>,
 }
 
@@ -73,7 +75,8 @@ impl<'a> Exports<'a> {
         }
     }
 
-    /// Whether any table of the image has the name. Bitcode keeps those of its symbols as text, with nothing between them.
+    /// Whether any table of the image has the name. Bitcode keeps those of its symbols as text,
+    /// with nothing between them.
     pub fn mentions(&self, name: &str) -> bool {
         if self.symbols.is_some() {
             return memchr::memmem::find(self.image, format!("\0{name}\0").as_bytes()).is_some();
@@ -93,7 +96,8 @@ impl<'a> Exports<'a> {
             .filter_map(|name| name.strip_suffix("_kernel_environment"))
     }
 
-    /// The constructors and destructors in this image, and the kernels that must be there to call them.
+    /// The constructors and destructors in this image, and the kernels that must be there to call
+    /// them.
     pub fn structors(&self) -> Vec<Entry> {
         let mut needed = Vec::new();
         for (start, kernel) in structor_kernels() {

@@ -1,7 +1,7 @@
 //! Cubins, offload packages and host objects as bytes: rename, pack, embed and check.
 //!
-//! Files are changed only by appending to them and repointing a header, so no offset in them ever moves. This crate
-//! is pure: it knows no file, process or IR.
+//! Files are changed only by appending to them and repointing a header, so no offset in them ever
+//! moves. This crate is pure: it knows no file, process or IR.
 #![forbid(unsafe_code)]
 
 mod containers;

@@ -17,8 +17,8 @@ pub struct LinkedProgram {
 }
 
 impl LinkedProgram {
-    /// Finds neither entries nor images in a file that is not 64-bit ELF, or that keeps its images as other compilers
-    /// and clang's old offload driver do.
+    /// Finds neither entries nor images in a file that is not 64-bit ELF, or that keeps its images
+    /// as other compilers and clang's old offload driver do.
     pub fn read(file: impl Read + Seek) -> Result<Self, Error> {
         let data = &ReadCache::new(file);
         let Ok(header) = Header::parse(data) else {
@@ -45,8 +45,8 @@ impl LinkedProgram {
         })
     }
 
-    /// For each architecture, what the runtime will look for in vain. `inputs` are images that went into the link, whose
-    /// constructors must have come through.
+    /// For each architecture, what the runtime will look for in vain. `inputs` are images that went
+    /// into the link, whose constructors must have come through.
     pub fn missing(&self, inputs: &[&Image]) -> Result<BTreeMap<String, BTreeSet<Entry>>, Error> {
         let mut missing = BTreeMap::new();
         for architecture in self

@@ -1,8 +1,9 @@
 //! LLVM's offload binary, version 1. A package is a run of them, each with one image.
 //!
-//! A binary is a header (magic, version, size, and the offset and size of its entry), the entry (image kind, offload
-//! kind, flags, the offset and count of its properties, and the offset and size of its image), the properties as
-//! pairs of string offsets, the strings, and the image. Offsets count from the header, and sizes are multiples of 8.
+//! A binary is a header (magic, version, size, and the offset and size of its entry), the entry
+//! (image kind, offload kind, flags, the offset and count of its properties, and the offset and
+//! size of its image), the properties as pairs of string offsets, the strings, and the image.
+//! Offsets count from the header, and sizes are multiples of 8.
 
 use crate::Error;
 use kfarm_target::Target;

@@ -46,7 +46,8 @@ pub fn is_shared_library(header: &[u8]) -> bool {
     Header::parse(header).is_ok_and(|header| header.e_type(ENDIAN) == object::elf::ET_DYN)
 }
 
-/// Knows a symbol table by its shape and not by its type: from sm_100 on, a cubin has a second table of a type of NVIDIA's own.
+/// Knows a symbol table by its shape and not by its type: from sm_100 on, a cubin has a second
+/// table of a type of NVIDIA's own.
 fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
     let linked = elf.sections.section(section.link(ENDIAN));
     section.sh_entsize(ENDIAN) == size_of::<Symbol>() as u64
@@ -55,7 +56,8 @@ fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
 
 /// Passes the name of each symbol and section through `new_name`.
 ///
-/// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables were rebuilt.
+/// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables
+/// were rebuilt.
 pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(image)?;
     let section_names = elf.header.shstrndx(ENDIAN, image)? as usize;

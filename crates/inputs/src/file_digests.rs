@@ -1,4 +1,5 @@
-//! Remembers the digests of large files, so that a compiler is hashed once and not at every compile.
+//! Remembers the digests of large files, so that a compiler is hashed once and not at every
+//! compile.
 
 use crate::stamp::FileStamp;
 use kfarm_cache::{Area, DiskCache};
@@ -14,7 +15,8 @@ use tracing::debug;
 /// File times are coarse: a file this fresh could change again and keep its stamp.
 const SETTLING_SECONDS: i64 = 2;
 
-/// The digest of a file's contents. The file is read only if it changed since `cache` was last asked.
+/// The digest of a file's contents. The file is read only if it changed since `cache` was last
+/// asked.
 pub async fn file_digest(cache: Option<&DiskCache>, path: &Path) -> io::Result<Digest> {
     let file = File::open(path)?;
     let before = file.metadata()?;

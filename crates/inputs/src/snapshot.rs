@@ -9,18 +9,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use tracing::debug;
 
-/// The files that a compile read, and what was at each place where it looked for a header. Equal files
-/// are not enough: a header that did not exist then may now shadow another, or answer `__has_include`.
+/// The files that a compile read, and what was at each place where it looked for a header. Equal
+/// files are not enough: a header that did not exist then may now shadow another, or answer
+/// `__has_include`.
 ///
-/// A snapshot is stored and sent as the message `Facts`. Its relative paths start from the `folder` that
-/// each method takes.
+/// A snapshot is stored and sent as the message `Facts`. Its relative paths start from the `folder`
+/// that each method takes.
 #[derive(Clone, Debug)]
 pub struct InputSnapshot(Facts);
 
 impl InputSnapshot {
-    /// Takes the snapshot of a compile that began at `start` and has just ended. `read` are the sources
-    /// and headers that the compiler reported. `may_assemble` says that nothing has ruled out assembly
-    /// that includes a file.
+    /// Takes the snapshot of a compile that began at `start` and has just ended. `read` are the
+    /// sources and headers that the compiler reported. `may_assemble` says that nothing has ruled
+    /// out assembly that includes a file.
     pub fn take(
         folder: &Path,
         named_by_flags: &Inputs,
@@ -50,12 +51,14 @@ impl InputSnapshot {
         false
     }
 
-    /// Why the same compile may give another result although the snapshot holds, as with `__TIME__`.
+    /// Why the same compile may give another result although the snapshot holds, as with
+    /// `__TIME__`.
     pub fn why_unrepeatable(&self) -> Option<&str> {
         Some(self.0.unrepeatable.as_str()).filter(|reason| !reason.is_empty())
     }
 
-    /// Whether the compile may have seen more than the snapshot says, as when a file changed meanwhile.
+    /// Whether the compile may have seen more than the snapshot says, as when a file changed
+    /// meanwhile.
     pub fn is_doubtful(&self) -> bool {
         self.0.is_doubtful
     }

@@ -5,7 +5,8 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// A file's identity, size and times. Any write changes it, since the change time cannot be set back.
+/// A file's identity, size and times. Any write changes it, since the change time cannot be set
+/// back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileStamp {
     device: u64,

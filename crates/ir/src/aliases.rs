@@ -1,6 +1,8 @@
-//! Keeps kernels' file ids and lines out of a host module, so that its object outlasts an edit that changes only those.
+//! Keeps kernels' file ids and lines out of a host module, so that its object outlasts an edit that
+//! changes only those.
 //!
-//! The host has each name as data too, so an alias is as long as its name, and can be overwritten in the object.
+//! The host has each name as data too, so an alias is as long as its name, and can be overwritten
+//! in the object.
 
 use crate::lex;
 use crate::naming;
@@ -47,7 +49,8 @@ impl<'a> Aliases<'a> {
         }
     }
 
-    /// Replaces each name by its alias. A module with debug info stays as it is: it changes with any edit, and its strings may be compressed.
+    /// Replaces each name by its alias. A module with debug info stays as it is: it changes with
+    /// any edit, and its strings may be compressed.
     pub fn hide(&self, module: String) -> String {
         if lex::contains(&module, "\n!llvm.dbg.cu = ") || lex::contains(&module, MARK) {
             return module;

@@ -6,7 +6,8 @@ pub fn assembly_reads_files(module: &str) -> bool {
         .any(|at| may_include_a_file(module[at..].lines().next().unwrap_or_default().as_bytes()))
 }
 
-/// Whether text that may be assembly has one of those directives. The assembler takes them in any case.
+/// Whether text that may be assembly has one of those directives. The assembler takes them in any
+/// case.
 pub fn may_include_a_file(text: &[u8]) -> bool {
     memchr::memchr_iter(b'.', text).any(|dot| {
         [&b".incbin"[..], b".include"].iter().any(|word| {

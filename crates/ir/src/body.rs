@@ -12,11 +12,13 @@ pub(crate) struct Body {
     /// Symbols whose address is used in any other way.
     pub addresses: Vec<SymbolId>,
     pub calls_indirectly: bool,
-    /// Instructions that are likely to outlast optimisation: arithmetic, comparisons and conversions.
+    /// Instructions that are likely to outlast optimisation: arithmetic, comparisons and
+    /// conversions.
     pub operations: u64,
 }
 
-/// Whether an instruction only moves data or control. Unoptimised IR is mostly these, and the optimiser removes them cheaply.
+/// Whether an instruction only moves data or control. Unoptimised IR is mostly these, and the
+/// optimiser removes them cheaply.
 fn is_plumbing(opcode: &str) -> bool {
     matches!(
         opcode,

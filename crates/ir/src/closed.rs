@@ -15,7 +15,8 @@ const SETTINGS: [&str; 5] = [
     "assume_no_nested_parallelism",
 ];
 
-/// A module to link with the program's. Only the runtime reads its settings, so without it they would be dropped.
+/// A module to link with the program's. Only the runtime reads its settings, so without it they
+/// would be dropped.
 pub fn anchor() -> String {
     let declarations: String = SETTINGS
         .iter()
@@ -32,10 +33,11 @@ pub fn anchor() -> String {
     )
 }
 
-/// Makes the linked code a module to split, or gives `None` if it was not linked with the [`anchor`].
+/// Makes the linked code a module to split, or gives `None` if it was not linked with the
+/// [`anchor`].
 ///
-/// Nothing else will be linked with it, so its functions need not be exported, and a piece need not allow for callers
-/// that it cannot see.
+/// Nothing else will be linked with it, so its functions need not be exported, and a piece need not
+/// allow for callers that it cannot see.
 pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     let module = Module::parse(text)?;
     if !module.by_name.contains_key(ANCHOR) {

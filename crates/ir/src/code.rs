@@ -60,7 +60,11 @@ impl<'a> Instruction<'a> {
         let (opcode, operands) = rest.split_once(' ').unwrap_or((rest, ""));
         Self {
             text,
-            result: (name_end > 0).then(|| &text[..name_end]),
+            result: if name_end > 0 {
+                Some(&text[..name_end])
+            } else {
+                None
+            },
             opcode,
             operands,
         }
@@ -145,7 +149,8 @@ fn without_comment(line: &str) -> &str {
     line.trim()
 }
 
-/// The blocks of a function's definition. Any other symbol has none. The lines of a `switch` count as instructions of their own.
+/// The blocks of a function's definition. Any other symbol has none. The lines of a `switch` count
+/// as instructions of their own.
 pub(crate) fn blocks<'a>(symbol: &Symbol<'a>) -> Vec<Block<'a>> {
     let mut blocks: Vec<Block> = Vec::new();
     for line in symbol

@@ -19,8 +19,8 @@ pub(crate) fn attached<'a>(
         .collect()
 }
 
-/// Rewrites `distinct !DICompileUnit(...)`. Only the home piece lists types, imports and macros, and `globals` keeps
-/// what `keep` accepts.
+/// Rewrites `distinct !DICompileUnit(...)`. Only the home piece lists types, imports and macros,
+/// and `globals` keeps what `keep` accepts.
 pub(crate) fn prune_unit(
     module: &Module,
     unit: &str,

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// A constant with more text than this is defined once, even where copies would be allowed.
 const MAX_COPY_BYTES: usize = 4096;
 
-/// What a call to libdevice, or to a maths intrinsic that expands like one, counts for in operations.
+/// What a call to libdevice, or to a maths intrinsic that expands like one, counts for in
+/// operations.
 const MATH_CALL: u64 = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,8 @@ pub(crate) enum Role {
     OfKernel(SymbolId),
     /// Each piece that needs it gets an internal copy.
     Copied,
-    /// Each piece that needs it has it as it stands, and the linker keeps one, as it does between files.
+    /// Each piece that needs it has it as it stands, and the linker keeps one, as it does between
+    /// files.
     Merged,
     /// Defined in the home piece, and declared in the others.
     Single,
@@ -157,7 +159,8 @@ impl<'a> Graph<'a> {
         } else if let Some(kernel) = kernel_owning(module, symbol) {
             Role::OfKernel(kernel)
         } else if self.is_shared_memory(symbol) && symbol.comdat.is_none() {
-            // Shared memory does not outlive a kernel, so two kernels cannot tell whether they have the same.
+            // Shared memory does not outlive a kernel, so two kernels cannot tell whether they have
+            // the same.
             match linkage {
                 Linkage::Private | Linkage::Internal => Role::Copied,
                 Linkage::Weak | Linkage::Common => Role::Merged,
@@ -179,7 +182,8 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// A post-order walk without recursion, since call chains can be deep. A call into a cycle counts once.
+    /// A post-order walk without recursion, since call chains can be deep. A call into a cycle
+    /// counts once.
     fn add_callee_weights(&mut self, calls: &[Vec<SymbolId>]) {
         let mut entered = vec![false; calls.len()];
         for root in 0..calls.len() {
@@ -211,8 +215,8 @@ impl<'a> Graph<'a> {
         (0..self.nodes.len()).filter(move |&id| self.nodes[id].role == role)
     }
 
-    /// The roots and all that they lead to, in an order that depends on those symbols alone. The walk does not go
-    /// on from a symbol that `enter` turns down.
+    /// The roots and all that they lead to, in an order that depends on those symbols alone. The
+    /// walk does not go on from a symbol that `enter` turns down.
     pub fn reach(
         &self,
         roots: impl IntoIterator<Item = SymbolId>,
@@ -230,7 +234,8 @@ impl<'a> Graph<'a> {
         found
     }
 
-    /// Whether the symbol is state that is private to the module holding it, or a way into such state.
+    /// Whether the symbol is state that is private to the module holding it, or a way into such
+    /// state.
     pub fn is_stateful(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
         match self.nodes[id].role {

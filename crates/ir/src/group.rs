@@ -7,8 +7,8 @@ use crate::refusal::WholeReason;
 use crate::runtime;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Kernels that share a function of this many operations stay together: compiling it again for each of them
-/// would cost more than a piece's fixed price.
+/// Kernels that share a function of this many operations stay together: compiling it again for each
+/// of them would cost more than a piece's fixed price.
 const LARGE_FUNCTION: u64 = 200;
 
 pub(crate) struct Groups {
@@ -16,7 +16,8 @@ pub(crate) struct Groups {
     pub apart: Vec<Vec<SymbolId>>,
     /// Kernels that must be compiled in the home piece.
     pub home: Vec<SymbolId>,
-    /// The home piece's code calls the device runtime before it is optimised. See `Piece::without_runtime`.
+    /// The home piece's code calls the device runtime before it is optimised. See
+    /// `Piece::without_runtime`.
     pub home_calls_runtime: bool,
 }
 
@@ -39,7 +40,8 @@ impl Sets {
     }
 }
 
-/// What the module must define whichever kernels it has: exports, constructors, and what is marked as used.
+/// What the module must define whichever kernels it has: exports, constructors, and what is marked
+/// as used.
 pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
     let module = graph.module;
     let looked_up: FxHashSet<&str> = module
@@ -69,8 +71,8 @@ pub(crate) fn home_roots(graph: &Graph) -> Vec<SymbolId> {
     roots
 }
 
-/// The private state that code may reach when another file enters the module: through an export, or through any
-/// address that escapes. CPU targets have no such state.
+/// The private state that code may reach when another file enters the module: through an export, or
+/// through any address that escapes. CPU targets have no such state.
 fn exposed_state(graph: &Graph, home_roots: &[SymbolId]) -> Vec<SymbolId> {
     let escaping = graph.nodes.iter().flat_map(|node| &node.escapes);
     let mut found = graph.reach(home_roots.iter().chain(escaping).copied(), |_| true);
@@ -104,8 +106,8 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
     let home = groups.remove(0);
     groups.retain(|group| !group.is_empty());
 
-    // The optimiser fits such code to the state that the kernels beside it set up. With only some of them it can
-    // find the state never set, and reduce the code to a bare `exit`.
+    // The optimiser fits such code to the state that the kernels beside it set up. With only some
+    // of them it can find the state never set, and reduce the code to a bare `exit`.
     let exposed = exposed_state(graph, home_roots);
     let symbols = &graph.module.symbols;
     if let Some(&state) = exposed

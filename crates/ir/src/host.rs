@@ -21,8 +21,8 @@ fn table_lines(text: &str) -> impl Fn(&str) -> bool {
     }
 }
 
-/// A module with nothing but the host's offload table, which is all that a device frontend reads of it. `None`
-/// if the host has no kernel or device variable.
+/// A module with nothing but the host's offload table, which is all that a device frontend reads of
+/// it. `None` if the host has no kernel or device variable.
 pub fn offload_table(host: &str) -> Option<String> {
     let in_table = table_lines(host);
     let table: String = host
@@ -56,7 +56,8 @@ pub fn moved_table(table: &str, from: Inode, to: Inode, line_now: impl Fn(u32) -
     moved
 }
 
-/// Reads the row of a kernel whose file is spelled as `file`: the text before the file, the function, the line, and the text after the line.
+/// Reads the row of a kernel whose file is spelled as `file`: the text before the file, the
+/// function, the line, and the text after the line.
 fn read_table_row<'a>(row: &'a str, file: &str) -> Option<(&'a str, &'a str, u32, &'a str)> {
     let (start, rest) = row.split_once(file)?;
     let (function, rest) = rest.split_once("\", i32 ")?;
@@ -64,7 +65,8 @@ fn read_table_row<'a>(row: &'a str, file: &str) -> Option<(&'a str, &'a str, u32
     Some((start, function, line.parse().ok()?, rest))
 }
 
-/// Drops the offload table. The table holds inodes, as the summary for LTO holds hashes of them, and neither is of use to a backend.
+/// Drops the offload table. The table holds inodes, as the summary for LTO holds hashes of them,
+/// and neither is of use to a backend.
 pub fn without_offload_table(module: &str) -> String {
     let in_table = table_lines(module);
     module
@@ -74,8 +76,8 @@ pub fn without_offload_table(module: &str) -> String {
         .collect()
 }
 
-/// Whether the line is a `uselistorder` directive for a value without a name, such as `i32 0` or inline assembly. LLVM
-/// prints some of those in a form that it cannot read back.
+/// Whether the line is a `uselistorder` directive for a value without a name, such as `i32 0` or
+/// inline assembly. LLVM prints some of those in a form that it cannot read back.
 fn orders_uses_of_constant(line: &str) -> bool {
     let directive = line
         .trim_start()
@@ -142,7 +144,8 @@ impl HostModule {
         &self.text
     }
 
-    /// The kernels and variables that the host will look up in each device image, under clang's names.
+    /// The kernels and variables that the host will look up in each device image, under clang's
+    /// names.
     pub fn entries(&self) -> &[String] {
         &self.entries
     }
@@ -163,8 +166,8 @@ impl HostModule {
         }
     }
 
-    /// The naming table of this unit. `source` is its path relative to the base directory, and `location` its
-    /// absolute path.
+    /// The naming table of this unit. `source` is its path relative to the base directory, and
+    /// `location` its absolute path.
     pub fn naming(
         &self,
         files: impl IntoIterator<Item = (Inode, FileId)>,
@@ -182,7 +185,8 @@ impl HostModule {
             Some((first, rest)) if first.starts_with("source_filename") => rest,
             _ => &neutral,
         };
-        // Two equal units with a strong symbol cannot be in one program. Without one, only their place parts them.
+        // Two equal units with a strong symbol cannot be in one program. Without one, only their
+        // place parts them.
         let place = if self.has_strong_symbol {
             source
         } else {

@@ -34,8 +34,9 @@ fn is_digit(byte: u8) -> bool {
     byte.wrapping_sub(b'0') < 10
 }
 
-/// The first index from `start` on whose byte `stops` accepts, or else the length. `stops` also gets the next byte, or
-/// 0 at the end. If it has no branch, the compiler makes vector instructions of it.
+/// The first index from `start` on whose byte `stops` accepts, or else the length. `stops` also
+/// gets the next byte, or 0 at the end. If it has no branch, the compiler makes vector instructions
+/// of it.
 #[inline(always)]
 fn seek(bytes: &[u8], start: usize, stops: impl Fn(u8, u8) -> bool) -> usize {
     const WIDTH: usize = size_of::<u128>();
@@ -145,7 +146,8 @@ fn is_bracket(byte: u8) -> bool {
     (byte | 1 == b')') | (byte | 2 == b'>') | (byte | 0x20 == b'{') | (byte | 0x20 == b'}')
 }
 
-/// Splits at each `separator` outside strings and brackets. Parts are trimmed, and empty ones are left out.
+/// Splits at each `separator` outside strings and brackets. Parts are trimmed, and empty ones are
+/// left out.
 pub(crate) fn split_outside(text: &str, separator: u8) -> impl Iterator<Item = &str> {
     let bytes = text.as_bytes();
     let mut at = 0;

@@ -1,7 +1,9 @@
-//! Textual LLVM IR: read it, give its kernels stable names, split it into canonical pieces, and repair it.
+//! Textual LLVM IR: read it, give its kernels stable names, split it into canonical pieces, and
+//! repair it.
 //!
-//! The text is read at the level of top-level entities and their references, and everything else is kept
-//! verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file, process or cache.
+//! The text is read at the level of top-level entities and their references, and everything else is
+//! kept verbatim, so one build serves many LLVM versions. This crate is pure: it knows no file,
+//! process or cache.
 #![forbid(unsafe_code)]
 
 mod aliases;

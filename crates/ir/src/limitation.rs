@@ -1,4 +1,5 @@
-//! The constructs that the NVPTX backend fails on or gets wrong: how each shows, and what to tell the user.
+//! The constructs that the NVPTX backend fails on or gets wrong: how each shows, and what to tell
+//! the user.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum BackendLimitation {
@@ -40,7 +41,8 @@ const FAILURES: &[BackendLimitation] = &[
     CircularGlobals,
 ];
 
-/// Parts of the tools' messages, and what can cause each, the likeliest first. The first row that fits counts.
+/// Parts of the tools' messages, and what can cause each, the likeliest first. The first row that
+/// fits counts.
 const SYMPTOMS: &[(&[&str], &[BackendLimitation])] = &[
     (
         &[
@@ -92,7 +94,8 @@ const SYMPTOMS: &[(&[&str], &[BackendLimitation])] = &[
 impl BackendLimitation {
     pub const HAZARDS: [Self; 2] = [DroppedOrdering, ReusedAlloca];
 
-    /// What may have caused a failure with this first line. A crash without a message could be anything.
+    /// What may have caused a failure with this first line. A crash without a message could be
+    /// anything.
     pub fn suspects(message: &str) -> &'static [Self] {
         let row = SYMPTOMS
             .iter()

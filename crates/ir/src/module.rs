@@ -109,7 +109,8 @@ impl<'a> Module<'a> {
         Some(())
     }
 
-    /// The description of the target that the module's triple names. Without a known triple that is the CPU's.
+    /// The description of the target that the module's triple names. Without a known triple that is
+    /// the CPU's.
     pub fn description(&self) -> &'static Description {
         let triple = self
             .target

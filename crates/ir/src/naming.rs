@@ -1,7 +1,7 @@
 //! Replaces the device and inode in kernel names by ids that depend on contents alone.
 //!
-//! Clang calls a kernel `__omp_offloading_<device>_<inode>_<function>_l<line>`. Kernels are weak symbols, so a new
-//! id must never give two different kernels one name.
+//! Clang calls a kernel `__omp_offloading_<device>_<inode>_<function>_l<line>`. Kernels are weak
+//! symbols, so a new id must never give two different kernels one name.
 
 use crate::lex::{self, Kind};
 use crate::runtime::{KERNEL_PREFIX, LINK_POINTER_SUFFIX};
@@ -118,7 +118,8 @@ pub fn demangle(name: &str) -> String {
     name.to_owned()
 }
 
-/// Swaps each new file id in a debug string for a stand-in of the same length, and records the pair.
+/// Swaps each new file id in a debug string for a stand-in of the same length, and records the
+/// pair.
 pub(crate) fn hide_ids<'t>(text: &'t str, pairs: &mut Vec<(String, String)>) -> Cow<'t, str> {
     const LENGTH: usize = "01234567_01234567_".len();
     let mut out = Cow::Borrowed(text);
@@ -149,8 +150,8 @@ enum Reach {
     Entries,
 }
 
-/// Whether a mention of a kernel is its region id, its entry, or the string that its entry holds. `before` is the start
-/// of the line, and `name` what follows the file's id.
+/// Whether a mention of a kernel is its region id, its entry, or the string that its entry holds.
+/// `before` is the start of the line, and `name` what follows the file's id.
 fn is_part_of_entry(before: &str, name: &str) -> bool {
     name.ends_with(".region_id")
         || before.ends_with("offloading.entry.")
@@ -176,13 +177,15 @@ impl Naming {
         inodes(kernel).next()
     }
 
-    /// Renames everything in a module that is named after a known file. Other files keep clang's names.
+    /// Renames everything in a module that is named after a known file. Other files keep clang's
+    /// names.
     pub fn apply(&self, module: &str) -> String {
         self.rename(module, Reach::Everything)
     }
 
-    /// Renames only the entries, in a host module that writes or reads a profile. Profiles and coverage records hold the names of functions and
-    /// hashes of those, so the host's private copies of the kernels keep clang's names.
+    /// Renames only the entries, in a host module that writes or reads a profile. Profiles and
+    /// coverage records hold the names of functions and hashes of those, so the host's private
+    /// copies of the kernels keep clang's names.
     pub fn apply_to_entries(&self, module: &str) -> String {
         self.rename(module, Reach::Entries)
     }
@@ -259,7 +262,8 @@ impl Naming {
             .collect()
     }
 
-    /// Renames the pointer at the end of a text. The pointer to a static variable is called `<variable>_<inode>_decl_tgt_ref_ptr`.
+    /// Renames the pointer at the end of a text. The pointer to a static variable is called
+    /// `<variable>_<inode>_decl_tgt_ref_ptr`.
     fn rename_link_pointer(&self, text: &str) -> Option<String> {
         let (variable, inode) = text.strip_suffix(LINK_POINTER_SUFFIX)?.rsplit_once('_')?;
         let number = u64::from_str_radix(inode, 16).ok()? as u32;

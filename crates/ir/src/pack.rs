@@ -1,5 +1,5 @@
-//! Packs groups of kernels that could stand alone into fewer pieces. The answer depends on the module alone, and a
-//! small edit changes it only near that kernel.
+//! Packs groups of kernels that could stand alone into fewer pieces. The answer depends on the
+//! module alone, and a small edit changes it only near that kernel.
 
 use crate::graph::{Graph, Role};
 use crate::lex;
@@ -8,8 +8,8 @@ use crate::naming;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
-/// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails on a program with
-/// more than about 800.
+/// The most pieces of kernels that one module gives. Each is an image, and the stock linker fails
+/// on a program with more than about 800.
 pub const MAX_KERNEL_PIECES: usize = 64;
 
 type Group = Vec<SymbolId>;
@@ -20,7 +20,9 @@ const TINY: u64 = 200;
 /// Up to this many tiny groups stay apart, since an edit is then quickest and the cost is bounded.
 const FEW: usize = 8;
 
-/// Small kernels are compiled in runs of about twice this many. A run starts at the kernel whose name has the least hash within this distance, so adding a kernel changes one run and leaves the others cached. The distance grows in steps for a module that would have too many runs.
+/// Small kernels are compiled in runs of about twice this many. A run starts at the kernel whose
+/// name has the least hash within this distance, so adding a kernel changes one run and leaves the
+/// others cached. The distance grows in steps for a module that would have too many runs.
 const MIN_REACH: usize = 6;
 
 /// A buffer of this size holds the text of most tiny groups.
@@ -46,7 +48,8 @@ fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
     naming::enclosing_function(graph.module.symbols[group[0]].name)
 }
 
-/// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs only time.
+/// Hashes the code without the names and numbers that a piece replaces. A mistake either way costs
+/// only time.
 fn fingerprint(graph: &Graph, group: &Group) -> u64 {
     let module = graph.module;
     let mut kept = Vec::with_capacity(USUAL_TEXT);
@@ -81,7 +84,8 @@ fn has_least_hash(kinds: &[(u64, Vec<Group>)], at: usize, reach: usize) -> bool 
         .all(|other| kinds[at].0 <= other.0)
 }
 
-/// Packs tiny groups into runs. Equal groups go to the same place in equal pieces, so that they are still compiled once.
+/// Packs tiny groups into runs. Equal groups go to the same place in equal pieces, so that they are
+/// still compiled once.
 fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     let reach = groups
         .len()
@@ -92,7 +96,8 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     for group in groups.iter() {
         *in_function.entry(function_of(graph, group)).or_default() += 1;
     }
-    // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts an edit.
+    // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts
+    // an edit.
     let (mut kinds, mut places): (Vec<(u64, Vec<Group>)>, _) = (Vec::new(), FxHashMap::default());
     for group in groups {
         let own = fingerprint(graph, &group);
@@ -135,8 +140,9 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     packed
 }
 
-/// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a hash of their
-/// function's name, and the line is cut at its widest gaps, so that adding or removing one moves few others.
+/// Keeps the number of pieces within what the stock linker takes. Groups are placed on a line by a
+/// hash of their function's name, and the line is cut at its widest gaps, so that adding or
+/// removing one moves few others.
 fn within_limit(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     if groups.len() <= MAX_KERNEL_PIECES {
         return groups;

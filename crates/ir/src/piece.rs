@@ -5,22 +5,25 @@ use crate::module::SymbolId;
 use crate::refusal::WholeReason;
 use crate::runtime;
 
-/// Replaces each placeholder by a name such as a real kernel has, for a check that does not know the real ones.
+/// Replaces each placeholder by a name such as a real kernel has, for a check that does not know
+/// the real ones.
 pub fn trial_name(name: &str) -> String {
     name.replace(PLACEHOLDER, "__omp_offloading_00000000_00000000_trial_l")
 }
 
 #[derive(Debug)]
 pub struct Piece {
-    /// The piece's IR. It is free of inodes, lines, function names and the module's numbering, except where debug info holds them.
+    /// The piece's IR. It is free of inodes, lines, function names and the module's numbering,
+    /// except where debug info holds them.
     pub text: String,
     pub renames: Renames,
     /// The real names of its kernels.
     pub kernels: Vec<String>,
     /// A rough cost, good only for starting the longest piece first.
     pub weight: u64,
-    /// Whether to compile the piece without the device runtime. It holds exports that call the runtime, mostly for locals whose
-    /// address is taken, and the optimiser often removes those calls. Any that it keeps then show as undefined.
+    /// Whether to compile the piece without the device runtime. It holds exports that call the
+    /// runtime, mostly for locals whose address is taken, and the optimiser often removes those
+    /// calls. Any that it keeps then show as undefined.
     pub without_runtime: bool,
 }
 

@@ -17,8 +17,9 @@ pub(crate) const KERNEL_SUFFIXES: [&str; 4] = [
 /// The host finds a `declare target link` variable through a pointer with this suffix.
 pub(crate) const LINK_POINTER_SUFFIX: &str = "_decl_tgt_ref_ptr";
 
-/// Calls that the optimiser adds after the runtime was linked in. They read only hardware registers or wait at a
-/// hardware barrier, so the copy that the stock link supplies is as good as the piece's own.
+/// Calls that the optimiser adds after the runtime was linked in. They read only hardware registers
+/// or wait at a hardware barrier, so the copy that the stock link supplies is as good as the
+/// piece's own.
 pub const STATELESS: &[&str] = &[
     "__kmpc_get_warp_size",
     "__kmpc_barrier_simple_generic",
@@ -67,7 +68,8 @@ pub(crate) fn is_runtime(name: &str) -> bool {
     .any(|prefix| name.starts_with(prefix))
 }
 
-/// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's code.
+/// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's
+/// code.
 pub(crate) fn is_provided(name: &str) -> bool {
     is_runtime(name)
         || math_function(name).is_some()
@@ -113,8 +115,8 @@ pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {
     symbol.name.contains("offloading.entry_name")
 }
 
-/// Whether a piece may leave the symbol to the link. That would take a function with state from a second copy of the
-/// runtime, which the piece's kernels never set up.
+/// Whether a piece may leave the symbol to the link. That would take a function with state from a
+/// second copy of the runtime, which the piece's kernels never set up.
 pub(crate) fn may_stay_undefined(name: &str) -> bool {
     !is_provided(name) || STATELESS.contains(&name) || is_driver_function(name)
 }

@@ -1,5 +1,5 @@
-//! Lays a module out as pieces: one for each group of kernels, a home for what is defined once, and on CPU
-//! targets one for the table of entries.
+//! Lays a module out as pieces: one for each group of kernels, a home for what is defined once, and
+//! on CPU targets one for the table of entries.
 
 use crate::graph::{Graph, Role};
 use crate::lex;
@@ -127,7 +127,8 @@ fn form_away_from_home(graph: &Graph, id: SymbolId) -> Form {
     let node = &graph.nodes[id];
     match node.role {
         Role::Copied => Form::Internal,
-        // A pointer in the value could lead to a copy of a string, and so differ from the one in the real variable.
+        // A pointer in the value could lead to a copy of a string, and so differ from the one in
+        // the real variable.
         Role::Single => Form::Foreign {
             value: symbol.constant && node.edges.is_empty() && !symbol.linkage.is_interposable(),
         },
@@ -150,8 +151,9 @@ fn kernel_layout(graph: &Graph, kernels: &[SymbolId]) -> Layout {
     }
 }
 
-/// The piece for a CPU target's table of entries. Entries hold kernels' names as data, so they would spoil the key of any piece with code. Older runtimes match
-/// them to the host's by position, so they stay together and in order.
+/// The piece for a CPU target's table of entries. Entries hold kernels' names as data, so they
+/// would spoil the key of any piece with code. Older runtimes match them to the host's by position,
+/// so they stay together and in order.
 fn table_layout(graph: &Graph) -> Option<Layout> {
     let symbols = &graph.module.symbols;
     let entries = (0..symbols.len()).filter(|&id| runtime::is_entry(&symbols[id]));

@@ -177,7 +177,8 @@ impl<'a> Symbol<'a> {
         self.shape != Shape::Variable
     }
 
-    /// The text after the linkage and visibility: a function's signature and body, or a variable's type and value.
+    /// The text after the linkage and visibility: a function's signature and body, or a variable's
+    /// type and value.
     pub fn rest(&self) -> &'a str {
         self.rest
     }

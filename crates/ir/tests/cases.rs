@@ -1,4 +1,5 @@
-//! One small module for each split rule. Its pieces are in the snapshot beside it, and the real LLVM verifies them.
+//! One small module for each split rule. Its pieces are in the snapshot beside it, and the real
+//! LLVM verifies them.
 
 use kfarm_ir::{UnitId, split};
 use std::fmt::Write as _;

@@ -4,7 +4,8 @@ use kfarm_ir::{FileId, HostModule, Inode, UnitId, split};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-/// A kernel. Its `id` gives every name and number that must not reach the key, and its `value` is code.
+/// A kernel. Its `id` gives every name and number that must not reach the key, and its `value` is
+/// code.
 fn kernel(id: u32, value: u8) -> String {
     let name = format!("__omp_offloading_{id:x}_{id:x}_function{id}_l{id}");
     format!(

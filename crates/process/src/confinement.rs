@@ -1,4 +1,5 @@
-//! Confines a tool with Landlock: it reads only what it is given, writes only its own folder, and opens no TCP socket.
+//! Confines a tool with Landlock: it reads only what it is given, writes only its own folder, and
+//! opens no TCP socket.
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,

@@ -6,7 +6,8 @@ use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-/// What the kernel sends for want of memory, and a batch system to every process of a job that must end.
+/// What the kernel sends for want of memory, and a batch system to every process of a job that must
+/// end.
 const FROM_OUTSIDE: [Signal; 2] = [Signal::KILL, Signal::TERM];
 
 /// Describes a tool that did not get to exit by itself.

@@ -1,4 +1,5 @@
-//! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it started.
+//! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it
+//! started.
 
 use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal};
 use std::io;
@@ -13,8 +14,9 @@ const GRACE: Duration = Duration::from_millis(500);
 /// No tool has any use for a token, so a child gets one only if its command sets it.
 const SECRETS: [&str; 2] = ["KFARM_TOKEN", "KFARM_AGENT_TOKEN"];
 
-/// Compilers make and free millions of small objects. With these settings glibc's heap grows in huge pages and keeps
-/// more freed chunks at hand, which saves a short run up to a tenth of its time. An older glibc ignores them.
+/// Compilers make and free millions of small objects. With these settings glibc's heap grows in
+/// huge pages and keeps more freed chunks at hand, which saves a short run up to a tenth of its
+/// time. An older glibc ignores them.
 const HEAP_TUNING: (&str, &str) = (
     "GLIBC_TUNABLES",
     "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1024",
@@ -134,7 +136,8 @@ impl Limits {
         };
         let prepare = move || {
             sys::setrlimit(Resource::As, limit)?;
-            // A backend's crash is an ordinary event, and its core would be as large as the backend.
+            // A backend's crash is an ordinary event, and its core would be as large as the
+            // backend.
             sys::setrlimit(
                 Resource::Core,
                 Rlimit {
@@ -142,8 +145,8 @@ impl Limits {
                     maximum: Some(0),
                 },
             )?;
-            // Covers a launcher that is killed outright. The signal comes when the spawning thread ends, so tools
-            // are never started from a pool's threads.
+            // Covers a launcher that is killed outright. The signal comes when the spawning thread
+            // ends, so tools are never started from a pool's threads.
             Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)
         };
         for secret in SECRETS {

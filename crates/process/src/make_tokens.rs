@@ -1,4 +1,5 @@
-//! Takes a token from make's jobserver for each tool beyond the first, so that `make -jN` means N tools.
+//! Takes a token from make's jobserver for each tool beyond the first, so that `make -jN` means N
+//! tools.
 
 use kfarm_telemetry::OrLog;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,7 +14,8 @@ impl Jobserver {
         reason = "the jobserver is a pair of inherited descriptors"
     )]
     pub fn inherited() -> Option<Self> {
-        // SAFETY: the descriptors are checked to be open pipes, and nothing else in this process uses them.
+        // SAFETY: the descriptors are checked to be open pipes, and nothing else in this process
+        // uses them.
         unsafe { jobserver::Client::from_env_ext(true) }
             .client
             .ok()
@@ -31,7 +33,8 @@ pub(crate) struct Tokens {
     /// The token that make took to start this process.
     own: Arc<Semaphore>,
     helper: jobserver::HelperThread,
-    /// Set while the helper has a request. A token that nobody waits for any more goes straight back.
+    /// Set while the helper has a request. A token that nobody waits for any more goes straight
+    /// back.
     waiter: Arc<Mutex<Option<oneshot::Sender<jobserver::Acquired>>>>,
 }
 

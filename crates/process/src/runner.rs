@@ -11,8 +11,8 @@ use std::time::Instant;
 use tokio::process::Command;
 use tracing::debug;
 
-/// This variable is set for every tool that runs in a slot. A kfarm that such a tool starts, as behind
-/// a link that `mpicxx` calls, must not wait for another slot, which might never come.
+/// This variable is set for every tool that runs in a slot. A kfarm that such a tool starts, as
+/// behind a link that `mpicxx` calls, must not wait for another slot, which might never come.
 pub const NESTED: &str = "KFARM_NESTED";
 
 #[derive(Clone, Copy)]
@@ -31,7 +31,8 @@ enum Streams {
 }
 
 impl<'a> Runner<'a> {
-    /// Runs tools at once, unconfined and without a span. That suits a quick question such as `--version`.
+    /// Runs tools at once, unconfined and without a span. That suits a quick question such as
+    /// `--version`.
     pub fn new(limits: Limits) -> Self {
         Self {
             limits,
@@ -76,7 +77,8 @@ impl<'a> Runner<'a> {
         Self { readable, ..self }
     }
 
-    /// Runs a tool and collects what it prints. `stage` names it in errors, as in "the host frontend".
+    /// Runs a tool and collects what it prints. `stage` names it in errors, as in "the host
+    /// frontend".
     ///
     /// A tool that exits with an error has still run, so that is no `Failure`.
     pub async fn capture(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {

@@ -16,7 +16,8 @@ use tracing::debug;
 const PREFIX: &str = "kfarm-";
 const OWNER_FILE: &str = ".kfarm-owner";
 
-/// Dropping this removes the folder. Other users cannot read it, since it will hold the user's code.
+/// Dropping this removes the folder. Other users cannot read it, since it will hold the user's
+/// code.
 pub struct ScratchFolder {
     folder: TempDir,
     /// `None` where the file system has no locks. The folder is then never swept.

@@ -7,24 +7,16 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored.
 fn ignored_mask() -> Option<u64> {
-    // With room for it all, so that one read is enough.
-    let mut status = String::with_capacity(8192);
-    std::io::Read::read_to_string(
-        &mut std::fs::File::open("/proc/self/status").ok()?,
-        &mut status,
-    )
-    .ok()?;
-    u64::from_str_radix(
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("SigIgn:"))?
-            .trim(),
-        16,
-    )
-    .ok()
+    let status = std::fs::read_to_string("/proc/self/status")
+        .or_log("cannot tell which signals are ignored")?;
+    let mask = status
+        .lines()
+        .find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).or_log("cannot tell which signals are ignored")
 }
 
-/// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the error.
+/// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the
+/// error.
 pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
     let ignored = ignored_mask().unwrap_or(0);
     let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM]

@@ -1,7 +1,7 @@
 //! Shares the machine's cores among all of a user's launchers.
 //!
-//! A slot is a locked file named after a core, so launchers that are pinned to different cores do not wait for each
-//! other, and the kernel frees the slots of one that dies.
+//! A slot is a locked file named after a core, so launchers that are pinned to different cores do
+//! not wait for each other, and the kernel frees the slots of one that dies.
 
 use crate::make_tokens::{Jobserver, Token, Tokens};
 use kfarm_telemetry::OrLog;
@@ -71,7 +71,8 @@ impl Slots {
         std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
     }
 
-    /// A folder on this machine that only this user can write. The cache may be shared between machines.
+    /// A folder on this machine that only this user can write. The cache may be shared between
+    /// machines.
     pub fn default_folder() -> Option<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let folders = ["/dev/shm", "/tmp"]

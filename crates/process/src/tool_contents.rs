@@ -12,7 +12,8 @@ use tokio::process::Command;
 pub struct ToolContents {
     /// The program, then the LLVM libraries that it loads.
     pub files: Vec<PathBuf>,
-    /// For a script, whose own text says little about the program that it starts: the output of `--version`.
+    /// For a script, whose own text says little about the program that it starts: the output of
+    /// `--version`.
     pub script_version: Option<Vec<u8>>,
     /// Every library that the program loads.
     pub libraries: Vec<PathBuf>,

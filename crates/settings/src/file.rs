@@ -3,6 +3,7 @@
 use crate::text_file::read_text;
 use crate::value::{Origin, SettingsError, home_folder, look_up};
 use crate::variables::{CONFIG, Kind, Variable};
+use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +12,8 @@ use std::path::{Path, PathBuf};
 const FILE: &str = "kfarm.toml";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// The files to read, the one that counts most first. `named` takes the place of the project's file.
+/// The files to read, the one that counts most first. `named` takes the place of the project's
+/// file.
 pub(crate) fn find_all(named: Option<PathBuf>, user_folder: Option<PathBuf>) -> Vec<PathBuf> {
     let mut files = Vec::from_iter(named.or_else(find_nearest));
     let folders = [
@@ -30,7 +32,8 @@ pub(crate) fn find_all(named: Option<PathBuf>, user_folder: Option<PathBuf>) -> 
 }
 
 fn find_nearest() -> Option<PathBuf> {
-    let working_folder = std::env::current_dir().ok()?;
+    let working_folder =
+        std::env::current_dir().or_log("cannot look for the project's kfarm.toml")?;
     working_folder
         .ancestors()
         .map(|folder| folder.join(FILE))
@@ -39,17 +42,13 @@ fn find_nearest() -> Option<PathBuf> {
 
 /// `PREFIX/etc`, for `PREFIX/bin/kfarm`.
 fn folder_beside_program() -> Option<PathBuf> {
-    Some(
-        std::env::current_exe()
-            .ok()?
-            .parent()?
-            .parent()?
-            .join("etc"),
-    )
+    let program = std::env::current_exe().or_log("cannot look for the site's kfarm.toml")?;
+    Some(program.parent()?.parent()?.join("etc"))
 }
 
-/// Anyone can put a file into a folder such as /tmp, and a setting can send the user's code and token
-/// elsewhere. So a file counts only if it is root's, this user's, or that of the working folder's owner.
+/// Anyone can put a file into a folder such as /tmp, and a setting can send the user's code and
+/// token elsewhere. So a file counts only if it is root's, this user's, or that of the working
+/// folder's owner.
 fn is_trusted(file: &Path) -> bool {
     let Ok(owner) = file.metadata().map(|found| found.uid()) else {
         return false;

@@ -1,4 +1,5 @@
-//! Where settings come from: flags, then the environment, then the project's, the user's and the site's file.
+//! Where settings come from: flags, then the environment, then the project's, the user's and the
+//! site's file.
 
 use crate::file;
 use crate::value::{Origin, SettingsError, Value, look_up};
@@ -95,7 +96,8 @@ impl Layers {
             .map(|(name, value)| (*name, value.text.clone()))
     }
 
-    /// What a kfarm in another folder needs beside this environment: the flags, and paths made absolute.
+    /// What a kfarm in another folder needs beside this environment: the flags, and paths made
+    /// absolute.
     pub fn for_children(&self) -> Vec<(&'static str, OsString)> {
         let mut passed = Vec::new();
         for variable in VARIABLES {

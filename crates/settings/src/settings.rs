@@ -44,7 +44,8 @@ pub struct Settings {
     pub purpose: Purpose,
 }
 
-/// For whom a launcher works. No variable sets it, since a compile that writes nothing must never reach a build.
+/// For whom a launcher works. No variable sets it, since a compile that writes nothing must never
+/// reach a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Interactive,
@@ -223,8 +224,8 @@ impl Settings {
         }
     }
 
-    /// Starts the log that the user asked for. `unasked` is the level to log at if they asked for none.
-    /// A log that cannot be opened is only worth a warning.
+    /// Starts the log that the user asked for. `unasked` is the level to log at if they asked for
+    /// none. A log that cannot be opened is only worth a warning.
     pub fn start_log(&self, unasked: Option<Level>) {
         let level = if self.log_file.is_some() {
             Some(Level::DEBUG)
@@ -237,7 +238,8 @@ impl Settings {
         if let Err(error) = log::start(filter, self.log_file.as_deref(), self.logs_json) {
             eprintln!("kfarm: warning: there will be no log: {error}");
         }
-        // Many processes may share a file or a build's output. A service's own log needs no such mark.
+        // Many processes may share a file or a build's output. A service's own log needs no such
+        // mark.
         if unasked.is_none() || self.log_file.is_some() {
             log::name_process();
         }

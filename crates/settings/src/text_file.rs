@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-/// Reads UTF-8, or UTF-16 that starts with its byte order mark. The error for other bytes names their line.
+/// Reads UTF-8, or UTF-16 that starts with its byte order mark. The error for other bytes names
+/// their line.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let bytes = std::fs::read(path)?;
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);

@@ -39,7 +39,8 @@ pub enum SettingsError {
 }
 
 impl Value {
-    /// A shell leaves the `~` in `--dir=~/cache` and in `KFARM_DIR="~/cache"` as it is, so it is expanded here.
+    /// A shell leaves the `~` in `--dir=~/cache` and in `KFARM_DIR="~/cache"` as it is, so it is
+    /// expanded here.
     pub(crate) fn new(variable: &Variable, mut text: OsString, origin: Origin) -> Self {
         if variable.kind == Kind::Path
             && let Some(path) = text.to_str()

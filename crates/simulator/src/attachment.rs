@@ -1,6 +1,8 @@
-//! The PTX that travels with a cubin, from ptxas through objects, caches and nvlink into the program.
+//! The PTX that travels with a cubin, from ptxas through objects, caches and nvlink into the
+//! program.
 //!
-//! It follows the ELF file's last byte: a magic word, a length, and JSON. Tools that read the ELF file ignore it.
+//! It follows the ELF file's last byte: a magic word, a length, and JSON. Tools that read the ELF
+//! file ignore it.
 
 use crate::{Result, cubin};
 use serde::{Deserialize, Serialize};
@@ -20,7 +22,8 @@ pub struct Module {
 #[derive(Serialize, Deserialize)]
 struct Attachment {
     modules: Vec<Module>,
-    /// The cubin's symbols when this was attached. A symbol keeps its place in the table when kfarm renames it.
+    /// The cubin's symbols when this was attached. A symbol keeps its place in the table when kfarm
+    /// renames it.
     symbols: Vec<String>,
 }
 
@@ -39,7 +42,8 @@ pub fn attach(cubin: &mut Vec<u8>, modules: Vec<Module>) -> Result<()> {
     Ok(())
 }
 
-/// The length of an attachment, from its first `PREFIX_SIZE` bytes. `None` if they start no attachment.
+/// The length of an attachment, from its first `PREFIX_SIZE` bytes. `None` if they start no
+/// attachment.
 pub(crate) fn length(start: &[u8]) -> Option<usize> {
     let json_length = u64::from_le_bytes(*start.strip_prefix(MAGIC)?.first_chunk()?);
     PREFIX_SIZE.checked_add(json_length as usize)

@@ -49,7 +49,8 @@ pub fn symbols(cubin: &[u8]) -> Result<Vec<Symbol>> {
     Ok(symbols)
 }
 
-/// The length of a cubin as NVIDIA's tools write it, from its header alone. Their tables of headers come last.
+/// The length of a cubin as NVIDIA's tools write it, from its header alone. Their tables of headers
+/// come last.
 pub fn length(header: &[u8]) -> Result<usize> {
     let header = Header::parse(header)?;
     let sections =

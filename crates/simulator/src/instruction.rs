@@ -174,7 +174,8 @@ pub enum Operation {
     Fail(String),
 }
 
-/// Where the results and the parameters of a call lie in the frame of the caller, or in that of the function.
+/// Where the results and the parameters of a call lie in the frame of the caller, or in that of the
+/// function.
 #[derive(Default)]
 pub struct Signature {
     pub results: Vec<std::ops::Range<usize>>,
@@ -300,7 +301,8 @@ pub enum AtomicOperation {
     CompareAndSwap,
 }
 
-/// The sources of a barrier are its number, perhaps a count of threads, and for the last three a predicate.
+/// The sources of a barrier are its number, perhaps a count of threads, and for the last three a
+/// predicate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BarrierKind {
     Plain,

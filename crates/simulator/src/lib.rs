@@ -1,8 +1,9 @@
 //! Runs NVPTX programs without a GPU. This is test equipment, and no part of the `kfarm` program.
 //!
-//! The library stands in for `libcuda.so` under the real libomptarget. Wrappers around ptxas and nvlink attach each
-//! module's PTX to its cubin (`attachment`). When a program loads the cubin, that PTX is parsed (`ptx`), linked
-//! (`program`), decoded (`decode`) and interpreted (`execute`). The cubin alone says which kernels and variables exist.
+//! The library stands in for `libcuda.so` under the real libomptarget. Wrappers around ptxas and
+//! nvlink attach each module's PTX to its cubin (`attachment`). When a program loads the cubin,
+//! that PTX is parsed (`ptx`), linked (`program`), decoded (`decode`) and interpreted (`execute`).
+//! The cubin alone says which kernels and variables exist.
 //!
 //! The simulator checks kfarm, so it must share no code with it.
 
@@ -10,13 +11,13 @@ pub mod attachment;
 mod cubin;
 mod decode;
 mod driver;
+mod error;
 mod execute;
 mod instruction;
+mod library;
 mod memory;
+mod printf;
 mod program;
 mod ptx;
 
-/// Why a cubin cannot be loaded, or a kernel cannot go on. It is shown to the person who runs the program.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
-
-pub type Result<T> = std::result::Result<T, Error>;
+pub use error::{Error, Result};

@@ -1,7 +1,9 @@
-//! The device's memory. Every access is checked against the bounds and the state space of its allocation.
+//! The device's memory. Every access is checked against the bounds and the state space of its
+//! allocation.
 //!
-//! An address is a tag, an allocation's number and an offset of 32 bits. No such address is valid on the host. An
-//! address is the same in its own state space and in the generic one, so `cvta` changes nothing.
+//! An address is a tag, an allocation's number and an offset of 32 bits. No such address is valid
+//! on the host. An address is the same in its own state space and in the generic one, so `cvta`
+//! changes nothing.
 
 use crate::Result;
 use std::collections::BTreeMap;
@@ -11,7 +13,8 @@ const TAG: u64 = 1 << 62;
 /// Where each thread finds its own stack. As on a GPU, a thread cannot reach that of another.
 pub const STACK: u64 = TAG;
 
-/// What memory and registers hold before they are written, so that a read of them does not pass for a zero.
+/// What memory and registers hold before they are written, so that a read of them does not pass for
+/// a zero.
 pub const POISON: u8 = 0xA5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +38,8 @@ impl Space {
         }
     }
 
-    /// Whether an instruction for this space can reach memory of the other. A GPU keeps constants in global memory.
+    /// Whether an instruction for this space can reach memory of the other. A GPU keeps constants
+    /// in global memory.
     fn reaches(self, other: Self) -> bool {
         self == other || self == Self::Generic || (self, other) == (Self::Global, Self::Constant)
     }
@@ -178,5 +182,18 @@ impl Memory {
             )
             .into()
         })
+    }
+}
+
+pub fn from_bytes(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+pub fn to_bytes(value: u64, bytes: &mut [u8]) {
+    for (byte, new) in bytes.iter_mut().zip(value.to_le_bytes()) {
+        *byte = new;
     }
 }

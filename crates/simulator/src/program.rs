@@ -1,21 +1,23 @@
 //! Links the PTX modules of a cubin, and loads their variables into memory.
 
 use crate::cubin::{self, Kind};
-use crate::decode::{self, Function};
-use crate::execute::library::LIBRARY;
-use crate::instruction::Type;
+use crate::decode::{self, Function, Names, initialise};
+use crate::library::LIBRARY;
+
 use crate::memory::{Memory, Space};
-use crate::ptx::{self, Initial, Linkage};
+use crate::ptx::{self, Linkage};
 use crate::{Result, attachment};
 use std::collections::{BTreeMap, HashMap};
 
-/// The address of the first function. Like that of a variable it is not valid on the host, and it cannot be read.
+/// The address of the first function. Like that of a variable it is not valid on the host, and it
+/// cannot be read.
 const FUNCTIONS: u64 = 1 << 61;
 
 /// The address of the first function of `LIBRARY`.
 const LIBRARY_FUNCTIONS: u64 = 1 << 60;
 
-/// The code of all cubins that are loaded. As on a GPU, one can call a function of another through its address.
+/// The code of all cubins that are loaded. As on a GPU, one can call a function of another through
+/// its address.
 pub struct Program {
     pub functions: Vec<Function>,
     /// What every `.extern .shared` array without a size stands for.
@@ -36,27 +38,8 @@ pub enum Callee {
     Library(usize),
 }
 
-/// What the names at the top level of one module stand for.
-pub struct Names<'a> {
-    renamed: &'a BTreeMap<String, String>,
-    locals: &'a HashMap<&'a str, u64>,
-    globals: &'a HashMap<String, u64>,
-}
-
-impl Names<'_> {
-    pub fn address(&self, name: &str) -> Option<u64> {
-        self.locals
-            .get(name)
-            .or_else(|| self.globals.get(self.in_cubin(name)))
-            .copied()
-    }
-
-    pub fn in_cubin<'n>(&'n self, name: &'n str) -> &'n str {
-        self.renamed.get(name).map_or(name, String::as_str)
-    }
-}
-
-/// Chooses among the definitions of each name as a linker does: the strong one, or else the first weak one.
+/// Chooses among the definitions of each name as a linker does: the strong one, or else the first
+/// weak one.
 #[derive(Default)]
 struct Linker {
     strong: HashMap<String, u64>,
@@ -131,31 +114,6 @@ impl Linker {
             .map(|((name, _), address)| ((*name).to_owned(), address));
         library.chain(self.weak).chain(self.strong).collect()
     }
-}
-
-pub fn initialise(
-    variable: &ptx::Variable,
-    address: u64,
-    names: &Names,
-    memory: &mut Memory,
-) -> Result<()> {
-    let bytes = memory.bytes(&mut [], Space::Generic, address, variable.size)?;
-    for (initial, element) in variable
-        .initial
-        .iter()
-        .zip(bytes.chunks_mut(variable.element_size))
-    {
-        let value = match *initial {
-            Initial::Number(number) => decode::constant(number, Type::named(variable.element_type)),
-            Initial::Address { name, offset, mask } => {
-                // nvlink has refused every undefined name but the weak ones, which are null.
-                let address = names.address(name).unwrap_or(0).wrapping_add_signed(offset);
-                mask.map_or(address, |mask| (address & mask) >> mask.trailing_zeros())
-            }
-        };
-        element.copy_from_slice(&u128::from(value).to_le_bytes()[..element.len()]);
-    }
-    Ok(())
 }
 
 impl Program {

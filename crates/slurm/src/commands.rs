@@ -150,7 +150,8 @@ fn read_job(line: &str) -> Option<Job> {
     })
 }
 
-/// Cancels jobs. The call blocks, so that it can be called on the way out. A job that has ended meanwhile is no error.
+/// Cancels jobs. The call blocks, so that it can be called on the way out. A job that has ended
+/// meanwhile is no error.
 pub(crate) fn cancel(flags: &[&str], jobs: &[u64]) {
     if jobs.is_empty() {
         return;

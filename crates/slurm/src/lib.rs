@@ -1,4 +1,5 @@
-//! Runs a private farm inside a Slurm allocation, and keeps agents for a standing farm in Slurm's queue.
+//! Runs a private farm inside a Slurm allocation, and keeps agents for a standing farm in Slurm's
+//! queue.
 //!
 //! It drives Slurm's own commands and kfarm's, and knows nothing of compiling.
 #![forbid(unsafe_code)]

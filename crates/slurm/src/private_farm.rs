@@ -1,4 +1,5 @@
-//! Inside an allocation: a coordinator on this machine, an agent on each node, and one command that uses them.
+//! Inside an allocation: a coordinator on this machine, an agent on each node, and one command that
+//! uses them.
 
 use crate::credentials::Credentials;
 use crate::files::{cache_folder, last_lines, own_program, private_folder};
@@ -144,7 +145,8 @@ impl Site<'_> {
             command.env_remove(name);
         }
         command.args([format!("--nodes={nodes}"), format!("--ntasks={nodes}")]);
-        // One agent that is lost must not end the others, and the command may start steps of its own.
+        // One agent that is lost must not end the others, and the command may start steps of its
+        // own.
         command.args(
             "--ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL"
                 .split(' '),
@@ -184,7 +186,8 @@ impl Site<'_> {
 }
 
 impl PrivateFarm {
-    /// Returns the command's exit status. However it ends, the farm is taken down and its secrets are removed.
+    /// Returns the command's exit status. However it ends, the farm is taken down and its secrets
+    /// are removed.
     pub async fn run(&self, settings: &Settings, allocation: &Allocation) -> Result<u8, Error> {
         let granted = allocation.nodes.unwrap_or(1);
         let nodes = self.nodes.unwrap_or(granted);

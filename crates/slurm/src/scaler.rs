@@ -27,7 +27,8 @@ pub struct Scaler<'a> {
     pub every: Duration,
 }
 
-/// The jobs that were in Slurm's queue at the last look. Those that have not started by the end are withdrawn.
+/// The jobs that were in Slurm's queue at the last look. Those that have not started by the end are
+/// withdrawn.
 #[derive(Default)]
 struct Known {
     has_attached: HashMap<u64, bool>,
@@ -44,7 +45,8 @@ impl Drop for Known {
 }
 
 impl Scaler<'_> {
-    /// The name of the jobs. It is the same for every scaler of one farm, so that a new one takes over the jobs of the last.
+    /// The name of the jobs. It is the same for every scaler of one farm, so that a new one takes
+    /// over the jobs of the last.
     fn job_name(&self) -> String {
         format!(
             "kfarm-agent-{}",

@@ -16,7 +16,8 @@ fn is_plain(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || "-_=:,./%+@".contains(letter)
 }
 
-/// The `#SBATCH` line for an option. sbatch has a parser of its own, which knows quotes and backslashes, and no way to write a line break.
+/// The `#SBATCH` line for an option. sbatch has a parser of its own, which knows quotes and
+/// backslashes, and no way to write a line break.
 fn directive(option: &str) -> Result<String, Error> {
     if option.contains(char::is_control) || !option.starts_with('-') {
         return Err(Error::Refused(format!(
@@ -38,7 +39,8 @@ fn directive(option: &str) -> Result<String, Error> {
     })
 }
 
-/// sbatch refuses a script with a DOS line break anywhere in it, so no two such bytes are left side by side.
+/// sbatch refuses a script with a DOS line break anywhere in it, so no two such bytes are left side
+/// by side.
 fn quoted(word: &OsStr) -> Vec<u8> {
     if word.is_empty() {
         return b"''".to_vec();

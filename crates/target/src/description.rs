@@ -52,11 +52,13 @@ pub struct Description {
 
     // Its images.
     pub elf_machine: Option<u16>,
-    /// The bit of a symbol's `st_other` that marks a kernel. Without one, any function can be launched.
+    /// The bit of a symbol's `st_other` that marks a kernel. Without one, any function can be
+    /// launched.
     pub kernel_symbol_bit: Option<u8>,
     /// Tables that the linker and the driver read beside `.symtab` and `.dynsym`.
     pub other_symbol_tables: &'static [&'static str],
-    /// For constructors and for destructors: how their symbols start, and the kernel that calls them.
+    /// For constructors and for destructors: how their symbols start, and the kernel that calls
+    /// them.
     pub structor_kernels: &'static [(&'static str, &'static str)],
     /// Reads what an image's kernels use of the GPU.
     pub resources: fn(&[u8]) -> Result<Resources, object::Error>,

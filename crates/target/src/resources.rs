@@ -30,7 +30,8 @@ pub struct KernelUsage {
 /// A kind of memory that a kernel or a program needs too much of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Overflow {
-    /// The kernel whose shared memory overflows. `None` means constant memory, which all kernels share.
+    /// The kernel whose shared memory overflows. `None` means constant memory, which all kernels
+    /// share.
     pub kernel: Option<String>,
     pub bytes: u64,
     pub limit: u64,

@@ -42,7 +42,8 @@ pub struct Summary {
     pub saved_seconds: f64,
     /// Whether the history had no room for all of the build.
     pub truncated: bool,
-    /// The state that the build gets once its file stops changing. `None` if it has recorded its end.
+    /// The state that the build gets once its file stops changing. `None` if it has recorded its
+    /// end.
     #[serde(skip)]
     when_silent: Option<&'static str>,
 }

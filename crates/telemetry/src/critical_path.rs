@@ -1,7 +1,7 @@
 //! The chain of work that a build's end waited for.
 //!
-//! kfarm does not know what a build tool waits for. So it walks back from the end: within a span, to the child that
-//! ended last, and from there to the one that ended last before that one began.
+//! kfarm does not know what a build tool waits for. So it walks back from the end: within a span,
+//! to the child that ended last, and from there to the one that ended last before that one began.
 
 use crate::Build;
 use crate::names::{BUILD, KERNEL, QUEUE_WAIT, WORKER};
@@ -43,7 +43,8 @@ fn is_step(span: &Span) -> bool {
 }
 
 impl Build {
-    /// The spans on the critical path, in order of time. Each span held a slot, or is a wait in a queue.
+    /// The spans on the critical path, in order of time. Each span held a slot, or is a wait in a
+    /// queue.
     pub fn critical_path(&self) -> Vec<&Span> {
         let mut spans: Vec<&Span> = self.spans.iter().filter(|span| is_step(span)).collect();
         spans.sort_by_key(|span| span.end);

@@ -1,6 +1,8 @@
-//! Builds on disk, as `history/v1/ID.jsonl`. Each line is a list of spans, and is added with one write.
+//! Builds on disk, as `history/v1/ID.jsonl`. Each line is a list of spans, and is added with one
+//! write.
 //!
-//! A line that cannot be read is passed over, since appends from two machines can mix on a network file system.
+//! A line that cannot be read is passed over, since appends from two machines can mix on a network
+//! file system.
 
 use crate::OrLog;
 use crate::context::{is_id, new_id};
@@ -106,7 +108,8 @@ impl History {
                 .join(format!("loose-{}", rustix::process::geteuid().as_raw())),
             false,
         )?;
-        // Without the lock, a build's first compiles may end up apart. That is not worth a long wait.
+        // Without the lock, a build's first compiles may end up apart. That is not worth a long
+        // wait.
         for _ in
             (0..20).take_while(|_| matches!(marker.try_lock(), Err(fs::TryLockError::WouldBlock)))
         {
@@ -155,15 +158,16 @@ impl Log {
     }
 
     pub fn stored(&self) -> Option<Stored> {
-        let file = self.path().metadata().ok()?;
+        let file = fs_err::metadata(self.path()).or_log("a build is not in the history")?;
         Some(Stored {
             log: self.clone(),
             size: file.len(),
-            changed: file.modified().ok()?,
+            changed: file.modified().or_log("a build's file has no time")?,
         })
     }
 
-    /// Adds a line. Without spans, the call only marks the build as alive. A full file still takes the build's own end.
+    /// Adds a line. Without spans, the call only marks the build as alive. A full file still takes
+    /// the build's own end.
     pub fn append(&self, spans: &[Span]) -> io::Result<()> {
         let mut file = open_private(&self.path(), true)?;
         let limit = self.history.limit;
@@ -190,7 +194,8 @@ impl Log {
         }
     }
 
-    /// Up to about `max_spans` spans from whole lines, starting at `offset`, which it moves past them.
+    /// Up to about `max_spans` spans from whole lines, starting at `offset`, which it moves past
+    /// them.
     pub fn read(&self, offset: &mut u64, max_spans: usize) -> io::Result<Vec<Span>> {
         let mut reader = BufReader::new(File::open(self.path())?);
         reader.seek(SeekFrom::Start(*offset))?;

@@ -1,6 +1,7 @@
 //! What kfarm tells of its own work: the log, statistics, metrics and traces.
 //!
-//! This crate knows the names of spans and of their attributes. It does not know how anything is compiled.
+//! This crate knows the names of spans and of their attributes. It does not know how anything is
+//! compiled.
 #![forbid(unsafe_code)]
 
 mod build;

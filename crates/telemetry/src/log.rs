@@ -21,8 +21,8 @@ impl Filter {
         Self(Targets::new().with_default(level))
     }
 
-    /// Returns `None` for a malformed filter. `tracing` would take a mistyped level for the name of a
-    /// crate and log nothing, so a word without `=` must be a level or one of kfarm's modules.
+    /// Returns `None` for a malformed filter. `tracing` would take a mistyped level for the name of
+    /// a crate and log nothing, so a word without `=` must be a level or one of kfarm's modules.
     pub fn parse(text: &str) -> Option<Self> {
         let directives: Vec<&str> = text
             .split(',')

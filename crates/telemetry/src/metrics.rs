@@ -1,4 +1,5 @@
-//! Every Prometheus metric, and the server for them. No label holds a name of a user, a file or a kernel.
+//! Every Prometheus metric, and the server for them. No label holds a name of a user, a file or a
+//! kernel.
 
 use axum::Router;
 use axum::extract::State;

@@ -1,11 +1,13 @@
-//! The names of spans that are read again, and of attributes. In OTLP each attribute starts with `kfarm.`.
+//! The names of spans that are read again, and of attributes. In OTLP each attribute starts with
+//! `kfarm.`.
 
 /// All of `kfarm run`, or one run of a batch.
 pub const BUILD: &str = "build";
 /// One launcher that compiles.
 pub const COMPILE: &str = "compile";
 pub const LINK: &str = "link";
-/// A span that takes no time, and holds one kernel's figures. Also the attribute that names a kernel.
+/// A span that takes no time, and holds one kernel's figures. Also the attribute that names a
+/// kernel.
 pub const KERNEL: &str = "kernel";
 pub const QUEUE_WAIT: &str = "queue wait";
 

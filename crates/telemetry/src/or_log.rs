@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::panic::Location;
 
 pub trait OrLog<T> {
-    /// As `Result::ok`, but logs the error after `consequence`, as in "cannot keep the object: disk full".
+    /// As `Result::ok`, but logs the error after `consequence`, as in "cannot keep the object: disk
+    /// full".
     fn or_log(self, consequence: &str) -> Option<T>;
 }
 

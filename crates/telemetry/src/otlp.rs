@@ -145,7 +145,8 @@ fn resource(service: &str) -> Resource {
 }
 
 impl Exporter {
-    /// Without an endpoint, or a word that asks for it, nothing is sent to the standard's default on localhost.
+    /// Without an endpoint, or a word that asks for it, nothing is sent to the standard's default
+    /// on localhost.
     pub fn is_wanted() -> bool {
         if is_true(variable("OTEL_SDK_DISABLED")) {
             return false;

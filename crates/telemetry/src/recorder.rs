@@ -1,4 +1,5 @@
-//! Collects the spans of one launcher, call or job. Outside [`record`], every function here does nothing.
+//! Collects the spans of one launcher, call or job. Outside [`record`], every function here does
+//! nothing.
 
 use crate::context::{Context, new_id};
 use crate::names::{AGENT, WORKER};
@@ -97,8 +98,8 @@ fn with_current<T>(act: impl FnOnce(&Open) -> T) -> Option<T> {
     CURRENT.try_with(|current| current.as_ref().map(act)).ok()?
 }
 
-/// Runs `work` in a new recording, or without `process` in none. Its first span is the root, and each other follows
-/// its parent. Without a `parent` it starts a trace.
+/// Runs `work` in a new recording, or without `process` in none. Its first span is the root, and
+/// each other follows its parent. Without a `parent` it starts a trace.
 pub async fn record<T>(
     process: Option<Process>,
     parent: Option<Context>,

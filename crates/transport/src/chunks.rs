@@ -10,13 +10,18 @@ const CHUNK: usize = 1 << 20;
 pub fn chunks(blob: Packed) -> impl Iterator<Item = Chunk> {
     let length = blob.frame.len();
     (0..length.max(1)).step_by(CHUNK).map(move |start| Chunk {
-        digest: (start == 0).then(|| blob.digest.clone()),
+        digest: if start == 0 {
+            Some(blob.digest.clone())
+        } else {
+            None
+        },
         data: blob.frame.slice(start..length.min(start + CHUNK)),
         last: start + CHUNK >= length,
     })
 }
 
-/// The blobs in a stream, not yet checked against their digests. `admit` sees each digest before its blob is read.
+/// The blobs in a stream, not yet checked against their digests. `admit` sees each digest before
+/// its blob is read.
 pub fn read_blobs<S: Stream<Item = Result<Chunk, Status>> + Unpin>(
     chunks: S,
     admit: impl Fn(&Digest) -> Result<(), Status> + Copy,

@@ -66,8 +66,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Connects to the first of the coordinators that answers and accepts the token. Each is tried a moment after
-    /// the one before, so a dead one costs little.
+    /// Connects to the first of the coordinators that answers and accepts the token. Each is tried
+    /// a moment after the one before, so a dead one costs little.
     pub async fn open(
         addresses: &[Address],
         token: &Token,

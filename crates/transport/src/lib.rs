@@ -1,6 +1,7 @@
 //! Connections, tokens and blob streams between the parts of a farm.
 //!
-//! This crate moves messages. It does not know what an action is for, or what to do when a farm is down.
+//! This crate moves messages. It does not know what an action is for, or what to do when a farm is
+//! down.
 #![forbid(unsafe_code)]
 
 mod address;

@@ -1,4 +1,5 @@
-//! Runs a source's frontends again with line info, so that no build pays for it until a line is wanted.
+//! Runs a source's frontends again with line info, so that no build pays for it until a line is
+//! wanted.
 
 use super::message::Message;
 use crate::error::CompileError;
@@ -13,8 +14,8 @@ const LINE_INFO: [&str; 2] = ["-debug-info-kind=line-directives-only", "-dwarf-v
 const FULL_INFO: [&str; 2] = ["-debug-info-kind=limited", "-dwarf-version=2"];
 const NO_LINES: &str = "messages will lack their lines";
 
-/// The module of each device pass, or none if the source no longer compiles. The host pass stays as it
-/// was, and so do the kernels' names.
+/// The module of each device pass, or none if the source no longer compiles. The host pass stays as
+/// it was, and so do the kernels' names.
 pub(crate) async fn with_lines(session: &Session<'_>, source: Source) -> Vec<String> {
     with_debug_info(session, source, LINE_INFO)
         .await
@@ -22,8 +23,9 @@ pub(crate) async fn with_lines(session: &Session<'_>, source: Source) -> Vec<Str
         .unwrap_or_default()
 }
 
-/// Gives a line to each message about a variable of `program`, which line info does not cover. That is
-/// the line of its declaration, which costs one more run of the frontends, or else of its first use.
+/// Gives a line to each message about a variable of `program`, which line info does not cover. That
+/// is the line of its declaration, which costs one more run of the frontends, or else of its first
+/// use.
 pub(crate) async fn place_variables(
     session: &Session<'_>,
     source: &Source,

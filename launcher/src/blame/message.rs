@@ -26,7 +26,8 @@ pub fn kernel_title(kernel: &str) -> String {
     }
 }
 
-/// The error for a symbol that device code uses and nothing defines. `user` is the function that uses it.
+/// The error for a symbol that device code uses and nothing defines. `user` is the function that
+/// uses it.
 pub fn undefined_symbol(place: Place, symbol: &str, user: &str) -> Message {
     let advice = match symbol {
         "__muldc3" | "__mulsc3" | "__divdc3" | "__divsc3" => {

@@ -92,8 +92,8 @@ impl<'a> SourceMap<'a> {
         notes
     }
 
-    /// For each kernel, the calls that lead to the site and then the kernel itself. Without kernels,
-    /// the trail is the site's own function.
+    /// For each kernel, the calls that lead to the site and then the kernel itself. Without
+    /// kernels, the trail is the site's own function.
     pub(crate) fn trail(&self, kernels: &[String], site: &Site) -> Vec<(Place, String)> {
         let mut notes = Vec::new();
         for kernel in kernels {
@@ -134,8 +134,8 @@ impl<'a> SourceMap<'a> {
         }
     }
 
-    /// One message for each site that the finding stands for. The agent saw optimised IR without lines,
-    /// so the sites are those of the same kind that the finding's kernels reach here.
+    /// One message for each site that the finding stands for. The agent saw optimised IR without
+    /// lines, so the sites are those of the same kind that the finding's kernels reach here.
     pub(super) fn explain(
         &self,
         severity: Severity,

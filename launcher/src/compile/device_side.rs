@@ -162,8 +162,8 @@ pub(super) async fn images(
 }
 
 /// Several mistakes in driving clang exit 0 and leave kernels out. So an entry of the host's may be
-/// missing only if the stock frontends do not make it either, as when a macro renames its function in
-/// the device pass.
+/// missing only if the stock frontends do not make it either, as when a macro renames its function
+/// in the device pass.
 async fn check_missing(
     executor: &Executor<'_>,
     unit: &Unit,

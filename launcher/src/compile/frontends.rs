@@ -15,7 +15,8 @@ use std::path::Path;
 use std::pin::pin;
 use tracing::debug;
 
-/// A source's modules. The device's may still be on their way, since the host backend does not need them.
+/// A source's modules. The device's may still be on their way, since the host backend does not need
+/// them.
 pub(super) struct Modules<'a> {
     /// This has the host pass alone.
     pub host: FrontendsResult,

@@ -1,5 +1,5 @@
-//! The host backend. It is a cached action, unless its flags name files or ask for bitcode, and then
-//! it runs in the working folder.
+//! The host backend. It is a cached action, unless its flags name files or ask for bitcode, and
+//! then it runs in the working folder.
 
 use crate::error::CompileError;
 use crate::executor::{Executor, result_of};

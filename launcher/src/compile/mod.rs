@@ -1,4 +1,5 @@
-//! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in order.
+//! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in
+//! order.
 
 mod device_side;
 pub mod frontends;

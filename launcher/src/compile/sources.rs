@@ -22,7 +22,8 @@ use tracing::debug;
 /// A source's outputs, or the errors that it has.
 type Ending = Result<Compiled, Vec<u8>>;
 
-/// Serves the command without starting any program, if the cache knows both its plan and its outputs.
+/// Serves the command without starting any program, if the cache knows both its plan and its
+/// outputs.
 pub(crate) async fn repeat(session: &Session<'_>, driver_cache: Option<&DriverCache<'_>>) -> bool {
     let Some(driver_cache) = driver_cache else {
         return false;
@@ -48,8 +49,8 @@ pub(crate) async fn repeat(session: &Session<'_>, driver_cache: Option<&DriverCa
     true
 }
 
-/// Compiles the plan's sources and writes their outputs. Returns the exit status. As with clang, one
-/// source's errors do not stop the others.
+/// Compiles the plan's sources and writes their outputs. Returns the exit status. As with clang,
+/// one source's errors do not stop the others.
 pub(crate) async fn sources(
     session: &Session<'_>,
     command: &CommandLine,
@@ -63,7 +64,8 @@ pub(crate) async fn sources(
         .map(|unit| source(&executor, plan, unit, keeper.as_ref()));
     let endings = executor.run(try_join_all(each)).await?;
     if plan.saves_temps && session.settings.writes_outputs() && endings.iter().all(Result::is_ok) {
-        // The stock compiler writes the intermediate files, as far as it gets. Its outputs are then replaced.
+        // The stock compiler writes the intermediate files, as far as it gets. Its outputs are then
+        // replaced.
         fallback::capture_stock(session, command).await?;
     }
     deliver(session, plan, &endings)

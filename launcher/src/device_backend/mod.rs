@@ -1,4 +1,5 @@
-//! The one way from a device module to its code, for a compile, a link with LTO and `kfarm codegen`.
+//! The one way from a device module to its code, for a compile, a link with LTO and
+//! `kfarm codegen`.
 
 mod backend;
 pub(crate) mod images;

@@ -13,8 +13,8 @@ use tracing::debug;
 
 /// A device module, as LLVM prints it.
 pub enum Module<'a> {
-    /// The module is split into pieces, each of which is cached apart from its kernels' names. `unit`
-    /// tells the module's private symbols from those of other sources.
+    /// The module is split into pieces, each of which is cached apart from its kernels' names.
+    /// `unit` tells the module's private symbols from those of other sources.
     Split { text: Digest, unit: u64 },
     /// The module is compiled in one piece, under its own names.
     Whole { text: &'a str, kernels: Vec<String> },

@@ -55,7 +55,8 @@ impl<'a> Embedded<'a> {
                 .add(role.clone(), program, self.cache.as_ref(), self.limits)
                 .await?;
         }
-        // The user's own tools run the user's own code, and the machine's slots are their only bound.
+        // The user's own tools run the user's own code, and the machine's slots are their only
+        // bound.
         Ok(Agent {
             name: host_name(),
             service: "kfarm",

@@ -1,5 +1,5 @@
-//! Where a command's actions run: on the farm that `KFARM_URL` names, or in this process if there is
-//! no farm or it fails.
+//! Where a command's actions run: on the farm that `KFARM_URL` names, or in this process if there
+//! is no farm or it fails.
 
 mod embedded;
 mod outage;
@@ -83,7 +83,8 @@ impl<'a> Executor<'a> {
         done
     }
 
-    /// The store that holds every input before it is needed, and every output once its action has returned.
+    /// The store that holds every input before it is needed, and every output once its action has
+    /// returned.
     pub fn store(&self) -> &Store {
         &self.embedded.store
     }
@@ -198,7 +199,8 @@ impl<'a> Executor<'a> {
         )
     }
 
-    /// Reads the farm's answer. Returns `None` if the farm is lost, and the work is this process's to do.
+    /// Reads the farm's answer. Returns `None` if the farm is lost, and the work is this process's
+    /// to do.
     fn settle<T>(&self, answer: Result<T, Ending>) -> Result<Option<T>, CompileError> {
         match answer {
             Ok(done) => Ok(Some(done)),

@@ -1,4 +1,5 @@
-//! A launcher's note to later ones that the farm has just failed. They still try it, but do not wait.
+//! A launcher's note to later ones that the farm has just failed. They still try it, but do not
+//! wait.
 
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;

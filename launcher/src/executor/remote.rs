@@ -24,7 +24,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A call that lasted this long was being served, so its failure starts a new outage.
 const WAS_SERVED: Duration = Duration::from_secs(4);
 const MAX_OUTAGES: u32 = 8;
-/// Each try finds one damaged blob. A blob that is missing this often is being evicted as fast as it comes.
+/// Each try finds one damaged blob. A blob that is missing this often is being evicted as fast as
+/// it comes.
 const MAX_LOSSES: u32 = 3;
 
 pub(super) enum Ending {
@@ -172,7 +173,8 @@ impl<'a> Remote<'a> {
                     return Err(Ending::Failed(failure.clone()));
                 }
                 Fault::Failed(failure) if failure.kind() == FailureKind::MissingBlob => {
-                    // An agent's frontends made an input that is not here, and only they can make it again.
+                    // An agent's frontends made an input that is not here, and only they can make
+                    // it again.
                     if !self.has_blobs(inputs).await {
                         return Err(Ending::Failed(failure.clone()));
                     }

@@ -1,5 +1,6 @@
-//! Gets a unit's frontends from a farm: from its manifest, or from an agent that shares this machine's
-//! files. Either way the result counts only if the agent saw the files that this machine sees.
+//! Gets a unit's frontends from a farm: from its manifest, or from an agent that shares this
+//! machine's files. Either way the result counts only if the agent saw the files that this machine
+//! sees.
 
 use super::remote::{Ending, Remote};
 use kfarm_compiler::Unit;

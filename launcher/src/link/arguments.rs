@@ -19,7 +19,8 @@ const WITH_VALUE: [&str; 6] = [
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Argument {
-    /// An object, an archive or a script, or else the value of an option that only the host linker knows.
+    /// An object, an archive or a script, or else the value of an option that only the host linker
+    /// knows.
     File(PathBuf),
     /// What follows `-l`.
     Library(OsString),
@@ -85,7 +86,8 @@ impl Arguments {
         Self(arguments)
     }
 
-    /// Guesses the arguments from the words of a compiler driver, without running it. The system's own folders are not searched.
+    /// Guesses the arguments from the words of a compiler driver, without running it. The system's
+    /// own folders are not searched.
     pub fn of_driver(words: &[OsString]) -> Self {
         let mut for_linker = Vec::new();
         for word in response_files::expand(words) {

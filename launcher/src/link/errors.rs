@@ -1,5 +1,5 @@
-//! Explains the device linker's errors, which name a temporary file and no line, by the sources of the
-//! link's objects.
+//! Explains the device linker's errors, which name a temporary file and no line, by the sources of
+//! the link's objects.
 
 use super::job::LinkJob;
 use super::linked_object::LinkedObject;
@@ -96,8 +96,8 @@ impl Inquiry<'_> {
     }
 
     /// nvlink counts every function whose address is taken towards each kernel that calls through a
-    /// pointer, and so names innocent kernels. They are left out where another kernel's own variables
-    /// are most of the sum.
+    /// pointer, and so names innocent kernels. They are left out where another kernel's own
+    /// variables are most of the sum.
     async fn overflows(&self, overflows: &[Overflow]) -> Vec<Message> {
         let mut guilty = Vec::new();
         let mut others = Vec::new();

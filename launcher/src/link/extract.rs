@@ -1,4 +1,5 @@
-//! Has clang-linker-wrapper choose and link a program's device bitcode, and stop before it optimises.
+//! Has clang-linker-wrapper choose and link a program's device bitcode, and stop before it
+//! optimises.
 
 use super::arguments::{Argument, Arguments};
 use super::job::LinkJob;

@@ -1,6 +1,8 @@
-//! The last check of a link: every kernel, variable and constructor must be in each architecture's final image.
+//! The last check of a link: every kernel, variable and constructor must be in each architecture's
+//! final image.
 //!
-//! Linkers lose device code without a word, and the program then runs its host code or stops at its first kernel.
+//! Linkers lose device code without a word, and the program then runs its host code or stops at its
+//! first kernel.
 
 use super::cause::Cause;
 use super::inputs::Input;
@@ -18,7 +20,8 @@ use std::error::Error;
 use std::path::Path;
 use tokio::process::Command;
 
-/// How many entries are listed for each cause. A library that is lost whole may have thousands of kernels.
+/// How many entries are listed for each cause. A library that is lost whole may have thousands of
+/// kernels.
 const MAX_LISTED: usize = 20;
 
 pub(super) struct Guard<'a> {

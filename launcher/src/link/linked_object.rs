@@ -96,7 +96,8 @@ impl LinkedObject {
             .find(|object| object.symbols.defined.contains(first))
     }
 
-    /// The first object whose bitcode has the symbol. LTO adds a number to a name that two objects have.
+    /// The first object whose bitcode has the symbol. LTO adds a number to a name that two objects
+    /// have.
     pub fn mentioning<'a>(all: &'a [Self], symbol: &str) -> Option<&'a Self> {
         let stem = symbol
             .trim_end_matches(|sign: char| sign.is_ascii_digit())
@@ -121,7 +122,8 @@ impl LinkedObject {
         SourceMap::new(module.await.as_deref(), KernelFiles::new())
     }
 
-    /// Gives variables their lines in messages that were made with this object's source map, and anchors them.
+    /// Gives variables their lines in messages that were made with this object's source map, and
+    /// anchors them.
     pub async fn complete_places(
         &self,
         session: &Session<'_>,
@@ -171,7 +173,8 @@ fn source_of(
     clang: &Path,
     frontends: &kfarm_proto::Frontends,
 ) -> Option<Source> {
-    // Others may write to the cache, so a flag that could load code or write a file must not be run.
+    // Others may write to the cache, so a flag that could load code or write a file must not be
+    // run.
     if !frontends
         .passes
         .iter()

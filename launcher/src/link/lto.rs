@@ -1,5 +1,5 @@
-//! Device LTO: the program's device code is split, cached and distributed as a source's is, and then
-//! linked.
+//! Device LTO: the program's device code is split, cached and distributed as a source's is, and
+//! then linked.
 
 use super::job::LinkJob;
 use super::linked_object::LinkedObject;
@@ -81,7 +81,8 @@ pub(super) async fn run(
     Ok(Ok(all))
 }
 
-/// Compiles and links one architecture's module. `unit` says how the driver compiles for that architecture.
+/// Compiles and links one architecture's module. `unit` says how the driver compiles for that
+/// architecture.
 async fn compile(
     executor: &Executor<'_>,
     job: &LinkJob<'_>,

@@ -31,7 +31,8 @@ pub(super) async fn of_failure(
     for piece in &failure.pieces {
         let alone = std::slice::from_ref(piece);
         let mut object = LinkedObject::holding(objects, &piece.kernels);
-        // No kernel leads to the source of a piece of variables. The linked module shows which variable is at fault.
+        // No kernel leads to the source of a piece of variables. The linked module shows which
+        // variable is at fault.
         if piece.kernels.is_empty()
             && let Some(program) = &linked.program
         {

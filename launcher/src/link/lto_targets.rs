@@ -78,7 +78,8 @@ pub(super) fn of_link(job: &LinkJob<'_>) -> BTreeSet<LtoTarget> {
     targets
 }
 
-/// How the driver would compile an empty source for the target, at the link's level of optimisation.
+/// How the driver would compile an empty source for the target, at the link's level of
+/// optimisation.
 pub(super) async fn plan(
     session: &Session<'_>,
     job: &LinkJob<'_>,

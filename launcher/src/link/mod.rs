@@ -1,5 +1,5 @@
-//! Runs a link: takes over device LTO, lifts the stock linker's limits, explains the device linker's
-//! errors, and checks that the program has all its device code. Start reading at `run.rs`.
+//! Runs a link: takes over device LTO, lifts the stock linker's limits, explains the device
+//! linker's errors, and checks that the program has all its device code. Start reading at `run.rs`.
 
 mod arguments;
 mod cause;

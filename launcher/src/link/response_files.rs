@@ -7,7 +7,8 @@ use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-/// A word stays as it is if its file cannot be read, is a pipe, or includes itself. The tool then deals with it.
+/// A word stays as it is if its file cannot be read, is a pipe, or includes itself. The tool then
+/// deals with it.
 pub(crate) fn expand(words: &[OsString]) -> Vec<OsString> {
     expand_within(words, &mut Vec::new())
 }

@@ -12,7 +12,8 @@ use kfarm_process::{Finished, Invocation, exit_status};
 use kfarm_telemetry::OrLog;
 use std::io::Write;
 
-/// Returns the exit status. As with the stock driver, a link that fails in any way leaves no output.
+/// Returns the exit status. As with the stock driver, a link that fails in any way leaves no
+/// output.
 pub(crate) async fn run(
     session: &Session<'_>,
     command: &CommandLine,

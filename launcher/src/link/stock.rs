@@ -1,5 +1,5 @@
-//! Puts the guard behind a link that the stock driver runs: a fallback, or a command that kfarm would
-//! leave alone.
+//! Puts the guard behind a link that the stock driver runs: a fallback, or a command that kfarm
+//! would leave alone.
 
 use super::arguments::{Argument, Arguments};
 use super::guard::Guard;
@@ -26,8 +26,8 @@ pub(crate) struct StockLink<'a> {
 }
 
 impl<'a> StockLink<'a> {
-    /// Returns `None` unless the command may link device code. A command without offload flags counts
-    /// too, since it would lose that code.
+    /// Returns `None` unless the command may link device code. A command without offload flags
+    /// counts too, since it would lose that code.
     pub fn of(command: &'a CommandLine) -> Option<Self> {
         if !command.may_link() {
             return None;

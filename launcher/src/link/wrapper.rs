@@ -11,16 +11,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tracing::debug;
 
-/// This script stands in for the host linker, which runs last, and copies the wrapper's temporary files
-/// before it removes them. The wrapper's own `--save-temps` gives all images of an object one name,
-/// and so links only the last.
+/// This script stands in for the host linker, which runs last, and copies the wrapper's temporary
+/// files before it removes them. The wrapper's own `--save-temps` gives all images of an object one
+/// name, and so links only the last.
 const KEEP: &str = r#"#!/bin/sh
 find "$TMPDIR" -maxdepth 1 -type f -exec sh -c 'cp -- "$@" "$KFARM_KEEP_IN"' - {} + || exit
 [ -z "$KFARM_LINKER" ] || exec "$KFARM_LINKER" "$@"
 "#;
 
-/// This script stands in for clang-nvlink-wrapper. Past 64 KiB of arguments, clang passes that program
-/// nvlink's flag for a response file, which it does not know.
+/// This script stands in for clang-nvlink-wrapper. Past 64 KiB of arguments, clang passes that
+/// program nvlink's flag for a response file, which it does not know.
 const NVLINK: &str = r#"#!/bin/sh
 case $1 in --options-file?*) exec "$KFARM_NVLINK_WRAPPER" "@${1#--options-file}" ;; esac
 exec "$KFARM_NVLINK_WRAPPER" "$@"
@@ -81,8 +81,8 @@ pub(super) async fn link_program(
     .await
 }
 
-/// With `keep_in`, the wrapper's temporary files are copied there, and a wrapper that names no linker
-/// links no host code.
+/// With `keep_in`, the wrapper's temporary files are copied there, and a wrapper that names no
+/// linker links no host code.
 pub(super) async fn run(
     session: &Session<'_>,
     wrapper: &Invocation,
@@ -119,8 +119,8 @@ pub(super) async fn run(
             .env("COMPILER_PATH", path)
             .env("KFARM_NVLINK_WRAPPER", nvlink);
     }
-    // A linker maps all its files and starts a thread for each core, so its address space says little
-    // of its memory.
+    // A linker maps all its files and starts a thread for each core, so its address space says
+    // little of its memory.
     let limits = Limits {
         memory: u64::MAX,
         ..session.settings.limits

@@ -1,8 +1,9 @@
-//! Remembers what the compiler's driver made of a command, so that a hit need not run even the driver.
+//! Remembers what the compiler's driver made of a command, so that a hit need not run even the
+//! driver.
 //!
-//! The driver reads its environment and probes the machine. So an entry serves one boot of one machine
-//! and one environment, and is dropped at any change to what the driver may have looked at. That
-//! costs only a `-###`.
+//! The driver reads its environment and probes the machine. So an entry serves one boot of one
+//! machine and one environment, and is dropped at any change to what the driver may have looked at.
+//! That costs only a `-###`.
 
 use crate::executor::Executor;
 use crate::outputs::Destination;
@@ -58,7 +59,8 @@ pub(crate) struct CachedPlan {
 }
 
 impl<'a> DriverCache<'a> {
-    /// Returns `None` if there is no manifest to use, or the command may read what kfarm cannot see.
+    /// Returns `None` if there is no manifest to use, or the command may read what kfarm cannot
+    /// see.
     pub fn new(
         session: &'a Session<'a>,
         compiler: Compiler,
@@ -122,7 +124,8 @@ impl<'a> DriverCache<'a> {
         from_record(memo)
     }
 
-    /// Call this before the driver runs, since a file that changes later must keep its plan out of the cache.
+    /// Call this before the driver runs, since a file that changes later must keep its plan out of
+    /// the cache.
     pub fn before_planning(self) -> PlanKeeper<'a> {
         PlanKeeper {
             drivers: self,
@@ -148,7 +151,8 @@ impl PlanKeeper<'_> {
             identity: Some(Digest::of(&identity)),
             ..to_record(unit)
         };
-        // Where the base folder is still to be seen, as in a macro, another copy needs another answer.
+        // Where the base folder is still to be seen, as in a macro, another copy needs another
+        // answer.
         let all = [identity, memo.encode_to_vec()].concat();
         let is_shared = !self.drivers.bases.iter().any(|base| all.contains_str(base));
         let key = if is_shared {

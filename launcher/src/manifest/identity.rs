@@ -58,7 +58,8 @@ pub(crate) async fn identify(
     list.add("release of kfarm", release);
     list.add("source", &unit.source);
     list.add("language", unit.language.name());
-    // Two folders of one program may hold equal files, whose static kernels must get different names.
+    // Two folders of one program may hold equal files, whose static kernels must get different
+    // names.
     let folder =
         std::env::current_dir().map_err(CompileError::environment("find the working folder"))?;
     let inside_base = unit

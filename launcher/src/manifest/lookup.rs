@@ -75,8 +75,8 @@ impl<'a> ManifestLookup<'a> {
         None
     }
 
-    /// As `find`, but an entry for `-MD` may serve `-MMD` too, and the other way round. `depfiles` runs
-    /// only if there is such an entry.
+    /// As `find`, but an entry for `-MD` may serve `-MMD` too, and the other way round. `depfiles`
+    /// runs only if there is such an entry.
     pub async fn find_or_adapt(
         &self,
         destination: &Destination,
@@ -133,7 +133,8 @@ impl<'a> ManifestLookup<'a> {
         })
     }
 
-    /// Keeps the outputs if the same inputs would give them again, and notes why the compile was needed.
+    /// Keeps the outputs if the same inputs would give them again, and notes why the compile was
+    /// needed.
     pub async fn keep(
         &self,
         identity: &Identity,

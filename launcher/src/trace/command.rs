@@ -12,7 +12,8 @@ use kfarm_telemetry::{Context, Exporter, Process};
 use std::collections::HashMap;
 use std::path::Path;
 
-/// `work` gives the exit status, or `None` for a command that is not kfarm's, of which nothing is kept.
+/// `work` gives the exit status, or `None` for a command that is not kfarm's, of which nothing is
+/// kept.
 pub(crate) async fn command(
     session: &Session<'_>,
     command: &CommandLine,
@@ -82,7 +83,8 @@ fn describe(root: &mut Span, command: &CommandLine, stats: &Stats, status: u8) {
     };
 }
 
-/// Copies attributes such as the file from each span to its children. A span must come after its parent.
+/// Copies attributes such as the file from each span to its children. A span must come after its
+/// parent.
 fn inherit(spans: &mut [Span]) {
     let mut positions: HashMap<String, usize> = HashMap::new();
     for position in 0..spans.len() {

@@ -1,4 +1,5 @@
-//! A launcher's trace, and that of a whole build. No fault of a history or a collector ever fails a compile.
+//! A launcher's trace, and that of a whole build. No fault of a history or a collector ever fails a
+//! compile.
 
 mod command;
 mod publish;

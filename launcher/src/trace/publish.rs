@@ -1,4 +1,5 @@
-//! Hands a launcher's spans on: to its build's file, or else to the history, the collector and the farm.
+//! Hands a launcher's spans on: to its build's file, or else to the history, the collector and the
+//! farm.
 
 use crate::console::show;
 use crate::session::Session;
@@ -9,8 +10,8 @@ use std::error::Error;
 use std::time::Duration;
 use tokio::time::timeout;
 
-/// This variable names the file of the build that a launcher is part of. The process that set it passes
-/// the spans on.
+/// This variable names the file of the build that a launcher is part of. The process that set it
+/// passes the spans on.
 pub(super) const BUILD_LOG: &str = "KFARM_BUILD_LOG";
 
 /// The most time that a collector or a coordinator that does not answer may add.

@@ -136,7 +136,8 @@ impl<'a> WholeBuild<'a> {
         done
     }
 
-    /// Touches the file now and then, which tells a running build from one that was killed. Never returns.
+    /// Touches the file now and then, which tells a running build from one that was killed. Never
+    /// returns.
     async fn stay_alive<T>(&self) -> T {
         loop {
             tokio::time::sleep(4 * PASS_ON_EVERY).await;
@@ -157,8 +158,8 @@ impl<'a> WholeBuild<'a> {
             .or_log("cannot update the build's file");
     }
 
-    /// Gives `send` the file's spans until the build has ended. `send` says whether it got an answer,
-    /// and the spans that it fails on are lost. Returns the last error.
+    /// Gives `send` the file's spans until the build has ended. `send` says whether it got an
+    /// answer, and the spans that it fails on are lost. Returns the last error.
     async fn pass_on(
         &self,
         mut ended: watch::Receiver<bool>,

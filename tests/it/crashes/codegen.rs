@@ -123,3 +123,25 @@ fn bad_input_is_named() {
     });
     insta::assert_snapshot!(errors.concat());
 }
+
+#[test]
+fn a_crash_of_llvms_reader_is_named_with_its_cause() {
+    let sandbox = Sandbox::new();
+    let depth = 500_000;
+    sandbox.write(
+        "deep.ll",
+        format!(
+            "@g = external global {}i8{}\n",
+            "{".repeat(depth),
+            "}".repeat(depth)
+        ),
+    );
+    let ran =
+        sandbox.try_run("ulimit -s 8192; kfarm codegen deep.ll --cuda $CUDA --arch sm_70 -o a.ptx");
+    assert_eq!(ran.status, 1);
+    assert!(
+        ran.stderr
+            .starts_with("deep.ll: error: LLVM's reader crashed on this file (signal: 11"),
+        "{ran:?}"
+    );
+}

@@ -1,4 +1,5 @@
-//! What cannot be repaired is an error at its line, with the calls that lead there from each guilty kernel.
+//! What cannot be repaired is an error at its line, with the calls that lead there from each guilty
+//! kernel.
 
 use crate::sandbox::Sandbox;
 

@@ -1,4 +1,5 @@
-//! What breaks the NVPTX backend is repaired, or blamed on a kernel and a line. The inputs are in `tests/crashes`.
+//! What breaks the NVPTX backend is repaired, or blamed on a kernel and a line. The inputs are in
+//! `tests/crashes`.
 
 mod codegen;
 mod errors;

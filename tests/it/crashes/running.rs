@@ -36,7 +36,8 @@ fn each_repair_of_a_source_keeps_its_value() {
     }
 }
 
-/// Each file of IR, a release of LLVM that fails on it, the arguments of its kernel, and its buffers afterwards.
+/// Each file of IR, a release of LLVM that fails on it, the arguments of its kernel, and its
+/// buffers afterwards.
 const KERNELS: &[(&str, u32, &str, &str)] = &[
     ("stacksave-no-dynamic-alloca", 19, "@0 5", "3"),
     (

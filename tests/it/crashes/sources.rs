@@ -1,4 +1,5 @@
-//! OpenMP sources that stock clang fails on build through the launcher, and those that it does not are left alone.
+//! OpenMP sources that stock clang fails on build through the launcher, and those that it does not
+//! are left alone.
 
 use super::own_messages;
 use crate::sandbox::Sandbox;

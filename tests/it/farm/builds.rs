@@ -11,7 +11,8 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 
-/// Builds once on the agent, and once more from the farm's cache with an empty one of the client's own.
+/// Builds once on the agent, and once more from the farm's cache with an empty one of the client's
+/// own.
 fn build_twice(site: &Site) {
     site.build();
     assert_eq!(

@@ -1,4 +1,5 @@
-//! Repairs, errors, `kfarm codegen` and device LTO on confined agents, with nothing compiled on the client.
+//! Repairs, errors, `kfarm codegen` and device LTO on confined agents, with nothing compiled on the
+//! client.
 
 use super::site::Site;
 use crate::toolchain::repository;

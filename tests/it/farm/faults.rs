@@ -1,4 +1,5 @@
-//! Agents, coordinators, Redis, disks and clients fail in mid-build. Builds are strict unless a test says otherwise.
+//! Agents, coordinators, Redis, disks and clients fail in mid-build. Builds are strict unless a
+//! test says otherwise.
 
 use super::relay::Relay;
 use super::servers::{self, Process, free_port};

@@ -1,5 +1,6 @@
-//! The agent's check through the CUDA driver. The driver here is a stand-in, which is compiled against the real
-//! `cuda.h`. It shows that the calls are made as that header declares them, and not that a GPU accepts them.
+//! The agent's check through the CUDA driver. The driver here is a stand-in, which is compiled
+//! against the real `cuda.h`. It shows that the calls are made as that header declares them, and
+//! not that a GPU accepts them.
 
 use super::site::Site;
 use crate::toolchain::repository;
@@ -42,7 +43,8 @@ fn a_piece_that_fits_the_gpu_and_needs_no_link_is_loaded() {
         ],
         [1, 4]
     );
-    // Under a name such as the launcher will give it, and with a context for no longer than that takes.
+    // Under a name such as the launcher will give it, and with a context for no longer than that
+    // takes.
     assert_eq!(
         site.text("driver.log"),
         "retain link load __omp_offloading_00000000_00000000_trial_l0_ unload release\n"

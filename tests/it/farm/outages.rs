@@ -1,4 +1,5 @@
-//! A farm that is of no use never fails a build. `benches/` measures how soon this machine takes over.
+//! A farm that is of no use never fails a build. `benches/` measures how soon this machine takes
+//! over.
 
 use super::relay::Relay;
 use super::servers::{self, free_port};

@@ -1,4 +1,5 @@
-//! Tokens, TLS, what a job may do, and limits. Each request goes to a coordinator that the test started.
+//! Tokens, TLS, what a job may do, and limits. Each request goes to a coordinator that the test
+//! started.
 
 use super::servers::Process;
 use super::site::{AGENT_TOKEN, CLIENT_TOKEN, COMPILE, Site};
@@ -75,14 +76,18 @@ fn tokens_come_from_files_and_reach_no_log_or_tool() {
     let site = Site::new();
     site.write(
         "tokens",
-        "# the site's tokens\r\nclient physics physics-secret\r\n",
+        "\u{feff}# the site's tokens\r\nclient physics physics-secret\r\n",
     );
     site.write("token", "physics-secret\n");
     site.write("more", "env >> $SANDBOX/environment");
-    let coordinator = site.coordinator("--tokens tokens");
-    let agent = site.agent("one");
-    let printed =
-        site.finish(site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1"));
+    let coordinator = site.coordinator_at(site.port, "env KFARM_LOG=trace", "--tokens tokens");
+    let agent = site.agent_with("one", "env KFARM_LOG=trace", "--cuda cuda --slots 1");
+    let printed = site.finish(
+        site.start_build("KFARM_TOKEN= KFARM_TOKEN_FILE=token KFARM_VERBOSE=1 KFARM_LOG=trace"),
+    );
+    for log in [&printed, &coordinator.log(), &agent.log()] {
+        assert!(log.contains("DEBUG"), "{log}");
+    }
     assert!(
         printed.contains("the farm ran 3 jobs") && site.text("environment").contains("AGENT=one")
     );
@@ -137,7 +142,8 @@ fn what_is_past_a_limit_is_refused_and_built_here() {
     }
 }
 
-/// A confined agent that shares `shared`, and a client's means to send it actions of its own making.
+/// A confined agent that shares `shared`, and a client's means to send it actions of its own
+/// making.
 struct Direct {
     connection: Connection,
     store: Store,
@@ -365,4 +371,23 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
         .await
         .unwrap();
     assert!(receiver.blob(Some(&digest)).await.unwrap() == contents);
+}
+
+#[tokio::test]
+async fn a_module_request_of_an_unknown_format_is_refused() {
+    let site = Site::new();
+    let direct = Direct::new(&site).await;
+    for (format, is_known) in [
+        (0, true),
+        (VERSIONS.action, true),
+        (VERSIONS.action + 1, false),
+    ] {
+        let request = ModuleRequest {
+            format,
+            ..ModuleRequest::default()
+        };
+        let answer = direct.connection.farm().compile_module(request).await;
+        let is_refused = format!("{answer:?}").contains("does not know requests of format");
+        assert_eq!(is_refused, !is_known, "{answer:?}");
+    }
 }

@@ -78,7 +78,8 @@ impl Drop for Process {
     }
 }
 
-/// A port below those that the kernel hands out, so that it is still free when a server restarts on it.
+/// A port below those that the kernel hands out, so that it is still free when a server restarts on
+/// it.
 pub fn free_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
         .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())

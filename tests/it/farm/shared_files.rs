@@ -18,7 +18,8 @@ fn farm(before: &str, flags: &str) -> (Site, Process, Process) {
     (site, coordinator, agent)
 }
 
-/// Runs the command in `shared`, through the farm and without it. Returns the farm run's statistics.
+/// Runs the command in `shared`, through the farm and without it. Returns the farm run's
+/// statistics.
 #[track_caller]
 fn compare(site: &Site, command: &str) -> serde_json::Value {
     let [theirs, ours] = [String::new(), site.as_client()].map(|before| {

@@ -9,7 +9,8 @@ pub const CLIENT_TOKEN: &str = "client-secret-4711";
 pub const AGENT_TOKEN: &str = "agent-secret-4712";
 pub const COMPILE: &str = "kfarm clang $GPU -O2 -c two-kernels.c";
 
-/// Each ptxas notes who runs it. On an agent whose name starts with `slow`, it then waits until `open` exists.
+/// Each ptxas notes who runs it. On an agent whose name starts with `slow`, it then waits until
+/// `open` exists.
 const GATE: &str = r#"echo "${AGENT:-client} $$" >> $SANDBOX/runs
 case $AGENT in slow*) echo $$ > $SANDBOX/held; until [ -e $SANDBOX/open ]; do sleep 0.02; done;; esac
 [ ! -e $SANDBOX/more ] || . $SANDBOX/more"#;
@@ -46,8 +47,8 @@ impl Site {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    /// The start of a script that uses the farm. The name of the user must stay text wherever it goes.
-    /// Without the source manifest, so that a repeat build reaches the farm too.
+    /// The start of a script that uses the farm. The name of the user must stay text wherever it
+    /// goes. Without the source manifest, so that a repeat build reaches the farm too.
     pub fn as_client(&self) -> String {
         format!(
             "export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 USER='a b:*ü'\n",

@@ -1,4 +1,5 @@
-//! Export to otel-tui, which is built on the OpenTelemetry Collector's receiver, and to one that keeps what it gets.
+//! Export to otel-tui, which is built on the OpenTelemetry Collector's receiver, and to one that
+//! keeps what it gets.
 
 use super::history::PARENT;
 use super::stored_spans;

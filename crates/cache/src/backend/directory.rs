@@ -1,6 +1,7 @@
 //! Entries as files, with the last use as the modification time.
 //!
-//! A file appears by rename. It is not synced: one that a power cut tears fails its check, which makes it a miss.
+//! A file appears by rename. It is not synced: one that a power cut tears fails its check, which
+//! makes it a miss.
 
 use super::contract::{Entry, StorageBackend};
 use crate::blocking::blocking;
@@ -73,7 +74,8 @@ fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Lists the temporary files of writers that were killed too, so that they are evicted in their turn.
+/// Lists the temporary files of writers that were killed too, so that they are evicted in their
+/// turn.
 fn list_below(root: &Path, folder: &str) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for child in WalkDir::new(root.join(folder)).min_depth(1) {

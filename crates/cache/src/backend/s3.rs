@@ -1,4 +1,5 @@
-//! Entries as objects in a bucket. An object's time cannot be set, so a use writes an empty marker beside it.
+//! Entries as objects in a bucket. An object's time cannot be set, so a use writes an empty marker
+//! beside it.
 
 use super::contract::{Entry, StorageBackend};
 use bytes::Bytes;

@@ -41,7 +41,8 @@ pub(crate) async fn load(
             .unwrap_or(&bytes)
             .to_vec();
         let text = written.insert(String::from_utf8_lossy(&bytes).replace("\r\n", "\n"));
-        // As with llc, the default alignments are the GPU's. The layout joins the first line, so that no line moves.
+        // As with llc, the default alignments are the GPU's. The layout joins the first line, so
+        // that no line moves.
         if data_layout(text).is_none() {
             let layout = data_layout(&tools.layout).unwrap_or_default();
             bytes.splice(0..0, layout.bytes().chain([b' ']));
@@ -162,7 +163,8 @@ fn check_target(path: &Path, written: Option<&str>, printed: &str) -> Result<(),
             hint,
         ));
     }
-    // Clang has replaced the triple of bitcode, so only the functions' attributes are left to go by.
+    // Clang has replaced the triple of bitcode, so only the functions' attributes are left to go
+    // by.
     if printed.contains("\"target-cpu\"=\"x86-64\"") || printed.contains("\"target-cpu\"=\"gfx") {
         return Err(CompileError::refused(
             format!("{} is not for an NVIDIA GPU", path.display()),

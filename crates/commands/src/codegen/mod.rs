@@ -1,5 +1,5 @@
-//! `kfarm codegen`: IR in and PTX or a cubin out, as from llc, with the cache, the farm, repairs and
-//! ptxas's check.
+//! `kfarm codegen`: IR in and PTX or a cubin out, as from llc, with the cache, the farm, repairs
+//! and ptxas's check.
 
 pub(crate) mod input;
 mod run;

@@ -69,8 +69,8 @@ impl Request {
                 flags.push("-lineinfo");
             }
         }
-        // Without `-c`, ptxas also checks the limits that nvlink would. But it then needs every symbol, and
-        // keeps only kernels.
+        // Without `-c`, ptxas also checks the limits that nvlink would. But it then needs every
+        // symbol, and keeps only kernels.
         let program = Program::parse(module).map_err(CompileError::unreadable)?;
         if self.relocatable || program.kernels().is_empty() || !program.externals().is_empty() {
             flags.push("-c");
@@ -130,8 +130,8 @@ impl Request {
     }
 }
 
-/// The user's own text, which has the lines to point at. That is `None` unless it is laid out closely
-/// enough to LLVM's for kfarm to read.
+/// The user's own text, which has the lines to point at. That is `None` unless it is laid out
+/// closely enough to LLVM's for kfarm to read.
 fn as_written<'a>(input: &'a Input, printed: &Program<'_>) -> Option<&'a str> {
     let text = input.written.as_deref()?;
     let program = Program::parse(text).or_log("messages will lack the input's lines")?;

@@ -1,4 +1,5 @@
-//! `kfarm doctor --gpu`: builds self-checking programs with and without kfarm, and runs both on the user's GPU.
+//! `kfarm doctor --gpu`: builds self-checking programs with and without kfarm, and runs both on the
+//! user's GPU.
 
 use super::findings::{Findings, Verdict, excerpt};
 use super::programs::{self, Program};
@@ -9,7 +10,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
-/// Each build of the timed program runs this often, in turns with the other, and each kernel's best time counts.
+/// Each build of the timed program runs this often, in turns with the other, and each kernel's best
+/// time counts.
 const TIMING_ROUNDS: usize = 3;
 /// A kernel that takes this many times as long as stock's is pointed out.
 const SLOWER: f64 = 1.1;
@@ -43,7 +45,8 @@ pub(super) fn check(mut trial: Trial, findings: &mut Findings) {
     findings.add(programs::TIMED.name, verdict);
 }
 
-/// Returns the executable. The user's flags come after the level of optimisation, and so can change it.
+/// Returns the executable. The user's flags come after the level of optimisation, and so can change
+/// it.
 fn build(
     trial: &Trial,
     program: &Program,

@@ -1,4 +1,5 @@
-//! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what fails.
+//! `kfarm doctor`: builds a small program with the user's toolchain, and says how to mend what
+//! fails.
 
 mod findings;
 mod gpu;

@@ -1,4 +1,5 @@
-//! Checks that the compiler can build a program for a GPU, and that the same program runs right on the CPU.
+//! Checks that the compiler can build a program for a GPU, and that the same program runs right on
+//! the CPU.
 
 use super::findings::{Findings, Verdict, excerpt};
 use super::hints::hint;
@@ -10,7 +11,8 @@ use std::path::Path;
 use tokio::process::Command;
 
 const DEFAULT_GPU: &str = "--offload-arch=sm_80";
-/// The first release whose offload runtime can read the cubins of CUDA 13 (llvm/llvm-project#159088).
+/// The first release whose offload runtime can read the cubins of CUDA 13
+/// (llvm/llvm-project#159088).
 const READS_CUDA_13: [u32; 3] = [21, 1, 2];
 
 /// What `clang --version` says.

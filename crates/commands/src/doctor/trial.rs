@@ -1,4 +1,5 @@
-//! The doctor's trial builds. They go through this program in strict mode, with a cache of their own.
+//! The doctor's trial builds. They go through this program in strict mode, with a cache of their
+//! own.
 
 use super::findings::Verdict;
 use kfarm_compiler::clang;
@@ -12,8 +13,8 @@ use std::time::Duration;
 use tokio::process::Command;
 use tokio::runtime::Runtime;
 
-/// This program is valid as C and as C++. It has two kernels that share a variable, and fails if they
-/// run on the host.
+/// This program is valid as C and as C++. It has two kernels that share a variable, and fails if
+/// they run on the host.
 const PROGRAM: &str = r#"#include <math.h>
 #include <omp.h>
 #pragma omp declare target
@@ -77,7 +78,8 @@ impl Trial {
         })
     }
 
-    /// The clang that `CXX` names, or else the first on `PATH` that has OpenMP's header, or else the first.
+    /// The clang that `CXX` names, or else the first on `PATH` that has OpenMP's header, or else
+    /// the first.
     fn default_compiler(&self) -> Option<PathBuf> {
         let chosen = std::env::var("CXX").unwrap_or_default();
         if let Some(clang) = chosen
@@ -124,7 +126,8 @@ impl Trial {
         self.output_under(self.limits, command)
     }
 
-    /// As `output`, for a program that uses a GPU. The CUDA driver reserves far more address space than it uses.
+    /// As `output`, for a program that uses a GPU. The CUDA driver reserves far more address space
+    /// than it uses.
     pub fn output_on_gpu(&self, command: &mut Command) -> Result<String, String> {
         let limits = Limits {
             memory: u64::MAX,
@@ -159,7 +162,8 @@ impl Trial {
         Ok(command)
     }
 
-    /// Compiles the program through kfarm, and links it with the stock compiler. Returns the executable.
+    /// Compiles the program through kfarm, and links it with the stock compiler. Returns the
+    /// executable.
     pub fn build(&self, flags: &[OsString]) -> Result<PathBuf, String> {
         let object = self.file("trial.o");
         let mut compile = self.through_kfarm()?;

@@ -12,7 +12,8 @@ pub struct Comparison {
 }
 
 /// Names and lines change with every edit, so a kernel is known by its object, its function and its
-/// position in that function. Where a function gained or lost kernels, only the line is left to go by.
+/// position in that function. Where a function gained or lost kernels, only the line is left to go
+/// by.
 pub fn compare(old: &Report, new: &Report) -> Comparison {
     // A lone object may have been renamed.
     let ignores_objects = has_one_object(old) && has_one_object(new);

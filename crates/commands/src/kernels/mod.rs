@@ -1,4 +1,5 @@
-//! `kfarm kernels`: what each kernel of an object or a build uses of the GPU, and whether that got worse.
+//! `kfarm kernels`: what each kernel of an object or a build uses of the GPU, and whether that got
+//! worse.
 
 mod compare;
 mod gather;

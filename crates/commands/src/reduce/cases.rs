@@ -100,7 +100,8 @@ async fn of_module(
         pieces.retain(|piece| piece.kernels.iter().any(|kernel| is_meant(kernel, wanted)));
     }
     let mut texts: Vec<&str> = pieces.iter().map(|piece| piece.text.as_str()).collect();
-    // Kernels that pass alone may overflow constant memory together, so the whole module comes last.
+    // Kernels that pass alone may overflow constant memory together, so the whole module comes
+    // last.
     if wanted.is_none() {
         texts.push(module);
     }

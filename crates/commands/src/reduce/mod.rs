@@ -1,4 +1,5 @@
-//! `kfarm reduce`: turns a backend's failure into a small file of IR that stock tools fail on in the same way.
+//! `kfarm reduce`: turns a backend's failure into a small file of IR that stock tools fail on in
+//! the same way.
 
 mod cases;
 mod shrink;

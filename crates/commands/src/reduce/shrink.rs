@@ -1,4 +1,5 @@
-//! Finds the command of stock tools that fails on a case, and has llvm-reduce shrink the case under it.
+//! Finds the command of stock tools that fails on a case, and has llvm-reduce shrink the case under
+//! it.
 
 use super::cases::{Case, CaseTools};
 use crate::output::{self, without_file_names};

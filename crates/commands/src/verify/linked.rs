@@ -1,5 +1,5 @@
-//! Makes the check of the link's guard: on a program, or on an object once the vendor's linker has read
-//! its images.
+//! Makes the check of the link's guard: on a program, or on an object once the vendor's linker has
+//! read its images.
 
 use super::report::{Check, Report};
 use kfarm_compiler::Unit;
@@ -68,8 +68,8 @@ fn read_and_check(path: &Path) -> Result<Vec<Check>, Box<dyn Error>> {
     Ok(check(&program, &[])?)
 }
 
-/// Links each architecture's images partially. Before CUDA 13, nvlink refuses images that need other
-/// objects, and then their own symbol tables are checked.
+/// Links each architecture's images partially. Before CUDA 13, nvlink refuses images that need
+/// other objects, and then their own symbol tables are checked.
 pub(super) async fn check_object(
     session: &Session<'_>,
     unit: &Unit,

@@ -1,5 +1,5 @@
-//! `kfarm verify`: compiles a command both ways and compares the results, so that a site can check its
-//! own compiler. Given a linked program, it checks that no device code is missing.
+//! `kfarm verify`: compiles a command both ways and compares the results, so that a site can check
+//! its own compiler. Given a linked program, it checks that no device code is missing.
 
 mod both_ways;
 mod compare;
@@ -10,7 +10,8 @@ use kfarm_launcher::Session;
 use kfarm_process::Invocation;
 use kfarm_settings::Settings;
 
-/// A command of one word is a linked program to check. Of a compiler's command, no output is written.
+/// A command of one word is a linked program to check. Of a compiler's command, no output is
+/// written.
 ///
 /// Returns the exit status, and gives the report to `print`.
 pub fn run(settings: &Settings, command: Invocation, print: impl FnOnce(&str)) -> u8 {

@@ -106,8 +106,8 @@ impl<'a> Cc1<'a> {
         known.ok_or_else(|| Unsupported::Language(self.language.clone()))
     }
 
-    /// The unit that this host frontend starts and `backend` ends, without its devices. The two may be
-    /// one job.
+    /// The unit that this host frontend starts and `backend` ends, without its devices. The two may
+    /// be one job.
     pub fn unit(&self, backend: &Self) -> Result<Unit, Unsupported> {
         let clang = locate(self.job)?;
         let language = self.language()?;

@@ -51,8 +51,8 @@ pub(super) fn recipe(jobs: &[Invocation]) -> Result<Option<Recipe>, Unsupported>
             return Err(Unsupported::Target(triple));
         }
     }
-    // Other bitcode is for ThinLTO, which goes by the source's name, or for a compiler that runs with
-    // the program.
+    // Other bitcode is for ThinLTO, which goes by the source's name, or for a compiler that runs
+    // with the program.
     if jobs
         .iter()
         .any(|job| is_device_pass(job) && job.has("-emit-llvm-bc") && !job.has("-flto=full"))

@@ -106,7 +106,8 @@ fn precompiled_headers(header: &Path) -> [PathBuf; 2] {
     })
 }
 
-/// Whether a newer GCC would appear as an entry of the folder, as in `/usr/lib/gcc/x86_64-linux-gnu`.
+/// Whether a newer GCC would appear as an entry of the folder, as in
+/// `/usr/lib/gcc/x86_64-linux-gnu`.
 fn lists_gcc_versions(folder: &Path) -> bool {
     folder
         .components()

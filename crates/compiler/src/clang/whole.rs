@@ -8,7 +8,8 @@ use kfarm_target::Target;
 use kfarm_telemetry::OrLog;
 use tracing::debug;
 
-/// A backend that reads IR ignores the language options that these flags set, and so might give other code.
+/// A backend that reads IR ignores the language options that these flags set, and so might give
+/// other code.
 const NEED_THE_FRONTEND: &str = "-ffast-math -ffp-contract=fast -ffinite-math-only -funsafe-math \
     -fapprox-func -fno-signed-zeros -menable- -mthread-model -exception-model -fsanitize -fprofile \
     -fcoverage-mapping";

@@ -12,7 +12,8 @@ fn inode(file: &Metadata) -> u64 {
     file.dev() << 32 | u64::from(file.ino() as u32)
 }
 
-/// For an output that holds clang's own names of kernels, and so is not that of a copy of the files.
+/// For an output that holds clang's own names of kernels, and so is not that of a copy of the
+/// files.
 pub(crate) fn add_inodes(facts: &mut Facts, folder: &Path) {
     for fact in &mut facts.files {
         fact.inode = folder

@@ -1,4 +1,5 @@
-//! Finds in a source's text the headers that it may ask for, and what else its result may depend on.
+//! Finds in a source's text the headers that it may ask for, and what else its result may depend
+//! on.
 //!
 //! It reads dead branches too. That can only add facts.
 
@@ -140,8 +141,8 @@ fn arguments<'a>(line: &'a [u8], asker: &'a [u8]) -> impl Iterator<Item = &'a [u
     starts.filter_map(|at| skip(&line[at + asker.len()..]).strip_prefix(b"("))
 }
 
-/// The headers that `__has_include` may be asked about, directly or through macros. The error is a directive whose
-/// header only the preprocessor could work out.
+/// The headers that `__has_include` may be asked about, directly or through macros. The error is a
+/// directive whose header only the preprocessor could work out.
 pub(super) fn asked_about(files: &[&Directives]) -> Result<BTreeSet<Header>, String> {
     let mut macros: HashMap<&[u8], Vec<&[u8]>> = HashMap::new();
     files

@@ -2,6 +2,7 @@
 
 use crate::stamp::FileStamp;
 use kfarm_proto::Digest;
+use kfarm_telemetry::OrLog;
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io::Read;
@@ -16,8 +17,9 @@ pub fn path_of(bytes: &[u8]) -> &Path {
 
 /// A stamp that stands for the file's contents on any machine.
 ///
-/// Images of file systems give many files one time, in whole seconds, and two images can agree in all the rest. So such
-/// a stamp holds only for one boot, and only on a device of its own, which a loop device or an overlay is not.
+/// Images of file systems give many files one time, in whole seconds, and two images can agree in
+/// all the rest. So such a stamp holds only for one boot, and only on a device of its own, which a
+/// loop device or an overlay is not.
 pub(super) fn proof(file: &Metadata) -> Option<u64> {
     const ANONYMOUS_AND_LOOP: [u32; 2] = [0, 7];
     static BOOT: LazyLock<Option<u64>> = LazyLock::new(|| {
@@ -37,14 +39,16 @@ pub(super) fn proof(file: &Metadata) -> Option<u64> {
     }
 }
 
-/// Opening a file makes NFS ask its server, which a bare `stat` does not. A pipe is not opened for long.
+/// Opening a file makes NFS ask its server, which a bare `stat` does not. A pipe is not opened for
+/// long.
 pub(super) fn open(path: &Path) -> Option<(File, Metadata)> {
     use std::os::unix::fs::OpenOptionsExt;
     let file = File::options()
         .read(true)
         .custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32)
         .open(path)
-        .ok()?;
+        .map_err(|error| format!("{}: {error}", path.display()))
+        .or_log("cannot open an input")?;
     let metadata = file.metadata().ok().filter(Metadata::is_file)?;
     Some((file, metadata))
 }
@@ -52,10 +56,12 @@ pub(super) fn open(path: &Path) -> Option<(File, Metadata)> {
 /// Reading through `take` spares the two system calls with which a `File` finds its size.
 pub(super) fn contents((file, metadata): (File, Metadata)) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(metadata.len() as usize + 1).ok()?;
+    bytes
+        .try_reserve_exact(metadata.len() as usize + 1)
+        .or_log("an input is too large")?;
     file.take(u64::MAX)
         .read_to_end(&mut bytes)
-        .ok()
+        .or_log("cannot read an input")
         .map(|_| bytes)
 }
 

@@ -101,7 +101,8 @@ impl<'a> Folders<'a> {
             .or_insert(presence(&self.base.join(path)))
     }
 
-    /// Follows `name` from `folder` as far as it leads. One missing folder so answers for every header in it.
+    /// Follows `name` from `folder` as far as it leads. One missing folder so answers for every
+    /// header in it.
     pub fn look_up(&mut self, folder: &Path, name: &Path) -> Evidence {
         let mut path = folder.to_owned();
         for part in name.components() {

@@ -93,8 +93,8 @@ impl Gathering<'_> {
         text
     }
 
-    /// A file keeps its times when a folder above it is swapped for another. Files come and go in a folder all the time,
-    /// but that sets both of its times, and a move sets only one.
+    /// A file keeps its times when a folder above it is swapped for another. Files come and go in a
+    /// folder all the time, but that sets both of its times, and a move sets only one.
     fn check_folders(&mut self, read: &BTreeSet<PathBuf>) {
         for folder in read
             .iter()
@@ -143,7 +143,8 @@ impl Gathering<'_> {
             });
         }
         for (folder, (absent, present)) in entries {
-            // Taken after the look, so it is of the folder that was seen only if that has not changed for a while.
+            // Taken after the look, so it is of the folder that was seen only if that has not
+            // changed for a while.
             let settled = self
                 .folder
                 .join(&folder)
@@ -165,8 +166,8 @@ impl Gathering<'_> {
     }
 }
 
-/// `read` are the sources and headers that clang reported. With `may_assemble`, no check of the IR has ruled out
-/// assembly that includes a file.
+/// `read` are the sources and headers that clang reported. With `may_assemble`, no check of the IR
+/// has ruled out assembly that includes a file.
 pub(crate) fn gather(
     folder: &Path,
     inputs: &Inputs,

@@ -1,4 +1,5 @@
-//! The inside of a snapshot: facts that are inferred from depfiles and from the directives in sources.
+//! The inside of a snapshot: facts that are inferred from depfiles and from the directives in
+//! sources.
 
 pub(crate) mod check;
 mod directives;

@@ -1,4 +1,5 @@
-//! A function's use of the stack: which allocas can share one slot among all their runs, and which cannot.
+//! A function's use of the stack: which allocas can share one slot among all their runs, and which
+//! cannot.
 
 use crate::code::{self, Block, Instruction};
 use crate::symbol::Symbol;
@@ -118,7 +119,8 @@ impl<'a> Frame<'a> {
         false
     }
 
-    /// Whether a restore to this save frees the alloca before it runs again. A restore frees it only if the save came before it, which is so when the save has not run since.
+    /// Whether a restore to this save frees the alloca before it runs again. A restore frees it
+    /// only if the save came before it, which is so when the save has not run since.
     fn is_freed_by(&self, alloca: &Alloca, save: &Instruction) -> bool {
         !self.recurs(alloca, |at| match mark(at) {
             Some(mark) if Some(mark) == save.result => Effect::Frees,
@@ -127,7 +129,8 @@ impl<'a> Frame<'a> {
         })
     }
 
-    /// Whether the alloca can move into the fixed frame, because no two of its runs are ever live at once.
+    /// Whether the alloca can move into the fixed frame, because no two of its runs are ever live
+    /// at once.
     pub fn can_hoist(&self, alloca: &Alloca) -> bool {
         if !alloca.has_fixed_size() {
             return false;
@@ -136,7 +139,8 @@ impl<'a> Frame<'a> {
         !self.recurs(alloca, |_| Effect::None) || saves.any(|save| self.is_freed_by(alloca, save))
     }
 
-    /// Whether a loop runs the alloca again with no restore on the way. The backend hoists it all the same.
+    /// Whether a loop runs the alloca again with no restore on the way. The backend hoists it all
+    /// the same.
     pub fn is_reused(&self, alloca: &Alloca) -> bool {
         alloca.has_fixed_size()
             && self.recurs(alloca, |at| {

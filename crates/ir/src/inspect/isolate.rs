@@ -1,4 +1,5 @@
-//! Takes a module apart to find the kernel or variable that the backend fails on. These pieces are not fit to link.
+//! Takes a module apart to find the kernel or variable that the backend fails on. These pieces are
+//! not fit to link.
 
 use super::program::Program;
 use super::site::Site;
@@ -35,7 +36,8 @@ fn form_without_code(symbol: &Symbol) -> Form {
 }
 
 impl<'a> Program<'a> {
-    /// Each of the user's variables as a piece without code. A piece has the variables that the value leads to, and the smallest pieces come first.
+    /// Each of the user's variables as a piece without code. A piece has the variables that the
+    /// value leads to, and the smallest pieces come first.
     pub fn isolate_variables(&self) -> Vec<(Site<'a>, Piece)> {
         let symbols = &self.module.symbols;
         let mut edges = self.edges.clone();
@@ -68,7 +70,8 @@ impl<'a> Program<'a> {
         pieces
     }
 
-    /// Each kernel as a piece with all that it reaches, and last a piece for all else that the module must define.
+    /// Each kernel as a piece with all that it reaches, and last a piece for all else that the
+    /// module must define.
     pub fn isolate(&self) -> Vec<Piece> {
         let shared = FxHashSet::default();
         let printer = Printer::new(&self.module, UnitId(0), &shared);

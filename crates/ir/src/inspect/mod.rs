@@ -1,4 +1,5 @@
-//! Answers questions about a module: where it has a construct, which kernels reach that, and by which calls.
+//! Answers questions about a module: where it has a construct, which kernels reach that, and by
+//! which calls.
 
 pub(crate) mod atomics;
 mod callers;

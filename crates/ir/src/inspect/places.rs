@@ -1,4 +1,5 @@
-//! Where an instruction or a symbol is: in the source if debug info says so, and else in the module's own text.
+//! Where an instruction or a symbol is: in the source if debug info says so, and else in the
+//! module's own text.
 
 use super::program::Program;
 use super::site::Site;
@@ -99,7 +100,8 @@ impl<'a> Program<'a> {
             .map(|(id, _)| self.name(id))
     }
 
-    /// The nearest place in the source that leads to a symbol, directly or through the values of variables.
+    /// The nearest place in the source that leads to a symbol, directly or through the values of
+    /// variables.
     pub fn first_use(&self, symbol: &str) -> Option<Place> {
         let mut reached = vec![symbol.to_owned()];
         let mut next = 0;

@@ -1,4 +1,5 @@
-//! A module with its references in both directions, for the questions that the other files here answer.
+//! A module with its references in both directions, for the questions that the other files here
+//! answer.
 
 use crate::lex;
 use crate::module::{Module, ParseError, SymbolId};

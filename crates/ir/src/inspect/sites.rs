@@ -170,7 +170,8 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// For an ordering that is not a constant, clang makes a switch with a case for each, the relaxed one too.
+    /// For an ordering that is not a constant, clang makes a switch with a case for each, the
+    /// relaxed one too.
     fn ordering_is_an_argument(&self, site: &Site) -> bool {
         let all: Vec<Instruction> = code::instructions(&self.module.symbols[site.symbol]).collect();
         let own_target = site.instruction.and_then(|own| own.clauses().next());
@@ -257,7 +258,8 @@ impl<'a> Program<'a> {
             .collect()
     }
 
-    /// The variables that the module defines in the space, with their sizes in bytes. `what` is the variable's name.
+    /// The variables that the module defines in the space, with their sizes in bytes. `what` is the
+    /// variable's name.
     pub fn variables(&self, space: Space) -> Vec<(Site<'a>, u64)> {
         let number = match space {
             Space::Shared => self.target.shared_memory,

@@ -1,4 +1,5 @@
-//! A module-wide list of symbols, read once, so that a piece finds its share in a time that depends on that share.
+//! A module-wide list of symbols, read once, so that a piece finds its share in a time that depends
+//! on that share.
 
 use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};

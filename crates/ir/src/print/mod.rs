@@ -1,4 +1,5 @@
-//! Prints a layout as canonical IR: only what it uses, with everything renumbered in order of first use.
+//! Prints a layout as canonical IR: only what it uses, with everything renumbered in order of first
+//! use.
 
 mod lists;
 mod names;

@@ -61,7 +61,8 @@ impl<'a> Namer<'a> {
         let symbol = &self.module.symbols[id];
         let name = lex::linker_name(symbol.name);
         if !symbol.linkage.is_local() {
-            // Under its own name a copy would hide the real definition from the linker's search of archives.
+            // Under its own name a copy would hide the real definition from the linker's search of
+            // archives.
             if form == Form::Internal {
                 return Some(self.assembler_safe(&format!("{name}.kfarm")));
             }

@@ -1,4 +1,5 @@
-//! Chooses the lines of a piece: its symbols, each under the right linkage, and its share of the lists.
+//! Chooses the lines of a piece: its symbols, each under the right linkage, and its share of the
+//! lists.
 
 use super::lists::SymbolList;
 use super::names::{self, Namer};
@@ -14,8 +15,8 @@ use crate::symbol::Linkage;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
-/// Part of the key of a piece with constructors or destructors. A cache may hold an image of the same IR without this
-/// line, in which they never run: see `restore_structor_kernels`.
+/// Part of the key of a piece with constructors or destructors. A cache may hold an image of the
+/// same IR without this line, in which they never run: see `restore_structor_kernels`.
 const STRUCTOR_RULES: &str = "; constructors and destructors run in kernels\n";
 
 pub(crate) struct Printer<'a> {
@@ -102,8 +103,9 @@ impl<'a> Printer<'a> {
             self.print_used_lists(&mut out, &held);
         }
         let has_structors = layout.scope != Scope::Part && !self.namer.structors.is_empty();
-        // The linker takes an image from an archive only if it is needed or defines a visible symbol that is new.
-        // On a CPU, the home piece's symbols may all be hidden, and the other pieces need those only weakly.
+        // The linker takes an image from an archive only if it is needed or defines a visible
+        // symbol that is new. On a CPU, the home piece's symbols may all be hidden, and the other
+        // pieces need those only weakly.
         if layout.scope == Scope::Home && (has_structors || !module.description().is_gpu) {
             out.line(&format!(
                 "@{} = weak_odr protected constant i8 0",

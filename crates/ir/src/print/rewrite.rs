@@ -120,7 +120,8 @@ impl<'a> Rewriter<'a> {
         self.out.extend([&text[copied..], "\n"]);
     }
 
-    /// Clang numbers equally named types across the module, as in `class.anon.7`. They are numbered afresh.
+    /// Clang numbers equally named types across the module, as in `class.anon.7`. They are numbered
+    /// afresh.
     fn use_type(&mut self, name: &'a str) -> usize {
         let number = self.types.of(name);
         if number == self.type_names.len() {

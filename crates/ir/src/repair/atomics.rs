@@ -109,7 +109,8 @@ fn for_one_thread(instruction: &Instruction, access: &Atomic) -> Vec<String> {
     vec![order.clone(), plain, order]
 }
 
-/// The lines that do an ordered access in PTX, or `None` for a width or an address space that PTX has no such instruction for.
+/// The lines that do an ordered access in PTX, or `None` for a width or an address space that PTX
+/// has no such instruction for.
 fn in_ptx(
     instruction: &Instruction,
     access: &Atomic,

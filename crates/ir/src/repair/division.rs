@@ -52,8 +52,9 @@ pub(super) fn repair(program: &Program, edits: &mut Edits) {
     }
 }
 
-/// Long division, one bit for each trip. The dividend's bits leave at the top as the quotient's come in below. The
-/// remainder never exceeds the bits that have left, so its shift cannot overflow.
+/// Long division, one bit for each trip. The dividend's bits leave at the top as the quotient's
+/// come in below. The remainder never exceeds the bits that have left, so its shift cannot
+/// overflow.
 fn definition(function: &str, opcode: &str, bits: u64) -> String {
     let t = format!("i{bits}");
     let top = bits - 1;

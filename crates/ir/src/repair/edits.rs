@@ -33,7 +33,8 @@ impl<'a> Edits<'a> {
         self.replace(instruction.text, lines.join("\n  "));
     }
 
-    /// The start of names that no other value has. The length tells one repair of a module from the next.
+    /// The start of names that no other value has. The length tells one repair of a module from the
+    /// next.
     pub(super) fn fresh(&self) -> String {
         format!("%kfarm.{}.{}", self.text.len(), self.replaced.len())
     }

@@ -1,6 +1,7 @@
 //! Sends the maths intrinsics that PTX has no instruction for to libdevice.
 //!
-//! Each gets a function of its own signature, which takes vectors lane by lane and computes 16-bit types in `float`.
+//! Each gets a function of its own signature, which takes vectors lane by lane and computes 16-bit
+//! types in `float`.
 
 use super::edits::Edits;
 use crate::inspect::Program;

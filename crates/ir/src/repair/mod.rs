@@ -2,7 +2,8 @@
 //!
 //! A repair that gives other code must raise `Versions::repairs`, which is part of each key.
 //!
-//! Repairs read IR as LLVM prints it. They keep every numbered value and block in place, and name what they add.
+//! Repairs read IR as LLVM prints it. They keep every numbered value and block in place, and name
+//! what they add.
 
 use crate::inspect::{Finding, Program};
 use crate::limitation::BackendLimitation;
@@ -24,7 +25,8 @@ pub struct Repaired {
 }
 
 impl Program<'_> {
-    /// The repaired module, or `None` if it has no such construct that can be repaired safely for the target.
+    /// The repaired module, or `None` if it has no such construct that can be repaired safely for
+    /// the target.
     pub fn repair(&self, limitation: BackendLimitation, target: Features) -> Option<Repaired> {
         let mut edits = Edits::new(self.text);
         match limitation {

@@ -67,7 +67,8 @@ fn is_generic(alloca: &Alloca) -> bool {
         .any(|clause| clause.starts_with("addrspace("))
 }
 
-/// A lifetime marker may name nothing but an alloca. Without the marker, the memory only lives longer.
+/// A lifetime marker may name nothing but an alloca. Without the marker, the memory only lives
+/// longer.
 fn drop_lifetime_markers(frame: &Frame, replaced: &[Alloca], edits: &mut Edits) {
     for marker in frame.instructions().filter(|at| at.calls("llvm.lifetime.")) {
         let mut names = replaced
@@ -79,7 +80,8 @@ fn drop_lifetime_markers(frame: &Frame, replaced: &[Alloca], edits: &mut Edits) 
     }
 }
 
-/// Whether nothing but a restore sees the saved pointer, and a restore gets nothing but a saved pointer.
+/// Whether nothing but a restore sees the saved pointer, and a restore gets nothing but a saved
+/// pointer.
 fn is_only_a_mark(frame: &Frame, call: &Instruction) -> bool {
     match (frame::mark(call), call.result) {
         (Some(mark), _) => frame

@@ -41,7 +41,8 @@ pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
         let Some(aliasee) = lex::split_outside(alias.rest(), b',').nth(1) else {
             continue;
         };
-        // The alias stands for this definition, and the target's own name for the one that the linker chooses.
+        // The alias stands for this definition, and the target's own name for the one that the
+        // linker chooses.
         let mut named = module.references(aliasee).map(|id| &module.symbols[id]);
         if named.all(|target| target.shape != Shape::Alias && !target.linkage.is_interposable()) {
             let (of, value) = code::typed(aliasee);
@@ -64,7 +65,8 @@ pub(super) fn replace_aliases(program: &Program, edits: &mut Edits) {
     }
 }
 
-/// Renames local symbols whose names PTX does not allow. The backend renames these itself, but not in the debug info.
+/// Renames local symbols whose names PTX does not allow. The backend renames these itself, but not
+/// in the debug info.
 pub(super) fn rename_locals(program: &Program, edits: &mut Edits) {
     let mut names: FxHashMap<&str, String> = FxHashMap::default();
     for (id, symbol) in program.symbols() {
@@ -86,7 +88,8 @@ pub(super) fn rename_locals(program: &Program, edits: &mut Edits) {
     substitute(program, &names, &[], edits);
 }
 
-/// Directives give the same lines without marking the PTX as one for a debugger, which ptxas will not optimise.
+/// Directives give the same lines without marking the PTX as one for a debugger, which ptxas will
+/// not optimise.
 pub(super) fn keep_only_directives(program: &Program, edits: &mut Edits) {
     const TABLES: &str = "emissionKind: LineTablesOnly";
     let found: Vec<&str> = program

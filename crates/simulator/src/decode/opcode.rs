@@ -1,4 +1,5 @@
-//! Reads an opcode such as `fma.rz.ftz.f32`. A modifier that is not understood makes the instruction unknown.
+//! Reads an opcode such as `fma.rz.ftz.f32`. A modifier that is not understood makes the
+//! instruction unknown.
 
 use crate::Result;
 use crate::instruction::{

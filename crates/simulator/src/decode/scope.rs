@@ -1,9 +1,9 @@
 //! The names that a function can see, and the registers and the frame that its declarations take.
 
-use super::constant;
+use super::values::{Names, constant};
 use crate::Result;
 use crate::instruction::{Relation, Source, Special, Type};
-use crate::program::Names;
+
 use crate::ptx::{Operand, Variable};
 use std::collections::HashMap;
 use std::ops::Range;

@@ -1,13 +1,14 @@
 //! The one device, and its one context.
 
-use super::{Handle, INVALID_VALUE, SUCCESS, Status, always, answer};
+use super::calls::{Handle, INVALID_VALUE, SUCCESS, Status, always, answer};
 use crate::execute::MAX_THREADS_PER_BLOCK;
 use std::ffi::{c_char, c_int, c_uint};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 const MEMORY_SIZE: usize = 4 << 30;
 
-/// The sizes of a thread's stack, of printf's buffer and of the heap. They can be set and read, and limit nothing.
+/// The sizes of a thread's stack, of printf's buffer and of the heap. They can be set and read, and
+/// limit nothing.
 static LIMITS: [AtomicUsize; 3] = [
     AtomicUsize::new(1024),
     AtomicUsize::new(1 << 20),

@@ -1,6 +1,6 @@
 //! Allocations, and copies between the host and the device.
 
-use super::{Handle, INVALID_VALUE, OUT_OF_MEMORY, SUCCESS, Status, answer, on_gpu};
+use super::calls::{Handle, INVALID_VALUE, OUT_OF_MEMORY, SUCCESS, Status, answer, on_gpu};
 use crate::memory::{POISON, Space};
 use std::ffi::c_uint;
 

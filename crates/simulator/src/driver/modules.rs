@@ -1,6 +1,6 @@
 //! Loads cubins, looks their kernels and variables up, and launches kernels.
 
-use super::{
+use super::calls::{
     Handle, INVALID_IMAGE, INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, always,
     answer, on_gpu,
 };
@@ -62,7 +62,8 @@ unsafe extern "C" fn cuModuleGetFunction(
     })
 }
 
-/// libomptarget also asks for variables that a program need not have, so it alone reports one that is missing.
+/// libomptarget also asks for variables that a program need not have, so it alone reports one that
+/// is missing.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuModuleGetGlobal_v2(
     address: *mut u64,

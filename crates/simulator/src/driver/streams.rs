@@ -1,6 +1,6 @@
 //! Streams and events. All work is done by the time that anything could wait for it.
 
-use super::{Handle, LAUNCH_FAILED, SUCCESS, Status, always, answer, on_gpu};
+use super::calls::{Handle, LAUNCH_FAILED, SUCCESS, Status, always, answer, on_gpu};
 use std::ffi::c_uint;
 
 always!(SUCCESS => cuStreamDestroy_v2 cuStreamWaitEvent cuEventRecord cuEventDestroy cuEventDestroy_v2);

@@ -1,6 +1,7 @@
-//! The barriers of a block. They count warps: a warp has arrived when all its threads have, but for those that exited.
+//! The barriers of a block. They count warps: a warp has arrived when all its threads have, but for
+//! those that exited.
 
-use super::WARP_SIZE;
+use super::launch::WARP_SIZE;
 use super::thread::{State, Thread};
 use crate::instruction::BarrierKind;
 

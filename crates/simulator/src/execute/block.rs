@@ -1,11 +1,13 @@
 //! Gives the threads of one block their turns until all have exited, and finds deadlocks.
 
+use super::launch::WARP_SIZE;
 use super::thread::{State, Thread};
-use super::{WARP_SIZE, barrier, warp};
+use super::{barrier, warp};
 use crate::memory::Memory;
 use crate::{Error, Result};
 
-/// Threads that have only polled memory for this many rounds, while none changed it, are taken to wait for ever.
+/// Threads that have only polled memory for this many rounds, while none changed it, are taken to
+/// wait for ever.
 const MAX_IDLE_ROUNDS: u32 = 200_000;
 
 /// For how many rounds `activemask` waits for the rest of its warp.

@@ -1,5 +1,5 @@
-//! Floating-point instructions. The host's own arithmetic serves where it rounds in the same way, and a software
-//! library serves elsewhere.
+//! Floating-point instructions. The host's own arithmetic serves where it rounds in the same way,
+//! and a software library serves elsewhere.
 
 use crate::instruction::{FloatMode, FloatOperation, Format, Type};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
@@ -64,7 +64,8 @@ pub fn rounded(value: f64, format: Format, rounding: Round) -> u64 {
     }
 }
 
-/// Applies `.sat` and `.ftz` to a result. Every format but double has one NaN, with all bits set but the sign.
+/// Applies `.sat` and `.ftz` to a result. Every format but double has one NaN, with all bits set
+/// but the sign.
 pub fn finished(bits: u64, format: Format, mode: FloatMode) -> u64 {
     let number = value(bits, format, mode.flushes);
     if mode.saturates {
@@ -146,7 +147,8 @@ fn arithmetic(
 ) -> u64 {
     let [a, b, c] = numbers;
     match format {
-        // A double has over twice the digits of a single, so for these rounding twice gives what rounding once does.
+        // A double has over twice the digits of a single, so for these rounding twice gives what
+        // rounding once does.
         Format::Single | Format::Double if rounding == Round::NearestTiesToEven => {
             let result = match operation {
                 FloatOperation::Add => a + b,
@@ -182,7 +184,8 @@ fn in_software<F: Float>(
     result.value.to_bits() as u64
 }
 
-/// The software library has no root, so the nearest one is moved to the side that the rounding asks for.
+/// The software library has no root, so the nearest one is moved to the side that the rounding asks
+/// for.
 fn square_root(number: f64, rounding: Round) -> f64 {
     let root = number.sqrt();
     // Scaled by a power of two, so that the excess of a tiny root does not underflow.

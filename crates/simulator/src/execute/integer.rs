@@ -1,4 +1,5 @@
-//! Integer and bit instructions. Sources are widened to 128 bits, where nothing overflows but a product's top bit.
+//! Integer and bit instructions. Sources are widened to 128 bits, where nothing overflows but a
+//! product's top bit.
 
 use crate::instruction::{IntegerOperation, Type};
 
@@ -69,7 +70,8 @@ pub fn compute(
     result as u64
 }
 
-/// `add.cc`, `subc`, `madc` and their kin. Returns the result and the new carry, which is a borrow in a subtraction.
+/// `add.cc`, `subc`, `madc` and their kin. Returns the result and the new carry, which is a borrow
+/// in a subtraction.
 pub fn extended(
     operation: IntegerOperation,
     of: Type,

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::instruction::{
     AtomicOperation, BarrierKind, FloatMode, FloatOperation, Format, Instruction, Operation, Type,
 };
-use crate::memory::{Memory, STACK, Space};
+use crate::memory::{Memory, STACK, Space, from_bytes, to_bytes};
 
 const INSTRUCTIONS_PER_TURN: usize = 10_000;
 
@@ -18,19 +18,6 @@ enum Effect {
     /// The turn ends, since the thread waits for others or may be doing so.
     Pause,
     PublishedAndPause,
-}
-
-pub fn from_bytes(bytes: &[u8]) -> u64 {
-    bytes
-        .iter()
-        .rev()
-        .fold(0, |value, &byte| value << 8 | u64::from(byte))
-}
-
-pub fn to_bytes(value: u64, bytes: &mut [u8]) {
-    for (byte, new) in bytes.iter_mut().zip(value.to_le_bytes()) {
-        *byte = new;
-    }
 }
 
 impl<'a> Thread<'a> {

@@ -1,10 +1,10 @@
 //! One thread's state: its registers, its stack, and the calls that it is in.
 
-use super::library::LIBRARY;
-use super::{Launch, WARP_SIZE};
+use super::launch::{Launch, WARP_SIZE};
 use crate::decode::Function;
 use crate::instruction::{BarrierKind, Instruction, Signature, Source, Special, WarpOperation};
-use crate::memory::{Memory, POISON, STACK};
+use crate::library::LIBRARY;
+use crate::memory::{Memory, POISON, STACK, from_bytes, to_bytes};
 use crate::program::Callee;
 use crate::{Error, Result};
 use std::sync::LazyLock;
@@ -164,12 +164,12 @@ impl<'a> Thread<'a> {
     fn call_library(&mut self, index: usize, call: &Signature, memory: &mut Memory) -> Result<()> {
         let mut arguments = [0; 4];
         for (argument, place) in arguments.iter_mut().zip(&call.parameters) {
-            *argument = super::step::from_bytes(&self.stack[self.frame.base..][place.clone()]);
+            *argument = from_bytes(&self.stack[self.frame.base..][place.clone()]);
         }
         let (_, function) = LIBRARY[index];
         let result = function(arguments, memory, &mut self.stack)?;
         if let Some(place) = call.results.first() {
-            super::step::to_bytes(result, &mut self.stack[self.frame.base..][place.clone()]);
+            to_bytes(result, &mut self.stack[self.frame.base..][place.clone()]);
         }
         Ok(())
     }

@@ -20,8 +20,9 @@ fn each_lane(lanes: u32) -> impl Iterator<Item = usize> {
 
 /// Carries out each operation that all its lanes have reached.
 ///
-/// `activemask` names no lanes. It waits until the rest of the warp is waiting too, so that lanes which have not
-/// diverged see each other. `is_overdue` ends that wait, since another lane may be spinning.
+/// `activemask` names no lanes. It waits until the rest of the warp is waiting too, so that lanes
+/// which have not diverged see each other. `is_overdue` ends that wait, since another lane may be
+/// spinning.
 pub fn release(warp: &mut [Thread], is_overdue: bool) -> Result<()> {
     if !warp
         .iter()
@@ -109,8 +110,8 @@ fn carry_out(warp: &mut [Thread], operation: WarpOperation, lanes: u32) {
     }
 }
 
-/// The lane that a shuffle reads, if it is in range. `limits` has a clamp in bits 0 to 4, and in bits 8 to 12 a mask
-/// that cuts the warp into segments.
+/// The lane that a shuffle reads, if it is in range. `limits` has a clamp in bits 0 to 4, and in
+/// bits 8 to 12 a mask that cuts the warp into segments.
 fn shuffle_source(mode: WarpOperation, lane: i32, selector: i32, limits: i32) -> Option<usize> {
     let segment_mask = limits >> 8 & 31;
     let segment_start = lane & segment_mask;

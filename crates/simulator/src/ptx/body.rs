@@ -1,7 +1,8 @@
 //! Parses the statements of a function.
 
+use super::syntax::{Instruction, Linkage, Operand, Statement};
 use super::tokens::Tokens;
-use super::{Instruction, Linkage, Operand, Statement, declarations};
+use super::variables::variable;
 use crate::Result;
 
 /// From after a `{` through its `}`.
@@ -19,10 +20,7 @@ pub fn block<'a>(tokens: &mut Tokens<'a>) -> Result<Vec<Statement<'a>>> {
                 statements.extend(registers(tokens)?)
             }
             directive if directive.starts_with('.') => {
-                statements.push(Statement::Variable(declarations::variable(
-                    tokens,
-                    Linkage::Local,
-                )?));
+                statements.push(Statement::Variable(variable(tokens, Linkage::Local)?));
                 tokens.expect(";")?;
             }
             _ => statements.push(label_or_instruction(tokens)?),
@@ -78,7 +76,8 @@ fn operand<'a>(tokens: &mut Tokens<'a>) -> Result<Operand<'a>> {
         "(" => Operand::List(tokens.list(")", operand)?),
         "[" => {
             let address = Operand::Address(Box::new(operand(tokens)?), tokens.offset()?);
-            // A texture has coordinates here. Its instruction is unknown, which counts only if it is reached.
+            // A texture has coordinates here. Its instruction is unknown, which counts only if it
+            // is reached.
             tokens.skip_through("]")?;
             address
         }

@@ -1,6 +1,6 @@
 //! Cuts PTX into words, strings and single signs.
 
-use super::Number;
+use super::syntax::Number;
 use crate::{Error, Result};
 
 pub struct Tokens<'a> {

@@ -55,7 +55,8 @@ fn read_overflow(line: &str) -> Option<Overflow> {
     })
 }
 
-/// The symbols that nvlink, or ptxas on a whole program, found no definition of. Each is named once.
+/// The symbols that nvlink, or ptxas on a whole program, found no definition of. Each is named
+/// once.
 pub(super) fn undefined_symbols(output: &str) -> Vec<String> {
     const STARTS: [&str; 2] = [
         "nvlink error   : Undefined reference to '",

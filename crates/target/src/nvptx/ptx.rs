@@ -24,7 +24,8 @@ fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
-/// Whether an atomic instruction has no ordering at all. With `swaps_only`, only a compare-and-swap counts.
+/// Whether an atomic instruction has no ordering at all. With `swaps_only`, only a compare-and-swap
+/// counts.
 pub fn has_unordered_atomic(ptx: &str, swaps_only: bool) -> bool {
     const ORDERINGS: [&str; 4] = ["relaxed", "acquire", "release", "acq_rel"];
     let mut atomics = ptx
@@ -74,7 +75,8 @@ fn rounds(instruction: &str) -> bool {
 }
 
 /// For each kernel, the kinds of instruction that round a floating-point value in it or in what it
-/// calls. Counts would say nothing, since the optimiser may copy a loop in one module and not in another.
+/// calls. Counts would say nothing, since the optimiser may copy a loop in one module and not in
+/// another.
 pub fn float_instructions(ptx: &str) -> BTreeMap<&str, BTreeSet<String>> {
     let functions: HashMap<&str, Function> = ptx.split("\n}").filter_map(read_function).collect();
     let mut by_kernel = BTreeMap::new();
@@ -103,7 +105,8 @@ fn is_variable(line: &str) -> bool {
 
 /// Sorts each run of declarations. A variable stays after those that its value names.
 ///
-/// LLVM orders some by their address in its own memory, so two runs on one input would give different cubins.
+/// LLVM orders some by their address in its own memory, so two runs on one input would give
+/// different cubins.
 pub fn order_variables(ptx: &str) -> String {
     let mut lines: Vec<&str> = ptx.split_inclusive('\n').collect();
     for run in lines
@@ -136,8 +139,8 @@ pub fn order_variables(ptx: &str) -> String {
     lines.concat()
 }
 
-/// The runtime lists a cubin's constructors by the start of their names, and has one kernel call them.
-/// Destructors work in the same way.
+/// The runtime lists a cubin's constructors by the start of their names, and has one kernel call
+/// them. Destructors work in the same way.
 pub(super) const STRUCTOR_KERNELS: [(&str, &str); 2] = [
     ("__init_array_object_", "nvptx$device$init"),
     ("__fini_array_object_", "nvptx$device$fini"),
@@ -146,8 +149,9 @@ pub(super) const STRUCTOR_KERNELS: [(&str, &str); 2] = [
 /// Makes sure that the functions which call constructors and destructors are kernels,
 /// and spells them as LLVM does when it gets that right.
 ///
-/// LLVM caches each function's annotations by its address, and makes these two late. One that lands where a deleted
-/// function was is taken for a plain function, which nvlink drops, and then no constructor runs.
+/// LLVM caches each function's annotations by its address, and makes these two late. One that lands
+/// where a deleted function was is taken for a plain function, which nvlink drops, and then no
+/// constructor runs.
 pub fn restore_structor_kernels(mut ptx: String) -> String {
     for (_, name) in STRUCTOR_KERNELS {
         let Some(start) = ptx.find(&format!(".func {name}()")) else {

@@ -37,7 +37,8 @@ impl Ptxas {
             .all(|flag| args.iter().any(|arg| arg == flag))
     }
 
-    /// Accepts only flags that name no file. The error is the first other flag, as clang's user spells it.
+    /// Accepts only flags that name no file. The error is the first other flag, as clang's user
+    /// spells it.
     pub fn check_flags(self, flags: &[String]) -> Result<(), String> {
         let mut words = flags.iter();
         while let Some(word) = words.next() {

@@ -16,7 +16,8 @@ pub struct Stats {
     pub failures: u64,
     /// Offload compiles whose object came from the source manifest.
     pub source_hits: u64,
-    /// Links whose device LTO kfarm ran, once for each architecture. Their kernels and pieces count below.
+    /// Links whose device LTO kfarm ran, once for each architecture. Their kernels and pieces count
+    /// below.
     pub lto_links: u64,
     /// Kernels, counted once for each architecture.
     pub kernels: u64,
@@ -35,7 +36,8 @@ pub struct Stats {
     pub whole_modules: BTreeMap<String, u64>,
     /// Pieces that needed a repair, by its construct.
     pub repairs: BTreeMap<String, u64>,
-    /// Plain C and C++ files whose object came from the source manifest, and those that kfarm had to compile.
+    /// Plain C and C++ files whose object came from the source manifest, and those that kfarm had
+    /// to compile.
     pub plain_hits: u64,
     pub plain_misses: u64,
     /// Plain misses whose object came from a farm.

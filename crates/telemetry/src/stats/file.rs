@@ -1,4 +1,5 @@
-//! The statistics file. Launchers take turns with it. Where the file system has no locks, a count can be lost.
+//! The statistics file. Launchers take turns with it. Where the file system has no locks, a count
+//! can be lost.
 
 use super::counters::Stats;
 use crate::OrLog;
@@ -26,7 +27,8 @@ fn read(dir: &Path) -> io::Result<(Stats, usize)> {
     }
 }
 
-/// Waits for the lock, and returns whether it is held. It is not held where the file system has none.
+/// Waits for the lock, and returns whether it is held. It is not held where the file system has
+/// none.
 fn take_turn(lock: &File, try_lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<bool> {
     let start = Instant::now();
     loop {
@@ -72,7 +74,8 @@ fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {
     };
     change(&mut stats);
     let mut text = serde_json::to_vec(&stats)?;
-    // Replacing a file takes a tenth of a hit's time. Blanks at the end let most changes fit into the file as it is.
+    // Replacing a file takes a tenth of a hit's time. Blanks at the end let most changes fit into
+    // the file as it is.
     if is_alone && text.len() <= length {
         text.resize(length, b' ');
         if File::options()

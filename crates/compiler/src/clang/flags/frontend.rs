@@ -4,7 +4,8 @@ use super::sort::sort;
 use super::stage::{Side, Stage};
 use crate::recipe::UnknownFlag;
 
-/// These flags make clang read files that its list of includes leaves out, or spell paths in other ways.
+/// These flags make clang read files that its list of includes leaves out, or spell paths in other
+/// ways.
 const FOR_THE_CLIENT: &str = "-include-pch -ivfsoverlay -isysroot -iprefix -iwithprefix -iwithprefixbefore \
     -iwithsysroot";
 

@@ -11,7 +11,8 @@ pub(crate) const USER_FOLDERS: &str =
     "-I -isystem -iquote -idirafter -c-isystem -cxx-isystem -objc-isystem -objcxx-isystem";
 pub(crate) const FORCED: &str = "-include -imacros";
 
-/// Flags that name a file other than source text. The name follows in the same word if the flag ends in `=`.
+/// Flags that name a file other than source text. The name follows in the same word if the flag
+/// ends in `=`.
 pub(crate) const DATA: &str = "-include-pch -fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= \
     -fprofile-remapping-file= -fsanitize-ignorelist= -fsanitize-system-ignorelist= -fdepfile-entry= \
     -fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist=";

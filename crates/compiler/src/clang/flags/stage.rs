@@ -13,7 +13,8 @@ pub(crate) enum Stage {
     Backend,
     /// As `Backend`, but the flag does not survive the renaming of a device module.
     HostBackend,
-    /// Goes to the host's frontend and backend and names a file, so that both must run in the working folder.
+    /// Goes to the host's frontend and backend and names a file, so that both must run in the
+    /// working folder.
     InPlace,
 }
 

@@ -1,7 +1,8 @@
 //! The one table of `clang -cc1` flags: how each is spelled, and which stage it belongs to.
 //!
-//! A flag that is not here makes the compile fall back. So a flag that names a file which the backend reads or
-//! writes must be `InPlace`, and that file must be among the unit's inputs or outputs.
+//! A flag that is not here makes the compile fall back. So a flag that names a file which the
+//! backend reads or writes must be `InPlace`, and that file must be among the unit's inputs or
+//! outputs.
 
 use super::stage::Stage::{self, *};
 
@@ -189,8 +190,8 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
     ),
 ];
 
-/// Any other `-f`, `-m` or `-g` word without a value is a backend flag, unless it holds one of these. They mark the
-/// switches that write more files, read more files, or print reports.
+/// Any other `-f`, `-m` or `-g` word without a value is a backend flag, unless it holds one of
+/// these. They mark the switches that write more files, read more files, or print reports.
 pub(super) const RISKY_SWITCH_PARTS: &str = "dump report time-trace debug-pass coverage profil module lto thin fixit \
     syntax-only xray embed stack-usage split-dwarf plugin stats memprof pseudo-probe -jit -hip -cuda-is-device sycl";
 

@@ -1,8 +1,9 @@
-//! The device's `printf`. Each conversion goes to the host's, so that both write to one stream, in order.
+//! The device's `printf`. Each conversion goes to the host's, so that both write to one stream, in
+//! order.
 #![expect(unsafe_code, reason = "it calls the C library")]
 
-use super::step::from_bytes;
 use crate::Result;
+use crate::memory::from_bytes;
 use crate::memory::{Memory, Space};
 use std::ffi::{CString, c_int};
 

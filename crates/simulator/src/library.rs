@@ -1,8 +1,8 @@
 //! The functions that the CUDA driver supplies to device code.
 
-use super::printf;
 use crate::Result;
 use crate::memory::{Memory, POISON, Space};
+use crate::printf;
 
 /// Takes the first four arguments, the memory and the calling thread's stack.
 type LibraryFunction = fn([u64; 4], &mut Memory, &mut [u8]) -> Result<u64>;
