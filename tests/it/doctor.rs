@@ -113,7 +113,7 @@ fn json_is_the_doctors_own_flag_wherever_it_stands() {
     );
     assert!(findings.iter().all(|finding| finding["verdict"] == "ok"));
 
-    let ran = sandbox.try_run("kfarm doctor --json no-such-clang");
+    let ran = sandbox.try_run("KFARM_SLOTS=2 kfarm doctor --json no-such-clang");
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.stdout.replace(sandbox.path("").to_str().unwrap(), ""));
 }

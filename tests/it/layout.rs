@@ -76,13 +76,17 @@ impl Crate {
         let mut mentions = Mentions::default();
         mentions.visit_file(&syn::parse_file(&std::fs::read_to_string(file).unwrap()).unwrap());
         for child in &mentions.children {
+            let name = [&module[..], std::slice::from_ref(child)].concat();
             let files = [format!("{child}.rs"), format!("{child}/mod.rs")];
             if let Some(file) = files
                 .map(|name| file.with_file_name(name))
                 .iter()
                 .find(|file| file.exists())
             {
-                self.read([&module[..], std::slice::from_ref(child)].concat(), file);
+                self.read(name, file);
+            } else {
+                // A file that `#[path]` names is shared between crates, so it can use none of them.
+                self.0.insert(name, Mentions::default());
             }
         }
         self.0.insert(module, mentions);

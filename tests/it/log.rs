@@ -3,7 +3,7 @@
 use crate::sandbox::Sandbox;
 use std::collections::BTreeSet;
 
-const COMPILE: &str = "kfarm clang $GPU -O2 -c two-kernels.c";
+const COMPILE: &str = "kfarm clang $BARE_GPU -O2 -c two-kernels.c";
 
 /// The debug log of a script.
 fn log_of(sandbox: &Sandbox, script: &str) -> String {

@@ -230,8 +230,18 @@ fn a_program_that_is_no_compiler_runs_once_whatever_its_flags() {
         "--config=x",
         "-o a.out --config x",
         "x.o --config x",
+        "a.c --config=runs",
+        "a.c @missing",
     ] {
         sandbox.run(&format!("rm -f runs; kfarm ./tool {flags}"));
         assert_eq!(sandbox.text("runs"), format!("{flags}\n"));
     }
+}
+
+#[test]
+fn a_wrapper_of_any_name_may_take_its_offload_flags_from_a_configuration_file() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.write_script("tool", "#!/bin/sh\nexec clang \"$@\"\n");
+    sandbox.run("echo $BARE_GPU > gpu.cfg; kfarm ./tool --config ./gpu.cfg -c two-kernels.c");
+    assert_eq!(sandbox.stats()["kernels"], 2);
 }

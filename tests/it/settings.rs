@@ -135,13 +135,16 @@ fn paths_in_a_file_expand_the_home_folder_and_variables() {
 
 #[test]
 fn a_file_that_is_not_utf_8_is_named_with_its_line() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     for (file, command) in [
         (
             "tokens",
             "KFARM_TOKEN=a KFARM_AGENT_TOKEN=b kfarm coordinator --tokens tokens",
         ),
-        ("report.json", "kfarm kernels report.json"),
+        (
+            "report.json",
+            "kfarm clang $BARE_GPU -c two-kernels.c; kfarm kernels two-kernels.o --against report.json",
+        ),
         (
             "compile_commands.json",
             "kfarm submit compile_commands.json",

@@ -5,6 +5,7 @@
 
 use crate::program;
 use crate::recipe::UnknownFlag;
+use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_target::Target;
 use kfarm_telemetry::OrLog;
@@ -37,13 +38,12 @@ const NO_LINK: &[&str] = &[
     "--version",
 ];
 
-/// The starts of the flags that turn offloading on, or that read a file which may.
+/// The starts of the flags that turn offloading on.
 const OFFLOAD_FLAGS: &[&str] = &[
     "--offload-arch",
     "--offload-targets",
     "--offload-link",
     "-fopenmp-targets",
-    "--config",
 ];
 
 /// The driver acts on these flags itself, so its jobs do not show them.
@@ -163,14 +163,37 @@ impl CommandLine {
 
     /// Whether the command is a compiler's, and may turn offloading on.
     pub fn has_offload_flag(&self) -> bool {
-        (self.has_unread_words || self.starting_with(OFFLOAD_FLAGS).is_some())
-            && self.looks_like_a_compilers()
+        let is_named = self.starting_with(OFFLOAD_FLAGS).is_some();
+        let may_be_hidden = self.has_unread_words || self.starting_with(&["--config"]).is_some();
+        if !is_named && !may_be_hidden {
+            return false;
+        }
+        let program = &self.stock.program;
+        if program::is_a_compilers_name(program.as_os_str()) || program::may_be_clang(program) {
+            return true;
+        }
+        // Other programs take `--config` or `@file` too, and would do their whole work for `-###`. A
+        // compiler's wrapper can have any name, so it must show both an offload flag and an input.
+        (is_named || self.configuration_offloads()) && self.names_an_input()
     }
 
-    /// Other programs take `--config` or `@file` too, and would do their whole work for `-###`. A
-    /// compiler's wrapper can have any name, so the files that the command names count as well.
-    fn looks_like_a_compilers(&self) -> bool {
-        let names_an_input = self.words.iter().map(Path::new).any(|path| {
+    /// Whether a file that `--config` names has an offload flag.
+    fn configuration_offloads(&self) -> bool {
+        let separate = self
+            .words
+            .windows(2)
+            .filter(|pair| pair[0] == "--config")
+            .map(|pair| pair[1].as_str());
+        self.values("--config=")
+            .chain(separate)
+            .map(Path::new)
+            .filter(|path| path.is_file())
+            .filter_map(|path| read_start(path).or_log("cannot read a configuration file"))
+            .any(|text| OFFLOAD_FLAGS.iter().any(|flag| text.contains_str(flag)))
+    }
+
+    fn names_an_input(&self) -> bool {
+        let names_a_file = self.words.iter().map(Path::new).any(|path| {
             has_extension(path, SOURCE_EXTENSIONS) || has_extension(path, OTHER_INPUT_EXTENSIONS)
         });
         let names_a_language = self.has_any(&["-xc", "-xc++"])
@@ -178,10 +201,7 @@ impl CommandLine {
                 .words
                 .windows(2)
                 .any(|pair| pair[0] == "-x" && matches!(pair[1].as_str(), "c" | "c++"));
-        names_an_input
-            || names_a_language
-            || program::is_a_compilers_name(self.stock.program.as_os_str())
-            || program::may_be_clang(&self.stock.program)
+        names_a_file || names_a_language
     }
 
     /// Whether the command may be clang compiling a plain file.

@@ -6,9 +6,10 @@
 use super::contract::{Entry, StorageBackend};
 use crate::blocking::blocking;
 use bytes::Bytes;
+use fs_err::File;
 use kfarm_telemetry::OrLog;
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -65,7 +66,7 @@ fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let mut file = match temporary_file_in(folder) {
         Ok(file) => file,
         Err(_) => {
-            fs::create_dir_all(folder)?;
+            fs_err::create_dir_all(folder)?;
             temporary_file_in(folder)?
         }
     };
