@@ -1,4 +1,4 @@
-# Puts kfarm in front of the C and C++ compilers and linkers, for the targets that are made after the call:
+# Puts kfarm in front of every language's compiler and linker, for the targets that are made after the call:
 #
 #   include(Kfarm)
 #   kfarm_enable([REQUIRED] [BASE_DIR <folder>] [CONFIG <kfarm.toml>])
@@ -37,7 +37,7 @@ function(kfarm_enable)
     get_filename_component(base "${arg_BASE_DIR}" ABSOLUTE)
     list(APPEND launcher "--base-dir=${base}")
   endif()
-  foreach(language C CXX)
+  foreach(language C CXX Fortran CUDA HIP ASM OBJC OBJCXX)
     set(CMAKE_${language}_COMPILER_LAUNCHER "${launcher}" PARENT_SCOPE)
     set(CMAKE_${language}_LINKER_LAUNCHER "${launcher}" PARENT_SCOPE)
   endforeach()

@@ -26,6 +26,8 @@ install_releases() {
     has ld.lld-19 || missing+=(lld-19)
     [ -d /usr/lib/llvm-19/lib/clang/19/lib/linux ] || missing+=(libclang-rt-19-dev)
     has gfortran || missing+=(gfortran)
+    has flang-new-19 || missing+=(flang-19)
+    has x86_64-linux-gnu-accel-nvptx-none-gcc-12 || missing+=(gcc-12-offload-nvptx)
     has meson || missing+=(meson)
     has bear || missing+=(bear)
     has ccache || missing+=(ccache)
@@ -35,6 +37,7 @@ install_releases() {
     unpack_openmp 15 libomp-15-dev libomp5-15
     unpack_openmp 16 libomp-16-dev libomp5-16
     unpack_openmp 22 libomp-22-dev liboffload-22 liboffload-22-dev
+    from_conda nvcc cuda-nvcc-impl=12.4 >/dev/null
     is_cuda "$cuda" || install_cuda "$cuda" 13.0
 }
 

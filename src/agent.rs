@@ -130,6 +130,7 @@ impl Arguments {
             scratch: scratch.to_owned(),
             shares,
             confine: true,
+            watch_method: kfarm_watch::Watch::first_working(settings.watch_methods),
             gpu: if self.no_gpu { None } else { Gpu::find() },
         })
     }

@@ -20,6 +20,8 @@ pub struct Agent {
     pub shares: Vec<PathBuf>,
     /// Run tools under Landlock where the kernel has it.
     pub confine: bool,
+    /// Without one, the agent runs no frontends.
+    pub watch_method: Option<kfarm_watch::Method>,
     pub gpu: Option<Gpu>,
 }
 

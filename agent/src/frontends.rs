@@ -4,7 +4,7 @@
 use crate::workdir::Workdir;
 use kfarm_compiler::clang::flags::Inputs;
 use kfarm_frontend::{Frontends, Source};
-use kfarm_inputs::Start;
+use kfarm_inputs::{Observation, Scope, Subject};
 use kfarm_process::Slots;
 use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Toolchain};
 use kfarm_target::Role;
@@ -30,7 +30,19 @@ pub(crate) async fn run(
     let roots = admit(workdir, &source)?;
 
     let folder = Path::new(&job.folder);
-    let start = Start::now(folder);
+    let Some(method) = agent.watch_method else {
+        return Err(Failure::new(
+            FailureKind::NotCacheable,
+            "the agent cannot watch what compilers read",
+        ));
+    };
+    let scope = Scope {
+        subject: Subject::Frontends,
+        folder: folder.to_owned(),
+        scratch: Some(workdir.path().to_owned()),
+        base: None,
+    };
+    let observation = Observation::new(method, scope);
     // The job has one of the agent's slots, so its passes take turns.
     let one_slot = Slots::new(NonZeroUsize::MIN, None, None);
     let readable = if agent.confine && clang.files.is_some() {
@@ -38,7 +50,11 @@ pub(crate) async fn run(
     } else {
         None
     };
-    let runner = workdir.runner().in_slot(&one_slot).confined_to(readable);
+    let runner = workdir
+        .runner()
+        .in_slot(&one_slot)
+        .confined_to(readable)
+        .watched_by(Some(observation.watch()));
     let frontends = Frontends {
         source,
         scratch: workdir.path(),
@@ -54,14 +70,17 @@ pub(crate) async fn run(
             ..failure
         })?;
 
-    let snapshot = kfarm_frontend::take_snapshot(&frontends, &result.passes, start, job.to_object)?;
+    let snapshot = frontends
+        .snapshot(&observation, None)
+        .await
+        .unwrap_or_else(kfarm_inputs::InputSnapshot::unknown);
     for path in snapshot.revealed_paths() {
         check_inside(&roots, &folder.join(path))?;
     }
     if snapshot.is_doubtful() {
         return Err(Failure::new(
             FailureKind::NotCacheable,
-            "the files changed during the compile, or include others",
+            "the files changed during the compile, or are no regular files",
         ));
     }
     result.facts = Some(snapshot.as_message().clone());
@@ -75,7 +94,10 @@ pub(crate) async fn run(
         ..ActionResult::default()
     };
     match snapshot.why_unrepeatable() {
-        Some(reason) => debug!("the farm's manifest will not keep these frontends: {reason}"),
+        Some(reason) => debug!(
+            "the farm's manifest will not keep these frontends: {}",
+            reason.message
+        ),
         None => ended.push_checks(Check::Repeatable),
     }
     Ok(ended)

@@ -21,6 +21,15 @@ pub fn show(diagnostics: impl AsRef<[u8]>) {
         .or_log("cannot print diagnostics");
 }
 
+/// Prints what a tool wrote to its standard output.
+pub(crate) fn show_output(output: &[u8]) {
+    let mut stdout = io::stdout();
+    stdout
+        .write_all(output)
+        .and_then(|()| stdout.flush())
+        .or_log("cannot print a tool's output");
+}
+
 /// Names come from the user's code, and must not be able to drive the terminal.
 pub fn printable(text: &str) -> String {
     text.replace('\t', " ").replace(char::is_control, "?")
@@ -40,7 +49,9 @@ pub(crate) fn report(cause: impl Display, hint: Option<&str>, status: u8) -> u8 
 pub(crate) fn report_error(error: CompileError, is_strict: bool) -> u8 {
     tracing::debug!("failing: {error}");
     match error {
-        CompileError::Rejected(errors) | CompileError::Unexplained { errors, .. } => {
+        CompileError::Rejected(errors)
+        | CompileError::Frontend { errors, .. }
+        | CompileError::Unexplained { errors, .. } => {
             show(errors);
             FAILURE
         }

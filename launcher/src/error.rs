@@ -1,7 +1,7 @@
 //! The ways in which a compile can end without an object.
 
 use kfarm_compiler::{PlanError, Unsupported};
-use kfarm_proto::{Failure, FailureKind};
+use kfarm_proto::{Failure, FailureKind, Pass};
 use kfarm_settings::{MEMORY_LIMIT, TIME_LIMIT};
 use std::fmt::Display;
 use std::io;
@@ -15,6 +15,12 @@ pub enum CompileError {
     /// The source has an error. This holds everything that there is to print.
     #[error("the source has an error")]
     Rejected(Vec<u8>),
+    /// A frontend found an error. `depfiles` has one for each pass that got far enough to write it.
+    #[error("the source has an error")]
+    Frontend {
+        errors: Vec<u8>,
+        depfiles: Vec<Vec<u8>>,
+    },
     /// A backend failed for no reason that kfarm knows, so the split may be to blame. The errors
     /// stand only if the stock compiler fails too.
     #[error("{fallback}")]
@@ -60,6 +66,15 @@ impl Fallback {
 impl CompileError {
     pub(crate) fn fallback(code: &'static str, message: impl Display) -> Self {
         Self::Fallback(Fallback::new(code, message))
+    }
+
+    /// For passes of which at least one has failed.
+    pub(crate) fn of_passes(passes: &[Pass], errors: Vec<u8>) -> Self {
+        let mut depfiles: Vec<Vec<u8>> = passes.iter().map(|pass| pass.depfile.to_vec()).collect();
+        if depfiles.iter().any(Vec::is_empty) {
+            depfiles.clear();
+        }
+        Self::Frontend { errors, depfiles }
     }
 
     pub fn refused(cause: impl Display, hint: impl Display) -> Self {
@@ -110,6 +125,13 @@ impl From<Failure> for CompileError {
             message: failure.message,
             diagnostics: failure.diagnostics,
         })
+    }
+}
+
+/// For a source's first pass, when it has failed.
+impl From<Pass> for CompileError {
+    fn from(pass: Pass) -> Self {
+        Self::of_passes(std::slice::from_ref(&pass), pass.diagnostics.to_vec())
     }
 }
 

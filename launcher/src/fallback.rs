@@ -4,7 +4,9 @@ use crate::console::{report_error, show};
 use crate::error::{CompileError, Fallback};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use kfarm_compiler::CommandLine;
+use crate::whole_command::{self, Cached};
+use kfarm_compiler::{CommandLine, Unsupported};
+use kfarm_inputs::Uncached;
 use kfarm_process::Finished;
 use kfarm_telemetry::OrLog;
 use tracing::debug;
@@ -69,14 +71,26 @@ pub(crate) async fn capture_stock(
         .await
 }
 
-/// Leaves a file without offload code to the stock compiler, which does not count as a fallback.
-/// Returns `None` if the command can run unchanged.
-pub(crate) async fn leave_plain_file(
+/// Leaves a compile that cannot be cached to the stock compiler, which does not count as a
+/// fallback. Returns `None` if the command can run unchanged.
+pub(crate) async fn leave_uncached(
     session: &Session<'_>,
     command: &CommandLine,
+    reason: &Uncached,
 ) -> Result<Option<u8>, CompileError> {
     let settings = session.settings;
-    if settings.url.is_none() || !settings.writes_outputs() || !command.may_compile() {
+    if !settings.writes_outputs() {
+        return Ok(None);
+    }
+    let mut delta = StatsDelta::default();
+    delta.note_uncached(
+        &command
+            .source()
+            .unwrap_or_else(|| command.stock.program.clone()),
+        reason,
+    );
+    session.record(&delta);
+    if settings.url.is_none() || !command.may_compile() {
         return Ok(None);
     }
     // With a farm, a build may start far more compiles than this machine has cores.
@@ -85,6 +99,38 @@ pub(crate) async fn leave_plain_file(
         .run_stock("the compiler", &command.stock, settings.limits)
         .await
         .map(Some)
+}
+
+/// Runs a compile as the user typed it, and caches it whole if it can. `reason` says why an offload
+/// source is not split. Returns `None` if the command can run unchanged.
+pub(crate) async fn run_whole(
+    session: &Session<'_>,
+    command: &CommandLine,
+    cached: Result<Cached<'_>, Uncached>,
+    reason: Option<Unsupported>,
+) -> Result<Option<u8>, CompileError> {
+    let settings = session.settings;
+    let is_fallback = reason.as_ref().is_some_and(Unsupported::is_fallback);
+    match reason {
+        Some(reason) if is_fallback && (settings.strict || !settings.writes_outputs()) => {
+            return Err(reason.into());
+        }
+        // A batch that only fills the cache must not let the compiler write its outputs.
+        _ if !settings.writes_outputs() => return Ok(None),
+        Some(reason) if is_fallback => {
+            record(session, command, &Fallback::new(reason.code(), reason))
+        }
+        Some(reason) => session.record(&StatsDelta::of_whole_module(command, &reason)),
+        None => {}
+    }
+    let ended = match cached {
+        Ok(cached) => whole_command::run(session, &cached, is_fallback).await?,
+        Err(reason) => Err(reason),
+    };
+    match ended {
+        Ok(status) => Ok(Some(status)),
+        Err(reason) => leave_uncached(session, command, &reason).await,
+    }
 }
 
 fn record(session: &Session<'_>, command: &CommandLine, reason: &Fallback) {

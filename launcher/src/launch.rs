@@ -5,9 +5,12 @@ use crate::console::{FAILURE, NOT_FOUND, USAGE, report, show};
 use crate::error::CompileError;
 use crate::link::{self, StockLink};
 use crate::manifest::DriverCache;
+use crate::planning::{self, BuildPlan};
 use crate::session::Session;
-use crate::{compile, fallback, planning, trace};
+use crate::whole_command::{self, Cached};
+use crate::{compile, fallback, trace};
 use kfarm_compiler::{CommandLine, Compiler, Recipe, program};
+use kfarm_inputs::Uncached;
 use kfarm_process::{Invocation, Jobserver, NESTED};
 use kfarm_settings::{Layers, Settings, SettingsError};
 use std::cell::LazyCell;
@@ -47,10 +50,13 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
         return run_unchanged(&command.stock, "another kfarm started it");
     }
     let stock_link = StockLink::of(&command);
-    if Compiler::for_command(&command).is_none() && stock_link.is_none() {
+    if Compiler::for_command(&command).is_none()
+        && stock_link.is_none()
+        && !command.compiles_and_links()
+    {
         return run_unchanged(
             &command.stock,
-            "it is neither a compile by clang nor a link of device code",
+            "it is neither a compile nor a link of device code",
         );
     }
 
@@ -128,23 +134,31 @@ async fn take_over(
     command: &CommandLine,
 ) -> Result<Option<u8>, CompileError> {
     let Some(compiler) = Compiler::for_command(command) else {
-        return Ok(None);
+        return note_link(session, command).await;
     };
     let driver_cache = DriverCache::new(session, compiler, command);
-    if compile::repeat(session, driver_cache.as_ref()).await {
+    if compile::repeat(session, command, driver_cache.as_ref()).await {
         return Ok(Some(0));
     }
-    let keeper = driver_cache.map(DriverCache::before_planning);
-    let Some(plan) = planning::plan_for_build(session, compiler, command).await? else {
-        return Ok(None);
-    };
+    let whole = Cached::new(session, command);
+    if let Ok(whole) = &whole
+        && whole_command::repeat(session, whole).await
+    {
+        return Ok(Some(0));
+    }
 
+    let keeper = driver_cache.map(DriverCache::before_planning);
+    let BuildPlan { plan, inputs } = planning::plan_for_build(session, compiler, command).await?;
+    let keeper = keeper.map(|keeper| keeper.with_inputs(inputs));
     let status = match &plan.recipe {
-        None => return fallback::leave_plain_file(session, command).await,
+        None => return note_link(session, command).await,
+        Some(Recipe::Command(reason)) => {
+            return fallback::run_whole(session, command, whole, reason.clone()).await;
+        }
         Some(Recipe::Whole(_)) => match compile::sources(session, command, &plan, keeper).await {
             Err(CompileError::Fallback(reason)) => {
-                debug!("leaving the plain file to the stock compiler: {reason}");
-                return fallback::leave_plain_file(session, command).await;
+                let reason = Uncached::new(reason.code, reason.message);
+                return fallback::leave_uncached(session, command, &reason).await;
             }
             ended => ended?,
         },
@@ -160,4 +174,17 @@ async fn take_over(
         }
         _ => Ok(Some(status)),
     }
+}
+
+/// Leaves a command alone. One that compiles sources as well as linking them is counted, so that
+/// the statistics say why those are never hits.
+async fn note_link(
+    session: &Session<'_>,
+    command: &CommandLine,
+) -> Result<Option<u8>, CompileError> {
+    if !command.compiles_and_links() {
+        return Ok(None);
+    }
+    let reason = Uncached::new("links", "the command links as well as compiles");
+    fallback::leave_uncached(session, command, &reason).await
 }

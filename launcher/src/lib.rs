@@ -28,6 +28,7 @@ mod spans;
 mod stats_delta;
 pub mod step;
 pub mod trace;
+mod whole_command;
 
 pub use device_code::{CompiledPiece, DeviceCode};
 pub use error::CompileError;

@@ -2,16 +2,20 @@
 
 use crate::compiled::Compiled;
 use crate::error::CompileError;
-use kfarm_compiler::{OutputFile, Outputs, Unit};
+use kfarm_compiler::depfile::DepfileRequest;
+use kfarm_compiler::{OutputFile, Outputs, Spellings, Unit};
 use kfarm_telemetry::OrLog;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 /// Where a unit's outputs go.
 pub(crate) struct Destination {
+    pub source: PathBuf,
     pub outputs: Outputs,
+    /// The compiler got relative paths, which the depfile must not show.
+    pub is_relocated: bool,
     pub lists_system_headers: bool,
     /// The object is only for a link in the same command.
     pub is_temporary: bool,
@@ -20,18 +24,59 @@ pub(crate) struct Destination {
 impl Destination {
     pub fn of(unit: &Unit) -> Self {
         Self {
+            source: unit.source.clone(),
             outputs: unit.outputs.clone(),
+            is_relocated: unit.base.is_some(),
             lists_system_headers: unit.lists_system_headers(),
             is_temporary: false,
         }
     }
+
+    /// The object that `kfarm explain` may be asked about.
+    pub fn lasting_object(&self) -> Option<&Path> {
+        if self.is_temporary {
+            None
+        } else {
+            Some(self.outputs.object())
+        }
+    }
+
+    fn write_depfile(
+        &self,
+        request: &DepfileRequest,
+        passes: &[Vec<u8>],
+        spellings: &Spellings,
+    ) -> io::Result<()> {
+        let mut depfile = request.merge(&self.source, passes);
+        if self.is_relocated {
+            depfile = spellings.restore(&depfile);
+        }
+        write_through_link(&request.path, &depfile)
+    }
+
+    /// Does what clang does after an error in the source: it writes the depfile if it can, and else
+    /// removes it.
+    pub fn note_failure(&self, depfiles: &[Vec<u8>], spellings: &Spellings) {
+        match self.outputs.depfile() {
+            Some(request) if depfiles.is_empty() => remove(&request.path),
+            Some(request) => drop(
+                self.write_depfile(request, depfiles, spellings)
+                    .or_log("cannot write the depfile"),
+            ),
+            None => {}
+        }
+    }
 }
 
-pub(crate) fn write_all(outputs: &Outputs, compiled: &Compiled) -> Result<(), CompileError> {
-    for file in outputs.files() {
+pub(crate) fn write_all(
+    destination: &Destination,
+    compiled: &Compiled,
+    spellings: &Spellings,
+) -> Result<(), CompileError> {
+    for file in destination.outputs.files() {
         let written = match (file, &compiled.split_debug) {
             (OutputFile::Depfile(request), _) => {
-                write(&request.path, &request.merge(&compiled.depfiles))
+                destination.write_depfile(request, &compiled.depfiles, spellings)
             }
             (OutputFile::SplitDebug(path), Some(contents)) => write(path, contents),
             (OutputFile::SplitDebug(_), None) => Ok(()),
@@ -59,7 +104,7 @@ pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
         return io::stdout().write_all(contents);
     }
     if is_stream(path) {
-        return fs::write(path, contents);
+        return write_in_place(path, contents);
     }
     let mut builder = tempfile::Builder::new();
     builder
@@ -73,10 +118,30 @@ pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
             kind => kind.into(),
         })?;
     file.write_all(contents)?;
+    let (file, temporary) = file.into_parts();
+    kfarm_process::close(file)?;
     // A rename over an old file makes ext4 write the new one out, which takes a while.
     remove(path);
-    file.persist(path)?;
+    temporary.persist(path)?;
     Ok(())
+}
+
+/// As `write`, but a link at the path stays, and its target gets the contents. Compilers write
+/// depfiles in this way.
+pub(crate) fn write_through_link(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if path
+        .symlink_metadata()
+        .is_ok_and(|found| found.is_symlink() || found.nlink() > 1)
+    {
+        return write_in_place(path, contents);
+    }
+    write(path, contents)
+}
+
+fn write_in_place(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::create(path)?;
+    file.write_all(contents)?;
+    kfarm_process::close(file)
 }
 
 /// Removes an old or a faulty output, so that no build tool takes it for a new one.

@@ -2,9 +2,23 @@
 
 use crate::error::CompileError;
 use crate::session::Session;
-use kfarm_compiler::{CommandLine, Compiler, Plan, Recipe, Unsupported};
+use kfarm_compiler::{CommandLine, Compiler, Plan, PlanError, Recipe, Unsupported, program};
+use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
 use kfarm_process::Runner;
 use tracing::debug;
+
+/// A plan for a command whose outputs kfarm is to write in the stock compiler's place.
+pub(crate) struct BuildPlan {
+    /// Its paths are relative to the base folder, if there is one.
+    pub plan: Plan,
+    /// What the driver looked at to make the plan, if it was watched.
+    pub inputs: Option<InputSnapshot>,
+}
+
+/// The driver only lists its jobs, which is too quick to need a slot.
+fn runner<'a>(session: &'a Session<'_>) -> Result<Runner<'a>, CompileError> {
+    Ok(Runner::new(session.settings.limits).with_temporary_folder(session.scratch()?))
+}
 
 /// Returns `None` if the program is no such compiler, or rejects the command.
 pub async fn plan(
@@ -12,31 +26,45 @@ pub async fn plan(
     compiler: Compiler,
     command: &CommandLine,
 ) -> Result<Option<Plan>, CompileError> {
-    // The driver only lists its jobs, which is too quick to need a slot.
-    let runner = Runner::new(session.settings.limits).with_temporary_folder(session.scratch()?);
-    Ok(compiler.plan(command, runner).await?)
+    Ok(compiler.plan(command, runner(session)?).await?)
 }
 
-/// The plan for a command whose outputs kfarm is to write in the stock compiler's place. Its paths
-/// are relative to the base folder, if there is one.
 pub(crate) async fn plan_for_build(
     session: &Session<'_>,
     compiler: Compiler,
     command: &CommandLine,
-) -> Result<Option<Plan>, CompileError> {
-    let Some(mut plan) = plan(session, compiler, command).await? else {
-        return Ok(None);
-    };
-    if let Some(flag) = command.flag_for_the_driver() {
-        match plan.recipe {
-            Some(Recipe::Offload { .. }) => return Err(Unsupported::from(flag).into()),
-            Some(Recipe::Whole(_)) => {
-                debug!("not caching the plain file: {flag}");
-                plan.recipe = None;
-            }
-            Some(Recipe::Link(_)) | None => {}
+) -> Result<BuildPlan, CompileError> {
+    let (planned, observed) = if compiler.has_driver() {
+        let observation = session.observe(Subject::Driver)?;
+        let runner = runner(session)?.watched_by(observation.as_ref().map(Observation::watch));
+        let planned = compiler.plan(command, runner).await;
+        match observation {
+            Some(observation) => (planned, observation.finish(session.cache.as_ref()).await),
+            None => (planned, None),
         }
-    }
+    } else {
+        (
+            compiler
+                .plan(command, Runner::new(session.settings.limits))
+                .await,
+            None,
+        )
+    };
+
+    let mut plan = match planned
+        .and_then(|plan| checked(plan.unwrap_or_default(), command, observed.as_ref()))
+    {
+        Ok(plan) if plan.recipe.is_none() && command.is_compile() => Plan::of_whole_command(None),
+        Ok(plan) => plan,
+        Err(PlanError::Unsupported(reason)) if command.is_compile() => {
+            Plan::of_whole_command(Some(reason))
+        }
+        Err(PlanError::Unsupported(reason @ Unsupported::Wrapper(_))) => {
+            debug!("leaving the command to the wrapper: {reason}");
+            Plan::default()
+        }
+        Err(error) => return Err(error.into()),
+    };
     if let Some(recipe) = &mut plan.recipe {
         debug!("the plan is to {recipe}");
         if let Some(base) = &session.base {
@@ -45,5 +73,51 @@ pub(crate) async fn plan_for_build(
             }
         }
     }
-    Ok(Some(plan))
+    Ok(BuildPlan {
+        plan,
+        inputs: observed.map(|observed| observed.snapshot),
+    })
+}
+
+/// Takes back a plan whose jobs are not all that the command does.
+fn checked(
+    mut plan: Plan,
+    command: &CommandLine,
+    observed: Option<&Observed>,
+) -> Result<Plan, PlanError> {
+    let reason = match &plan.recipe {
+        None | Some(Recipe::Command(_)) => return Ok(plan),
+        Some(_) if !only_starts_the_driver(&plan, command, observed) => {
+            Unsupported::Wrapper(command.stock.program.display().to_string())
+        }
+        Some(Recipe::Link(_)) => return Ok(plan),
+        Some(_) => match command.flag_for_the_driver() {
+            Some(flag) => flag.into(),
+            None => return Ok(plan),
+        },
+    };
+    if !matches!(plan.recipe, Some(Recipe::Whole(_))) {
+        return Err(reason.into());
+    }
+    debug!("caching the command whole: {reason}");
+    plan.recipe = None;
+    Ok(plan)
+}
+
+/// kfarm runs the driver's jobs in the command's place. So a wrapper may choose the flags, but must
+/// print nothing, write nothing, and do nothing after the driver has run.
+fn only_starts_the_driver(plan: &Plan, command: &CommandLine, observed: Option<&Observed>) -> bool {
+    let wrapper = &command.stock.program;
+
+    if program::real_path(wrapper).is_some_and(|real| plan.is_made_by(&real)) {
+        return true;
+    }
+    let Some(observed) = observed else {
+        return program::is_mpi_wrapper(wrapper) && !plan.has_foreign_output;
+    };
+    let has_effects = !observed.effects.written.is_empty() || observed.has_side_effect;
+    plan.is_made_by(&observed.last_program)
+        && !has_effects
+        && !observed.has_moved
+        && !plan.has_foreign_output
 }

@@ -6,12 +6,14 @@ use crate::error::CompileError;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
 use kfarm_compiler::Base;
+use kfarm_inputs::{Observation, Scope, Subject};
 use kfarm_process::{
     Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, exit_status, signals,
 };
 use kfarm_settings::{Purpose, Settings};
 use kfarm_telemetry::{OrLog, stats};
 use kfarm_transport::Connection;
+use kfarm_watch::{Method, Watch};
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 use tempfile::TempDir;
@@ -27,6 +29,7 @@ pub struct Session<'a> {
     /// The connection to the farm, if one served the command.
     pub(crate) connection: RefCell<Option<Connection>>,
     scratch: OnceCell<ScratchFolder>,
+    watch_method: OnceCell<Option<Method>>,
 }
 
 impl<'a> Session<'a> {
@@ -45,6 +48,7 @@ impl<'a> Session<'a> {
             total: RefCell::default(),
             connection: RefCell::default(),
             scratch: OnceCell::new(),
+            watch_method: OnceCell::new(),
         }
     }
 
@@ -104,6 +108,36 @@ impl<'a> Session<'a> {
     pub fn folder(&self) -> Result<TempDir, CompileError> {
         TempDir::with_prefix_in("unit-", self.scratch()?)
             .map_err(CompileError::environment("make a temporary folder"))
+    }
+
+    /// The cache, if the source manifest is to be used.
+    pub(crate) fn manifest_cache(&self) -> Option<&DiskCache> {
+        self.cache.as_ref().filter(|_| self.settings.manifest)
+    }
+
+    /// How tools can be watched on this machine, if at all. It is found on first use, since a hit
+    /// needs none.
+    pub(crate) fn watch_method(&self) -> Option<Method> {
+        *self
+            .watch_method
+            .get_or_init(|| Watch::first_working(self.settings.watch_methods))
+    }
+
+    pub(crate) fn scope(&self, subject: Subject, scratch: Option<&Path>) -> Scope {
+        Scope {
+            subject,
+            folder: ".".into(),
+            scratch: scratch.map(Path::to_owned),
+            base: self.base.clone(),
+        }
+    }
+
+    /// Starts to observe tools that use the session's temporary folder, if they can be watched.
+    pub(crate) fn observe(&self, subject: Subject) -> Result<Option<Observation>, CompileError> {
+        let scope = self.scope(subject, Some(self.scratch()?));
+        Ok(self
+            .watch_method()
+            .map(|method| Observation::new(method, scope)))
     }
 
     /// Runs tools in a slot, under the user's limits, and with the session's temporary folder.

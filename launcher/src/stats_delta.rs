@@ -2,10 +2,12 @@
 
 use crate::device_code::DeviceCode;
 use crate::error::Fallback;
-use kfarm_compiler::CommandLine;
+use kfarm_compiler::{CommandLine, Unsupported};
+use kfarm_inputs::Uncached;
 use kfarm_proto::{ActionResult, KernelReport, ManifestEntry, Origin};
 use kfarm_telemetry::stats::{Incident, Stats};
 use std::collections::{BTreeSet, HashMap};
+use std::io;
 use std::path::Path;
 
 #[derive(Default)]
@@ -27,16 +29,62 @@ impl From<Stats> for StatsDelta {
     }
 }
 
+fn subject(command: &CommandLine) -> String {
+    command
+        .source()
+        .as_ref()
+        .unwrap_or(&command.stock.program)
+        .display()
+        .to_string()
+}
+
 impl StatsDelta {
     pub(crate) fn add(&mut self, more: &Self) {
         self.stats.add(&more.stats);
         self.kernels.extend(more.kernels.iter().cloned());
     }
 
-    pub(crate) fn of_plain_compile(on_farm: bool) -> Self {
-        Self::from(Stats {
+    pub(crate) fn of_plain_compile(source: &Path, on_farm: bool) -> Self {
+        let stats = Stats {
             plain_misses: 1,
             plain_compiles: on_farm.into(),
+            ..Stats::default()
+        };
+        Self {
+            source: Some(source.display().to_string()),
+            ..Self::from(stats)
+        }
+    }
+
+    /// Counts a compile whose result the source manifest does not get.
+    pub(crate) fn note_uncached(&mut self, source: &Path, reason: &Uncached) {
+        *self.stats.uncached.entry(reason.code.clone()).or_default() += 1;
+        self.stats.recent_uncached.push(Incident {
+            subject: source.display().to_string(),
+            reason: reason.code.clone(),
+            message: reason.message.clone(),
+        });
+    }
+
+    /// `kept` is how the attempt to keep a result ended, with the reason if it was not fit to keep.
+    pub(crate) fn note_keeping(&mut self, source: &Path, kept: io::Result<Option<Uncached>>) {
+        match kept {
+            Ok(None) => {}
+            Ok(Some(reason)) => self.note_uncached(source, &reason),
+            Err(error) => self.note_uncached(source, &Uncached::new("cache-error", error)),
+        }
+    }
+
+    /// For an offload source that is cached whole, and that kfarm is not meant to split.
+    pub(crate) fn of_whole_module(command: &CommandLine, reason: &Unsupported) -> Self {
+        let incident = Incident {
+            subject: subject(command),
+            reason: reason.code().to_owned(),
+            message: reason.to_string(),
+        };
+        Self::from(Stats {
+            whole_modules: [(reason.code().to_owned(), 1)].into(),
+            recent: vec![incident],
             ..Stats::default()
         })
     }
@@ -103,9 +151,8 @@ impl StatsDelta {
     }
 
     pub(crate) fn of_fallback(command: &CommandLine, fallback: &Fallback) -> Self {
-        let subject = command.source().unwrap_or(&command.stock.program);
         let incident = Incident {
-            subject: subject.display().to_string(),
+            subject: subject(command),
             reason: fallback.code.to_owned(),
             message: fallback.message.clone(),
         };
@@ -184,13 +231,16 @@ impl StatsDelta {
                 stats.farm_jobs, stats.farm_frontends
             ));
         }
-        let outcome = if self.source.is_some() {
+        let outcome = if stats.fallbacks.is_empty() && stats.takeovers.is_empty() {
             "not split"
         } else {
             "fell back"
         };
         for incident in &stats.recent {
             lines.push(format!("{outcome}: {incident}"));
+        }
+        for incident in &stats.recent_uncached {
+            lines.push(format!("not cached: {incident}"));
         }
         lines
     }
@@ -205,6 +255,9 @@ impl StatsDelta {
         } = self.stats;
         if self.stats.source_hits + self.stats.plain_hits > 0 {
             return "reused the object".to_owned();
+        }
+        if self.stats.plain_misses > 0 {
+            return "compiled the file".to_owned();
         }
         let host = if !self.has_host_code {
             ""

@@ -54,14 +54,15 @@ impl Action {
         let Some(Kind::Frontends(job)) = &self.kind else {
             return None;
         };
-        let inside_base = Path::new(&job.folder).strip_prefix(&job.base).ok()?;
-        let has_device_pass = job.passes.len() > 1;
+        let folder = Path::new(&job.folder);
+        let mut inside_base = folder.strip_prefix(&job.base).ok()?.to_owned();
+        if !job.base.is_empty() {
+            // Kernels are named by their source's path from the base, and not by the build folder.
+            inside_base = crate::lexical_path(&inside_base.join(&job.source));
+        }
+
         let job = Frontends {
-            nonce: if has_device_pass {
-                VERSIONS.frontends.into()
-            } else {
-                0
-            },
+            nonce: VERSIONS.frontends.into(),
             folder: inside_base.to_str()?.to_owned(),
             base: String::new(),
             ..job.clone()

@@ -7,6 +7,7 @@
 mod actions;
 mod digest;
 mod failure;
+mod paths;
 mod roles;
 mod span;
 mod versions;
@@ -17,6 +18,7 @@ mod generated {
 }
 
 pub use generated::*;
+pub use paths::lexical_path;
 pub use versions::{VERSIONS, Versions};
 
 /// The contract itself, for the reflection service.

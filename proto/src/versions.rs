@@ -4,7 +4,7 @@ pub const VERSIONS: Versions = Versions {
     store: 1,
     action: 1,
     repairs: 1,
-    frontends: 2,
+    frontends: 3,
     launcher: 0,
 };
 

@@ -203,8 +203,9 @@ fn mpi_wrappers_links_and_ccache_may_be_in_the_chain() {
     );
     sandbox.run("MPICH_CC=clang kfarm mpicc.mpich $CPU two-kernels.c; ./a.out");
     // The outer kfarm holds the only slot while the wrapper calls the inner one.
-    let nested =
-        format!("timeout 100 kfarm mpicc.mpich {PLAIN} {CUDA} -fstack-usage -c two-kernels.c");
+    let nested = format!(
+        "timeout 100 kfarm mpicc.mpich {PLAIN} {CUDA} -fdebug-info-for-profiling -c two-kernels.c"
+    );
     sandbox.run(&format!(
         "PATH=$PWD/links:$PATH MPICH_CC=clang KFARM_STRICT=0 KFARM_SLOTS=1 {nested}"
     ));
@@ -238,7 +239,7 @@ fn other_languages_and_targets_are_stocks() {
         ));
     }
     assert_eq!(
-        sandbox.stats()["fallbacks"],
+        sandbox.stats()["whole_modules"],
         serde_json::json!({ "unsupported-target": 1 })
     );
 }

@@ -108,7 +108,7 @@ fn json_is_the_doctors_own_flag_wherever_it_stands() {
     let healthy = sandbox.json("kfarm doctor clang --cuda-path=$CUDA --json");
     let findings = healthy["findings"].as_array().unwrap();
     assert!(
-        healthy["healthy"] == true && findings.len() == 5,
+        healthy["healthy"] == true && findings.len() == 6,
         "{healthy}"
     );
     assert!(findings.iter().all(|finding| finding["verdict"] == "ok"));

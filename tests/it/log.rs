@@ -68,12 +68,12 @@ fn it_tells_why_a_compile_missed_hit_or_fell_back() {
         &[
             "falling back to the stock compiler: ",
             "[lto]",
-            "running the stock compiler: clang ",
+            "running the compiler: clang ",
         ],
     );
     assert_in_order(
         &log_of(&sandbox, "kfarm true"),
-        &["running the command unchanged, since it is neither a compile by clang"],
+        &["running the command unchanged, since it is neither a compile nor a link"],
     );
 }
 

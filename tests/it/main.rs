@@ -20,6 +20,7 @@ mod generator;
 mod guard;
 mod kernel_report;
 mod layout;
+mod like_stock;
 mod link_inputs;
 mod links;
 mod log;

@@ -204,47 +204,6 @@ fn it_sees_the_files_that_flags_name() {
 }
 
 #[test]
-fn the_clock_is_never_cached() {
-    let sandbox = Sandbox::new();
-    sandbox.write("a.c", "const char *when = WHEN;\n");
-    let compile = "clang -DWHEN=__TIME__ -c a.c";
-    sandbox.run(&format!("sleep 0.05; kfarm {compile}"));
-    let first = sandbox.read("a.o");
-    let explained = sandbox.run(&format!("sleep 1; kfarm {compile}; kfarm explain a.o"));
-    assert!(
-        first != sandbox.read("a.o")
-            && explained.contains("will miss too: the command line uses __TIME__"),
-        "{explained}"
-    );
-}
-
-#[test]
-fn a_file_that_is_edited_or_swapped_during_the_compile_is_not_remembered() {
-    for change in [
-        "echo '#define VALUE 2' >late/value.h",
-        "mv late old; mv new late",
-    ] {
-        let sandbox = project();
-        sandbox.write("new/value.h", "#define VALUE 2\n");
-        sandbox.write("a.c", "#include <value.h>\nint f(void) { return VALUE; }\n");
-        // The driver takes this script for clang itself. It makes the change once the real one has
-        // read the header.
-        let script = "#!/bin/sh\ncase $1 in -cc1) clang \"$@\" && sh change && : >change;; \\\n\
-            *) clang \"$@\" 2>&1 | sed \"s|^ \\\"[^\\\"]*| \\\"$PWD/slow-clang|\" >&2;; esac\n";
-        sandbox.write_script("slow-clang", script);
-        sandbox.write("change", change);
-        let compile = "./slow-clang -Ilate -c a.c";
-        let explained = sandbox.run(&format!("sleep 0.05; kfarm {compile}; kfarm explain a.o"));
-        assert!(
-            explained.contains("will miss too: late")
-                && explained.contains("changed during the compile"),
-            "{explained}"
-        );
-        misses_after(&sandbox, "", compile);
-    }
-}
-
-#[test]
 fn another_checkout_compiles_nothing_unless_its_path_is_data() {
     let sandbox = project();
     sandbox.run("echo 'const char *file = __FILE__;' >>a.c; for at in one 'two ü'; do mkdir -p \"$at/build\"; cp -r a.c late \"$at\"; done; sleep 0.05");
@@ -258,7 +217,11 @@ fn another_checkout_compiles_nothing_unless_its_path_is_data() {
     };
     assert!(build("one", "", "") && build("two ü", "KFARM_MEMORY_LIMIT=1M", ""));
     assert!(sandbox.read("one/build/a.o") == sandbox.read("two ü/build/a.o"));
-    assert!(sandbox.text("two ü/build/a.d").contains("../late/value.h"));
+    assert!(
+        sandbox
+            .text("two ü/build/a.d")
+            .contains("/two\\ ü/late/value.h")
+    );
     assert!(
         sandbox
             .run("llvm-strings one/build/a.o")

@@ -48,7 +48,7 @@ fn the_doctor_passes_a_whole_toolchain_and_leaves_no_trace() {
     let sandbox = Sandbox::new();
     let report = sandbox.run("kfarm doctor --cuda-path=$CUDA --offload-arch=sm_90");
     assert!(
-        report.lines().count() == 5 && report.lines().all(|line| line.starts_with("ok ")),
+        report.lines().count() == 6 && report.lines().all(|line| line.starts_with("ok ")),
         "{report}"
     );
     assert!(report.contains("with --offload-arch=sm_90"));

@@ -67,6 +67,7 @@ async fn every_kind_of_record_opens_whole() {
         kernels: 3,
         pieces: 2,
         millis: 1500,
+        command: None,
     };
     let memo = DriverMemo {
         stamps: vec![FileFact {
@@ -83,6 +84,7 @@ async fn every_kind_of_record_opens_whole() {
         depfile_targets: vec!["target".into()],
         depfile_is_phony: true,
         lists_system_headers: false,
+        ..DriverMemo::default()
     };
     let kernel = KernelReport {
         usage: Some(KernelUsage {

@@ -143,8 +143,9 @@ impl<'a> Backend<'a> {
             .run("LLVM's check of a piece", self.clang, &args)
             .await?;
 
-        // LLVM drops invalid debug info with no more than a warning.
-        if !diagnostics.is_empty() {
+        // LLVM drops invalid debug info with no more than a warning. Other text may come from a
+        // library that the site preloads.
+        if diagnostics.contains("warning: ") || diagnostics.contains("error: ") {
             return Err(Failure {
                 diagnostics,
                 ..Failure::new(FailureKind::Compiler, "LLVM found fault with a piece")

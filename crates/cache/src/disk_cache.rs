@@ -53,6 +53,33 @@ fn name(area: Area, key: &Digest) -> String {
     format!("{}/{area}/{}/{key}", root(), &key[..2])
 }
 
+/// Whether kfarm gives such a name to an entry, or to one that is still being written.
+pub(crate) fn is_own_name(name: &str) -> bool {
+    const AREAS: [&str; 9] = [
+        "blobs",
+        "results",
+        "tools",
+        "objects",
+        "manifests",
+        "frontends",
+        "drivers",
+        "compiles",
+        "tables",
+    ];
+    let [_, area, folder, file] = name.split('/').collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    let is_entry = file.split_once('-').is_some_and(|(hash, size)| {
+        hash.len() == 64 && is_hex(hash) && size.parse::<u64>().is_ok()
+    });
+    let is_temporary = file.len() == 10 && file.starts_with(".tmp");
+    AREAS.contains(&area) && folder.len() == 2 && is_hex(folder) && (is_entry || is_temporary)
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Covers the key too, so that a sound record under the wrong name is a miss.
 fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
     blake3::Hasher::new()

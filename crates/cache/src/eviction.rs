@@ -1,8 +1,8 @@
 //! Holds a cache to a size by removing what was used least recently.
 
-use crate::disk_cache::{DiskCache, root};
+use crate::disk_cache::{DiskCache, is_own_name, root};
 use crate::usage::footprint;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use kfarm_telemetry::OrLog;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,30 +22,47 @@ impl DiskCache {
         self.usage.written.store(0, Relaxed);
         let ran_out = self.usage.ran_out.swap(false, Relaxed);
         let mut entries = self.backend.list(&root()).await?;
+        // The folder may hold files of the user's too.
+        entries.retain(|entry| is_own_name(&entry.name));
         let mut held: u64 = entries.iter().map(|entry| footprint(entry.size)).sum();
         if held <= limit && !ran_out {
             return Ok(held);
         }
         let goal = limit.min(held) / 10 * 9;
         entries.sort_by_key(|entry| entry.last_used);
-        let mut victims = Vec::new();
-        for entry in entries {
-            if held <= goal {
-                break;
+        let mut oldest_first = entries.into_iter();
+        let mut first_error = None;
+        // Each round chooses enough entries, and the next makes up for those that cannot be
+        // removed.
+        while held > goal && oldest_first.len() > 0 {
+            let mut victims = Vec::new();
+            while held > goal
+                && let Some(entry) = oldest_first.next()
+            {
+                held -= footprint(entry.size);
+                victims.push(entry);
             }
-            held -= footprint(entry.size);
-            victims.push(entry.name);
+            tracing::info!(
+                "evicting {} entries, which leaves {} MiB",
+                victims.len(),
+                held >> 20
+            );
+            let removals = victims
+                .into_iter()
+                .map(|entry| async move { (self.backend.remove(&entry.name).await, entry) });
+            let mut removals = futures::stream::iter(removals).buffer_unordered(16);
+            while let Some((removed, entry)) = removals.next().await {
+                if let Err(error) = removed {
+                    tracing::debug!("cannot evict {}: {error}", entry.name);
+                    held += footprint(entry.size);
+                    first_error.get_or_insert(error);
+                }
+            }
         }
-        tracing::info!(
-            "evicting {} entries, which leaves {} MiB",
-            victims.len(),
-            held >> 20
-        );
-        futures::stream::iter(victims)
-            .map(Ok)
-            .try_for_each_concurrent(16, |name| async move { self.backend.remove(&name).await })
-            .await?;
-        Ok(held)
+        match first_error {
+            Some(error) if held > goal => Err(error),
+            _ => Ok(held),
+        }
     }
 
     /// Evicts at the end of a process that wrote a little. It does so by chance, about once for

@@ -68,7 +68,9 @@ impl ManifestRecord for kfarm_proto::Manifest {
     }
 
     fn replaces(new: &ManifestEntry, old: &ManifestEntry) -> bool {
-        new.facts == old.facts && new.lists_system_headers == old.lists_system_headers
+        new.facts == old.facts
+            && new.diagnostics == old.diagnostics
+            && new.lists_system_headers == old.lists_system_headers
     }
 }
 

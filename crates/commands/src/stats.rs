@@ -75,16 +75,19 @@ impl fmt::Display for Table<'_> {
         }
         rows_by_reason(out, "fallbacks", &stats.fallbacks)?;
         rows_by_reason(out, "whole modules", &stats.whole_modules)?;
+        if !stats.uncached.is_empty() {
+            rows_by_reason(out, "not cached", &stats.uncached)?;
+        }
         if !stats.repairs.is_empty() {
             rows_by_reason(out, "repairs", &stats.repairs)?;
         }
         if has_farm {
             rows_by_reason(out, "takeovers", &stats.takeovers)?;
         }
-        if !stats.recent.is_empty() {
+        if !stats.recent.is_empty() || !stats.recent_uncached.is_empty() {
             writeln!(out, "recent reasons")?;
         }
-        for incident in &stats.recent {
+        for incident in stats.recent.iter().chain(&stats.recent_uncached) {
             writeln!(out, "  {incident}")?;
         }
         Ok(())

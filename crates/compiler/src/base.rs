@@ -1,7 +1,9 @@
 //! The base folder. Paths in it are made relative, so that outputs are the same in every copy of a
 //! project.
 
+use bstr::ByteSlice;
 use kfarm_telemetry::OrLog;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use tracing::debug;
@@ -22,6 +24,7 @@ impl Base {
     pub fn new(folder: &Path) -> Option<Self> {
         let real = fs_err::canonicalize(folder).or_log("not using the base folder")?;
         let spelled = std::path::absolute(folder).or_log("not using the base folder")?;
+        let spelled = spelled.components().collect();
         let working = std::env::current_dir().or_log("cannot find the working folder")?;
         let Ok(inside) = working.strip_prefix(&real) else {
             debug!(
@@ -38,7 +41,7 @@ impl Base {
     }
 
     /// The path from the working folder, for an absolute path in the base.
-    pub(crate) fn relative(&self, path: &Path) -> Option<PathBuf> {
+    pub fn relative(&self, path: &Path) -> Option<PathBuf> {
         let rest = path
             .strip_prefix(&self.spelled)
             .or_else(|_| path.strip_prefix(&self.real))
@@ -65,5 +68,56 @@ impl Base {
             return Some(Path::new(".").join(relative).components().collect());
         }
         Some(relative)
+    }
+
+    /// The path from the working folder to the base.
+    fn top(&self) -> PathBuf {
+        let up: PathBuf = self
+            .inside
+            .components()
+            .map(|_| Component::ParentDir)
+            .collect();
+        if up.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            up
+        }
+    }
+
+    /// As `relative`, but only the base's own path is replaced, as in `../build/a.h` for `a.h`.
+    pub(crate) fn through_top(&self, path: &Path) -> Option<PathBuf> {
+        let bytes = path.as_os_str().as_bytes();
+        let rest = self.spellings().into_iter().find_map(|base| {
+            bytes
+                .strip_prefix(base)
+                .filter(|rest| matches!(rest, [] | [b'/', ..]))
+        })?;
+        Some(OsStr::from_bytes(&[self.top().as_os_str().as_bytes(), rest].concat()).into())
+    }
+
+    /// Whether a relative path could be taken for one that `through_top` gave.
+    pub(crate) fn is_like_top(&self, path: &Path) -> bool {
+        path.is_relative() && (self.inside.as_os_str().is_empty() || path.starts_with(".."))
+    }
+
+    pub fn spellings(&self) -> [&[u8]; 2] {
+        [&self.real, &self.spelled].map(|path| {
+            let bytes = path.as_os_str().as_bytes();
+            bytes
+                .strip_suffix(b"/")
+                .filter(|rest| !rest.is_empty())
+                .unwrap_or(bytes)
+        })
+    }
+
+    /// Whether the base's path starts with this text, as a prefix map would compare them.
+    pub(crate) fn starts_with_text(&self, start: &Path) -> bool {
+        self.spellings()
+            .iter()
+            .any(|base| base.starts_with(start.as_os_str().as_bytes()))
+    }
+
+    pub fn is_named_in(&self, text: &[u8]) -> bool {
+        self.spellings().iter().any(|base| text.contains_str(base))
     }
 }

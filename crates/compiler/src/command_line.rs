@@ -3,6 +3,7 @@
 //! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed
 //! speed-up, never an object.
 
+use crate::path_words::{PathKind, path_words};
 use crate::program;
 use crate::recipe::UnknownFlag;
 use bstr::ByteSlice;
@@ -11,7 +12,8 @@ use kfarm_target::Target;
 use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 
 /// With one of these flags the user wants the driver's own output, or the command reads or writes a
 /// stream.
@@ -26,6 +28,34 @@ const LEAVE_ALONE: &[&str] = &[
     "-MM",
     "-fsyntax-only",
 ];
+
+/// With one of these flags a compiler writes code, and does not link it.
+const COMPILES: &[&str] = &[
+    "-c",
+    "-S",
+    "--compile",
+    "-dc",
+    "--device-c",
+    "-ptx",
+    "-cubin",
+    "-fatbin",
+];
+
+/// With one of these it stops before it writes any code.
+const WRITES_NO_CODE: &[&str] = &[
+    "-###",
+    "--version",
+    "--help",
+    "-E",
+    "-M",
+    "-MM",
+    "-fsyntax-only",
+    "--dryrun",
+    "-dryrun",
+];
+
+/// The names of open descriptors. Only one process gets to read what is in a pipe.
+const STREAMS: [&str; 3] = ["/dev/stdin", "/dev/fd/", "/proc/self/fd/"];
 
 const NO_LINK: &[&str] = &[
     "-c",
@@ -158,7 +188,7 @@ impl CommandLine {
 
     /// Whether the command may compile or link offload code, and so is worth a `-###`.
     pub fn may_offload(&self) -> bool {
-        self.has_offload_flag() && !self.has_any(LEAVE_ALONE)
+        self.has_offload_flag() && !self.has_any(LEAVE_ALONE) && self.stream().is_none()
     }
 
     /// Whether the command is a compiler's, and may turn offloading on.
@@ -172,8 +202,9 @@ impl CommandLine {
         if program::is_a_compilers_name(program.as_os_str()) || program::may_be_clang(program) {
             return true;
         }
-        // Other programs take `--config` or `@file` too, and would do their whole work for `-###`. A
-        // compiler's wrapper can have any name, so it must show both an offload flag and an input.
+        // Other programs take `--config` or `@file` too, and would do their whole work for `-###`.
+        // A compiler's wrapper can have any name, so it must show both an offload flag and an
+        // input.
         (is_named || self.configuration_offloads()) && self.names_an_input()
     }
 
@@ -208,7 +239,62 @@ impl CommandLine {
     pub fn may_compile(&self) -> bool {
         self.has_any(&["-c"])
             && !self.has_any(LEAVE_ALONE)
+            && self.stream().is_none()
             && program::may_be_clang(&self.stock.program)
+    }
+
+    /// Whether the command compiles sources without linking them, by any compiler.
+    pub fn is_compile(&self) -> bool {
+        self.has_any(COMPILES)
+            && !self.has_any(WRITES_NO_CODE)
+            && (!self.sources().is_empty()
+                || self.stream().is_some() && self.starting_with(&["-x"]).is_some())
+    }
+
+    /// Whether a compiler of a known name compiles a source and links it.
+    pub fn compiles_and_links(&self) -> bool {
+        !self.has_any(COMPILES)
+            && !self.has_any(WRITES_NO_CODE)
+            && program::is_a_compilers_name(self.stock.program.as_os_str())
+            && !self.sources().is_empty()
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.has_any(&["-v", "--verbose"])
+    }
+
+    /// A word that names an input which can be read only once, or standard output.
+    pub fn stream(&self) -> Option<&str> {
+        let mut words = self.words.iter().zip(
+            [""].into_iter()
+                .chain(self.words.iter().map(String::as_str)),
+        );
+        let (word, _) = words.find(|(word, before)| {
+            *word == "-"
+                || *before != "-o" && is_pipe(word)
+                || *before != "-o"
+                    && STREAMS
+                        .iter()
+                        .any(|name| word.ends_with(name) || word.starts_with(name))
+        })?;
+        Some(word)
+    }
+
+    /// The arguments with those of response files in place, cut roughly.
+    pub(crate) fn words(&self) -> &[String] {
+        &self.words
+    }
+
+    /// The sources, in any language.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        // The arguments have a name's exact bytes, but only the words have what is in response
+        // files.
+        let mut found = path_words(&self.stock.args);
+        if !found.iter().any(|word| word.kind == PathKind::Source) {
+            found = path_words(&self.words);
+        }
+        found.retain(|word| word.kind == PathKind::Source);
+        found.into_iter().map(|word| word.path.to_owned()).collect()
     }
 
     /// Whether the command may link, and can run as kfarm's child. A child cannot read the
@@ -218,13 +304,8 @@ impl CommandLine {
         !reads_terminal && !self.has_any(NO_LINK)
     }
 
-    /// The first argument that is named like a C or C++ source.
-    pub fn source(&self) -> Option<&Path> {
-        self.stock
-            .args
-            .iter()
-            .map(Path::new)
-            .find(|path| has_extension(path, SOURCE_EXTENSIONS))
+    pub fn source(&self) -> Option<PathBuf> {
+        self.sources().into_iter().next()
     }
 
     /// The GPUs that the command names, as in `sm_80`.
@@ -276,11 +357,7 @@ impl CommandLine {
     /// The command with more flags, for a run whose output is piped. Such a run must be told when
     /// to use colour.
     pub fn piped_with(&self, flags: &[&str]) -> Invocation {
-        let mut added: Vec<OsString> = Vec::new();
-        if self.leaves_colour_to_the_terminal() && terminal_has_colour() {
-            added.push("-fcolor-diagnostics".into());
-        }
-        added.extend(flags.iter().map(OsString::from));
+        let added = self.flags_for_a_pipe(flags).into_iter().map(OsString::from);
 
         let mut piped = self.stock.clone();
         let end = piped
@@ -292,6 +369,15 @@ impl CommandLine {
         piped
     }
 
+    pub(crate) fn flags_for_a_pipe<'a>(&self, flags: &[&'a str]) -> Vec<&'a str> {
+        let mut added = Vec::new();
+        if self.leaves_colour_to_the_terminal() && terminal_has_colour() {
+            added.push("-fcolor-diagnostics");
+        }
+        added.extend(flags);
+        added
+    }
+
     fn leaves_colour_to_the_terminal(&self) -> bool {
         let last_choice = self.words.iter().rfind(|word| {
             word.starts_with("-f")
@@ -299,6 +385,13 @@ impl CommandLine {
         });
         last_choice.is_none_or(|word| word.ends_with("=auto"))
     }
+}
+
+fn is_pipe(word: &str) -> bool {
+    !word.starts_with('-')
+        && Path::new(word)
+            .metadata()
+            .is_ok_and(|found| found.file_type().is_fifo())
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

@@ -1,26 +1,27 @@
 //! The list of compiler families.
 
 use crate::base::Base;
-use crate::clang;
 use crate::command_line::CommandLine;
 use crate::family::Family;
 use crate::recipe::{Plan, PlanError};
 use crate::unit::Unit;
+use crate::{clang, other};
 use kfarm_process::Runner;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compiler {
     Clang,
+    Other,
 }
 
 impl Compiler {
-    const ALL: [Self; 1] = [Self::Clang];
+    /// The first family that claims a command gets it.
+    const ALL: [Self; 2] = [Self::Clang, Self::Other];
 
     fn family(self) -> &'static Family {
         match self {
             Self::Clang => &clang::FAMILY,
+            Self::Other => &other::FAMILY,
         }
     }
 
@@ -41,14 +42,9 @@ impl Compiler {
         (self.family().plan)(command, runner).await
     }
 
-    /// The paths at which a change could change the plan, or `None` if they cannot all be known.
-    pub fn probed_paths(
-        self,
-        command: &CommandLine,
-        plan: &Plan,
-        unit: &Unit,
-    ) -> Option<BTreeSet<PathBuf>> {
-        (self.family().probed_paths)(command, plan, unit)
+    /// Whether a plan costs a run of the compiler's driver, and so is worth caching.
+    pub fn has_driver(self) -> bool {
+        self.family().has_driver
     }
 
     /// Makes the unit's paths relative where they lie in the base folder.

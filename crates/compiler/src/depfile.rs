@@ -1,9 +1,10 @@
 //! Reads the lists of files that clang's passes included, and writes one depfile for all of them.
 
+use bstr::ByteSlice;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The target to give each pass, so that its depfile can be read without knowing how the user's are
 /// quoted.
@@ -19,36 +20,35 @@ pub struct DepfileRequest {
     pub phony: bool,
 }
 
-/// The prerequisites in a pass's depfile, with their escapes.
-fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// Each word, with its escapes and with the blank or the line break that ends it.
+pub(crate) fn words_with_blanks(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut escaped = false;
-    let words = depfile.split(move |&byte| {
+    depfile.split_inclusive(move |&byte| {
         let ends_word = byte == b'\n' || byte == b' ' && !escaped;
         escaped = byte == b'\\' && !escaped;
         ends_word
-    });
+    })
+}
+
+/// The prerequisites in a pass's depfile, with their escapes.
+fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
+    // Clang ends a depfile with a line break, so each word has an end to drop.
+    let words = words_with_blanks(depfile).map(|word| &word[..word.len() - 1]);
     words.filter(|word| !matches!(*word, b"" | b"\\")).skip(1)
 }
 
-/// The files that a pass's depfile lists.
-pub fn paths(depfile: &[u8]) -> impl Iterator<Item = PathBuf> {
-    prerequisites(depfile).map(|word| {
-        let is_escape =
-            |at: usize| matches!(word[at..], [b'\\', b' ' | b'#', ..] | [b'$', b'$', ..]);
-        let mut path = Vec::new();
-        let mut at = 0;
-        while at < word.len() {
-            at += usize::from(is_escape(at));
-            path.push(word[at]);
-            at += 1;
-        }
-        OsString::from_vec(path).into()
-    })
+/// A path as a depfile spells it.
+pub(crate) fn escaped(path: &Path) -> Vec<u8> {
+    path.as_os_str()
+        .as_bytes()
+        .replace(" ", "\\ ")
+        .replace("#", "\\#")
+        .replace("$", "$$")
 }
 
 impl DepfileRequest {
     /// The union of the passes' depfiles, in order of first mention.
-    pub fn merge(&self, passes: &[Vec<u8>]) -> Vec<u8> {
+    pub fn merge(&self, source: &Path, passes: &[Vec<u8>]) -> Vec<u8> {
         let mut seen = HashSet::new();
         let files: Vec<&[u8]> = passes
             .iter()
@@ -63,10 +63,11 @@ impl DepfileRequest {
             .join(&b' ');
         out.extend([b": ", &files.join(&b" \\\n  "[..])[..], b"\n"].concat());
         if self.phony {
+            let source = escaped(source.strip_prefix(".").unwrap_or(source));
             out.extend(
                 files
                     .iter()
-                    .skip(1)
+                    .filter(|file| **file != source)
                     .flat_map(|file| [file, &b":\n"[..]].concat()),
             );
         }
@@ -120,7 +121,7 @@ mod tests {
         let expected =
             "a.o b\\ c: a.c \\\n  my\\ h.h \\\n  both.h \\\n  gpu.h\nmy\\ h.h:\nboth.h:\ngpu.h:\n";
         assert_eq!(
-            String::from_utf8(request(true).merge(&passes)).unwrap(),
+            String::from_utf8(request(true).merge("./a.c".as_ref(), &passes)).unwrap(),
             expected
         );
     }
@@ -139,11 +140,10 @@ mod tests {
 
         #[test]
         fn escaped_names_stay_whole(names in prop::collection::vec("[a #$:é]{1,8}", 1..6), wrap: bool) {
-            let escape = |name: &String| name.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
-            let (plain, names) = (names.clone(), names.iter().map(escape).collect::<Vec<_>>());
+            let names: Vec<String> = names.iter().map(|name| String::from_utf8(escaped(name.as_ref())).unwrap()).collect();
             let depfile = format!("{PASS_TARGET}: {}\n", names.join(if wrap { " \\\n  " } else { " " }));
             prop_assert!(prerequisites(depfile.as_bytes()).eq(names.iter().map(String::as_bytes)));
-            prop_assert!(paths(depfile.as_bytes()).eq(plain.iter().map(PathBuf::from)));
+
         }
     }
 }

@@ -6,8 +6,6 @@ use crate::recipe::{Plan, PlanError};
 use crate::unit::Unit;
 use futures::future::LocalBoxFuture;
 use kfarm_process::Runner;
-use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 type Planning<'a> = LocalBoxFuture<'a, Result<Option<Plan>, PlanError>>;
 
@@ -15,6 +13,6 @@ pub(crate) struct Family {
     /// Guesses from the words alone whether the command is worth a plan.
     pub claims: fn(&CommandLine) -> bool,
     pub plan: for<'a> fn(&'a CommandLine, Runner<'a>) -> Planning<'a>,
-    pub probed_paths: fn(&CommandLine, &Plan, &Unit) -> Option<BTreeSet<PathBuf>>,
+    pub has_driver: bool,
     pub relocate: fn(&Base, &mut Unit),
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
+const COMPILERS: &str = "cc c++ CC gcc g++ gfortran flang ftn nvcc hipcc mpif77 mpif90 mpifort";
 const MPI_WRAPPERS: [&str; 4] = ["mpicc", "mpicxx", "mpic++", "mpiCC"];
 
 fn name(path: &Path) -> String {
@@ -22,8 +23,25 @@ fn is_cache(path: &Path) -> bool {
 }
 
 fn has_clangs_name(path: &Path) -> bool {
-    let name = name(path);
-    name.contains("clang") || MPI_WRAPPERS.iter().any(|start| name.starts_with(start))
+    name(path).contains("clang") || is_mpi_wrapper(path)
+}
+
+pub fn is_mpi_wrapper(path: &Path) -> bool {
+    MPI_WRAPPERS
+        .iter()
+        .any(|start| name(path).starts_with(start))
+}
+
+/// Whether the name is one of `names`, with or without a target before it and a version after it.
+fn is_named(path: &Path, names: &str) -> bool {
+    name(path)
+        .split(['-', '.'])
+        .any(|part| names.split(' ').any(|known| part == known))
+}
+
+/// Whether the program is the real driver of GCC or of clang, by its real name.
+pub fn is_gcc_or_clang(program: &Path) -> bool {
+    real_path(program).is_some_and(|real| is_named(&real, "gcc g++ gfortran clang clang++"))
 }
 
 /// The file that a program's name leads to through `PATH` and links, if there is one.
@@ -48,7 +66,7 @@ pub fn may_be_clang(program: &Path) -> bool {
 /// Whether kfarm, started under this name, stands in for a compiler.
 pub fn is_a_compilers_name(called_as: &OsStr) -> bool {
     let path = Path::new(called_as);
-    has_clangs_name(path) || matches!(name(path).as_str(), "cc" | "c++")
+    has_clangs_name(path) || is_named(path, COMPILERS)
 }
 
 fn is_this_program(real: &Path) -> bool {
@@ -74,17 +92,17 @@ pub fn resolve(command: Invocation) -> Result<Invocation, PathBuf> {
     if is_cache(&program)
         && args
             .first()
-            .is_some_and(|next: &OsString| may_be_clang(next.as_ref()))
+            .is_some_and(|next: &OsString| is_a_compilers_name(next) || may_be_clang(next.as_ref()))
     {
         debug!(
-            "leaving {} out, since its objects can be stale for offload code",
+            "leaving {} out, since its objects can be stale",
             program.display()
         );
         program = args.remove(0).into();
     }
     if is_a_compilers_name(program.as_os_str())
         && let Some(real) = real_path(&program)
-        && (is_this_program(&real) || is_cache(&real) && may_be_clang(&program))
+        && (is_this_program(&real) || is_cache(&real))
     {
         debug!(
             "{} is a link to {}, so the next one on PATH runs",

@@ -4,7 +4,11 @@ use crate::unit::Unit;
 use kfarm_process::Invocation;
 use kfarm_proto::Failure;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::Path;
+
+/// These flags ask for a report on the compile of the whole module, which pieces would not give.
+const REPORT_FLAGS: &str = "-R -ftime-trace -fstack-usage -stack-usage-file -opt-record -coverage- -ftest-coverage \
+    -fprofile-arcs -MJ";
 
 #[derive(Debug)]
 pub enum Recipe {
@@ -17,10 +21,13 @@ pub enum Recipe {
     },
     /// A link of objects that may hold device code.
     Link(Invocation),
+    /// The command runs as it is, and is cached whole. For an offload source, this says why its
+    /// device code is not split.
+    Command(Option<Unsupported>),
 }
 
 /// A recipe, with what else the driver said.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// `None` if the command has nothing for kfarm to do.
     pub recipe: Option<Recipe>,
@@ -28,8 +35,8 @@ pub struct Plan {
     pub jobs: Vec<Invocation>,
     /// The driver's own warnings, as printed.
     pub diagnostics: Vec<u8>,
-    /// The configuration files that the driver read.
-    pub configurations: Vec<PathBuf>,
+    /// Something other than the driver printed text, such as a wrapper around it.
+    pub has_foreign_output: bool,
     /// The user wants the stock compiler's intermediate files, which the recipe does not make.
     pub saves_temps: bool,
 }
@@ -39,7 +46,7 @@ impl Recipe {
         match self {
             Self::Whole(unit) => std::slice::from_ref(unit),
             Self::Offload { units, .. } => units,
-            Self::Link(_) => &[],
+            Self::Link(_) | Self::Command(_) => &[],
         }
     }
 
@@ -47,14 +54,14 @@ impl Recipe {
         match self {
             Self::Whole(unit) => std::slice::from_mut(unit),
             Self::Offload { units, .. } => units,
-            Self::Link(_) => &mut [],
+            Self::Link(_) | Self::Command(_) => &mut [],
         }
     }
 
     /// The driver's job that links, if there is one.
     pub fn link(&self) -> Option<&Invocation> {
         match self {
-            Self::Whole(_) => None,
+            Self::Whole(_) | Self::Command(_) => None,
             Self::Offload { link, .. } => link.as_ref(),
             Self::Link(job) => Some(job),
         }
@@ -66,6 +73,8 @@ impl fmt::Display for Recipe {
         match self {
             Self::Whole(unit) => write!(out, "compile {} as a plain file", unit.source.display()),
             Self::Link(_) => write!(out, "link"),
+            Self::Command(None) => write!(out, "cache the command whole"),
+            Self::Command(Some(reason)) => write!(out, "cache the command whole, since {reason}"),
             Self::Offload { units, link } => {
                 let sources: Vec<String> = units
                     .iter()
@@ -83,6 +92,25 @@ impl fmt::Display for Recipe {
 }
 
 impl Plan {
+    pub fn of_whole_command(reason: Option<Unsupported>) -> Self {
+        Self {
+            recipe: Some(Recipe::Command(reason)),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the program, by its real path, is the driver of these jobs. A driver lies beside the
+    /// programs that it plans to run.
+    pub fn is_made_by(&self, program: &Path) -> bool {
+        let is_clang = program
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"));
+        self.jobs
+            .iter()
+            .filter_map(|job| job.program.canonicalize().ok())
+            .any(|tool| tool == program || is_clang && tool.parent() == program.parent())
+    }
+
     /// The sources to compile.
     pub fn units(&self) -> &[Unit] {
         self.recipe.as_ref().map_or(&[], Recipe::units)
@@ -111,11 +139,11 @@ pub enum PlanError {
     Driver(Failure),
 }
 
-#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
 #[error("kfarm does not handle the flag `{0}`")]
 pub struct UnknownFlag(pub String);
 
-#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
 pub enum Unsupported {
     #[error(transparent)]
     Flag(#[from] UnknownFlag),
@@ -129,6 +157,8 @@ pub enum Unsupported {
     Step(String),
     #[error("the compiler plans to run {0}, which cannot be found")]
     Missing(String),
+    #[error("the wrapper {0} does more than start the compiler, or cannot be watched")]
+    Wrapper(String),
 }
 
 impl Unsupported {
@@ -141,6 +171,18 @@ impl Unsupported {
             Self::Language(_) => "unsupported-language",
             Self::Step(_) => "unsupported-step",
             Self::Missing(_) => "missing-tool",
+            Self::Wrapper(_) => "wrapper",
+        }
+    }
+
+    /// Whether kfarm is meant to split such a command, so that caching it whole is a fallback.
+    pub fn is_fallback(&self) -> bool {
+        match self {
+            Self::Flag(UnknownFlag(flag)) => {
+                !REPORT_FLAGS.split(' ').any(|start| flag.starts_with(start))
+            }
+            Self::Lto | Self::Step(_) | Self::Missing(_) => true,
+            Self::Target(_) | Self::Language(_) | Self::Wrapper(_) => false,
         }
     }
 }

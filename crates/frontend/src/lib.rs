@@ -12,13 +12,13 @@ mod file_ids;
 mod host;
 mod passes;
 mod short_pass;
-mod snapshot;
+
 mod source;
 mod table_guess;
 
 pub use device::{name_device_passes, run_devices, run_devices_for_table, stock_device_module};
 pub use host::{HostPass, run_host};
 pub use passes::{Frontends, RawPass};
-pub use snapshot::take_snapshot;
+
 pub use source::{Source, check_flags};
 pub use table_guess::TableGuess;

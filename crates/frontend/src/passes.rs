@@ -3,9 +3,10 @@
 
 use crate::source::Source;
 use futures::future::join_all;
-use kfarm_cache::Store;
+use kfarm_cache::{DiskCache, Store};
 use kfarm_compiler::depfile::{self, PASS_TARGET};
-use kfarm_process::{Runner, exit_failure};
+use kfarm_inputs::{InputSnapshot, Observation};
+use kfarm_process::{Runner, exit_failure, tells_of_a_full_disk};
 use kfarm_proto::{Failure, FailureKind, Pass};
 use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
@@ -58,6 +59,9 @@ impl Frontends<'_> {
     pub(crate) fn cc1(&self) -> Command {
         let mut command = Command::new(&self.source.clang);
         command.arg("-cc1").current_dir(&self.source.folder);
+        if self.source.folder.is_absolute() {
+            command.env("PWD", &self.source.folder);
+        }
         command
     }
 
@@ -89,14 +93,15 @@ impl Frontends<'_> {
         let finished = self.runner.capture(stage, &mut command).await?;
         let output = match finished.status.code() {
             Some(0) => Some(self.read(number, "out")?),
-            Some(1) => None,
+            Some(1) if !tells_of_a_full_disk(&finished.stderr_text()) => None,
             _ => return Err(exit_failure(stage, finished.status, finished.stderr_text())),
         };
         let mut pass = Pass {
             diagnostics: finished.stderr.into(),
             ..Pass::default()
         };
-        if output.is_some() && source.depfile {
+        // Clang writes a depfile even after an error, unless a header is missing.
+        if source.depfile && (output.is_some() || self.file(number, "d").exists()) {
             pass.depfile = self.read(number, "d")?.into();
         }
         Ok(RawPass { pass, output })
@@ -118,6 +123,21 @@ impl Frontends<'_> {
             pass.output = Some(self.store.put_blob(object.into()).await?);
         }
         Ok(pass)
+    }
+
+    /// What the passes read, once they have all ended.
+    pub async fn snapshot(
+        &self,
+        observation: &Observation,
+        cache: Option<&DiskCache>,
+    ) -> Option<InputSnapshot> {
+        let source = &self.source;
+        let mut snapshot = observation.finish(cache).await?.snapshot;
+        if source.passes.len() > 1 && source.has_profile() {
+            // Profiles and coverage records hold clang's own names of kernels, which hold inodes.
+            snapshot.pin_inodes(&source.folder);
+        }
+        Some(snapshot)
     }
 
     /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might

@@ -12,6 +12,9 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 use tracing::debug;
 
+/// A smaller file is as quick to hash as its digest is to look up.
+pub(crate) const LARGE_FILE_BYTES: u64 = 256 << 10;
+
 /// File times are coarse: a file this fresh could change again and keep its stamp.
 const SETTLING_SECONDS: i64 = 2;
 

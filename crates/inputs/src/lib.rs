@@ -1,15 +1,35 @@
 //! What a run of tools depended on, and whether that still holds.
 //!
-//! This crate knows files and their times. It does not know what was made from them.
+//! An [`Observation`] watches the tools, and ends in an [`InputSnapshot`] and a list of what they
+//! wrote. This crate knows files and their times. It does not know what was made from them.
+
 #![forbid(unsafe_code)]
 
-mod facts;
+mod check;
+mod effects;
 mod file_digests;
+mod files;
+mod folders;
+mod gather;
+pub mod machine;
+mod observation;
+mod places;
+mod programs;
+mod record;
+mod scope;
 mod snapshot;
 mod stamp;
+mod start;
+mod text_signs;
+mod twins;
+mod uncached;
 
-pub use facts::files::{digest_of, path_of, text_of};
-pub use facts::gather::Start;
+pub use effects::{Effects, Written};
 pub use file_digests::file_digest;
+pub use files::{bytes_of, digest_of, path_of, text_of};
+pub use observation::{Observation, Observed};
+pub use scope::{Scope, Subject};
 pub use snapshot::InputSnapshot;
-pub use stamp::FileStamp;
+pub use stamp::{FileStamp, boot};
+pub use start::Start;
+pub use uncached::{Cause, Uncached};

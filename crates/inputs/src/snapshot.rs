@@ -1,16 +1,15 @@
 //! What a compile saw of the file system, in a form that any machine can check against its own.
 
-use crate::facts::check;
-use crate::facts::files::path_of;
-use crate::facts::gather::{Start, gather};
-use kfarm_compiler::clang::flags::Inputs;
-use kfarm_proto::{Digest, Facts, Presence};
-use std::collections::BTreeSet;
+use crate::check;
+use crate::files::{bytes_of, path_of};
+use crate::uncached::{Cause, Uncached};
+use kfarm_cache::DiskCache;
+use kfarm_proto::{Digest, Facts};
 use std::path::{Path, PathBuf};
 use tracing::debug;
 
-/// The files that a compile read, and what was at each place where it looked for a header. Equal
-/// files are not enough: a header that did not exist then may now shadow another, or answer
+/// The files that a compile read, and what was at every other path that it looked at. Equal files
+/// are not enough: a header that did not exist then may now hide another, or answer
 /// `__has_include`.
 ///
 /// A snapshot is stored and sent as the message `Facts`. Its relative paths start from the `folder`
@@ -19,32 +18,56 @@ use tracing::debug;
 pub struct InputSnapshot(Facts);
 
 impl InputSnapshot {
-    /// Takes the snapshot of a compile that began at `start` and has just ended. `read` are the
-    /// sources and headers that the compiler reported. `may_assemble` says that nothing has ruled
-    /// out assembly that includes a file.
-    pub fn take(
-        folder: &Path,
-        named_by_flags: &Inputs,
-        read: &BTreeSet<PathBuf>,
-        start: Start,
-        may_assemble: bool,
-    ) -> Self {
-        Self(gather(folder, named_by_flags, read, start, may_assemble))
+    /// Stands for the inputs of a compile that nothing watched.
+    pub fn unknown() -> Self {
+        let mut snapshot = Self(Facts {
+            is_doubtful: true,
+            ..Facts::default()
+        });
+        snapshot.spoil(Cause::CannotWatch.because("kfarm cannot watch compilers on this machine"));
+        snapshot
+    }
+
+    /// Notes that the result must not be kept, unless there is already a reason.
+    pub fn spoil(&mut self, reason: Uncached) {
+        if self.0.unrepeatable.is_empty() {
+            self.0.unrepeatable = reason.message;
+            self.0.unrepeatable_code = reason.code;
+        }
     }
 
     /// Makes the snapshot hold only for these very files, and not for copies of them.
     pub fn pin_inodes(&mut self, folder: &Path) {
-        check::add_inodes(&mut self.0, folder);
+        for fact in &mut self.0.files {
+            let found = folder.join(path_of(&fact.path)).metadata();
+            fact.inode = found.map_or(u64::MAX, |file| check::inode(&file));
+        }
     }
 
-    /// Describes each thing that has changed since the snapshot was taken.
-    pub fn changes<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = String> + 'a {
-        check::changes(&self.0, folder)
+    /// Makes the snapshot hold only in this working folder, and not in a copy of it.
+    pub fn pin_folder(&mut self, working_folder: &Path) {
+        self.0.working_folder = bytes_of(working_folder);
+    }
+
+    /// Describes up to `limit` things that have changed since the snapshot was taken.
+    pub async fn changes(
+        &self,
+        folder: &Path,
+        cache: Option<&DiskCache>,
+        limit: usize,
+    ) -> Vec<String> {
+        check::changes(&self.0, folder, cache, limit).await
     }
 
     /// Whether the compile would see the same files now.
-    pub fn holds(&self, folder: &Path) -> bool {
-        let Some(change) = self.changes(folder).next() else {
+    pub async fn holds(&self, folder: &Path, cache: Option<&DiskCache>) -> bool {
+        if !self.0.is_observed {
+            debug!(
+                "an earlier result does not count, since its inputs were inferred and not observed"
+            );
+            return false;
+        }
+        let Some(change) = self.changes(folder, cache, 1).await.pop() else {
             return true;
         };
         debug!("an earlier result does not count: {change}");
@@ -53,8 +76,14 @@ impl InputSnapshot {
 
     /// Why the same compile may give another result although the snapshot holds, as with
     /// `__TIME__`.
-    pub fn why_unrepeatable(&self) -> Option<&str> {
-        Some(self.0.unrepeatable.as_str()).filter(|reason| !reason.is_empty())
+    pub fn why_unrepeatable(&self) -> Option<Uncached> {
+        if self.0.unrepeatable.is_empty() {
+            return None;
+        }
+        Some(Uncached::new(
+            &self.0.unrepeatable_code,
+            &self.0.unrepeatable,
+        ))
     }
 
     /// Whether the compile may have seen more than the snapshot says, as when a file changed
@@ -63,15 +92,16 @@ impl InputSnapshot {
         self.0.is_doubtful
     }
 
-    pub fn has_read(&self, path: &Path, contents: &Digest) -> bool {
+    /// Whether the compile read a file with these contents, under any path.
+    pub fn has_read(&self, contents: &Digest) -> bool {
         self.0
             .files
             .iter()
-            .any(|file| path_of(&file.path) == path && file.digest.as_ref() == Some(contents))
+            .any(|file| file.digest.as_ref() == Some(contents))
     }
 
-    /// Every file and folder whose existence the snapshot reveals.
-    pub fn revealed_paths(&self) -> impl Iterator<Item = &Path> {
+    /// Every path of which the snapshot tells whether it exists.
+    pub fn revealed_paths(&self) -> Vec<PathBuf> {
         let Facts {
             files,
             folders,
@@ -81,14 +111,23 @@ impl InputSnapshot {
         let probes = probes
             .iter()
             .chain(folders.iter().flat_map(|fact| &fact.present));
-        let present = probes
-            .filter(|probe| probe.presence() != Presence::Missing)
-            .map(|probe| &probe.path);
-        let files = files.iter().map(|file| &file.path);
-        files
-            .chain(present)
-            .chain(folders.iter().map(|fact| &fact.folder))
-            .map(|path| path_of(path))
+        let named = files
+            .iter()
+            .map(|file| &file.path)
+            .chain(probes.map(|probe| &probe.path));
+        let mut paths: Vec<PathBuf> = named.map(|path| path_of(path).to_owned()).collect();
+        for fact in folders {
+            let folder = path_of(&fact.folder);
+            let absent = fact
+                .absent
+                .split(|&byte| byte == 0)
+                .filter(|name| !name.is_empty());
+            paths.extend(absent.map(|name| folder.join(path_of(name))));
+            if fact.listing.is_some() {
+                paths.push(folder.to_owned());
+            }
+        }
+        paths
     }
 
     pub fn as_message(&self) -> &Facts {

@@ -1,9 +1,11 @@
 //! The one test of whether a file has changed that does not read the file.
 
 use kfarm_proto::Digest;
+use kfarm_telemetry::OrLog;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 /// A file's identity, size and times. Any write changes it, since the change time cannot be set
 /// back.
@@ -58,4 +60,18 @@ impl FileStamp {
         } = self;
         Digest::of(format!("{path:?} {device} {inode} {size} {times:?}").as_bytes())
     }
+}
+
+/// A number that is new at each start of each machine.
+pub fn boot() -> Option<u64> {
+    static BOOT: LazyLock<Option<u64>> = LazyLock::new(|| {
+        let id =
+            fs_err::read("/proc/sys/kernel/random/boot_id").or_log("cannot identify this boot")?;
+        Digest::of(&id)
+            .hash
+            .first_chunk()
+            .copied()
+            .map(u64::from_le_bytes)
+    });
+    *BOOT
 }

@@ -20,12 +20,19 @@ pub(crate) fn run_failure(stage: &str, error: &RunError) -> Failure {
     Failure::new(kind, format!("{stage} {error}"))
 }
 
+pub fn tells_of_a_full_disk(diagnostics: &str) -> bool {
+    const SIGNS: [&str; 2] = ["No space left on device", "Disk quota exceeded"];
+    // Indented lines quote the user's source.
+    let mut lines = diagnostics.lines().filter(|line| !line.starts_with(' '));
+    lines.any(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+}
+
 /// Describes a tool that exited with an error, crashed, or was killed.
 pub fn exit_failure(stage: &str, status: ExitStatus, diagnostics: String) -> Failure {
     let was_killed = FROM_OUTSIDE
         .iter()
         .any(|signal| status.signal() == Some(signal.as_raw()));
-    let kind = if was_killed || diagnostics.contains("No space left on device") {
+    let kind = if was_killed || tells_of_a_full_disk(&diagnostics) {
         FailureKind::Environment
     } else {
         FailureKind::Compiler

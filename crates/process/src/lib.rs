@@ -3,6 +3,7 @@
 //! [`Runner`] is the one way to run a tool. This crate does not know what a tool's arguments or its
 //! output mean.
 
+mod close;
 pub mod confinement;
 mod failure;
 mod invocation;
@@ -12,9 +13,11 @@ mod runner;
 mod scratch;
 pub mod signals;
 mod slots;
+mod terminal;
 mod tool_contents;
 
-pub use failure::{exit_failure, exit_status};
+pub use close::close;
+pub use failure::{exit_failure, exit_status, tells_of_a_full_disk};
 pub use invocation::{Invocation, joined};
 pub use limits::{Finished, Limits};
 pub use make_tokens::Jobserver;

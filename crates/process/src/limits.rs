@@ -1,6 +1,8 @@
 //! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it
 //! started.
 
+use crate::terminal::Terminal;
+use kfarm_watch::Watch;
 use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal};
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -32,6 +34,12 @@ const OUT_OF_MEMORY: &[&str] = &[
     "cannot map zero-fill pages",
 ];
 
+/// What the dynamic loader prints about a library before it starts a program all the same.
+const LOADER_WARNINGS: [&str; 2] = [
+    "ERROR: ld.so: object ",
+    ": no version information available (required by ",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// Bytes of address space for each process.
@@ -54,6 +62,21 @@ impl Finished {
 
     pub fn stderr_text(&self) -> String {
         String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+
+    /// Such a line is about the machine. It must not fail a check, or be cached as a warning about
+    /// the source.
+    fn drop_loader_warnings(&mut self) {
+        let mut kept = Vec::new();
+        for line in self.stderr.split_inclusive(|&byte| byte == b'\n') {
+            let text = String::from_utf8_lossy(line);
+            if !text.starts_with(' ') && LOADER_WARNINGS.iter().any(|sign| text.contains(sign)) {
+                tracing::debug!("the dynamic loader says: {text}");
+            } else {
+                kept.extend(line);
+            }
+        }
+        self.stderr = kept;
     }
 
     fn ran_out_of_memory(&self) -> bool {
@@ -85,33 +108,62 @@ impl Limits {
     };
 
     /// Runs the command and collects what it prints.
-    pub(crate) async fn capture(self, command: &mut Command) -> Result<Finished, RunError> {
-        // A value that the user has set stands, even an empty one.
-        if std::env::var_os(HEAP_TUNING.0).is_none() {
-            command.env(HEAP_TUNING.0, HEAP_TUNING.1);
-        }
-        let finished = self
-            .run(
-                command
-                    .stdin(Stdio::null())
-                    .stdout(Stdio::piped())
-                    .stderr(Stdio::piped()),
-            )
-            .await?;
+    pub(crate) async fn capture(
+        self,
+        command: &mut Command,
+        watch: Option<&Watch>,
+    ) -> Result<Finished, RunError> {
+        pipe_outputs(command);
+        let mut finished = self.run(command, watch).await?;
         if finished.ran_out_of_memory() {
             return Err(RunError::Memory(self.memory_limit()));
         }
+        finished.drop_loader_warnings();
         Ok(finished)
     }
 
+    /// As `capture`, but the command sees a terminal where this process has one.
+    pub(crate) async fn relay(
+        self,
+        command: &mut Command,
+        watch: Option<&Watch>,
+    ) -> Result<Finished, RunError> {
+        pipe_outputs(command);
+        let Some(terminal) = Terminal::like_standard_error(command) else {
+            return self.run(command, watch).await;
+        };
+        let ended = self.run(command, watch).await;
+        let stderr = terminal.finish(command).await;
+        Ok(Finished { stderr, ..ended? })
+    }
+
     /// Runs the command with the streams that it was given, which by default are this process's.
-    pub(crate) async fn run(self, command: &mut Command) -> Result<Finished, RunError> {
+    pub(crate) async fn run(
+        self,
+        command: &mut Command,
+        watch: Option<&Watch>,
+    ) -> Result<Finished, RunError> {
         self.apply(command);
+        let (on_end, watcher_ended) = tokio::sync::oneshot::channel::<()>();
+        // This outlives the group, since a tool that is told to end must be able to remove its
+        // files.
+        let watching = watch
+            .map(|watch| watch.attach(command.as_std_mut(), move || drop(on_end)))
+            .transpose()?;
         let mut group = Group(command.spawn()?);
         let stdout = read_all(group.0.stdout.take());
         let stderr = read_all(group.0.stderr.take());
+        let status = async {
+            if watching
+                .as_ref()
+                .is_some_and(|watching| watching.ends_before_wait())
+            {
+                drop(watcher_ended.await);
+            }
+            group.0.wait().await
+        };
         let ended = tokio::time::timeout(self.time, async {
-            tokio::try_join!(stdout, stderr, group.0.wait())
+            tokio::try_join!(stdout, stderr, status)
         });
         let (stdout, stderr, status) = ended.await.map_err(|_| RunError::Time(self.time))??;
         Ok(Finished {
@@ -157,6 +209,15 @@ impl Limits {
         // SAFETY: `prepare` only makes system calls, and neither allocates nor locks.
         unsafe { command.process_group(0).pre_exec(prepare) };
     }
+}
+
+fn pipe_outputs(command: &mut Command) {
+    // A value that the user has set stands, even an empty one.
+    if std::env::var_os(HEAP_TUNING.0).is_none() {
+        command.env(HEAP_TUNING.0, HEAP_TUNING.1);
+    }
+
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
 }
 
 async fn read_all(stream: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {

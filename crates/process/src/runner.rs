@@ -6,7 +6,10 @@ use crate::invocation::Invocation;
 use crate::limits::{Finished, Limits};
 use crate::slots::Slots;
 use kfarm_proto::Failure;
+use kfarm_watch::Watch;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Instant;
 use tokio::process::Command;
 use tracing::debug;
@@ -22,11 +25,14 @@ pub struct Runner<'a> {
     is_traced: bool,
     temporary_folder: Option<&'a Path>,
     readable: Option<&'a [PathBuf]>,
+    watch: Option<&'a Watch>,
+    reads_input: bool,
 }
 
 #[derive(Clone, Copy)]
 enum Streams {
     Captured,
+    Relayed,
     Attached,
 }
 
@@ -40,6 +46,8 @@ impl<'a> Runner<'a> {
             is_traced: false,
             temporary_folder: None,
             readable: None,
+            watch: None,
+            reads_input: false,
         }
     }
 
@@ -77,12 +85,32 @@ impl<'a> Runner<'a> {
         Self { readable, ..self }
     }
 
+    /// Gives tools this process's standard input, since a source may include `/dev/stdin`. A
+    /// terminal is held back: a tool in a process group of its own would be stopped if it read one.
+    pub fn with_standard_input(self) -> Self {
+        Self {
+            reads_input: !io::stdin().is_terminal(),
+            ..self
+        }
+    }
+
+    /// Reports each path that the tools use.
+    pub fn watched_by(self, watch: Option<&'a Watch>) -> Self {
+        Self { watch, ..self }
+    }
+
     /// Runs a tool and collects what it prints. `stage` names it in errors, as in "the host
     /// frontend".
     ///
     /// A tool that exits with an error has still run, so that is no `Failure`.
     pub async fn capture(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
         self.run(stage, command, Streams::Captured).await
+    }
+
+    /// Runs a tool that must behave just as it would on this process's streams, and collects what
+    /// it prints. If standard error is a terminal, the tool gets one too.
+    pub async fn relay(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+        self.run(stage, command, Streams::Relayed).await
     }
 
     /// Runs a tool on this process's standard input, output and error.
@@ -128,10 +156,14 @@ impl<'a> Runner<'a> {
     ) -> Result<Finished, Failure> {
         // The environment is never logged, since it may hold a token.
         debug!("running {stage}: {}", Invocation::of_command(command));
+        if !self.reads_input && !matches!(streams, Streams::Attached) {
+            command.stdin(Stdio::null());
+        }
         let start = Instant::now();
         let ended = match streams {
-            Streams::Captured => self.limits.capture(command).await,
-            Streams::Attached => self.limits.run(command).await,
+            Streams::Captured => self.limits.capture(command, self.watch).await,
+            Streams::Relayed => self.limits.relay(command, self.watch).await,
+            Streams::Attached => self.limits.run(command, self.watch).await,
         };
         match &ended {
             Ok(finished) => debug!(

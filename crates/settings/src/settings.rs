@@ -9,6 +9,7 @@ use kfarm_proto::VERSIONS;
 use kfarm_telemetry::History;
 use kfarm_telemetry::log::{self, Filter};
 use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
+use kfarm_watch::Method;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,8 @@ pub struct Settings {
     pub read_only: bool,
     pub base_dir: Option<PathBuf>,
     pub manifest: bool,
+    /// The ways to watch tools that may be tried, in order.
+    pub watch_methods: &'static [Method],
     pub slots: NonZeroUsize,
     pub limits: Limits,
     pub strict: bool,
@@ -74,6 +77,16 @@ pub fn parse_size(text: &str) -> Option<u64> {
         .with_binary()
         .parse_size(text)
         .ok()
+}
+
+fn parse_watch_methods(text: &str) -> Option<&'static [Method]> {
+    match text.to_ascii_lowercase().as_str() {
+        "auto" => Some(Method::ALL),
+        "notify" => Some(&[Method::Notify]),
+        "ptrace" => Some(&[Method::Ptrace]),
+        "off" => Some(&[]),
+        _ => None,
+    }
 }
 
 impl Layers {
@@ -176,6 +189,11 @@ impl Settings {
             read_only: layers.switch(&READ_ONLY)?,
             base_dir: layers.path(&BASE_DIR),
             manifest: layers.switch(&MANIFEST)?,
+            watch_methods: layers.parse(
+                &WATCH,
+                "auto, notify, ptrace or off",
+                parse_watch_methods,
+            )?,
             slots,
             limits: Limits {
                 memory: layers.size(&MEMORY_LIMIT)?,

@@ -44,6 +44,7 @@ variables! {
     READ_ONLY = "KFARM_READ_ONLY", Switch, "0", "1 uses the cache, and changes nothing in its folder.";
     BASE_DIR = "KFARM_BASE_DIR", Path, "none", "Paths in this folder become relative, so that other checkouts get hits.";
     MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
+    WATCH = "KFARM_WATCH", Text, "auto", "How to see what compilers read: auto, notify, ptrace or off.";
     SLOTS = "KFARM_SLOTS", Text, "the usable cores", "How many tools all of your launchers on this machine run at once.";
     MEMORY_LIMIT = "KFARM_MEMORY_LIMIT", Text, "16GiB", "The address space that each tool may use.";
     TIME_LIMIT = "KFARM_TIME_LIMIT", Text, "1h", "How long each tool may run. A bare number is seconds.";

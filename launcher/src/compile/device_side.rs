@@ -38,7 +38,8 @@ pub(super) async fn run_backends(
     let passes = [&host.passes[..], &devices.passes].concat();
     let modules: Option<Vec<Digest>> = devices.passes.into_iter().map(|pass| pass.output).collect();
     let Some(modules) = modules else {
-        return Err(CompileError::Rejected(
+        return Err(CompileError::of_passes(
+            &passes,
             messages::of_frontends(&passes).finish(),
         ));
     };

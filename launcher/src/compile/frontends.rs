@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::{Either, LocalBoxFuture, ready, select};
 use kfarm_compiler::Unit;
 use kfarm_frontend::{Frontends, HostPass, RawPass, Source, TableGuess};
-use kfarm_inputs::{InputSnapshot, Start};
+use kfarm_inputs::{InputSnapshot, Observation, Subject};
 use kfarm_proto::{Failure, FrontendsResult, Pass};
 use kfarm_telemetry::OrLog;
 use std::path::Path;
@@ -25,7 +25,7 @@ pub(super) struct Modules<'a> {
 
 pub(super) struct DevicePasses {
     pub passes: Vec<Pass>,
-    /// What all passes read, the host's included. It is absent if a pass failed.
+    /// What all passes read, the host's included, if they ran on the farm.
     pub snapshot: Option<InputSnapshot>,
 }
 
@@ -42,8 +42,43 @@ pub(super) fn of_unit<'a>(
         source: Source::of_unit(unit),
         scratch,
         store: executor.store(),
-        runner: executor.session.runner()?,
+        runner: executor.session.runner()?.with_standard_input(),
     })
+}
+
+/// Starts to observe a source's frontends, if the result can be kept.
+pub(super) fn observe(session: &Session<'_>) -> Result<Option<Observation>, CompileError> {
+    if session.manifest_cache().is_none() {
+        return Ok(None);
+    }
+    session.observe(Subject::Frontends)
+}
+
+pub(super) fn watched<'a>(
+    mut frontends: Frontends<'a>,
+    observation: Option<&'a Observation>,
+) -> Frontends<'a> {
+    frontends.runner = frontends
+        .runner
+        .watched_by(observation.map(Observation::watch));
+    frontends
+}
+
+/// What the passes read, once they have all ended.
+pub(super) async fn snapshot(
+    session: &Session<'_>,
+    frontends: &Frontends<'_>,
+    observation: Option<&Observation>,
+) -> InputSnapshot {
+    let snapshot = match observation {
+        Some(observation) => {
+            frontends
+                .snapshot(observation, session.cache.as_ref())
+                .await
+        }
+        None => None,
+    };
+    snapshot.unwrap_or_else(InputSnapshot::unknown)
 }
 
 pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {
@@ -77,7 +112,6 @@ pub(super) async fn here<'a>(
     unit: &Unit,
     frontends: &'a Frontends<'a>,
 ) -> Result<Modules<'a>, CompileError> {
-    let start = Start::now(".".as_ref());
     let tables = session
         .cache
         .as_ref()
@@ -91,14 +125,14 @@ pub(super) async fn here<'a>(
     }
     Ok(Modules {
         host: host.result.clone(),
-        devices: finish_devices(frontends, host, early, start).boxed_local(),
+        devices: finish_devices(frontends, host, early).boxed_local(),
     })
 }
 
 pub(super) async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, CompileError> {
     kfarm_frontend::run_host(frontends)
         .await?
-        .map_err(|pass| CompileError::Rejected(pass.diagnostics.into()))
+        .map_err(CompileError::from)
 }
 
 async fn guess_table(session: &Session<'_>, tables: Option<&TableGuess<'_>>) -> Option<String> {
@@ -135,20 +169,15 @@ async fn finish_devices(
     frontends: &Frontends<'_>,
     host: HostPass,
     early: Option<EarlyPasses<'_>>,
-    start: Start,
 ) -> Result<DevicePasses, CompileError> {
     let passes = match early {
         Some(early) => kfarm_frontend::name_device_passes(frontends, &host, early.await?).await?,
         None => kfarm_frontend::run_devices(frontends, &host).await?,
     };
-    let mut snapshot = None;
-    if passes.iter().all(|pass| pass.output.is_some()) {
-        let all = [&host.result.passes[..], &passes].concat();
-        snapshot = Some(kfarm_frontend::take_snapshot(
-            frontends, &all, start, false,
-        )?);
-    }
-    Ok(DevicePasses { passes, snapshot })
+    Ok(DevicePasses {
+        passes,
+        snapshot: None,
+    })
 }
 
 /// Each pass's depfile, from the preprocessor alone.

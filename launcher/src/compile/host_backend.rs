@@ -10,6 +10,7 @@ use kfarm_ir::Aliases;
 use kfarm_process::{exit_failure, joined};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, ActionResult, FrontendsResult, HostBackend, Origin, Pass};
+use kfarm_watch::Watch;
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
@@ -83,6 +84,7 @@ pub(super) async fn start(
     executor: &Executor<'_>,
     unit: &Unit,
     host: &FrontendsResult,
+    watch: Option<&Watch>,
 ) -> Result<Option<HostCode>, CompileError> {
     let pass = &host.passes[0];
     if unit.emits_bitcode {
@@ -91,7 +93,7 @@ pub(super) async fn start(
     }
     if unit.compiles_in_place() {
         debug!("not caching the host backend, since its flags name files");
-        return run_in_place(executor, unit, pass, kfarm_image::STUB_PACKAGE)
+        return run_in_place(executor, unit, pass, kfarm_image::STUB_PACKAGE, watch)
             .await
             .map(Some);
     }
@@ -114,10 +116,11 @@ pub(super) async fn embed(
     host: &FrontendsResult,
     stubbed: Option<HostCode>,
     images: &[Image],
+    watch: Option<&Watch>,
 ) -> Result<HostCode, CompileError> {
     let package = kfarm_image::pack(images);
     let Some(mut code) = stubbed else {
-        return run_in_place(executor, unit, &host.passes[0], &package).await;
+        return run_in_place(executor, unit, &host.passes[0], &package, watch).await;
     };
     let aliases = Aliases::of(&host.entries);
     // A string table lets one name end another, so only data is overwritten in place.
@@ -133,6 +136,7 @@ async fn run_in_place(
     unit: &Unit,
     host: &Pass,
     package: &[u8],
+    watch: Option<&Watch>,
 ) -> Result<HostCode, CompileError> {
     let start = Instant::now();
     let folder = executor.session.folder()?;
@@ -150,7 +154,12 @@ async fn run_in_place(
     command.arg(joined("-fembed-offload-object=", package_file));
     command.arg("-o").arg(&object_file);
     command.args(["-x", "ir"]).arg(&module_file);
-    let finished = executor.session.capture(STAGE, &mut command).await?;
+    let finished = executor
+        .session
+        .runner()?
+        .watched_by(watch)
+        .capture(STAGE, &mut command)
+        .await?;
     if !finished.status.success() {
         return Err(exit_failure(STAGE, finished.status, finished.stderr_text()).into());
     }

@@ -12,13 +12,15 @@ use crate::{object_report, spans};
 use kfarm_compiler::Unit;
 use kfarm_frontend::Source;
 use kfarm_image::Image;
+use kfarm_inputs::Observation;
 use kfarm_proto::{FrontendsResult, ObjectReport};
+use kfarm_watch::Watch;
 use tracing::debug;
 
 /// Compiles the source, without a look into the source manifest.
 pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
     if let Some(modules) = frontends::on_farm(executor, unit).await? {
-        match modules_to_object(executor, unit, modules).await {
+        match modules_to_object(executor, unit, modules, None).await {
             Err(CompileError::Fallback(reason)) if reason.code == MISSING_BLOB => {
                 debug!(
                     "running the frontends here, since the farm has lost their modules: {reason}"
@@ -28,26 +30,36 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, Compi
         }
     }
     let folder = executor.session.folder()?;
-    let passes = frontends::of_unit(executor, unit, folder.path())?;
+    let observation = frontends::observe(executor.session)?;
+    let passes = frontends::watched(
+        frontends::of_unit(executor, unit, folder.path())?,
+        observation.as_ref(),
+    );
     let modules = frontends::here(executor.session, unit, &passes).await?;
-    modules_to_object(executor, unit, modules).await
+    let watch = observation.as_ref().map(Observation::watch);
+    let mut compiled = modules_to_object(executor, unit, modules, watch).await?;
+    compiled.snapshot =
+        Some(frontends::snapshot(executor.session, &passes, observation.as_ref()).await);
+    Ok(compiled)
 }
 
+/// `watch` is for a host backend that reads the user's files, such as a profile.
 async fn modules_to_object(
     executor: &Executor<'_>,
     unit: &Unit,
     modules: Modules<'_>,
+    watch: Option<&Watch>,
 ) -> Result<Compiled, CompileError> {
     let Modules { host, devices } = modules;
     let (backends, stubbed) = futures::try_join!(
         device_side::run_backends(executor, unit, &host, devices),
-        host_backend::start(executor, unit, &host)
+        host_backend::start(executor, unit, &host, watch)
     )?;
     let device_side = device_side::check(executor, unit, &host, backends).await?;
 
     let embedding = kfarm_telemetry::open("embed");
     let images = device_side::images(executor, unit, &host, &device_side).await?;
-    let host_code = host_backend::embed(executor, unit, &host, stubbed, &images).await?;
+    let host_code = host_backend::embed(executor, unit, &host, stubbed, &images, watch).await?;
     drop(embedding);
 
     Ok(sum_up(executor, unit, &host, device_side, &images, host_code).await)

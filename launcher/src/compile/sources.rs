@@ -11,20 +11,30 @@ use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::{fallback, spans};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Outputs, Plan, Unit};
+use kfarm_compiler::{CommandLine, Plan, Spellings, Unit};
+use kfarm_inputs::{Cause, Uncached};
 use kfarm_proto::{Digest, Identity};
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::FILE;
 use prost::Message;
 use std::time::Instant;
-use tracing::debug;
 
 /// A source's outputs, or the errors that it has.
-type Ending = Result<Compiled, Vec<u8>>;
+type Ending = Result<Compiled, Errors>;
+
+struct Errors {
+    text: Vec<u8>,
+    /// The depfiles of the passes, if a frontend found the errors.
+    depfiles: Option<Vec<Vec<u8>>>,
+}
 
 /// Serves the command without starting any program, if the cache knows both its plan and its
 /// outputs.
-pub(crate) async fn repeat(session: &Session<'_>, driver_cache: Option<&DriverCache<'_>>) -> bool {
+pub(crate) async fn repeat(
+    session: &Session<'_>,
+    command: &CommandLine,
+    driver_cache: Option<&DriverCache<'_>>,
+) -> bool {
     let Some(driver_cache) = driver_cache else {
         return false;
     };
@@ -32,13 +42,14 @@ pub(crate) async fn repeat(session: &Session<'_>, driver_cache: Option<&DriverCa
     let Some(plan) = driver_cache.find().await else {
         return false;
     };
-    let Some(lookup) = ManifestLookup::new(session, &plan.identity, &plan.source) else {
+    let Some(lookup) = ManifestLookup::new(session, &plan.identity, &plan.destination.source)
+    else {
         return false;
     };
     let Some(hit) = lookup.find(&plan.destination).await else {
         return false;
     };
-    if write(session, &plan.destination.outputs, &hit)
+    if write(session, command, &plan.destination, &hit)
         .or_log("cannot use the hit")
         .is_none()
     {
@@ -68,7 +79,7 @@ pub(crate) async fn sources(
         // replaced.
         fallback::capture_stock(session, command).await?;
     }
-    deliver(session, plan, &endings)
+    deliver(session, command, plan, &endings)
 }
 
 async fn source(
@@ -95,12 +106,22 @@ async fn source(
     .await
     {
         Ok(compiled) => Ok(Ok(compiled)),
-        Err(CompileError::Rejected(errors)) => Ok(Err(errors)),
+        Err(CompileError::Rejected(text)) => Ok(Err(Errors {
+            text,
+            depfiles: None,
+        })),
+        Err(CompileError::Frontend { errors, depfiles }) => Ok(Err(Errors {
+            text: errors,
+            depfiles: Some(depfiles),
+        })),
         Err(CompileError::Limit { message, variable }) => {
             let errors = format!(
                 "{source}: error: {message}\n{source}: note: raise {variable} to allow more\n"
             );
-            Ok(Err(errors.into()))
+            Ok(Err(Errors {
+                text: errors.into(),
+                depfiles: None,
+            }))
         }
         Err(other) => Err(other),
     }
@@ -125,38 +146,60 @@ async fn find_or_compile(
     {
         return Ok(hit);
     }
-    let compiled = if unit.devices.is_empty() {
+    let mut compiled = if unit.devices.is_empty() {
         whole::run(executor, unit).await?
     } else {
         offload::run(executor, unit).await?
     };
-    if !executor.has_same_tools() {
-        debug!("not keeping the object, since a tool was replaced during the compile");
-    } else if let Some(lookup) = lookup {
-        let kept = lookup
-            .keep(identity, destination, &compiled, start.elapsed())
-            .await;
-        kept.or_log("cannot keep the object");
-    }
+    let kept = match lookup {
+        None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::new(
+            "turned-off",
+            "the source manifest is off, or there is no cache",
+        ))),
+        None => Ok(Some(Cause::Stream.because("the source is no regular file"))),
+        Some(_) if !executor.has_same_tools() => Ok(Some(
+            Cause::Changed.because("a tool was replaced during the compile"),
+        )),
+        Some(lookup) => {
+            lookup
+                .keep(identity, destination, &compiled, start.elapsed())
+                .await
+        }
+    };
+    compiled.delta.note_keeping(&unit.source, kept);
     Ok(compiled)
+}
+
+fn spellings(session: &Session<'_>, command: &CommandLine) -> Spellings {
+    session
+        .base
+        .as_ref()
+        .map(|base| Spellings::of(command, base))
+        .unwrap_or_default()
 }
 
 fn write(
     session: &Session<'_>,
-    outputs: &Outputs,
+    command: &CommandLine,
+    destination: &Destination,
     compiled: &Compiled,
 ) -> Result<(), CompileError> {
     if !session.settings.writes_outputs() {
         return Ok(());
     }
-    outputs::write_all(outputs, compiled)
+    outputs::write_all(destination, compiled, &spellings(session, command))
 }
 
 /// Nothing is printed before every file is written, since a fallback would print it again.
-fn deliver(session: &Session<'_>, plan: &Plan, endings: &[Ending]) -> Result<u8, CompileError> {
+fn deliver(
+    session: &Session<'_>,
+    command: &CommandLine,
+    plan: &Plan,
+    endings: &[Ending],
+) -> Result<u8, CompileError> {
     for (unit, ending) in plan.units().iter().zip(endings) {
         if let Ok(compiled) = ending {
-            write(session, &unit.outputs, compiled)?;
+            write(session, command, &Destination::of(unit), compiled)?;
         }
     }
     show(&plan.diagnostics);
@@ -168,16 +211,33 @@ fn deliver(session: &Session<'_>, plan: &Plan, endings: &[Ending]) -> Result<u8,
                 session.record(&compiled.delta);
             }
             Err(errors) => {
-                show(errors);
+                show(&errors.text);
                 status = FAILURE;
-                if !unit.devices.is_empty() {
-                    session.record(&StatsDelta::of_failure());
-                } else if session.settings.writes_outputs() {
-                    // Clang removes the old object of a plain file that fails.
-                    outputs::remove(unit.outputs.object());
-                }
+                note_failure(session, command, unit, errors);
             }
         }
     }
     Ok(status)
+}
+
+fn note_failure(session: &Session<'_>, command: &CommandLine, unit: &Unit, errors: &Errors) {
+    let mut delta = if unit.devices.is_empty() {
+        StatsDelta::default()
+    } else {
+        StatsDelta::of_failure()
+    };
+    delta.note_uncached(
+        &unit.source,
+        &Uncached::new("compile-failed", "the source has an error"),
+    );
+    session.record(&delta);
+    if session.settings.writes_outputs() {
+        // With offload code, the driver never gets to the job that would replace the old object.
+        if unit.devices.is_empty() {
+            outputs::remove(unit.outputs.object());
+        }
+        if let Some(depfiles) = &errors.depfiles {
+            Destination::of(unit).note_failure(depfiles, &spellings(session, command));
+        }
+    }
 }

@@ -7,8 +7,8 @@ use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
 use crate::stats_delta::StatsDelta;
 use kfarm_compiler::{Unit, clang};
-use kfarm_inputs::{InputSnapshot, Start};
-use kfarm_proto::Pass;
+use kfarm_inputs::InputSnapshot;
+use kfarm_proto::{Origin, Pass};
 use tracing::debug;
 
 /// The one pass of a plain file. Its output is the object.
@@ -16,19 +16,23 @@ struct Object {
     pass: Pass,
     snapshot: Option<InputSnapshot>,
     split_debug: Option<Vec<u8>>,
+    /// The frontend ran, and the cache had the object of its IR.
+    is_reused: bool,
 }
 
 pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
     let from_farm = on_farm(executor, unit).await?;
-    let delta = StatsDelta::of_plain_compile(from_farm.is_some());
+    let mut delta = StatsDelta::of_plain_compile(&unit.source, from_farm.is_some());
     let Object {
         pass,
         snapshot,
         split_debug,
+        is_reused,
     } = match from_farm {
         Some(object) => object,
         None => here(executor, unit).await?,
     };
+    delta.stats.host_hits = is_reused.into();
     Ok(Compiled {
         object: executor.store().blob(pass.output.as_ref()).await?.into(),
         split_debug,
@@ -48,6 +52,7 @@ async fn on_farm(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Object>,
             pass: result.passes.remove(0),
             snapshot: result.facts.map(InputSnapshot::from),
             split_debug: None,
+            is_reused: false,
         }));
     }
     if !executor.has_farm() {
@@ -57,7 +62,7 @@ async fn on_farm(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Object>,
         debug!("compiling here, since the flags tie the backend to the frontend or to this folder");
         return Ok(None);
     }
-    match with_backend_on_farm(executor, unit).await {
+    match in_two_steps(executor, unit, true).await {
         Err(CompileError::Fallback(reason)) => {
             debug!("compiling here, since the farm's backend failed: {reason}");
             Ok(None)
@@ -66,52 +71,76 @@ async fn on_farm(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Object>,
     }
 }
 
-async fn with_backend_on_farm(
+/// Runs the frontend here, and the backend as an action. Returns `None` if the file must be
+/// compiled in one step.
+async fn in_two_steps(
     executor: &Executor<'_>,
     unit: &Unit,
+    only_on_farm: bool,
 ) -> Result<Option<Object>, CompileError> {
     let folder = executor.session.folder()?;
-    let start = Start::now(".".as_ref());
-    let frontends = frontends::of_unit(executor, unit, folder.path())?;
+    let observation = frontends::observe(executor.session)?;
+    let frontends = frontends::watched(
+        frontends::of_unit(executor, unit, folder.path())?,
+        observation.as_ref(),
+    );
     let mut pass = frontends::run_host(&frontends)
         .await?
         .result
         .passes
         .remove(0);
     let (action, weight) = host_backend::action(executor, unit, &pass).await?;
-    let Some(outcome) = executor.execute_on_farm(&action, weight).await? else {
+    let outcome = if only_on_farm {
+        executor.execute_on_farm(&action, weight).await?
+    } else {
+        Some(executor.execute(action, weight).await??)
+    };
+    let Some(outcome) = outcome else {
         return Ok(None);
     };
-    let (_, result) = result_of(outcome)?;
+    let (origin, result) = result_of(outcome)?;
     if !result.diagnostics.is_empty() {
         debug!("compiling here, since only a backend that has the source can place its warnings");
         return Ok(None);
     }
     pass.output = result.output;
-    let snapshot =
-        kfarm_frontend::take_snapshot(&frontends, std::slice::from_ref(&pass), start, false)?;
+    let snapshot = frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
     Ok(Some(Object {
         pass,
         snapshot: Some(snapshot),
         split_debug: None,
+        is_reused: origin == Origin::Cache,
     }))
 }
 
 async fn here(executor: &Executor<'_>, unit: &Unit) -> Result<Object, CompileError> {
-    let folder = executor.session.folder()?;
-    let start = Start::now(".".as_ref());
-    let frontends = frontends::of_unit(executor, unit, folder.path())?;
+    let session = executor.session;
+    let observation = frontends::observe(session)?;
+    if observation.is_none() && session.manifest_cache().is_some() && clang::is_separable(unit) {
+        debug!("nothing can watch the frontend, so its IR must prove that a cached object fits");
+        match in_two_steps(executor, unit, false).await {
+            Ok(Some(object)) => return Ok(object),
+            Ok(None) => {}
+            Err(CompileError::Fallback(reason)) => debug!("compiling in one step: {reason}"),
+            Err(error) => return Err(error),
+        }
+    }
+    let folder = session.folder()?;
+    let frontends = frontends::watched(
+        frontends::of_unit(executor, unit, folder.path())?,
+        observation.as_ref(),
+    );
     let pass = frontends
         .compile_whole(&host_backend::output_flags(unit, folder.path()))
         .await?;
     if pass.output.is_none() {
-        return Err(CompileError::Rejected(pass.diagnostics.into()));
+        return Err(pass.into());
     }
-    let snapshot =
-        kfarm_frontend::take_snapshot(&frontends, std::slice::from_ref(&pass), start, true)?;
+    let snapshot = frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
     Ok(Object {
         pass,
         snapshot: Some(snapshot),
         split_debug: host_backend::read_split_debug(unit, folder.path())?,
+        is_reused: false,
     })
 }

@@ -66,6 +66,7 @@ impl<'a> Embedded<'a> {
             scratch: self.scratch.to_owned(),
             shares: Vec::new(),
             confine: false,
+            watch_method: None,
             gpu: None,
         })
     }

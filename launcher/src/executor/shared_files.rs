@@ -105,7 +105,11 @@ async fn accept(
     let Some(snapshot) = result.facts.clone().map(InputSnapshot::from) else {
         return Ok(None);
     };
-    if !snapshot.holds(job.folder.as_ref()) || result.passes.len() != job.passes.len() {
+    if !snapshot
+        .holds(job.folder.as_ref(), remote.settings.cache().as_ref())
+        .await
+        || result.passes.len() != job.passes.len()
+    {
         return Ok(None);
     }
     if job.to_object {

@@ -3,14 +3,12 @@
 use super::guard::Guard;
 use super::job::LinkJob;
 use super::{errors, lto, wrapper};
-use crate::console::{FAILURE, show};
+use crate::console::{FAILURE, show, show_output};
 use crate::error::CompileError;
 use crate::outputs;
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
 use kfarm_process::{Finished, Invocation, exit_status};
-use kfarm_telemetry::OrLog;
-use std::io::Write;
 
 /// Returns the exit status. As with the stock driver, a link that fails in any way leaves no
 /// output.
@@ -54,9 +52,7 @@ async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileErr
 }
 
 fn print_output(linker: &Finished) {
-    std::io::stdout()
-        .write_all(&linker.stdout)
-        .or_log("cannot print the linker's output");
+    show_output(&linker.stdout);
     show(&linker.stderr);
 }
 

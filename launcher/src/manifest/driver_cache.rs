@@ -2,8 +2,8 @@
 //! driver.
 //!
 //! The driver reads its environment and probes the machine. So an entry serves one boot of one
-//! machine and one environment, and is dropped at any change to what the driver may have looked at.
-//! That costs only a `-###`.
+//! machine and one environment, and is dropped at any change to what the driver, or a wrapper
+//! around it, looked at. That costs only a `-###`.
 
 use crate::executor::Executor;
 use crate::outputs::Destination;
@@ -11,20 +11,18 @@ use crate::session::Session;
 use bstr::ByteSlice;
 use kfarm_cache::{Area, DiskCache};
 use kfarm_compiler::depfile::DepfileRequest;
-use kfarm_compiler::{CommandLine, Compiler, OutputFile, Outputs, Plan, Unit};
-use kfarm_inputs::{FileStamp, Start, path_of};
+use kfarm_compiler::{Base, CommandLine, Compiler, OutputFile, Outputs, Plan, Unit};
+use kfarm_inputs::{FileStamp, InputSnapshot, Start, bytes_of, machine, path_of};
 use kfarm_proto::{Digest, DriverMemo, FileFact, Identity};
 use kfarm_telemetry::OrLog;
 use prost::Message;
 use prost::bytes::Bytes;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use tracing::debug;
 
-/// The starts of variables that differ from one run to the next, and that no driver reads.
-const PASSING: &str = "_ OLDPWD SHLVL MAKE MFLAGS NINJA_ KFARM_ TMPDIR TRACEPARENT TRACESTATE OTEL_ \
-    SSH_ XDG_SESSION SLURM_ SLURMD_ PBS_ LSB_ CI_ GITHUB_ HYPERFINE_";
+const LOADER_CACHE: &str = "/etc/ld.so.cache";
 
 // The bytes with a meaning in a request. `ESCAPE` goes before each of them that is the user's own.
 const END_OF_PART: u8 = 0;
@@ -35,8 +33,6 @@ const NOT_CACHED: &str = "not caching the plan";
 
 pub(crate) struct DriverCache<'a> {
     cache: &'a DiskCache,
-    compiler: Compiler,
-    command: &'a CommandLine,
     /// All that the driver is given.
     request: Vec<u8>,
     /// The spellings of the base folder.
@@ -47,12 +43,15 @@ pub(crate) struct DriverCache<'a> {
 pub(crate) struct PlanKeeper<'a> {
     drivers: DriverCache<'a>,
     start: Start,
+    /// What the driver looked at. It is absent until the driver has run, and if that was not
+    /// watched.
+    inputs: Option<InputSnapshot>,
 }
 
 /// As much of a plan as a hit needs.
 pub(crate) struct CachedPlan {
     pub identity: Digest,
-    pub source: PathBuf,
+
     pub destination: Destination,
     /// The driver's own warnings.
     pub diagnostics: Bytes,
@@ -66,21 +65,10 @@ impl<'a> DriverCache<'a> {
         compiler: Compiler,
         command: &'a CommandLine,
     ) -> Option<Self> {
-        let cache = session
-            .cache
-            .as_ref()
-            .filter(|_| session.settings.manifest)?;
-        let mut bases = Vec::new();
-        if let Some(base) = &session.base {
-            bases = vec![
-                base.real.as_os_str().as_bytes(),
-                base.spelled.as_os_str().as_bytes(),
-            ];
-        }
+        let cache = session.manifest_cache().filter(|_| compiler.has_driver())?;
+        let bases = session.base.iter().flat_map(Base::spellings).collect();
         Some(Self {
             cache,
-            compiler,
-            command,
             request: request(session, command)?,
             bases,
         })
@@ -96,7 +84,7 @@ impl<'a> DriverCache<'a> {
     }
 
     async fn read_if_valid(&self, key: &Digest) -> Option<DriverMemo> {
-        let memo: DriverMemo = self.cache.read_record(Area::Drivers, key).await?;
+        let mut memo: DriverMemo = self.cache.read_record(Area::Drivers, key).await?;
         if let Some(changed) = memo
             .stamps
             .iter()
@@ -106,6 +94,10 @@ impl<'a> DriverCache<'a> {
                 "the cached plan does not count, since {} changed",
                 path_of(&changed.path).display()
             );
+            return None;
+        }
+        let inputs = InputSnapshot::from(memo.facts.take()?);
+        if !inputs.holds(Path::new("."), Some(self.cache)).await {
             return None;
         }
         Some(memo)
@@ -130,22 +122,33 @@ impl<'a> DriverCache<'a> {
         PlanKeeper {
             drivers: self,
             start: Start::now(".".as_ref()),
+            inputs: None,
         }
     }
 }
 
 impl PlanKeeper<'_> {
+    pub fn with_inputs(self, inputs: Option<InputSnapshot>) -> Self {
+        Self { inputs, ..self }
+    }
+
     /// Keeps a plan that compiles one source and does nothing else.
     pub async fn keep(&self, executor: &Executor<'_>, plan: &Plan, identity: &Identity) {
         let ([unit], None, false) = (plan.units(), plan.link(), plan.saves_temps) else {
             debug!("{NOT_CACHED}, since the command does more than compile one source");
             return;
         };
-        let Some(stamps) = self.stamps(executor, plan, unit) else {
+        let Some(inputs) = &self.inputs else {
+            return debug!("{NOT_CACHED}, since the driver was not watched");
+        };
+        if let Some(reason) = inputs.why_unrepeatable() {
+            return debug!("{NOT_CACHED}, since {}", reason.message);
+        }
+        let Some(stamps) = self.stamps(executor, unit) else {
             return;
         };
         let identity = identity.encode_to_vec();
-        let memo = DriverMemo {
+        let mut memo = DriverMemo {
             stamps,
             diagnostics: plan.diagnostics.clone().into(),
             identity: Some(Digest::of(&identity)),
@@ -160,6 +163,7 @@ impl PlanKeeper<'_> {
         } else {
             Digest::of(&self.drivers.request)
         };
+        memo.facts = Some(inputs.as_message().clone());
         self.drivers
             .cache
             .write_record(Area::Drivers, &key, &memo)
@@ -167,21 +171,26 @@ impl PlanKeeper<'_> {
             .or_log(NOT_CACHED);
     }
 
-    /// The state of each path at which a change could change the plan.
-    fn stamps(&self, executor: &Executor<'_>, plan: &Plan, unit: &Unit) -> Option<Vec<FileFact>> {
-        let mut paths = self
-            .drivers
-            .compiler
-            .probed_paths(self.drivers.command, plan, unit)?;
-        let Some(tool_files) = executor.tool_files() else {
+    /// The state of each file whose contents are part of the unit's identity.
+    fn stamps(&self, executor: &Executor<'_>, unit: &Unit) -> Option<Vec<FileFact>> {
+        let Some(mut paths) = executor.tool_files() else {
             debug!("{NOT_CACHED}, since one of its tools is a script");
             return None;
         };
-        paths.extend(tool_files);
+        paths.push(LOADER_CACHE.into());
+        for device in &unit.devices {
+            paths.extend(
+                device
+                    .libraries()
+                    .into_iter()
+                    .map(|(_, path)| path.to_owned()),
+            );
+            paths.extend(device.partial_linker().map(|(_, program)| program));
+        }
         let mut stamps = Vec::new();
         for path in paths {
             let mut fact = FileFact {
-                path: bytes(&path),
+                path: bytes_of(&path),
                 ..FileFact::default()
             };
             if let Ok(file) = path.metadata() {
@@ -200,24 +209,8 @@ impl PlanKeeper<'_> {
     }
 }
 
-fn bytes(path: &Path) -> Bytes {
-    path.as_os_str().as_bytes().to_vec().into()
-}
-
 fn stamp(path: &Path) -> u64 {
     FileStamp::at(path).map_or(0, FileStamp::hash)
-}
-
-fn lasting_variables() -> Vec<(OsString, OsString)> {
-    let passing: Vec<&str> = PASSING.split(' ').collect();
-    let mut variables: Vec<_> = std::env::vars_os().collect();
-    variables.retain(|(name, _)| {
-        !passing
-            .iter()
-            .any(|start| name.as_bytes().starts_with_str(start))
-    });
-    variables.sort();
-    variables
 }
 
 fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
@@ -226,7 +219,8 @@ fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
         return None;
     };
     let settings = session.settings;
-    let boot = fs_err::read("/proc/sys/kernel/random/boot_id").or_log(NOT_CACHED)?;
+    let boot = kfarm_inputs::boot()?.to_le_bytes();
+    let shells_folder = std::env::var_os("PWD").unwrap_or_default();
     let folder = std::env::current_dir().or_log(NOT_CACHED)?;
     let own = format!(
         "{} {} {}",
@@ -246,6 +240,7 @@ fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
         own.as_ref(),
         listed.program.as_os_str(),
         folder.as_os_str(),
+        &shells_folder,
         base,
     ] {
         add_part(&mut request, text.as_bytes());
@@ -253,7 +248,7 @@ fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
     for arg in &listed.args {
         add_part(&mut request, arg.as_bytes());
     }
-    for (name, value) in lasting_variables() {
+    for (name, value) in machine::lasting_variables() {
         add_part(&mut request, name.as_bytes());
         add_part(&mut request, value.as_bytes());
     }
@@ -275,21 +270,18 @@ fn add_part(request: &mut Vec<u8>, part: &[u8]) {
 
 fn to_record(unit: &Unit) -> DriverMemo {
     let mut memo = DriverMemo {
-        source: bytes(&unit.source),
+        source: bytes_of(&unit.source),
         lists_system_headers: unit.lists_system_headers(),
+        is_relocated: unit.base.is_some(),
         ..DriverMemo::default()
     };
     for file in unit.outputs.files() {
         match file {
-            OutputFile::Object(path) => memo.object = bytes(path),
-            OutputFile::SplitDebug(path) => memo.split_debug = bytes(path),
+            OutputFile::Object(path) => memo.object = bytes_of(path),
+            OutputFile::SplitDebug(path) => memo.split_debug = bytes_of(path),
             OutputFile::Depfile(request) => {
-                memo.depfile = bytes(&request.path);
-                memo.depfile_targets = request
-                    .targets
-                    .iter()
-                    .map(|target| bytes(target.as_ref()))
-                    .collect();
+                memo.depfile = bytes_of(&request.path);
+                memo.depfile_targets = request.targets.iter().map(bytes_of).collect();
                 memo.depfile_is_phony = request.phony;
             }
         }
@@ -318,8 +310,9 @@ fn from_record(memo: DriverMemo) -> Option<CachedPlan> {
     }
     Some(CachedPlan {
         identity: memo.identity?,
-        source: path_of(&memo.source).into(),
         destination: Destination {
+            source: path_of(&memo.source).into(),
+            is_relocated: memo.is_relocated,
             outputs: Outputs::new(path_of(&memo.object).into(), others),
             lists_system_headers: memo.lists_system_headers,
             is_temporary: false,

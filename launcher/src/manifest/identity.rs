@@ -6,17 +6,41 @@ use kfarm_compiler::{Device, Unit};
 use kfarm_inputs::file_digest;
 use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
 use kfarm_target::Role;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 /// These flags change only the depfile, or the names of files that kfarm does not let clang write.
 const NO_EFFECT: [&str; 2] = ["-sys-header-deps", "-dumpdir"];
 
-#[derive(Default)]
-struct Ingredients(Vec<Ingredient>);
+pub(crate) struct Ingredients(Vec<Ingredient>);
 
 impl Ingredients {
-    fn add(&mut self, kind: &str, text: impl AsRef<OsStr>) {
+    pub fn new() -> Self {
+        let mut list = Self(Vec::new());
+        let release = format!(
+            "{} ({}.{})",
+            env!("CARGO_PKG_VERSION"),
+            VERSIONS.of_objects(),
+            VERSIONS.action
+        );
+        list.add("release of kfarm", release);
+        list
+    }
+
+    pub fn into_identity(self) -> Identity {
+        Identity {
+            ingredients: self.0,
+        }
+    }
+
+    /// Adds each word of a command as it is.
+    pub fn add_words(&mut self, words: &[OsString]) {
+        for word in words {
+            self.add("flag", word);
+        }
+    }
+
+    pub fn add(&mut self, kind: &str, text: impl AsRef<OsStr>) {
         self.0.push(Ingredient {
             kind: kind.to_owned(),
             text: text.as_ref().as_bytes().to_vec().into(),
@@ -48,25 +72,29 @@ pub(crate) async fn identify(
     executor: &Executor<'_>,
     unit: &Unit,
 ) -> Result<Identity, CompileError> {
-    let mut list = Ingredients::default();
-    let release = format!(
-        "{} ({}.{})",
-        env!("CARGO_PKG_VERSION"),
-        VERSIONS.of_objects(),
-        VERSIONS.action
-    );
-    list.add("release of kfarm", release);
+    let mut list = Ingredients::new();
     list.add("source", &unit.source);
     list.add("language", unit.language.name());
-    // Two folders of one program may hold equal files, whose static kernels must get different
-    // names.
-    let folder =
-        std::env::current_dir().map_err(CompileError::environment("find the working folder"))?;
-    let inside_base = unit
-        .base
-        .as_ref()
-        .and_then(|base| folder.strip_prefix(base).ok());
-    list.add("working folder", inside_base.unwrap_or(&folder));
+    match &unit.base {
+        None => {
+            let folder = std::env::current_dir()
+                .map_err(CompileError::environment("find the working folder"))?;
+            list.add("working folder", folder);
+        }
+        // Two folders of one program may hold equal files, whose static kernels must get different
+        // names.
+        Some(base) if !unit.devices.is_empty() => {
+            let source = unit
+                .source
+                .canonicalize()
+                .unwrap_or_else(|_| unit.source.clone());
+            list.add(
+                "place of the source",
+                source.strip_prefix(base).unwrap_or(&source),
+            );
+        }
+        Some(_) => {}
+    }
     for (role, program) in unit.host_tools() {
         list.add_tool(&role, &executor.tool_digest(&program).await?);
     }
@@ -75,9 +103,7 @@ pub(crate) async fn identify(
     for device in &unit.devices {
         add_device(&mut list, executor, device).await?;
     }
-    Ok(Identity {
-        ingredients: list.0,
-    })
+    Ok(list.into_identity())
 }
 
 async fn add_device(

@@ -1,8 +1,7 @@
 //! Records why an object's last compile missed, for `kfarm explain`. The reasons are worked out at
 //! that compile, while they can still be seen.
 
-use crate::compiled::Compiled;
-use crate::outputs::{Destination, folder_of};
+use crate::outputs::folder_of;
 use crate::spans;
 use kfarm_cache::{Area, DiskCache};
 use kfarm_inputs::InputSnapshot;
@@ -27,15 +26,6 @@ fn key(object: &Path) -> Option<Digest> {
     ))
 }
 
-/// Nobody can ask about an object that is only made for a link in the same command.
-fn key_of(destination: &Destination) -> Option<Digest> {
-    if destination.is_temporary {
-        None
-    } else {
-        key(destination.outputs.object())
-    }
-}
-
 fn record(entry: &ManifestEntry, was_hit: bool, reasons: Vec<String>) -> LastCompile {
     LastCompile {
         identity: entry.identity.clone(),
@@ -46,8 +36,8 @@ fn record(entry: &ManifestEntry, was_hit: bool, reasons: Vec<String>) -> LastCom
     }
 }
 
-pub(super) async fn note_hit(cache: &DiskCache, destination: &Destination, entry: &ManifestEntry) {
-    let Some(key) = key_of(destination) else {
+pub(crate) async fn note_hit(cache: &DiskCache, object: &Path, entry: &ManifestEntry) {
+    let Some(key) = key(object) else {
         return;
     };
     let record = record(entry, true, Vec::new());
@@ -59,14 +49,15 @@ pub(super) async fn note_hit(cache: &DiskCache, destination: &Destination, entry
     }
 }
 
-pub(super) async fn note_miss(
+pub(crate) async fn note_miss(
     cache: &DiskCache,
-    destination: &Destination,
+    object: &Path,
     entry: &ManifestEntry,
     identity: &Identity,
-    compiled: &Compiled,
+    snapshot: &InputSnapshot,
+    work: &[String],
 ) {
-    let Some(key) = key_of(destination) else {
+    let Some(key) = key(object) else {
         return;
     };
     let mut reasons = match cache.read_record(Area::Compiles, &key).await {
@@ -74,14 +65,13 @@ pub(super) async fn note_miss(
         None => vec!["the cache knew no earlier compile of this object".to_owned()],
     };
     tracing::debug!("the compile was needed: {}", reasons.join("; "));
-    if let Some(reason) = compiled
-        .snapshot
-        .as_ref()
-        .and_then(InputSnapshot::why_unrepeatable)
-    {
-        reasons.push(format!("the next compile will miss too: {reason}"));
+    if let Some(reason) = snapshot.why_unrepeatable() {
+        reasons.push(format!(
+            "the next compile will miss too: {}",
+            reason.message
+        ));
     }
-    reasons.extend_from_slice(&compiled.work);
+    reasons.extend_from_slice(work);
     spans::note_miss(&reasons);
     cache
         .write_record(Area::Compiles, &key, &record(entry, false, reasons))
@@ -96,11 +86,11 @@ async fn changes_since(cache: &DiskCache, last: &LastCompile, identity: &Identit
     }
     if let Some(facts) = cache.message::<Facts>(last.facts.as_ref()).await {
         let old = InputSnapshot::from(facts);
-        changes.extend(old.changes(Path::new(".")).take(MAX_REASONS));
+        changes.extend(old.changes(Path::new("."), Some(cache), MAX_REASONS).await);
         if changes.is_empty()
             && let Some(reason) = old.why_unrepeatable()
         {
-            changes.push(format!("the one before was not kept: {reason}"));
+            changes.push(format!("the one before was not kept: {}", reason.message));
         }
     }
     if changes.is_empty() {

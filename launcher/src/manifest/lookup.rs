@@ -7,7 +7,7 @@ use crate::session::Session;
 use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::{DiskCache, Manifest};
-use kfarm_inputs::InputSnapshot;
+use kfarm_inputs::{Cause, InputSnapshot, Uncached};
 use kfarm_proto::{Digest, Facts, Identity, ManifestEntry};
 use kfarm_telemetry::OrLog;
 use prost::Message;
@@ -27,7 +27,7 @@ pub(crate) struct ManifestLookup<'a> {
 impl<'a> ManifestLookup<'a> {
     /// Returns `None` where there is no manifest to use.
     pub fn new(session: &'a Session<'a>, identity: &Digest, source: &'a Path) -> Option<Self> {
-        let Some(cache) = session.cache.as_ref().filter(|_| session.settings.manifest) else {
+        let Some(cache) = session.manifest_cache() else {
             debug!("not using the source manifest, since it is turned off or there is no cache");
             return None;
         };
@@ -60,10 +60,10 @@ impl<'a> ManifestLookup<'a> {
                     "the source manifest has a hit for {}",
                     self.source.display()
                 );
-                futures::join!(
-                    spans::note_hit(self.cache, entry.report.as_ref()),
-                    last_compile::note_hit(self.cache, destination, entry)
-                );
+                spans::note_hit(self.cache, entry.report.as_ref()).await;
+                if let Some(object) = destination.lasting_object() {
+                    last_compile::note_hit(self.cache, object, entry).await;
+                }
                 return Some(compiled);
             }
         }
@@ -112,7 +112,10 @@ impl<'a> ManifestLookup<'a> {
 
     async fn read_if_valid(&self, entry: &ManifestEntry) -> Option<Compiled> {
         let facts: Facts = self.cache.message(entry.facts.as_ref()).await?;
-        if !InputSnapshot::from(facts).holds(Path::new(".")) {
+        if !InputSnapshot::from(facts)
+            .holds(Path::new("."), Some(self.cache))
+            .await
+        {
             return None;
         }
         let split_debug = match &entry.split_debug {
@@ -134,16 +137,16 @@ impl<'a> ManifestLookup<'a> {
     }
 
     /// Keeps the outputs if the same inputs would give them again, and notes why the compile was
-    /// needed.
+    /// needed. Returns the reason if they are not fit to keep.
     pub async fn keep(
         &self,
         identity: &Identity,
         destination: &Destination,
         compiled: &Compiled,
         took: Duration,
-    ) -> io::Result<()> {
+    ) -> io::Result<Option<Uncached>> {
         let Some(snapshot) = &compiled.snapshot else {
-            return Ok(());
+            return Ok(None);
         };
         let entry = ManifestEntry {
             facts: Some(
@@ -168,19 +171,30 @@ impl<'a> ManifestLookup<'a> {
             report: compiled.report.clone(),
             ..compiled.delta.for_manifest(took.as_millis() as u64)
         };
-        last_compile::note_miss(self.cache, destination, &entry, identity, compiled).await;
-        if let Some(reason) = snapshot.why_unrepeatable() {
-            debug!("not keeping the object: {reason}");
-            return Ok(());
+        if let Some(object) = destination.lasting_object() {
+            last_compile::note_miss(
+                self.cache,
+                object,
+                &entry,
+                identity,
+                snapshot,
+                &compiled.work,
+            )
+            .await;
         }
-        if !snapshot.has_read(self.source, &self.contents) {
-            debug!("not keeping the object, since the source changed during the compile");
-            return Ok(());
+        if let Some(reason) = snapshot.why_unrepeatable() {
+            return Ok(Some(reason));
+        }
+        if !snapshot.has_read(&self.contents) {
+            return Ok(Some(
+                Cause::Changed.because("the source changed during the compile"),
+            ));
         }
         for output in [&compiled.object].into_iter().chain(&compiled.split_debug) {
             self.cache.keep_blob(output.clone().into()).await?;
         }
         debug!("keeping the object in the source manifest");
-        self.manifest.add(entry).await
+        self.manifest.add(entry).await?;
+        Ok(None)
     }
 }

@@ -7,5 +7,5 @@ pub mod last_compile;
 mod lookup;
 
 pub(crate) use driver_cache::{DriverCache, PlanKeeper};
-pub(crate) use identity::identify;
+pub(crate) use identity::{Ingredients, identify};
 pub(crate) use lookup::ManifestLookup;

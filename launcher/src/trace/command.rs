@@ -10,7 +10,7 @@ use kfarm_telemetry::names::*;
 use kfarm_telemetry::stats::Stats;
 use kfarm_telemetry::{Context, Exporter, Process};
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 /// `work` gives the exit status, or `None` for a command that is not kfarm's, of which nothing is
 /// kept.
@@ -50,8 +50,8 @@ fn describe(root: &mut Span, command: &CommandLine, stats: &Stats, status: u8) {
             && stats.compiles + stats.plain_misses == stats.source_hits;
         root.set(CACHE, if is_hit { "hit" } else { "miss" });
     }
-    let file = command.source().or(stock.value_of("-o").map(Path::new));
-    root.set(FILE, file.unwrap_or(&stock.program).display());
+    let file = command.source().or(stock.value_of("-o").map(PathBuf::from));
+    root.set(FILE, file.as_ref().unwrap_or(&stock.program).display());
     root.set(
         FOLDER,
         std::env::current_dir().unwrap_or_default().display(),

@@ -186,7 +186,7 @@ fn a_plain_files_backend_needs_no_shared_files() {
         "clang++ -Wframe-larger-than=8 plain.cpp",
         "g++ plain.cpp",
         "clang bad.c",
-        "clang -fstack-usage a.c",
+        "clang -fdebug-info-for-profiling a.c",
     ];
     assert_eq!(
         site.run(&(site.as_client() + "kfarm sh -c 'echo once >> log'; cat log")),

@@ -70,7 +70,7 @@ fn every_query_of_the_grafana_dashboard_has_an_answer() {
         .display()
         .to_string();
     site.run(&format!(
-        "{}kfarm clang++ $GPU -c {source}; KFARM_STRICT=0 kfarm run kfarm clang $GPU -fstack-usage -c two-kernels.c",
+        "{}kfarm clang++ $GPU -c {source}; KFARM_STRICT=0 kfarm run kfarm clang $GPU -fdebug-info-for-profiling -c two-kernels.c",
         site.as_client()
     ));
     site.build();

@@ -35,6 +35,7 @@ pub fn examine(
     );
     findings.add("settings", Verdict::Good(summary));
     services::check(&settings, findings);
+    findings.add("inputs", services::check_watching(&settings));
     match Trial::new(command, &settings) {
         Ok(trial) if on_gpu => gpu::check(trial, findings),
         Ok(trial) => {

@@ -1,9 +1,10 @@
-//! Checks the cache and the farm.
+//! Checks the cache, the farm, and whether compilers can be watched.
 
 use super::findings::{Findings, Verdict};
 use kfarm_cache::DiskCache;
 use kfarm_settings::{DIR, Settings};
 use kfarm_telemetry::OrLog;
+use kfarm_watch::Watch;
 use std::time::Duration;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -46,5 +47,15 @@ async fn check_cache(settings: &Settings) -> Verdict {
     match DiskCache::in_folder(dir).check_writable().await {
         Ok(()) => Verdict::Good(dir.display().to_string()),
         Err(error) => Verdict::warning(format!("cannot write to {}: {error}", dir.display()), hint),
+    }
+}
+
+pub(super) fn check_watching(settings: &Settings) -> Verdict {
+    match Watch::first_working(settings.watch_methods) {
+        Some(method) => Verdict::Good(format!("compilers are watched through {method}")),
+        None => Verdict::warning(
+            "compilers cannot be watched, so clang's frontends run for every compile, and other compilers are not cached",
+            "unset KFARM_WATCH, or allow seccomp and ptrace of child processes; KFARM_LOG=debug shows what was refused",
+        ),
     }
 }

@@ -4,10 +4,16 @@ use super::listing::Listing;
 use super::{offload, whole};
 use crate::command_line::CommandLine;
 use crate::recipe::{Plan, PlanError, Recipe};
+use bstr::ByteSlice;
+use kfarm_process::Invocation;
 use kfarm_process::Runner;
 use kfarm_proto::FailureKind;
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use tracing::debug;
+
+const RECORDED_COMMAND: [&str; 2] = ["-dwarf-debug-flags", "-record-command-line"];
 
 /// The releases that distributions may install under a numbered name, as in `clang-19`.
 pub const RELEASES: RangeInclusive<u32> = 15..=30;
@@ -41,7 +47,7 @@ pub(super) async fn plan(
         recipe,
         jobs: listing.jobs,
         diagnostics: listing.diagnostics,
-        configurations: listing.configurations,
+        has_foreign_output: listing.has_foreign_output,
         saves_temps,
     }))
 }
@@ -54,10 +60,32 @@ async fn list(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Listin
         Err(failure) if failure.kind() == FailureKind::Environment => return Ok(None),
         Err(limit) => return Err(PlanError::Driver(limit)),
     };
-    let listing = Listing::parse(&finished.stderr);
+    let mut listing = Listing::parse(&finished.stderr);
+    listing.has_foreign_output |= !finished.stdout.is_empty();
     if !finished.status.success() || listing.has_error {
         debug!("the driver rejects the command: {}", finished.stderr_text());
         return Ok(None);
     }
+    for job in &mut listing.jobs {
+        forget_added_flags(job, command);
+    }
     Ok(Some(listing))
+}
+
+/// Under `-grecord-command-line` and its kin, the driver puts its own command line into the object.
+/// That must be the user's, without the flags that kfarm added to ask for the jobs.
+fn forget_added_flags(job: &mut Invocation, command: &CommandLine) {
+    let added = command.flags_for_a_pipe(&["-###"]);
+    let added = format!(" {}", added.join(" "));
+    for position in 1..job.args.len() {
+        if RECORDED_COMMAND
+            .iter()
+            .any(|flag| job.args[position - 1] == *flag)
+            && let Some(at) = job.args[position].as_bytes().rfind(&added)
+        {
+            let mut recorded = job.args[position].as_bytes().to_vec();
+            recorded.drain(at..at + added.len());
+            job.args[position] = OsString::from_vec(recorded);
+        }
+    }
 }

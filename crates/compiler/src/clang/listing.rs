@@ -4,7 +4,6 @@ use crate::diagnostics::{self, Severity};
 use kfarm_process::Invocation;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
 
 #[derive(Debug, Default)]
 pub struct Listing {
@@ -13,29 +12,31 @@ pub struct Listing {
     pub diagnostics: Vec<u8>,
     /// The driver lists its jobs even after an error.
     pub has_error: bool,
-    /// The configuration files that the driver read.
-    pub configurations: Vec<PathBuf>,
+    /// There is text before the driver's banner or after its jobs, which is not the driver's.
+    pub has_foreign_output: bool,
 }
 
 impl Listing {
     pub fn parse(mut text: &[u8]) -> Self {
         let mut listing = Self::default();
+        let mut has_banner = false;
         while let Some(line) = diagnostics::lines(text).next() {
             if let Some((job, rest)) = read_job(text) {
                 listing.jobs.push(job);
                 text = rest;
                 continue;
             }
-            if let Some(severity) = diagnostics::severity(&diagnostics::plain(line)) {
+            let plain = diagnostics::plain(line);
+            has_banner |= plain.contains("clang version ");
+            let severity = diagnostics::severity(&plain);
+            if let Some(severity) = severity {
                 listing.has_error |= severity == Severity::Error;
                 listing.diagnostics.extend(line);
             }
-            let named = line
-                .strip_prefix(b"Configuration file: ")
-                .map(<[u8]>::trim_ascii_end);
-            listing
-                .configurations
-                .extend(named.map(|path| OsString::from_vec(path.to_vec()).into()));
+            let is_drivers = severity.is_some() && plain.starts_with("clang")
+                || has_banner && listing.jobs.is_empty()
+                || plain.trim() == "(in-process)";
+            listing.has_foreign_output |= !is_drivers;
             text = &text[line.len()..];
         }
         listing

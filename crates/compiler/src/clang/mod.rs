@@ -5,7 +5,7 @@ mod driver;
 pub mod flags;
 mod listing;
 mod offload;
-mod probes;
+
 mod relocate;
 mod whole;
 
@@ -19,6 +19,6 @@ use crate::family::Family;
 pub(crate) static FAMILY: Family = Family {
     claims: |command| command.may_offload() || command.may_compile(),
     plan: |command, runner| Box::pin(driver::plan(command, runner)),
-    probed_paths: probes::probed_paths,
+    has_driver: true,
     relocate: relocate::relocate,
 };

@@ -1,9 +1,10 @@
 //! Rewrites the paths in clang's flags for a base folder. Macros keep their values, which are the
 //! program's data.
 
-use super::flags::inputs::{DATA, FORCED, USER_FOLDERS, value_in};
+use super::flags::inputs::{FORCED, USER_FOLDERS, value_in};
 use super::flags::{self, Side};
 use crate::base::Base;
+use crate::relocation::Relocation;
 use crate::unit::Unit;
 use kfarm_telemetry::OrLog;
 use std::ffi::{OsStr, OsString};
@@ -11,10 +12,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 const WORKING_FOLDER: &str = "-fdebug-compilation-dir= -fcoverage-compilation-dir=";
-const PREFIX_MAPS: &str = "-fdebug-prefix-map= -fmacro-prefix-map= -fcoverage-prefix-map=";
 
 pub(super) fn relocate(base: &Base, unit: &mut Unit) {
-    if let Some(relative) = base.relative(&unit.source) {
+    let mut words = [&unit.frontend_flags[..], &unit.in_place_flags].concat();
+    words.push(unit.source.clone().into());
+    let Some(relocation) = Relocation::of(base, &words) else {
+        return;
+    };
+    let has_debug_info = words
+        .iter()
+        .any(|word| word.as_bytes().starts_with(b"-debug-info-kind="));
+    if let Some(relative) = relocation.path(&unit.source) {
         unit.source = relative;
     }
     let of_devices = unit
@@ -25,34 +33,40 @@ pub(super) fn relocate(base: &Base, unit: &mut Unit) {
         if let Some(sorted) = flags::sort(words, Side::Host).or_log("keeping absolute paths") {
             *words = sorted
                 .into_iter()
-                .flat_map(|(_, flag)| relocate_flag(base, flag))
+                .flat_map(|(_, flag)| relocate_flag(relocation, flag, has_debug_info))
                 .collect();
         }
     }
     unit.base = Some(base.real.clone());
 }
 
-fn relocate_flag(base: &Base, flag: &[OsString]) -> Vec<OsString> {
+fn relocate_flag(
+    relocation: Relocation<'_>,
+    flag: &[OsString],
+    has_debug_info: bool,
+) -> Vec<OsString> {
     if let Some(folder) = value_in(WORKING_FOLDER, flag)
-        && base.relative(folder.as_ref()).is_some()
+        && let Some(relative) = relocation.path(folder.as_ref())
     {
-        return with_value(flag, folder, Path::new("."));
+        // Only a prefix map needs the folder's own name, and only for debug info.
+        let is_mapped = relocation.keeps_prefixes && has_debug_info;
+        return with_value(
+            flag,
+            folder,
+            if is_mapped { &relative } else { Path::new(".") },
+        );
     }
-    if let Some(path) = [USER_FOLDERS, FORCED, DATA]
+    if let Some(path) = [USER_FOLDERS, FORCED]
         .into_iter()
         .find_map(|names| value_in(names, flag))
-        && let Some(relative) = base.relative(path.as_ref())
+        && let Some(relative) = relocation.path(path.as_ref())
     {
         return with_value(flag, path, &relative);
     }
-    if let Some(map) = value_in(PREFIX_MAPS, flag)
-        && let Some(old) = map.as_bytes().split(|&byte| byte == b'=').next()
-        && base.relative(OsStr::from_bytes(old).as_ref()).is_some()
-    {
-        // No path is left for the flag to map.
-        return Vec::new();
+    match relocation.prefix_map(&flag[0]) {
+        Some(map) => vec![map],
+        None => flag.to_vec(),
     }
-    flag.to_vec()
 }
 
 /// The flag with `new` in place of `old`, which ends its last word.
@@ -77,11 +91,8 @@ mod tests {
             inside: "build/sub".into(),
         };
         let relocated = |flag: &str| {
-            relocate_flag(
-                &base,
-                &flag.split(' ').map(OsString::from).collect::<Vec<_>>(),
-            )
-            .join(" ".as_ref())
+            let words: Vec<OsString> = flag.split(' ').map(OsString::from).collect();
+            relocate_flag(Relocation::of(&base, &words).unwrap(), &words, false).join(" ".as_ref())
         };
         let pairs = [
             ("-I /link/src", "-I ../../src"),
@@ -93,7 +104,10 @@ mod tests {
                 "-fdebug-compilation-dir=/link/build/sub",
                 "-fdebug-compilation-dir=.",
             ),
-            ("-fmacro-prefix-map=/link=x", ""),
+            (
+                "-fmacro-prefix-map=/link/build/=x",
+                "-fmacro-prefix-map=../../build/=x",
+            ),
         ];
         for (flag, expected) in pairs.iter() {
             assert_eq!(relocated(flag), *expected);

@@ -36,8 +36,8 @@ pub struct Stats {
     pub whole_modules: BTreeMap<String, u64>,
     /// Pieces that needed a repair, by its construct.
     pub repairs: BTreeMap<String, u64>,
-    /// Plain C and C++ files whose object came from the source manifest, and those that kfarm had
-    /// to compile.
+    /// Files that are cached whole, in any language: those that came from the source manifest, and
+    /// those that had to be compiled.
     pub plain_hits: u64,
     pub plain_misses: u64,
     /// Plain misses whose object came from a farm.
@@ -58,6 +58,10 @@ pub struct Stats {
     pub takeovers: BTreeMap<String, u64>,
     /// The latest fallbacks, whole modules and takeovers, oldest first.
     pub recent: Vec<Incident>,
+    /// Compiles whose result the source manifest did not get, by reason.
+    pub uncached: BTreeMap<String, u64>,
+    /// The latest of those, oldest first.
+    pub recent_uncached: Vec<Incident>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,17 +110,21 @@ impl Stats {
             (&mut self.whole_modules, &more.whole_modules),
             (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
+            (&mut self.uncached, &more.uncached),
         ] {
             for (reason, count) in more.iter() {
                 *counts.entry(reason.clone()).or_default() += count;
             }
         }
-        self.recent
-            .retain(|incident| !more.recent.contains(incident));
-        self.recent.extend(more.recent.iter().cloned());
-        self.recent
-            .drain(..self.recent.len().saturating_sub(MAX_RECENT));
+        add_recent(&mut self.recent, &more.recent);
+        add_recent(&mut self.recent_uncached, &more.recent_uncached);
     }
+}
+
+fn add_recent(recent: &mut Vec<Incident>, more: &[Incident]) {
+    recent.retain(|incident| !more.contains(incident));
+    recent.extend_from_slice(more);
+    recent.drain(..recent.len().saturating_sub(MAX_RECENT));
 }
 
 impl fmt::Display for Incident {

@@ -178,7 +178,7 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
     ),
     (
         InPlace,
-        "-fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist=",
+        "-fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist= -fprofile-instrument-path=",
     ),
     (
         HostBackend,

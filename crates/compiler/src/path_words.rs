@@ -1,0 +1,140 @@
+//! Finds the sources and the include paths among the words of a command. GCC, clang, flang and nvcc
+//! all spell these alike.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+const SOURCE_EXTENSIONS: &str = "c C cc CC cp cpp CPP cxx CXX c++ C++ i ii m mm cu hip s S sx \
+    f for ftn fpp f77 f90 f95 f03 f08 f18 F FOR FTN FPP F77 F90 F95 F03 F08 F18 cuf CUF";
+
+/// These flags take a folder, in the same word or in the next.
+const FOLDER_FLAGS: [&str; 7] = [
+    "-I",
+    "-J",
+    "-isystem=",
+    "-isystem",
+    "-iquote",
+    "-idirafter",
+    "-module-dir",
+];
+
+const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
+
+/// The word after one of these flags is no source, whatever its name.
+const VALUE_FLAGS: &str = "-o -x -D -U -MF -MT -MQ -MJ -Xclang -Xlinker -Xassembler -Xpreprocessor -Xcompiler \
+    -Xptxas -Xcuda-ptxas -mllvm -dumpbase -dumpbase-ext -aux-info -include-pch --options-file -ccbin --config";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PathKind {
+    Source,
+    /// A header that is included before the source.
+    Forced,
+    Folder,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct PathWord<'a> {
+    pub position: usize,
+    /// The part of the word before the path, as `-I`.
+    pub flag: &'static str,
+    pub path: &'a Path,
+    pub kind: PathKind,
+}
+
+pub(crate) fn is_among(list: &str, word: &OsStr) -> bool {
+    list.split(' ').any(|known| word == known)
+}
+
+pub(crate) fn path_words<W: AsRef<OsStr>>(words: &[W]) -> Vec<PathWord<'_>> {
+    let mut found = Vec::new();
+    let mut has_language = false;
+    let mut words = words.iter().map(AsRef::as_ref).enumerate();
+    while let Some((position, word)) = words.next() {
+        let bytes = word.as_bytes();
+        has_language |= bytes.starts_with(b"-x");
+        let folder_flag = FOLDER_FLAGS
+            .into_iter()
+            .find(|flag| bytes.starts_with(flag.as_bytes()));
+        if folder_flag.is_some_and(|flag| word == flag)
+            || FILE_FLAGS.iter().any(|flag| word == *flag)
+        {
+            let kind = if folder_flag.is_some() {
+                PathKind::Folder
+            } else {
+                PathKind::Forced
+            };
+            found.extend(words.next().map(|(position, path)| PathWord {
+                position,
+                flag: "",
+                path: path.as_ref(),
+                kind,
+            }));
+        } else if let Some(flag) = folder_flag {
+            let path = OsStr::from_bytes(&bytes[flag.len()..]).as_ref();
+            found.push(PathWord {
+                position,
+                flag,
+                path,
+                kind: PathKind::Folder,
+            });
+        } else if is_among(VALUE_FLAGS, word) {
+            words.next();
+        } else if !bytes.starts_with(b"-") && is_source(word.as_ref(), has_language) {
+            found.push(PathWord {
+                position,
+                flag: "",
+                path: word.as_ref(),
+                kind: PathKind::Source,
+            });
+        }
+    }
+    found
+}
+
+/// After `-x`, a file of any name is a source.
+fn is_source(path: &Path, has_language: bool) -> bool {
+    path.extension()
+        .is_some_and(|end| is_among(SOURCE_EXTENSIONS, end))
+        || has_language && path.metadata().is_ok_and(|found| !found.is_dir())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn a_flags_value_is_no_source() {
+        let words: Vec<&str> =
+            "-I a.c -Ib -isystem=c -include d.c -MT e.c -DF=f.c -o g.s h.F90 i.o"
+                .split(' ')
+                .collect();
+        let found: Vec<_> = path_words(&words)
+            .into_iter()
+            .map(|word| (word.path.to_str().unwrap(), word.kind))
+            .collect();
+        use PathKind::*;
+        assert_eq!(
+            found,
+            [
+                ("a.c", Folder),
+                ("b", Folder),
+                ("c", Folder),
+                ("d.c", Forced),
+                ("h.F90", Source)
+            ]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn each_path_is_the_end_of_its_word(words in prop::collection::vec("(-I|-isystem=?|-include|-o|-J|)(é|a\\.c|/b|)", 0..8)) {
+            for word in path_words(&words) {
+                prop_assert_eq!(&words[word.position], &format!("{}{}", word.flag, word.path.display()));
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Checks the facts of a run against the files as they are now.
+
+use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
+use crate::files::{bytes_of, contents, link_at, open, path_of, presence, proof};
+use crate::twins::Twins;
+use crate::{folders, machine};
+use kfarm_cache::DiskCache;
+use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe, SearchFact};
+use kfarm_telemetry::OrLog;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+/// The device and the inode, each cut to 32 bits as in a kernel's name.
+pub(crate) fn inode(file: &Metadata) -> u64 {
+    file.dev() << 32 | u64::from(file.ino() as u32)
+}
+
+struct Checking<'a> {
+    folder: &'a Path,
+    cache: Option<&'a DiskCache>,
+    twins: Twins,
+    changes: Vec<String>,
+}
+
+/// Describes up to about `limit` facts that no longer hold. Relative paths start from `folder`.
+pub(crate) async fn changes(
+    facts: &Facts,
+    folder: &Path,
+    cache: Option<&DiskCache>,
+    limit: usize,
+) -> Vec<String> {
+    let mut checking = Checking {
+        folder,
+        cache,
+        twins: Twins::default(),
+        changes: changes_of_machine(facts),
+    };
+    for fact in &facts.files {
+        if checking.changes.len() >= limit {
+            return checking.changes;
+        }
+        checking.check_file(fact).await;
+    }
+    for probe in &facts.probes {
+        if let Some(found) = checking.check_probe(probe).filter(Metadata::is_dir) {
+            checking.twins.add(&found);
+        }
+    }
+    for fact in &facts.folders {
+        checking.check_folder(fact);
+    }
+    let Checking {
+        twins, mut changes, ..
+    } = checking;
+    if changes.is_empty() && facts.is_observed && twins.pattern() != facts.twins {
+        changes.push(
+            "two paths that led to one file now lead to two, or the other way round".to_owned(),
+        );
+    }
+    changes.dedup();
+    changes.truncate(limit);
+    changes
+}
+
+fn changes_of_machine(facts: &Facts) -> Vec<String> {
+    let mut changes = Vec::from_iter(facts.searches.iter().filter_map(search_change));
+    if facts
+        .environment
+        .as_ref()
+        .is_some_and(|then| *then != machine::environment())
+    {
+        changes.push(format!(
+            "the environment changed, and {} may read any variable",
+            facts.environment_reader
+        ));
+    }
+    if facts.cpu.is_some() && facts.cpu != machine::cpu() {
+        changes.push("the code is for another CPU than this one".to_owned());
+    }
+    let then = path_of(&facts.working_folder);
+    if !facts.working_folder.is_empty() && !std::env::current_dir().is_ok_and(|now| now == then) {
+        changes.push(format!("the outputs name the folder {}", then.display()));
+    }
+    changes
+}
+
+/// While the variable is the same, the other facts cover each place that was searched.
+fn search_change(then: &SearchFact) -> Option<String> {
+    if bytes_of(std::env::var_os(&then.variable).unwrap_or_default()) == then.value {
+        return None;
+    }
+    let now = machine::search(
+        &then.variable,
+        then.results.iter().map(|result| path_of(&result.name)),
+    );
+    let (result, _) = then
+        .results
+        .iter()
+        .zip(&now.results)
+        .find(|(then, now)| then != now)?;
+    Some(format!(
+        "{} leads to another {}",
+        then.variable,
+        path_of(&result.name).display()
+    ))
+}
+
+impl Checking<'_> {
+    fn note(&mut self, path: &Path, change: &str) {
+        let path = path
+            .strip_prefix(".")
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty())
+            .unwrap_or(path);
+        self.changes.push(format!("{} {change}", path.display()));
+    }
+
+    async fn check_file(&mut self, fact: &FileFact) {
+        let name = path_of(&fact.path);
+        let path = self.folder.join(name);
+        let Some((file, metadata)) = open(&path) else {
+            return self.note(name, "is gone");
+        };
+        self.twins.add_file(fact, &metadata);
+        if ![0, inode(&metadata)].contains(&fact.inode) {
+            return self.note(name, "has another inode, which the names in a profile hold");
+        }
+        if proof(&metadata) == Some(fact.stamp) {
+            return;
+        }
+        let now = if fact
+            .digest
+            .as_ref()
+            .is_none_or(|digest| digest.size != metadata.len())
+        {
+            None
+        } else if metadata.len() >= LARGE_FILE_BYTES {
+            file_digest(self.cache, &path)
+                .await
+                .or_log("cannot read an input")
+        } else {
+            contents(&file, &metadata).map(|bytes| Digest::of(&bytes))
+        };
+        if now.is_none() || now != fact.digest {
+            self.note(name, "changed");
+        }
+    }
+
+    /// Returns what is at the probe's path.
+    fn check_probe(&mut self, probe: &Probe) -> Option<Metadata> {
+        let name = path_of(&probe.path);
+        let path = self.folder.join(name);
+        let found = path.metadata().ok();
+        match (probe.presence(), presence(found.as_ref())) {
+            (then, now) if then == now => {
+                if probe
+                    .link
+                    .as_ref()
+                    .is_some_and(|then| *then != link_at(&path))
+                {
+                    self.note(name, "is another link than before, or no link");
+                }
+            }
+            (Presence::Missing, _) | (_, Presence::File) => self.note(name, APPEARED),
+            _ => self.note(name, "is gone from where the compiler looks"),
+        }
+        found
+    }
+
+    fn check_folder(&mut self, fact: &FolderFact) {
+        let name = path_of(&fact.folder);
+        let path = self.folder.join(name);
+        // The dot makes the open fail on anything but a folder.
+        let now = File::open(path.join(".")).and_then(|opened| opened.metadata());
+        if now.is_ok_and(|now| proof(&now) == Some(fact.stamp)) {
+            return;
+        }
+        if fact.listing.is_some() && fact.listing != folders::listing(&path) {
+            self.note(name, "has other entries than when the compiler listed it");
+        }
+        let absent = fact
+            .absent
+            .split(|&byte| byte == 0)
+            .filter(|entry| !entry.is_empty());
+        for entry in folders::present(&path, absent.collect()) {
+            self.note(&name.join(path_of(entry)), APPEARED);
+        }
+        for probe in &fact.present {
+            self.check_probe(probe);
+        }
+    }
+}
+
+const APPEARED: &str = "has appeared where the compiler looks";

@@ -1,0 +1,343 @@
+//! Turns the record of a run that has ended into facts that any machine can check.
+
+use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
+use crate::files::{bytes_of, contents, open, presence, proof};
+use crate::record::{Look, Record};
+use crate::scope::Subject;
+use crate::twins::Twins;
+use crate::uncached::Cause;
+use crate::{machine, programs, text_signs};
+use bstr::ByteSlice;
+use kfarm_cache::DiskCache;
+use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
+use kfarm_telemetry::OrLog;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+/// A larger file is data or a precompiled header, and is not searched for text.
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+
+#[derive(Default)]
+struct Entries {
+    absent: BTreeSet<Vec<u8>>,
+    present: Vec<Probe>,
+    listing: Option<Digest>,
+}
+
+struct Gathering<'a> {
+    record: &'a mut Record,
+    cache: Option<&'a DiskCache>,
+    files: Vec<(FileFact, Metadata)>,
+    probes: BTreeMap<PathBuf, (Probe, Option<Metadata>)>,
+    folders: BTreeMap<PathBuf, Entries>,
+    is_folder: HashMap<PathBuf, bool>,
+}
+
+pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Facts {
+    let looks = looks_by_portable_path(record);
+    let mut gathering = Gathering {
+        record,
+        cache,
+        files: Vec::new(),
+        probes: BTreeMap::new(),
+        folders: BTreeMap::new(),
+        is_folder: HashMap::new(),
+    };
+    for (path, look) in &looks {
+        gathering.add(path, look).await;
+    }
+    let mut facts = gathering.into_facts();
+    if record.scope.subject == Subject::Command {
+        add_environment(&mut facts, record, &looks);
+    }
+    if record.reads_cpu && record.scope.subject == Subject::Command {
+        facts.cpu = machine::cpu();
+    }
+    if let Some((cause, message)) = record.flaw.take() {
+        let uncached = cause.because(message);
+        facts.unrepeatable = uncached.message;
+        facts.unrepeatable_code = uncached.code;
+        facts.is_doubtful = cause.casts_doubt();
+    }
+    facts
+}
+
+/// The looks, sorted, under the paths that mean the same in another copy of the base folder.
+fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Look)> {
+    let scope = &record.scope;
+    // Tools look at each folder above their own to make paths absolute, and such a folder can only
+    // exist.
+    let mut own_folders = Vec::from_iter(scope.scratch.clone());
+    own_folders
+        .extend(fs_err::canonicalize(&scope.folder).or_log("cannot find the working folder"));
+    own_folders.extend(std::env::var_os("PWD").map(PathBuf::from));
+    own_folders.push(scope.folder.clone());
+
+    let mut looks = Vec::new();
+    for (path, look) in record.looks.drain() {
+        let path = PathBuf::from(path);
+        let is_above = path.is_absolute() && own_folders.iter().any(|own| own.starts_with(&path));
+        if is_above && look.listing.is_none() {
+            continue;
+        }
+        match scope.base.as_ref().and_then(|base| base.relative(&path)) {
+            None => looks.push((path, look)),
+            // The absolute path may come from a source's text, and be read in every copy.
+            Some(relative) if look.first_read.is_some() => {
+                looks.extend([(relative, look.clone()), (path, look)])
+            }
+            Some(relative) => looks.push((relative, look)),
+        }
+    }
+    looks.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
+    looks
+}
+
+/// Programs and libraries are found through variables that are not in the key, and a program that
+/// is no known part of a compiler may read any variable.
+fn add_environment(facts: &mut Facts, record: &Record, looks: &[(PathBuf, Look)]) {
+    if let Some(program) = programs::first_unknown(&record.started) {
+        facts.environment = Some(machine::environment());
+        facts.environment_reader = program
+            .file_name()
+            .unwrap_or_default()
+            .display()
+            .to_string();
+        return;
+    }
+    let path: Vec<PathBuf> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let mut programs = BTreeSet::new();
+    let mut libraries = BTreeSet::new();
+    for (file, look) in looks {
+        let name = file.file_name().map(Path::new);
+        if look.is_library {
+            libraries.extend(name);
+        } else if path
+            .iter()
+            .any(|folder| Some(folder.as_path()) == file.parent())
+        {
+            programs.extend(name);
+        }
+    }
+    facts.searches = vec![
+        machine::search("PATH", programs),
+        machine::search("LD_LIBRARY_PATH", libraries),
+    ];
+}
+
+/// The folder that has an entry for the path, with the entry's name.
+fn split(path: &Path) -> Option<(&Path, &[u8])> {
+    // Such an end means "if this is a folder", which the entry alone does not settle.
+    let bytes = path.as_os_str().as_bytes();
+    if bytes.ends_with(b"/") || bytes.ends_with(b"/.") {
+        return None;
+    }
+    let Component::Normal(name) = path.components().next_back()? else {
+        return None;
+    };
+    Some((path.parent()?, name.as_bytes()))
+}
+
+impl Gathering<'_> {
+    fn note_change(&mut self, path: &Path) {
+        self.record.spoil(
+            Cause::Changed,
+            format!("{} changed during the compile", path.display()),
+        );
+    }
+
+    async fn add(&mut self, path: &Path, look: &Look) {
+        let is_read = look.first_read.is_some();
+        match &look.found {
+            None => return self.add_missing(path, look),
+            Some(found) if found.is_file() && look.needs_contents => {
+                match self.read(path, look).await {
+                    Some(fact) => self.files.push(fact),
+                    None if is_read => self.note_change(path),
+                    None => self.add_probe(path, look),
+                }
+            }
+            Some(found) if is_read && !found.is_dir() => {
+                self.record.spoil(
+                    Cause::Stream,
+                    format!("{} is no regular file", path.display()),
+                );
+            }
+            Some(found) if look.needs_identity && found.is_dir() => self.add_probe(path, look),
+            Some(_) => return self.add_entry(path, look),
+        }
+        if look.link.is_some() || look.listing.is_some() {
+            self.add_entry(path, look);
+        }
+    }
+
+    /// Returns `None` if the file cannot be read.
+    async fn read(&mut self, path: &Path, look: &Look) -> Option<(FileFact, Metadata)> {
+        let reached = self.record.scope.reach(path);
+        let (file, metadata) = open(&reached)?;
+        let is_large = metadata.len()
+            >= if look.is_code {
+                LARGE_FILE_BYTES
+            } else {
+                MAX_TEXT_BYTES
+            };
+        let mut fact = FileFact {
+            path: bytes_of(path),
+            ..FileFact::default()
+        };
+        fact.digest = Some(
+            if is_large || (look.first_read.is_none() && metadata.len() >= LARGE_FILE_BYTES) {
+                file_digest(self.cache, &reached)
+                    .await
+                    .or_log("cannot read an input")?
+            } else {
+                let text = contents(&file, &metadata)?;
+                if !look.is_code {
+                    self.search_text(path, &text, &mut fact);
+                }
+                Digest::of(&text)
+            },
+        );
+
+        // The times are taken again, since the file may have changed while it was hashed.
+        let after = file.metadata().or_log("cannot examine an input")?;
+        if !look.is_unchanged(&after)
+            || look.fresh_digest.is_some() && look.fresh_digest != fact.digest
+        {
+            self.note_change(path);
+        }
+        if self.record.start.is_after(&metadata) {
+            fact.stamp = proof(&metadata).unwrap_or(0);
+        }
+        Some((fact, metadata))
+    }
+
+    fn search_text(&mut self, path: &Path, text: &[u8], fact: &mut FileFact) {
+        if self.record.scope.subject == Subject::Command {
+            self.record.reads_cpu |= text_signs::names_this_cpu(text);
+            fact.is_compared_by_time = text.contains_str("once");
+        }
+        if text_signs::compares_times(text) {
+            self.record.spoil(
+                Cause::FileTimes,
+                format!("{} uses #pragma GCC dependency", path.display()),
+            );
+        }
+        if self.record.flang_read_clock && text_signs::names_the_clock(text) {
+            self.record.spoil(
+                Cause::Clock,
+                format!("{} names __DATE__ or __TIME__", path.display()),
+            );
+        }
+    }
+
+    fn is_folder(&mut self, path: &Path) -> bool {
+        if let Some(&known) = self.is_folder.get(path) {
+            return known;
+        }
+        let is_folder = self.record.scope.reach(path).is_dir();
+        self.is_folder.insert(path.to_owned(), is_folder);
+        is_folder
+    }
+
+    /// One missing folder answers for every path in it.
+    fn add_missing(&mut self, path: &Path, look: &Look) {
+        let mut missing = path;
+        while let Some((folder, name)) = split(missing) {
+            if !self.is_folder(folder) {
+                missing = folder;
+            } else if self.record.scope.reach(missing).symlink_metadata().is_err() {
+                self.folders
+                    .entry(folder.to_owned())
+                    .or_default()
+                    .absent
+                    .insert(name.to_vec());
+                return;
+            } else {
+                break;
+            }
+        }
+        // A link that leads nowhere, a file in a folder's place, or something that has appeared.
+        self.add_probe(path, look);
+    }
+
+    /// The fact for a path, if what the tools found is still there.
+    fn probe(&mut self, path: &Path, look: &Look) -> (Probe, Option<Metadata>) {
+        let now = self.record.scope.reach(path).metadata().ok();
+        let then = presence(look.found.as_ref());
+        if presence(now.as_ref()) != then {
+            self.note_change(path);
+        }
+        (
+            Probe {
+                path: bytes_of(path),
+                presence: then.into(),
+                link: look.link.clone(),
+            },
+            now,
+        )
+    }
+
+    fn add_probe(&mut self, path: &Path, look: &Look) {
+        let probe = self.probe(path, look);
+        self.probes.insert(path.to_owned(), probe);
+    }
+
+    /// An entry that is no link cannot change unless its folder does.
+    fn add_entry(&mut self, path: &Path, look: &Look) {
+        if look.listing.is_some() {
+            self.folders.entry(path.to_owned()).or_default().listing = look.listing.clone();
+        }
+        match split(path) {
+            Some((folder, _)) if !self.record.scope.reach(path).is_symlink() => {
+                let (probe, _) = self.probe(path, look);
+                if probe.link.as_ref().is_some_and(|link| !link.is_empty()) {
+                    self.note_change(path);
+                }
+                self.folders
+                    .entry(folder.to_owned())
+                    .or_default()
+                    .present
+                    .push(probe);
+            }
+            _ => self.add_probe(path, look),
+        }
+    }
+
+    fn into_facts(self) -> Facts {
+        let mut facts = Facts {
+            is_observed: true,
+            ..Facts::default()
+        };
+        let mut twins = Twins::default();
+        for (fact, metadata) in self.files {
+            twins.add_file(&fact, &metadata);
+            facts.files.push(fact);
+        }
+        for (probe, found) in self.probes.into_values() {
+            if let (Presence::Folder, Some(found)) = (probe.presence(), found) {
+                twins.add(&found);
+            }
+            facts.probes.push(probe);
+        }
+        facts.twins = twins.pattern().into();
+
+        for (folder, entries) in self.folders {
+            // This comes after the looks, so it is of the folder that they saw only if that folder
+            // has not changed since the start.
+            let now = self.record.scope.reach(&folder).metadata().ok();
+            let settled = now.filter(|now| self.record.start.is_after(now));
+            facts.folders.push(FolderFact {
+                folder: bytes_of(folder),
+                absent: Vec::from_iter(entries.absent).join(&0).into(),
+                present: entries.present,
+                stamp: settled.as_ref().and_then(proof).unwrap_or(0),
+                listing: entries.listing,
+            });
+        }
+        facts
+    }
+}

@@ -1,0 +1,56 @@
+//! Why a result must not be kept for a later compile.
+
+use std::fmt::Display;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Clock,
+    /// The tools read a pipe, a terminal or another device.
+    Stream,
+    /// An input changed while the tools ran.
+    Changed,
+    /// The tools did something that writing their outputs would not repeat.
+    SideEffect,
+    /// The tools did something that cannot be watched.
+    Unseen,
+    /// The result depends on the times of its inputs.
+    FileTimes,
+
+    CannotWatch,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Uncached {
+    /// A short, stable name for statistics.
+    pub code: String,
+    pub message: String,
+}
+
+impl Cause {
+    pub fn because(self, message: impl Display) -> Uncached {
+        let code = match self {
+            Self::Clock => "clock",
+            Self::Stream => "stream",
+            Self::Changed => "input-changed",
+            Self::SideEffect => "side-effect",
+            Self::Unseen => "unseen-input",
+            Self::FileTimes => "file-times",
+            Self::CannotWatch => "cannot-watch",
+        };
+        Uncached::new(code, message)
+    }
+
+    /// Whether a snapshot with this flaw may leave out some of what the tools saw.
+    pub(crate) fn casts_doubt(self) -> bool {
+        !matches!(self, Self::Clock | Self::FileTimes)
+    }
+}
+
+impl Uncached {
+    pub fn new(code: &str, message: impl Display) -> Self {
+        Self {
+            code: code.to_owned(),
+            message: message.to_string(),
+        }
+    }
+}

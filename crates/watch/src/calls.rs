@@ -1,0 +1,197 @@
+//! The system calls that are watched, and what each one means.
+
+use crate::event::Call::{self, *};
+use crate::tracee::Tracee;
+use libc::*;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub(crate) type Arguments = [u64; 6];
+
+type Decode = fn(Tracee, Arguments) -> io::Result<Vec<Call>>;
+
+/// This call has one number on all architectures, but not every C library names it.
+const FCHMODAT2: c_long = 452;
+
+const NEW_VIEW: &str = "changed its view of the file system";
+
+/// The most frequent calls come first, since the filter tries them in this order.
+const ON_ALL_MACHINES: &[(c_long, Decode)] = &[
+    (SYS_openat, |tracee, [folder, path, flags, ..]| {
+        Ok(open(tracee.path_at(folder, path)?, flags))
+    }),
+    (SYS_newfstatat, |tracee, [folder, path, _, flags, ..]| {
+        Ok(stat(tracee.path_at(folder, path)?, flags))
+    }),
+    (SYS_statx, |tracee, [folder, path, flags, ..]| {
+        Ok(stat(tracee.path_at(folder, path)?, flags))
+    }),
+    (SYS_readlinkat, |tracee, args| at(tracee, args, ReadLink)),
+    (SYS_faccessat, |tracee, args| at(tracee, args, Test)),
+    (SYS_faccessat2, |tracee, args| at(tracee, args, Test)),
+    (SYS_openat2, |tracee, [folder, path, how, ..]| {
+        Ok(open(tracee.path_at(folder, path)?, tracee.word(how)?))
+    }),
+    (SYS_getdents64, list),
+    (SYS_execve, |tracee, [path, words, ..]| {
+        Ok(vec![Execute(tracee.path(path)?, tracee.strings(words)?)])
+    }),
+    (SYS_execveat, |tracee, [folder, path, words, ..]| {
+        Ok(vec![Execute(
+            tracee.path_at(folder, path)?,
+            tracee.strings(words)?,
+        )])
+    }),
+    (SYS_unlinkat, |tracee, args| at(tracee, args, Remove)),
+    (SYS_mkdirat, |tracee, args| at(tracee, args, Modify)),
+    (SYS_mknodat, |tracee, args| at(tracee, args, Modify)),
+    (SYS_fchmodat, |tracee, args| at(tracee, args, Modify)),
+    (FCHMODAT2, |tracee, args| at(tracee, args, Modify)),
+    (SYS_utimensat, |tracee, args| at(tracee, args, Modify)),
+    (SYS_truncate, |tracee, args| here(tracee, args, Modify)),
+    (SYS_renameat2, rename_at),
+    (RENAMEAT, rename_at),
+    (SYS_linkat, |tracee, [old_folder, old, folder, path, ..]| {
+        Ok(vec![
+            Read(tracee.path_at(old_folder, old)?),
+            Replace(tracee.path_at(folder, path)?),
+        ])
+    }),
+    (SYS_symlinkat, |tracee, [_, folder, path, ..]| {
+        Ok(vec![Replace(tracee.path_at(folder, path)?)])
+    }),
+    (SYS_chdir, |tracee, [path, ..]| {
+        Ok(vec![ReadLink(tracee.path(path)?), ChangeFolder])
+    }),
+    (SYS_fchdir, |_, _| Ok(vec![ChangeFolder])),
+    (SYS_connect, connect),
+    (SYS_setsid, |_, _| Ok(vec![Unseen("started a daemon")])),
+    (SYS_chroot, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
+    (SYS_pivot_root, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
+    (SYS_mount, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
+    (SYS_move_mount, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
+    (SYS_setns, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
+    (SYS_open_by_handle_at, |_, _| {
+        Ok(vec![Unseen("opened a file by its handle")])
+    }),
+    (SYS_io_uring_setup, |_, _| Ok(vec![Unseen("used io_uring")])),
+];
+
+#[cfg(target_arch = "aarch64")]
+const RENAMEAT: c_long = 38;
+#[cfg(not(target_arch = "aarch64"))]
+const RENAMEAT: c_long = SYS_renameat;
+
+/// Newer architectures have only the calls that take a folder.
+#[cfg(target_arch = "x86_64")]
+const OLDER: &[(c_long, Decode)] = &[
+    (SYS_readlink, |tracee, args| here(tracee, args, ReadLink)),
+    (SYS_stat, |tracee, args| here(tracee, args, Stat)),
+    (SYS_lstat, |tracee, args| here(tracee, args, ReadLink)),
+    (SYS_access, |tracee, args| here(tracee, args, Test)),
+    (SYS_open, |tracee, [path, flags, ..]| {
+        Ok(open(tracee.path(path)?, flags))
+    }),
+    (SYS_creat, |tracee, args| here(tracee, args, Overwrite)),
+    (SYS_getdents, list),
+    (SYS_unlink, |tracee, args| here(tracee, args, Remove)),
+    (SYS_rmdir, |tracee, args| here(tracee, args, Remove)),
+    (SYS_mkdir, |tracee, args| here(tracee, args, Modify)),
+    (SYS_mknod, |tracee, args| here(tracee, args, Modify)),
+    (SYS_chmod, |tracee, args| here(tracee, args, Modify)),
+    (SYS_utime, |tracee, args| here(tracee, args, Modify)),
+    (SYS_utimes, |tracee, args| here(tracee, args, Modify)),
+    (SYS_rename, |tracee, [old, path, ..]| {
+        Ok(rename(tracee.path(old)?, tracee.path(path)?))
+    }),
+    (SYS_link, |tracee, [old, path, ..]| {
+        Ok(vec![Read(tracee.path(old)?), Replace(tracee.path(path)?)])
+    }),
+    (SYS_symlink, |tracee, [_, path, ..]| {
+        Ok(vec![Replace(tracee.path(path)?)])
+    }),
+];
+#[cfg(not(target_arch = "x86_64"))]
+const OLDER: &[(c_long, Decode)] = &[];
+
+pub(crate) fn numbers() -> impl Iterator<Item = c_long> {
+    ON_ALL_MACHINES
+        .iter()
+        .chain(OLDER)
+        .map(|(number, _)| *number)
+}
+
+pub(crate) fn decode(tracee: Tracee, number: c_long, args: Arguments) -> io::Result<Vec<Call>> {
+    match ON_ALL_MACHINES
+        .iter()
+        .chain(OLDER)
+        .find(|(known, _)| *known == number)
+    {
+        Some((_, decode)) => decode(tracee, args),
+        None => Ok(vec![Unseen("ran a program for another architecture")]),
+    }
+}
+
+/// For a call whose first argument is a path.
+fn here(tracee: Tracee, args: Arguments, call: fn(PathBuf) -> Call) -> io::Result<Vec<Call>> {
+    Ok(vec![call(tracee.path(args[0])?)])
+}
+
+/// For a call whose first arguments are a folder and a path.
+fn at(tracee: Tracee, args: Arguments, call: fn(PathBuf) -> Call) -> io::Result<Vec<Call>> {
+    Ok(vec![call(tracee.path_at(args[0], args[1])?)])
+}
+
+fn open(path: PathBuf, flags: u64) -> Vec<Call> {
+    let flags = flags as c_int;
+    let call = if flags & O_PATH != 0 || flags & O_TMPFILE == O_TMPFILE {
+        Test
+    } else if flags & O_DIRECTORY != 0 {
+        List
+    } else if flags & O_TRUNC != 0 {
+        Overwrite
+    } else if flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL {
+        Replace
+    } else if flags & (O_ACCMODE | O_CREAT) != O_RDONLY {
+        Modify
+    } else {
+        Read
+    };
+    vec![call(path)]
+}
+
+fn stat(path: PathBuf, flags: u64) -> Vec<Call> {
+    if flags as c_int & AT_SYMLINK_NOFOLLOW == 0 {
+        vec![Stat(path)]
+    } else {
+        vec![ReadLink(path)]
+    }
+}
+
+fn list(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {
+    Ok(vec![List(tracee.descriptor(args[0])?)])
+}
+
+fn rename(old: PathBuf, new: PathBuf) -> Vec<Call> {
+    vec![Read(old.clone()), Remove(old), Replace(new)]
+}
+
+fn rename_at(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {
+    Ok(rename(
+        tracee.path_at(args[0], args[1])?,
+        tracee.path_at(args[2], args[3])?,
+    ))
+}
+
+fn connect(tracee: Tracee, [_, address, length, ..]: Arguments) -> io::Result<Vec<Call>> {
+    let address = tracee.bytes(address, (length as usize).min(size_of::<sockaddr_un>()))?;
+    let path = address
+        .strip_prefix(&(AF_UNIX as sa_family_t).to_ne_bytes())
+        .and_then(|name| name.split(|&byte| byte == 0).next())
+        .filter(|name| !name.is_empty());
+    Ok(vec![Connect(
+        path.map(|name| OsStr::from_bytes(name).into()),
+    )])
+}

@@ -1,0 +1,218 @@
+//! Serves a whole command from the source manifest, or runs it and keeps what it did.
+
+use super::entry;
+use super::key::Cached;
+use crate::console::{show, show_output};
+use crate::error::CompileError;
+use crate::manifest::last_compile;
+use crate::outputs;
+use crate::session::Session;
+use crate::stats_delta::StatsDelta;
+use kfarm_inputs::{Cause, InputSnapshot, Observation, Observed, Subject, Uncached, path_of};
+use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
+use kfarm_proto::{CommandResult, Facts, ManifestEntry};
+use kfarm_telemetry::OrLog;
+use prost::Message;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+use tracing::debug;
+
+const STAGE: &str = "the compiler";
+
+/// Writes the command's outputs and prints its messages, if the cache has them.
+pub(crate) async fn repeat(session: &Session<'_>, cached: &Cached<'_>) -> bool {
+    let _span = kfarm_telemetry::open("source look-up");
+    let entries = cached.manifest.entries().await;
+    for entry in &entries {
+        if serve(session, cached, entry).await.is_some() {
+            return true;
+        }
+    }
+    debug!(
+        "the whole command is not cached, with {} earlier results for these sources and flags",
+        entries.len()
+    );
+    false
+}
+
+async fn serve(session: &Session<'_>, cached: &Cached<'_>, entry: &ManifestEntry) -> Option<()> {
+    let result = entry.command.as_ref()?;
+    if result.is_fallback && session.settings.strict {
+        return None;
+    }
+    if !entry.diagnostics.is_empty() && result.terminal != Some(entry::terminal()) {
+        debug!("an earlier result does not count: its messages are for another terminal");
+        return None;
+    }
+    let facts: Facts = cached.cache.message(entry.facts.as_ref()).await?;
+    if !InputSnapshot::from(facts)
+        .holds(Path::new("."), Some(cached.cache))
+        .await
+    {
+        return None;
+    }
+    let effects = cached.load(result).await?;
+    debug!(
+        "the source manifest has a hit for {}",
+        cached.source().display()
+    );
+    if session.settings.writes_outputs() {
+        cached.apply(&effects).or_log("cannot use the hit")?;
+    }
+    for (object, entry) in objects(cached, entry) {
+        last_compile::note_hit(cached.cache, object, &entry).await;
+    }
+    show_output(&result.standard_output);
+    show(&entry.diagnostics);
+    session.record(&StatsDelta::of_hit(cached.source(), entry));
+    Some(())
+}
+
+/// Each object that `kfarm explain` may be asked about, with the entry as it is for that object.
+fn objects<'a>(cached: &Cached<'_>, entry: &'a ManifestEntry) -> Vec<(&'a Path, ManifestEntry)> {
+    let files = entry.command.iter().flat_map(|result| &result.files);
+    files
+        .filter(|file| cached.is_object(path_of(&file.path)))
+        .map(|file| {
+            (
+                path_of(&file.path),
+                ManifestEntry {
+                    object: file.contents.clone(),
+                    ..entry.clone()
+                },
+            )
+        })
+        .collect()
+}
+
+/// Runs the command. Returns its exit status, or else why it must run unwatched. `is_fallback` says
+/// that kfarm should have split it.
+pub(crate) async fn run(
+    session: &Session<'_>,
+    cached: &Cached<'_>,
+    is_fallback: bool,
+) -> Result<Result<u8, Uncached>, CompileError> {
+    let Some(method) = session.watch_method() else {
+        return Ok(Err(
+            Cause::CannotWatch.because("kfarm cannot watch compilers on this machine")
+        ));
+    };
+    // Without a folder of its own, the command's temporary files are seen like any others.
+    let scratch = ScratchFolder::new().or_log("the command gets no temporary folder of its own");
+    let scratch_path = scratch.as_ref().map(ScratchFolder::path);
+    let observation = Observation::new(method, session.scope(Subject::Command, scratch_path));
+    // Limits guard against clang's GPU backend. Any other compile runs as it would without kfarm.
+    let limits = if cached.command.may_offload() {
+        session.settings.limits
+    } else {
+        Limits::NONE
+    };
+    let mut runner = Runner::new(limits)
+        .in_slot(&session.slots)
+        .with_standard_input()
+        .watched_by(Some(observation.watch()));
+    if let Some(folder) = scratch_path {
+        runner = runner.with_temporary_folder(folder);
+    }
+
+    let start = Instant::now();
+    let finished = runner.relay(STAGE, &mut cached.whole.run.command()).await?;
+    let took = start.elapsed();
+    let observed = observation.finish(Some(cached.cache)).await;
+    if let Some(scratch) = scratch {
+        scratch.keep_unless_empty();
+    }
+    let Some(observed) =
+        observed.filter(|observed| finished.status.success() || !observed.has_set_id_program)
+    else {
+        return Ok(Err(Cause::Unseen.because(
+            "the compiler starts a set-user-id program, which cannot be watched",
+        )));
+    };
+
+    for file in &observed.effects.written {
+        if let Some(respelled) = cached.respelled(file) {
+            outputs::write_through_link(&file.path, &respelled)
+                .map_err(CompileError::environment("write the depfile"))?;
+        }
+    }
+    show_output(&finished.stdout);
+    show(&finished.stderr);
+    let mut delta = StatsDelta::of_plain_compile(cached.source(), false);
+    if finished.status.success() {
+        let kept = keep(session, cached, observed, &finished, took, is_fallback).await;
+        delta.note_keeping(cached.source(), kept);
+    } else {
+        delta.note_uncached(
+            cached.source(),
+            &Uncached::new(
+                "compile-failed",
+                format!("the compiler failed ({})", finished.status),
+            ),
+        );
+    }
+    session.record(&delta);
+    Ok(Ok(exit_status(finished.status)))
+}
+
+/// Returns the reason if the result is not fit to keep.
+async fn keep(
+    session: &Session<'_>,
+    cached: &Cached<'_>,
+    observed: Observed,
+    finished: &Finished,
+    took: Duration,
+    is_fallback: bool,
+) -> io::Result<Option<Uncached>> {
+    let Observed {
+        mut snapshot,
+        mut effects,
+        ..
+    } = observed;
+    // Objects are written last, since a build tool that finds one trusts the other files.
+    effects
+        .written
+        .sort_by_key(|file| cached.is_object(&file.path));
+    cached.restrict(
+        &mut snapshot,
+        &effects,
+        [&finished.stdout, &finished.stderr],
+        session.base.as_ref(),
+    );
+
+    let cache = cached.cache;
+    let result = CommandResult {
+        standard_output: finished.stdout.clone().into(),
+        is_fallback,
+        ..entry::to_record(&effects)
+    };
+    let entry = ManifestEntry {
+        facts: Some(
+            cache
+                .keep_blob(snapshot.as_message().encode_to_vec().into())
+                .await?,
+        ),
+        identity: Some(
+            cache
+                .keep_blob(cached.identity.encode_to_vec().into())
+                .await?,
+        ),
+        diagnostics: finished.stderr.clone().into(),
+        millis: took.as_millis() as u64,
+        command: Some(result),
+        ..ManifestEntry::default()
+    };
+    for (object, entry) in objects(cached, &entry) {
+        last_compile::note_miss(cache, object, &entry, &cached.identity, &snapshot, &[]).await;
+    }
+    if let Some(reason) = snapshot.why_unrepeatable() {
+        return Ok(Some(reason));
+    }
+    for file in effects.written {
+        cache.keep_blob(file.contents.into()).await?;
+    }
+    debug!("keeping the command's outputs in the source manifest");
+    cached.manifest.add(entry).await?;
+    Ok(None)
+}
