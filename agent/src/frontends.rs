@@ -4,7 +4,7 @@
 use crate::workdir::Workdir;
 use kfarm_compiler::clang::flags::Inputs;
 use kfarm_frontend::{Frontends, Source};
-use kfarm_inputs::{Observation, Scope, Subject};
+use kfarm_inputs::{InputSnapshot, Observation, Scope, Subject};
 use kfarm_process::Slots;
 use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Toolchain};
 use kfarm_target::Role;
@@ -73,7 +73,7 @@ pub(crate) async fn run(
     let snapshot = frontends
         .snapshot(&observation, None)
         .await
-        .unwrap_or_else(kfarm_inputs::InputSnapshot::unknown);
+        .map_or_else(InputSnapshot::unknown, |(snapshot, _)| snapshot);
     for path in snapshot.revealed_paths() {
         check_inside(&roots, &folder.join(path))?;
     }

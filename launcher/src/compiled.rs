@@ -1,7 +1,7 @@
 //! What a compile or a hit gives for one source.
 
 use crate::stats_delta::StatsDelta;
-use kfarm_inputs::InputSnapshot;
+use kfarm_inputs::{Effects, InputSnapshot};
 use kfarm_proto::Digest;
 
 #[derive(Default)]
@@ -10,6 +10,8 @@ pub struct Compiled {
     pub(crate) split_debug: Option<Vec<u8>>,
     /// The depfile of each frontend pass.
     pub(crate) depfiles: Vec<Vec<u8>>,
+    /// Other files that the tools wrote, such as that of `-fstack-usage`.
+    pub(crate) effects: Effects,
     pub(crate) diagnostics: Vec<u8>,
     pub(crate) delta: StatsDelta,
     /// What the frontends read. A hit leaves this and the fields below empty.

@@ -14,6 +14,7 @@ mod compiled;
 pub mod console;
 pub mod device_backend;
 mod device_code;
+mod effects;
 mod error;
 mod executor;
 mod fallback;

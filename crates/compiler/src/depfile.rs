@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 /// quoted.
 pub const PASS_TARGET: &str = "pass";
 
+const LINE_WIDTH: usize = 75;
+
 #[derive(Clone, Debug)]
 pub struct DepfileRequest {
     /// `-` is standard output.
@@ -47,6 +49,36 @@ pub(crate) fn escaped(path: &Path) -> Vec<u8> {
 }
 
 impl DepfileRequest {
+    /// The rule, with its lines broken where clang breaks them.
+    fn rule(&self, files: &[&[u8]]) -> Vec<u8> {
+        let mut out = Vec::new();
+        let mut column = 0;
+        for target in &self.targets {
+            if column > 0 && column + target.len() + 2 > LINE_WIDTH {
+                out.extend(b" \\\n  ");
+                column = 2;
+            } else if column > 0 {
+                out.push(b' ');
+                column += 1;
+            }
+            out.extend(target.as_bytes());
+            column += target.len();
+        }
+        out.push(b':');
+        column += 1;
+        for file in files {
+            if column + file.len() + 3 > LINE_WIDTH {
+                out.extend(b" \\\n ");
+                column = 2;
+            }
+            out.push(b' ');
+            out.extend(*file);
+            column += file.len() + 1;
+        }
+        out.push(b'\n');
+        out
+    }
+
     /// The union of the passes' depfiles, in order of first mention.
     pub fn merge(&self, source: &Path, passes: &[Vec<u8>]) -> Vec<u8> {
         let mut seen = HashSet::new();
@@ -55,13 +87,7 @@ impl DepfileRequest {
             .flat_map(|pass| prerequisites(pass))
             .filter(|file| seen.insert(*file))
             .collect();
-        let mut out = self
-            .targets
-            .iter()
-            .map(|target| target.as_bytes())
-            .collect::<Vec<_>>()
-            .join(&b' ');
-        out.extend([b": ", &files.join(&b" \\\n  "[..])[..], b"\n"].concat());
+        let mut out = self.rule(&files);
         if self.phony {
             let source = escaped(source.strip_prefix(".").unwrap_or(source));
             out.extend(
@@ -118,8 +144,7 @@ mod tests {
             b"pass: a.c my\\ h.h \\\n  both.h\n".to_vec(),
             b"pass: \\\n  a.c gpu.h both.h\n".to_vec(),
         ];
-        let expected =
-            "a.o b\\ c: a.c \\\n  my\\ h.h \\\n  both.h \\\n  gpu.h\nmy\\ h.h:\nboth.h:\ngpu.h:\n";
+        let expected = "a.o b\\ c: a.c my\\ h.h both.h gpu.h\nmy\\ h.h:\nboth.h:\ngpu.h:\n";
         assert_eq!(
             String::from_utf8(request(true).merge("./a.c".as_ref(), &passes)).unwrap(),
             expected

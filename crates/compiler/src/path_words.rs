@@ -1,11 +1,11 @@
-//! Finds the sources and the include paths among the words of a command. GCC, clang, flang and nvcc
-//! all spell these alike.
+//! Finds the sources, the include paths and the outputs among the words of a command. GCC, clang,
+//! flang and nvcc all spell these alike.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const SOURCE_EXTENSIONS: &str = "c C cc CC cp cpp CPP cxx CXX c++ C++ i ii m mm cu hip s S sx \
+const SOURCE_EXTENSIONS: &str = "c C cc CC cp cpp CPP cxx CXX c++ C++ i ii m mm h H hh hpp hxx cu hip s S sx \
     f for ftn fpp f77 f90 f95 f03 f08 f18 F FOR FTN FPP F77 F90 F95 F03 F08 F18 cuf CUF";
 
 /// These flags take a folder, in the same word or in the next.
@@ -21,8 +21,16 @@ const FOLDER_FLAGS: [&str; 7] = [
 
 const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
 
+/// These flags name an output, in the same word or in the next.
+const OUTPUT_FLAGS: [(&str, PathKind); 4] = [
+    ("-o", PathKind::Object),
+    ("-MF", PathKind::Depfile),
+    ("-MT", PathKind::Target),
+    ("-MQ", PathKind::Target),
+];
+
 /// The word after one of these flags is no source, whatever its name.
-const VALUE_FLAGS: &str = "-o -x -D -U -MF -MT -MQ -MJ -Xclang -Xlinker -Xassembler -Xpreprocessor -Xcompiler \
+const VALUE_FLAGS: &str = "-x -D -U -MJ -Xclang -Xlinker -Xassembler -Xpreprocessor -Xcompiler \
     -Xptxas -Xcuda-ptxas -mllvm -dumpbase -dumpbase-ext -aux-info -include-pch --options-file -ccbin --config";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +39,10 @@ pub(crate) enum PathKind {
     /// A header that is included before the source.
     Forced,
     Folder,
+    Object,
+    Depfile,
+    /// The target of the depfile's rule.
+    Target,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,7 +54,13 @@ pub(crate) struct PathWord<'a> {
     pub kind: PathKind,
 }
 
-pub(crate) fn is_among(list: &str, word: &OsStr) -> bool {
+impl PathKind {
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::Source | Self::Forced | Self::Folder)
+    }
+}
+
+fn is_among(list: &str, word: &OsStr) -> bool {
     list.split(' ').any(|known| word == known)
 }
 
@@ -53,31 +71,30 @@ pub(crate) fn path_words<W: AsRef<OsStr>>(words: &[W]) -> Vec<PathWord<'_>> {
     while let Some((position, word)) = words.next() {
         let bytes = word.as_bytes();
         has_language |= bytes.starts_with(b"-x");
-        let folder_flag = FOLDER_FLAGS
-            .into_iter()
-            .find(|flag| bytes.starts_with(flag.as_bytes()));
-        if folder_flag.is_some_and(|flag| word == flag)
-            || FILE_FLAGS.iter().any(|flag| word == *flag)
-        {
-            let kind = if folder_flag.is_some() {
-                PathKind::Folder
-            } else {
-                PathKind::Forced
-            };
-            found.extend(words.next().map(|(position, path)| PathWord {
-                position,
-                flag: "",
-                path: path.as_ref(),
-                kind,
-            }));
-        } else if let Some(flag) = folder_flag {
-            let path = OsStr::from_bytes(&bytes[flag.len()..]).as_ref();
-            found.push(PathWord {
-                position,
-                flag,
-                path,
-                kind: PathKind::Folder,
-            });
+        let folder_flags = FOLDER_FLAGS.map(|flag| (flag, PathKind::Folder));
+        let mut flags = folder_flags.into_iter().chain(OUTPUT_FLAGS);
+        let mut known = flags.find(|(flag, _)| bytes.starts_with(flag.as_bytes()));
+        if let Some(flag) = FILE_FLAGS.into_iter().find(|flag| word == *flag) {
+            known = Some((flag, PathKind::Forced));
+        }
+
+        if let Some((flag, kind)) = known {
+            if word != flag {
+                let path = OsStr::from_bytes(&bytes[flag.len()..]).as_ref();
+                found.push(PathWord {
+                    position,
+                    flag,
+                    path,
+                    kind,
+                });
+            } else if let Some((position, path)) = words.next() {
+                found.push(PathWord {
+                    position,
+                    flag: "",
+                    path: path.as_ref(),
+                    kind,
+                });
+            }
         } else if is_among(VALUE_FLAGS, word) {
             words.next();
         } else if !bytes.starts_with(b"-") && is_source(word.as_ref(), has_language) {
@@ -122,6 +139,8 @@ mod tests {
                 ("b", Folder),
                 ("c", Folder),
                 ("d.c", Forced),
+                ("e.c", Target),
+                ("g.s", Object),
                 ("h.F90", Source)
             ]
         );

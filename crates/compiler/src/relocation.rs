@@ -66,7 +66,7 @@ impl<'a> Relocation<'a> {
         if keeps_prefixes
             && path_words(words)
                 .iter()
-                .any(|word| base.is_like_top(word.path))
+                .any(|word| word.kind.is_input() && base.is_like_top(word.path))
         {
             debug!("not using the base folder, since a prefix map could then fit a relative path");
             return None;

@@ -9,10 +9,13 @@ use crate::depfile::{escaped, words_with_blanks};
 use crate::path_words::{PathKind, path_words};
 use std::path::Path;
 
-/// For each folder that the command names: how the compiler was given it, and how the user spelled
-/// it. Each is escaped, and is empty or ends in a slash.
+/// Pairs of how the compiler was given a path and how the user spelled it, escaped as in a depfile.
 #[derive(Debug, Default)]
-pub struct Spellings(Vec<(Vec<u8>, Vec<u8>)>);
+pub struct Spellings {
+    /// Each is empty or ends in a slash.
+    folders: Vec<(Vec<u8>, Vec<u8>)>,
+    targets: Vec<(Vec<u8>, Vec<u8>)>,
+}
 
 /// Compilers drop a leading `./` from the paths that they list.
 fn as_prefix(folder: &Path) -> Vec<u8> {
@@ -25,35 +28,70 @@ fn as_prefix(folder: &Path) -> Vec<u8> {
 
 impl Spellings {
     pub fn of(command: &CommandLine, base: &Base) -> Self {
+        // Only the words have what response files hold, and only the arguments have every output.
         let mut words = path_words(command.words());
+        words.retain(|word| word.kind.is_input());
+        words.extend(
+            path_words(&command.stock.args)
+                .into_iter()
+                .filter(|word| !word.kind.is_input()),
+        );
         // A header is looked for beside the source first.
         words.sort_by_key(|word| word.kind != PathKind::Source);
-        let mut spellings = Vec::new();
+        let has_target = words.iter().any(|word| word.kind == PathKind::Target);
+        let mut spellings = Self::default();
         for word in words {
-            let folder = match word.kind {
-                PathKind::Folder => word.path,
+            let path = match word.kind {
                 PathKind::Source | PathKind::Forced => word.path.parent().unwrap_or(word.path),
+                PathKind::Object if has_target => continue,
+                PathKind::Depfile => continue,
+                PathKind::Folder | PathKind::Object | PathKind::Target => word.path,
             };
-            let given = [base.relative(folder), base.through_top(folder)]
-                .map(|path| path.unwrap_or(folder.to_owned()));
-            spellings.extend(given.map(|given| (as_prefix(&given), as_prefix(folder))));
+            for given in [base.relative(path), base.through_top(path)] {
+                let given = given.as_deref().unwrap_or(path);
+                if word.kind.is_input() {
+                    spellings.folders.push((as_prefix(given), as_prefix(path)));
+                } else if path.is_absolute() {
+                    spellings.targets.push((
+                        escaped(given.strip_prefix(".").unwrap_or(given)),
+                        escaped(path),
+                    ));
+                }
+            }
         }
-        Self(spellings)
+        spellings
     }
 
-    /// The first rule's targets stay as they are.
+    /// `word` has its blank, and perhaps the rule's colon.
+    fn restore_target(&self, word: &[u8]) -> Vec<u8> {
+        let path = word.strip_prefix(b"./").unwrap_or(word);
+        for (given, spelled) in &self.targets {
+            if let Some(rest @ [b':' | b' ', ..]) = path.strip_prefix(&given[..]) {
+                return [spelled, rest].concat();
+            }
+        }
+        word.to_vec()
+    }
+
     pub fn restore(&self, depfile: &[u8]) -> Vec<u8> {
         let mut restored = Vec::new();
         let mut is_target = true;
         for word in words_with_blanks(depfile) {
             let bare = word.trim_ascii_end();
-            if is_target || matches!(bare, [] | [b'\\'] | [b':'] | [b'/', ..]) {
-                is_target &= !bare.ends_with(b":");
+            if is_target {
+                is_target = !bare.ends_with(b":");
+                restored.extend(self.restore_target(word));
+                continue;
+            }
+            if matches!(bare, [] | [b'\\'] | [b':'] | [b'/', ..]) {
                 restored.extend(word);
                 continue;
             }
             let path = word.strip_prefix(b"./").unwrap_or(word);
-            let fitting = self.0.iter().filter(|(given, _)| path.starts_with(given));
+            let fitting = self
+                .folders
+                .iter()
+                .filter(|(given, _)| path.starts_with(given));
             match fitting.min_by_key(|(given, _)| path.len() - given.len()) {
                 Some((given, spelled)) if given != spelled => {
                     restored.extend([spelled, &path[given.len()..]].concat())

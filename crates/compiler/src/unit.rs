@@ -75,6 +75,16 @@ impl Unit {
             || !self.in_place_flags.is_empty()
     }
 
+    /// Whether the host backend writes a file of its own, as under `-fstack-usage`.
+    pub fn writes_reports(&self) -> bool {
+        const FLAGS: [&str; 3] = ["-stack-usage-file", "-coverage-notes-file", "-ftime-trace"];
+        self.in_place_flags.iter().any(|word| {
+            FLAGS
+                .iter()
+                .any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
+        })
+    }
+
     /// Whether the passes' depfiles list system headers. They do when the user asked for no
     /// depfile, so that the cached result can serve a later `-MD`.
     pub fn lists_system_headers(&self) -> bool {

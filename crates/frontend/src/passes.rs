@@ -5,7 +5,7 @@ use crate::source::Source;
 use futures::future::join_all;
 use kfarm_cache::{DiskCache, Store};
 use kfarm_compiler::depfile::{self, PASS_TARGET};
-use kfarm_inputs::{InputSnapshot, Observation};
+use kfarm_inputs::{Effects, InputSnapshot, Observation, Observed};
 use kfarm_process::{Runner, exit_failure, tells_of_a_full_disk};
 use kfarm_proto::{Failure, FailureKind, Pass};
 use kfarm_telemetry::OrLog;
@@ -125,19 +125,23 @@ impl Frontends<'_> {
         Ok(pass)
     }
 
-    /// What the passes read, once they have all ended.
+    /// What the passes read and wrote, once they have all ended.
     pub async fn snapshot(
         &self,
         observation: &Observation,
         cache: Option<&DiskCache>,
-    ) -> Option<InputSnapshot> {
+    ) -> Option<(InputSnapshot, Effects)> {
         let source = &self.source;
-        let mut snapshot = observation.finish(cache).await?.snapshot;
+        let Observed {
+            mut snapshot,
+            effects,
+            ..
+        } = observation.finish(cache).await?;
         if source.passes.len() > 1 && source.has_profile() {
             // Profiles and coverage records hold clang's own names of kernels, which hold inodes.
             snapshot.pin_inodes(&source.folder);
         }
-        Some(snapshot)
+        Some((snapshot, effects))
     }
 
     /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might

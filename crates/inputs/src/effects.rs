@@ -23,6 +23,12 @@ pub struct Written {
     pub follows_link: bool,
 }
 
+impl Written {
+    pub fn is_fortran_module(&self) -> bool {
+        is_fortran_module(&self.path)
+    }
+}
+
 /// One name for all spellings of a path whose folder exists.
 fn one_name(record: &Record, path: &Path) -> PathBuf {
     let reached = record.scope.reach(path);

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use futures::future::{Either, LocalBoxFuture, ready, select};
 use kfarm_compiler::Unit;
 use kfarm_frontend::{Frontends, HostPass, RawPass, Source, TableGuess};
-use kfarm_inputs::{InputSnapshot, Observation, Subject};
+use kfarm_inputs::{Effects, InputSnapshot, Observation, Subject};
 use kfarm_proto::{Failure, FrontendsResult, Pass};
 use kfarm_telemetry::OrLog;
 use std::path::Path;
@@ -64,12 +64,12 @@ pub(super) fn watched<'a>(
     frontends
 }
 
-/// What the passes read, once they have all ended.
+/// What the passes read and wrote, once they have all ended.
 pub(super) async fn snapshot(
     session: &Session<'_>,
     frontends: &Frontends<'_>,
     observation: Option<&Observation>,
-) -> InputSnapshot {
+) -> (InputSnapshot, Effects) {
     let snapshot = match observation {
         Some(observation) => {
             frontends
@@ -78,7 +78,7 @@ pub(super) async fn snapshot(
         }
         None => None,
     };
-    snapshot.unwrap_or_else(InputSnapshot::unknown)
+    snapshot.unwrap_or_else(|| (InputSnapshot::unknown(), Effects::default()))
 }
 
 pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {

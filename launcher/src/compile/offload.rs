@@ -12,7 +12,7 @@ use crate::{object_report, spans};
 use kfarm_compiler::Unit;
 use kfarm_frontend::Source;
 use kfarm_image::Image;
-use kfarm_inputs::Observation;
+use kfarm_inputs::{Effects, Observation};
 use kfarm_proto::{FrontendsResult, ObjectReport};
 use kfarm_watch::Watch;
 use tracing::debug;
@@ -37,10 +37,14 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, Compi
     );
     let modules = frontends::here(executor.session, unit, &passes).await?;
     let watch = observation.as_ref().map(Observation::watch);
-    let mut compiled = modules_to_object(executor, unit, modules, watch).await?;
-    compiled.snapshot =
-        Some(frontends::snapshot(executor.session, &passes, observation.as_ref()).await);
-    Ok(compiled)
+    let compiled = modules_to_object(executor, unit, modules, watch).await?;
+    let (snapshot, effects) =
+        frontends::snapshot(executor.session, &passes, observation.as_ref()).await;
+    Ok(Compiled {
+        snapshot: Some(snapshot),
+        effects,
+        ..compiled
+    })
 }
 
 /// `watch` is for a host backend that reads the user's files, such as a profile.
@@ -111,6 +115,7 @@ async fn sum_up(
         diagnostics,
         delta,
         snapshot,
+        effects: Effects::default(),
         report: Some(key),
         work: messages::of_work(&code, host_code.origin),
     }

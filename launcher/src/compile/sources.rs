@@ -9,7 +9,7 @@ use crate::manifest::{self, DriverCache, ManifestLookup, PlanKeeper};
 use crate::outputs::{self, Destination};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::{fallback, spans};
+use crate::{effects, fallback, spans};
 use futures::future::try_join_all;
 use kfarm_compiler::{CommandLine, Plan, Spellings, Unit};
 use kfarm_inputs::{Cause, Uncached};
@@ -68,6 +68,12 @@ pub(crate) async fn sources(
     plan: &Plan,
     keeper: Option<PlanKeeper<'_>>,
 ) -> Result<u8, CompileError> {
+    if !session.settings.writes_outputs() && plan.units().iter().any(Unit::writes_reports) {
+        return Err(CompileError::fallback(
+            "unsupported-flag",
+            "the compile writes a report beside its object, which a batch must not",
+        ));
+    }
     let executor = Executor::for_units(session, plan.units())?;
     let each = plan
         .units()
@@ -187,6 +193,7 @@ fn write(
     if !session.settings.writes_outputs() {
         return Ok(());
     }
+    effects::apply(&compiled.effects).map_err(CompileError::environment("write a report"))?;
     outputs::write_all(destination, compiled, &spellings(session, command))
 }
 

@@ -7,7 +7,7 @@ use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
 use crate::stats_delta::StatsDelta;
 use kfarm_compiler::{Unit, clang};
-use kfarm_inputs::InputSnapshot;
+use kfarm_inputs::{Effects, InputSnapshot};
 use kfarm_proto::{Origin, Pass};
 use tracing::debug;
 
@@ -15,6 +15,7 @@ use tracing::debug;
 struct Object {
     pass: Pass,
     snapshot: Option<InputSnapshot>,
+    effects: Effects,
     split_debug: Option<Vec<u8>>,
     /// The frontend ran, and the cache had the object of its IR.
     is_reused: bool,
@@ -28,6 +29,7 @@ pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled
         snapshot,
         split_debug,
         is_reused,
+        effects,
     } = match from_farm {
         Some(object) => object,
         None => here(executor, unit).await?,
@@ -39,6 +41,7 @@ pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled
         depfiles: vec![pass.depfile.into()],
         diagnostics: pass.diagnostics.into(),
         snapshot,
+        effects,
         delta,
         ..Compiled::default()
     })
@@ -51,6 +54,7 @@ async fn on_farm(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Object>,
         return Ok(Some(Object {
             pass: result.passes.remove(0),
             snapshot: result.facts.map(InputSnapshot::from),
+            effects: Effects::default(),
             split_debug: None,
             is_reused: false,
         }));
@@ -104,10 +108,12 @@ async fn in_two_steps(
         return Ok(None);
     }
     pass.output = result.output;
-    let snapshot = frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
+    let (snapshot, effects) =
+        frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
     Ok(Some(Object {
         pass,
         snapshot: Some(snapshot),
+        effects,
         split_debug: None,
         is_reused: origin == Origin::Cache,
     }))
@@ -136,10 +142,12 @@ async fn here(executor: &Executor<'_>, unit: &Unit) -> Result<Object, CompileErr
     if pass.output.is_none() {
         return Err(pass.into());
     }
-    let snapshot = frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
+    let (snapshot, effects) =
+        frontends::snapshot(executor.session, &frontends, observation.as_ref()).await;
     Ok(Object {
         pass,
         snapshot: Some(snapshot),
+        effects,
         split_debug: host_backend::read_split_debug(unit, folder.path())?,
         is_reused: false,
     })

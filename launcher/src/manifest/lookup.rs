@@ -2,12 +2,13 @@
 
 use super::last_compile;
 use crate::compiled::Compiled;
+use crate::effects;
 use crate::outputs::Destination;
 use crate::session::Session;
 use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::{DiskCache, Manifest};
-use kfarm_inputs::{Cause, InputSnapshot, Uncached};
+use kfarm_inputs::{Cause, Effects, InputSnapshot, Uncached};
 use kfarm_proto::{Digest, Facts, Identity, ManifestEntry};
 use kfarm_telemetry::OrLog;
 use prost::Message;
@@ -122,7 +123,12 @@ impl<'a> ManifestLookup<'a> {
             Some(digest) => Some(self.cache.blob(Some(digest)).await?.into()),
             None => None,
         };
+        let effects = match &entry.command {
+            Some(result) => effects::load(self.cache, result).await?,
+            None => Effects::default(),
+        };
         Some(Compiled {
+            effects,
             object: self.cache.blob(entry.object.as_ref()).await?.into(),
             split_debug,
             depfiles: entry
@@ -169,6 +175,7 @@ impl<'a> ManifestLookup<'a> {
             lists_system_headers: destination.lists_system_headers,
             diagnostics: compiled.diagnostics.clone().into(),
             report: compiled.report.clone(),
+            command: Some(effects::to_record(&compiled.effects)),
             ..compiled.delta.for_manifest(took.as_millis() as u64)
         };
         if let Some(object) = destination.lasting_object() {
@@ -193,6 +200,7 @@ impl<'a> ManifestLookup<'a> {
         for output in [&compiled.object].into_iter().chain(&compiled.split_debug) {
             self.cache.keep_blob(output.clone().into()).await?;
         }
+        effects::keep(self.cache, &compiled.effects).await?;
         debug!("keeping the object in the source manifest");
         self.manifest.add(entry).await?;
         Ok(None)

@@ -1,8 +1,8 @@
 //! Caches a compile by any compiler whole. The command runs as it is, and what it reads and writes
 //! is observed.
 
-mod entry;
 mod key;
+mod results;
 mod run;
 
 pub(crate) use key::Cached;

@@ -1,13 +1,13 @@
 //! Serves a whole command from the source manifest, or runs it and keeps what it did.
 
-use super::entry;
 use super::key::Cached;
+use super::results;
 use crate::console::{show, show_output};
 use crate::error::CompileError;
 use crate::manifest::last_compile;
-use crate::outputs;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
+use crate::{effects, outputs};
 use kfarm_inputs::{Cause, InputSnapshot, Observation, Observed, Subject, Uncached, path_of};
 use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
 use kfarm_proto::{CommandResult, Facts, ManifestEntry};
@@ -41,7 +41,7 @@ async fn serve(session: &Session<'_>, cached: &Cached<'_>, entry: &ManifestEntry
     if result.is_fallback && session.settings.strict {
         return None;
     }
-    if !entry.diagnostics.is_empty() && result.terminal != Some(entry::terminal()) {
+    if !entry.diagnostics.is_empty() && result.terminal != Some(results::terminal()) {
         debug!("an earlier result does not count: its messages are for another terminal");
         return None;
     }
@@ -52,13 +52,20 @@ async fn serve(session: &Session<'_>, cached: &Cached<'_>, entry: &ManifestEntry
     {
         return None;
     }
-    let effects = cached.load(result).await?;
+    let mut effects = effects::load(cached.cache, result).await?;
+    for file in &mut effects.written {
+        if let Some(respelled) = cached.respelled(file) {
+            file.contents = respelled;
+        }
+        // An assembler removes an old object first, but only if it finds one.
+        file.follows_link &= !cached.is_object(&file.path);
+    }
     debug!(
         "the source manifest has a hit for {}",
         cached.source().display()
     );
     if session.settings.writes_outputs() {
-        cached.apply(&effects).or_log("cannot use the hit")?;
+        effects::apply(&effects).or_log("cannot use the hit")?;
     }
     for (object, entry) in objects(cached, entry) {
         last_compile::note_hit(cached.cache, object, &entry).await;
@@ -185,7 +192,8 @@ async fn keep(
     let result = CommandResult {
         standard_output: finished.stdout.clone().into(),
         is_fallback,
-        ..entry::to_record(&effects)
+        terminal: Some(results::terminal()),
+        ..effects::to_record(&effects)
     };
     let entry = ManifestEntry {
         facts: Some(
@@ -209,9 +217,7 @@ async fn keep(
     if let Some(reason) = snapshot.why_unrepeatable() {
         return Ok(Some(reason));
     }
-    for file in effects.written {
-        cache.keep_blob(file.contents.into()).await?;
-    }
+    effects::keep(cache, &effects).await?;
     debug!("keeping the command's outputs in the source manifest");
     cached.manifest.add(entry).await?;
     Ok(None)

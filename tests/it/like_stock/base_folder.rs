@@ -28,7 +28,12 @@ fn in_folders(folders: &str, flags: &str) -> String {
 #[test]
 fn another_build_folder_and_another_checkout_both_hit() {
     for compiler in ["clang", "gcc", "\"clang $BARE_GPU\""] {
-        for flags in ["-O2", "-g"] {
+        for flags in [
+            "-O2",
+            "-g",
+            "-o $PWD/a.o",
+            "-MF$PWD/a.d -MT $PWD/rule -o $PWD/a.o",
+        ] {
             let (_, stats) = compare(
                 &format!("CC={compiler}"),
                 &in_folders("one/debug one/other two/debug", flags),

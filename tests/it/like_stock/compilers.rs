@@ -144,3 +144,22 @@ fn gcc_offloads_from_the_cache() {
         done"##;
     check_with("CC=gcc", script, "3 1; 3 1; 4 1", 1);
 }
+
+#[test]
+fn a_precompiled_header_is_an_output_of_gcc_and_an_input() {
+    let script = r##"
+        put a.c '#include "all.h"' 'char a[] = V;'
+        for n in 1 1 2; do
+            put all.h "#define V \"MARK_$n\""; rm -f all.h.gch; cc -c all.h; put all.h '#error not precompiled'; go $n -c a.c
+        done"##;
+    check_with("CC=gcc", script, "1 0 MARK_1; 1 0 MARK_1; 2 0 MARK_2", 2);
+}
+
+#[test]
+fn a_header_that_clang_precompiles_fits_the_times_of_its_files() {
+    let script = r##"
+        put a.c 'char a[] = V;'; put all.h '#define V "MARK_1"'
+        for year in 2020 2021; do touch -d $year-01-01 all.h; cc -x c-header -c all.h -o all.pch; go $year -include-pch all.pch -c a.c; done"##;
+    let stats = check_with("CC=clang", script, "2020 0 MARK_1; 2021 0 MARK_1", 0);
+    assert_eq!(stats["uncached"], json!({ "file-times": 2 }));
+}

@@ -12,6 +12,16 @@ fn a_depfile_is_written_through_a_link() {
 }
 
 #[test]
+fn a_depfile_has_stocks_bytes() {
+    let script = r##"
+        put a.cpp '#include <vector>'
+        for round in 1 2; do cc -MD -MP -MT $(printf %060d 1) -MT $(printf %020d 2) -MT c -c a.cpp; cksum a.d; done"##;
+    for compiler in ["clang++", "g++"] {
+        assert_eq!(hits(&compare(&format!("CC={compiler}"), script).1), 1);
+    }
+}
+
+#[test]
 fn every_file_but_the_source_gets_a_phony_rule() {
     let script = r##"
         put h.h; put a.c '#include "h.h"'; put skip.txt fun:other
@@ -103,10 +113,10 @@ fn an_offload_source_keeps_its_pieces_unless_a_report_is_of_the_whole_module() {
     for (flags, is_split) in [
         ("-fprofile-generate=profiles", true),
         ("-MJ entry.json", false),
-        ("-fstack-usage", false),
+        ("-fstack-usage", true),
         ("-Rpass=openmp-opt", false),
-        ("-ftime-trace", false),
-        ("-Xarch_host --coverage", false),
+        ("-ftime-trace", true),
+        ("--coverage", true),
     ] {
         let (_, stats) = compare("CC=\"clang $BARE_GPU\"", &script(flags));
         assert_eq!(
@@ -115,6 +125,22 @@ fn an_offload_source_keeps_its_pieces_unless_a_report_is_of_the_whole_module() {
             "{flags}: {stats}"
         );
     }
+}
+
+#[test]
+fn a_split_source_has_stocks_coverage_and_stack_usage() {
+    let script = r##"
+        put a.c 'int main(void) {' '  int x = 0;' '#pragma omp target map(x)' '  x++;' '  if (x > 5)' '    return 1;' '  return 0;' '}'
+        for round in 1 2; do
+            mkdir out; cd out; cc --coverage -fstack-usage -c ../a.c; $CC --coverage a.o; OMP_TARGET_OFFLOAD=DISABLED ./a.out
+            llvm-cov gcov -t a.gcda | grep -v ' 0:'; sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+/K/; s/.*:__llvm/llvm/' a.su; cd ..; rm -r out
+        done"##;
+    let (printed, stats) = compare("CC=\"clang $BARE_GPU\"", script);
+    assert!(
+        printed.contains("#####:    6:") && printed.contains("a.c:1:main"),
+        "{printed}"
+    );
+    assert_eq!([&stats["source_hits"], &stats["pieces_compiled"]], [1, 1]);
 }
 
 #[test]

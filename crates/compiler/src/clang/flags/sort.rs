@@ -56,6 +56,12 @@ pub(crate) fn sort<W: AsRef<OsStr>>(
             .and_then(|(stage, length)| Some((stage, words.split_at_checked(length)?)));
         let (stage, (flag, rest)) = known.ok_or_else(|| UnknownFlag(first.clone()))?;
         let spelled: Vec<String> = flag.iter().map(text).collect();
+        // The driver gives this flag to every job, but the host's last job overwrites the file.
+        if side == Side::Device && first == "-stack-usage-file" {
+            flags.push((Stage::Action, flag));
+            words = rest;
+            continue;
+        }
         let allowed = match stage {
             Stage::HostBackend | Stage::InPlace if side == Side::Device => false,
             Stage::Backend | Stage::HostBackend => {

@@ -1,8 +1,8 @@
 //! The one table of `clang -cc1` flags: how each is spelled, and which stage it belongs to.
 //!
 //! A flag that is not here makes the compile fall back. So a flag that names a file which the
-//! backend reads or writes must be `InPlace`, and that file must be among the unit's inputs or
-//! outputs.
+//! backend reads or writes must be `InPlace`. The backend then runs in the working folder, and is
+//! watched.
 
 use super::stage::Stage::{self, *};
 
@@ -54,7 +54,7 @@ pub(super) const SEPARATE: &[(Stage, &str)] = &[
         Action,
         "-o -x -fopenmp-host-ir-file-path -split-dwarf-output",
     ),
-    (InPlace, "-split-dwarf-file"),
+    (InPlace, "-split-dwarf-file -stack-usage-file"),
     (Library, "-mlink-builtin-bitcode"),
     (Depfile, "-dependency-file -MT"),
     (
@@ -172,6 +172,10 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
         "-fopenmp-cuda-number-of-sm= -fopenmp-cuda-blocks-per-sm= -fopenmp-cuda-teams-reduction-recs-num=",
     ),
     (Backend, "-flto="),
+    (
+        InPlace,
+        "-coverage-notes-file= -coverage-data-file= -ftime-trace= -ftime-trace-granularity=",
+    ),
     (
         InPlace,
         "-fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= -fprofile-remapping-file=",
