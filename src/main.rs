@@ -33,6 +33,7 @@ use std::process::ExitCode;
 use tracing::Level;
 
 fn main() -> ExitCode {
+    kfarm_process::signals::keep_exit_statuses();
     let mut words = std::env::args_os();
     let called_as = words.next().unwrap_or_default();
     dispatch(called_as, words.collect()).into()

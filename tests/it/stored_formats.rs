@@ -178,3 +178,15 @@ fn statistics_keep_their_counts() {
                 .all(|(field, value)| shown[field] == *value)
     );
 }
+
+#[tokio::test]
+async fn facts_that_the_first_release_inferred_are_never_a_hit() {
+    let folder = std::path::Path::new("/");
+    for is_observed in [false, true] {
+        let snapshot = kfarm_inputs::InputSnapshot::from(Facts {
+            is_observed,
+            ..Facts::default()
+        });
+        assert_eq!(snapshot.holds(folder, None).await, is_observed);
+    }
+}

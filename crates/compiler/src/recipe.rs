@@ -99,16 +99,20 @@ impl Plan {
         }
     }
 
-    /// Whether the program, by its real path, is the driver of these jobs. A driver lies beside the
-    /// programs that it plans to run.
+    /// Whether the program, by its real path, is the driver of these jobs.
     pub fn is_made_by(&self, program: &Path) -> bool {
+        let mut tools = self
+            .jobs
+            .iter()
+            .filter_map(|job| job.program.canonicalize().ok());
+        if !matches!(self.recipe, Some(Recipe::Link(_))) {
+            return tools.any(|tool| tool == program);
+        }
+        // No job of a link is the driver itself, but the driver lies beside its linker.
         let is_clang = program
             .file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"));
-        self.jobs
-            .iter()
-            .filter_map(|job| job.program.canonicalize().ok())
-            .any(|tool| tool == program || is_clang && tool.parent() == program.parent())
+        is_clang && tools.any(|tool| tool.parent() == program.parent())
     }
 
     /// The sources to compile.

@@ -1,7 +1,7 @@
 //! Checks the facts of a run against the files as they are now.
 
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
-use crate::files::{bytes_of, contents, link_at, open, path_of, presence, proof};
+use crate::files::{bytes_of, contents, examine, link_at, open, path_of, presence, proof};
 use crate::twins::Twins;
 use crate::{folders, machine};
 use kfarm_cache::DiskCache;
@@ -151,10 +151,12 @@ impl Checking<'_> {
     fn check_probe(&mut self, probe: &Probe) -> Option<Metadata> {
         let name = path_of(&probe.path);
         let path = self.folder.join(name);
-        let found = path.metadata().ok();
+        let (found, error) = examine(&path);
         match (probe.presence(), presence(found.as_ref())) {
             (then, now) if then == now => {
-                if probe
+                if error != probe.error {
+                    self.note(name, "is out of reach in another way than before");
+                } else if probe
                     .link
                     .as_ref()
                     .is_some_and(|then| *then != link_at(&path))

@@ -6,7 +6,7 @@ use kfarm_telemetry::OrLog;
 use prost::bytes::Bytes;
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
@@ -24,6 +24,21 @@ pub(crate) fn presence(found: Option<&Metadata>) -> Presence {
         Some(found) if found.is_dir() => Presence::Folder,
         Some(_) => Presence::File,
         None => Presence::Missing,
+    }
+}
+
+/// Whether there is no entry at the path, as opposed to one that cannot be reached.
+pub(crate) fn is_absent(path: &Path) -> bool {
+    path.symlink_metadata()
+        .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
+/// What is at the path, with links followed, or else `Probe.error`.
+pub(crate) fn examine(path: &Path) -> (Option<Metadata>, i32) {
+    match path.metadata() {
+        Ok(found) => (Some(found), 0),
+        Err(error) if error.kind() == ErrorKind::NotFound => (None, 0),
+        Err(error) => (None, error.raw_os_error().unwrap_or(-1)),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads folders, so that one look can answer for many paths.
 
-use crate::files::path_of;
+use crate::files::{is_absent, path_of};
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use std::io;
@@ -36,7 +36,7 @@ pub(crate) fn present<'n>(folder: &Path, mut names: Vec<&'n [u8]>) -> Vec<&'n [u
                 .is_ok()
         });
     } else {
-        names.retain(|name| folder.join(path_of(name)).symlink_metadata().is_ok());
+        names.retain(|name| !is_absent(&folder.join(path_of(name))));
     }
     names
 }

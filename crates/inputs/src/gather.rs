@@ -1,7 +1,7 @@
 //! Turns the record of a run that has ended into facts that any machine can check.
 
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
-use crate::files::{bytes_of, contents, open, presence, proof};
+use crate::files::{bytes_of, contents, is_absent, open, presence, proof};
 use crate::record::{Look, Record};
 use crate::scope::Subject;
 use crate::twins::Twins;
@@ -249,7 +249,7 @@ impl Gathering<'_> {
         while let Some((folder, name)) = split(missing) {
             if !self.is_folder(folder) {
                 missing = folder;
-            } else if self.record.scope.reach(missing).symlink_metadata().is_err() {
+            } else if look.error == 0 && is_absent(&self.record.scope.reach(missing)) {
                 self.folders
                     .entry(folder.to_owned())
                     .or_default()
@@ -276,6 +276,7 @@ impl Gathering<'_> {
                 path: bytes_of(path),
                 presence: then.into(),
                 link: look.link.clone(),
+                error: look.error,
             },
             now,
         )

@@ -1,6 +1,6 @@
 //! Notes each path that the tools use, and what was there at that moment.
 
-use crate::files::{digest_of, link_at};
+use crate::files::{digest_of, examine, link_at};
 use crate::places::{self, Place};
 use crate::scope::{Scope, Subject};
 use crate::stamp::FileStamp;
@@ -23,6 +23,7 @@ const SET_ID_BITS: u32 = 0o6000;
 pub(crate) struct Look {
     /// What was there at the first look, with links followed.
     pub found: Option<Metadata>,
+    pub error: i32,
     /// The number of the first event that read the contents.
     pub first_read: Option<usize>,
     /// The contents count, since the tools read them or asked for their size and time.
@@ -162,11 +163,12 @@ impl Record {
             {
                 return None;
             }
-            let found = self.scope.reach(path).metadata().ok();
+            let (found, error) = examine(&self.scope.reach(path));
             self.looks.insert(
                 key.to_owned(),
                 Look {
                     found,
+                    error,
                     ..Look::default()
                 },
             );

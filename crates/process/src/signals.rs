@@ -15,6 +15,13 @@ fn ignored_mask() -> Option<u64> {
     u64::from_str_radix(mask.trim(), 16).or_log("cannot tell which signals are ignored")
 }
 
+/// A parent may leave `SIGCHLD` ignored. The kernel would then discard each tool's exit status.
+#[expect(unsafe_code, reason = "no safe call restores a signal's default")]
+pub fn keep_exit_statuses() {
+    // SAFETY: the default disposition runs no code of this program.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the
 /// error.
 pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {

@@ -122,6 +122,19 @@ fn a_link_that_leads_elsewhere_is_seen() {
 }
 
 #[test]
+fn a_folder_that_is_missing_is_not_one_that_is_a_loop_or_a_file() {
+    let script = r##"
+        put a.c 'int x;'; build() { cc -Iinc/sub -c a.c 2> errors; echo $? $(wc -l < errors); }
+        ln -s nowhere inc; build; build; ln -sfn inc inc; build; rm inc; mkdir inc; build; rmdir inc; touch inc; build
+        rm inc; ln -s inc inc; build"##;
+    let (printed, stats) = compare("CC=gcc", script);
+    assert!(
+        printed.starts_with("0 0\n0 0\n1 1\n0 0\n") && hits(&stats) == 2,
+        "{printed} {stats}"
+    );
+}
+
+#[test]
 fn a_stream_is_read_once_and_never_cached() {
     let script = r##"
         put e.c 'int e;'; put in.c '#include "/dev/stdin"'; mkfifo pipe.c
@@ -183,6 +196,21 @@ fn only_the_variables_and_programs_that_count_make_a_miss() {
         script,
         "first 0 MARK_1; unrelated 0 MARK_1; cpath 0 MARK_2; path 0 MARK_as",
         1,
+    );
+}
+
+#[test]
+fn code_for_this_cpu_is_tied_to_it() {
+    let sandbox = Sandbox::new();
+    let compile = "kfarm gcc @flags.rsp -c a.c; kfarm explain a.o";
+    let explained = sandbox.run(&format!(
+        r##"echo 'int x;' > a.c; echo -march=native > flags.rsp; {compile} > /dev/null; {compile}
+        sed 's/^flags.*/& more/' /proc/cpuinfo > cpuinfo; unshare -rm sh -c 'mount --bind cpuinfo /proc/cpuinfo; {compile}'"##
+    ));
+    assert!(
+        explained.starts_with("a.o: the last compile was a hit")
+            && explained.contains("for another CPU"),
+        "{explained}"
     );
 }
 

@@ -100,3 +100,48 @@ fn an_entry_that_cannot_be_removed_does_not_stop_eviction() {
         "{ran:?}"
     );
 }
+
+const TWICE: &str = r##"put a.c 'char a[] = "MARK_1";'; go first -c a.c; go again -c a.c"##;
+
+#[test]
+fn a_parent_that_ignores_its_children_stops_nothing() {
+    let script = format!("cc() {{ env --ignore-signal=CHLD $L $CC \"$@\"; }}; {TWICE}");
+    check(&script, "first 0 MARK_1; again 0 MARK_1", 1);
+}
+
+#[test]
+fn compilers_are_watched_in_a_container_that_has_no_capabilities() {
+    let container = "unshare -Urpf --mount-proc setpriv --bounding-set=-all --inh-caps=-all";
+    let script = format!("cc() {{ {container} $L $CC \"$@\"; }}; {TWICE}");
+    for method in ["notify", "ptrace"] {
+        check_with(
+            &format!("CC=gcc KFARM_WATCH={method}"),
+            &script,
+            "first 0 MARK_1; again 0 MARK_1",
+            1,
+        );
+    }
+}
+
+#[test]
+fn a_container_that_forbids_watching_gets_right_objects() {
+    let forbid = r##"
+        put forbid.c '#include <linux/filter.h>' '#include <linux/seccomp.h>' '#include <sys/prctl.h>' '#include <sys/syscall.h>' '#include <unistd.h>' \
+            'struct sock_filter code[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, CALL, 0, 1),' \
+            '  BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | 1), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};' \
+            'int main(int count, char **words) { struct sock_fprog program = {4, code}; prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);' \
+            '  prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program); return execvp(words[1], words + 1); }'
+        gcc -DCALL=SYS_$CALL forbid.c -o forbid; cc() { ./forbid $L $CC "$@"; }"##;
+    for call in ["seccomp", "process_vm_readv"] {
+        let stats = check_with(
+            &format!("CC=clang CALL={call}"),
+            &format!("{forbid}; {TWICE}"),
+            "first 0 MARK_1; again 0 MARK_1",
+            0,
+        );
+        assert_eq!(
+            [&stats["uncached"]["cannot-watch"], &stats["host_hits"]],
+            [2, 1]
+        );
+    }
+}

@@ -21,6 +21,25 @@ fn what_a_wrapper_prints_or_does_to_the_object_is_kept() {
 }
 
 #[test]
+fn a_script_beside_the_real_clang_is_still_a_wrapper() {
+    let script = r##"
+        put a.c 'int x;'; mkdir bin; cp -L $(command -v clang) bin/clang-real
+        script bin/clang 'echo notice' 'exec bin/clang-real "$@"'
+        for round in 1 2; do $L bin/clang -c a.c; done"##;
+    check_with("CC=clang", script, "notice; notice", 1);
+}
+
+#[test]
+fn a_daemon_that_a_wrapper_starts_does_not_outlive_its_watcher() {
+    let script = r##"
+        put a.c 'int x;'; script cc 'setsid sh -c "echo \$\$ > pid; exec sleep 5" > /dev/null 2>&1 &' 'until [ -s pid ]; do :; done' 'exec gcc "$@"'
+        $L ./cc -c a.c; echo $?; [ -n "$L" ] || kill $(cat pid)
+        sleep 0.2; grep -s State /proc/$(cat pid)/status | grep -c sleeping"##;
+    let stats = check_with("CC=gcc", script, "0; 0", 0);
+    assert_eq!(stats["uncached"], json!({ "unseen-input": 1 }));
+}
+
+#[test]
 fn a_wrapper_of_any_name_is_cached_with_its_files_and_its_variables() {
     let script = r##"
         put a.c 'char a[] = "MARK_" FROM_FILE FROM_VARIABLE;'
