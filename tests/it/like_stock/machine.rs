@@ -91,12 +91,12 @@ fn an_entry_that_cannot_be_removed_does_not_stop_eviction() {
     let sandbox = Sandbox::new();
     // Not even root can remove a file that is a mount point.
     let ran = sandbox.try_run(
-        r##"for n in $(seq 8); do echo "int x$n;" > a.c; kfarm gcc -c a.c; done
-        export stuck=$(find cache/v1 -type f | head -1); touch -d 2020-01-01 $stuck
+        r##"for n in $(seq 8); do echo "int x$n;" > a.c; kfarm clang -c a.c; done
+        export stuck=$(find cache/v1/blobs -type f | sed -n 1p); touch -d 2020-01-01 $stuck
         unshare -rm sh -c 'mount --bind $stuck $stuck; kfarm gc --all'"##,
     );
     assert!(
-        ran.status == 1 && sandbox.files("cache/v1").len() == 1,
+        ran.stderr.contains("busy") && sandbox.files("cache/v1").len() == 1,
         "{ran:?}"
     );
 }
