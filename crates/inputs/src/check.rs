@@ -7,7 +7,7 @@ use crate::{folders, machine};
 use kfarm_cache::DiskCache;
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe, SearchFact};
 use kfarm_telemetry::OrLog;
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -173,9 +173,11 @@ impl Checking<'_> {
     fn check_folder(&mut self, fact: &FolderFact) {
         let name = path_of(&fact.folder);
         let path = self.folder.join(name);
-        // The dot makes the open fail on anything but a folder.
-        let now = File::open(path.join(".")).and_then(|opened| opened.metadata());
-        if now.is_ok_and(|now| proof(&now) == Some(fact.stamp)) {
+        // On NFS this may come from a cache, but so would the compiler's own look for a missing name.
+        if path
+            .metadata()
+            .is_ok_and(|now| proof(&now) == Some(fact.stamp))
+        {
             return;
         }
         if fact.listing.is_some() && fact.listing != folders::listing(&path) {

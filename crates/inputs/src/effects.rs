@@ -1,9 +1,11 @@
 //! Works out which files a run left behind, and which paths were only its own.
 
-use crate::record::{Record, Way};
+use crate::record::{Change, Record, Way};
 use crate::uncached::Cause;
 use crate::{programs, text_signs};
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -58,7 +60,7 @@ fn add_fortran_modules(record: &mut Record) {
         {
             let path = change.path.with_extension(end);
             if is_fortran_module(&path) {
-                modules.push(crate::record::Change {
+                modules.push(Change {
                     path,
                     way: Way::Replace,
                     ..*change
@@ -73,92 +75,93 @@ fn add_fortran_modules(record: &mut Record) {
 /// Takes the run's own files out of the record's inputs, and returns them.
 pub(crate) fn take(record: &mut Record) -> Effects {
     add_fortran_modules(record);
+    let mut effects = Effects::default();
+    let mut first_changes = HashMap::new();
+    for change in std::mem::take(&mut record.changes) {
+        if let Entry::Vacant(first) = first_changes.entry(one_name(record, &change.path)) {
+            if let Err(side_effect) = effects.add(&change, &record.scope.reach(&change.path)) {
+                record.spoil(Cause::SideEffect, side_effect);
+            }
+            first.insert(change);
+        }
+    }
+    forget_own_files(record, &first_changes);
+
+    for output in &effects.written {
+        if record.flang_read_clock && text_signs::holds_a_time(&output.contents) {
+            record.spoil(
+                Cause::Clock,
+                format!("{} holds a date or a time", output.path.display()),
+            );
+        }
+    }
+    effects
+}
+
+impl Effects {
+    /// Adds what has become of a path. The error describes a change that a hit could not repeat.
+    fn add(&mut self, change: &Change, reached: &Path) -> Result<(), String> {
+        let path = change.path.clone();
+        let Ok(found) = reached.metadata() else {
+            // Any other path that is gone was a temporary file.
+            if change.way == Way::Remove {
+                self.removed.push(path);
+            }
+            return Ok(());
+        };
+        if found.is_dir() && change.existed {
+            return Ok(());
+        }
+        if !found.is_file() || reached.is_symlink() && change.way != Way::Overwrite {
+            return Err(format!(
+                "the compile wrote {}, which is no regular file",
+                path.display()
+            ));
+        }
+        if change.way == Way::Modify {
+            return Err(format!("the compile added to {}", path.display()));
+        }
+        self.written.push(Written {
+            path,
+            contents: fs_err::read(reached).map_err(|error| error.to_string())?,
+            is_executable: found.mode() & 0o100 != 0,
+            follows_link: change.way == Way::Overwrite,
+        });
+        Ok(())
+    }
+}
+
+/// What was at an output's path before is no input, unless the run read it.
+fn forget_own_files(record: &mut Record, first_changes: &HashMap<PathBuf, Change>) {
     let is_flang = record
         .started
         .iter()
         .any(|(program, _)| programs::is_flang(program));
-    let mut effects = Effects::default();
-    let mut first_changes = HashMap::new();
-    let mut flaws = Vec::new();
-    for change in &record.changes {
-        let name = one_name(record, &change.path);
-        if first_changes.contains_key(&name) {
-            continue;
-        }
-        first_changes.insert(name, change);
-        let path = change.path.clone();
-        let reached = record.scope.reach(&path);
-        let is_new_link = reached.is_symlink() && change.way != Way::Overwrite;
-        match reached.metadata() {
-            Ok(found) if found.is_dir() && change.existed => {}
-            Ok(found) if !found.is_file() || is_new_link => {
-                flaws.push((
-                    Cause::SideEffect,
-                    format!(
-                        "the compile wrote {}, which is no regular file",
-                        path.display()
-                    ),
-                ));
-            }
-            Ok(_) if change.way == Way::Modify => {
-                flaws.push((
-                    Cause::SideEffect,
-                    format!("the compile added to {}", path.display()),
-                ));
-            }
-            Ok(found) => match fs_err::read(&reached) {
-                Ok(contents) => effects.written.push(Written {
-                    path,
-                    contents,
-                    is_executable: found.mode() & 0o100 != 0,
-                    follows_link: change.way == Way::Overwrite,
-                }),
-                Err(error) => flaws.push((Cause::SideEffect, error.to_string())),
-            },
-            Err(_) if change.way == Way::Remove => effects.removed.push(path),
-            Err(_) => {}
+    let names: HashSet<&OsStr> = first_changes
+        .keys()
+        .filter_map(|path| path.file_name())
+        .collect();
+    let mut candidates = Vec::new();
+    for path in record.looks.keys().map(Path::new) {
+        if path.file_name().is_some_and(|name| names.contains(name)) {
+            candidates.push(path.to_owned());
         }
     }
-
-    let names: HashSet<_> = first_changes
-        .keys()
-        .filter_map(|name| name.file_name())
-        .collect();
-    let mut own = Vec::new();
-    for (key, look) in &record.looks {
-        let path = Path::new(key);
-        if !path.file_name().is_some_and(|name| names.contains(name)) {
-            continue;
-        }
-        let Some(change) = first_changes.get(&one_name(record, path)) else {
+    for path in candidates {
+        let Some(change) = first_changes.get(&one_name(record, &path)) else {
             continue;
         };
-        // flang reads a module that it is about to write only to compare the two.
-        let is_only_compared = is_flang && is_fortran_module(path);
+        let Some(look) = record.looks.remove(path.as_os_str()) else {
+            continue;
+        };
         let was_read =
             look.found.is_some() && look.first_read.is_some_and(|read| read < change.event);
-        if was_read && !is_only_compared {
-            flaws.push((
+        // flang reads a module that it is about to write only to compare the two.
+        if was_read && !(is_flang && is_fortran_module(&path)) {
+            record.spoil(
                 Cause::SideEffect,
                 format!("the compile read {} and then changed it", path.display()),
-            ));
-        }
-        own.push(key.clone());
-    }
-
-    for key in own {
-        record.looks.remove(&key);
-    }
-    for output in &effects.written {
-        if record.flang_read_clock && text_signs::holds_a_time(&output.contents) {
-            flaws.push((
-                Cause::Clock,
-                format!("{} holds a date or a time", output.path.display()),
-            ));
+            );
         }
     }
-    for (cause, message) in flaws {
-        record.spoil(cause, message);
-    }
-    effects
 }

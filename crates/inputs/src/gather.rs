@@ -150,6 +150,11 @@ impl Gathering<'_> {
     }
 
     async fn add(&mut self, path: &Path, look: &Look) {
+        // The driver's libraries would cost every hit a check. Those of LLVM are part of the key, and a
+        // library that would hide one of them still counts.
+        if look.is_library && look.found.is_some() && self.record.scope.subject == Subject::Driver {
+            return;
+        }
         let is_read = look.first_read.is_some();
         match &look.found {
             None => return self.add_missing(path, look),

@@ -2,12 +2,16 @@
 
 use kfarm_telemetry::OrLog;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use std::io::Read;
 use std::task::Poll;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored.
 fn ignored_mask() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")
+    // With room for it all, so that one read is enough.
+    let mut status = String::with_capacity(8192);
+    std::fs::File::open("/proc/self/status")
+        .and_then(|mut file| file.read_to_string(&mut status))
         .or_log("cannot tell which signals are ignored")?;
     let mask = status
         .lines()

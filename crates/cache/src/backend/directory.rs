@@ -112,7 +112,9 @@ impl StorageBackend for Directory {
             let Some(mut file) = open_and_touch(&path)? else {
                 return Ok(None);
             };
+            // With room for it all, so that one read is enough.
             let mut contents = Vec::new();
+            contents.try_reserve_exact(file.metadata()?.len() as usize + 1)?;
             Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
         })
         .await?

@@ -1,0 +1,10 @@
+//! What can be told from the user's words without starting the driver.
+//!
+//! The driver alone parses the command line. A wrong guess here costs a `-###` or a missed
+//! speed-up, never an object.
+
+mod colour;
+mod intent;
+mod words;
+
+pub use words::CommandLine;
