@@ -160,7 +160,7 @@ fn make_rebuilds_after_an_edit_to_a_header_of_any_pass() {
     sandbox.run(&format!("touch 'gpu #1.h' 'host$.h'; {make}; {make} -q"));
     assert_eq!(
         sandbox.text("a.d"),
-        "a.o: a.c \\\n  host$$.h \\\n  gpu\\ \\#1.h\nhost$$.h:\ngpu\\ \\#1.h:\n"
+        "a.o: a.c host$$.h gpu\\ \\#1.h\nhost$$.h:\ngpu\\ \\#1.h:\n"
     );
     for header in ["gpu #1.h", "host$.h"] {
         assert_eq!(
