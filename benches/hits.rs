@@ -2,11 +2,14 @@
 //!
 //! The two take turns, and each run must be a hit by its own statistics.
 
+#[path = "setup/quartiles.rs"]
+mod quartiles;
 #[path = "workloads/stored.rs"]
 mod stored;
 #[path = "setup/variables.rs"]
 mod variables;
 
+use quartiles::quartiles;
 use std::error::Error;
 use stored::stored;
 use variables::variable;
@@ -96,13 +99,6 @@ impl Bench {
             theirs.parse()?,
         ])
     }
-}
-
-/// The first quartile, the median and the third quartile.
-fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }
 
 fn main() -> Result<()> {

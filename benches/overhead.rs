@@ -3,6 +3,10 @@
 //! The commands of a group take turns, and each is compared with the group's first in the same
 //! round.
 
+#[path = "setup/quartiles.rs"]
+mod quartiles;
+
+use quartiles::quartiles;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -58,12 +62,6 @@ fn round(folder: &Path, commands: &[(&str, String)]) -> Result<Vec<f64>> {
         .iter()
         .map(|(_, line)| time(folder, line))
         .collect()
-}
-
-fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }
 
 fn group(folder: &Path, rounds: usize, commands: &[(&str, String)]) -> Result {

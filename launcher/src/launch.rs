@@ -185,6 +185,5 @@ async fn note_link(
     if !command.compiles_and_links() {
         return Ok(None);
     }
-    let reason = Uncached::new("links", "the command links as well as compiles");
-    fallback::leave_uncached(session, command, &reason).await
+    fallback::leave_uncached(session, command, &Uncached::links()).await
 }

@@ -37,35 +37,43 @@ pub enum Area {
     Tables,
 }
 
+impl Area {
+    /// Eviction removes nothing from an area that is not listed here.
+    const ALL: [Self; 9] = [
+        Self::Blobs,
+        Self::Results,
+        Self::Tools,
+        Self::Objects,
+        Self::Manifests,
+        Self::Frontends,
+        Self::Drivers,
+        Self::Compiles,
+        Self::Tables,
+    ];
+
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Blobs => "blobs",
+            Self::Results => "results",
+            Self::Tools => "tools",
+            Self::Objects => "objects",
+            Self::Manifests => "manifests",
+            Self::Frontends => "frontends",
+            Self::Drivers => "drivers",
+            Self::Compiles => "compiles",
+            Self::Tables => "tables",
+        }
+    }
+}
+
 fn name(area: Area, key: &Digest) -> String {
-    let area = match area {
-        Area::Blobs => "blobs",
-        Area::Results => "results",
-        Area::Tools => "tools",
-        Area::Objects => "objects",
-        Area::Manifests => "manifests",
-        Area::Frontends => "frontends",
-        Area::Drivers => "drivers",
-        Area::Compiles => "compiles",
-        Area::Tables => "tables",
-    };
+    let area = area.folder();
     let key = key.to_string();
     format!("{}/{area}/{}/{key}", root(), &key[..2])
 }
 
 /// Whether kfarm gives such a name to an entry, or to one that is still being written.
 pub(crate) fn is_own_name(name: &str) -> bool {
-    const AREAS: [&str; 9] = [
-        "blobs",
-        "results",
-        "tools",
-        "objects",
-        "manifests",
-        "frontends",
-        "drivers",
-        "compiles",
-        "tables",
-    ];
     let [_, area, folder, file] = name.split('/').collect::<Vec<_>>()[..] else {
         return false;
     };
@@ -73,7 +81,8 @@ pub(crate) fn is_own_name(name: &str) -> bool {
         hash.len() == 64 && is_hex(hash) && size.parse::<u64>().is_ok()
     });
     let is_temporary = file.len() == 10 && file.starts_with(".tmp");
-    AREAS.contains(&area) && folder.len() == 2 && is_hex(folder) && (is_entry || is_temporary)
+    let is_area = Area::ALL.iter().any(|known| known.folder() == area);
+    is_area && folder.len() == 2 && is_hex(folder) && (is_entry || is_temporary)
 }
 
 fn is_hex(text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use crate::check;
 use crate::files::{bytes_of, path_of};
-use crate::uncached::{Cause, Uncached};
+use crate::uncached::Uncached;
 use kfarm_cache::DiskCache;
 use kfarm_proto::{Digest, Facts};
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ impl InputSnapshot {
             is_doubtful: true,
             ..Facts::default()
         });
-        snapshot.spoil(Cause::CannotWatch.because("kfarm cannot watch compilers on this machine"));
+        snapshot.spoil(Uncached::cannot_watch());
         snapshot
     }
 

@@ -47,6 +47,21 @@ impl Cause {
 }
 
 impl Uncached {
+    pub fn cannot_watch() -> Self {
+        Cause::CannotWatch.because("kfarm cannot watch compilers on this machine")
+    }
+
+    pub fn turned_off() -> Self {
+        Self::new(
+            "turned-off",
+            "the source manifest is off, or there is no cache",
+        )
+    }
+
+    pub fn links() -> Self {
+        Self::new("links", "the command links as well as compiles")
+    }
+
     pub fn new(code: &str, message: impl Display) -> Self {
         Self {
             code: code.to_owned(),

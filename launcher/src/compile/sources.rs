@@ -158,10 +158,7 @@ async fn find_or_compile(
         offload::run(executor, unit).await?
     };
     let kept = match lookup {
-        None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::new(
-            "turned-off",
-            "the source manifest is off, or there is no cache",
-        ))),
+        None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::turned_off())),
         None => Ok(Some(Cause::Stream.because("the source is no regular file"))),
         Some(_) if !executor.has_same_tools() => Ok(Some(
             Cause::Changed.because("a tool was replaced during the compile"),

@@ -41,16 +41,10 @@ fn working_folders() -> Result<Vec<PathBuf>, Uncached> {
 impl<'a> Cached<'a> {
     pub fn new(session: &'a Session<'a>, command: &'a CommandLine) -> Result<Self, Uncached> {
         let Some(cache) = session.manifest_cache() else {
-            return Err(Uncached::new(
-                "turned-off",
-                "the source manifest is off, or there is no cache",
-            ));
+            return Err(Uncached::turned_off());
         };
         if !command.is_compile() {
-            return Err(Uncached::new(
-                "links",
-                "the command links as well as compiles",
-            ));
+            return Err(Uncached::links());
         }
         if let Some(word) = command.stream() {
             return Err(Cause::Stream.because(format!("{word} is a stream")));

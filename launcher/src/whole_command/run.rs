@@ -101,9 +101,7 @@ pub(crate) async fn run(
     is_fallback: bool,
 ) -> Result<Result<u8, Uncached>, CompileError> {
     let Some(method) = session.watch_method() else {
-        return Ok(Err(
-            Cause::CannotWatch.because("kfarm cannot watch compilers on this machine")
-        ));
+        return Ok(Err(Uncached::cannot_watch()));
     };
     // Without a folder of its own, the command's temporary files are seen like any others.
     let scratch = ScratchFolder::new().or_log("the command gets no temporary folder of its own");

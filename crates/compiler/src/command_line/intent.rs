@@ -158,12 +158,7 @@ impl CommandLine {
                 .chain(self.words.iter().map(String::as_str)),
         );
         let (word, _) = words.find(|(word, before)| {
-            *word == "-"
-                || *before != "-o" && is_pipe(word)
-                || *before != "-o"
-                    && STREAMS
-                        .iter()
-                        .any(|name| word.ends_with(name) || word.starts_with(name))
+            *word == "-" || *before != "-o" && (is_pipe(word) || is_descriptor(word))
         })?;
         Some(word)
     }
@@ -174,6 +169,12 @@ impl CommandLine {
         let reads_terminal = self.has_any(&["-"]) && io::stdin().is_terminal();
         !reads_terminal && !self.has_any(NO_LINK)
     }
+}
+
+fn is_descriptor(word: &str) -> bool {
+    STREAMS
+        .iter()
+        .any(|name| word.ends_with(name) || word.starts_with(name))
 }
 
 fn is_pipe(word: &str) -> bool {
