@@ -2,7 +2,9 @@
 
 use crate::error::CompileError;
 use crate::session::Session;
-use kfarm_compiler::{CommandLine, Compiler, Plan, PlanError, Recipe, Unsupported, program};
+use kfarm_compiler::{
+    CommandLine, Compiler, Plan, PlanError, Recipe, UnknownFlag, Unsupported, program,
+};
 use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
 use kfarm_process::Runner;
 use tracing::debug;
@@ -91,6 +93,16 @@ fn checked(
             Unsupported::Wrapper(command.stock.program.display().to_string())
         }
         Some(Recipe::Link(_)) => return Ok(plan),
+        // Splitting is worth a run of the driver at each compile, if its file can be mended after it.
+        Some(recipe)
+            if command.database().is_some_and(|file| {
+                matches!(recipe, Recipe::Whole(_))
+                    || file == "-"
+                    || file.exists() && !file.is_file()
+            }) =>
+        {
+            UnknownFlag("-MJ".into()).into()
+        }
         Some(_) => match command.flag_for_the_driver() {
             Some(flag) => flag.into(),
             None => return Ok(plan),

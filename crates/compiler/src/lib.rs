@@ -13,6 +13,7 @@ pub mod complaint;
 pub mod depfile;
 pub mod diagnostics;
 mod family;
+pub mod gcc;
 mod other;
 mod outputs;
 mod path_words;

@@ -1,6 +1,7 @@
 //! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in
 //! order.
 
+mod database;
 mod device_side;
 pub mod frontends;
 mod host_backend;

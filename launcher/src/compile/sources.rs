@@ -1,6 +1,6 @@
 //! Gives each source of a command its outputs: from the source manifest, or else by compiling it.
 
-use super::{frontends, offload, whole};
+use super::{database, frontends, offload, whole};
 use crate::compiled::Compiled;
 use crate::console::{FAILURE, show};
 use crate::error::CompileError;
@@ -66,13 +66,20 @@ pub(crate) async fn sources(
     session: &Session<'_>,
     command: &CommandLine,
     plan: &Plan,
-    keeper: Option<PlanKeeper<'_>>,
+    mut keeper: Option<PlanKeeper<'_>>,
 ) -> Result<u8, CompileError> {
     if !session.settings.writes_outputs() && plan.units().iter().any(Unit::writes_reports) {
         return Err(CompileError::fallback(
             "unsupported-flag",
             "the compile writes a report beside its object, which a batch must not",
         ));
+    }
+    if let Some(file) = command.database() {
+        // A kept plan would let a later compile skip the driver.
+        keeper = None;
+        if session.settings.writes_outputs() {
+            database::write(session, command, file).await?;
+        }
     }
     let executor = Executor::for_units(session, plan.units())?;
     let each = plan

@@ -1,13 +1,16 @@
 //! What a whole command's outputs are, and where they are right.
 
 use super::key::Cached;
-
+use crate::error::CompileError;
+use crate::outputs;
 use kfarm_compiler::{Base, TERMINAL_VARIABLES};
-use kfarm_inputs::{Cause, Effects, InputSnapshot, Written, machine};
+use kfarm_inputs::{Cause, Effects, InputSnapshot, Uncached, Written, machine};
+use kfarm_process::Finished;
 use kfarm_proto::Digest;
 use std::io::{self, IsTerminal};
-
 use std::path::Path;
+
+pub(super) const STAGE: &str = "the compiler";
 
 /// How clang's precompiled headers and modules start.
 const CLANG_AST_MAGIC: &[u8] = b"CPCH";
@@ -22,6 +25,13 @@ pub(super) fn terminal() -> Digest {
         variables.retain(|(name, _)| name == "COLUMNS");
     }
     machine::digest_of_variables(&variables)
+}
+
+pub(super) fn failed(finished: &Finished) -> Uncached {
+    Uncached::new(
+        "compile-failed",
+        format!("the compiler failed ({})", finished.status),
+    )
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -53,6 +63,17 @@ impl Cached<'_> {
         } else {
             None
         }
+    }
+
+    /// Gives the depfiles that the compiler has just written the command's own spellings.
+    pub(super) fn respell_depfiles(&self, effects: &Effects) -> Result<(), CompileError> {
+        for file in &effects.written {
+            if let Some(respelled) = self.respelled(file) {
+                outputs::write_through_link(&file.path, &respelled)
+                    .map_err(CompileError::environment("write the depfile"))?;
+            }
+        }
+        Ok(())
     }
 
     /// Narrows the snapshot where the outputs show that they are right only here, or only now.

@@ -1,97 +1,23 @@
-//! Serves a whole command from the source manifest, or runs it and keeps what it did.
+//! Runs a whole command, and keeps what it did.
 
 use super::key::Cached;
-use super::results;
+use super::replay::objects;
+use super::{by_text, results};
 use crate::console::{show, show_output};
+use crate::effects;
 use crate::error::CompileError;
 use crate::manifest::last_compile;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::{effects, outputs};
-use kfarm_inputs::{Cause, InputSnapshot, Observation, Observed, Subject, Uncached, path_of};
+use kfarm_inputs::{Cause, Observation, Observed, Subject, Uncached};
 use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
-use kfarm_proto::{CommandResult, Facts, ManifestEntry};
+use kfarm_proto::{CommandResult, ManifestEntry};
 use kfarm_telemetry::OrLog;
 use prost::Message;
 use std::io;
-use std::path::Path;
+
 use std::time::{Duration, Instant};
 use tracing::debug;
-
-const STAGE: &str = "the compiler";
-
-/// Writes the command's outputs and prints its messages, if the cache has them.
-pub(crate) async fn repeat(session: &Session<'_>, cached: &Cached<'_>) -> bool {
-    let _span = kfarm_telemetry::open("source look-up");
-    let entries = cached.manifest.entries().await;
-    for entry in &entries {
-        if serve(session, cached, entry).await.is_some() {
-            return true;
-        }
-    }
-    debug!(
-        "the whole command is not cached, with {} earlier results for these sources and flags",
-        entries.len()
-    );
-    false
-}
-
-async fn serve(session: &Session<'_>, cached: &Cached<'_>, entry: &ManifestEntry) -> Option<()> {
-    let result = entry.command.as_ref()?;
-    if result.is_fallback && session.settings.strict {
-        return None;
-    }
-    if !entry.diagnostics.is_empty() && result.terminal != Some(results::terminal()) {
-        debug!("an earlier result does not count: its messages are for another terminal");
-        return None;
-    }
-    let facts: Facts = cached.cache.message(entry.facts.as_ref()).await?;
-    if !InputSnapshot::from(facts)
-        .holds(Path::new("."), Some(cached.cache))
-        .await
-    {
-        return None;
-    }
-    let mut effects = effects::load(cached.cache, result).await?;
-    for file in &mut effects.written {
-        if let Some(respelled) = cached.respelled(file) {
-            file.contents = respelled;
-        }
-        // An assembler removes an old object first, but only if it finds one.
-        file.follows_link &= !cached.is_object(&file.path);
-    }
-    debug!(
-        "the source manifest has a hit for {}",
-        cached.source().display()
-    );
-    if session.settings.writes_outputs() {
-        effects::apply(&effects).or_log("cannot use the hit")?;
-    }
-    for (object, entry) in objects(cached, entry) {
-        last_compile::note_hit(cached.cache, object, &entry).await;
-    }
-    show_output(&result.standard_output);
-    show(&entry.diagnostics);
-    session.record(&StatsDelta::of_hit(cached.source(), entry));
-    Some(())
-}
-
-/// Each object that `kfarm explain` may be asked about, with the entry as it is for that object.
-fn objects<'a>(cached: &Cached<'_>, entry: &'a ManifestEntry) -> Vec<(&'a Path, ManifestEntry)> {
-    let files = entry.command.iter().flat_map(|result| &result.files);
-    files
-        .filter(|file| cached.is_object(path_of(&file.path)))
-        .map(|file| {
-            (
-                path_of(&file.path),
-                ManifestEntry {
-                    object: file.contents.clone(),
-                    ..entry.clone()
-                },
-            )
-        })
-        .collect()
-}
 
 /// Runs the command. Returns its exit status, or else why it must run unwatched. `is_fallback` says
 /// that kfarm should have split it.
@@ -101,7 +27,7 @@ pub(crate) async fn run(
     is_fallback: bool,
 ) -> Result<Result<u8, Uncached>, CompileError> {
     let Some(method) = session.watch_method() else {
-        return Ok(Err(Uncached::cannot_watch()));
+        return by_text::run(session, cached).await;
     };
     // Without a folder of its own, the command's temporary files are seen like any others.
     let scratch = ScratchFolder::new().or_log("the command gets no temporary folder of its own");
@@ -122,7 +48,9 @@ pub(crate) async fn run(
     }
 
     let start = Instant::now();
-    let finished = runner.relay(STAGE, &mut cached.whole.run.command()).await?;
+    let finished = runner
+        .relay(results::STAGE, &mut cached.whole.run.command())
+        .await?;
     let took = start.elapsed();
     let observed = observation.finish(Some(cached.cache)).await;
     if let Some(scratch) = scratch {
@@ -136,12 +64,7 @@ pub(crate) async fn run(
         )));
     };
 
-    for file in &observed.effects.written {
-        if let Some(respelled) = cached.respelled(file) {
-            outputs::write_through_link(&file.path, &respelled)
-                .map_err(CompileError::environment("write the depfile"))?;
-        }
-    }
+    cached.respell_depfiles(&observed.effects)?;
     show_output(&finished.stdout);
     show(&finished.stderr);
     let mut delta = StatsDelta::of_plain_compile(cached.source(), false);
@@ -149,13 +72,7 @@ pub(crate) async fn run(
         let kept = keep(session, cached, observed, &finished, took, is_fallback).await;
         delta.note_keeping(cached.source(), kept);
     } else {
-        delta.note_uncached(
-            cached.source(),
-            &Uncached::new(
-                "compile-failed",
-                format!("the compiler failed ({})", finished.status),
-            ),
-        );
+        delta.note_uncached(cached.source(), &results::failed(&finished));
     }
     session.record(&delta);
     Ok(Ok(exit_status(finished.status)))

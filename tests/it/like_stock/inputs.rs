@@ -32,14 +32,36 @@ fn where_nothing_can_watch_the_ir_is_the_proof_and_the_doctor_says_so() {
         (&stats["host_hits"], &stats["uncached"]),
         (&json!(1), &json!({ "cannot-watch": 4 }))
     );
-    let stats = check_with("CC=gcc KFARM_WATCH=off", PROBES, PROBED, 0);
-    assert_eq!(stats["uncached"], json!({ "cannot-watch": 4 }));
+
     let doctor = Sandbox::new().try_run("KFARM_WATCH=off kfarm doctor no-clang");
     assert!(
         doctor
             .stdout
             .contains("warn  inputs: compilers cannot be watched"),
         "{doctor:?}"
+    );
+}
+
+#[test]
+fn where_nothing_can_watch_gccs_text_is_the_proof() {
+    let settings = "CC=gcc KFARM_WATCH=off";
+    check_with(settings, PROBES, PROBED, 1);
+    let script = r##"
+        put a.c '#include "v.h"' 'char a[] = "MARK_1";'; put v.h 'int v;'
+        again() { rm -f a.d; cc -g -MD -c a.c -o a.o; md5sum a.o; rules a.d; }
+        again; again; put v.h 'int    v;'; again
+        put b.c 'asm(".inc" "bin \"data\"");'
+        for n in 1 2; do put data MARK_$n; go data -c b.c -o a.o; done
+        put h.h 'char h[] = "MARK_old";'; $CC h.h; put h.h; put c.c '#include "h.h"'
+        go header -c c.c -o a.o; rm h.h.gch; go header -c c.c -o a.o"##;
+    let (printed, stats) = compare(settings, script);
+    assert!(
+        printed.ends_with("data 0 MARK_2\nheader 0 MARK_old\nheader 0 \n"),
+        "{printed}"
+    );
+    assert_eq!(
+        (hits(&stats), &stats["uncached"]),
+        (1, &json!({ "cannot-watch": 3 }))
     );
 }
 
@@ -51,7 +73,9 @@ fn under_another_watcher_nothing_is_stale() {
         script outer 'unset KFARM_NESTED' 'for n in 1 1 2; do echo "#define V \"MARK_$n\"" > v.h' \
             'KFARM_SLOTS=64 $LAUNCHER $CC -c a.c; grep -ao "MARK_." a.o; done'
         LAUNCHER=$L $L ./outer -c outer.c"##;
-    check(script, "MARK_1; MARK_1; MARK_2", 0);
+    for (compiler, expected_hits) in [("CC=clang", 0), ("CC=gcc", 1)] {
+        check_with(compiler, script, "MARK_1; MARK_1; MARK_2", expected_hits);
+    }
 }
 
 #[test]

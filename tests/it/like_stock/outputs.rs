@@ -112,7 +112,7 @@ fn an_offload_source_keeps_its_pieces_unless_a_report_is_of_the_whole_module() {
     };
     for (flags, is_split) in [
         ("-fprofile-generate=profiles", true),
-        ("-MJ entry.json", false),
+        ("-MJ entry.json", true),
         ("-fstack-usage", true),
         ("-Rpass=openmp-opt", false),
         ("-ftime-trace", true),
@@ -125,6 +125,15 @@ fn an_offload_source_keeps_its_pieces_unless_a_report_is_of_the_whole_module() {
             "{flags}: {stats}"
         );
     }
+}
+
+#[test]
+fn a_split_source_has_stocks_database_entries() {
+    let script = r##"
+        put a.c 'int f(int x) {' '#pragma omp target map(x)' 'x++;' 'return x; }'
+        for round in 1 2; do cc -MJa.json -c a.c; sed -E 's#"/[^"]*-[0-9a-f]{6}[.]#"T.#g' a.json; rm a.json; done"##;
+    let (printed, stats) = compare("CC=\"clang $BARE_GPU\"", script);
+    assert_eq!((printed.lines().count(), hits(&stats)), (6, 1), "{printed}");
 }
 
 #[test]

@@ -54,7 +54,7 @@ pub(super) fn check_watching(settings: &Settings) -> Verdict {
     match Watch::first_working(settings.watch_methods) {
         Some(method) => Verdict::Good(format!("compilers are watched through {method}")),
         None => Verdict::warning(
-            "compilers cannot be watched, so clang's frontends run for every compile, and other compilers are not cached",
+            "compilers cannot be watched, so each compile runs clang's frontends or GCC's preprocessor, and other compilers are not cached",
             "unset KFARM_WATCH, or allow seccomp and ptrace of child processes; KFARM_LOG=debug shows what was refused",
         ),
     }

@@ -10,7 +10,6 @@ use std::path::{Path, PathBuf};
 
 /// The driver acts on these flags itself, so its jobs do not show them.
 const FOR_THE_DRIVER: &[&str] = &[
-    "-MJ",
     "-gen-cdb-fragment-path",
     "-fproc-stat-report",
     "-gen-reproducer",
@@ -174,6 +173,18 @@ impl CommandLine {
             None
         } else {
             Some(Self::new(stock))
+        }
+    }
+
+    /// The file into which `-MJ` makes the driver write its jobs.
+    pub fn database(&self) -> Option<&Path> {
+        let position = self
+            .words
+            .iter()
+            .rposition(|word| word.starts_with("-MJ"))?;
+        match &self.words[position]["-MJ".len()..] {
+            "" => self.words.get(position + 1).map(Path::new),
+            joined => Some(Path::new(joined)),
         }
     }
 
