@@ -35,7 +35,9 @@ fn peak_bytes() -> Result<f64> {
 /// The seconds that a split takes, and its number of pieces.
 fn timed_split(text: &str) -> Result<(f64, usize)> {
     let start = Instant::now();
-    let pieces = kfarm_ir::split(text, UnitId(1))?.pieces.len();
+    let pieces = kfarm_ir::split(text, UnitId(1), Default::default())?
+        .pieces
+        .len();
     Ok((start.elapsed().as_secs_f64(), pieces))
 }
 

@@ -125,7 +125,7 @@ pub fn run(folder: &Path, name: &str) -> Result {
         .collect();
     let module = std::fs::read_to_string(folder.join(format!("{name}.ll")))?;
     let mut times = HashMap::new();
-    for piece in kfarm_ir::split(&module, kfarm_ir::UnitId(0))?.pieces {
+    for piece in kfarm_ir::split(&module, kfarm_ir::UnitId(0), Default::default())?.pieces {
         let seconds: Vec<_> = piece
             .kernels
             .iter()

@@ -3,7 +3,7 @@
 use crate::actions::Work;
 use crate::matching::is_current_format;
 use crate::{Caller, Coordinator};
-use kfarm_ir::{Piece, Renames, Split, UnitId, WholeReason};
+use kfarm_ir::{Piece, Renames, Split, SplitOptions, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
     Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome,
@@ -29,7 +29,11 @@ fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
             ..failure.renamed(|text| piece.renames.restore(text))
         }
     })?;
-    let Renames { symbols, debug_ids } = piece.renames.clone();
+    let Renames {
+        symbols,
+        debug_ids,
+        positions,
+    } = piece.renames.clone();
     let debug_ids = debug_ids
         .into_iter()
         .map(|(stand_in, real)| Replacement { stand_in, real })
@@ -39,6 +43,8 @@ fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
         kernels,
         symbols,
         debug_ids,
+        lines: positions.lines,
+        texts: positions.texts.into_iter().map(Into::into).collect(),
     })
 }
 
@@ -147,7 +153,11 @@ impl Coordinator {
         let _span = kfarm_telemetry::open("split");
         let module = self.store.blob(request.module.as_ref()).await?;
         let unit = UnitId(request.unit);
-        let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, whole));
+        let options = SplitOptions {
+            whole,
+            hides_positions: request.restores_positions,
+        };
+        let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, options));
         splitting
             .await
             .map_err(|error| Failure::invalid(format!("the splitter failed: {error}")))?
@@ -191,14 +201,7 @@ impl Coordinator {
     }
 }
 
-fn split_text(module: &[u8], unit: UnitId, whole: bool) -> Result<Split, Failure> {
+fn split_text(module: &[u8], unit: UnitId, options: SplitOptions) -> Result<Split, Failure> {
     let text = str::from_utf8(module).map_err(|_| Failure::invalid("the module is not text"))?;
-    if whole {
-        let piece = kfarm_ir::whole(text, unit).map_err(Failure::invalid)?;
-        return Ok(Split {
-            pieces: vec![piece],
-            whole: None,
-        });
-    }
-    kfarm_ir::split(text, unit).map_err(Failure::invalid)
+    kfarm_ir::split(text, unit, options).map_err(Failure::invalid)
 }

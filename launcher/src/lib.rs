@@ -24,6 +24,7 @@ pub mod manifest;
 pub mod object_report;
 pub mod outputs;
 pub mod planning;
+mod restore;
 mod session;
 mod spans;
 mod stats_delta;

@@ -14,6 +14,12 @@ pub enum Error {
     BadPackage,
     #[error("the table of offload entries has a name that cannot be read")]
     BadEntries,
+    #[error("the debug info cannot be read: {0}")]
+    Dwarf(#[from] gimli::Error),
+    #[error("the debug info has a line that cannot be changed in place")]
+    BadLines,
+    #[error("the objects cannot be merged: {0}")]
+    Unmergeable(String),
     #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
     LengthDiffers(String, String),
 }

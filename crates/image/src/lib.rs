@@ -1,7 +1,7 @@
 //! Cubins, offload packages and host objects as bytes: rename, pack, embed and check.
 //!
-//! Files are changed only by appending to them and repointing a header, so no offset in them ever
-//! moves. This crate is pure: it knows no file, process or IR.
+//! A cubin is changed only in place, or by appending to it and repointing a header, so no offset in
+//! it ever moves. This crate is pure: it knows no file, process or IR.
 #![forbid(unsafe_code)]
 
 mod containers;
@@ -10,7 +10,9 @@ mod embed;
 mod entries;
 mod error;
 mod exports;
+mod lines;
 mod linked;
+mod merge;
 mod package;
 mod resources;
 mod symbols;
@@ -20,7 +22,9 @@ pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use entries::Entry;
 pub use error::Error;
 pub use exports::Exports;
+pub use lines::change_lines;
 pub use linked::{LinkedProgram, exports_for};
+pub use merge::merge_objects;
 pub use package::{Image, pack, unpack};
 pub use resources::resources;
 pub use symbols::{

@@ -138,6 +138,17 @@ pub fn weaken_hidden_references(
     Ok(())
 }
 
+/// A cubin's initial data, and its second set of debug sections, have types of NVIDIA's own.
+fn holds_contents(elf: &Elf, section: &Section) -> bool {
+    let name = elf
+        .sections
+        .section_name(ENDIAN, section)
+        .unwrap_or_default();
+    section.sh_type(ENDIAN) == SHT_PROGBITS
+        || name.ends_with(b".nv.global.init")
+        || name.starts_with(b".nv.merc.debug_")
+}
+
 /// Passes the bytes of each section of code or data through `edit`.
 pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), Error> {
     let elf = Elf::parse(image)?;
@@ -145,7 +156,7 @@ pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), E
     for section in elf
         .sections
         .iter()
-        .filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS)
+        .filter(|section| holds_contents(&elf, section))
     {
         let contents = section.data(ENDIAN, &*image)?;
         if !contents.is_empty() {

@@ -5,6 +5,7 @@ use crate::module::{Module, SymbolId};
 use crate::piece::Scope;
 use crate::symbol::Shape;
 use rustc_hash::FxHashSet;
+use std::borrow::Cow;
 
 /// The debug descriptions that are attached to the variables among `symbols`, as metadata numbers.
 pub(crate) fn attached<'a>(
@@ -19,14 +20,61 @@ pub(crate) fn attached<'a>(
         .collect()
 }
 
+/// The part of a module's debug info that belongs in one piece.
+pub(crate) struct Share<'a> {
+    module: &'a Module<'a>,
+    scope: Scope,
+    held: &'a FxHashSet<SymbolId>,
+    /// The descriptions of the piece's variables.
+    own: FxHashSet<&'a str>,
+    /// Those of all the module's variables.
+    all: &'a FxHashSet<&'a str>,
+}
+
+impl<'a> Share<'a> {
+    pub fn new(
+        module: &'a Module<'a>,
+        scope: Scope,
+        held: &'a FxHashSet<SymbolId>,
+        all: &'a FxHashSet<&'a str>,
+    ) -> Self {
+        let own = attached(module, held.iter().copied());
+        Self {
+            module,
+            scope,
+            held,
+            own,
+            all,
+        }
+    }
+
+    /// A node as the piece has it.
+    pub fn of<'n>(&self, node: &'n str) -> Cow<'n, str> {
+        if self.scope == Scope::Whole {
+            node.into()
+        } else if node.starts_with("distinct !DICompileUnit(") {
+            prune_unit(self.module, node, self.scope, |id| {
+                self.own.contains(id) || self.scope == Scope::Home && !self.all.contains(id)
+            })
+            .into()
+        } else if node.starts_with("!DITemplateValueParameter(")
+            && !self
+                .module
+                .references(node)
+                .all(|id| self.held.contains(&id))
+        {
+            // The argument is the address of something that this piece lacks.
+            let fields = &node[..node.rfind(", value: ").unwrap_or(node.len() - 1)];
+            format!("{fields}, value: ptr null)").into()
+        } else {
+            node.into()
+        }
+    }
+}
+
 /// Rewrites `distinct !DICompileUnit(...)`. Only the home piece lists types, imports and macros,
 /// and `globals` keeps what `keep` accepts.
-pub(crate) fn prune_unit(
-    module: &Module,
-    unit: &str,
-    scope: Scope,
-    keep: impl Fn(&str) -> bool,
-) -> String {
+fn prune_unit(module: &Module, unit: &str, scope: Scope, keep: impl Fn(&str) -> bool) -> String {
     let Some((head, fields)) = unit.strip_suffix(')').and_then(|unit| unit.split_once('(')) else {
         return unit.to_owned();
     };

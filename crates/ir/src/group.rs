@@ -1,6 +1,6 @@
 //! Decides which kernels must share a piece. The answer depends on the module alone.
 
-use crate::graph::{Graph, Role};
+use crate::graph::{Graph, Node, Role};
 use crate::lex::{self, Kind};
 use crate::module::SymbolId;
 use crate::refusal::WholeReason;
@@ -80,31 +80,46 @@ fn exposed_state(graph: &Graph, home_roots: &[SymbolId]) -> Vec<SymbolId> {
     found
 }
 
-pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
-    let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
-
+/// The kernels that `needs_home` puts into the home piece, and then the other groups.
+fn gather(
+    graph: &Graph,
+    kernels: &[SymbolId],
+    needs_home: impl Fn(&Node) -> bool,
+) -> (Vec<SymbolId>, Vec<Vec<SymbolId>>) {
     // Set 0 is the home piece, and kernel `n` is member `n + 1`.
     let mut sets = Sets((0..=kernels.len()).collect());
     let mut first_user: FxHashMap<SymbolId, usize> = FxHashMap::default();
-    for (member, &kernel) in (1..).zip(&kernels) {
+    for (member, &kernel) in (1..).zip(kernels) {
         for id in graph.reach([kernel], |_| true) {
             let node = &graph.nodes[id];
-            let is_code = graph.module.symbols[id].is_code();
-            if node.calls_indirectly || !node.escapes.is_empty() || node.role == Role::Pinned {
+            if needs_home(node) {
                 sets.join(0, member);
             }
-            if is_code && node.weight >= LARGE_FUNCTION {
+            if graph.module.symbols[id].is_code() && node.weight >= LARGE_FUNCTION {
                 sets.join(*first_user.entry(id).or_insert(member), member);
             }
         }
     }
 
     let mut groups = vec![Vec::new(); kernels.len() + 1];
-    for (member, &kernel) in (1..).zip(&kernels) {
+    for (member, &kernel) in (1..).zip(kernels) {
         groups[sets.find(member)].push(kernel);
     }
     let home = groups.remove(0);
     groups.retain(|group| !group.is_empty());
+    (home, groups)
+}
+
+/// Groups the host's copies of kernels, which need no home piece.
+pub(crate) fn by_large_functions(graph: &Graph, copies: &[SymbolId]) -> Vec<Vec<SymbolId>> {
+    gather(graph, copies, |_| false).1
+}
+
+pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
+    let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
+    let (home, groups) = gather(graph, &kernels, |node| {
+        node.calls_indirectly || !node.escapes.is_empty() || node.role == Role::Pinned
+    });
 
     // The optimiser fits such code to the state that the kernels beside it set up. With only some
     // of them it can find the state never set, and reduce the code to a bare `exit`.

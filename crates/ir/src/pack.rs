@@ -4,7 +4,7 @@
 use crate::graph::{Graph, Role};
 use crate::lex;
 use crate::module::SymbolId;
-use crate::naming;
+use crate::{naming, positions};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -62,6 +62,9 @@ fn fingerprint(graph: &Graph, group: &Group) -> u64 {
             kept.extend(symbol.name.as_bytes());
             continue;
         }
+        if positions::is_location(symbol.text) {
+            continue;
+        }
         let mut copied = 0;
         for at in memchr::memchr3_iter(b'@', b'!', b'#', symbol.text.as_bytes()) {
             if at >= copied {
@@ -70,10 +73,6 @@ fn fingerprint(graph: &Graph, group: &Group) -> u64 {
             }
         }
         kept.extend(&symbol.text.as_bytes()[copied..]);
-    }
-    // Debug info makes every kernel differ.
-    if module.nodes_of("llvm.dbg.cu").next().is_some() {
-        kept.extend(naming::without_file_id(module.symbols[group[0]].name).as_bytes());
     }
     naming::hash64(&[&kept])
 }
@@ -98,10 +97,16 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     }
     // Each kind of group in order of appearance, with a hash to cut by. A function's name outlasts
     // an edit.
-    let (mut kinds, mut places): (Vec<(u64, Vec<Group>)>, _) = (Vec::new(), FxHashMap::default());
+    let mut kinds: Vec<(u64, Vec<Group>)> = Vec::new();
+    let mut places: FxHashMap<u64, usize> = FxHashMap::default();
+    let has_debug_info = graph.module.nodes_of("llvm.dbg.cu").next().is_some();
     for group in groups {
-        let own = fingerprint(graph, &group);
+        let mut own = fingerprint(graph, &group);
         let function = function_of(graph, &group);
+        // Debug info makes every kernel differ.
+        while has_debug_info && places.contains_key(&own) {
+            own = naming::hash64(&[&own.to_le_bytes(), function.as_bytes()]);
+        }
         let place = *places.entry(own).or_insert_with(|| {
             kinds.push((
                 if in_function[function] == 1 {

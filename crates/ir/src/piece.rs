@@ -2,6 +2,7 @@
 
 use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
+use crate::positions::Positions;
 use crate::refusal::WholeReason;
 use crate::runtime;
 
@@ -13,8 +14,8 @@ pub fn trial_name(name: &str) -> String {
 
 #[derive(Debug)]
 pub struct Piece {
-    /// The piece's IR. It is free of inodes, lines, function names and the module's numbering,
-    /// except where debug info holds them.
+    /// The piece's IR. It is free of inodes, lines, function names and the module's numbering.
+    /// Debug info keeps the names of functions, and keeps its lines unless positions are hidden.
     pub text: String,
     pub renames: Renames,
     /// The real names of its kernels.
@@ -48,11 +49,17 @@ pub struct Renames {
     pub symbols: Vec<String>,
     /// Stand-ins for file ids in debug strings, each with the real id, which has the same length.
     pub debug_ids: Vec<(String, String)>,
+    pub positions: Positions,
 }
 
 impl Renames {
-    /// Puts the real names back into a symbol name, a section name or a message.
-    pub fn restore(&self, text: &str) -> String {
+    /// Puts the real names and positions back into a message.
+    pub fn restore(&self, message: &str) -> String {
+        self.positions.restore_message(self.restore_names(message))
+    }
+
+    /// Puts the real names back into the name of a symbol or a section.
+    pub fn restore_names(&self, text: &str) -> String {
         let mut parts = text.split(PLACEHOLDER);
         let mut out = parts.next().unwrap_or_default().to_owned();
         for part in parts {

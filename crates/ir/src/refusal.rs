@@ -91,7 +91,7 @@ pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
 
 /// Metadata may name a symbol only where the printer knows what to do in a piece that lacks the
 /// symbol.
-fn check_metadata(module: &Module) -> Result<(), WholeReason> {
+pub(crate) fn check_metadata(module: &Module) -> Result<(), WholeReason> {
     for (name, _) in &module.named_metadata {
         if !NAMED_METADATA.contains(name) && !symbol_lists().any(|known| known == *name) {
             return Err(unknown(&format!("!{name}")));

@@ -10,7 +10,7 @@ use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
 use crate::runtime;
-use crate::{group, pack};
+use crate::{group, pack, positions};
 use rustc_hash::FxHashSet;
 
 #[derive(Debug)]
@@ -27,34 +27,41 @@ fn parse(text: &str) -> Result<Module<'_>, ParseError> {
     Module::parse(text)
 }
 
-/// The module as one canonical piece.
-pub fn whole(text: &str, unit: UnitId) -> Result<Piece, ParseError> {
-    Ok(print_whole(&parse(text)?, unit))
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SplitOptions {
+    /// Make one piece of the module.
+    pub whole: bool,
+    /// Keep source positions out of a GPU's pieces. See `Positions`.
+    pub hides_positions: bool,
 }
 
 /// The module as canonical pieces that, linked together, behave as it does.
-pub fn split(text: &str, unit: UnitId) -> Result<Split, ParseError> {
+pub fn split(text: &str, unit: UnitId, options: SplitOptions) -> Result<Split, ParseError> {
     let module = parse(text)?;
-    if !module.symbols.iter().any(runtime::is_kernel) {
+    let hides = options.hides_positions
+        && module.description().is_gpu
+        && positions::can_hide(&module, text);
+    if options.whole || !module.symbols.iter().any(runtime::is_kernel) {
         return Ok(Split {
-            pieces: vec![print_whole(&module, unit)],
+            pieces: vec![print_whole(&module, unit, hides)],
             whole: None,
         });
     }
-    let pieces = refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit));
+    let pieces =
+        refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit, hides));
     match pieces {
         Ok(pieces) => Ok(Split {
             pieces,
             whole: None,
         }),
         Err(reason) => Ok(Split {
-            pieces: vec![print_whole(&module, unit)],
+            pieces: vec![print_whole(&module, unit, hides)],
             whole: Some(reason),
         }),
     }
 }
 
-fn print_whole(module: &Module, unit: UnitId) -> Piece {
+fn print_whole(module: &Module, unit: UnitId, hides_positions: bool) -> Piece {
     let members = (0..module.symbols.len())
         .map(|id| (id, Form::Verbatim))
         .collect();
@@ -63,14 +70,18 @@ fn print_whole(module: &Module, unit: UnitId) -> Piece {
         .iter()
         .map(|symbol| symbol.text.len() as u64 / 200)
         .sum();
-    Printer::new(module, unit, &FxHashSet::default()).print(&Layout {
+    Printer::new(module, unit, &FxHashSet::default(), hides_positions).print(&Layout {
         scope: Scope::Whole,
         members,
         weight,
     })
 }
 
-fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> {
+fn print_pieces(
+    graph: &Graph,
+    unit: UnitId,
+    hides_positions: bool,
+) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
     let apart = pack::pack(graph, groups.apart);
@@ -94,7 +105,7 @@ fn print_pieces(graph: &Graph, unit: UnitId) -> Result<Vec<Piece>, WholeReason> 
         roots.sort_unstable();
         layouts.push(home_layout(graph, &groups.home, roots));
     }
-    let printer = Printer::new(graph.module, unit, &shared);
+    let printer = Printer::new(graph.module, unit, &shared, hides_positions);
     let mut pieces = Vec::new();
     for layout in &layouts {
         let mut piece = printer.print(layout);

@@ -214,13 +214,28 @@ impl<'a> Symbol<'a> {
         if self.linkage.is_local() && self.comdat.is_none() {
             return self.text.into();
         }
+        self.outside_its_comdat("internal ").into()
+    }
+
+    /// As `relinked`, but in no comdat.
+    pub fn outside_its_comdat(&self, linkage: &str) -> String {
         let Some(clause) = self.comdat_clause else {
-            return self.relinked("internal ").into();
+            return self.relinked(linkage);
         };
         let span = lex::span_in(self.rest, clause);
         let before = self.rest[..span.start].trim_end_matches([' ', ',']);
-        self.assemble("internal ", &[before, &self.rest[span.end..]].concat())
-            .into()
+        self.assemble(linkage, &[before, &self.rest[span.end..]].concat())
+    }
+
+    /// A function's declaration, with its parameters and attributes.
+    pub fn declaration(&self, visibility: &str) -> String {
+        let header = self.rest.lines().next().unwrap_or_default();
+        let words = lex::split_outside(header, b' ')
+            .take_while(|word| !matches!(*word, "personality" | "{") && !word.starts_with('!'));
+        format!(
+            "declare {visibility}{}",
+            words.collect::<Vec<_>>().join(" ")
+        )
     }
 
     /// A variable that another piece defines. With `value`, the optimiser still sees what it holds.

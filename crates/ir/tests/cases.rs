@@ -31,7 +31,12 @@ fn each_case_splits_as_recorded() {
         .collect();
     assert!(!cases.is_empty());
     for path in cases {
-        let split = split(&std::fs::read_to_string(&path).unwrap(), UnitId(0xabc)).unwrap();
+        let split = split(
+            &std::fs::read_to_string(&path).unwrap(),
+            UnitId(0xabc),
+            Default::default(),
+        )
+        .unwrap();
         let mut record = split
             .whole
             .map(|reason| format!("; whole: {reason}\n"))

@@ -19,7 +19,7 @@ fn kernel(id: u32, value: u8) -> String {
 }
 
 fn texts(module: &str) -> Vec<String> {
-    split(module, UnitId(module.len() as u64))
+    split(module, UnitId(module.len() as u64), Default::default())
         .unwrap()
         .pieces
         .into_iter()
@@ -61,7 +61,7 @@ proptest! {
                 module.replace_range(span, &insert);
             }
         }
-        prop_assert!(split(&module, UnitId(0)).ok().is_none_or(|split| !split.pieces.is_empty()));
+        prop_assert!(split(&module, UnitId(0), Default::default()).ok().is_none_or(|split| !split.pieces.is_empty()));
         prop_assert!(HostModule::parse(&module).ok().is_none_or(|host| host.text().len() <= module.len()));
     }
 

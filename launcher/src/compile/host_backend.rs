@@ -1,15 +1,15 @@
 //! The host backend. It is a cached action, unless its flags name files or ask for bitcode, and
 //! then it runs in the working folder.
 
+use super::host_pieces::{self, HostObject};
 use crate::error::CompileError;
-use crate::executor::{Executor, result_of};
+use crate::executor::Executor;
 use kfarm_compiler::Unit;
 use kfarm_compiler::clang::BACKEND_FLAGS;
 use kfarm_image::Image;
 use kfarm_ir::Aliases;
 use kfarm_process::{exit_failure, joined};
-use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, ActionResult, FrontendsResult, HostBackend, Origin, Pass};
+use kfarm_proto::{ActionResult, FrontendsResult, Origin, Pass};
 use kfarm_watch::Watch;
 use std::ffi::OsString;
 use std::path::Path;
@@ -17,8 +17,6 @@ use std::time::Instant;
 use tokio::process::Command;
 use tracing::debug;
 
-/// About how much of a host module's text the backend gets through for one unit of weight.
-const BYTES_PER_WEIGHT: u64 = 500;
 const SPLIT_DEBUG: &str = "out.dwo";
 const STAGE: &str = "the host backend";
 
@@ -27,25 +25,6 @@ pub(super) struct HostCode {
     pub split_debug: Option<Vec<u8>>,
     pub origin: Origin,
     pub result: ActionResult,
-}
-
-/// The action for a host module, and its weight.
-pub(super) async fn action(
-    executor: &Executor<'_>,
-    unit: &Unit,
-    host: &Pass,
-) -> Result<(Action, u64), CompileError> {
-    let toolchain = executor.toolchain(&unit.host_tools()).await?;
-    let backend = HostBackend {
-        module: host.output.clone(),
-        flags: unit.backend_flags.clone(),
-        plain: unit.devices.is_empty(),
-    };
-    let weight = host
-        .output
-        .as_ref()
-        .map_or(0, |module| module.size / BYTES_PER_WEIGHT);
-    Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
 }
 
 /// The flags that make clang write the unit's kind of object, and any `.dwo` file into `folder`.
@@ -97,9 +76,11 @@ pub(super) async fn start(
             .await
             .map(Some);
     }
-    let (action, weight) = action(executor, unit, pass).await?;
-    let (origin, result) = result_of(executor.execute(action, weight).await??)?;
-    let object = executor.store().blob(result.output.as_ref()).await?.into();
+    let HostObject {
+        object,
+        origin,
+        result,
+    } = host_pieces::compile(executor, unit, host).await?;
     Ok(Some(HostCode {
         object,
         split_debug: None,

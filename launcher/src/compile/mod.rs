@@ -5,6 +5,7 @@ mod database;
 mod device_side;
 pub mod frontends;
 mod host_backend;
+mod host_pieces;
 mod messages;
 pub mod offload;
 mod sources;

@@ -1,7 +1,7 @@
 //! Compiles a plain C or C++ file: on an agent that shares the files, or with its backend on the
 //! farm, or here.
 
-use super::{frontends, host_backend};
+use super::{frontends, host_backend, host_pieces};
 use crate::compiled::Compiled;
 use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
@@ -93,7 +93,7 @@ async fn in_two_steps(
         .result
         .passes
         .remove(0);
-    let (action, weight) = host_backend::action(executor, unit, &pass).await?;
+    let (action, weight) = host_pieces::action(executor, unit, pass.output.clone(), false).await?;
     let outcome = if only_on_farm {
         executor.execute_on_farm(&action, weight).await?
     } else {

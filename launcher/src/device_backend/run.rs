@@ -4,7 +4,8 @@ use super::backend::Backend;
 use crate::device_code::{CompiledPiece, DeviceCode};
 use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
-use kfarm_ir::Renames;
+use crate::restore;
+use kfarm_ir::{Positions, Renames};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
     Action, ActionResult, Codegen, Digest, Failure, ModuleRequest, Output, PieceResult, VERSIONS,
@@ -50,6 +51,7 @@ async fn run_split(
         unit,
         whole: !executor.session.settings.split,
         output: output.into(),
+        restores_positions: output == Output::Image,
         ..ModuleRequest::default()
     };
     let module = match executor.compile_module(&request).await? {
@@ -105,15 +107,19 @@ async fn restore_piece(
     debug!(kernels = ?piece.kernels, "a piece's origin is {origin:?}");
     let renames = Renames {
         symbols: piece.symbols,
-        debug_ids: Vec::new(),
+        debug_ids: piece
+            .debug_ids
+            .into_iter()
+            .map(|id| (id.stand_in, id.real))
+            .collect(),
+        positions: Positions {
+            lines: piece.lines,
+            texts: piece.texts.into_iter().map(Into::into).collect(),
+        },
     };
     let stored = executor.store().blob(result.output.as_ref()).await?;
     let contents = if output == Output::Image {
-        let mut image = kfarm_image::rename(&stored, |name| renames.restore(name))?;
-        for id in &piece.debug_ids {
-            kfarm_image::replace_in_debug_info(&mut image, &id.stand_in, &id.real)?;
-        }
-        image
+        restore::file(&stored, &renames)?
     } else {
         renames
             .restore(&String::from_utf8_lossy(&stored))

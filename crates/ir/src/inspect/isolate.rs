@@ -47,7 +47,7 @@ impl<'a> Program<'a> {
             }
         }
         let shared = FxHashSet::default();
-        let printer = Printer::new(&self.module, UnitId(0), &shared);
+        let printer = Printer::new(&self.module, UnitId(0), &shared, false);
         let mut pieces = Vec::new();
         for (id, _) in self
             .symbols()
@@ -74,7 +74,7 @@ impl<'a> Program<'a> {
     /// module must define.
     pub fn isolate(&self) -> Vec<Piece> {
         let shared = FxHashSet::default();
-        let printer = Printer::new(&self.module, UnitId(0), &shared);
+        let printer = Printer::new(&self.module, UnitId(0), &shared, false);
         let mut pieces = Vec::new();
         for &kernel in &self.kernels {
             let mut roots: Vec<SymbolId> =

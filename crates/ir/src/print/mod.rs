@@ -1,9 +1,11 @@
 //! Prints a layout as canonical IR: only what it uses, with everything renumbered in order of first
 //! use.
 
+mod host;
 mod lists;
 mod names;
 mod printer;
 mod rewrite;
 
+pub(crate) use host::{HostForm, print_host};
 pub(crate) use printer::Printer;

@@ -28,10 +28,16 @@ pub(crate) struct Printer<'a> {
     /// `llvm.used` and its twin, each with the type of its elements.
     used_lists: Vec<(&'static str, &'a str, SymbolList<'a>)>,
     metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
+    hides_positions: bool,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(module: &'a Module<'a>, unit: UnitId, shared: &'a FxHashSet<SymbolId>) -> Self {
+    pub fn new(
+        module: &'a Module<'a>,
+        unit: UnitId,
+        shared: &'a FxHashSet<SymbolId>,
+        hides_positions: bool,
+    ) -> Self {
         let lists = STRUCTOR_LISTS
             .iter()
             .filter_map(|name| module.by_name.get(name));
@@ -62,6 +68,7 @@ impl<'a> Printer<'a> {
                 .flat_map(|node| lex::names_of(node, Kind::String))
                 .collect(),
             used_lists,
+            hides_positions,
             metadata_lists: metadata_lists
                 .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
                 .collect(),
@@ -76,7 +83,13 @@ impl<'a> Printer<'a> {
             .iter()
             .map(|&(id, _)| module.symbols[id].text.len())
             .sum();
-        let mut out = Rewriter::new(module, placeholders, layout.scope, size);
+        let mut out = Rewriter::new(
+            module,
+            placeholders,
+            layout.scope,
+            size,
+            self.hides_positions,
+        );
         let held = layout
             .members
             .iter()
@@ -93,7 +106,7 @@ impl<'a> Printer<'a> {
             }
         }
         for &(id, form) in &layout.members {
-            out.line(&self.definition(id, form, layout.scope));
+            out.symbol(&self.definition(id, form, layout.scope));
         }
         if layout.scope == Scope::Whole {
             for line in module.unknown.iter() {
@@ -115,7 +128,7 @@ impl<'a> Printer<'a> {
         }
         self.print_metadata(&mut out, layout.scope, &held);
 
-        let (mut text, debug_ids) = out.finish();
+        let (mut text, renames) = out.finish();
         if has_structors && !module.description().structor_kernels.is_empty() {
             text += STRUCTOR_RULES;
         }
@@ -130,7 +143,7 @@ impl<'a> Printer<'a> {
             .collect();
         Piece {
             text,
-            renames: Renames { symbols, debug_ids },
+            renames: Renames { symbols, ..renames },
             kernels,
             weight: layout.weight,
             without_runtime: false,
@@ -196,25 +209,7 @@ impl<'a> Printer<'a> {
                 out.line(&format!("!{name} = !{{!{}}}", kept.join(", !")));
             }
         }
-        let own = debug_info::attached(module, held.iter().copied());
-        out.metadata_nodes(|node| {
-            if scope == Scope::Whole {
-                node.into()
-            } else if node.starts_with("distinct !DICompileUnit(") {
-                debug_info::prune_unit(module, node, scope, |id| {
-                    own.contains(id)
-                        || scope == Scope::Home && !self.variable_descriptions.contains(id)
-                })
-                .into()
-            } else if node.starts_with("!DITemplateValueParameter(")
-                && !module.references(node).all(|id| held.contains(&id))
-            {
-                // The argument is the address of something that this piece lacks.
-                let fields = &node[..node.rfind(", value: ").unwrap_or(node.len() - 1)];
-                format!("{fields}, value: ptr null)").into()
-            } else {
-                node.into()
-            }
-        });
+        let share = debug_info::Share::new(module, scope, held, &self.variable_descriptions);
+        out.metadata_nodes(|node| share.of(node));
     }
 }

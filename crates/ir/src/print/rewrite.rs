@@ -3,7 +3,8 @@
 use crate::lex::{self, Kind};
 use crate::module::Module;
 use crate::naming;
-use crate::piece::Scope;
+use crate::piece::{Renames, Scope};
+use crate::positions::Hider;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
@@ -35,6 +36,7 @@ pub(super) struct Rewriter<'a> {
     type_names: Vec<String>,
     type_stems: FxHashMap<&'a str, usize>,
     debug_ids: Vec<(String, String)>,
+    hider: Option<Hider<'a>>,
 }
 
 /// Inline assembly carries its offset in the source, which means nothing without that source.
@@ -53,6 +55,7 @@ impl<'a> Rewriter<'a> {
         placeholders: FxHashMap<&'a str, String>,
         scope: Scope,
         size: usize,
+        hides_positions: bool,
     ) -> Self {
         Self {
             module,
@@ -65,11 +68,23 @@ impl<'a> Rewriter<'a> {
             type_names: Vec::new(),
             type_stems: FxHashMap::default(),
             debug_ids: Vec::new(),
+            hider: hides_positions.then(|| Hider::new(module)),
         }
     }
 
     pub fn line(&mut self, text: &str) {
         self.copy(text, false);
+    }
+
+    /// Prints the definition or the declaration of a symbol.
+    pub fn symbol(&mut self, text: &str) {
+        match &mut self.hider {
+            Some(hider) => {
+                let hidden = hider.variable(text);
+                self.line(&hidden);
+            }
+            None => self.line(text),
+        }
     }
 
     fn copy(&mut self, text: &str, is_metadata: bool) {
@@ -150,6 +165,10 @@ impl<'a> Rewriter<'a> {
         let mut next = 0;
         while let Some(id) = self.metadata.order.get(next) {
             let node = edit(self.module.metadata[id]);
+            let node = match &mut self.hider {
+                Some(hider) => hider.node(&node),
+                None => Cow::Borrowed(&*node),
+            };
             write_number(&mut self.out, "", '!', next);
             self.out.push_str(" = ");
             self.copy(&node, true);
@@ -157,8 +176,8 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// The finished text, and the stand-ins used for file ids.
-    pub fn finish(mut self) -> (String, Vec<(String, String)>) {
+    /// The finished text, and what its stand-ins mean. The caller knows the placeholders.
+    pub fn finish(mut self) -> (String, Renames) {
         let module = self.module;
         let mut next = 0;
         while let Some(id) = self.attributes.order.get(next) {
@@ -186,6 +205,11 @@ impl<'a> Rewriter<'a> {
             next += 1;
         }
         body.insert_str(0, &self.out);
-        (body, self.debug_ids)
+        let renames = Renames {
+            symbols: Vec::new(),
+            debug_ids: self.debug_ids,
+            positions: self.hider.map(|hider| hider.positions).unwrap_or_default(),
+        };
+        (body, renames)
     }
 }

@@ -1,0 +1,186 @@
+//! Compiles a host module as cached pieces, and merges their objects into one.
+
+use crate::error::CompileError;
+use crate::executor::{Executor, result_of};
+use crate::restore;
+use futures::future::try_join_all;
+use kfarm_compiler::Unit;
+use kfarm_ir::{Aliases, HostPiece};
+use kfarm_proto::action::Kind;
+use kfarm_proto::{Action, ActionResult, Digest, Failure, FrontendsResult, HostBackend, Origin};
+use std::collections::HashSet;
+use tracing::debug;
+
+/// About how much of a host module's text the backend gets through for one unit of weight.
+const BYTES_PER_WEIGHT: u64 = 500;
+
+/// A smaller module compiles in about the time that a few pieces take to start.
+const MIN_BYTES: u64 = 128 << 10;
+
+/// With a flag that has one of these, the backend adds tables for the module as a whole, or writes
+/// debug info that cannot be edited.
+const WHOLE_MODULE_FLAGS: [&str; 5] = [
+    "sanitize",
+    "-fprofile",
+    "-fcoverage",
+    "compress-debug",
+    "type-units",
+];
+
+pub(super) struct HostObject {
+    pub object: Vec<u8>,
+    /// This is the cache only if it had every piece.
+    pub origin: Origin,
+    pub result: ActionResult,
+}
+
+/// The action for a host module, and its weight. The object gets a stub for the device images if
+/// `has_stub` says so.
+pub(super) async fn action(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    module: Option<Digest>,
+    has_stub: bool,
+) -> Result<(Action, u64), CompileError> {
+    let toolchain = executor.toolchain(&unit.host_tools()).await?;
+    let weight = module
+        .as_ref()
+        .map_or(0, |module| module.size / BYTES_PER_WEIGHT);
+    let backend = HostBackend {
+        module,
+        flags: unit.backend_flags.clone(),
+        plain: !has_stub,
+    };
+    Ok((Action::new(toolchain, Kind::HostBackend(backend)), weight))
+}
+
+/// Compiles an offload source's host module, in pieces where that gains.
+pub(super) async fn compile(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+) -> Result<HostObject, CompileError> {
+    let mut failure = None;
+    if let Some(pieces) = split(executor, unit, host).await? {
+        debug!("the host module has {} pieces", pieces.len());
+        match in_pieces(executor, unit, &pieces).await? {
+            Ok(Some(object)) => return Ok(object),
+            Ok(None) => {}
+            Err(of_piece) => failure = Some(of_piece),
+        }
+    }
+    // An error of the user's is reported from here, in the words that stock clang has for it.
+    let whole = one_module(executor, unit, host.passes[0].output.clone(), true).await??;
+    match failure {
+        Some(failure) if executor.session.settings.strict => Err(failure.into()),
+        _ => Ok(whole),
+    }
+}
+
+async fn split(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    host: &FrontendsResult,
+) -> Result<Option<Vec<HostPiece>>, CompileError> {
+    let module = host.passes[0].output.as_ref();
+    let flags = &unit.backend_flags;
+    let level = flags.iter().rfind(|flag| flag.starts_with("-O"));
+    let needs_whole = flags
+        .iter()
+        .any(|flag| WHOLE_MODULE_FLAGS.iter().any(|part| flag.contains(part)));
+    if !executor.session.settings.split
+        || host.entries.is_empty()
+        || level.is_none_or(|level| level == "-O0")
+        || needs_whole
+        || module.is_none_or(|module| module.size < MIN_BYTES)
+    {
+        return Ok(None);
+    }
+    let _span = kfarm_telemetry::open("split");
+    let text = executor.blob(module).await?;
+    let entries = host.entries.clone();
+    tokio::task::spawn_blocking(move || {
+        kfarm_ir::split_host(str::from_utf8(&text).ok()?, &Aliases::of(&entries))
+    })
+    .await
+    .map_err(CompileError::unreadable)
+}
+
+async fn one_module(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    module: Option<Digest>,
+    has_stub: bool,
+) -> Result<Result<HostObject, Failure>, CompileError> {
+    let (action, weight) = action(executor, unit, module, has_stub).await?;
+    let (origin, result) = match executor.execute(action, weight).await? {
+        Ok(outcome) => result_of(outcome)?,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let object = executor.store().blob(result.output.as_ref()).await?.into();
+    Ok(Ok(HostObject {
+        object,
+        origin,
+        result,
+    }))
+}
+
+/// Returns `None` if the pieces' objects show that the module must be compiled whole.
+async fn in_pieces(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    pieces: &[HostPiece],
+) -> Result<Result<Option<HostObject>, Failure>, CompileError> {
+    let each = pieces.iter().enumerate().map(async |(number, piece)| {
+        let module = executor.store().put_blob(piece.text.clone().into()).await?;
+        one_module(executor, unit, Some(module), number == 0).await
+    });
+    let compiled: Vec<HostObject> = match try_join_all(each).await?.into_iter().collect() {
+        Ok(compiled) => compiled,
+        Err(failure) => return Ok(Err(failure)),
+    };
+
+    let mut objects = Vec::new();
+    let mut result = ActionResult::default();
+    for (piece, done) in pieces.iter().zip(&compiled) {
+        debug!(copies = ?piece.copies, "a host piece's origin is {:?}", done.origin);
+        objects.push(restore::file(&done.object, &piece.renames)?);
+        result.diagnostics += &piece.renames.restore(&done.result.diagnostics);
+        result.millis += done.result.millis;
+    }
+    if has_needy_dead_copy(pieces, &objects)? {
+        debug!("compiling the host module whole, since it never calls one of its kernels");
+        return Ok(Ok(None));
+    }
+    let copies = pieces
+        .iter()
+        .flat_map(|piece| &piece.copies)
+        .map(String::as_str);
+    let mut origins = compiled.iter().map(|done| done.origin);
+    Ok(Ok(Some(HostObject {
+        object: kfarm_image::merge_objects(&objects, &copies.collect())?,
+        origin: origins
+            .find(|origin| *origin != Origin::Cache)
+            .unwrap_or(Origin::Cache),
+        result,
+    })))
+}
+
+/// The optimiser drops a copy that it finds dead, and with it the need for whatever that calls. A
+/// piece keeps the copy, which could fail the link.
+fn has_needy_dead_copy(pieces: &[HostPiece], objects: &[Vec<u8>]) -> Result<bool, CompileError> {
+    let rest = kfarm_image::symbols(&objects[0])?;
+    let known: HashSet<&String> = rest.undefined.iter().chain(&rest.defined).collect();
+    for (piece, object) in pieces.iter().zip(objects) {
+        if piece.copies.iter().any(|copy| !known.contains(copy)) {
+            let needs = kfarm_image::symbols(object)?.undefined;
+            if needs
+                .iter()
+                .any(|name| !name.starts_with("__kmpc_") && !known.contains(name))
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
