@@ -2,7 +2,8 @@
 
 use crate::values::size;
 use crate::{
-    agent, batch, codegen, coordinator, dashboard, doctor, kernels, run, slurm, status, trace,
+    agent, batch, codegen, coordinator, dashboard, doctor, headers, kernels, run, slurm, status,
+    trace,
 };
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kfarm_settings::{Kind, VARIABLES, Variable};
@@ -72,6 +73,8 @@ pub enum Command {
     /// List each kernel with its source line, registers, spills, stack, shared memory, compile time
     /// and repairs
     Kernels(kernels::Arguments),
+    /// Name the headers that are worth precompiling in a build
+    Headers(headers::Arguments),
     /// Compile LLVM IR to PTX or a cubin, as llc does, with the cache, the farm, repairs and a
     /// check by ptxas
     Codegen(codegen::Arguments),

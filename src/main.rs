@@ -10,6 +10,7 @@ mod config;
 mod coordinator;
 mod dashboard;
 mod doctor;
+mod headers;
 mod hosting;
 mod interface;
 mod kernels;
@@ -110,6 +111,7 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> Outcome<u8
                 |report| print(report),
             ));
         }
+        Command::Headers(arguments) => return Ok(arguments.run(&settings)),
         Command::Submit(arguments) => return arguments.run(&settings),
         Command::Batch(command) => return command.run(settings),
         Command::Slurm(command) => return command.run(&settings),

@@ -9,6 +9,7 @@ use kfarm_process::Slots;
 use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Toolchain};
 use kfarm_target::Role;
 use prost::Message;
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::{Component, Path, PathBuf};
 use tracing::debug;
@@ -41,6 +42,7 @@ pub(crate) async fn run(
         folder: folder.to_owned(),
         scratch: Some(workdir.path().to_owned()),
         base: None,
+        in_key: HashSet::new(),
     };
     let observation = Observation::new(method, scope);
     // The job has one of the agent's slots, so its passes take turns.

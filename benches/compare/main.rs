@@ -27,7 +27,8 @@ use tools::{Machine, Tool};
 
 #[derive(Parser)]
 struct Arguments {
-    /// Of sweeps, small_matrices, tiny, thousand, project and project-lto [default: all]
+    /// Of sweeps, sweeps-g, splines, splines-g, splines-pch, small_matrices, tiny, thousand, project
+    /// and project-lto [default: all]
     workloads: Vec<String>,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,

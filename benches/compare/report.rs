@@ -24,6 +24,7 @@ pub fn label(case: Case) -> &'static str {
         Case::Checkout => "second checkout",
         Case::Edit => "one kernel edited",
         Case::Relink => "relink",
+        Case::AddedLine => "a line added at the top",
     }
 }
 

@@ -16,6 +16,7 @@ pub enum Case {
     Checkout,
     Edit,
     Relink,
+    AddedLine,
 }
 
 #[derive(Default)]
@@ -194,7 +195,7 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
     if tool != Tool::Stock {
         fs::remove_dir_all(top.join("out"))?;
         turn.build(Case::Repeat, top, "objects")?;
-        if workload.files.len() > 1 {
+        if workload.compiles.len() > 1 {
             turn.build(Case::Checkout, second.path(), "objects")?;
         }
     }
@@ -212,6 +213,15 @@ fn cases(machine: &Machine, workload: &Workload, tool: Tool, round: &mut Round) 
     turn.build(Case::Edit, top, "objects")?;
     if links {
         turn.build(Case::Relink, top, "program")?;
+    }
+    if workload.name.ends_with("-g") {
+        fs::write(
+            &edited.path,
+            format!("// One more line.\n{}", fs::read_to_string(&edited.path)?),
+        )?;
+        remove_dependents(workload, top, file)?;
+        settle();
+        turn.build(Case::AddedLine, top, "objects")?;
     }
     if tool == Tool::Kfarm {
         edited.change(text, "2")?;

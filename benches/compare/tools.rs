@@ -161,6 +161,9 @@ impl Cache {
             "LINK_LAUNCHER",
             if self.tool == Tool::Kfarm { KFARM } else { "" },
         );
+        if self.tool == Tool::Kfarm {
+            command.env("PRECOMPILED", "-Xclang -include-pch -Xclang out/header.pch");
+        }
         command.current_dir(base).env("PWD", base);
         command
     }

@@ -16,6 +16,8 @@ pub struct Workload {
     pub link: Option<Vec<String>>,
     /// A file, and a text in it that ends in a number.
     pub edit: Option<(PathBuf, String)>,
+    /// A header that every source gets by `-include`, and that kfarm precompiles.
+    pub header: Option<&'static str>,
 }
 
 fn quote(words: &[String]) -> Result<String> {
@@ -26,12 +28,23 @@ impl Workload {
     /// `objects` builds those, and `program` links them. They go into `out` in the checkout.
     pub fn ninja_file(&self) -> Result<String> {
         let mut text = "rule run\n  command = $line\n".to_owned();
+        let mut include = String::new();
+        let mut after = "";
+        if let (Some(header), Some(words)) = (self.header, &self.link) {
+            include = format!(" $$PRECOMPILED -Xclang -include -Xclang {header}");
+            after = " || out/header.pch";
+            text += &format!(
+                "build out/header.pch: run\n  line = [ -z \"$$PRECOMPILED\" ] || $$LAUNCHER {} -Xclang -emit-pch \
+                 -Xclang -include -Xclang {header} -x c++-header -c blank -o out/header.pch\n",
+                quote(&words[..words.len() - 1])?
+            );
+        }
         for (folder, words, object) in &self.compiles {
             let folder = quote(std::slice::from_ref(folder))?;
             let words = quote(words)?;
             let top = if folder == "." { "" } else { "\"$$top\"/" };
             text += &format!(
-                "build out/{object}: run\n  line = top=$$PWD; cd {folder} && $$LAUNCHER {words} -MD -MF {top}out/{object}.d -o {top}out/{object}\n"
+                "build out/{object}: run{after}\n  line = top=$$PWD; cd {folder} && $$LAUNCHER {words}{include} -MD -MF {top}out/{object}.d -o {top}out/{object}\n"
             );
         }
         let objects: String = self
@@ -50,10 +63,21 @@ impl Workload {
     }
 }
 
+fn splines(source: String) -> Result<Vec<(String, String)>> {
+    Ok(vec![
+        (source, stored("splines.cpp")?),
+        ("splines.h".to_owned(), stored("splines.h")?),
+        ("blank".to_owned(), String::new()),
+    ])
+}
+
 fn own(machine: &Machine, name: &str) -> Result<Workload> {
     let source = format!("{name}.cpp");
     let (files, number, flags): (_, _, &[&str]) = match name {
         "sweeps" => (vec![(source, stored("sweeps.cpp")?)], "1.423", &[]),
+        "sweeps-g" => (vec![(source, stored("sweeps.cpp")?)], "1.423", &["-g"]),
+        "splines" | "splines-pch" => (splines(source)?, "0.7319", &[]),
+        "splines-g" => (splines(source)?, "0.7319", &["-g"]),
         "small_matrices" => (
             vec![(source, stored("small_matrices.cpp")?)],
             "13.5",
@@ -80,7 +104,7 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
     // An object does not show what shared memory its kernels get at the link, so a file without
     // `main` is linked too.
     let mut link = words;
-    if files.len() == 1 {
+    if compiles.len() == 1 {
         link.push("-Wl,--defsym=main=0".to_owned());
     }
     let edited = files
@@ -93,6 +117,7 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
         compiles,
         link: Some(link),
         edit,
+        header: name.ends_with("-pch").then_some("splines.h"),
         files,
     })
 }
@@ -100,6 +125,10 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
 pub fn named(machine: &Machine, names: &[String]) -> Result<Vec<Workload>> {
     let all = [
         "sweeps",
+        "sweeps-g",
+        "splines",
+        "splines-g",
+        "splines-pch",
         "small_matrices",
         "tiny",
         "thousand",
@@ -151,5 +180,6 @@ pub fn of_build(folder: &Path, edit: &[String]) -> Result<Workload> {
         compiles,
         link: None,
         edit,
+        header: None,
     })
 }

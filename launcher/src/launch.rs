@@ -148,7 +148,14 @@ async fn take_over(
     }
 
     let keeper = driver_cache.map(DriverCache::before_planning);
-    let BuildPlan { plan, inputs } = planning::plan_for_build(session, compiler, command).await?;
+    let known = match &keeper {
+        Some(keeper) => keeper.known_jobs().await,
+        None => None,
+    };
+    let BuildPlan { plan, inputs } = match known {
+        Some(known) => planning::plan_of_known_jobs(session, command, known)?,
+        None => planning::plan_for_build(session, compiler, command).await?,
+    };
     let keeper = keeper.map(|keeper| keeper.with_inputs(inputs));
     let status = match &plan.recipe {
         None => return note_link(session, command).await,

@@ -1,9 +1,10 @@
 //! Asks a command's compiler for its plan.
 
 use crate::error::CompileError;
+use crate::manifest::KnownJobs;
 use crate::session::Session;
 use kfarm_compiler::{
-    CommandLine, Compiler, Plan, PlanError, Recipe, UnknownFlag, Unsupported, program,
+    CommandLine, Compiler, Plan, PlanError, Recipe, UnknownFlag, Unsupported, clang, program,
 };
 use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
 use kfarm_process::Runner;
@@ -67,18 +68,40 @@ pub(crate) async fn plan_for_build(
         }
         Err(error) => return Err(error.into()),
     };
-    if let Some(recipe) = &mut plan.recipe {
-        debug!("the plan is to {recipe}");
-        if let Some(base) = &session.base {
-            for unit in recipe.units_mut() {
-                compiler.relocate(base, unit);
-            }
-        }
-    }
+    adapt(session, compiler, command, &mut plan);
     Ok(BuildPlan {
         plan,
         inputs: observed.map(|observed| observed.snapshot),
     })
+}
+
+/// The plan for the jobs that the driver is known to list for the command.
+pub(crate) fn plan_of_known_jobs(
+    session: &Session<'_>,
+    command: &CommandLine,
+    known: KnownJobs,
+) -> Result<BuildPlan, CompileError> {
+    let mut plan = clang::plan_of_jobs(known.jobs, known.diagnostics)?;
+    adapt(session, Compiler::Clang, command, &mut plan);
+    Ok(BuildPlan {
+        plan,
+        inputs: Some(known.inputs),
+    })
+}
+
+/// Fits the plan's units to the base folder, or else to a precompiled header, whose paths are
+/// always absolute.
+fn adapt(session: &Session<'_>, compiler: Compiler, command: &CommandLine, plan: &mut Plan) {
+    let Some(recipe) = &mut plan.recipe else {
+        return;
+    };
+    debug!("the plan is to {recipe}");
+    for unit in recipe.units_mut() {
+        unit.precompiled.clone_from(&command.precompiled);
+        if let (Some(base), None) = (&session.base, &unit.precompiled) {
+            compiler.relocate(base, unit);
+        }
+    }
 }
 
 /// Takes back a plan whose jobs are not all that the command does.

@@ -15,6 +15,7 @@ use kfarm_telemetry::{OrLog, stats};
 use kfarm_transport::Connection;
 use kfarm_watch::{Method, Watch};
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::path::Path;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -129,6 +130,7 @@ impl<'a> Session<'a> {
             folder: ".".into(),
             scratch: scratch.map(Path::to_owned),
             base: self.base.clone(),
+            in_key: HashSet::new(),
         }
     }
 

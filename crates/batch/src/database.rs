@@ -21,7 +21,7 @@ pub struct Entry {
 }
 
 /// The database that the user means, as an absolute path.
-pub(crate) fn locate(path: &Path) -> Result<PathBuf, Error> {
+pub fn locate(path: &Path) -> Result<PathBuf, Error> {
     let file = if path.is_dir() {
         path.join("compile_commands.json")
     } else {

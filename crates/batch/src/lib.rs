@@ -19,7 +19,7 @@ mod summary;
 mod tasks;
 mod text;
 
-pub use database::{Entry, read as read_database};
+pub use database::{Entry, locate as locate_database, read as read_database};
 pub use error::Error;
 pub use folder::{Batch, State};
 pub use journal::Outcome;

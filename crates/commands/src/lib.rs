@@ -8,6 +8,7 @@
 pub mod codegen;
 pub mod doctor;
 pub mod explain;
+pub mod headers;
 pub mod kernels;
 mod output;
 pub mod reduce;

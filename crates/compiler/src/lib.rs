@@ -25,7 +25,7 @@ mod unit;
 mod whole_command;
 
 pub use base::Base;
-pub use command_line::CommandLine;
+pub use command_line::{CLANG_AST_MAGIC, CommandLine, Precompiled};
 pub use compiler::Compiler;
 pub use outputs::{OutputFile, Outputs};
 pub use recipe::{Plan, PlanError, Recipe, UnknownFlag, Unsupported};

@@ -1,5 +1,6 @@
 //! A translation unit: one source, with the tools and flags of each stage on its way to an object.
 
+use crate::command_line::Precompiled;
 use crate::outputs::Outputs;
 use kfarm_target::{Role, Target};
 use std::ffi::OsString;
@@ -20,6 +21,7 @@ pub struct Unit {
     pub in_place_flags: Vec<OsString>,
     /// The base folder, if paths in it were made relative.
     pub base: Option<PathBuf>,
+    pub precompiled: Option<Precompiled>,
     /// One for each architecture, sorted. A file without offload code has none.
     pub devices: Vec<Device>,
 }
@@ -75,14 +77,15 @@ impl Unit {
             || !self.in_place_flags.is_empty()
     }
 
-    /// Whether the host backend writes a file of its own, as under `-fstack-usage`.
+    /// Whether the compile writes more files than its outputs name, as under `-fstack-usage`.
     pub fn writes_reports(&self) -> bool {
         const FLAGS: [&str; 3] = ["-stack-usage-file", "-coverage-notes-file", "-ftime-trace"];
-        self.in_place_flags.iter().any(|word| {
-            FLAGS
-                .iter()
-                .any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
-        })
+        self.precompiled == Some(Precompiled::Makes)
+            || self.in_place_flags.iter().any(|word| {
+                FLAGS
+                    .iter()
+                    .any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
+            })
     }
 
     /// Whether the passes' depfiles list system headers. They do when the user asked for no

@@ -2,8 +2,9 @@
 
 use crate::host::HostPass;
 use crate::passes::{Frontends, RawPass, TO_IR, module_text};
-use crate::short_pass;
+use crate::{precompiled, short_pass};
 use futures::future::{join_all, try_join_all};
+use kfarm_ir::Program;
 use kfarm_process::exit_failure;
 use kfarm_proto::{Failure, FailureKind, Pass};
 use std::ffi::OsString;
@@ -37,7 +38,14 @@ pub async fn run_devices_for_table(
 ) -> Result<Vec<RawPass>, Failure> {
     let action = action_for_table(frontends, table).await?;
     let numbers = 1..frontends.source.passes.len();
-    try_join_all(numbers.map(|number| frontends.run_pass(number, &action))).await
+    // Clang finds a kernel only in a function that it reads, which it may not do with a precompiled one.
+    let is_sound = |module: &str| {
+        !precompiled::may_have_lost_an_error(module)
+            && Program::parse(module).is_ok_and(|program| {
+                program.kernels().len() >= table.map_or(0, kfarm_ir::count_kernels)
+            })
+    };
+    try_join_all(numbers.map(|number| frontends.run_to_module(number, &action, is_sound))).await
 }
 
 /// Gives the passes' kernels their final names, and puts the modules into the store.
@@ -84,7 +92,7 @@ fn action_for_host_module(bitcode: &Path) -> Vec<OsString> {
     action
 }
 
-async fn action_for_table(
+pub(crate) async fn action_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,
 ) -> Result<Vec<OsString>, Failure> {

@@ -18,7 +18,9 @@ pub struct HostPass {
 /// Runs the host frontend. The inner error is the pass of a source that has an error.
 pub async fn run_host(frontends: &Frontends<'_>) -> Result<Result<HostPass, Pass>, Failure> {
     let source = &frontends.source;
-    let RawPass { mut pass, output } = frontends.run_pass(0, &TO_IR.map(Into::into)).await?;
+    let RawPass { mut pass, output } = frontends
+        .run_to_module(0, &TO_IR.map(Into::into), |_| true)
+        .await?;
     let Some(output) = output else {
         return Ok(Err(pass));
     };

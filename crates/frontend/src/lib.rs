@@ -11,14 +11,16 @@ mod directives;
 mod file_ids;
 mod host;
 mod passes;
+mod precompile;
+mod precompiled;
 mod short_pass;
-
 mod source;
 mod table_guess;
 
 pub use device::{name_device_passes, run_devices, run_devices_for_table, stock_device_module};
 pub use host::{HostPass, run_host};
 pub use passes::{Frontends, RawPass};
-
+pub use precompile::{PrecompiledFiles, Precompiling};
+pub use precompiled::{PrecompiledHeader, conditions};
 pub use source::{Source, check_flags};
 pub use table_guess::TableGuess;

@@ -12,6 +12,7 @@ use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
+use tracing::debug;
 
 /// The flags that make a pass print its module, not optimised.
 pub(crate) const TO_IR: [&str; 2] = ["-emit-llvm", "-disable-llvm-passes"];
@@ -79,6 +80,13 @@ impl Frontends<'_> {
         let source = &self.source;
         let mut command = self.cc1();
         command.args(&source.passes[number]).args(action);
+        if let Some(header) = source
+            .precompiled
+            .as_ref()
+            .filter(|_| action.starts_with(&TO_IR.map(Into::into)))
+        {
+            command.arg("-include-pch").arg(&header.files[number]);
+        }
         command.arg("-o").arg(self.file(number, "out"));
         command.arg("-dependency-dot").arg(self.file(number, "dot"));
         if source.depfile {
@@ -107,9 +115,47 @@ impl Frontends<'_> {
         Ok(RawPass { pass, output })
     }
 
+    /// Runs a pass that gives a module. If it used a precompiled header, and has an error or a module
+    /// that `is_sound` turns down, it runs again on the header's text.
+    pub(crate) async fn run_to_module(
+        &self,
+        number: usize,
+        action: &[OsString],
+        is_sound: impl Fn(&str) -> bool,
+    ) -> Result<RawPass, Failure> {
+        let ended = self.run_pass(number, action).await;
+        if self.source.precompiled.is_none() {
+            return ended;
+        }
+        if let Ok(RawPass {
+            output: Some(module),
+            ..
+        }) = &ended
+            && is_sound(&String::from_utf8_lossy(module))
+        {
+            return ended;
+        }
+        debug!("running pass {number} again, without the precompiled header");
+        self.without_precompiled_header()
+            .run_pass(number, action)
+            .await
+    }
+
+    pub(crate) fn without_precompiled_header(&self) -> Self {
+        let source = Source {
+            precompiled: None,
+            ..self.source.clone()
+        };
+        Self { source, ..*self }
+    }
+
     /// The paths that a finished pass's headers may have, system headers included.
     pub(crate) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
-        Ok(depfile::graph_paths(&self.read(pass, "dot")?))
+        let mut paths = depfile::graph_paths(&self.read(pass, "dot")?);
+        if let Some(header) = &self.source.precompiled {
+            paths.extend(header.snapshot.files().map(Path::to_owned));
+        }
+        Ok(paths)
     }
 
     /// Compiles a plain file in one step. `action` says to what. The pass has no output if the
@@ -140,6 +186,9 @@ impl Frontends<'_> {
         if source.passes.len() > 1 && source.has_profile() {
             // Profiles and coverage records hold clang's own names of kernels, which hold inodes.
             snapshot.pin_inodes(&source.folder);
+        }
+        if let Some(header) = &source.precompiled {
+            snapshot.depend_on(&header.snapshot);
         }
         Some((snapshot, effects))
     }

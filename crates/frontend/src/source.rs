@@ -1,5 +1,6 @@
 //! A source file with the flags of its passes, as a launcher has it and as a message holds it.
 
+use crate::precompiled::PrecompiledHeader;
 use kfarm_compiler::clang::flags::{self, Side};
 use kfarm_compiler::{Language, Unit};
 use kfarm_proto::{Failure, Frontends, PassFlags};
@@ -24,6 +25,8 @@ pub struct Source {
     pub base: Option<PathBuf>,
     /// The host module may use aliases for its kernels' names. See `kfarm_ir::Aliases`.
     pub aliases: bool,
+    /// It stands for the text of the header that `-include` names, in passes that give a module.
+    pub precompiled: Option<PrecompiledHeader>,
 }
 
 /// Accepts only the flags that may travel to an agent.
@@ -67,6 +70,7 @@ impl Source {
             base: unit.base.clone(),
             // Only a cached backend gains by aliases.
             aliases: !unit.devices.is_empty() && !unit.compiles_in_place(),
+            precompiled: None,
         }
     }
 
@@ -92,6 +96,7 @@ impl Source {
                 .filter(|base| !base.is_empty())
                 .map(Into::into),
             aliases: job.aliases,
+            precompiled: None,
         })
     }
 
@@ -107,10 +112,12 @@ impl Source {
     }
 
     pub(crate) fn has_precompiled_header(&self) -> bool {
-        self.passes
-            .iter()
-            .flatten()
-            .any(|flag| flag == "-include-pch")
+        self.precompiled.is_some()
+            || self
+                .passes
+                .iter()
+                .flatten()
+                .any(|flag| flag == "-include-pch")
     }
 
     /// The source as a message, or `None` if a path or a flag is not UTF-8.

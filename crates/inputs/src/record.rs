@@ -158,6 +158,7 @@ impl Record {
         let key = path.as_os_str();
         if !self.looks.contains_key(key) {
             if key.is_empty()
+                || self.scope.in_key.contains(key)
                 || self.scope.is_temporary(path)
                 || Place::of(path, &self.time_zones) != Place::Ordinary
             {

@@ -1,6 +1,8 @@
 //! What is watched, and where it runs.
 
 use kfarm_compiler::Base;
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub struct Scope {
     pub scratch: Option<PathBuf>,
     /// Paths in the base folder are recorded as relative ones.
     pub base: Option<Base>,
+    /// Paths that are not recorded, since the result's key covers all that the tools use of them.
+    pub in_key: HashSet<OsString>,
 }
 
 impl Scope {

@@ -49,6 +49,16 @@ impl InputSnapshot {
         self.0.working_folder = bytes_of(working_folder);
     }
 
+    /// Makes the snapshot hold only where that of an earlier run holds too.
+    pub fn depend_on(&mut self, earlier: &Self) {
+        self.0.parts.push(earlier.0.clone());
+    }
+
+    /// The files that the compile read.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.files.iter().map(|file| path_of(&file.path))
+    }
+
     /// Describes up to `limit` things that have changed since the snapshot was taken.
     pub async fn changes(
         &self,
@@ -56,7 +66,13 @@ impl InputSnapshot {
         cache: Option<&DiskCache>,
         limit: usize,
     ) -> Vec<String> {
-        check::changes(&self.0, folder, cache, limit).await
+        let mut changes = Vec::new();
+        for facts in [&self.0].into_iter().chain(&self.0.parts) {
+            if changes.len() < limit {
+                changes.extend(check::changes(facts, folder, cache, limit - changes.len()).await);
+            }
+        }
+        changes
     }
 
     /// Whether the compile would see the same files now.

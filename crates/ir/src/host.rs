@@ -36,6 +36,10 @@ pub fn offload_table(host: &str) -> Option<String> {
     }
 }
 
+pub fn count_kernels(table: &str) -> usize {
+    table.matches(" = !{i32 0, ").count()
+}
+
 /// The table as it would be if a file had another inode, and its kernels stood on other lines.
 pub fn moved_table(table: &str, from: Inode, to: Inode, line_now: impl Fn(u32) -> u32) -> String {
     let [old, new] = [from, to].map(|at| {

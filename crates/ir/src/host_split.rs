@@ -68,7 +68,7 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
 }
 
 /// These directives count the uses of a value in the whole module.
-fn without_use_orders(text: &str) -> String {
+pub(crate) fn without_use_orders(text: &str) -> String {
     text.split_inclusive('\n')
         .filter(|line| !line.trim_ascii_start().starts_with("uselistorder"))
         .collect()
@@ -111,6 +111,14 @@ fn form_in_piece(graph: &Graph, id: SymbolId) -> Option<HostForm> {
         // Assembly may define a label, which must not be there twice.
         (Shape::Function, _) if lex::contains(symbol.text, " asm ") => None,
         (Shape::Function, Role::Copied) if symbol.linkage.is_exported() => Some(HostForm::ToInline),
+        // An inline function stays one, so the optimiser and the linker treat it as in a whole module.
+        (Shape::Function, Role::Copied)
+            if symbol.comdat.is_some_and(|comdat| {
+                comdat == symbol.name && graph.comdats[comdat].len() == 1
+            }) && !symbol.linkage.is_local() =>
+        {
+            Some(HostForm::Verbatim)
+        }
         (Shape::Function | Shape::Variable, Role::Copied) => Some(HostForm::Internal),
         (Shape::Variable, _) if symbol.linkage.is_exported() => Some(HostForm::Elsewhere {
             value: symbol.constant && node.edges.is_empty() && !symbol.linkage.is_interposable(),

@@ -56,7 +56,8 @@ pub(crate) fn symbol_lists() -> impl Iterator<Item = &'static str> {
     runtime::kernel_annotations().chain(["llvm.offloading.symbols"])
 }
 
-pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", "llvm.compiler.used"];
+pub(crate) const COMPILER_USED: &str = "llvm.compiler.used";
+pub(crate) const USED_LISTS: [&str; 2] = ["llvm.used", COMPILER_USED];
 pub(crate) const STRUCTOR_LISTS: [&str; 2] = ["llvm.global_ctors", "llvm.global_dtors"];
 
 fn unknown(text: &str) -> WholeReason {

@@ -28,6 +28,25 @@ pub const STATELESS: &[&str] = &[
     "__kmpc_get_hardware_thread_id_in_block",
 ];
 
+/// The declaration of one of `STATELESS`.
+pub(crate) fn stateless_declaration(name: &str) -> String {
+    if name.starts_with("__kmpc_barrier") {
+        format!("declare void @{name}(ptr, i32)")
+    } else {
+        format!("declare i32 @{name}()")
+    }
+}
+
+/// Whether this is the environment of a kernel in generic mode, whose first thread starts alone. Its
+/// third field is the mode.
+pub(crate) fn is_of_generic_kernel(symbol: &Symbol) -> bool {
+    let fields = symbol
+        .text
+        .split_once("{ i8 ")
+        .map_or("", |(_, fields)| fields);
+    symbol.name.ends_with(KERNEL_SUFFIXES[0]) && fields.split(", ").nth(2) == Some("i8 1")
+}
+
 /// Library functions that the device runtime defines.
 const LIBRARY: &[&str] = &["memcmp", "memset", "__assert_fail"];
 

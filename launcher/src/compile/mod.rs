@@ -4,6 +4,7 @@
 mod database;
 mod device_side;
 pub mod frontends;
+mod header;
 mod host_backend;
 mod host_pieces;
 mod messages;

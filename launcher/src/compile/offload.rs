@@ -3,7 +3,7 @@
 use super::device_side::{self, DeviceSide};
 use super::frontends::{self, Modules};
 use super::host_backend::{self, HostCode};
-use super::messages;
+use super::{header, messages};
 use crate::compiled::Compiled;
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
@@ -31,10 +31,11 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, Compi
     }
     let folder = executor.session.folder()?;
     let observation = frontends::observe(executor.session)?;
-    let passes = frontends::watched(
+    let mut passes = frontends::watched(
         frontends::of_unit(executor, unit, folder.path())?,
         observation.as_ref(),
     );
+    passes.source.precompiled = header::open(executor, unit, &passes.source).await?;
     let modules = frontends::here(executor.session, unit, &passes).await?;
     let watch = observation.as_ref().map(Observation::watch);
     let compiled = modules_to_object(executor, unit, modules, watch).await?;

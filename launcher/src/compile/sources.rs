@@ -1,6 +1,6 @@
 //! Gives each source of a command its outputs: from the source manifest, or else by compiling it.
 
-use super::{database, frontends, offload, whole};
+use super::{database, frontends, header, offload, whole};
 use crate::compiled::Compiled;
 use crate::console::{FAILURE, show};
 use crate::error::CompileError;
@@ -11,7 +11,7 @@ use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::{effects, fallback, spans};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Plan, Spellings, Unit};
+use kfarm_compiler::{CommandLine, Plan, Precompiled, Spellings, Unit};
 use kfarm_inputs::{Cause, Uncached};
 use kfarm_proto::{Digest, Identity};
 use kfarm_telemetry::OrLog;
@@ -161,6 +161,8 @@ async fn find_or_compile(
     }
     let mut compiled = if unit.devices.is_empty() {
         whole::run(executor, unit).await?
+    } else if unit.precompiled == Some(Precompiled::Makes) {
+        header::precompile(executor, unit).await?
     } else {
         offload::run(executor, unit).await?
     };

@@ -91,7 +91,7 @@ async fn run_checked(
     Ok(finished.stdout)
 }
 
-fn is_unsupported(arg: &OsString) -> bool {
+pub(super) fn is_unsupported(arg: &OsString) -> bool {
     let bytes = arg.as_bytes();
     // A response file that is left is one that kfarm cannot read.
     if let Some(file) = bytes.strip_prefix(b"@") {

@@ -60,7 +60,14 @@ pub(super) async fn run(
         program: job.wrapper.program.clone(),
         args,
     };
-    let finished = wrapper::run(session, &linker, images.len(), Some(kept.path())).await?;
+    let finished = wrapper::run(
+        session,
+        &linker,
+        images.len(),
+        Some(wrapper::keep_in(kept.path())),
+        None,
+    )
+    .await?;
     if !finished.status.success() {
         return Ok(Err(finished));
     }

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod cause;
+mod device_link;
 mod errors;
 mod extract;
 mod guard;
@@ -15,6 +16,8 @@ mod lto_messages;
 mod lto_targets;
 mod response_files;
 mod run;
+mod shortcuts;
+mod slim_llvm;
 mod stock;
 mod wrapper;
 

@@ -2,7 +2,7 @@
 
 use super::guard::Guard;
 use super::job::LinkJob;
-use super::{errors, lto, wrapper};
+use super::{errors, lto, shortcuts};
 use crate::console::{FAILURE, show, show_output};
 use crate::error::CompileError;
 use crate::outputs;
@@ -30,7 +30,7 @@ async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileErr
         Ok(code) => code,
         Err(device_link) => return Ok(report_failure(session, job, &device_link).await),
     };
-    let finished = wrapper::link_program(session, job, &lto_code.images).await?;
+    let finished = shortcuts::link(session, job, &lto_code.images).await?;
     if !finished.status.success() {
         return Ok(report_failure(session, job, &finished).await);
     }

@@ -4,7 +4,8 @@ use super::inputs::Input;
 use super::job::LinkJob;
 use crate::error::CompileError;
 use crate::session::Session;
-use kfarm_process::{Finished, Invocation, Limits, joined};
+use kfarm_process::{Finished, Invocation, Limits, Runner, joined};
+use kfarm_watch::Watch;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -29,12 +30,33 @@ exec "$KFARM_NVLINK_WRAPPER" "$@"
 /// So few images cannot fill a command line, whatever their names.
 const FEW_IMAGES: usize = 100;
 
+pub(super) const STAGE: &str = "the linker";
+
+/// A script that runs in the host linker's place, and the folder where it keeps things.
+pub(super) struct StandIn<'a> {
+    pub script: &'static str,
+    pub keep_in: &'a Path,
+}
+
+/// Copies the wrapper's temporary files to the folder. A wrapper that names no linker then links no
+/// host code.
+pub(super) fn keep_in(folder: &Path) -> StandIn<'_> {
+    StandIn {
+        script: KEEP,
+        keep_in: folder,
+    }
+}
+
+pub(super) fn count_images(job: &LinkJob<'_>) -> usize {
+    job.inputs.iter().map(images_in).sum()
+}
+
 fn saves_temps(arg: &OsString) -> bool {
     arg == "--save-temps" || arg == "-save-temps"
 }
 
 /// The images inside host bitcode cannot be counted, so it may have the most that kfarm makes.
-fn count_images(input: &Input) -> usize {
+fn images_in(input: &Input) -> usize {
     if input.is_bitcode {
         kfarm_ir::MAX_KERNEL_PIECES
     } else {
@@ -50,14 +72,17 @@ fn write_script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, Compil
     Ok(path)
 }
 
-/// Runs the user's link. Any `lto_images` take the place of the device link.
+/// Runs the user's link, with any `option` before the others. Any `lto_images` take the place of the
+/// device link.
 pub(super) async fn link_program(
     session: &Session<'_>,
     job: &LinkJob<'_>,
     lto_images: &[Vec<u8>],
+    option: Option<OsString>,
 ) -> Result<Finished, CompileError> {
     let folder = session.folder()?;
     let mut wrapper = job.wrapper.clone();
+    wrapper.args.splice(..0, option);
     for (number, image) in lto_images.iter().enumerate() {
         let file = folder.path().join(format!("{number}.img"));
         fs_err::write(&file, image).map_err(CompileError::temporary_file)?;
@@ -65,42 +90,33 @@ pub(super) async fn link_program(
             .args
             .insert(0, joined("--override-image=openmp=", file));
     }
-    let mut keep_in = None;
-    if wrapper.args.iter().any(saves_temps)
-        && job.inputs.iter().any(|input| count_images(input) > 1)
-    {
+    let mut stand_in = None;
+    if wrapper.args.iter().any(saves_temps) && job.inputs.iter().any(|input| images_in(input) > 1) {
         debug!("copying the link's temporary files, since --save-temps would lose images");
-        keep_in = Some(Path::new("."));
+        stand_in = Some(keep_in(Path::new(".")));
     }
-    run(
-        session,
-        &wrapper,
-        job.inputs.iter().map(count_images).sum(),
-        keep_in,
-    )
-    .await
+    run(session, &wrapper, count_images(job), stand_in, None).await
 }
 
-/// With `keep_in`, the wrapper's temporary files are copied there, and a wrapper that names no
-/// linker links no host code.
 pub(super) async fn run(
     session: &Session<'_>,
     wrapper: &Invocation,
     images: usize,
-    keep_in: Option<&Path>,
+    stand_in: Option<StandIn<'_>>,
+    watch: Option<&Watch>,
 ) -> Result<Finished, CompileError> {
     let scripts = session.folder()?;
     let mut changed = wrapper.clone();
-    if keep_in.is_some() {
-        let keep = write_script(scripts.path(), "keep", KEEP)?;
+    if let Some(stand_in) = &stand_in {
+        let keep = write_script(scripts.path(), "keep", stand_in.script)?;
         changed
             .args
             .retain(|arg| !saves_temps(arg) && !arg.as_bytes().starts_with(b"--linker-path="));
         changed.args.insert(0, joined("--linker-path=", keep));
     }
     let mut command = changed.command();
-    if let Some(folder) = keep_in {
-        command.env("KFARM_KEEP_IN", folder);
+    if let Some(stand_in) = &stand_in {
+        command.env("KFARM_KEEP_IN", stand_in.keep_in);
         command.env(
             "KFARM_LINKER",
             wrapper.joined_value("--linker-path=").unwrap_or_default(),
@@ -119,16 +135,18 @@ pub(super) async fn run(
             .env("COMPILER_PATH", path)
             .env("KFARM_NVLINK_WRAPPER", nvlink);
     }
-    // A linker maps all its files and starts a thread for each core, so its address space says
-    // little of its memory.
-    let limits = Limits {
+    let temporary = session.folder()?;
+    let runner = runner(session)?
+        .with_temporary_folder(temporary.path())
+        .watched_by(watch);
+    Ok(runner.capture(STAGE, &mut command).await?)
+}
+
+/// A linker maps all its files and starts a thread for each core, so its address space says little
+/// of its memory.
+pub(super) fn runner<'a>(session: &'a Session<'_>) -> Result<Runner<'a>, CompileError> {
+    Ok(session.runner()?.with_limits(Limits {
         memory: u64::MAX,
         ..session.settings.limits
-    };
-    let temporary = session.folder()?;
-    let runner = session
-        .runner()?
-        .with_limits(limits)
-        .with_temporary_folder(temporary.path());
-    Ok(runner.capture("the linker", &mut command).await?)
+    }))
 }

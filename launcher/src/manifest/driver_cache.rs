@@ -13,7 +13,8 @@ use kfarm_cache::{Area, DiskCache};
 use kfarm_compiler::depfile::DepfileRequest;
 use kfarm_compiler::{Base, CommandLine, Compiler, OutputFile, Outputs, Plan, Unit};
 use kfarm_inputs::{FileStamp, InputSnapshot, Start, bytes_of, machine, path_of};
-use kfarm_proto::{Digest, DriverMemo, FileFact, Identity};
+use kfarm_process::Invocation;
+use kfarm_proto::{Digest, DriverJob, DriverMemo, FileFact, Identity};
 use kfarm_telemetry::OrLog;
 use prost::Message;
 use prost::bytes::Bytes;
@@ -51,10 +52,16 @@ pub(crate) struct PlanKeeper<'a> {
 /// As much of a plan as a hit needs.
 pub(crate) struct CachedPlan {
     pub identity: Digest,
-
     pub destination: Destination,
     /// The driver's own warnings.
     pub diagnostics: Bytes,
+}
+
+/// As much of a plan as a miss needs.
+pub(crate) struct KnownJobs {
+    pub jobs: Vec<Invocation>,
+    pub diagnostics: Vec<u8>,
+    pub inputs: InputSnapshot,
 }
 
 impl<'a> DriverCache<'a> {
@@ -83,7 +90,11 @@ impl<'a> DriverCache<'a> {
         Digest::of(&request)
     }
 
-    async fn read_if_valid(&self, key: &Digest) -> Option<DriverMemo> {
+    fn key_of_jobs(&self) -> Digest {
+        Digest::of_all([&Digest::of(&self.request), &Digest::of(b"jobs")])
+    }
+
+    async fn read_if_valid(&self, key: &Digest) -> Option<(DriverMemo, InputSnapshot)> {
         let mut memo: DriverMemo = self.cache.read_record(Area::Drivers, key).await?;
         if let Some(changed) = memo
             .stamps
@@ -100,7 +111,7 @@ impl<'a> DriverCache<'a> {
         if !inputs.holds(Path::new("."), Some(self.cache)).await {
             return None;
         }
-        Some(memo)
+        Some((memo, inputs))
     }
 
     pub async fn find(&self) -> Option<CachedPlan> {
@@ -108,7 +119,7 @@ impl<'a> DriverCache<'a> {
         if memo.is_none() && !self.bases.is_empty() {
             memo = self.read_if_valid(&Digest::of(&self.request)).await;
         }
-        let Some(memo) = memo else {
+        let Some((memo, _)) = memo else {
             debug!("no plan is cached for this command and this environment");
             return None;
         };
@@ -130,6 +141,24 @@ impl<'a> DriverCache<'a> {
 impl PlanKeeper<'_> {
     pub fn with_inputs(self, inputs: Option<InputSnapshot>) -> Self {
         Self { inputs, ..self }
+    }
+
+    /// The jobs of the very same command, which spare a miss its run of the driver.
+    pub async fn known_jobs(&self) -> Option<KnownJobs> {
+        let (memo, inputs) = self
+            .drivers
+            .read_if_valid(&self.drivers.key_of_jobs())
+            .await?;
+        debug!("using the cached jobs");
+        let jobs = memo.jobs.iter().map(|job| Invocation {
+            program: path_of(&job.program).into(),
+            args: job.args.iter().map(|arg| path_of(arg).into()).collect(),
+        });
+        Some(KnownJobs {
+            jobs: jobs.collect(),
+            diagnostics: memo.diagnostics.into(),
+            inputs,
+        })
     }
 
     /// Keeps a plan that compiles one source and does nothing else.
@@ -164,9 +193,17 @@ impl PlanKeeper<'_> {
             Digest::of(&self.drivers.request)
         };
         memo.facts = Some(inputs.as_message().clone());
-        self.drivers
-            .cache
+        let cache = self.drivers.cache;
+        cache
             .write_record(Area::Drivers, &key, &memo)
+            .await
+            .or_log(NOT_CACHED);
+        memo.jobs.extend(plan.jobs.iter().map(|job| DriverJob {
+            program: bytes_of(&job.program),
+            args: job.args.iter().map(bytes_of).collect(),
+        }));
+        cache
+            .write_record(Area::Drivers, &self.drivers.key_of_jobs(), &memo)
             .await
             .or_log(NOT_CACHED);
     }
@@ -223,10 +260,11 @@ fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
     let shells_folder = std::env::var_os("PWD").unwrap_or_default();
     let folder = std::env::current_dir().or_log(NOT_CACHED)?;
     let own = format!(
-        "{} {} {}",
+        "{} {} {} {:?}",
         stamp(Path::new("/proc/self/exe")),
         settings.split,
-        settings.repair
+        settings.repair,
+        command.precompiled
     );
     let base = session
         .base

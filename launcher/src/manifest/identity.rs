@@ -2,7 +2,7 @@
 
 use crate::error::CompileError;
 use crate::executor::Executor;
-use kfarm_compiler::{Device, Unit};
+use kfarm_compiler::{Device, Precompiled, Unit};
 use kfarm_inputs::file_digest;
 use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
 use kfarm_target::Role;
@@ -75,6 +75,9 @@ pub(crate) async fn identify(
     let mut list = Ingredients::new();
     list.add("source", &unit.source);
     list.add("language", unit.language.name());
+    if unit.precompiled == Some(Precompiled::Makes) {
+        list.add("precompiled header", unit.outputs.object());
+    }
     match &unit.base {
         None => {
             let folder = std::env::current_dir()

@@ -3,7 +3,7 @@
 use super::key::Cached;
 use crate::error::CompileError;
 use crate::outputs;
-use kfarm_compiler::{Base, TERMINAL_VARIABLES};
+use kfarm_compiler::{Base, CLANG_AST_MAGIC, TERMINAL_VARIABLES};
 use kfarm_inputs::{Cause, Effects, InputSnapshot, Uncached, Written, machine};
 use kfarm_process::Finished;
 use kfarm_proto::Digest;
@@ -11,9 +11,6 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 pub(super) const STAGE: &str = "the compiler";
-
-/// How clang's precompiled headers and modules start.
-const CLANG_AST_MAGIC: &[u8] = b"CPCH";
 
 /// What decides the colours and the width of a compiler's messages.
 pub(super) fn terminal() -> Digest {

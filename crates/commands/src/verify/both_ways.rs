@@ -9,6 +9,7 @@ use kfarm_launcher::device_backend::{self, Backend, Module};
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
 use kfarm_proto::Output;
+use kfarm_target::nvptx::ptxas::Ptxas;
 use std::path::Path;
 
 const OBJECT: &str = "stock.o";
@@ -70,10 +71,15 @@ async fn with_stock(
 ) -> Result<Outputs, CompileError> {
     let folder = session.folder()?;
     let mut ptx = Vec::new();
+    let mut reports = Vec::new();
     for job in plan.jobs.iter().filter(|&job| Some(job) != plan.link()) {
         let job = redirected(job, unit, folder.path());
         let mut command = job.command();
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+        let assembles_for = job
+            .value_of("--gpu-name")
+            .map(|name| name.display().to_string());
+        command.args(assembles_for.as_ref().map(|_| "-v"));
         let finished = session.capture("the stock compiler", &mut command).await?;
         if !finished.status.success() {
             return Err(CompileError::refused(
@@ -84,6 +90,9 @@ async fn with_stock(
                 "there is nothing to compare with",
             ));
         }
+        reports.extend(
+            assembles_for.map(|name| (name, finished.stdout_text() + &finished.stderr_text())),
+        );
         if job.has("-S")
             && let (Some(cpu), Some(file)) = (job.value_of("-target-cpu"), job.value_of("-o"))
         {
@@ -92,7 +101,18 @@ async fn with_stock(
         }
     }
     let object = fs_err::read(folder.path().join(OBJECT)).map_err(CompileError::temporary_file)?;
-    Ok(Outputs::of(&object, &ptx)?)
+    let mut outputs = Outputs::of(&object, &ptx)?;
+    for (architecture, report) in &reports {
+        for usage in Ptxas.usage(report) {
+            outputs.add_load(
+                architecture,
+                &usage.kernel,
+                usage.registers,
+                usage.spill_store_bytes + usage.spill_load_bytes,
+            );
+        }
+    }
+    Ok(outputs)
 }
 
 /// Also returns the checks of the object as the linker sees it.
@@ -102,6 +122,7 @@ async fn with_kfarm(
 ) -> Result<(Outputs, Vec<Check>), CompileError> {
     let object = offload::run(executor, unit).await?.object;
     let mut ptx = Vec::new();
+    let mut usages = Vec::new();
     for (device, text) in unit
         .devices
         .iter()
@@ -119,6 +140,13 @@ async fn with_kfarm(
             .await??
             .pieces
         {
+            usages.extend(
+                piece
+                    .result
+                    .kernels
+                    .into_iter()
+                    .map(|usage| (device.architecture(), usage)),
+            );
             ptx.push((
                 device.architecture().to_owned(),
                 String::from_utf8_lossy(&piece.contents).into_owned(),
@@ -126,5 +154,14 @@ async fn with_kfarm(
         }
     }
     let linked = linked::check_object(executor.session, unit, &object).await?;
-    Ok((Outputs::of(&object, &ptx)?, linked))
+    let mut outputs = Outputs::of(&object, &ptx)?;
+    for (architecture, usage) in usages {
+        outputs.add_load(
+            architecture,
+            &usage.name,
+            usage.registers,
+            usage.spill_store_bytes + usage.spill_load_bytes,
+        );
+    }
+    Ok((outputs, linked))
 }

@@ -5,7 +5,7 @@ use kfarm_image::Image;
 use kfarm_ir::{kernel_origin, without_file_id};
 use kfarm_launcher::blame::kernel_title;
 use kfarm_target::KernelResources;
-use kfarm_target::nvptx::ptx;
+use kfarm_target::nvptx::{occupancy, ptx};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A kernel that needs this many tenths of stock's resources is pointed out.
@@ -19,6 +19,14 @@ pub(super) struct Outputs {
     kernels: BTreeSet<String>,
     resources: BTreeMap<String, KernelResources>,
     instructions: BTreeMap<String, BTreeSet<String>>,
+    loads: BTreeMap<String, Load>,
+}
+
+/// What a kernel's registers cost when it runs.
+struct Load {
+    registers: u32,
+    warps: u32,
+    spill_bytes: u32,
 }
 
 fn label(architecture: &str, kernel: &str) -> String {
@@ -36,7 +44,12 @@ impl Outputs {
     pub fn of(object: &[u8], ptx: &[(String, String)]) -> Result<Self, kfarm_image::Error> {
         let mut outputs = Self::default();
         let host = kfarm_image::symbols(object)?;
-        for name in host.defined.iter().chain(&host.undefined) {
+        // Whether an inline function is left in the object depends on where it was inlined.
+        let lasting = host
+            .defined
+            .iter()
+            .filter(|name| !host.weak.contains(name) || name.contains("__omp_offloading_"));
+        for name in lasting.chain(&host.undefined) {
             outputs.host_symbols.insert(without_file_id(name));
         }
         for image in kfarm_image::unpack(kfarm_image::embedded(object)?)? {
@@ -50,6 +63,19 @@ impl Outputs {
             }
         }
         Ok(outputs)
+    }
+
+    /// Notes what the assembler reported of a kernel.
+    pub fn add_load(&mut self, architecture: &str, kernel: &str, registers: u32, spill_bytes: u32) {
+        let warps = occupancy::resident_warps(architecture, registers);
+        self.loads.insert(
+            label(architecture, kernel),
+            Load {
+                registers,
+                warps,
+                spill_bytes,
+            },
+        );
     }
 
     fn add_image(&mut self, image: &Image) -> Result<(), kfarm_image::Error> {
@@ -85,6 +111,7 @@ pub(super) fn compare(stock: &Outputs, ours: &Outputs) -> Report {
         ),
         same_instructions(stock, ours),
         no_more_resources(stock, ours),
+        no_heavier_loads(stock, ours),
     ])
 }
 
@@ -144,5 +171,30 @@ fn no_more_resources(stock: &Outputs, ours: &Outputs) -> Check {
     Check {
         only_warns: true,
         ..Check::new("kernels' resources", stock.resources.len(), faults)
+    }
+}
+
+fn no_heavier_loads(stock: &Outputs, ours: &Outputs) -> Check {
+    let mut faults = Vec::new();
+    for (kernel, old) in &stock.loads {
+        let Some(new) = ours.loads.get(kernel) else {
+            continue;
+        };
+        if new.warps < old.warps {
+            faults.push(format!(
+                "{kernel}: resident warps {} -> {} (registers {} -> {})",
+                old.warps, new.warps, old.registers, new.registers
+            ));
+        }
+        if new.spill_bytes > old.spill_bytes {
+            faults.push(format!(
+                "{kernel}: spills {} -> {} bytes",
+                old.spill_bytes, new.spill_bytes
+            ));
+        }
+    }
+    Check {
+        only_warns: true,
+        ..Check::new("kernels' occupancy and spills", stock.loads.len(), faults)
     }
 }

@@ -131,6 +131,7 @@ impl<'a> Cc1<'a> {
             backend_flags: backend.backend_flags(),
             in_place_flags: backend.words(&[Stage::InPlace]).cloned().collect(),
             base: None,
+            precompiled: None,
             devices: Vec::new(),
         })
     }

@@ -3,7 +3,7 @@
 use super::listing::Listing;
 use super::{offload, whole};
 use crate::command_line::CommandLine;
-use crate::recipe::{Plan, PlanError, Recipe};
+use crate::recipe::{Plan, PlanError, Recipe, Unsupported};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_process::Runner;
@@ -39,17 +39,34 @@ pub(super) async fn plan(
         saves_temps = true;
     }
 
-    let recipe = match offload? {
-        Some(recipe) => Some(recipe),
-        None => whole::unit(&listing.jobs).map(|unit| Recipe::Whole(Box::new(unit))),
-    };
     Ok(Some(Plan {
-        recipe,
+        saves_temps,
+        ..plan_of(listing, offload?)
+    }))
+}
+
+/// The plan for jobs that the driver listed earlier.
+pub fn plan_of_jobs(jobs: Vec<Invocation>, diagnostics: Vec<u8>) -> Result<Plan, Unsupported> {
+    let offload = offload::recipe(&jobs)?;
+    Ok(plan_of(
+        Listing {
+            jobs,
+            diagnostics,
+            ..Listing::default()
+        },
+        offload,
+    ))
+}
+
+fn plan_of(listing: Listing, offload: Option<Recipe>) -> Plan {
+    Plan {
+        recipe: offload
+            .or_else(|| whole::unit(&listing.jobs).map(|unit| Recipe::Whole(Box::new(unit)))),
         jobs: listing.jobs,
         diagnostics: listing.diagnostics,
         has_foreign_output: listing.has_foreign_output,
-        saves_temps,
-    }))
+        saves_temps: false,
+    }
 }
 
 /// Runs `-###`. Returns `None` if the program cannot be run, or reports an error.

@@ -10,7 +10,7 @@ mod relocate;
 mod whole;
 
 pub use cc1::{BACKEND_FLAGS, is_cc1};
-pub use driver::RELEASES;
+pub use driver::{RELEASES, plan_of_jobs};
 pub use listing::Listing;
 pub use whole::is_separable;
 

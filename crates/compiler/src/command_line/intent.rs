@@ -1,6 +1,6 @@
 //! Guesses from the words alone whether a command compiles, offloads or links.
 
-use super::words::{CommandLine, read_start};
+use super::words::{CommandLine, OFFLOAD_FLAGS, read_start};
 use crate::program;
 use bstr::ByteSlice;
 use kfarm_telemetry::OrLog;
@@ -59,14 +59,6 @@ const NO_LINK: &[&str] = &[
     "-fsyntax-only",
     "-###",
     "--version",
-];
-
-/// The starts of the flags that turn offloading on.
-const OFFLOAD_FLAGS: &[&str] = &[
-    "--offload-arch",
-    "--offload-targets",
-    "--offload-link",
-    "-fopenmp-targets",
 ];
 
 const SOURCE_EXTENSIONS: &[&str] = &["c", "C", "cc", "cp", "cpp", "cxx", "c++"];

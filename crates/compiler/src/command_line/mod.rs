@@ -5,6 +5,8 @@
 
 mod colour;
 mod intent;
+mod precompiled;
 mod words;
 
+pub use precompiled::{CLANG_AST_MAGIC, Precompiled};
 pub use words::CommandLine;

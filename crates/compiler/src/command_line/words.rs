@@ -1,5 +1,6 @@
 //! A command's words, with those of its response files in place.
 
+use super::precompiled::{self, Precompiled};
 use crate::path_words::{PathKind, path_words};
 use crate::recipe::UnknownFlag;
 use kfarm_process::Invocation;
@@ -14,6 +15,14 @@ const FOR_THE_DRIVER: &[&str] = &[
     "-fproc-stat-report",
     "-gen-reproducer",
     "-time",
+];
+
+/// The starts of the flags that turn offloading on.
+pub(super) const OFFLOAD_FLAGS: &[&str] = &[
+    "--offload-arch",
+    "--offload-targets",
+    "--offload-link",
+    "-fopenmp-targets",
 ];
 
 /// The word after one of these flags is not the driver's.
@@ -32,8 +41,9 @@ const MAX_RESPONSE_FILES: usize = 64;
 const MAX_RESPONSE_BYTES: u64 = 16 << 20;
 
 pub struct CommandLine {
-    /// The command as it would run without kfarm.
+    /// The command as it would run without kfarm, less any flags that `precompiled` stands for.
     pub stock: Invocation,
+    pub precompiled: Option<Precompiled>,
     /// The arguments with those of response files in place, cut roughly.
     pub(super) words: Vec<String>,
     /// Some response file could not be read whole.
@@ -43,6 +53,20 @@ pub struct CommandLine {
 
 impl CommandLine {
     pub fn new(stock: Invocation) -> Self {
+        let command = Self::as_typed(stock);
+        if command.starting_with(OFFLOAD_FLAGS).is_some()
+            && let Some((plain, precompiled)) =
+                precompiled::take(&command.stock, || command.sources())
+        {
+            return Self {
+                precompiled: Some(precompiled),
+                ..Self::as_typed(plain)
+            };
+        }
+        command
+    }
+
+    fn as_typed(stock: Invocation) -> Self {
         let mut pending: Vec<String> = stock
             .args
             .iter()
@@ -51,6 +75,7 @@ impl CommandLine {
             .collect();
         let mut command = Self {
             stock,
+            precompiled: None,
             words: Vec::new(),
             has_unread_words: false,
             response_files: Vec::new(),

@@ -47,6 +47,8 @@ pub(super) struct Group {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
     Section(usize),
+    /// The symbol only names a group, as that of a class's constructors.
+    Group(usize),
     /// `SHN_UNDEF`, `SHN_ABS` or `SHN_COMMON`.
     Special(u16),
 }

@@ -1,5 +1,7 @@
-//! Adds objects to the merged one. Sections of one name are joined, and a group that is there
-//! already is left out.
+//! Adds objects to the merged one. Sections of one name are joined.
+//!
+//! Two objects may have the same group. A second one of data is left out. A second one of code stays
+//! as its object's private copy, since tables of frames and debug info describe it.
 
 use super::merged::{Group, Merged, Place, Relocation, Section, Symbol};
 use crate::Error;
@@ -32,8 +34,13 @@ struct Input<'a> {
     elf: Elf<'a>,
     table: SymbolTable<'a, Header>,
     is_first: bool,
+    /// The sections of groups that the merged object already has, of data and of code.
+    left_out: HashSet<SectionIndex>,
+    private: HashSet<SectionIndex>,
     /// Each section's place in the merged object, with its offset there.
     sections: HashMap<SectionIndex, (usize, u64)>,
+    /// The place of each group that is kept, by its own section.
+    groups: HashMap<SectionIndex, usize>,
     /// Each symbol's place, with what a relocation must add to it.
     symbols: HashMap<SymbolIndex, (usize, i64)>,
 }
@@ -43,9 +50,19 @@ fn unmergeable(why: &str) -> Error {
 }
 
 impl Input<'_> {
+    fn is_code(&self, index: SectionIndex) -> bool {
+        let section = self.elf.sections.section(index);
+        section.is_ok_and(|section| section.sh_flags(ENDIAN) & u64::from(SHF_EXECINSTR) != 0)
+    }
+
     fn symbol(&self, index: SymbolIndex) -> Result<(usize, i64), Error> {
         let found = self.symbols.get(&index).copied();
-        found.ok_or_else(|| unmergeable("a piece refers to a local symbol that was left out"))
+        found.ok_or_else(|| {
+            unmergeable(&format!(
+                "a piece refers to its symbol {}, which was left out",
+                index.0
+            ))
+        })
     }
 }
 
@@ -55,15 +72,18 @@ impl<'a> Reading<'a> {
         let mut input = Input {
             table: elf.sections.symbols(ENDIAN, object, SHT_SYMTAB)?,
             is_first: self.merged.header.is_none(),
+            left_out: HashSet::new(),
+            private: HashSet::new(),
             sections: HashMap::new(),
+            groups: HashMap::new(),
             symbols: HashMap::new(),
             elf,
         };
         self.merged.header.get_or_insert(input.elf.header);
 
         let mut groups = Vec::new();
-        let mut repeated = HashSet::new();
-        for section in input.elf.sections.iter() {
+
+        for (index, section) in input.elf.sections.enumerate() {
             if let Some((flags, members)) = section.group(ENDIAN, object)? {
                 let signature = SymbolIndex(section.sh_info(ENDIAN) as usize);
                 let name = input
@@ -72,14 +92,19 @@ impl<'a> Reading<'a> {
                 let members = members
                     .iter()
                     .map(|index| SectionIndex(index.get(ENDIAN) as usize));
-                if flags & GRP_COMDAT != 0 && !name.is_empty() && !self.signatures.insert(name) {
-                    repeated.extend(members);
-                } else {
+                if flags & GRP_COMDAT == 0 || name.is_empty() || self.signatures.insert(name) {
+                    input
+                        .groups
+                        .insert(index, self.merged.groups.len() + groups.len());
                     groups.push((signature, flags, members));
+                } else if members.clone().any(|member| input.is_code(member)) {
+                    input.private.extend(members);
+                } else {
+                    input.left_out.extend(members);
                 }
             }
         }
-        self.add_sections(&mut input, &repeated)?;
+        self.add_sections(&mut input)?;
         self.add_symbols(&mut input)?;
         for (signature, flags, members) in groups {
             self.merged.groups.push(Group {
@@ -96,14 +121,13 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    fn add_sections(
-        &mut self,
-        input: &mut Input<'a>,
-        repeated: &HashSet<SectionIndex>,
-    ) -> Result<(), Error> {
+    fn add_sections(&mut self, input: &mut Input<'a>) -> Result<(), Error> {
         let mut new_shapes = Vec::new();
         for (index, section) in input.elf.sections.enumerate() {
-            let (kind, flags) = (section.sh_type(ENDIAN), section.sh_flags(ENDIAN));
+            let (kind, mut flags) = (section.sh_type(ENDIAN), section.sh_flags(ENDIAN));
+            if input.private.contains(&index) {
+                flags &= !u64::from(SHF_GROUP);
+            }
             match kind {
                 SHT_REL => return Err(unmergeable("a piece has relocations without addends")),
                 _ if flags & u64::from(SHF_COMPRESSED) != 0 => {
@@ -112,7 +136,7 @@ impl<'a> Reading<'a> {
                 SHT_NULL | SHT_SYMTAB | SHT_SYMTAB_SHNDX | SHT_STRTAB | SHT_RELA | SHT_GROUP
                 | SHT_LLVM_ADDRSIG => continue,
                 SHT_NOTE | SHT_ATTRIBUTES if !input.is_first => continue,
-                _ if repeated.contains(&index) => continue,
+                _ if input.left_out.contains(&index) => continue,
                 _ => {}
             }
             let name = input.elf.sections.section_name(ENDIAN, section)?;
@@ -173,8 +197,14 @@ impl<'a> Reading<'a> {
                             symbol.value += offset;
                         }
                     }
+                    None if input.groups.contains_key(&section) => {
+                        symbol.place = Place::Group(input.groups[&section])
+                    }
                     None if old.is_local() => continue,
                     None => symbol.place = Place::Special(SHN_UNDEF),
+                }
+                if input.private.contains(&section) {
+                    symbol.make_local()?;
                 }
             }
             if symbol.kind != STT_FILE || input.is_first {

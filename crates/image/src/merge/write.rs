@@ -94,6 +94,7 @@ impl<'a> Output<'a> {
     fn section_of(&self, symbol: usize) -> Option<SectionIndex> {
         match self.merged.symbols[symbol].place {
             Place::Section(section) => Some(self.sections[section].index),
+            Place::Group(group) => Some(self.groups[group].index),
             Place::Special(_) => None,
         }
     }
@@ -197,7 +198,7 @@ impl<'a> Output<'a> {
                 st_other: symbol.other,
                 st_shndx: match symbol.place {
                     Place::Special(index) => index,
-                    Place::Section(_) => 0,
+                    Place::Section(_) | Place::Group(_) => 0,
                 },
                 st_value: symbol.value,
                 st_size: symbol.size,

@@ -9,7 +9,7 @@ use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Renames, Scope};
-use crate::refusal::{STRUCTOR_LISTS, USED_LISTS, symbol_lists};
+use crate::refusal::{COMPILER_USED, STRUCTOR_LISTS, USED_LISTS, symbol_lists};
 use crate::runtime;
 use crate::symbol::Linkage;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -113,7 +113,8 @@ impl<'a> Printer<'a> {
                 out.line(line);
             }
         } else {
-            self.print_used_lists(&mut out, &held);
+            let late_calls = self.declare_late_calls(&mut out, layout);
+            self.print_used_lists(&mut out, &held, late_calls);
         }
         let has_structors = layout.scope != Scope::Part && !self.namer.structors.is_empty();
         // The linker takes an image from an archive only if it is needed or defines a visible
@@ -180,10 +181,51 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// The optimiser rewrites a generic-mode kernel with calls to the runtime. Clang has by then linked
+    /// in only those of the runtime's functions that the module named, so in a whole module it
+    /// depends on the other kernels whether such a call is inlined. One that is not costs many
+    /// registers. Returns the functions that the piece must therefore list as used.
+    fn declare_late_calls(
+        &self,
+        out: &mut Rewriter<'a>,
+        layout: &Layout,
+    ) -> &'static [&'static str] {
+        let symbols = || {
+            layout
+                .members
+                .iter()
+                .map(|&(id, _)| &self.module.symbols[id])
+        };
+        if !self.module.description().is_gpu || !symbols().any(runtime::is_of_generic_kernel) {
+            return &[];
+        }
+        for name in runtime::STATELESS {
+            if symbols().all(|symbol| symbol.name != *name) {
+                out.line(&runtime::stateless_declaration(name));
+            }
+        }
+        runtime::STATELESS
+    }
+
     /// Prints `llvm.used` and its twin with only the elements that this piece holds.
-    fn print_used_lists(&self, out: &mut Rewriter<'a>, held: &FxHashSet<SymbolId>) {
-        for (name, element_type, list) in &self.used_lists {
-            let kept = list.share(held);
+    fn print_used_lists(
+        &self,
+        out: &mut Rewriter<'a>,
+        held: &FxHashSet<SymbolId>,
+        late_calls: &[&str],
+    ) {
+        for name in USED_LISTS {
+            let own = self.used_lists.iter().find(|(known, ..)| *known == name);
+            let element_type = own.map_or("ptr]", |(_, element_type, _)| element_type);
+            let mut kept: Vec<Cow<str>> = own
+                .iter()
+                .flat_map(|(.., list)| list.share(held))
+                .map(Cow::from)
+                .collect();
+            // The other list would keep the functions global.
+            if name == COMPILER_USED && element_type == "ptr]" {
+                kept.extend(late_calls.iter().map(|name| format!("ptr @{name}").into()));
+            }
             if !kept.is_empty() {
                 let array = format!("[{} x {element_type} [{}]", kept.len(), kept.join(", "));
                 out.line(&format!(

@@ -4,6 +4,7 @@ pub mod cubin;
 mod errors;
 mod features;
 pub mod nvlink;
+pub mod occupancy;
 pub mod ptx;
 pub mod ptxas;
 

@@ -1,0 +1,14 @@
+#pragma once
+#include <algorithm>
+#include <complex>
+#include <functional>
+#include <iomanip>
+#include <iterator>
+#include <map>
+#include <numeric>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <unordered_map>
+#include <vector>

@@ -1,0 +1,77 @@
+//! Takes CMake's flags for a precompiled header out of a command with offload flags, where stock
+//! clang cannot use them. What is left means the same, through the `-include` that CMake also gives.
+
+use bstr::ByteSlice;
+use kfarm_process::Invocation;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// How clang's own precompiled headers and modules start.
+pub const CLANG_AST_MAGIC: &[u8; 4] = b"CPCH";
+
+/// What a compile has to do with a precompiled header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Precompiled {
+    /// Its output is one.
+    Makes,
+    /// It may use this one in the place of the header's text.
+    Uses(PathBuf),
+}
+
+/// Where the words stand in the command, each after an `-Xclang`.
+fn position(args: &[OsString], words: &[&str]) -> Option<usize> {
+    args.windows(2 * words.len()).position(|run| {
+        let pairs = run.chunks(2).zip(words);
+        pairs
+            .into_iter()
+            .all(|(pair, word)| pair[0] == "-Xclang" && (pair[1] == *word || word.is_empty()))
+    })
+}
+
+/// CMake precompiles a source that holds only a comment, and names the header by `-include`.
+fn is_blank(source: &Path) -> bool {
+    fs_err::read(source).is_ok_and(|text| {
+        let text = text.trim_ascii();
+        text.is_empty() || text.starts_with(b"/*") && text.find("*/") == Some(text.len() - 2)
+    })
+}
+
+/// A file that is missing is left to clang too, which reports it.
+fn is_for_clang(file: &Path) -> bool {
+    let mut magic = [0; 4];
+    let read = File::open(file).and_then(|mut file| file.read_exact(&mut magic));
+    read.is_err() || magic == *CLANG_AST_MAGIC
+}
+
+/// Returns the command without those flags, and what they asked for.
+pub(super) fn take(
+    command: &Invocation,
+    sources: impl FnOnce() -> Vec<PathBuf>,
+) -> Option<(Invocation, Precompiled)> {
+    position(&command.args, &["-include", ""])?;
+    let mut plain = command.clone();
+    let args = &mut plain.args;
+    if let Some(at) = position(args, &["-include-pch", ""]) {
+        let file = PathBuf::from(&args[at + 3]);
+        args.drain(at..at + 4);
+        return (!is_for_clang(&file)).then_some((plain, Precompiled::Uses(file)));
+    }
+
+    let at = position(args, &["-emit-pch"])?;
+    args.drain(at..at + 2);
+    // This flag would instantiate templates at another point than `-include` does.
+    args.retain(|arg| arg != "-fpch-instantiate-templates");
+    let language = args.iter().rposition(|arg| arg == "-x")? + 1;
+    args[language] = args
+        .get(language)?
+        .to_str()?
+        .strip_suffix("-header")?
+        .into();
+    let sources = sources();
+    let header = &command.args[position(&command.args, &["-include", ""])? + 3];
+    let mut own = sources.iter().filter(|source| source.as_os_str() != header);
+    own.all(|source| is_blank(source))
+        .then_some((plain, Precompiled::Makes))
+}
