@@ -1,6 +1,6 @@
 //! `kfarm headers`
 
-use crate::output::print;
+use crate::output::{Outcome, print};
 use kfarm_settings::Settings;
 use std::path::PathBuf;
 
@@ -15,13 +15,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, settings: &Settings) -> u8 {
-        kfarm_commands::headers::run(settings, &self.build, |report| {
-            if self.json {
-                print(format!("{:#}\n", serde_json::json!(report)));
-            } else {
-                print(report);
-            }
-        })
+    pub fn run(self, settings: &Settings) -> Outcome<u8> {
+        Ok(kfarm_commands::headers::run(
+            settings,
+            &self.build,
+            |report| {
+                if self.json {
+                    print(format!("{:#}\n", serde_json::json!(report)));
+                } else {
+                    print(report);
+                }
+            },
+        )?)
     }
 }

@@ -111,7 +111,7 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> Outcome<u8
                 |report| print(report),
             ));
         }
-        Command::Headers(arguments) => return Ok(arguments.run(&settings)),
+        Command::Headers(arguments) => return arguments.run(&settings),
         Command::Submit(arguments) => return arguments.run(&settings),
         Command::Batch(command) => return command.run(settings),
         Command::Slurm(command) => return command.run(&settings),

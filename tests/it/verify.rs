@@ -40,3 +40,47 @@ fn it_fails_where_they_differ() {
             .contains("nothing to compare")
     );
 }
+
+/// Stock clang inlines the runtime's barrier here only if some other kernel of the module uses it.
+#[test]
+fn a_kernel_apart_from_its_neighbours_calls_no_more_of_the_runtime() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "void f(int *a) {\n#pragma omp target teams map(a[:99])\n{ a[0] = 3;\n#pragma omp parallel for\nfor (int i = 1; i < 99; i++) a[i] = i; } }\n");
+    sandbox.run("kfarm clang $GPU -O2 -c a.c");
+    let ptx = sandbox.take_ptx().concat();
+    assert!(
+        ptx.contains("bar.sync") && !ptx.contains("call.uni"),
+        "{ptx}"
+    );
+}
+
+#[test]
+fn it_lists_a_kernel_with_more_spills_or_less_occupancy() {
+    let sandbox = Sandbox::new();
+    let terms: String = (0..40)
+        .map(|n| format!("double x{n} = a[{n} * i];"))
+        .collect();
+    let product: Vec<String> = (0..40)
+        .map(|n| format!("a[{n} + i] = x{} * x{n};", 39 - n))
+        .collect();
+    sandbox.write("a.c", format!("void f(double *a, int i) {{\n#pragma omp target is_device_ptr(a)\n{{ {terms} {} }} }}\n", product.concat()));
+    let limit = |which: &str| {
+        sandbox.write(
+            "before-ptxas",
+            format!(
+                "{which} grep -q __kfarm_ $word || sed -i 's/^[.]maxntid.*/.maxnreg 24/' $word"
+            ),
+        );
+        sandbox.run("rm -rf cache; kfarm verify clang $GPU -O2 -c a.c")
+    };
+    let [ours_limited, stocks_limited] = [limit("!"), limit("")];
+    assert!(
+        ours_limited.contains("at line 2: spills 0 -> ") && !ours_limited.contains("warps"),
+        "{ours_limited}"
+    );
+    assert!(
+        stocks_limited.contains("at line 2: resident warps 64 -> ")
+            && !stocks_limited.contains("spills "),
+        "{stocks_limited}"
+    );
+}

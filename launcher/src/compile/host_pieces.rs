@@ -73,7 +73,11 @@ pub(super) async fn compile(
     let whole = one_module(executor, unit, host.passes[0].output.clone(), true).await??;
     match failure {
         Some(failure) if executor.session.settings.strict => Err(failure.into()),
-        _ => Ok(whole),
+        Some(failure) => {
+            debug!("compiled the host module whole: {}", failure.message);
+            Ok(whole)
+        }
+        None => Ok(whole),
     }
 }
 
@@ -135,14 +139,18 @@ async fn in_pieces(
         let module = executor.store().put_blob(piece.text.clone().into()).await?;
         one_module(executor, unit, Some(module), number == 0).await
     });
-    let compiled: Vec<HostObject> = match try_join_all(each).await?.into_iter().collect() {
-        Ok(compiled) => compiled,
-        Err(failure) => return Ok(Err(failure)),
-    };
+    let compiled: Result<Vec<HostObject>, Failure> =
+        try_join_all(each).await?.into_iter().collect();
+    Ok(compiled.and_then(|compiled| merge(pieces, &compiled).map_err(Failure::invalid)))
+}
 
+fn merge(
+    pieces: &[HostPiece],
+    compiled: &[HostObject],
+) -> Result<Option<HostObject>, kfarm_image::Error> {
     let mut objects = Vec::new();
     let mut result = ActionResult::default();
-    for (piece, done) in pieces.iter().zip(&compiled) {
+    for (piece, done) in pieces.iter().zip(compiled) {
         debug!(copies = ?piece.copies, "a host piece's origin is {:?}", done.origin);
         objects.push(restore::file(&done.object, &piece.renames)?);
         result.diagnostics += &piece.renames.restore(&done.result.diagnostics);
@@ -150,25 +158,28 @@ async fn in_pieces(
     }
     if has_needy_dead_copy(pieces, &objects)? {
         debug!("compiling the host module whole, since it never calls one of its kernels");
-        return Ok(Ok(None));
+        return Ok(None);
     }
     let copies = pieces
         .iter()
         .flat_map(|piece| &piece.copies)
         .map(String::as_str);
     let mut origins = compiled.iter().map(|done| done.origin);
-    Ok(Ok(Some(HostObject {
+    Ok(Some(HostObject {
         object: kfarm_image::merge_objects(&objects, &copies.collect())?,
         origin: origins
             .find(|origin| *origin != Origin::Cache)
             .unwrap_or(Origin::Cache),
         result,
-    })))
+    }))
 }
 
 /// The optimiser drops a copy that it finds dead, and with it the need for whatever that calls. A
 /// piece keeps the copy, which could fail the link.
-fn has_needy_dead_copy(pieces: &[HostPiece], objects: &[Vec<u8>]) -> Result<bool, CompileError> {
+fn has_needy_dead_copy(
+    pieces: &[HostPiece],
+    objects: &[Vec<u8>],
+) -> Result<bool, kfarm_image::Error> {
     let rest = kfarm_image::symbols(&objects[0])?;
     let known: HashSet<&String> = rest.undefined.iter().chain(&rest.defined).collect();
     for (piece, object) in pieces.iter().zip(objects) {

@@ -19,9 +19,13 @@ use weigh::Weights;
 const OUTPUT_FLAGS: [&str; 5] = ["-o", "-MF", "-MT", "-MQ", "-MJ"];
 
 /// Returns the exit status, and gives the report to `print`.
-pub fn run(settings: &Settings, build: &Path, print: impl FnOnce(&Report)) -> u8 {
-    Session::command(settings, async |session| {
-        let compiles = offload_compiles(build)?;
+pub fn run(
+    settings: &Settings,
+    build: &Path,
+    print: impl FnOnce(&Report),
+) -> Result<u8, kfarm_batch::Error> {
+    let compiles = offload_compiles(build)?;
+    Ok(Session::command(settings, async |session| {
         let mut sources = Vec::new();
         let each = compiles
             .iter()
@@ -48,18 +52,12 @@ pub fn run(settings: &Settings, build: &Path, print: impl FnOnce(&Report)) -> u8
         }
         print(&Report::of(&sources));
         Ok(0)
-    })
+    }))
 }
 
-fn offload_compiles(build: &Path) -> Result<Vec<(Entry, CommandLine)>, CompileError> {
-    let refuse = |error: kfarm_batch::Error| {
-        CompileError::refused(
-            error.to_string(),
-            "configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and name the build folder",
-        )
-    };
+fn offload_compiles(build: &Path) -> Result<Vec<(Entry, CommandLine)>, kfarm_batch::Error> {
     let mut compiles = Vec::new();
-    let database = kfarm_batch::locate_database(build).map_err(refuse)?;
+    let database = kfarm_batch::locate_database(build)?;
     kfarm_batch::read_database(&database, |index, entry| {
         let entry =
             entry.map_err(|fault| std::io::Error::other(format!("entry {index}: {fault}")))?;
@@ -71,8 +69,7 @@ fn offload_compiles(build: &Path) -> Result<Vec<(Entry, CommandLine)>, CompileEr
             compiles.push((entry, command));
         }
         Ok(())
-    })
-    .map_err(refuse)?;
+    })?;
     Ok(compiles)
 }
 

@@ -1,0 +1,96 @@
+//! The host module is compiled in pieces, and still gives one ordinary object.
+
+use crate::sandbox::Sandbox;
+
+/// `build NAME LAUNCHER FLAGS...` compiles, and `pieces` counts the host's by where they came from.
+const PRELUDE: &str = r##"
+    build() { local name=$1 launcher=$2; shift 2; KFARM_LOG=debug $launcher clang++ $BARE_GPU -O2 "$@" -c host-pieces.cpp -o $name.o 2> log; }
+    pieces() { echo $(grep -o "host piece's origin is [A-Za-z]*" log | cut -d' ' -f5 | sort | uniq -c); }
+    on_host() { clang++ $BARE_GPU -Wl,--allow-shlib-undefined "$@" -o app; OMP_TARGET_OFFLOAD=DISABLED ./app; }
+"##;
+
+fn run(sandbox: &Sandbox, script: &str) -> String {
+    sandbox.run(&format!("{PRELUDE}\n{script}"))
+}
+
+#[test]
+fn an_edit_compiles_one_copy_and_the_program_is_stocks() {
+    let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+    assert_eq!(run(&sandbox, "build ours kfarm; pieces"), "5 Executed\n");
+    assert_eq!(
+        run(
+            &sandbox,
+            "sed -i s/1.25/1.5/ host-pieces.cpp; build ours kfarm; pieces"
+        ),
+        "4 Cache 1 Executed\n"
+    );
+    let stock = run(&sandbox, "build stock ''; on_host stock.o");
+    for linker in ["bfd", "gold"] {
+        assert_eq!(
+            run(
+                &sandbox,
+                &format!("on_host ours.o -fuse-ld={linker} -Wl,--gc-sections")
+            ),
+            stock
+        );
+    }
+    let [ours, stocks] = ["ours", "stock"].map(|name| {
+        sandbox.run(&format!(
+            "llvm-nm -g {name}.o | cut -c18- | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort"
+        ))
+    });
+    assert_eq!(ours, stocks);
+
+    let edited = sandbox.read("ours.o");
+    run(&sandbox, "KFARM_DIR=$PWD/empty build ours kfarm");
+    assert!(
+        sandbox.read("ours.o") == edited,
+        "an empty cache gives other bytes"
+    );
+}
+
+#[test]
+fn sections_of_their_own_survive_the_merge() {
+    let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+    let flags =
+        "-fPIC -ffunction-sections -fdata-sections -fstack-size-section -fcf-protection -gdwarf-4";
+    let ours = run(
+        &sandbox,
+        &format!(
+            "build ours kfarm {flags}; pieces; llvm-dwarfdump --verify --quiet ours.o; on_host ours.o -Wl,--gc-sections"
+        ),
+    );
+    assert_eq!(
+        ours,
+        run(&sandbox, "echo 5 Executed; build stock ''; on_host stock.o")
+    );
+}
+
+#[test]
+fn a_sanitizer_keeps_the_host_module_whole() {
+    let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+    assert_eq!(
+        run(
+            &sandbox,
+            "build ours kfarm -Xarch_host -fsanitize=address; pieces || true; llvm-nm ours.o | grep -c asan.module_ctor"
+        ),
+        "\n1\n"
+    );
+}
+
+#[test]
+fn a_kernel_in_dead_code_needs_nothing_at_the_link() {
+    let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+    let dead = "double nowhere(int);\nstatic int never;\nKERNEL(dead, nowhere(i))\ndouble alive() { return never ? dead(9) : 0; }\n";
+    let source = sandbox.text("host-pieces.cpp") + &dead.replace("KERNEL", "static KERNEL");
+    sandbox.write("host-pieces.cpp", source);
+    for launcher in ["''", "kfarm"] {
+        assert_eq!(
+            run(
+                &sandbox,
+                &format!("build a {launcher}; llvm-nm -u a.o | grep -c nowhere || true")
+            ),
+            "0\n"
+        );
+    }
+}

@@ -1,0 +1,91 @@
+//! With debug info, a kernel that only moves is not compiled again, and its lines are right.
+
+use crate::sandbox::Sandbox;
+
+/// The lines in the file's line table and in its declarations, and the places that the OpenMP
+/// runtime is told of.
+const POSITIONS: &str = r##"
+    positions() {
+        llvm-dwarfdump --debug-line $1 2> /dev/null | awk '/^0x/ && $2 { print "row", $2 }' | sort -u
+        llvm-dwarfdump --debug-info $1 2> /dev/null | grep -o 'decl_line.*' | sort -u
+        strings $1 | grep '^;.*;;$' | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort -u
+    }"##;
+
+fn device_positions(sandbox: &Sandbox, object: &str) -> String {
+    let images = sandbox.images(object);
+    for (number, image) in images.iter().enumerate() {
+        sandbox.write(&format!("{object}.{number}.cubin"), &image.bytes);
+    }
+    sandbox.run(&format!(
+        "{POSITIONS}; for image in {object}.*.cubin; do positions $image; done | sort -u"
+    ))
+}
+
+/// Compiles the source, and again with two more lines. Returns the log of the second compile.
+fn compile_and_move(sandbox: &Sandbox, flags: &str) -> String {
+    sandbox.run(&format!(
+        "kfarm clang++ $BARE_GPU {flags} -c host-pieces.cpp -o ours.o
+        sed -i -e '1i //' -e '/^double edited/i //' host-pieces.cpp
+        clang++ $BARE_GPU {flags} -c host-pieces.cpp -o stock.o
+        KFARM_LOG=debug kfarm clang++ $BARE_GPU {flags} -c host-pieces.cpp -o ours.o 2>&1"
+    ))
+}
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+    // No line then gains a digit, which would change the length of a name.
+    sandbox.write(
+        "host-pieces.cpp",
+        "\n".repeat(100) + &sandbox.text("host-pieces.cpp"),
+    );
+    sandbox
+}
+
+#[test]
+fn optimised_code_is_reused_with_stocks_lines() {
+    let sandbox = sandbox();
+    let log = compile_and_move(&sandbox, "-O2 -g");
+    assert!(
+        log.contains("a host piece's origin is Cache") && !log.contains("origin is Executed"),
+        "{log}"
+    );
+
+    let [ours, stocks] = ["ours.o", "stock.o"]
+        .map(|object| sandbox.run(&format!("{POSITIONS}; positions {object}")));
+    assert!(
+        ours.contains("row 147\n") && ours.contains(";edited;145;"),
+        "{ours}"
+    );
+    assert_eq!(ours, stocks);
+    let ours = device_positions(&sandbox, "ours.o");
+    assert!(ours.contains("row 147\n"), "{ours}");
+    assert_eq!(ours, device_positions(&sandbox, "stock.o"));
+
+    let checksum = sandbox.run("md5sum < host-pieces.cpp | cut -c1-32");
+    assert_eq!(sandbox.run("llvm-dwarfdump --verify --quiet ours.o; llvm-dwarfdump --debug-line ours.o | grep -A2 'name: .host-pieces' | grep -oE '[0-9a-f]{32}' | sort -u"), checksum);
+}
+
+#[test]
+fn a_devices_full_debug_info_is_reused_with_stocks_lines() {
+    let sandbox = sandbox();
+    let log = compile_and_move(&sandbox, "-O0 -g");
+    assert!(
+        log.contains("a piece's origin is Cache") && !log.contains("origin is Executed"),
+        "{log}"
+    );
+    let ours = device_positions(&sandbox, "ours.o");
+    assert!(ours.contains("decl_line\t(146)"), "{ours}");
+    assert_eq!(ours, device_positions(&sandbox, "stock.o"));
+}
+
+#[test]
+fn a_backends_warning_has_the_present_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "void f(double *a, int n) {\n#pragma omp target simd map(a[:n])\nfor (int i = 0; i < n; i++) a[i] = __builtin_sin(a[i]);\n}\n");
+    let script = "kfarm clang $BARE_GPU -O2 -gline-tables-only -c a.c 2>&1 | grep -o 'a[.]c:[0-9]*' | sort -u; sed -i '1i //' a.c";
+    assert_eq!(
+        [sandbox.run(script), sandbox.run(script)],
+        ["a.c:2\n", "a.c:3\n"]
+    );
+    assert_eq!(sandbox.stats()["piece_hits"], 1);
+}
