@@ -20,6 +20,7 @@ inline int &counter() {
 
 template <int N> struct Scale {
   __attribute__((noinline)) Scale(int n) : factor(n * N) {}
+  int get() const { return factor; }
   int factor;
 };
 template struct Scale<2>;
@@ -42,7 +43,7 @@ double edited(int n) {
   double sum = 0;
 #pragma omp target teams distribute parallel for reduction(+ : sum)
   for (int i = 0; i < n; ++i)
-    sum += 1.25 * i + Scale<2>(i).factor;
+    sum += 1.25 * i + Scale<2>(i).get();
   return sum;
 }
 

@@ -16,13 +16,13 @@ fn run(sandbox: &Sandbox, script: &str) -> String {
 #[test]
 fn an_edit_compiles_one_copy_and_the_program_is_stocks() {
     let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
-    assert_eq!(run(&sandbox, "build ours kfarm; pieces"), "5 Executed\n");
+    assert_eq!(run(&sandbox, "build ours kfarm; pieces"), "4 Executed\n");
     assert_eq!(
         run(
             &sandbox,
             "sed -i s/1.25/1.5/ host-pieces.cpp; build ours kfarm; pieces"
         ),
-        "4 Cache 1 Executed\n"
+        "3 Cache 1 Executed\n"
     );
     let stock = run(&sandbox, "build stock ''; on_host stock.o");
     for linker in ["bfd", "gold"] {
@@ -52,8 +52,7 @@ fn an_edit_compiles_one_copy_and_the_program_is_stocks() {
 #[test]
 fn sections_of_their_own_survive_the_merge() {
     let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
-    let flags =
-        "-fPIC -ffunction-sections -fdata-sections -fstack-size-section -fcf-protection -gdwarf-4";
+    let flags = "-fPIC -ffunction-sections -fdata-sections -Xarch_host -fstack-size-section -Xarch_host -fcf-protection -gdwarf-4";
     let ours = run(
         &sandbox,
         &format!(
@@ -62,7 +61,7 @@ fn sections_of_their_own_survive_the_merge() {
     );
     assert_eq!(
         ours,
-        run(&sandbox, "echo 5 Executed; build stock ''; on_host stock.o")
+        run(&sandbox, "echo 4 Executed; build stock ''; on_host stock.o")
     );
 }
 

@@ -4,6 +4,7 @@ use crate::sandbox::Sandbox;
 
 /// `link ARGS...` prints which shortcuts it took.
 const PRELUDE: &str = r##"
+    SIM="-fopenmp --offload-arch=sm_80 --cuda-path=$SIM_CUDA"
     link() { KFARM_LOG=debug kfarm clang $SIM "$@" -o app 2> log; echo $(grep -oE 'reusing the device link|rpath-link|linking again' log); }
     kernel() { printf 'int f(int x) {\n#pragma omp target map(x)\nx *= %s;\nreturn x; }\n' $1 > f.c; kfarm clang $SIM -O1 -c f.c; }
     host() { printf '#include <stdio.h>\nint f(int);\nint main() { printf("%%d\\n", f(%s)); }\n%s\n' $1 "${2-}" > main.c; clang -c main.c; }
@@ -29,7 +30,10 @@ fn the_device_link_is_reused_until_device_code_changes() {
     let ours = sandbox.run(exports);
     assert_eq!(
         ours,
-        sandbox.run(&format!("clang $SIM main.o f.o -o app; {exports}"))
+        run(
+            &sandbox,
+            &format!("clang $SIM main.o f.o -o app; {exports}")
+        )
     );
 }
 
@@ -56,6 +60,6 @@ fn a_program_with_one_of_llvms_symbols_is_linked_against_all_of_them() {
 #[test]
 fn the_linkers_depfile_names_only_files_that_last() {
     let sandbox = Sandbox::new();
-    let script = "kernel 2; host 1; link main.o f.o -Wl,--dependency-file=app.d; ls $(grep -o '/[^ :]*libLLVM[^ :]*' app.d | sort -u) | wc -l";
+    let script = "kernel 2; host 1; link main.o f.o -Wl,--dependency-file=app.d; ls $(grep -o '/[^ :]*libLLVM[^ :]*' app.d) | sort -u | wc -l";
     assert_eq!(run(&sandbox, script), "rpath-link\n1\n");
 }

@@ -8,7 +8,7 @@ const POSITIONS: &str = r##"
     positions() {
         llvm-dwarfdump --debug-line $1 2> /dev/null | awk '/^0x/ && $2 { print "row", $2 }' | sort -u
         llvm-dwarfdump --debug-info $1 2> /dev/null | grep -o 'decl_line.*' | sort -u
-        strings $1 | grep '^;.*;;$' | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort -u
+        strings $1 | grep -o ';.*;;$' | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort -u
     }"##;
 
 fn device_positions(sandbox: &Sandbox, object: &str) -> String {
@@ -53,12 +53,12 @@ fn optimised_code_is_reused_with_stocks_lines() {
     let [ours, stocks] = ["ours.o", "stock.o"]
         .map(|object| sandbox.run(&format!("{POSITIONS}; positions {object}")));
     assert!(
-        ours.contains("row 147\n") && ours.contains(";edited;145;"),
+        ours.contains("row 148\n") && ours.contains(";edited;146;"),
         "{ours}"
     );
     assert_eq!(ours, stocks);
     let ours = device_positions(&sandbox, "ours.o");
-    assert!(ours.contains("row 147\n"), "{ours}");
+    assert!(ours.contains("row 148\n"), "{ours}");
     assert_eq!(ours, device_positions(&sandbox, "stock.o"));
 
     let checksum = sandbox.run("md5sum < host-pieces.cpp | cut -c1-32");
@@ -74,7 +74,7 @@ fn a_devices_full_debug_info_is_reused_with_stocks_lines() {
         "{log}"
     );
     let ours = device_positions(&sandbox, "ours.o");
-    assert!(ours.contains("decl_line\t(146)"), "{ours}");
+    assert!(ours.contains("decl_line\t(147)"), "{ours}");
     assert_eq!(ours, device_positions(&sandbox, "stock.o"));
 }
 

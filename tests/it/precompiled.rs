@@ -100,6 +100,7 @@ fn a_header_whose_effect_would_be_lost_is_not_precompiled() {
             "#pragma omp assumes no_parallelism",
             "would change the program",
         ),
+        ("#pragma redefine_extname f g", "h.h uses redefine_extname"),
         ("#pragma push_macro(\"V\")", "h.h leaves a macro pushed"),
         (
             "#define NOW __TIME__\nstatic char now[] = NOW;",

@@ -17,9 +17,13 @@ int kfarm_probe_data = 1, kfarm_probe_zero;
 extern const int kfarm_probe_constant;
 const int kfarm_probe_constant = 2;
 struct kfarm_probe_layout { char small; double large; };
+int kfarm_probe_linked;
+#pragma omp declare target link(kfarm_probe_linked)
 double kfarm_probe(struct kfarm_probe_layout *kfarm_from, double kfarm_x) {
 #pragma omp target map(kfarm_x)
-  kfarm_x = kfarm_x * kfarm_x + kfarm_x;
+  kfarm_x = kfarm_x * kfarm_x + kfarm_probe_linked;
+#pragma omp atomic
+  kfarm_probe_data += 1;
   return kfarm_from->large * kfarm_x + kfarm_x;
 }
 ";
@@ -113,12 +117,12 @@ fn flaw_in_text(snapshot: &InputSnapshot) -> Option<String> {
         let [pushes, pops] =
             ["push_macro", "pop_macro"].map(|pragma| text.find_iter(pragma).count());
         if pushes > pops {
-            Some(format!("{} leaves a macro pushed", path.display()))
-        } else if text.contains_str("__BASE_FILE__") {
-            Some(format!("{} uses __BASE_FILE__", path.display()))
-        } else {
-            None
+            return Some(format!("{} leaves a macro pushed", path.display()));
         }
+        let lost = ["__BASE_FILE__", "redefine_extname"]
+            .into_iter()
+            .find(|word| text.contains_str(word))?;
+        Some(format!("{} uses {lost}", path.display()))
     })
 }
 

@@ -27,6 +27,11 @@ pub(super) async fn frontends(
     unit: &Unit,
     to_object: bool,
 ) -> Result<Option<FrontendsResult>, Ending> {
+    // The header's text would give the same program, but not the same bytes.
+    if unit.precompiled.is_some() {
+        debug!("{RUNS_HERE}, since the precompiled header is here");
+        return Ok(None);
+    }
     let Some(job) = Source::of_unit(unit).to_job() else {
         debug!("{RUNS_HERE}, since a path or a flag is not UTF-8");
         return Ok(None);

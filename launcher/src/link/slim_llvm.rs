@@ -20,7 +20,8 @@ use tempfile::TempDir;
 /// With an option that starts in one of these ways, ld does not read the library, or links to it,
 /// or names it in a report, or leaves no symbols to check.
 const OTHER_USES: &str = "-shared -static -fuse-ld --copy-dt-needed --add-needed -Map --Map --print-map --cref \
-    --verbose --trace --strip-all -strip-all --retain-symbols-file --save-temps -save-temps";
+    --verbose --trace --strip-all -strip-all --retain-symbols-file --save-temps -save-temps \
+    --allow-shlib-undefined";
 const OTHER_SWITCHES: [&str; 5] = ["-s", "-r", "-t", "-M", "-v"];
 
 const WITH_ALL_SYMBOLS: &str = "linking with all of LLVM's symbols";

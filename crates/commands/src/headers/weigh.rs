@@ -4,7 +4,7 @@
 //! the source itself includes.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Header {
@@ -51,7 +51,8 @@ impl Weights {
                     let name = if is_system && written.starts_with('<') {
                         written.to_owned()
                     } else {
-                        folder.join(path).display().to_string()
+                        let path: PathBuf = folder.join(path).components().collect();
+                        path.display().to_string()
                     };
                     files.push(match outer {
                         Inside::Forced => Inside::Forced,
