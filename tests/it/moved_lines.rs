@@ -7,8 +7,8 @@ use crate::sandbox::Sandbox;
 const POSITIONS: &str = r##"
     positions() {
         llvm-dwarfdump --debug-line $1 2> /dev/null | awk '/^0x/ && $2 { print "row", $2 }' | sort -u
-        llvm-dwarfdump --debug-info $1 2> /dev/null | grep -o 'decl_line.*' | sort -u
-        strings $1 | grep -o ';.*;;$' | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort -u
+        llvm-dwarfdump --debug-info $1 2> /dev/null | sed -n 's/.*decl_line/decl_line/p' | sort -u
+        strings $1 | sed -n 's/^[^;]*\(;.*;;\)$/\1/p' | sed -E 's/offloading_[0-9a-f]+_[0-9a-f]+//' | sort -u
     }"##;
 
 fn device_positions(sandbox: &Sandbox, object: &str) -> String {
