@@ -46,6 +46,9 @@ pub(super) struct HostLink {
     files: Effects,
     /// The device linker's warnings.
     pub diagnostics: Vec<u8>,
+    /// What the wrapper depended on, if it has just run and its result can be kept.
+    snapshot: Option<InputSnapshot>,
+    key: Digest,
 }
 
 impl HostLink {
@@ -73,6 +76,18 @@ impl HostLink {
                 .into(),
             args: words.map(Into::into).collect(),
         })
+    }
+
+    /// Stores a new device link, unless its inputs changed while the wrapper ran.
+    pub async fn keep(&self, session: &Session<'_>, job: &LinkJob<'_>) {
+        if let Some(snapshot) = &self.snapshot
+            && let Some(cache) = session.manifest_cache()
+            && key(&job.wrapper, &inputs::of_link(&job.arguments)) == self.key
+        {
+            store(cache, self, snapshot)
+                .await
+                .or_log("cannot keep the device link");
+        }
     }
 }
 
@@ -127,10 +142,10 @@ pub(super) async fn run(
     let Some(cache) = session.manifest_cache().filter(|_| is_cacheable(job)) else {
         return Ok(None);
     };
-    let before = key(&job.wrapper, &job.inputs);
-    let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, before.clone());
+    let key = key(&job.wrapper, &job.inputs);
+    let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, key.clone());
     for entry in manifest.entries().await {
-        if let Some(link) = load(cache, entry).await {
+        if let Some(link) = load(cache, &key, entry).await {
             debug!("reusing the device link, since its inputs have not changed");
             return Ok(Some(link));
         }
@@ -165,9 +180,11 @@ pub(super) async fn run(
     else {
         return Ok(None);
     };
-    let link = HostLink {
+    let mut link = HostLink {
         files,
         diagnostics: finished.stderr,
+        snapshot: None,
+        key,
     };
     if link.words().filter(|word| *word == OBJECT_WORD).count() != 1 {
         return Ok(None);
@@ -176,12 +193,8 @@ pub(super) async fn run(
     if let Some(observed) = observation.finish(Some(cache)).await {
         if let Some(reason) = observed.snapshot.why_unrepeatable() {
             debug!("not keeping the device link: {}", reason.message);
-        } else if observed.effects.written.is_empty()
-            && key(&job.wrapper, &inputs::of_link(&job.arguments)) == before
-        {
-            keep(cache, &manifest, &link, &observed.snapshot)
-                .await
-                .or_log("cannot keep the device link");
+        } else if observed.effects.written.is_empty() {
+            link.snapshot = Some(observed.snapshot);
         }
     }
     Ok(Some(link))
@@ -201,7 +214,7 @@ fn read(folder: &Path) -> Option<Effects> {
     Some(files)
 }
 
-async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
+async fn load(cache: &DiskCache, key: &Digest, entry: ManifestEntry) -> Option<HostLink> {
     let facts: Facts = cache.message(entry.facts.as_ref()).await?;
     if !InputSnapshot::from(facts)
         .holds(Path::new("."), Some(cache))
@@ -212,15 +225,12 @@ async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
     Some(HostLink {
         files: effects::load(cache, entry.command.as_ref()?).await?,
         diagnostics: entry.diagnostics.into(),
+        snapshot: None,
+        key: key.clone(),
     })
 }
 
-async fn keep(
-    cache: &DiskCache,
-    manifest: &Manifest<'_, kfarm_proto::Manifest>,
-    link: &HostLink,
-    snapshot: &InputSnapshot,
-) -> io::Result<()> {
+async fn store(cache: &DiskCache, link: &HostLink, snapshot: &InputSnapshot) -> io::Result<()> {
     effects::keep(cache, &link.files).await?;
     let entry = ManifestEntry {
         facts: Some(
@@ -232,5 +242,7 @@ async fn keep(
         command: Some(effects::to_record(&link.files)),
         ..ManifestEntry::default()
     };
-    manifest.add(entry).await
+    Manifest::<kfarm_proto::Manifest>::new(cache, link.key.clone())
+        .add(entry)
+        .await
 }
