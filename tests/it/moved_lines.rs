@@ -89,3 +89,26 @@ fn a_backends_warning_has_the_present_line() {
     );
     assert_eq!(sandbox.stats()["piece_hits"], 1);
 }
+
+#[test]
+fn types_that_are_named_after_their_lines_move_too() {
+    let sandbox = sandbox();
+    let more = "template <typename T> __attribute__((noinline)) int first(T t) { volatile int x = t(); return x; }
+        int unnamed(int n) {
+          struct { int operator()() { return 1; } } one;
+          int sum = first(one);
+          #pragma omp target map(sum)
+          sum += first([n] { return n; });
+          return sum + first([n] { return 2 * n; });
+        }";
+    sandbox.write("host-pieces.cpp", sandbox.text("host-pieces.cpp") + more);
+    let log = compile_and_move(&sandbox, "-O2 -g");
+    assert!(!log.contains("origin is Executed"), "{log}");
+    let [ours, stocks] = ["ours.o", "stock.o"].map(|object| {
+        sandbox.run(&format!(
+            "llvm-dwarfdump {object} | grep -o 'first<.*>' | sort -u"
+        ))
+    });
+    assert_eq!(ours.matches(" at host-pieces.cpp:").count(), 3, "{ours}");
+    assert_eq!(ours, stocks);
+}

@@ -104,6 +104,12 @@ pub(crate) fn can_hide(module: &Module, text: &str) -> bool {
         && !memchr::memmem::find_iter(text.as_bytes(), "line: ").any(is_too_long)
 }
 
+/// A kernel is named after its line, and so is a type without a name where it is a template's
+/// argument, as in `apply<(lambda at a.cpp:12:9)>`.
+fn holds_a_line(name: &str) -> bool {
+    name.contains(KERNEL_PREFIX) || name.contains(" at ")
+}
+
 /// The value of one field in a node such as `!DILocation(line: 3, scope: !7)`.
 fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {
     fields(node).find_map(|field| field.strip_prefix(name)?.strip_prefix(": "))
@@ -185,7 +191,7 @@ impl<'a> Hider<'a> {
                 let stand_in = u128::from_be_bytes(stand_in.as_bytes().try_into().ok()?);
                 Some(format!("\"{stand_in:032x}\""))
             }
-            "name" | "linkageName" if value.contains(KERNEL_PREFIX) => Some(format!(
+            "name" | "linkageName" if holds_a_line(value) => Some(format!(
                 "\"{}\"",
                 self.text(lex::unescape(value.trim_matches('"')))?
             )),
