@@ -46,9 +46,14 @@ pub(super) struct HostLink {
     files: Effects,
     /// The device linker's warnings.
     pub diagnostics: Vec<u8>,
-    /// What the wrapper depended on, if it has just run and its result can be kept.
-    snapshot: Option<InputSnapshot>,
+    /// Present only if the wrapper has just run, and its result can be kept.
+    to_keep: Option<Dependencies>,
+}
+
+/// What a run of the wrapper depended on.
+struct Dependencies {
     key: Digest,
+    snapshot: InputSnapshot,
 }
 
 impl HostLink {
@@ -80,11 +85,11 @@ impl HostLink {
 
     /// Stores a new device link, unless its inputs changed while the wrapper ran.
     pub async fn keep(&self, session: &Session<'_>, job: &LinkJob<'_>) {
-        if let Some(snapshot) = &self.snapshot
+        if let Some(dependencies) = &self.to_keep
             && let Some(cache) = session.manifest_cache()
-            && key(&job.wrapper, &inputs::of_link(&job.arguments)) == self.key
+            && key(&job.wrapper, &inputs::of_link(&job.arguments)) == dependencies.key
         {
-            store(cache, self, snapshot)
+            store(cache, self, dependencies)
                 .await
                 .or_log("cannot keep the device link");
         }
@@ -145,7 +150,7 @@ pub(super) async fn run(
     let key = key(&job.wrapper, &job.inputs);
     let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, key.clone());
     for entry in manifest.entries().await {
-        if let Some(link) = load(cache, &key, entry).await {
+        if let Some(link) = load(cache, entry).await {
             debug!("reusing the device link, since its inputs have not changed");
             return Ok(Some(link));
         }
@@ -183,8 +188,7 @@ pub(super) async fn run(
     let mut link = HostLink {
         files,
         diagnostics: finished.stderr,
-        snapshot: None,
-        key,
+        to_keep: None,
     };
     if link.words().filter(|word| *word == OBJECT_WORD).count() != 1 {
         return Ok(None);
@@ -194,7 +198,10 @@ pub(super) async fn run(
         if let Some(reason) = observed.snapshot.why_unrepeatable() {
             debug!("not keeping the device link: {}", reason.message);
         } else if observed.effects.written.is_empty() {
-            link.snapshot = Some(observed.snapshot);
+            link.to_keep = Some(Dependencies {
+                key,
+                snapshot: observed.snapshot,
+            });
         }
     }
     Ok(Some(link))
@@ -214,7 +221,7 @@ fn read(folder: &Path) -> Option<Effects> {
     Some(files)
 }
 
-async fn load(cache: &DiskCache, key: &Digest, entry: ManifestEntry) -> Option<HostLink> {
+async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
     let facts: Facts = cache.message(entry.facts.as_ref()).await?;
     if !InputSnapshot::from(facts)
         .holds(Path::new("."), Some(cache))
@@ -225,12 +232,12 @@ async fn load(cache: &DiskCache, key: &Digest, entry: ManifestEntry) -> Option<H
     Some(HostLink {
         files: effects::load(cache, entry.command.as_ref()?).await?,
         diagnostics: entry.diagnostics.into(),
-        snapshot: None,
-        key: key.clone(),
+        to_keep: None,
     })
 }
 
-async fn store(cache: &DiskCache, link: &HostLink, snapshot: &InputSnapshot) -> io::Result<()> {
+async fn store(cache: &DiskCache, link: &HostLink, dependencies: &Dependencies) -> io::Result<()> {
+    let Dependencies { key, snapshot } = dependencies;
     effects::keep(cache, &link.files).await?;
     let entry = ManifestEntry {
         facts: Some(
@@ -242,7 +249,7 @@ async fn store(cache: &DiskCache, link: &HostLink, snapshot: &InputSnapshot) -> 
         command: Some(effects::to_record(&link.files)),
         ..ManifestEntry::default()
     };
-    Manifest::<kfarm_proto::Manifest>::new(cache, link.key.clone())
+    Manifest::<kfarm_proto::Manifest>::new(cache, key.clone())
         .add(entry)
         .await
 }
