@@ -80,8 +80,8 @@ fn a_sanitizer_keeps_the_host_module_whole() {
 #[test]
 fn a_kernel_in_dead_code_needs_nothing_at_the_link() {
     let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
-    let dead = "double nowhere(int);\nstatic int never;\nKERNEL(dead, nowhere(i))\ndouble alive() { return never ? dead(9) : 0; }\n";
-    let source = sandbox.text("host-pieces.cpp") + &dead.replace("KERNEL", "static KERNEL");
+    let dead = "double nowhere(int);\nstatic int never;\nstatic KERNEL(dead, nowhere(i))\ndouble alive() { return never ? dead(9) : 0; }\n";
+    let source = sandbox.text("host-pieces.cpp") + dead;
     sandbox.write("host-pieces.cpp", source);
     for launcher in ["''", "kfarm"] {
         assert_eq!(

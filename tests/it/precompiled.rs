@@ -53,32 +53,36 @@ fn cmake_builds_the_program_that_including_the_header_gives() {
     assert_eq!(sandbox.stats()["source_hits"], 1);
 }
 
-#[test]
-fn a_header_that_has_changed_since_is_read_as_text() {
+/// The header includes `v.h`, which defines the source's mark, from the second of two folders.
+fn run_with_two_folders(script: &str) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("h.h", "#include <v.h>\n");
     sandbox.write("a.cpp", "char mark[] = V;\n");
+    sandbox.write("second/v.h", "#define V \"MARK_one\"\n");
+    run(
+        &sandbox,
+        &format!("mkdir first; flags+=' -Ifirst -Isecond'\n{script}"),
+    )
+}
+
+#[test]
+fn a_header_that_has_changed_since_is_read_as_text() {
     let script = r##"
-        mkdir first second; flags+=' -Ifirst -Isecond'; echo '#define V "MARK_one"' > second/v.h
         precompile; compile; marks
         compile -DOTHER; marks
         cp -p second/v.h old; sed -i s/one/two/ second/v.h; touch -r old second/v.h; compile; marks
         precompile; compile -g; compile -MD; echo '#define V "MARK_hidden"' > first/v.h; compile; marks"##;
     assert_eq!(
-        run(&sandbox, script),
+        run_with_two_folders(script),
         "MARK_one\n1\nMARK_one\n0\nMARK_two\n0\nMARK_hidden\n0\n"
     );
 }
 
 #[test]
 fn a_header_that_hides_one_in_the_precompiled_text_is_no_hit() {
-    let sandbox = Sandbox::new();
-    sandbox.write("h.h", "#include <v.h>\n");
-    sandbox.write("a.cpp", "char mark[] = V;\n");
     let script = r##"
-        mkdir first second; flags+=' -Ifirst -Isecond'; echo '#define V "MARK_one"' > second/v.h
         precompile; compile; echo '#define V "MARK_hidden"' > first/v.h; compile; marks"##;
-    assert_eq!(run(&sandbox, script), "MARK_hidden\n0\n");
+    assert_eq!(run_with_two_folders(script), "MARK_hidden\n0\n");
 }
 
 #[test]
