@@ -1,18 +1,19 @@
 //! `kfarm doctor --gpu`, with the simulator for a GPU, and the doctor's check of CUDA's release.
 
-use crate::sandbox::{QUICK_LINK, Sandbox};
+use crate::sandbox::{QUICK_LINK, STOCK_PTXAS, Sandbox};
 use crate::toolchain::{repository, unpacked};
 
-/// It runs ptxas as it is for the stock compiler, and changes a constant of one program in kfarm's
-/// pieces.
+/// It changes a constant of one program in kfarm's pieces, and leaves the stock compiler's alone.
 const SPOILING_PTXAS: &str = r#"#!/bin/sh
-[ ! -e piece.s ] || sed -i '/^\.visible \.global .* strong_file_is_linked = 1;/s/= 1/= 5/' piece.s
+[ -e piece.s ] || exec "$SANDBOX/stock-ptxas" "$@"
+sed -i '/^\.visible \.global .* strong_file_is_linked = 1;/s/= 1/= 5/' piece.s
 exec "$SIM_CUDA/bin/ptxas" "$@"
 "#;
 
 #[test]
 fn it_runs_every_program_both_ways_and_finds_the_one_that_is_wrong() {
     let sandbox = Sandbox::new();
+    sandbox.write_script("stock-ptxas", STOCK_PTXAS);
     sandbox.write_script("spoiling-ptxas", SPOILING_PTXAS);
     let ran = sandbox.try_run(&format!(
         "simulate kfarm doctor clang --gpu --cuda-path=$SIM_CUDA --ptxas-path=$PWD/spoiling-ptxas {QUICK_LINK}"

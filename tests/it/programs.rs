@@ -1,10 +1,11 @@
 //! Each self-checking program in `tests/programs` runs on the x86-64 target and on the simulator,
 //! in every way that objects reach a linker, and under device LTO.
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{STOCK_PTXAS, Sandbox};
 
 fn check(name: &str) {
     let sandbox = Sandbox::new();
+    sandbox.write_script("stock-ptxas", STOCK_PTXAS);
     sandbox.run(&format!(
         "cp -r {} .",
         crate::toolchain::repository(&format!("tests/programs/{name}")).display()
@@ -38,7 +39,9 @@ fn check(name: &str) {
         for (number, source) in sources.iter().enumerate() {
             let source = source.display();
             sandbox.run(&format!("kfarm {clang} -c {source} -o kfarm{number}.o"));
-            sandbox.run(&format!("{clang} -c {source} -o stock{number}.o"));
+            sandbox.run(&format!(
+                "{clang} --ptxas-path=./stock-ptxas -c {source} -o stock{number}.o"
+            ));
             let [ours, theirs] = ["kfarm", "stock"].map(|maker| {
                 let mut kernels = sandbox.kernels(&format!("{maker}{number}.o")).concat();
                 kernels.sort();

@@ -25,6 +25,17 @@ done
 exec "$CUDA/bin/ptxas" "$@"
 "#;
 
+/// The simulator's ptxas, for stock compiles whose programs are the reference.
+///
+/// Stock clang now and then emits the kernel that calls the constructors as a plain function, and
+/// its program then gives a wrong result. This makes it a kernel again.
+pub const STOCK_PTXAS: &str = r#"#!/bin/sh
+for word; do
+    case $word in *.s) sed -i -E 's/\.func (nvptx.device.(init|fini))/.entry \1/' "$word" ;; esac
+done
+exec "$SIM_CUDA/bin/ptxas" "$@"
+"#;
+
 /// Spares the host linker a search of libLLVM for what libomptarget needs, which is most of a small
 /// link's time.
 pub const QUICK_LINK: &str =
