@@ -5,7 +5,7 @@ pub const VERSIONS: Versions = Versions {
     action: 1,
     repairs: 1,
     frontends: 3,
-    launcher: 1,
+    launcher: 2,
 };
 
 /// When a stage gives another result for the same input, raise that stage's number. Its cached

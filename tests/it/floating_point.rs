@@ -67,30 +67,18 @@ fn every_mode_gives_stocks_instructions() {
 }
 
 /// Where execution modes differ, stock cannot fold the runtime's tests of the mode, and hoists less
-/// out of a loop than it does for the same kernel alone. Only `-ffast-math` lets that change the
+/// out of a loop than it does for the same kernel alone. `-ffast-math` lets that change the
 /// arithmetic.
 #[test]
-fn beside_kernels_of_another_mode_a_kernel_gets_what_stock_gives_it_alone() {
+fn beside_kernels_of_another_mode_a_kernel_gets_stocks_instructions() {
     let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");
-    let compile = |command: &str| {
-        sandbox.run(&format!("{command} $GPU -O2 -DMODE= -c"));
-        instructions(sandbox.take_ptx())
-    };
-    for mode in ["off", "on", "fast"] {
-        let command = format!("clang++ floating-point.cpp -ffp-contract={mode}");
-        assert_eq!(
-            compile(&format!("kfarm {command}")),
-            compile(&command),
-            "{mode}"
-        );
+    for flags in ["-ffp-contract=fast", "-ffast-math"] {
+        let [ours, theirs] = ["kfarm", ""].map(|launcher| {
+            sandbox.run(&format!(
+                "{launcher} clang++ $GPU -O2 {flags} -DMODE= -c floating-point.cpp"
+            ));
+            instructions(sandbox.take_ptx())
+        });
+        assert_eq!(ours, theirs, "{flags}");
     }
-    let source = sandbox.text("floating-point.cpp");
-    let alone = source.split("\nvoid ").skip(1).flat_map(|function| {
-        sandbox.write("alone.cpp", format!("#include <cmath>\nvoid {function}"));
-        compile("clang++ alone.cpp -ffast-math")
-    });
-    assert_eq!(
-        alone.collect::<BTreeSet<_>>(),
-        compile("kfarm clang++ floating-point.cpp -ffast-math")
-    );
 }

@@ -1,6 +1,7 @@
 //! `kfarm verify`
 
 use crate::sandbox::Sandbox;
+use std::collections::BTreeMap;
 
 #[test]
 fn it_passes_where_the_two_agree_and_writes_nothing() {
@@ -16,12 +17,14 @@ fn it_passes_where_the_two_agree_and_writes_nothing() {
 #[test]
 fn it_fails_where_they_differ() {
     let sandbox = Sandbox::with("tests/inputs/floating-point.cpp");
-    // The known difference: beside kernels of another mode, stock hoists less out of a loop.
-    let fast =
-        sandbox.try_run("kfarm verify clang++ $GPU -O2 -DMODE= -ffast-math -c floating-point.cpp");
+    sandbox.write(
+        "before-ptxas",
+        "! grep -q __kfarm_ $word || sed -i s/div.rn.f32/div.full.f32/ $word",
+    );
+    let rounded = sandbox.try_run("kfarm verify clang++ $GPU -O2 -DMODE= -c floating-point.cpp");
     assert!(
-        fast.status == 1 && fast.stdout.contains("only kfarm has rcp."),
-        "{fast:?}"
+        rounded.status == 1 && rounded.stdout.contains("only kfarm has div.full.f32"),
+        "{rounded:?}"
     );
 
     sandbox.write(
@@ -51,6 +54,27 @@ fn a_kernel_apart_from_its_neighbours_calls_no_more_of_the_runtime() {
     assert!(
         ptx.contains("bar.sync") && !ptx.contains("call.uni"),
         "{ptx}"
+    );
+}
+
+/// Alone, each of these kernels gets more registers from stock clang than beside the other.
+#[test]
+fn a_kernel_beside_one_of_another_mode_needs_no_more_registers() {
+    let sandbox = Sandbox::with("tests/inputs/two-modes.cpp");
+    let build = "clang++ $GPU -O3 -ffast-math -fopenmp-assume-no-thread-state -fopenmp-assume-no-nested-parallelism -c two-modes.cpp";
+    let [ours, theirs] = ["kfarm", ""].map(|launcher| {
+        let report = sandbox.json(&format!(
+            "{launcher} {build}; kfarm kernels --json two-modes.o"
+        ));
+        let kernels = report["kernels"].as_array().unwrap().iter();
+        kernels
+            .map(|kernel| (kernel["line"].as_u64(), kernel["registers"].as_u64()))
+            .collect::<BTreeMap<_, _>>()
+    });
+    assert_eq!(ours.len(), 2);
+    assert!(
+        ours.iter().all(|(line, used)| *used <= theirs[line]),
+        "{ours:?} {theirs:?}"
     );
 }
 

@@ -37,14 +37,26 @@ pub(crate) fn stateless_declaration(name: &str) -> String {
     }
 }
 
-/// Whether this is the environment of a kernel in generic mode, whose first thread starts alone. Its
-/// third field is the mode.
-pub(crate) fn is_of_generic_kernel(symbol: &Symbol) -> bool {
-    let fields = symbol
-        .text
-        .split_once("{ i8 ")
-        .map_or("", |(_, fields)| fields);
-    symbol.name.ends_with(KERNEL_SUFFIXES[0]) && fields.split(", ").nth(2) == Some("i8 1")
+/// How a kernel's threads start. The numbers are LLVM's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ExecutionMode {
+    /// The first thread starts alone, and the others wait for parallel regions.
+    Generic = 1,
+    /// All threads run the kernel from its start.
+    Spmd = 2,
+}
+
+/// The mode of a kernel, if this is its environment. The mode is the third field.
+pub(crate) fn execution_mode(symbol: &Symbol) -> Option<ExecutionMode> {
+    if !symbol.name.ends_with(KERNEL_SUFFIXES[0]) {
+        return None;
+    }
+    let (_, fields) = symbol.text.split_once("{ i8 ")?;
+    match fields.split(", ").nth(2)? {
+        "i8 1" => Some(ExecutionMode::Generic),
+        "i8 2" => Some(ExecutionMode::Spmd),
+        _ => None,
+    }
 }
 
 /// Library functions that the device runtime defines.

@@ -3,6 +3,7 @@
 
 use super::lists::SymbolList;
 use super::names::{self, Namer};
+use super::other_mode;
 use super::rewrite::Rewriter;
 use crate::debug_info;
 use crate::lex::{self, Kind};
@@ -10,8 +11,8 @@ use crate::module::{Module, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Renames, Scope};
 use crate::refusal::{COMPILER_USED, STRUCTOR_LISTS, USED_LISTS, symbol_lists};
-use crate::runtime;
-use crate::symbol::Linkage;
+use crate::runtime::{self, ExecutionMode};
+use crate::symbol::{Linkage, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
@@ -29,6 +30,7 @@ pub(crate) struct Printer<'a> {
     used_lists: Vec<(&'static str, &'a str, SymbolList<'a>)>,
     metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
     hides_positions: bool,
+    has_both_modes: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -69,6 +71,7 @@ impl<'a> Printer<'a> {
                 .collect(),
             used_lists,
             hides_positions,
+            has_both_modes: other_mode::is_mixed(module),
             metadata_lists: metadata_lists
                 .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
                 .collect(),
@@ -113,8 +116,14 @@ impl<'a> Printer<'a> {
                 out.line(line);
             }
         } else {
-            let late_calls = self.declare_late_calls(&mut out, layout);
-            self.print_used_lists(&mut out, &held, late_calls);
+            let mut also_used = self.declare_late_calls(&mut out, layout).to_vec();
+            if self.has_both_modes
+                && let Some(stand_in) = other_mode::stand_in(self.members(layout))
+            {
+                out.line(&stand_in);
+                also_used.push(other_mode::KERNEL);
+            }
+            self.print_used_lists(&mut out, &held, &also_used);
         }
         let has_structors = layout.scope != Scope::Part && !self.namer.structors.is_empty();
         // The linker takes an image from an archive only if it is needed or defines a visible
@@ -181,6 +190,11 @@ impl<'a> Printer<'a> {
         }
     }
 
+    fn members(&self, layout: &Layout) -> impl Iterator<Item = &'a Symbol<'a>> {
+        let symbols = &self.module.symbols;
+        layout.members.iter().map(|&(id, _)| &symbols[id])
+    }
+
     /// The optimiser rewrites a generic-mode kernel with calls to the runtime. Clang has by then linked
     /// in only those of the runtime's functions that the module named, so in a whole module it
     /// depends on the other kernels whether such a call is inlined. One that is not costs many
@@ -190,17 +204,14 @@ impl<'a> Printer<'a> {
         out: &mut Rewriter<'a>,
         layout: &Layout,
     ) -> &'static [&'static str] {
-        let symbols = || {
-            layout
-                .members
-                .iter()
-                .map(|&(id, _)| &self.module.symbols[id])
-        };
-        if !self.module.description().is_gpu || !symbols().any(runtime::is_of_generic_kernel) {
+        let has_generic_kernel = self
+            .members(layout)
+            .any(|symbol| runtime::execution_mode(symbol) == Some(ExecutionMode::Generic));
+        if !self.module.description().is_gpu || !has_generic_kernel {
             return &[];
         }
         for name in runtime::STATELESS {
-            if symbols().all(|symbol| symbol.name != *name) {
+            if self.members(layout).all(|symbol| symbol.name != *name) {
                 out.line(&runtime::stateless_declaration(name));
             }
         }
@@ -212,7 +223,7 @@ impl<'a> Printer<'a> {
         &self,
         out: &mut Rewriter<'a>,
         held: &FxHashSet<SymbolId>,
-        late_calls: &[&str],
+        also_used: &[&str],
     ) {
         for name in USED_LISTS {
             let own = self.used_lists.iter().find(|(known, ..)| *known == name);
@@ -224,7 +235,7 @@ impl<'a> Printer<'a> {
                 .collect();
             // The other list would keep the functions global.
             if name == COMPILER_USED && element_type == "ptr]" {
-                kept.extend(late_calls.iter().map(|name| format!("ptr @{name}").into()));
+                kept.extend(also_used.iter().map(|name| format!("ptr @{name}").into()));
             }
             if !kept.is_empty() {
                 let array = format!("[{} x {element_type} [{}]", kept.len(), kept.join(", "));
