@@ -152,6 +152,7 @@ async fn take_over(
         Some(keeper) => keeper.known_jobs().await,
         None => None,
     };
+    let is_new_plan = known.is_none();
     let BuildPlan { plan, inputs } = match known {
         Some(known) => planning::plan_of_known_jobs(session, command, known)?,
         None => planning::plan_for_build(session, compiler, command).await?,
@@ -171,6 +172,9 @@ async fn take_over(
         },
         Some(Recipe::Offload { .. }) => compile::sources(session, command, &plan, keeper).await?,
         Some(Recipe::Link(_)) => {
+            if let Some(keeper) = keeper.filter(|_| is_new_plan) {
+                keeper.keep_link(&plan).await;
+            }
             show(&plan.diagnostics);
             0
         }

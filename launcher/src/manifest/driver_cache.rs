@@ -167,12 +167,9 @@ impl PlanKeeper<'_> {
             debug!("{NOT_CACHED}, since the command does more than compile one source");
             return;
         };
-        let Some(inputs) = &self.inputs else {
-            return debug!("{NOT_CACHED}, since the driver was not watched");
+        let Some(inputs) = self.repeatable_inputs() else {
+            return;
         };
-        if let Some(reason) = inputs.why_unrepeatable() {
-            return debug!("{NOT_CACHED}, since {}", reason.message);
-        }
         let Some(stamps) = self.stamps(executor, unit) else {
             return;
         };
@@ -193,17 +190,49 @@ impl PlanKeeper<'_> {
             Digest::of(&self.drivers.request)
         };
         memo.facts = Some(inputs.as_message().clone());
-        let cache = self.drivers.cache;
-        cache
-            .write_record(Area::Drivers, &key, &memo)
-            .await
-            .or_log(NOT_CACHED);
+        self.write(&key, &memo).await;
+        self.write_jobs(plan, memo).await;
+    }
+
+    /// Keeps a plan that only links.
+    pub async fn keep_link(&self, plan: &Plan) {
+        if plan.saves_temps {
+            return debug!("{NOT_CACHED}, since the command saves its temporary files");
+        }
+        if let Some(inputs) = self.repeatable_inputs() {
+            let memo = DriverMemo {
+                diagnostics: plan.diagnostics.clone().into(),
+                facts: Some(inputs.as_message().clone()),
+                ..DriverMemo::default()
+            };
+            self.write_jobs(plan, memo).await;
+        }
+    }
+
+    fn repeatable_inputs(&self) -> Option<&InputSnapshot> {
+        let Some(inputs) = &self.inputs else {
+            debug!("{NOT_CACHED}, since the driver was not watched");
+            return None;
+        };
+        if let Some(reason) = inputs.why_unrepeatable() {
+            debug!("{NOT_CACHED}, since {}", reason.message);
+            return None;
+        }
+        Some(inputs)
+    }
+
+    async fn write_jobs(&self, plan: &Plan, mut memo: DriverMemo) {
         memo.jobs.extend(plan.jobs.iter().map(|job| DriverJob {
             program: bytes_of(&job.program),
             args: job.args.iter().map(bytes_of).collect(),
         }));
-        cache
-            .write_record(Area::Drivers, &self.drivers.key_of_jobs(), &memo)
+        self.write(&self.drivers.key_of_jobs(), &memo).await;
+    }
+
+    async fn write(&self, key: &Digest, memo: &DriverMemo) {
+        self.drivers
+            .cache
+            .write_record(Area::Drivers, key, memo)
             .await
             .or_log(NOT_CACHED);
     }
