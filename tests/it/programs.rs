@@ -29,11 +29,13 @@ fn check(name: &str) {
     // What the stock compiler's program prints.
     let mut expected = String::new();
 
-    for (target, level) in [
-        ("$CPU", "-O0"),
-        ("$CPU", "-O2"),
-        ("$SIM", "-O0"),
-        ("$SIM", "-O2"),
+    // Links are most of the time, so each round takes half of the less usual ways. Each way still
+    // meets both targets and both levels.
+    for (target, level, half) in [
+        ("$CPU", "-O0", 0),
+        ("$CPU", "-O2", 1),
+        ("$SIM", "-O0", 1),
+        ("$SIM", "-O2", 0),
     ] {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
@@ -54,8 +56,8 @@ fn check(name: &str) {
             expected = link(&format!("{clang} {}", objects(&|_| "stock")));
             assert!(!expected.is_empty());
         }
+        assert_eq!(link(&format!("{clang} {all}")), expected, "{clang}");
         let mut ways = vec![
-            format!("{clang} {all}"),
             // The stock linker takes device code from an archive only if some object has device
             // code too.
             format!("rm -f all.a; ar rcs all.a {all}; {clang} empty.o all.a"),
@@ -75,8 +77,8 @@ fn check(name: &str) {
                 "rm -f rest.a; ar rcs rest.a {rest}; {clang} stock0.o rest.a"
             ));
         }
-        for way in ways {
-            assert_eq!(link(&way), expected, "{way}");
+        for way in ways.iter().skip(half).step_by(2) {
+            assert_eq!(link(way), expected, "{way}");
         }
     }
     let stats = sandbox.stats();

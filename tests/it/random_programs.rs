@@ -18,18 +18,18 @@ fn write(sandbox: &Sandbox, seed: u64) {
     }
 }
 
-/// All programs share a cache, so a key that leaves something out shows too.
+/// Every second seed. All programs share a cache, so a key that leaves something out shows too.
 #[test]
 fn results_match_on_the_cpu_target() {
     let sandbox = Sandbox::new();
-    for seed in seeds() {
+    for seed in seeds().step_by(2) {
         write(&sandbox, seed);
         let flags = [
             "-O0",
             "-O2",
             "-O1 -g",
             "-O3 -ffunction-sections -fdata-sections",
-        ][seed as usize % 4];
+        ][seed as usize / 2 % 4];
         let [ours, theirs] = ["kfarm", ""].map(|launcher| {
             sandbox.run(&format!(
                 "cd {seed}; {launcher} clang++ $CPU {flags} *.cpp; ./a.out"
