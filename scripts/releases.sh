@@ -2,6 +2,9 @@
 # Source this file, after toolchain.sh and servers.sh, to get the other releases of LLVM and CUDA that the tests cover,
 # and the programs that users put in one chain with kfarm.
 
+# shellcheck source=scripts/llvm.sh
+source scripts/llvm.sh
+
 # The OpenMP packages of two releases exclude each other, so these are unpacked into .toolchain/.
 unpack_openmp() {
     local target=$PWD/.toolchain/openmp-$1 downloads package
@@ -19,11 +22,10 @@ unpack_openmp() {
 
 install_releases() {
     local missing=() release cuda=$PWD/.toolchain/cuda-13
-    for release in 15 16 19 22; do
+    for release in 15 16 19; do
         has "clang-$release" && has "llc-$release" && [ -e "/usr/lib/llvm-$release/bin/clang-linker-wrapper" ] ||
             missing+=("clang-$release" "clang-tools-$release" "llvm-$release")
     done
-    has ld.lld-19 || missing+=(lld-19)
     [ -d /usr/lib/llvm-19/lib/clang/19/lib/linux ] || missing+=(libclang-rt-19-dev)
     has gfortran || missing+=(gfortran)
     has flang-new-19 || missing+=(flang-19)

@@ -1,12 +1,12 @@
 //! Finds the compilers and CUDA toolkits that an agent offers.
 
-use crate::tools::{Tools, opt_beside};
+use crate::tools::{Tools, tool_beside};
 use kfarm_cache::DiskCache;
 use kfarm_compiler::clang::{self, Listing};
 use kfarm_process::{Limits, Runner};
 use kfarm_proto::Failure;
-use kfarm_target::Role;
 use kfarm_target::nvptx::ptxas::PTXAS;
+use kfarm_target::{Role, Target};
 use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
@@ -107,8 +107,11 @@ impl Search<'_> {
 
         self.add(Role::CLANG, &job.program, &listed.stderr_text())
             .await?;
-        if let Some(opt) = opt_beside(&job.program) {
-            self.add(Role::OPT, &opt, &listed.stderr_text()).await?;
+        let linkers = Target::descriptions().filter_map(|target| target.lto_linker.as_ref());
+        for role in linkers.map(|linker| linker.role.clone()).chain([Role::OPT]) {
+            if let Some(tool) = tool_beside(&job.program, &role) {
+                self.add(role, &tool, &listed.stderr_text()).await?;
+            }
         }
         Ok(())
     }

@@ -21,4 +21,4 @@ pub use gpu::Gpu;
 pub use memory::Memory;
 pub use remote::{Course, Remote};
 pub use serve::Blobs;
-pub use tools::{Tools, opt_beside};
+pub use tools::{Tools, tool_beside};

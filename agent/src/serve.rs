@@ -10,7 +10,7 @@ use kfarm_cache::Store;
 use kfarm_process::Slots;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Report, VERSIONS,
+    Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Report,
 };
 use kfarm_telemetry::metrics::{AGENT, count_verdict};
 use kfarm_telemetry::{Context, Process};
@@ -139,7 +139,7 @@ impl Agent {
     }
 
     async fn run(&self, action: &Action, store: &Store) -> Result<ActionResult, Failure> {
-        if action.format != VERSIONS.action {
+        if !Action::is_known_format(action.format) {
             return Err(Failure::invalid(format!(
                 "the agent does not know actions of format {}",
                 action.format

@@ -27,10 +27,10 @@ pub struct Tool {
 #[derive(Debug, Default)]
 pub struct Tools(Vec<Tool>);
 
-/// The `opt` that belongs to a clang, if it is installed.
-pub fn opt_beside(clang: &Path) -> Option<PathBuf> {
-    let real = fs_err::canonicalize(clang).or_log("cannot look for opt")?;
-    Some(real.with_file_name("opt")).filter(|opt| opt.is_file())
+/// The program of this role's name that belongs to a clang, if it is installed.
+pub fn tool_beside(clang: &Path, role: &Role) -> Option<PathBuf> {
+    let real = fs_err::canonicalize(clang).or_log("cannot look for clang's tools")?;
+    Some(real.with_file_name(role.name())).filter(|tool| tool.is_file())
 }
 
 impl Tool {

@@ -48,9 +48,9 @@ fn frontend_pool(clang: &Digest, offer: &Offer) -> Pool {
     ))
 }
 
-/// Whether a request or an offer of this format is one of this release's. 0 stands for the first
-/// format.
-pub(crate) fn is_current_format(format: u32) -> bool {
+/// Whether an offer of this format is one of this release's. 0 stands for the first format. An agent
+/// that offers a device linker also knows the format of the actions that need one.
+fn is_current_format(format: u32) -> bool {
     format.max(1) == VERSIONS.action
 }
 

@@ -1,7 +1,6 @@
 //! Splits a device module, and collects the results of its pieces.
 
 use crate::actions::Work;
-use crate::matching::is_current_format;
 use crate::{Caller, Coordinator};
 use kfarm_ir::{Piece, Renames, Split, SplitOptions, UnitId, WholeReason};
 use kfarm_proto::action::Kind;
@@ -60,7 +59,7 @@ impl Coordinator {
         request: &ModuleRequest,
         caller: &Caller,
     ) -> Result<ModuleResult, Failure> {
-        if !is_current_format(request.format) {
+        if !Action::is_known_format(request.format.max(1)) {
             return Err(Failure::invalid(format!(
                 "the coordinator does not know requests of format {}",
                 request.format
@@ -156,6 +155,10 @@ impl Coordinator {
         let options = SplitOptions {
             whole,
             hides_positions: request.restores_positions,
+            gets_whole_runtime: request
+                .options
+                .as_ref()
+                .is_some_and(|options| !options.linker_flags.is_empty()),
         };
         let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, options));
         splitting

@@ -19,7 +19,7 @@ fn key(images: &[Image]) -> Digest {
     Digest::of_all(&digests)
 }
 
-/// Only an assembler gives figures, but the files of other kernels are worth keeping too.
+/// Only machine code for a GPU has figures, but the files of other kernels are worth keeping too.
 fn usage(piece: &CompiledPiece) -> Vec<KernelUsage> {
     if !piece.result.kernels.is_empty() {
         return piece.result.kernels.clone();

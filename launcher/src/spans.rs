@@ -105,10 +105,13 @@ fn describe_kernel(span: &mut Span, kernel: &KernelReport, usage: &KernelUsage) 
     span.set(KERNEL, function).count(LINE, line);
     span.set(ARCHITECTURE, &kernel.architecture);
     span.count(SECONDS, kernel.millis as f64 / 1e3);
-    // Only an assembler gives figures.
+    // Only machine code for a GPU has figures.
     if kernel.piece_kernels > 0 {
         span.count(KERNELS, kernel.piece_kernels);
         span.count(REGISTERS, usage.registers);
+        if let Some(count) = usage.scalar_registers {
+            span.count(SCALAR_REGISTERS, count);
+        }
         span.count(SPILL_BYTES, usage.spill_store_bytes);
         span.count(SHARED_BYTES, usage.shared_bytes);
         span.count(STACK_BYTES, usage.stack_bytes);

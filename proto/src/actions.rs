@@ -2,16 +2,42 @@
 
 use crate::action::Kind;
 use crate::{
-    Action, ActionResult, DeviceOptions, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict,
-    verdict,
+    Action, ActionResult, Codegen, DeviceOptions, Digest, Failure, Frontends, Toolchain, VERSIONS,
+    Verdict, verdict,
 };
 use prost::Message;
 use std::path::Path;
 
+/// The format of an action that runs a device linker. Earlier releases refuse it, where they would
+/// otherwise drop the fields that they do not know.
+const LINKER_FORMAT: u32 = VERSIONS.action + 1;
+
+impl DeviceOptions {
+    /// The format of an action with these options.
+    pub fn format(&self) -> u32 {
+        if self.linker_flags.is_empty() {
+            VERSIONS.action
+        } else {
+            LINKER_FORMAT
+        }
+    }
+}
+
 impl Action {
+    pub fn is_known_format(format: u32) -> bool {
+        [VERSIONS.action, LINKER_FORMAT].contains(&format)
+    }
+
     pub fn new(toolchain: Toolchain, kind: Kind) -> Self {
+        let format = match &kind {
+            Kind::Codegen(Codegen {
+                options: Some(options),
+                ..
+            }) => options.format(),
+            _ => VERSIONS.action,
+        };
         Self {
-            format: VERSIONS.action,
+            format,
             toolchain: Some(toolchain),
             kind: Some(kind),
         }

@@ -5,7 +5,7 @@ pub const VERSIONS: Versions = Versions {
     action: 1,
     repairs: 1,
     frontends: 3,
-    launcher: 2,
+    launcher: 3,
 };
 
 /// When a stage gives another result for the same input, raise that stage's number. Its cached
@@ -14,7 +14,7 @@ pub struct Versions {
     /// The layout of a store and the encoding of its entries. Each version has a folder of its own,
     /// so a new one needs a migration.
     pub store: u32,
-    /// How an agent turns an action into command lines. This is `Action.format`.
+    /// How an agent turns an action into command lines. This is the lowest `Action.format`.
     pub action: u32,
     /// The repairs of a piece, and the warnings about it.
     pub repairs: u32,

@@ -1,6 +1,7 @@
-//! The runs of clang, opt and the assembler that a piece may need. Each works on the IR that was
-//! last loaded.
+//! The runs of clang, of LTO and of the assembler that a piece may need. Each works on the IR that
+//! was last loaded.
 
+use super::linker::Linker;
 use crate::tools::Tool;
 use crate::workdir::Workdir;
 use bstr::ByteVec;
@@ -35,14 +36,21 @@ pub(super) enum Passes {
     None,
 }
 
+/// The program that runs the optimiser.
+enum Optimiser<'a> {
+    Clang,
+    /// For device LTO in LLVM 19, where the stock link runs the passes itself.
+    Opt(&'a Tool),
+    Linker(Linker<'a>),
+}
+
 pub(super) struct Backend<'a> {
     pub target: Target,
     pub options: &'a DeviceOptions,
     workdir: &'a Workdir<'a>,
     clang: &'a Tool,
     assembler: Option<(Ptxas, &'a Tool)>,
-    /// Present for device LTO.
-    opt: Option<&'a Tool>,
+    optimiser: Optimiser<'a>,
     /// The libraries' files in the job's folder, in the order in which they are linked.
     libraries: Vec<&'static str>,
 }
@@ -71,10 +79,17 @@ impl<'a> Backend<'a> {
 
         let tools = &workdir.agent.tools;
         let clang = tools.find(&Role::CLANG, toolchain)?;
-        let opt = if options.link_time {
-            Some(tools.find(&Role::OPT, toolchain)?)
+        let optimiser = if !options.linker_flags.is_empty() {
+            Optimiser::Linker(Linker::new(
+                workdir,
+                toolchain,
+                target,
+                &options.linker_flags,
+            )?)
+        } else if options.link_time {
+            Optimiser::Opt(tools.find(&Role::OPT, toolchain)?)
         } else {
-            None
+            Optimiser::Clang
         };
         let mut assembler = None;
         if !options.ptxas_flags.is_empty() {
@@ -99,7 +114,7 @@ impl<'a> Backend<'a> {
             workdir,
             clang,
             assembler,
-            opt,
+            optimiser,
             libraries,
         })
     }
@@ -116,6 +131,7 @@ impl<'a> Backend<'a> {
                 "piece.bc",
                 "linked.bc",
                 "out.ll",
+                "optimised.bc",
                 "empty",
                 ASSEMBLY,
             ],
@@ -164,6 +180,10 @@ impl<'a> Backend<'a> {
         let generated = if self.options.as_it_is {
             let args = [&self.flags(passes)[..], &output, &["-x", "ir", "piece.bc"]].concat();
             self.workdir.run(STAGE, self.clang, &args).await
+        } else if let (Optimiser::Linker(linker), Passes::All) = (&self.optimiser, passes) {
+            linker
+                .generate_code(&self.linker_inputs("piece.bc", passes), output[2])
+                .await
         } else {
             self.optimise(passes, output).await
         };
@@ -171,6 +191,21 @@ impl<'a> Backend<'a> {
             place: complaint::place(&failure.diagnostics),
             ..failure
         })?;
+
+        if let Some(warning) = self
+            .target
+            .fatal_warnings
+            .iter()
+            .find(|part| diagnostics.contains(**part))
+        {
+            return Err(Failure {
+                diagnostics: diagnostics.replace("warning: ", "error: "),
+                ..Failure::new(
+                    FailureKind::Compiler,
+                    format!("{STAGE} warned of a {warning}"),
+                )
+            });
+        }
 
         let mut result = ActionResult {
             diagnostics,
@@ -205,14 +240,65 @@ impl<'a> Backend<'a> {
         args
     }
 
-    /// Runs the passes, writes `output`, and returns the warnings. Clang has no way to run the
-    /// passes of LTO, so for those it only links before `opt`, and generates code after it.
+    fn linker_inputs(&self, piece: &'static str, passes: Passes) -> Vec<&'static str> {
+        if passes == Passes::All && self.libraries.contains(&RUNTIME) {
+            vec![piece, RUNTIME]
+        } else {
+            vec![piece]
+        }
+    }
+
+    /// Runs the passes, writes `output`, and returns the warnings.
     async fn optimise(&self, passes: Passes, output: [&str; 3]) -> Result<String, Failure> {
-        let (opt, linking) = match (self.opt, passes) {
-            (Some(opt), Passes::All) => (opt, Passes::Libraries),
-            (Some(opt), Passes::WithoutRuntime) => (opt, Passes::None),
-            _ => return self.run_device_job("piece.bc", passes, output).await,
-        };
+        match (&self.optimiser, passes) {
+            (Optimiser::Opt(opt), Passes::All) => {
+                self.run_opt(opt, Passes::Libraries, output).await
+            }
+            (Optimiser::Opt(opt), Passes::WithoutRuntime) => {
+                self.run_opt(opt, Passes::None, output).await
+            }
+            (Optimiser::Linker(linker), Passes::All | Passes::WithoutRuntime) => {
+                self.run_linker(linker, passes, output).await
+            }
+            // Only the linker can read a runtime that is an archive.
+            (Optimiser::Linker(_), _) => {
+                self.run_device_job("piece.bc", Passes::None, output).await
+            }
+            _ => self.run_device_job("piece.bc", passes, output).await,
+        }
+    }
+
+    /// A repair may have added calls to the maths library, which clang links in first.
+    async fn run_linker(
+        &self,
+        linker: &Linker<'_>,
+        passes: Passes,
+        output: [&str; 3],
+    ) -> Result<String, Failure> {
+        let mut diagnostics = self
+            .run_device_job(
+                "piece.bc",
+                Passes::None,
+                ["-emit-llvm-bc", "-o", "linked.bc"],
+            )
+            .await?;
+        diagnostics += &linker
+            .optimise(&self.linker_inputs("linked.bc", passes), "optimised.bc")
+            .await?;
+        Ok(diagnostics
+            + &self
+                .run_device_job("optimised.bc", Passes::None, output)
+                .await?)
+    }
+
+    /// Clang has no way to run the passes of LTO, so it only links before `opt`, and generates code
+    /// after it.
+    async fn run_opt(
+        &self,
+        opt: &Tool,
+        linking: Passes,
+        output: [&str; 3],
+    ) -> Result<String, Failure> {
         let mut diagnostics = self
             .run_device_job("piece.bc", linking, ["-emit-llvm-bc", "-o", "linked.bc"])
             .await?;
@@ -302,6 +388,7 @@ impl<'a> Backend<'a> {
                 spill_store_bytes: usage.spill_store_bytes,
                 spill_load_bytes: usage.spill_load_bytes,
                 shared_bytes: usage.shared_bytes,
+                scalar_registers: None,
             });
         }
         result.diagnostics += &assembler.warnings(flags, &output);

@@ -3,6 +3,8 @@
 mod backend;
 mod findings;
 mod hazards;
+mod linker;
+mod noted_kernels;
 mod repairs;
 
 use crate::workdir::Workdir;
@@ -10,6 +12,7 @@ use backend::{Backend, IMAGE, Passes};
 use kfarm_proto::{
     ActionResult, Check, Codegen, Failure, FailureKind, Output, Toolchain, VERSIONS,
 };
+use kfarm_telemetry::OrLog;
 use repairs::Attempt;
 
 pub(crate) async fn run(
@@ -71,6 +74,10 @@ async fn make_image(
         .store_elf_output(IMAGE, &backend.temporary_files())
         .await?;
     result.push_checks(Check::Elf);
+    if let Some(notes) = &backend.target.description().kernel_notes {
+        result.kernels = noted_kernels::check(notes, &workdir.read(IMAGE)?, &symbols)?;
+        result.push_checks(Check::Descriptors);
+    }
     if let Some(gpu) = &workdir.agent.gpu
         && gpu.runs(&backend.options.ptxas_flags)
     {
@@ -114,9 +121,19 @@ async fn find_failing_ir(
     backend: &Backend<'_>,
     piece: &str,
 ) -> Result<ActionResult, Failure> {
-    let Attempt { ended, failing_ir } = compile_and_repair(backend, piece).await;
+    let Attempt {
+        ended,
+        mut failing_ir,
+    } = compile_and_repair(backend, piece).await;
     let repairs = match ended {
         Ok(result) => result.repairs,
+        Err(failure) if failure.kind() == FailureKind::Compiler && !backend.target.has_repairs => {
+            let optimised = backend.print(Passes::All).await;
+            failing_ir = optimised
+                .or_log("the optimiser fails")
+                .unwrap_or_else(|| piece.to_owned());
+            Vec::new()
+        }
         Err(failure) if failing_ir.is_empty() => return Err(failure),
         Err(_) => Vec::new(),
     };

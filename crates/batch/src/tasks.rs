@@ -39,11 +39,9 @@ fn is_gpu_march(word: &str) -> bool {
     word.strip_prefix("-march=").is_some_and(is_architecture)
 }
 
-fn targets_supported_gpu(word: &str) -> bool {
-    let triple = word.strip_prefix("-fopenmp-targets=");
-    triple
-        .and_then(Target::supported)
-        .is_some_and(|target| target.is_gpu)
+/// The GPU that a word such as `-fopenmp-targets=nvptx64` names.
+fn gpu_target(word: &str) -> Option<Target> {
+    Target::supported(word.strip_prefix("-fopenmp-targets=")?).filter(|target| target.is_gpu)
 }
 
 /// Where the word that names the object is, and the name.
@@ -70,8 +68,12 @@ impl Task {
     }
 
     /// The same task for another architecture, or `None` if the command is for no GPU that kfarm
-    /// compiles for.
+    /// compiles for, or names another vendor's target.
     fn variant(&self, architecture: &str) -> Option<Self> {
+        let named = self.arguments.iter().find_map(|word| gpu_target(word));
+        if named.is_some() && named != Target::of_architecture(architecture) {
+            return None;
+        }
         let mut arguments = Vec::new();
         let mut is_for_gpu = false;
         let mut words = self.arguments.iter().peekable();
@@ -97,7 +99,7 @@ impl Task {
                 arguments.push(word.clone());
             }
         }
-        if !is_for_gpu && arguments.iter().any(|word| targets_supported_gpu(word)) {
+        if !is_for_gpu && named.is_some() {
             arguments.push(format!("--offload-arch={architecture}"));
             is_for_gpu = true;
         }

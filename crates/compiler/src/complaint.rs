@@ -43,10 +43,20 @@ fn is_address(word: &str) -> bool {
                 .is_ok()
 }
 
+/// The cause in an error such as `a.c:3:1: in function f void (ptr): unsupported dynamic alloca`.
+pub fn unsupported(error: &str) -> Option<&str> {
+    let (_, function) = error.split_once(": in function ")?;
+    Some(function.split_once("): ")?.1)
+}
+
 /// Two parts of the output that say which failure it is, and that a smaller input with that failure
 /// gives too.
 pub fn signature(output: &str) -> [String; 2] {
     let error = first(output);
+    // What comes before names a place and a function, which a smaller input may lack.
+    if let Some(unsupported) = unsupported(&error) {
+        return [unsupported.to_owned(), String::new()];
+    }
     let operation = error
         .split_once(" = ")
         .and_then(|(_, rest)| rest.split(['<', ' ']).next());
@@ -85,9 +95,14 @@ pub fn split_place(place: &str) -> Option<(&str, u32, u32)> {
 }
 
 /// With line info, "Cannot select" ends in the instruction's place, and then the places that it was
-/// inlined at.
+/// inlined at. A message about an unsupported construct starts with its place.
 pub fn place(output: &str) -> String {
     let error = first(output);
+    if let Some((place, _)) = error.split_once(": in function ")
+        && split_place(place).is_some()
+    {
+        return place.to_owned();
+    }
     let last = error
         .split(" @[")
         .next()

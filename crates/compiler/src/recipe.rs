@@ -10,6 +10,9 @@ use std::path::Path;
 const REPORT_FLAGS: &str = "-R -ftime-trace -fstack-usage -stack-usage-file -opt-record -coverage- -ftest-coverage \
     -fprofile-arcs -MJ";
 
+/// How the names start of the programs that have clang's driver in them.
+pub(crate) const DRIVERS: [&str; 2] = ["clang", "flang"];
+
 #[derive(Debug)]
 pub enum Recipe {
     /// One source without offload code, which is compiled and cached whole.
@@ -109,10 +112,9 @@ impl Plan {
             return tools.any(|tool| tool == program);
         }
         // No job of a link is the driver itself, but the driver lies beside its linker.
-        let is_clang = program
-            .file_name()
-            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"));
-        is_clang && tools.any(|tool| tool.parent() == program.parent())
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let is_driver = DRIVERS.iter().any(|driver| name.starts_with(driver));
+        is_driver && tools.any(|tool| tool.parent() == program.parent())
     }
 
     /// The sources to compile.

@@ -11,6 +11,8 @@ use std::sync::Arc;
 pub(crate) struct Figures {
     seconds: Option<f64>,
     registers: Option<f64>,
+    scalar_registers: Option<f64>,
+    stack_bytes: Option<f64>,
     spill_bytes: Option<f64>,
     shared_bytes: Option<f64>,
 }
@@ -71,18 +73,18 @@ pub(crate) fn of(build: &Build) -> Kernels {
                 .and_modify(|count| *count += 1)
                 .or_default();
             let [file, kernel, architecture] = names.map(str::to_owned);
-            let [seconds, registers, spill_bytes, shared_bytes] =
-                [SECONDS, REGISTERS, SPILL_BYTES, SHARED_BYTES].map(|key| span.number(key));
             let found = Kernel {
                 line: span.number(LINE).unwrap_or(0.0),
                 cache: span.text(CACHE).to_owned(),
                 repairs: span.text(REPAIRS).to_owned(),
                 piece_kernels: span.number(KERNELS),
                 figures: Figures {
-                    seconds,
-                    registers,
-                    spill_bytes,
-                    shared_bytes,
+                    seconds: span.number(SECONDS),
+                    registers: span.number(REGISTERS),
+                    scalar_registers: span.number(SCALAR_REGISTERS),
+                    stack_bytes: span.number(STACK_BYTES),
+                    spill_bytes: span.number(SPILL_BYTES),
+                    shared_bytes: span.number(SHARED_BYTES),
                 },
             };
             kernels.insert(

@@ -3,6 +3,9 @@ import { badge, empty, h } from "./dom.js";
 import { count, duration, place } from "./format.js";
 import { table } from "./table.js";
 
+/** @type {(keyof Figures)[]} */
+const RESOURCES = ["registers", "spill_bytes", "stack_bytes", "shared_bytes"];
+
 /** @type {(kernel: Kernel, key: keyof Figures) => number} */
 const changeOf = (kernel, key) => (kernel[key] ?? 0) - (kernel.previous?.[key] ?? kernel[key] ?? 0);
 
@@ -21,7 +24,9 @@ function figure(title, key, spell) {
     const note = change !== 0 && h("span", `change ${tone}`, `${change > 0 ? "+" : "−"}${spell(Math.abs(change))}`);
     const sharing =
       key === "seconds" && (kernel.piece_kernels ?? 0) > 1 && h("small", "", `for ${kernel.piece_kernels} kernels`);
-    return value === null ? "–" : [note, spell(value), sharing];
+    const scalars =
+      key === "registers" && kernel.scalar_registers !== null && h("small", "", `VGPRs, ${kernel.scalar_registers} SGPRs`);
+    return value === null ? "–" : [note, spell(value), sharing, scalars];
   };
   return { title, key, isNumber: true, order: (kernel) => kernel[key] ?? -1, cell };
 }
@@ -29,7 +34,7 @@ function figure(title, key, spell) {
 /** @param {Kernel} kernel */
 function verdict(kernel) {
   if (!kernel.previous) return "new";
-  const changes = [changeOf(kernel, "spill_bytes"), changeOf(kernel, "registers"), changeOf(kernel, "shared_bytes")];
+  const changes = RESOURCES.map((key) => changeOf(kernel, key));
   return changes.some((change) => change > 0) ? "worse" : changes.some((change) => change < 0) ? "better" : "same";
 }
 
@@ -60,6 +65,7 @@ export function kernelsTab() {
     figure("Compile time", "seconds", duration),
     figure("Registers", "registers", count),
     figure("Spilled bytes", "spill_bytes", count),
+    figure("Stack bytes", "stack_bytes", count),
     figure("Shared bytes", "shared_bytes", count),
     {
       title: "Change",
@@ -73,7 +79,7 @@ export function kernelsTab() {
     noun: "kernels",
     sort: "-seconds",
     text: (kernel) => `${kernel.kernel} ${kernel.file}:${kernel.line} ${kernel.architecture} ${verdict(kernel)}`,
-    note: "Changes are since the last build that had the kernel.",
+    note: "Changes are since the last build that had the kernel. On AMD GPUs, the stack is scratch and shared is LDS.",
     none: empty(
       "No kernels",
       "None was compiled. Under kfarm run, those of cached files are listed too.",

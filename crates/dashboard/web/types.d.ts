@@ -45,6 +45,8 @@ interface Job extends Step {
 interface Figures {
   seconds: number | null;
   registers: number | null;
+  scalar_registers: number | null;
+  stack_bytes: number | null;
   spill_bytes: number | null;
   shared_bytes: number | null;
 }

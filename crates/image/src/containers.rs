@@ -68,3 +68,15 @@ pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
     }
     Ok(found)
 }
+
+/// Whether a file is LLVM bitcode, or an archive of nothing else.
+pub fn is_all_bitcode(file: impl Read + Seek) -> bool {
+    let data = &ReadCache::new(file);
+    let is_bitcode_at = |offset| data.read_bytes_at(offset, 4) == Ok(BITCODE_MAGIC);
+    match ArchiveFile::parse(data) {
+        Ok(archive) => archive
+            .members()
+            .all(|member| member.is_ok_and(|member| is_bitcode_at(member.file_range().0))),
+        Err(_) => is_bitcode_at(0),
+    }
+}

@@ -4,6 +4,8 @@
 pub enum Error {
     #[error("not a 64-bit little-endian ELF file: {0}")]
     Elf(#[from] object::Error),
+    #[error(transparent)]
+    Image(#[from] kfarm_target::ImageError),
     #[error("the ELF file's names do not fit in a string table")]
     TableFull,
     #[error("the object has no offload section")]

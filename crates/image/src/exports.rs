@@ -6,7 +6,7 @@ use crate::elf::{ENDIAN, Elf, Symbol};
 use crate::{Entry, Error};
 use kfarm_target::Target;
 use object::read::elf::{SectionHeader, Sym};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// For each target's constructors and destructors: how their symbols start, and the kernel that
 /// calls them.
@@ -60,9 +60,17 @@ impl<'a> Exports<'a> {
             }
             in_all = Some(defined);
         }
+        let mut symbols = in_all.unwrap_or_default();
+        if target.kernel_notes.is_some() {
+            let kernels = (target.resources)(image)?.kernels;
+            let noted: BTreeSet<String> = kernels.into_iter().map(|kernel| kernel.name).collect();
+            for (name, can_launch) in &mut symbols {
+                *can_launch = noted.contains(name);
+            }
+        }
         Ok(Self {
             image,
-            symbols: Some(in_all.unwrap_or_default()),
+            symbols: Some(symbols),
         })
     }
 

@@ -18,7 +18,7 @@ mod package;
 mod resources;
 mod symbols;
 
-pub use containers::{BITCODE_MAGIC, Contents, contents};
+pub use containers::{BITCODE_MAGIC, Contents, contents, is_all_bitcode};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use entries::Entry;
 pub use error::Error;

@@ -1,34 +1,51 @@
-//! LLVM's offload binary, version 1. A package is a run of them, each with one image.
+//! LLVM's offload binary. A package is a run of them. kfarm writes version 1, which every release
+//! reads.
 //!
-//! A binary is a header (magic, version, size, and the offset and size of its entry), the entry
+//! In version 1, a binary is a header (magic, version, size, and the offset and size of its entry), the entry
 //! (image kind, offload kind, flags, the offset and count of its properties, and the offset and
 //! size of its image), the properties as pairs of string offsets, the strings, and the image.
 //! Offsets count from the header, and sizes are multiples of 8.
+//!
+//! Version 2 comes from LLVM 23 on. Its header ends in the number of entries, and each property has
+//! its value's length as a third word.
 
 use crate::Error;
 use kfarm_target::Target;
 
-const MAGIC_AND_VERSION: [u8; 8] = [0x10, 0xff, 0x10, 0xad, 1, 0, 0, 0];
+const MAGIC: [u8; 4] = [0x10, 0xff, 0x10, 0xad];
 const HEADER_SIZE: usize = 32;
 const ENTRY_SIZE: usize = 40;
-const OPENMP: usize = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     /// LLVM's number for the kind of file.
     pub kind: u16,
+    /// LLVM's number for the offload model, such as OpenMP or HIP.
+    pub model: u16,
     /// `triple`, `arch` and whatever else the driver gave the packager.
     pub properties: Vec<(String, String)>,
     pub bytes: Vec<u8>,
 }
 
 impl Image {
+    pub const OBJECT: u16 = 1;
     pub const BITCODE: u16 = 2;
+    pub const OPENMP: u16 = 1;
+
+    /// An image of OpenMP code.
+    pub fn new(kind: u16, properties: Vec<(String, String)>, bytes: Vec<u8>) -> Self {
+        Self {
+            kind,
+            model: Self::OPENMP,
+            properties,
+            bytes,
+        }
+    }
 
     /// The kind that LLVM's packager gives a file with this extension, if it is machine code.
     pub fn kind_of_extension(extension: &str) -> Option<u16> {
         match extension {
-            "o" => Some(1),
+            "o" => Some(Self::OBJECT),
             "cubin" => Some(3),
             _ => None,
         }
@@ -82,7 +99,7 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
         let image_at = (strings_at + strings.len()).next_multiple_of(8);
         let size = (image_at + image.bytes.len()).next_multiple_of(8);
         let header = [size, HEADER_SIZE, ENTRY_SIZE];
-        let kinds = usize::from(image.kind) | OPENMP << 16;
+        let kinds = usize::from(image.kind) | usize::from(image.model) << 16;
         let entry = [
             kinds,
             properties_at,
@@ -90,7 +107,8 @@ pub fn pack(images: &[Image]) -> Vec<u8> {
             image_at,
             image.bytes.len(),
         ];
-        out.extend(MAGIC_AND_VERSION);
+        out.extend(MAGIC);
+        out.extend(1_u32.to_le_bytes());
         out.extend(
             header
                 .into_iter()
@@ -112,7 +130,7 @@ pub fn unpack(mut package: &[u8]) -> Result<Vec<Image>, Error> {
         let (binary, rest) = word(package, 1)
             .and_then(|size| package.split_at_checked(size))
             .ok_or(Error::BadPackage)?;
-        images.push(read_image(binary).ok_or(Error::BadPackage)?);
+        images.extend(read_binary(binary).ok_or(Error::BadPackage)?);
         // A linker pads between the packages of its objects.
         package = &rest[rest.iter().take_while(|&&byte| byte == 0).count()..];
     }
@@ -125,19 +143,43 @@ fn word(bytes: &[u8], index: usize) -> Option<usize> {
         .ok()
 }
 
-fn read_image(binary: &[u8]) -> Option<Image> {
-    binary.strip_prefix(&MAGIC_AND_VERSION)?;
-    let entry = binary.get(word(binary, 2)?..)?;
+fn read_binary(binary: &[u8]) -> Option<Vec<Image>> {
+    let version = u32::from_le_bytes(*binary.strip_prefix(&MAGIC)?.first_chunk()?);
+    let count = match version {
+        1 => 1,
+        2 => word(binary, 3)?,
+        _ => return None,
+    };
+    let entries = binary
+        .get(word(binary, 2)?..)?
+        .get(..count.checked_mul(ENTRY_SIZE)?)?;
+    entries
+        .chunks(ENTRY_SIZE)
+        .map(|entry| read_image(binary, entry, version))
+        .collect()
+}
+
+fn read_image(binary: &[u8], entry: &[u8], version: u32) -> Option<Image> {
     let offsets = binary.get(word(entry, 1)?..)?;
     let mut properties = Vec::new();
-    for at in 0..word(entry, 2)? {
-        let key = string_at(binary, word(offsets, 2 * at)?)?;
-        let value = string_at(binary, word(offsets, 2 * at + 1)?)?;
+    for number in 0..word(entry, 2)? {
+        let at = number * if version == 1 { 2 } else { 3 };
+        let key = string_at(binary, word(offsets, at)?)?;
+        let value = if version == 1 {
+            string_at(binary, word(offsets, at + 1)?)?
+        } else {
+            let bytes = binary
+                .get(word(offsets, at + 1)?..)?
+                .get(..word(offsets, at + 2)?)?;
+            String::from_utf8_lossy(bytes).into_owned()
+        };
         properties.push((key, value));
     }
     let bytes = binary.get(word(entry, 3)?..)?.get(..word(entry, 4)?)?;
+    let kinds = word(entry, 0)?;
     Some(Image {
-        kind: word(entry, 0)? as u16,
+        kind: kinds as u16,
+        model: (kinds >> 16) as u16,
         properties,
         bytes: bytes.to_vec(),
     })
@@ -161,13 +203,41 @@ mod tests {
             vec(any::<u8>(), 0..40),
         );
         vec(
-            image.prop_map(|(kind, properties, bytes)| Image {
-                kind,
-                properties,
-                bytes,
-            }),
+            image.prop_map(|(kind, properties, bytes)| Image::new(kind, properties, bytes)),
             1..4,
         )
+    }
+
+    /// One binary of version 2 with all the images.
+    fn pack_version_2(images: &[Image]) -> Vec<u8> {
+        let start = HEADER_SIZE + ENTRY_SIZE * images.len();
+        let words = |words: &[usize]| -> Vec<u8> {
+            words.iter().flat_map(|word| word.to_le_bytes()).collect()
+        };
+        let (mut entries, mut rest) = (Vec::new(), Vec::new());
+        for image in images {
+            let mut offsets = Vec::new();
+            for (key, value) in &image.properties {
+                offsets.extend([
+                    start + rest.len(),
+                    start + rest.len() + key.len() + 1,
+                    value.len(),
+                ]);
+                rest.extend(format!("{key}\0{value}!").bytes());
+            }
+            let at = start + rest.len();
+            let kinds = usize::from(image.kind) | usize::from(image.model) << 16;
+            entries.extend([
+                kinds,
+                at,
+                image.properties.len(),
+                at + 8 * offsets.len(),
+                image.bytes.len(),
+            ]);
+            rest.extend(words(&offsets).iter().chain(&image.bytes));
+        }
+        let header = words(&[start + rest.len(), HEADER_SIZE, images.len()]);
+        [&MAGIC[..], &[2, 0, 0, 0], &header, &words(&entries), &rest].concat()
     }
 
     proptest! {
@@ -176,6 +246,12 @@ mod tests {
         #[test]
         fn a_package_gives_back_its_images(images in images()) {
             prop_assert_eq!(unpack(&pack(&images)), Ok(images));
+        }
+
+        #[test]
+        fn both_versions_are_read_in_one_package(first in images(), second in images()) {
+            let package = [pack_version_2(&first), pack(&second)].concat();
+            prop_assert_eq!(unpack(&package), Ok([first, second].concat()));
         }
 
         #[test]

@@ -54,7 +54,7 @@ fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
         && linked.is_ok_and(|linked| linked.sh_type(ENDIAN) == SHT_STRTAB)
 }
 
-/// Passes the name of each symbol and section through `new_name`.
+/// Passes the name of each symbol, section and noted kernel through `new_name`.
 ///
 /// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables
 /// were rebuilt.
@@ -109,6 +109,14 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
             &strings,
             &mut out,
         );
+    }
+    if let Some(notes) = &elf.target().description().kernel_notes
+        && let Some((_, section)) = elf
+            .sections
+            .section_by_name(ENDIAN, notes.section.as_bytes())
+    {
+        let renamed = (notes.rename)(section.data(ENDIAN, image)?, &new_name)?;
+        elf.append_as(section, &renamed, &mut out);
     }
     Ok(out)
 }

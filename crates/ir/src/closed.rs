@@ -2,33 +2,44 @@
 
 use crate::lex;
 use crate::module::{Module, ParseError};
+use crate::refusal::USED_LISTS;
 use crate::runtime;
-use crate::symbol::Shape;
+use crate::symbol::{Shape, Symbol};
+use rustc_hash::FxHashSet;
 
 const ANCHOR: &str = "kfarm_settings_anchor";
 
-const SETTINGS: [&str; 5] = [
-    "debug_kind",
-    "assume_teams_oversubscription",
-    "assume_threads_oversubscription",
-    "assume_no_thread_state",
-    "assume_no_nested_parallelism",
+const RUNTIME_SETTINGS: [&str; 5] = [
+    "__omp_rtl_debug_kind",
+    "__omp_rtl_assume_teams_oversubscription",
+    "__omp_rtl_assume_threads_oversubscription",
+    "__omp_rtl_assume_no_thread_state",
+    "__omp_rtl_assume_no_nested_parallelism",
 ];
 
-/// A module to link with the program's. Only the runtime reads its settings, so without it they
-/// would be dropped.
+/// The runtime calls these, and takes the program's own where it has one.
+const REPLACEABLE: [&str; 5] = ["malloc", "free", "printf", "vprintf", "__assert_fail"];
+
+fn settings() -> impl Iterator<Item = &'static str> {
+    RUNTIME_SETTINGS
+        .into_iter()
+        .chain(runtime::target_settings())
+}
+
+/// A module to link with the program's. It names what only the runtime may use, since without the
+/// runtime that would be dropped.
 pub fn anchor() -> String {
-    let declarations: String = SETTINGS
-        .iter()
-        .map(|name| format!("@__omp_rtl_{name} = extern_weak global i32\n"))
+    let declarations: String = settings()
+        .map(|name| format!("@{name} = extern_weak global i32\n"))
+        .chain(REPLACEABLE.map(|name| format!("declare extern_weak void @{name}()\n")))
         .collect();
-    let elements: Vec<String> = SETTINGS
-        .iter()
-        .map(|name| format!("ptr @__omp_rtl_{name}"))
+    let elements: Vec<String> = settings()
+        .chain(REPLACEABLE)
+        .map(|name| format!("ptr @{name}"))
         .collect();
     format!(
         "{declarations}@{ANCHOR} = protected constant [{} x ptr] [{}]\n",
-        SETTINGS.len(),
+        elements.len(),
         elements.join(", ")
     )
 }
@@ -36,8 +47,8 @@ pub fn anchor() -> String {
 /// Makes the linked code a module to split, or gives `None` if it was not linked with the
 /// [`anchor`].
 ///
-/// Nothing else will be linked with it, so its functions need not be exported, and a piece need not
-/// allow for callers that it cannot see.
+/// Nothing else will be linked with it, so its functions need not be exported, it needs no comdats,
+/// and a piece need not allow for callers that it cannot see.
 pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     let module = Module::parse(text)?;
     if !module.by_name.contains_key(ANCHOR) {
@@ -45,35 +56,10 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     }
     let mut edits: Vec<(&str, String)> = Vec::new();
     for symbol in &module.symbols {
-        let is_function =
-            symbol.shape == Shape::Function && symbol.defined && !runtime::is_kernel(symbol);
-        if symbol.name == ANCHOR
-            || !symbol.defined
-                && SETTINGS
-                    .iter()
-                    .any(|name| symbol.name.strip_prefix("__omp_rtl_") == Some(name))
-        {
-            edits.push((symbol.text, String::new()));
-        } else if runtime::is_setting(symbol) && symbol.linkage.is_local() {
-            edits.push((symbol.text, symbol.relinked("weak_odr hidden ")));
-        } else if is_function && !symbol.linkage.is_local() && !runtime::is_provided(symbol.name) {
-            edits.push((symbol.text, symbol.internal_copy().into_owned()));
-        }
+        edits.extend(closed(symbol).map(|new| (symbol.text, new)));
     }
-    // The link leaves annotations for the kernels that it dropped, and they crash clang.
-    if let Some((_, list)) = module
-        .named_metadata
-        .iter()
-        .find(|(name, _)| runtime::kernel_annotations().any(|known| known == *name))
-    {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let mut kept = Vec::new();
-        for id in lex::names_of(list, lex::Kind::Metadata) {
-            if is_live_annotation(&module, id) && seen.insert(id) {
-                kept.push(format!("!{id}"));
-            }
-        }
-        edits.push((list, format!("!{{{}}}", kept.join(", "))));
+    for (_, list) in &module.named_metadata {
+        edits.push((list, pruned(&module, list)));
     }
     let mut out = String::with_capacity(text.len());
     let mut copied = 0;
@@ -85,7 +71,50 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     Ok(Some(out + &text[copied..]))
 }
 
-fn is_live_annotation(module: &Module, id: &str) -> bool {
+/// The symbol's text in the closed module, if that differs.
+fn closed(symbol: &Symbol) -> Option<String> {
+    let is_function =
+        symbol.shape == Shape::Function && symbol.defined && !runtime::is_kernel(symbol);
+    let is_unset = !symbol.defined && settings().any(|name| name == symbol.name);
+    if symbol.name == ANCHOR || is_unset || is_stray_list(symbol) {
+        Some(String::new())
+    } else if runtime::is_setting(symbol) && symbol.linkage.is_local() {
+        Some(symbol.relinked("weak_odr hidden "))
+    } else if is_function && REPLACEABLE.contains(&symbol.name) {
+        // The module then stays whole.
+        Some(symbol.outside_its_comdat("hidden "))
+    } else if is_function
+        && !runtime::is_provided(symbol.name)
+        && !runtime::has_kernel_convention(symbol)
+    {
+        Some(symbol.internal_copy().into_owned())
+    } else {
+        symbol.comdat.map(|_| symbol.without_comdat())
+    }
+}
+
+/// Flang writes lists such as `llvm.compiler.used.1`, which mean nothing to LLVM.
+fn is_stray_list(symbol: &Symbol) -> bool {
+    symbol
+        .name
+        .rsplit_once('.')
+        .is_some_and(|(stem, _)| USED_LISTS.contains(&stem))
+}
+
+/// A list of metadata with each node once, so that it does not depend on the number of objects.
+fn pruned(module: &Module, list: &str) -> String {
+    let mut seen = FxHashSet::default();
+    let mut kept = Vec::new();
+    for id in lex::names_of(list, lex::Kind::Metadata) {
+        if is_live(module, id) && seen.insert(id) {
+            kept.push(format!("!{id}"));
+        }
+    }
+    format!("!{{{}}}", kept.join(", "))
+}
+
+/// The link leaves annotations for the kernels that it dropped, and they crash clang.
+fn is_live(module: &Module, id: &str) -> bool {
     module
         .metadata
         .get(id)

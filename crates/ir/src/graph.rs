@@ -166,7 +166,9 @@ impl<'a> Graph<'a> {
                 Linkage::Weak | Linkage::Common => Role::Merged,
                 _ => Role::Pinned,
             }
-        } else if symbol.address_space > 1 {
+        } else if symbol.address_space > 1
+            && self.target.literal_memory != Some(symbol.address_space)
+        {
             // Constant memory is small, and copies would overflow it at link time.
             Role::Pinned
         } else if linkage == Linkage::Common {

@@ -54,7 +54,8 @@ pub(crate) fn execution_mode(symbol: &Symbol) -> Option<ExecutionMode> {
     let (_, fields) = symbol.text.split_once("{ i8 ")?;
     match fields.split(", ").nth(2)? {
         "i8 1" => Some(ExecutionMode::Generic),
-        "i8 2" => Some(ExecutionMode::Spmd),
+        // The optimiser gives 3 to a generic-mode kernel that it has made an SPMD one.
+        "i8 2" | "i8 3" => Some(ExecutionMode::Spmd),
         _ => None,
     }
 }
@@ -129,9 +130,18 @@ pub(crate) fn variables_of_kernel(
     })
 }
 
+/// The constants that configure any target's own libraries.
+pub(crate) fn target_settings() -> impl Iterator<Item = &'static str> {
+    Target::descriptions()
+        .flat_map(|target| target.settings)
+        .copied()
+}
+
 /// A constant that configures the runtime linked into the same module.
 pub(crate) fn is_setting(symbol: &Symbol) -> bool {
-    symbol.defined && symbol.name.starts_with("__omp_rtl_")
+    symbol.defined
+        && (symbol.name.starts_with("__omp_rtl_")
+            || target_settings().any(|name| name == symbol.name))
 }
 
 /// A row of the table of kernels and variables that the host registers.

@@ -33,6 +33,8 @@ pub struct SplitOptions {
     pub whole: bool,
     /// Keep source positions out of a GPU's pieces. See `Positions`.
     pub hides_positions: bool,
+    /// A linker gives each piece all of the device runtime, and not only what the piece names.
+    pub gets_whole_runtime: bool,
 }
 
 /// The module as canonical pieces that, linked together, behave as it does.
@@ -47,8 +49,12 @@ pub fn split(text: &str, unit: UnitId, options: SplitOptions) -> Result<Split, P
             whole: None,
         });
     }
+    let options = SplitOptions {
+        hides_positions: hides,
+        ..options
+    };
     let pieces =
-        refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit, hides));
+        refusal::check(&module).and_then(|()| print_pieces(&Graph::build(&module)?, unit, options));
     match pieces {
         Ok(pieces) => Ok(Split {
             pieces,
@@ -80,7 +86,7 @@ fn print_whole(module: &Module, unit: UnitId, hides_positions: bool) -> Piece {
 fn print_pieces(
     graph: &Graph,
     unit: UnitId,
-    hides_positions: bool,
+    options: SplitOptions,
 ) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
@@ -105,7 +111,8 @@ fn print_pieces(
         roots.sort_unstable();
         layouts.push(home_layout(graph, &groups.home, roots));
     }
-    let printer = Printer::new(graph.module, unit, &shared, hides_positions);
+    let mut printer = Printer::new(graph.module, unit, &shared, options.hides_positions);
+    printer.gets_whole_runtime = options.gets_whole_runtime;
     let mut pieces = Vec::new();
     for layout in &layouts {
         let mut piece = printer.print(layout);

@@ -227,6 +227,19 @@ impl<'a> Symbol<'a> {
         self.assemble(linkage, &[before, &self.rest[span.end..]].concat())
     }
 
+    /// The definition as it is, but in no comdat.
+    pub fn without_comdat(&self) -> String {
+        let Some(clause) = self.comdat_clause else {
+            return self.text.to_owned();
+        };
+        let span = lex::span_in(self.text, clause);
+        [
+            self.text[..span.start].trim_end_matches([' ', ',']),
+            &self.text[span.end..],
+        ]
+        .concat()
+    }
+
     /// A function's declaration, with its parameters and attributes.
     pub fn declaration(&self, visibility: &str) -> String {
         let header = self.rest.lines().next().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use crate::nvptx::nvlink::Nvlink;
 use crate::nvptx::ptxas::Ptxas;
-use crate::resources::{Overflow, Resources};
+use crate::resources::{ImageError, KernelResources, Overflow, Resources};
 use crate::role::Role;
 
 pub struct Description {
@@ -24,10 +24,16 @@ pub struct Description {
     pub source_signs: &'static [&'static str],
 
     // Its IR.
+    /// The address space of global variables, if it is not 0.
+    pub global_memory: Option<u32>,
     /// The address space of the memory that a team shares.
     pub shared_memory: Option<u32>,
-    /// The address space of constant memory.
+    /// The address space of constant memory, of which a program has little.
     pub constant_memory: Option<u32>,
+    /// An address space for constants that is as large as global memory.
+    pub literal_memory: Option<u32>,
+    /// Constants that configure the target's libraries, and that each piece needs a copy of.
+    pub settings: &'static [&'static str],
     /// The calling convention that marks a function as a kernel.
     pub kernel_convention: Option<&'static str>,
     /// The named metadata with which older LLVMs mark kernels.
@@ -40,6 +46,12 @@ pub struct Description {
     pub has_repairs: bool,
 
     // Its tools.
+    /// A compile always gives bitcode, which holds what it needs of the vendor's libraries.
+    pub has_only_lto: bool,
+    /// The device linker that runs LTO from LLVM 20 on.
+    pub lto_linker: Option<LtoLinker>,
+    /// Parts of the warnings that the backend gives for code that it has compiled wrongly.
+    pub fatal_warnings: &'static [&'static str],
     pub math_library: Option<MathLibrary>,
     /// Turns the backend's text into an image. Without one, the backend writes the image itself.
     pub assembler: Option<Ptxas>,
@@ -55,13 +67,41 @@ pub struct Description {
     /// The bit of a symbol's `st_other` that marks a kernel. Without one, any function can be
     /// launched.
     pub kernel_symbol_bit: Option<u8>,
+    /// Present if an image names its kernels outside its symbol tables too.
+    pub kernel_notes: Option<KernelNotes>,
     /// Tables that the linker and the driver read beside `.symtab` and `.dynsym`.
     pub other_symbol_tables: &'static [&'static str],
     /// For constructors and for destructors: how their symbols start, and the kernel that calls
     /// them.
     pub structor_kernels: &'static [(&'static str, &'static str)],
     /// Reads what an image's kernels use of the GPU.
-    pub resources: fn(&[u8]) -> Result<Resources, object::Error>,
+    pub resources: fn(&[u8]) -> Result<Resources, ImageError>,
+    /// How many warps or waves of a kernel can be resident on the architecture.
+    pub occupancy: fn(&str, &KernelResources) -> u32,
+    /// The kind of an instruction that rounds a floating-point value, by the name that llvm-objdump
+    /// gives it. Absent if that program cannot read the target's code.
+    pub rounding_kind: Option<fn(&str) -> Option<String>>,
+}
+
+pub struct LtoLinker {
+    /// The role's name is that of the program, which lies beside clang.
+    pub role: Role,
+    /// The flags that it needs in any run.
+    pub flags: &'static [&'static str],
+    /// The flags that make it stop once it has generated code.
+    pub code_flags: &'static [&'static str],
+    /// The flag that the file for that code follows, in the same word.
+    pub code_file_flag: &'static str,
+}
+
+/// Passes the names in a section's contents through a function.
+type Rename = fn(&[u8], &dyn Fn(&str) -> String) -> Result<Vec<u8>, ImageError>;
+
+pub struct KernelNotes {
+    pub section: &'static str,
+    /// Each kernel has a second symbol, whose name ends in this.
+    pub descriptor_suffix: &'static str,
+    pub rename: Rename,
 }
 
 /// The vendor's bitcode library, which is linked into device code before it is optimised.
@@ -84,13 +124,19 @@ impl Description {
         architecture_prefix: None,
         supports_architecture: |_| false,
         source_signs: &[],
+        global_memory: None,
         shared_memory: None,
+        literal_memory: None,
+        settings: &[],
         constant_memory: None,
         kernel_convention: None,
         kernel_annotations: None,
         local_name_escape: None,
         driver_functions: &[],
         has_repairs: false,
+        has_only_lto: false,
+        lto_linker: None,
+        fatal_warnings: &[],
         math_library: None,
         assembler: None,
         partial_linker: None,
@@ -98,8 +144,11 @@ impl Description {
         overflows: |_| Vec::new(),
         elf_machine: None,
         kernel_symbol_bit: None,
+        kernel_notes: None,
         other_symbol_tables: &[],
         structor_kernels: &[],
         resources: |_| Ok(Resources::default()),
+        occupancy: |_, _| 0,
+        rounding_kind: None,
     };
 }

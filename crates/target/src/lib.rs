@@ -13,7 +13,7 @@ mod resources;
 mod role;
 mod target;
 
-pub use description::{Description, MathLibrary};
-pub use resources::{KernelResources, KernelUsage, Overflow, Resources};
+pub use description::{Description, KernelNotes, LtoLinker, MathLibrary};
+pub use resources::{ImageError, KernelResources, KernelUsage, Overflow, Resources};
 pub use role::{Role, is_plain_word};
 pub use target::Target;

@@ -4,9 +4,24 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KernelResources {
     pub name: String,
+    /// On AMD's GPUs these three are the VGPRs, the scratch and the LDS.
     pub registers: u32,
     pub stack_bytes: u32,
     pub shared_bytes: u32,
+    /// AMD's SGPRs.
+    pub scalar_registers: Option<u32>,
+    /// The part of the stack that holds spilled registers, if the image says.
+    pub spill_bytes: Option<u32>,
+    /// The most threads that a team may have, or 0 if the image does not say.
+    pub max_threads: u32,
+}
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+pub enum ImageError {
+    #[error("not a 64-bit little-endian ELF file: {0}")]
+    Elf(#[from] object::Error),
+    #[error("the metadata of the image's kernels is damaged")]
+    Metadata,
 }
 
 #[derive(Debug, Default)]

@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn only_some_triples_are_supported() {
         for triple in [
-            "amdgcn-amd-amdhsa",
+            "amdgcn-mesa-mesa3d",
             "nvptx-nvidia-cuda",
             "spirv64-intel",
             "x86_64-apple-darwin",
@@ -105,6 +105,7 @@ mod tests {
             Target::supported("nvptx64-nvidia-cuda"),
             Some(Target::Nvptx)
         );
+        assert_eq!(Target::supported("amdgcn-amd-amdhsa"), Some(Target::Amdgpu));
         assert_eq!(Target::supported("x86_64-pc-linux-gnu"), Some(Target::Cpu));
     }
 }

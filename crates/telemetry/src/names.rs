@@ -20,6 +20,7 @@ pub const AGENT: &str = "agent";
 /// On a span that holds a slot: the agent or the machine that the slot belongs to.
 pub const WORKER: &str = "worker";
 pub const REGISTERS: &str = "registers";
+pub const SCALAR_REGISTERS: &str = "scalar_registers";
 pub const SPILL_BYTES: &str = "spill_bytes";
 pub const SHARED_BYTES: &str = "shared_bytes";
 pub const STACK_BYTES: &str = "stack_bytes";

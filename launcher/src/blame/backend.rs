@@ -35,6 +35,13 @@ pub(crate) fn verdict(errors: Vec<u8>, pieces: &[Failure], cause: &str) -> Compi
     }
 }
 
+fn is_at_a_limit(failure: &Failure) -> bool {
+    matches!(
+        failure.kind(),
+        FailureKind::MemoryLimit | FailureKind::TimeLimit
+    ) || !complaint::overflows(&failure.diagnostics).is_empty()
+}
+
 fn is_explained(failure: &Failure) -> bool {
     failure.kind() != FailureKind::Compiler
         || !failure.causes.is_empty()
@@ -66,13 +73,20 @@ impl Blame<'_> {
     /// `module` is what the pieces were cut from, as LLVM prints it.
     pub async fn errors(&self, pieces: &[Failure], module: Option<&Program<'_>>) -> Vec<Message> {
         let mut messages = Vec::new();
-        let mut unexplained = Vec::new();
-        for piece in pieces {
-            let overflows = complaint::overflows(&piece.diagnostics);
-            match piece.kind() {
-                FailureKind::MemoryLimit => messages.push(self.at_limit(piece, MEMORY_LIMIT.name)),
-                FailureKind::TimeLimit => messages.push(self.at_limit(piece, TIME_LIMIT.name)),
-                _ if overflows.is_empty() => unexplained.push(piece),
+        for failure in &self.narrow(pieces, module).await {
+            let overflows = complaint::overflows(&failure.diagnostics);
+            match failure.kind() {
+                FailureKind::MemoryLimit => {
+                    messages.push(self.at_limit(failure, MEMORY_LIMIT.name))
+                }
+                FailureKind::TimeLimit => messages.push(self.at_limit(failure, TIME_LIMIT.name)),
+                _ if overflows.is_empty() => {
+                    let mut described = self.describe(failure);
+                    if let [message] = &mut described[..] {
+                        self.blame_variable(failure, message).await;
+                    }
+                    messages.extend(described);
+                }
                 _ => messages.extend(
                     overflows
                         .iter()
@@ -80,19 +94,28 @@ impl Blame<'_> {
                 ),
             }
         }
+        messages
+    }
+
+    /// The failures of the guilty kernels, and of each piece that those do not account for.
+    pub(crate) async fn narrow(
+        &self,
+        pieces: &[Failure],
+        module: Option<&Program<'_>>,
+    ) -> Vec<Failure> {
+        let (at_limit, mut unexplained): (Vec<&Failure>, Vec<&Failure>) =
+            pieces.iter().partition(|piece| is_at_a_limit(piece));
         let guilty = match module {
             Some(module) if !unexplained.is_empty() => self.find_guilty(module, &unexplained).await,
             _ => Vec::new(),
         };
         unexplained.retain(|piece| !guilty.iter().any(|alone| accounts_for(alone, piece)));
-        for failure in guilty.iter().chain(unexplained) {
-            let mut described = self.describe(failure);
-            if let [message] = &mut described[..] {
-                self.blame_variable(failure, message).await;
-            }
-            messages.extend(described);
-        }
-        messages
+        at_limit
+            .into_iter()
+            .chain(&guilty)
+            .chain(unexplained)
+            .cloned()
+            .collect()
     }
 
     /// Compiles each kernel of the failed pieces alone, and returns the failures.
@@ -240,6 +263,7 @@ fn word_failure(failure: &Failure, assembler: Option<Role>) -> String {
     let complaint = complaint::first(&failure.diagnostics);
     let without_place = complaint.strip_suffix(&failure.place).unwrap_or(&complaint);
     let said = without_place.split(" @[").next().unwrap_or_default();
+    let said = complaint::unsupported(said).unwrap_or(said);
     if said.is_empty() {
         return match failure.diagnostics.lines().next() {
             Some(line) if !line.starts_with("PLEASE submit") => {

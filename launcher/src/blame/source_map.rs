@@ -68,10 +68,13 @@ impl<'a> SourceMap<'a> {
     }
 
     fn kernel_note(&self, kernel: &str) -> (Place, String) {
-        (
-            self.kernel_place(kernel),
-            format!("in {}", kernel_title(kernel)),
-        )
+        let place = self.kernel_place(kernel);
+        let mut text = format!("in {}", kernel_title(kernel));
+        // Without debug info, another compiler's object tells the line and not the file.
+        if let (None, Some((_, line))) = (&place.file, kernel_origin(kernel)) {
+            text += &format!(" at line {line}");
+        }
+        (place, text)
     }
 
     /// The calls that lead from `root` to the site, the last first.

@@ -142,13 +142,13 @@ pub(super) async fn images(
     let mut all = Vec::new();
     for (number, (device, code)) in unit.devices.iter().zip(&device_side.code).enumerate() {
         if device.emits_bitcode {
-            all.push(Image {
-                kind: Image::BITCODE,
-                properties: device.properties.clone(),
-                bytes: code.pieces[0].contents.clone(),
-            });
+            all.push(Image::new(
+                Image::BITCODE,
+                device.properties.clone(),
+                code.pieces[0].contents.clone(),
+            ));
         } else {
-            let images = images::of_pieces(device, code)?;
+            let images = images::of_device(device, code)?;
             check_missing(
                 executor,
                 unit,
@@ -187,7 +187,10 @@ async fn check_missing(
         .into_iter()
         .find(|entry| made.contains(&without_file_id(entry)))
     {
-        Some(lost) => Err(images::missing_entry(&unit.devices[number], lost)),
+        Some(lost) => Err(images::missing_entry(
+            &unit.devices[number].properties,
+            lost,
+        )),
         None => Ok(()),
     }
 }

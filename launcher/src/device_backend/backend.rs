@@ -13,6 +13,19 @@ pub struct Backend {
     pub options: DeviceOptions,
 }
 
+/// A device's options, without its libraries.
+pub(crate) fn options_of(unit: &Unit, device: &Device) -> DeviceOptions {
+    let mut options = DeviceOptions {
+        flags: device.backend_flags.clone(),
+        language: unit.language.to_message().into(),
+        ..DeviceOptions::default()
+    };
+    if let Some(assembler) = &device.assembler {
+        options.ptxas_flags.clone_from(&assembler.flags);
+    }
+    options
+}
+
 impl Backend {
     /// Identifies the tools, and puts the bitcode libraries into the store.
     pub async fn new(
@@ -39,19 +52,11 @@ impl Backend {
         unit: &Unit,
         device: &Device,
     ) -> Result<Self, CompileError> {
-        let mut options = DeviceOptions {
-            flags: device.backend_flags.clone(),
-            language: unit.language.to_message().into(),
-            ..DeviceOptions::default()
-        };
-        if let Some(assembler) = &device.assembler {
-            options.ptxas_flags.clone_from(&assembler.flags);
-        }
         Self::new(
             executor,
             &unit.device_tools(device),
             &device.libraries(),
-            options,
+            options_of(unit, device),
         )
         .await
     }

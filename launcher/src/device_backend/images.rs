@@ -6,21 +6,25 @@ use kfarm_compiler::Device;
 use kfarm_image::{Exports, Image};
 use std::collections::HashSet;
 
-/// One image for each piece of machine code.
-pub(crate) fn of_pieces(device: &Device, code: &DeviceCode) -> Result<Vec<Image>, CompileError> {
+/// One image for each piece of a compile's machine code.
+pub(crate) fn of_device(device: &Device, code: &DeviceCode) -> Result<Vec<Image>, CompileError> {
     let Some(kind) = Image::kind_of_extension(&device.image_extension) else {
         return Err(CompileError::unreadable(format!(
             "a .{} file is no known image",
             device.image_extension
         )));
     };
+    of_pieces(kind, &device.properties, code)
+}
+
+pub(crate) fn of_pieces(
+    kind: u16,
+    labels: &[(String, String)],
+    code: &DeviceCode,
+) -> Result<Vec<Image>, CompileError> {
     let mut images = Vec::new();
     for piece in &code.pieces {
-        images.push(Image {
-            kind,
-            properties: device.properties.clone(),
-            bytes: piece.contents.clone(),
-        });
+        images.push(Image::new(kind, labels.to_vec(), piece.contents.clone()));
     }
     weaken_hidden_references(&mut images)?;
     Ok(images)
@@ -58,12 +62,8 @@ pub(crate) fn missing<'a>(
         .collect())
 }
 
-pub(crate) fn missing_entry(device: &Device, entry: &str) -> CompileError {
-    let labels: Vec<&str> = device
-        .properties
-        .iter()
-        .map(|(_, value)| value.as_str())
-        .collect();
+pub(crate) fn missing_entry(labels: &[(String, String)], entry: &str) -> CompileError {
+    let labels: Vec<&str> = labels.iter().map(|(_, value)| value.as_str()).collect();
     let target = labels.join(" ");
     CompileError::fallback(
         "missing-entry",

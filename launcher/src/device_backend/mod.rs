@@ -7,4 +7,5 @@ pub mod merge;
 mod run;
 
 pub use backend::Backend;
+pub(crate) use backend::options_of;
 pub use run::{Module, run};

@@ -8,7 +8,7 @@ use crate::restore;
 use kfarm_ir::{Positions, Renames};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, ActionResult, Codegen, Digest, Failure, ModuleRequest, Output, PieceResult, VERSIONS,
+    Action, ActionResult, Codegen, Digest, Failure, ModuleRequest, Output, PieceResult,
 };
 use tracing::debug;
 
@@ -44,7 +44,7 @@ async fn run_split(
     output: Output,
 ) -> Result<Result<DeviceCode, Failure>, CompileError> {
     let request = ModuleRequest {
-        format: VERSIONS.action,
+        format: backend.options.format(),
         module: Some(text),
         toolchain: Some(backend.toolchain.clone()),
         options: Some(backend.options.clone()),

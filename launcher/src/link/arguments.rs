@@ -154,7 +154,7 @@ impl Arguments {
     }
 }
 
-fn find_library(name: &[u8], folders: &[PathBuf]) -> Option<PathBuf> {
+pub(super) fn find_library(name: &[u8], folders: &[PathBuf]) -> Option<PathBuf> {
     let names = match name.strip_prefix(b":") {
         Some(exact) => vec![exact.to_vec()],
         None => vec![

@@ -1,22 +1,17 @@
-//! Caches a link's device half.
-//!
-//! clang-linker-wrapper links the device code, wraps the images in an object, and then starts the
-//! host's linker. kfarm keeps that object and that command, and runs the command itself. So the
-//! wrapper need not run again until some device code changes.
+//! Caches a link's device half, so that clang-linker-wrapper need not run again until some device
+//! code changes.
 
-use super::extract;
+use super::host_link::HostLink;
 use super::inputs::{self, Input};
 use super::job::LinkJob;
-use super::wrapper::{self, StandIn};
+use super::{options, wrapper};
 use crate::effects;
 use crate::error::CompileError;
 use crate::manifest::Ingredients;
 use crate::session::Session;
 use kfarm_cache::{DiskCache, Manifest};
 use kfarm_compiler::COMPILER_VARIABLES;
-use kfarm_inputs::{
-    Effects, InputSnapshot, Observation, Scope, Subject, Written, machine, path_of,
-};
+use kfarm_inputs::{Effects, InputSnapshot, Observation, Scope, Subject, Written, machine};
 use kfarm_process::Invocation;
 use kfarm_proto::{Digest, Facts, ManifestEntry};
 use kfarm_target::Target;
@@ -26,26 +21,13 @@ use std::io;
 use std::path::Path;
 use tracing::debug;
 
-/// This script stands in for the host linker. It keeps its words, with `@` for the one that names
-/// the wrapper's temporary object, and keeps that object too.
-const RECORD: &str = r#"#!/bin/sh
-for word; do
-    case $word in "$TMPDIR"/*)
-        cat -- "$word" >> "$KFARM_KEEP_IN/object" || exit
-        word=@
-    esac
-    printf '%s\0' "$word"
-done > "$KFARM_KEEP_IN/words"
-"#;
-const FILES: [&str; 2] = ["words", "object"];
-const OBJECT_WORD: &[u8] = b"@";
+/// The starts of options under which the wrapper may print more than warnings.
+const REPORTS: &str =
+    "--wrapper-verbose --wrapper-time-trace --pass-remarks -mllvm --offload-opt -offload-opt";
 
-/// All that is left of a link once its device code is linked.
-pub(super) struct HostLink {
-    /// The contents of `FILES`.
-    files: Effects,
-    /// The device linker's warnings.
-    pub diagnostics: Vec<u8>,
+/// A device link that is done.
+pub(super) struct DeviceLink {
+    pub rest: HostLink,
     /// Present only if the wrapper has just run, and its result can be kept.
     to_keep: Option<Dependencies>,
 }
@@ -56,40 +38,14 @@ struct Dependencies {
     snapshot: InputSnapshot,
 }
 
-impl HostLink {
-    fn words(&self) -> impl Iterator<Item = &[u8]> {
-        let words = &self.files.written[0].contents;
-        words[..words.len().saturating_sub(1)].split(|&byte| byte == 0)
-    }
-
-    /// The host linker's command, for which the object is written into `folder`.
-    pub fn command(&self, job: &LinkJob<'_>, folder: &Path) -> io::Result<Invocation> {
-        let object = folder.join("images.o");
-        fs_err::write(&object, &self.files.written[1].contents)?;
-        let words = self.words().map(|word| {
-            if word == OBJECT_WORD {
-                &object
-            } else {
-                path_of(word)
-            }
-        });
-        Ok(Invocation {
-            program: job
-                .wrapper
-                .joined_value("--linker-path=")
-                .unwrap_or_default()
-                .into(),
-            args: words.map(Into::into).collect(),
-        })
-    }
-
+impl DeviceLink {
     /// Stores a new device link, unless its inputs changed while the wrapper ran.
     pub async fn keep(&self, session: &Session<'_>, job: &LinkJob<'_>) {
         if let Some(dependencies) = &self.to_keep
             && let Some(cache) = session.manifest_cache()
             && key(&job.wrapper, &inputs::of_link(&job.arguments)) == dependencies.key
         {
-            store(cache, self, dependencies)
+            store(cache, &self.rest, dependencies)
                 .await
                 .or_log("cannot keep the device link");
         }
@@ -107,9 +63,13 @@ fn is_cacheable(job: &LinkJob<'_>) -> bool {
                     .is_some_and(|target| target.is_gpu)
             })
     };
-    let is_verbose = job.wrapper.has("--wrapper-verbose") || job.wrapper.has("-v");
-    !is_verbose
-        && !job.wrapper.args.iter().any(extract::is_unsupported)
+    !job.wrapper.has("-v")
+        && options::for_other_work(&job.wrapper).is_none()
+        && !job
+            .wrapper
+            .args
+            .iter()
+            .any(|arg| options::starts_with_any(arg, REPORTS))
         && job.inputs.iter().all(is_for_gpus)
 }
 
@@ -128,8 +88,9 @@ fn key(wrapper: &Invocation, inputs: &[Input]) -> Digest {
             list.add(
                 "image",
                 format!(
-                    "{} {:?} {}",
+                    "{} {} {:?} {}",
                     image.kind,
+                    image.model,
                     image.properties,
                     Digest::of(&image.bytes)
                 ),
@@ -143,16 +104,19 @@ fn key(wrapper: &Invocation, inputs: &[Input]) -> Digest {
 pub(super) async fn run(
     session: &Session<'_>,
     job: &LinkJob<'_>,
-) -> Result<Option<HostLink>, CompileError> {
+) -> Result<Option<DeviceLink>, CompileError> {
     let Some(cache) = session.manifest_cache().filter(|_| is_cacheable(job)) else {
         return Ok(None);
     };
     let key = key(&job.wrapper, &job.inputs);
     let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, key.clone());
     for entry in manifest.entries().await {
-        if let Some(link) = load(cache, entry).await {
+        if let Some(rest) = load(cache, entry).await {
             debug!("reusing the device link, since its inputs have not changed");
-            return Ok(Some(link));
+            return Ok(Some(DeviceLink {
+                rest,
+                to_keep: None,
+            }));
         }
     }
     let Some(method) = session.watch_method() else {
@@ -166,34 +130,16 @@ pub(super) async fn run(
         ..session.scope(Subject::Command, Some(session.scratch()?))
     };
     let observation = Observation::new(method, scope);
-    let folder = session.folder()?;
-    let stand_in = StandIn {
-        script: RECORD,
-        keep_in: folder.path(),
-    };
     let images = wrapper::count_images(job);
-    let finished = wrapper::run(
-        session,
-        &job.wrapper,
-        images,
-        Some(stand_in),
-        Some(observation.watch()),
-    )
-    .await?;
-    let Some(files) =
-        read(folder.path()).filter(|_| finished.status.success() && finished.stdout.is_empty())
+    let Ok(rest) =
+        HostLink::record(session, &job.wrapper, images, Some(observation.watch())).await?
     else {
         return Ok(None);
     };
-    let mut link = HostLink {
-        files,
-        diagnostics: finished.stderr,
+    let mut link = DeviceLink {
+        rest,
         to_keep: None,
     };
-    if link.words().filter(|word| *word == OBJECT_WORD).count() != 1 {
-        return Ok(None);
-    }
-
     if let Some(observed) = observation.finish(Some(cache)).await {
         if let Some(reason) = observed.snapshot.why_unrepeatable() {
             debug!("not keeping the device link: {}", reason.message);
@@ -207,18 +153,18 @@ pub(super) async fn run(
     Ok(Some(link))
 }
 
-fn read(folder: &Path) -> Option<Effects> {
+/// The link's words and its object, as the cache keeps a command's files.
+fn as_files(link: &HostLink) -> Effects {
     let mut files = Effects::default();
-    for name in FILES {
+    for (name, contents) in [("words", &link.words), ("object", &link.object)] {
         files.written.push(Written {
             path: name.into(),
-            contents: fs_err::read(folder.join(name))
-                .or_log("the device link left nothing to keep")?,
+            contents: contents.clone(),
             is_executable: false,
             follows_link: false,
         });
     }
-    Some(files)
+    files
 }
 
 async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
@@ -229,16 +175,21 @@ async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
     {
         return None;
     }
+    let mut files = effects::load(cache, entry.command.as_ref()?)
+        .await?
+        .written
+        .into_iter();
     Some(HostLink {
-        files: effects::load(cache, entry.command.as_ref()?).await?,
+        words: files.next()?.contents,
+        object: files.next()?.contents,
         diagnostics: entry.diagnostics.into(),
-        to_keep: None,
     })
 }
 
 async fn store(cache: &DiskCache, link: &HostLink, dependencies: &Dependencies) -> io::Result<()> {
     let Dependencies { key, snapshot } = dependencies;
-    effects::keep(cache, &link.files).await?;
+    let files = as_files(link);
+    effects::keep(cache, &files).await?;
     let entry = ManifestEntry {
         facts: Some(
             cache
@@ -246,7 +197,7 @@ async fn store(cache: &DiskCache, link: &HostLink, dependencies: &Dependencies) 
                 .await?,
         ),
         diagnostics: link.diagnostics.clone().into(),
-        command: Some(effects::to_record(&link.files)),
+        command: Some(effects::to_record(&files)),
         ..ManifestEntry::default()
     };
     Manifest::<kfarm_proto::Manifest>::new(cache, key.clone())

@@ -19,9 +19,15 @@ struct Inquiry<'a> {
     objects: Vec<LinkedObject>,
 }
 
-/// What to print after the linker's own output.
-pub(super) async fn explain(session: &Session<'_>, job: &LinkJob<'_>, output: &str) -> String {
-    let undefined = complaint::undefined(output);
+/// What to print after the linker's own output. `undefined` are symbols that are known to lack a
+/// definition, whatever that output says.
+pub(super) async fn explain(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    output: &str,
+    mut undefined: BTreeSet<String>,
+) -> String {
+    undefined.extend(complaint::undefined(output));
     let overflows = complaint::overflows(output);
     if undefined.is_empty() && overflows.is_empty() {
         return String::new();

@@ -215,7 +215,15 @@ impl Guard<'_> {
         architecture: &str,
     ) -> Result<Vec<Vec<u8>>, Box<dyn Error>> {
         let folder = self.session.folder()?;
-        let mut command = Command::new(self.linker.with_file_name("clang-offload-packager"));
+        // The packager has had the first of these names since LLVM 22.
+        let packagers = ["llvm-offload-binary", "clang-offload-packager"]
+            .map(|name| self.linker.with_file_name(name));
+        let mut command = Command::new(
+            packagers
+                .iter()
+                .find(|path| path.exists())
+                .unwrap_or(&packagers[1]),
+        );
         command
             .arg(std::path::absolute(file)?)
             .arg("--image=kind=openmp")

@@ -27,8 +27,8 @@ pub(super) struct LinkedObject {
     source: Source,
     /// Where the source's relative paths start. This is empty for the working folder.
     folder: PathBuf,
-    /// The device module with line info, which costs a run of the frontends.
-    module: OnceCell<Option<String>>,
+    /// The device modules with line info, which cost a run of the frontends.
+    modules: OnceCell<Vec<String>>,
 }
 
 impl LinkedObject {
@@ -60,7 +60,7 @@ impl LinkedObject {
             constant_bytes: 0,
             source,
             folder,
-            module: OnceCell::new(),
+            modules: OnceCell::new(),
         };
         for image in &input.images {
             if image.is_elf() {
@@ -116,10 +116,21 @@ impl LinkedObject {
     }
 
     pub async fn source_map(&self, session: &Session<'_>) -> SourceMap<'_> {
-        let module = self
-            .module
-            .get_or_init(async || blame::with_lines(session, self.source.clone()).await.pop());
-        SourceMap::new(module.await.as_deref(), KernelFiles::new())
+        self.source_map_for(session, "").await
+    }
+
+    /// As `source_map`, from the module for this GPU if there are several.
+    pub async fn source_map_for(&self, session: &Session<'_>, processor: &str) -> SourceMap<'_> {
+        let modules = self
+            .modules
+            .get_or_init(|| blame::with_lines(session, self.source.clone()))
+            .await;
+        let attribute = format!("\"target-cpu\"=\"{processor}\"");
+        let module = modules
+            .iter()
+            .find(|module| module.contains(&attribute))
+            .or(modules.last());
+        SourceMap::new(module.map(String::as_str), KernelFiles::new())
     }
 
     /// Gives variables their lines in messages that were made with this object's source map, and

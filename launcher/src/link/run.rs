@@ -9,6 +9,7 @@ use crate::outputs;
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
 use kfarm_process::{Finished, Invocation, exit_status};
+use std::collections::BTreeSet;
 
 /// Returns the exit status. As with the stock driver, a link that fails in any way leaves no
 /// output.
@@ -28,14 +29,21 @@ pub(crate) async fn run(
 async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {
     let lto_code = match lto::run(session, job).await? {
         Ok(code) => code,
-        Err(device_link) => return Ok(report_failure(session, job, &device_link).await),
+        Err(failed) => {
+            return Ok(report_failure(session, job, &failed.linker, failed.undefined).await);
+        }
     };
-    let finished = shortcuts::link(session, job, &lto_code.images).await?;
+    let finished = match &lto_code {
+        Some(code) => shortcuts::link_host(session, job, &code.host_link).await?,
+        None => shortcuts::link(session, job).await?,
+    };
     if !finished.status.success() {
-        return Ok(report_failure(session, job, &finished).await);
+        return Ok(report_failure(session, job, &finished, BTreeSet::new()).await);
     }
     print_output(&finished);
-    lto::keep_report(session, job, lto_code).await;
+    if let Some(code) = lto_code {
+        lto::keep_report(session, job, code).await;
+    }
 
     let guard = Guard {
         session,
@@ -57,9 +65,14 @@ fn print_output(linker: &Finished) {
 }
 
 /// Prints the linker's errors with their source lines, and returns the exit status.
-async fn report_failure(session: &Session<'_>, job: &LinkJob<'_>, linker: &Finished) -> u8 {
+async fn report_failure(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    linker: &Finished,
+    undefined: BTreeSet<String>,
+) -> u8 {
     print_output(linker);
-    show(errors::explain(session, job, &linker.stderr_text()).await);
+    show(errors::explain(session, job, &linker.stderr_text(), undefined).await);
     let status = exit_status(linker.status);
     let driver = job
         .command

@@ -1,62 +1,58 @@
 //! Links a program by the quickest way that gives the stock linker's result. Whenever a shortcut
 //! fails, the stock way follows, so every error is the stock linker's own.
 
-use super::device_link::{self, HostLink};
+use super::host_link::HostLink;
 use super::job::LinkJob;
 use super::slim_llvm::SlimLlvm;
-use super::wrapper;
+use super::{device_link, wrapper};
 use crate::error::CompileError;
 use crate::session::Session;
 use kfarm_process::Finished;
-use std::ffi::OsString;
 use tracing::debug;
 
-/// Any `lto_images` take the place of the device link.
+const AGAIN: &str = "linking again, without shortcuts";
+
+fn stands(finished: &Finished, slim: Option<SlimLlvm>, job: &LinkJob<'_>) -> bool {
+    finished.status.success() && slim.is_none_or(|slim| slim.accepts(job))
+}
+
+/// The whole of a link without device LTO.
 pub(super) async fn link(
     session: &Session<'_>,
     job: &LinkJob<'_>,
-    lto_images: &[Vec<u8>],
 ) -> Result<Finished, CompileError> {
-    let device_link = async {
-        if lto_images.is_empty() {
-            device_link::run(session, job).await
-        } else {
-            Ok(None)
-        }
-    };
     // The library is written while the device linker runs.
-    let (host_link, slim) = tokio::join!(device_link, async { SlimLlvm::new(session, job) });
+    let (device_link, slim) = tokio::join!(device_link::run(session, job), async {
+        SlimLlvm::new(session, job)
+    });
     let option = slim.as_ref().map(SlimLlvm::option);
 
-    let finished = match host_link? {
+    let finished = match device_link? {
         Some(link) => {
-            let linker = link_host(session, job, &link, option);
-            tokio::join!(linker, link.keep(session, job)).0?
+            tokio::join!(link.rest.run(session, job, option), link.keep(session, job)).0?
         }
-        None if slim.is_some() => wrapper::link_program(session, job, lto_images, option).await?,
-        None => return wrapper::link_program(session, job, lto_images, None).await,
+        None if slim.is_some() => wrapper::link_program(session, job, option).await?,
+        None => return wrapper::link_program(session, job, None).await,
     };
-    if finished.status.success() && slim.is_none_or(|slim| slim.accepts(job)) {
+    if stands(&finished, slim, job) {
         return Ok(finished);
     }
-    debug!("linking again, without shortcuts");
-    wrapper::link_program(session, job, lto_images, None).await
+    debug!("{AGAIN}");
+    wrapper::link_program(session, job, None).await
 }
 
-async fn link_host(
+/// What is left of a link after device LTO.
+pub(super) async fn link_host(
     session: &Session<'_>,
     job: &LinkJob<'_>,
     link: &HostLink,
-    option: Option<OsString>,
 ) -> Result<Finished, CompileError> {
-    let folder = session.folder()?;
-    let mut command = link
-        .command(job, folder.path())
-        .map_err(CompileError::temporary_file)?;
-    command.args.splice(..0, option);
-    let mut finished = wrapper::runner(session)?
-        .capture(wrapper::STAGE, &mut command.command())
-        .await?;
-    finished.stderr.splice(..0, link.diagnostics.clone());
-    Ok(finished)
+    if let Some(slim) = SlimLlvm::new(session, job) {
+        let finished = link.run(session, job, Some(slim.option())).await?;
+        if stands(&finished, Some(slim), job) {
+            return Ok(finished);
+        }
+        debug!("{AGAIN}");
+    }
+    link.run(session, job, None).await
 }

@@ -72,24 +72,14 @@ fn write_script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, Compil
     Ok(path)
 }
 
-/// Runs the user's link, with any `option` before the others. Any `lto_images` take the place of the
-/// device link.
+/// Runs the user's link, with any `option` before the others.
 pub(super) async fn link_program(
     session: &Session<'_>,
     job: &LinkJob<'_>,
-    lto_images: &[Vec<u8>],
     option: Option<OsString>,
 ) -> Result<Finished, CompileError> {
-    let folder = session.folder()?;
     let mut wrapper = job.wrapper.clone();
     wrapper.args.splice(..0, option);
-    for (number, image) in lto_images.iter().enumerate() {
-        let file = folder.path().join(format!("{number}.img"));
-        fs_err::write(&file, image).map_err(CompileError::temporary_file)?;
-        wrapper
-            .args
-            .insert(0, joined("--override-image=openmp=", file));
-    }
     let mut stand_in = None;
     if wrapper.args.iter().any(saves_temps) && job.inputs.iter().any(|input| images_in(input) > 1) {
         debug!("copying the link's temporary files, since --save-temps would lose images");

@@ -380,7 +380,7 @@ async fn a_module_request_of_an_unknown_format_is_refused() {
     for (format, is_known) in [
         (0, true),
         (VERSIONS.action, true),
-        (VERSIONS.action + 1, false),
+        (VERSIONS.action + 2, false),
     ] {
         let request = ModuleRequest {
             format,

@@ -17,6 +17,18 @@ const HINTS: &[(&[&str], &str)] = &[
         CUDA,
     ),
     (
+        &["ROCm device library", "ROCm installation"],
+        "install ROCm's device libraries, and add --rocm-path=DIR or --rocm-device-lib-path=DIR to your flags",
+    ),
+    (
+        &["\"ld.lld\"", "ld.lld beside clang"],
+        "install the lld of this clang (Debian: lld-N)",
+    ),
+    (
+        &["-lompdevice"],
+        "install clang's OpenMP device runtime, libompdevice.a, which LLVM builds as a runtime for each GPU's triple",
+    ),
+    (
         &[
             "no library 'libomptarget-nvptx",
             "libomptarget.devicertl",
@@ -32,7 +44,11 @@ const HINTS: &[(&[&str], &str)] = &[
         "install clang's OpenMP headers (Debian: libomp-N-dev)",
     ),
     (
-        &["clang-offload-packager", "clang-linker-wrapper"],
+        &[
+            "clang-offload-packager",
+            "llvm-offload-binary",
+            "clang-linker-wrapper",
+        ],
         "install clang's offload tools (Debian: clang-tools-N)",
     ),
     (
@@ -44,14 +60,27 @@ const HINTS: &[(&[&str], &str)] = &[
         "choose an --offload-arch and a CUDA release that both this clang and ptxas know",
     ),
     (
-        &["cannot determine nvptx", "failed to deduce"],
-        "name the GPU, as in --offload-arch=sm_80",
+        &[
+            "cannot determine nvptx",
+            "cannot determine amdgcn",
+            "failed to deduce",
+        ],
+        "name the GPU, as in --offload-arch=sm_80 or --offload-arch=gfx90a",
     ),
     (
         &["file not found", "cannot find -lstdc++", "crt1.o"],
         "install the C and C++ libraries (Debian: build-essential)",
     ),
+    (
+        &["opt beside clang"],
+        "install the LLVM tools of this clang (Debian: llvm-N)",
+    ),
     (&["[missing-tool]"], CUDA),
+    (
+        &["[unsupported-flag]"],
+        "builds still work, and each compile is cached whole, but its kernels are not compiled apart: \
+         leave out the flag named above, or use a newer kfarm if the compiler itself adds it",
+    ),
     (
         &["[no-agent]"],
         "start an agent with this clang and CUDA; `kfarm status` shows what the others have",

@@ -162,8 +162,7 @@ impl Trial {
         Ok(command)
     }
 
-    /// Compiles the program through kfarm, and links it with the stock compiler. Returns the
-    /// executable.
+    /// Compiles and links the program through kfarm, and returns the executable.
     pub fn build(&self, flags: &[OsString]) -> Result<PathBuf, String> {
         let object = self.file("trial.o");
         let mut compile = self.through_kfarm()?;
@@ -177,7 +176,7 @@ impl Trial {
             );
         }
         let executable = self.file("trial");
-        let mut link = Command::new(&self.compiler);
+        let mut link = self.through_kfarm()?;
         link.arg("-fopenmp").args(flags).arg(&object);
         link.args(["-lm", "-o"]).arg(&executable);
         self.output(&mut link)?;

@@ -68,6 +68,7 @@ fn by_function(report: &Report, ignores_objects: bool) -> BTreeMap<[&str; 3], Ve
 fn regressions(old: &Kernel, new: &Kernel) -> Vec<String> {
     let figures = [
         ("registers", Some(old.registers), Some(new.registers)),
+        ("SGPRs", old.scalar_registers, new.scalar_registers),
         ("spills", old.spill_bytes(), new.spill_bytes()),
         ("stack", Some(old.stack_bytes), Some(new.stack_bytes)),
         ("shared", Some(old.shared_bytes), Some(new.shared_bytes)),

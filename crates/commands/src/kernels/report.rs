@@ -26,6 +26,9 @@ pub struct Kernel {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub registers: u32,
+    /// Only AMD's kernels have these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scalar_registers: Option<u32>,
     pub spill_store_bytes: Option<u32>,
     pub spill_load_bytes: Option<u32>,
     pub stack_bytes: u32,

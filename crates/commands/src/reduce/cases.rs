@@ -2,13 +2,15 @@
 
 use crate::codegen::{self, input};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Compiler, Plan, Unit};
+use kfarm_compiler::{CommandLine, Compiler, Unit};
 use kfarm_ir::{Program, demangle, kernel_origin};
 use kfarm_launcher::compile::frontends;
 use kfarm_launcher::device_backend::{self, Backend, Module};
+use kfarm_launcher::link::inspect::Link;
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
 use kfarm_proto::Output;
+use kfarm_target::nvptx::ptxas::PTXAS;
 use std::path::PathBuf;
 
 /// IR that a backend failed on, and the tools that did.
@@ -23,7 +25,7 @@ pub(super) struct Case {
 pub(super) struct CaseTools {
     pub backend: Backend,
     pub clang: PathBuf,
-    pub ptxas: PathBuf,
+    pub ptxas: Option<PathBuf>,
 }
 
 /// `wanted` is the text of `--kernel`.
@@ -40,7 +42,7 @@ pub(super) async fn of_ir(
         let tools = CaseTools {
             backend,
             clang: tools.clang,
-            ptxas: tools.ptxas,
+            ptxas: Some(tools.ptxas),
         };
         of_module(&executor, &tools, &module, wanted).await
     };
@@ -52,16 +54,53 @@ pub(super) async fn of_compile(
     command: &Invocation,
     wanted: Option<&str>,
 ) -> Result<Vec<Case>, CompileError> {
-    let plan = planning::plan(session, Compiler::Clang, &CommandLine::new(command.clone())).await?;
-    let units = plan.as_ref().map_or(&[][..], Plan::offload_units);
-    if units.is_empty() {
+    let command = CommandLine::new(command.clone());
+    let plan = planning::plan(session, Compiler::Clang, &command)
+        .await?
+        .unwrap_or_default();
+    let units = plan.offload_units();
+    let mut devices = units.iter().flat_map(|unit| &unit.devices);
+    let mut cases = Vec::new();
+    let has_assembler = devices.any(|device| device.assembler.is_some());
+    if has_assembler {
+        let executor = Executor::for_units(session, units)?;
+        cases = executor.run(of_units(&executor, units, wanted)).await?;
+    }
+    if cases.is_empty()
+        && let Some(link) = Link::prepare(session, &command, &plan).await?
+    {
+        return of_link(session, &link, wanted).await;
+    }
+    if !has_assembler {
         return Err(CompileError::refused(
-            "the command compiles no offload code",
-            "give it a command that compiles offload code, or a .ll or .bc file with --arch",
+            "the command generates no GPU code",
+            "give it a command that compiles offload code, or a .ll or .bc file with --arch. \
+             For AMD's GPUs and with -foffload-lto, give it the link",
         ));
     }
-    let executor = Executor::for_units(session, units)?;
-    executor.run(of_units(&executor, units, wanted)).await
+    Ok(cases)
+}
+
+async fn of_link(
+    session: &Session<'_>,
+    link: &Link<'_>,
+    wanted: Option<&str>,
+) -> Result<Vec<Case>, CompileError> {
+    let mut cases = Vec::new();
+    for module in link.modules().await? {
+        let executor = Executor::new(session, module.tools.clone())?;
+        let ptxas = module.tools.iter().find(|(role, _)| *role == PTXAS);
+        let work = async {
+            let tools = CaseTools {
+                backend: module.backend(&executor).await?,
+                clang: link.clang(),
+                ptxas: ptxas.map(|(_, program)| program.clone()),
+            };
+            of_module(&executor, &tools, &module.text, wanted).await
+        };
+        cases.extend(executor.run(work).await?);
+    }
+    Ok(cases)
 }
 
 async fn of_units(
@@ -79,7 +118,7 @@ async fn of_units(
             let tools = CaseTools {
                 backend: Backend::of_device(executor, unit, device).await?,
                 clang: unit.clang.clone(),
-                ptxas: assembler.program.clone(),
+                ptxas: Some(assembler.program.clone()),
             };
             cases.extend(of_module(executor, &tools, &module, wanted).await?);
         }
@@ -99,19 +138,19 @@ async fn of_module(
     if let Some(wanted) = wanted {
         pieces.retain(|piece| piece.kernels.iter().any(|kernel| is_meant(kernel, wanted)));
     }
-    let mut texts: Vec<&str> = pieces.iter().map(|piece| piece.text.as_str()).collect();
-    // Kernels that pass alone may overflow constant memory together, so the whole module comes
-    // last.
-    if wanted.is_none() {
-        texts.push(module);
-    }
-    let cases = try_join_all(
-        texts
-            .into_iter()
-            .map(|text| try_piece(executor, tools, text)),
+    let tried = try_join_all(
+        pieces
+            .iter()
+            .map(|piece| try_piece(executor, tools, &piece.text)),
     )
     .await?;
-    Ok(cases.into_iter().flatten().collect())
+    let mut cases: Vec<Case> = tried.into_iter().flatten().collect();
+    // Kernels that pass alone may overflow constant memory together, so the whole module comes
+    // last.
+    if cases.iter().all(|case| case.is_repaired) && wanted.is_none() {
+        cases.extend(try_piece(executor, tools, module).await?);
+    }
+    Ok(cases)
 }
 
 fn is_meant(kernel: &str, wanted: &str) -> bool {

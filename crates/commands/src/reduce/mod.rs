@@ -33,7 +33,7 @@ pub fn run(settings: &Settings, request: &Request) -> u8 {
         let Some(case) = cases.into_iter().min_by_key(|case| case.is_repaired) else {
             return Err(CompileError::refused(
                 "no kernel fails in the backend",
-                "it reduces failures of the NVPTX backend and of ptxas. \
+                "it reduces failures of the GPU backends and of ptxas. \
                  For a frontend's, see clang's crash report",
             ));
         };

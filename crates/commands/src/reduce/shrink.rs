@@ -77,7 +77,10 @@ impl Bench<'_> {
             std::fs::Permissions::from_mode(0o700),
         )?;
         fs_err::create_dir(self.folder.join("bin"))?;
-        fs_err::os::unix::fs::symlink(&self.tools.ptxas, self.folder.join("bin/ptxas"))
+        if let Some(ptxas) = &self.tools.ptxas {
+            fs_err::os::unix::fs::symlink(ptxas, self.folder.join("bin/ptxas"))?;
+        }
+        Ok(())
     }
 
     /// A command that has the case's own LLVM and ptxas first on `PATH`.
@@ -134,17 +137,18 @@ impl Bench<'_> {
             "ptxas {} \"$INPUT\".ptx -o /dev/null",
             options.ptxas_flags.join(" ")
         );
-        for command in [
-            format!("llc {target} -o /dev/null"),
-            format!("llc {target} -o \"$INPUT\".ptx && {ptxas}"),
-            format!("opt {target} -o /dev/null"),
-        ] {
+        let mut commands = vec![format!("llc {target} -o /dev/null")];
+        if self.tools.ptxas.is_some() {
+            commands.push(format!("llc {target} -o \"$INPUT\".ptx && {ptxas}"));
+        }
+        commands.push(format!("opt {target} -o /dev/null"));
+        for command in commands {
             if let Some(said) = self.failure(&command).await? {
                 return Ok((command, said));
             }
         }
         Err(CompileError::refused(
-            "clang fails on the kernel, but llc, ptxas and opt do not",
+            "clang fails on the kernel, but the stock tools do not on its IR",
             "report the source and the command instead",
         ))
     }

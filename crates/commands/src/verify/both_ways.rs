@@ -1,11 +1,12 @@
 //! Compiles one source with the stock compiler and with kfarm.
 
 use super::compare::{Outputs, compare};
-use super::linked;
 use super::report::{Check, Report};
+use super::{device_link, linked};
 use kfarm_compiler::{CommandLine, Compiler, Plan, Unit, complaint};
 use kfarm_launcher::compile::{frontends, offload};
 use kfarm_launcher::device_backend::{self, Backend, Module};
+use kfarm_launcher::link::inspect::Link;
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
 use kfarm_proto::Output;
@@ -18,15 +19,23 @@ pub(super) async fn check_command(
     session: &Session<'_>,
     command: Invocation,
 ) -> Result<Report, CompileError> {
-    let plan = planning::plan(session, Compiler::Clang, &CommandLine::new(command)).await?;
+    let command = CommandLine::new(command);
+    let plan = planning::plan(session, Compiler::Clang, &command).await?;
+    if let Some(plan) = &plan
+        && comparable_unit(plan).is_none()
+        && let Some(link) = Link::prepare(session, &command, plan).await?
+        && let Some(report) = device_link::check(session, &link).await?
+    {
+        return Ok(report);
+    }
     let Some((plan, unit)) = plan
         .as_ref()
         .and_then(|plan| Some((plan, comparable_unit(plan)?)))
     else {
         return Err(CompileError::refused(
             "there is nothing to compare in this command",
-            "give it a linked program, \
-             or a command that compiles one source with offload code and without LTO",
+            "give it a linked program, or a command that compiles one source with offload code. \
+             For AMD's GPUs and with -foffload-lto, the link generates the code, so give it that command",
         ));
     };
     let executor = Executor::for_units(session, plan.units())?;

@@ -29,7 +29,7 @@ struct Load {
     spill_bytes: u32,
 }
 
-fn label(architecture: &str, kernel: &str) -> String {
+pub(super) fn label(architecture: &str, kernel: &str) -> String {
     let (_, line) = kernel_origin(kernel).unwrap_or_default();
     let mut label = format!("{architecture} {} at line {line}", kernel_title(kernel));
     // Kernels that share a line have a count after it.
@@ -115,7 +115,7 @@ pub(super) fn compare(stock: &Outputs, ours: &Outputs) -> Report {
     ])
 }
 
-fn differences(stock: &BTreeSet<String>, ours: &BTreeSet<String>) -> Vec<String> {
+pub(super) fn differences(stock: &BTreeSet<String>, ours: &BTreeSet<String>) -> Vec<String> {
     let only_stock = stock
         .difference(ours)
         .map(|item| format!("only stock has {item}"));
@@ -147,23 +147,29 @@ fn same_instructions(stock: &Outputs, ours: &Outputs) -> Check {
     )
 }
 
+/// The figures that have grown by more than a tenth.
+pub(super) fn much_worse(old: &KernelResources, new: &KernelResources) -> Vec<String> {
+    let figures = [
+        ("registers", old.registers, new.registers),
+        ("stack", old.stack_bytes, new.stack_bytes),
+        ("shared", old.shared_bytes, new.shared_bytes),
+    ];
+    let mut worse = Vec::new();
+    for (name, before, after) in figures {
+        if after * 10 > before * WORSE {
+            worse.push(format!("{name} {before} -> {after}"));
+        }
+    }
+    worse
+}
+
 fn no_more_resources(stock: &Outputs, ours: &Outputs) -> Check {
     let mut faults = Vec::new();
     for (kernel, old) in &stock.resources {
         let Some(new) = ours.resources.get(kernel) else {
             continue;
         };
-        let figures = [
-            ("registers", old.registers, new.registers),
-            ("stack", old.stack_bytes, new.stack_bytes),
-            ("shared", old.shared_bytes, new.shared_bytes),
-        ];
-        let mut worse = Vec::new();
-        for (name, before, after) in figures {
-            if after * 10 > before * WORSE {
-                worse.push(format!("{name} {before} -> {after}"));
-            }
-        }
+        let worse = much_worse(old, new);
         if !worse.is_empty() {
             faults.push(format!("{kernel}: {}", worse.join(", ")));
         }

@@ -3,6 +3,8 @@
 
 mod both_ways;
 mod compare;
+mod device_link;
+mod disassembly;
 mod linked;
 mod report;
 

@@ -1,6 +1,7 @@
 //! Reads what `clang -###` prints: the jobs that the driver would run, and its own diagnostics.
 
 use crate::diagnostics::{self, Severity};
+use crate::recipe::DRIVERS;
 use kfarm_process::Invocation;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -27,13 +28,16 @@ impl Listing {
                 continue;
             }
             let plain = diagnostics::plain(line);
-            has_banner |= plain.contains("clang version ");
+            has_banner |= DRIVERS
+                .iter()
+                .any(|name| plain.contains(&format!("{name} version ")));
             let severity = diagnostics::severity(&plain);
             if let Some(severity) = severity {
                 listing.has_error |= severity == Severity::Error;
                 listing.diagnostics.extend(line);
             }
-            let is_drivers = severity.is_some() && plain.starts_with("clang")
+            let is_drivers = severity.is_some()
+                && DRIVERS.iter().any(|name| plain.starts_with(name))
                 || has_banner && listing.jobs.is_empty()
                 || plain.trim() == "(in-process)";
             listing.has_foreign_output |= !is_drivers;

@@ -1,6 +1,7 @@
 //! Clang. kfarm never parses its command line: every job comes from what `clang -###` prints.
 
 mod cc1;
+mod device_linker;
 mod driver;
 pub mod flags;
 mod listing;
@@ -10,6 +11,7 @@ mod relocate;
 mod whole;
 
 pub use cc1::{BACKEND_FLAGS, is_cc1};
+pub use device_linker::{DeviceLinkerJob, check_linker_flags};
 pub use driver::{RELEASES, plan_of_jobs};
 pub use listing::Listing;
 pub use whole::is_separable;

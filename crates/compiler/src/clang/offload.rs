@@ -25,6 +25,19 @@ fn makes_object(job: &Invocation) -> bool {
     job.has("-emit-obj") || uses_lto(job) || job.has("-cc1as")
 }
 
+/// Device bitcode that is not for full LTO is for ThinLTO, which goes by the source's name, or for a
+/// compiler that runs with the program.
+fn makes_other_bitcode(job: &Invocation) -> bool {
+    let target = job
+        .value_of("-triple")
+        .and_then(|triple| Target::of_triple(&text(triple)));
+    let is_full = match job.joined_value("-flto=") {
+        Some(kind) => kind == "full",
+        None => target.is_some_and(|target| target.has_only_lto),
+    };
+    is_device_pass(job) && job.has("-emit-llvm-bc") && !is_full
+}
+
 fn is_link(job: &Invocation) -> bool {
     job.is_named("clang-linker-wrapper")
 }
@@ -51,12 +64,7 @@ pub(super) fn recipe(jobs: &[Invocation]) -> Result<Option<Recipe>, Unsupported>
             return Err(Unsupported::Target(triple));
         }
     }
-    // Other bitcode is for ThinLTO, which goes by the source's name, or for a compiler that runs
-    // with the program.
-    if jobs
-        .iter()
-        .any(|job| is_device_pass(job) && job.has("-emit-llvm-bc") && !job.has("-flto=full"))
-    {
+    if jobs.iter().any(makes_other_bitcode) {
         return Err(Unsupported::Lto);
     }
 
@@ -166,10 +174,17 @@ impl<'a> UnplacedJobs<'a> {
 
         let cc1 = Cc1::read(job, Side::Device)?;
         let target = cc1.target().ok_or_else(|| unknown_step(job))?;
-        let mut libraries = cc1
+        let mut frontend_flags = cc1.frontend_flags();
+        let mut libraries: Vec<PathBuf> = cc1
             .values("-mlink-builtin-bitcode")
             .map(PathBuf::from)
-            .peekable();
+            .collect();
+        // Such a module is never split, so it may as well bring what it needs of the libraries.
+        if target.has_only_lto {
+            frontend_flags.extend(cc1.words(&[Stage::Library]).cloned());
+            libraries.clear();
+        }
+        let mut libraries = libraries.into_iter().peekable();
         let math_library = libraries.next_if(|path| is_math_library(target, path));
         let runtime = libraries
             .next()
@@ -179,7 +194,7 @@ impl<'a> UnplacedJobs<'a> {
         }
         Ok(Device {
             target,
-            frontend_flags: cc1.frontend_flags(),
+            frontend_flags,
             backend_flags: cc1.backend_flags(),
             math_library,
             runtime,

@@ -24,9 +24,10 @@ pub(super) fn is_mixed(module: &Module) -> bool {
 }
 
 /// The stand-in's IR for a piece with these symbols, unless it has kernels of both modes or none.
-pub(super) fn stand_in<'a>(members: impl Iterator<Item = &'a Symbol<'a>>) -> Option<String> {
-    let mut environments =
-        members.filter_map(|symbol| Some((symbol, runtime::execution_mode(symbol)?)));
+pub(super) fn stand_in(module: &Module, members: &[&Symbol]) -> Option<String> {
+    let mut environments = members
+        .iter()
+        .filter_map(|symbol| Some((symbol, runtime::execution_mode(symbol)?)));
     let (model, mode) = environments.next()?;
     if environments.any(|(_, other)| other != mode) {
         return None;
@@ -41,10 +42,28 @@ pub(super) fn stand_in<'a>(members: impl Iterator<Item = &'a Symbol<'a>>) -> Opt
         ExecutionMode::Generic => (0, ExecutionMode::Spmd as u8),
         ExecutionMode::Spmd => (1, ExecutionMode::Generic as u8),
     };
+    // From LLVM 21 on, the optimiser knows a kernel by its calling convention.
+    let convention = match module.description().kernel_convention {
+        Some(name)
+            if members
+                .iter()
+                .any(|symbol| runtime::has_kernel_convention(symbol)) =>
+        {
+            format!("{name} ")
+        }
+        _ => String::new(),
+    };
+    // The optimiser has removed this call from a kernel that never ends.
+    if members
+        .iter()
+        .all(|symbol| symbol.name != "__kmpc_target_deinit")
+    {
+        return None;
+    }
     Some(format!(
         "@{KERNEL}_dynamic = available_externally global i16 0
 @{KERNEL}_environment = available_externally constant {types}{{ i8 {state_machine}, i8 1, i8 {other}, {limits}}}, ptr null, ptr @{KERNEL}_dynamic }}
-define available_externally void @{KERNEL}(ptr %launch) \"kernel\" convergent {{
+define available_externally {convention}void @{KERNEL}(ptr %launch) \"kernel\" convergent {{
   %role = call i32 @__kmpc_target_init(ptr @{KERNEL}_environment, ptr %launch)
   %is_main = icmp eq i32 %role, -1
   br i1 %is_main, label %main, label %worker

@@ -31,6 +31,8 @@ pub(crate) struct Printer<'a> {
     metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
     hides_positions: bool,
     has_both_modes: bool,
+    /// See `SplitOptions`.
+    pub gets_whole_runtime: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -72,6 +74,7 @@ impl<'a> Printer<'a> {
             used_lists,
             hides_positions,
             has_both_modes: other_mode::is_mixed(module),
+            gets_whole_runtime: false,
             metadata_lists: metadata_lists
                 .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
                 .collect(),
@@ -118,7 +121,8 @@ impl<'a> Printer<'a> {
         } else {
             let mut also_used = self.declare_late_calls(&mut out, layout).to_vec();
             if self.has_both_modes
-                && let Some(stand_in) = other_mode::stand_in(self.members(layout))
+                && let Some(stand_in) =
+                    other_mode::stand_in(module, &Vec::from_iter(self.members(layout)))
             {
                 out.line(&stand_in);
                 also_used.push(other_mode::KERNEL);
@@ -163,7 +167,10 @@ impl<'a> Printer<'a> {
     fn definition(&self, id: SymbolId, form: Form, scope: Scope) -> Cow<'a, str> {
         let symbol = &self.module.symbols[id];
         let shared = self.namer.shared.contains(&id);
-        let visibility = if symbol.linkage.is_local() {
+        // A device linker's LTO would drop a hidden variable that only other pieces use.
+        let visibility = if self.gets_whole_runtime {
+            "protected "
+        } else if symbol.linkage.is_local() {
             "hidden "
         } else {
             symbol.visibility
@@ -207,7 +214,7 @@ impl<'a> Printer<'a> {
         let has_generic_kernel = self
             .members(layout)
             .any(|symbol| runtime::execution_mode(symbol) == Some(ExecutionMode::Generic));
-        if !self.module.description().is_gpu || !has_generic_kernel {
+        if !self.module.description().is_gpu || !has_generic_kernel || self.gets_whole_runtime {
             return &[];
         }
         for name in runtime::STATELESS {
@@ -239,8 +246,13 @@ impl<'a> Printer<'a> {
             }
             if !kept.is_empty() {
                 let array = format!("[{} x {element_type} [{}]", kept.len(), kept.join(", "));
+                // The runtime has such lists too, and LLVM joins only those of one address space.
+                let space = match self.module.description().global_memory {
+                    Some(number) => format!("addrspace({number}) "),
+                    None => String::new(),
+                };
                 out.line(&format!(
-                    "@{name} = appending global {array}, section \"llvm.metadata\""
+                    "@{name} = appending {space}global {array}, section \"llvm.metadata\""
                 ));
             }
         }

@@ -5,6 +5,7 @@ use crate::module::Module;
 use crate::naming;
 use crate::piece::{Renames, Scope};
 use crate::positions::Hider;
+use crate::runtime::KERNEL_PREFIX;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
@@ -36,11 +37,21 @@ pub(super) struct Rewriter<'a> {
     type_names: Vec<String>,
     type_stems: FxHashMap<&'a str, usize>,
     debug_ids: Vec<(String, String)>,
+    /// The number of each string that only tells one node of metadata from another.
+    labels: FxHashMap<String, usize>,
     hider: Option<Hider<'a>>,
 }
 
 /// Inline assembly carries its offset in the source, which means nothing without that source.
 const SOURCE_OFFSET: &str = ", !srcloc ";
+
+/// Whether a string in a node is only a label. Optimised code has such nodes for what may alias, and
+/// they are named after functions, with any inode, line or number in those names.
+fn is_label(module: &Module, node: &str, string: &str) -> bool {
+    let is_scope = node.starts_with("distinct !{!") && !node.starts_with("distinct !{!\"");
+    (is_scope || node.starts_with("!{") && string.contains(KERNEL_PREFIX))
+        && module.description().is_gpu
+}
 
 fn write_number(out: &mut String, before: &str, sigil: char, number: usize) {
     out.push_str(before);
@@ -68,6 +79,7 @@ impl<'a> Rewriter<'a> {
             type_names: Vec::new(),
             type_stems: FxHashMap::default(),
             debug_ids: Vec::new(),
+            labels: FxHashMap::default(),
             hider: hides_positions.then(|| Hider::new(module)),
         }
     }
@@ -123,6 +135,11 @@ impl<'a> Rewriter<'a> {
                     let number = self.use_type(name);
                     self.out
                         .extend([before, "%\"", &self.type_names[number], "\""]);
+                }
+                Kind::String if is_metadata && is_label(module, text, token.name) => {
+                    let next = self.labels.len();
+                    let number = *self.labels.entry(token.name.to_owned()).or_insert(next);
+                    self.out.push_str(&format!("{before}\"label {number}\""));
                 }
                 Kind::String if is_metadata => {
                     let hidden = naming::hide_ids(token.name, &mut self.debug_ids);

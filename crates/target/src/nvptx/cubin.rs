@@ -1,6 +1,6 @@
 //! Reads a cubin, the ELF file that ptxas and nvlink write.
 
-use crate::resources::{KernelResources, Resources};
+use crate::resources::{ImageError, KernelResources, Resources};
 use object::LittleEndian;
 use object::elf::{EM_CUDA, FileHeader64, SHT_SYMTAB};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -34,7 +34,7 @@ fn attribute(mut info: &[u8], wanted: u8, symbol: usize) -> Option<u32> {
     None
 }
 
-pub(super) fn resources(image: &[u8]) -> Result<Resources, object::Error> {
+pub(super) fn resources(image: &[u8]) -> Result<Resources, ImageError> {
     let sections = FileHeader64::parse(image)?.sections(LittleEndian, image)?;
     let mut sizes = HashMap::new();
     let mut info: &[u8] = &[];
@@ -59,6 +59,7 @@ pub(super) fn resources(image: &[u8]) -> Result<Resources, object::Error> {
             stack_bytes: attribute(info, FRAME_SIZE, index).unwrap_or(0),
             shared_bytes: shared_bytes.unwrap_or(0) as u32,
             name,
+            ..KernelResources::default()
         });
     }
     let constant_bytes = sizes.get(b".nv.constant3".as_slice()).copied().unwrap_or(0);

@@ -10,7 +10,7 @@ pub mod ptxas;
 
 pub use features::Features;
 
-use crate::description::{Description, MathLibrary};
+use crate::description::{Description, LtoLinker, MathLibrary};
 use crate::role::Role;
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
@@ -31,6 +31,12 @@ pub(crate) static DESCRIPTION: Description = Description {
     local_name_escape: Some("_$_"),
     driver_functions: &["malloc", "free", "vprintf"],
     has_repairs: true,
+    lto_linker: Some(LtoLinker {
+        role: Role::new("clang-nvlink-wrapper"),
+        flags: &[],
+        code_flags: &["--lto-emit-asm"],
+        code_file_flag: "-o",
+    }),
     math_library: Some(MathLibrary {
         role: LIBDEVICE,
         // LLVM excuses libdevice's odd triple only in a file of this name.
@@ -47,6 +53,8 @@ pub(crate) static DESCRIPTION: Description = Description {
     other_symbol_tables: &[".nv.merc.symtab"],
     structor_kernels: &ptx::STRUCTOR_KERNELS,
     resources: cubin::resources,
+    occupancy: |architecture, kernel| occupancy::resident_warps(architecture, kernel.registers),
+    ..Description::PLAIN
 };
 
 /// Accepts names such as `sm_80`, `sm_90a` and `sm_100f`.

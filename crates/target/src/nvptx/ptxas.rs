@@ -56,6 +56,24 @@ impl Ptxas {
         Ok(())
     }
 
+    /// The flags that clang-nvlink-wrapper gives ptxas. `level` is that of its LTO, as in `O2`.
+    pub fn flags_after_lto(
+        self,
+        architecture: &str,
+        level: Option<&str>,
+        is_for_debugging: bool,
+    ) -> Vec<String> {
+        let mut flags = ["-m64", "-c", "--gpu-name", architecture]
+            .map(str::to_owned)
+            .to_vec();
+        if is_for_debugging {
+            flags.extend(["-O0", "-g"].map(str::to_owned));
+        } else {
+            flags.push(format!("-{}", level.unwrap_or("O3")));
+        }
+        flags
+    }
+
     /// The backend's PTX, made the same from run to run and with its constructors' kernels intact.
     pub fn prepare(self, ptx: &str) -> String {
         ptx::restore_structor_kernels(ptx::order_variables(ptx))

@@ -19,7 +19,10 @@ pub fn check_frontend(flags: &[String], side: Side) -> Result<(), UnknownFlag> {
         let expands = flag.iter().any(|word| word.starts_with('@'));
         if stays
             || expands
-            || !matches!(stage, Stage::Frontend | Stage::Backend | Stage::HostBackend)
+            || !matches!(
+                stage,
+                Stage::Frontend | Stage::Library | Stage::Backend | Stage::HostBackend
+            )
         {
             return Err(UnknownFlag(flag.join(" ")));
         }

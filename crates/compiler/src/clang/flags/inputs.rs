@@ -16,7 +16,7 @@ pub(crate) const FORCED: &str = "-include -imacros";
 /// ends in `=`.
 const DATA: &str = "-include-pch -fprofile-instrument-use-path= -fprofile-sample-use= -fprofile-list= \
     -fprofile-remapping-file= -fsanitize-ignorelist= -fsanitize-system-ignorelist= -fdepfile-entry= \
-    -fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist=";
+    -fsanitize-coverage-allowlist= -fsanitize-coverage-ignorelist= -mlink-builtin-bitcode";
 
 #[derive(Debug, Default)]
 pub struct Inputs {

@@ -8,7 +8,7 @@ mod table;
 
 pub use frontend::check_frontend;
 pub use inputs::Inputs;
-pub(crate) use sort::sort;
 pub use sort::{are_harmless, check_backend};
+pub(crate) use sort::{is_harmless_llvm_option, sort};
 pub use stage::Side;
 pub(crate) use stage::Stage;

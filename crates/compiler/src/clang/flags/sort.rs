@@ -41,6 +41,11 @@ fn identify(word: &str) -> Option<(Stage, usize)> {
     }
 }
 
+/// Whether an option for LLVM itself neither names a file nor asks for a report.
+pub(crate) fn is_harmless_llvm_option(option: &str) -> bool {
+    is_free_of(table::RISKY_LLVM_PARTS, option)
+}
+
 fn text(word: &impl AsRef<OsStr>) -> String {
     word.as_ref().to_string_lossy().into_owned()
 }
@@ -67,7 +72,7 @@ pub(crate) fn sort<W: AsRef<OsStr>>(
             Stage::Backend | Stage::HostBackend => {
                 spelled.iter().all(|word| is_plain_word(word))
                     && !first.contains("list=")
-                    && (first != "-mllvm" || is_free_of(table::RISKY_LLVM_PARTS, &spelled[1]))
+                    && (first != "-mllvm" || is_harmless_llvm_option(&spelled[1]))
             }
             _ => true,
         };

@@ -4,7 +4,7 @@
 pub(crate) enum Stage {
     /// Says what to do, from what and to where. kfarm writes its own.
     Action,
-    /// A bitcode library for the device backend.
+    /// A bitcode library for device code.
     Library,
     Depfile,
     /// All of the flag's effect is in the IR.

@@ -45,6 +45,7 @@ pub(super) const SWITCHES: &[(Stage, &str)] = &[
         Backend,
         "-flto -flto-unit -fsplit-lto-unit -funified-lto -fcuda-is-device --no-offloadlib -ggnu-pubnames",
     ),
+    (Backend, "--offload-new-driver"),
     (HostBackend, "-pg -fcoverage-mapping -fcoverage-mcdc"),
 ];
 
@@ -171,7 +172,10 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
         Backend,
         "-fopenmp-cuda-number-of-sm= -fopenmp-cuda-blocks-per-sm= -fopenmp-cuda-teams-reduction-recs-num=",
     ),
-    (Backend, "-flto="),
+    (
+        Backend,
+        "-flto= -mcode-object-version= --gpu-max-threads-per-block=",
+    ),
     (
         InPlace,
         "-coverage-notes-file= -coverage-data-file= -ftime-trace= -ftime-trace-granularity=",
@@ -197,7 +201,8 @@ pub(super) const JOINED: &[(Stage, &str)] = &[
 /// Any other `-f`, `-m` or `-g` word without a value is a backend flag, unless it holds one of
 /// these. They mark the switches that write more files, read more files, or print reports.
 pub(super) const RISKY_SWITCH_PARTS: &str = "dump report time-trace debug-pass coverage profil module lto thin fixit \
-    syntax-only xray embed stack-usage split-dwarf plugin stats memprof pseudo-probe -jit -hip -cuda-is-device sycl";
+    syntax-only xray embed stack-usage split-dwarf plugin stats memprof pseudo-probe -jit -hip -cuda-is-device sycl \
+    postopt";
 
 /// A value of `-mllvm` is a backend flag, unless it holds one of these.
 pub(super) const RISKY_LLVM_PARTS: &str = "file path dir print dump debug stats time remark load plugin output list \

@@ -1,0 +1,111 @@
+//! The half of a link that follows the device link.
+//!
+//! clang-linker-wrapper links the device code, wraps the images in an object, and then starts the
+//! host's linker. kfarm records that object and that command, and runs the command itself.
+
+use super::job::LinkJob;
+use super::wrapper::{self, StandIn};
+use crate::error::CompileError;
+use crate::session::Session;
+use kfarm_inputs::path_of;
+use kfarm_process::{Finished, Invocation};
+use kfarm_telemetry::OrLog;
+use kfarm_watch::Watch;
+use std::ffi::OsString;
+use std::path::Path;
+
+/// This script stands in for the host linker. It keeps its words, with `@` for the one that names
+/// the wrapper's temporary object, and keeps that object too.
+const RECORD: &str = r#"#!/bin/sh
+for word; do
+    case $word in "$TMPDIR"/*)
+        cat -- "$word" >> "$KFARM_KEEP_IN/object" || exit
+        word=@
+    esac
+    printf '%s\0' "$word"
+done > "$KFARM_KEEP_IN/words"
+"#;
+const OBJECT_WORD: &[u8] = b"@";
+
+pub(super) struct HostLink {
+    /// The linker's arguments, each followed by a zero byte.
+    pub words: Vec<u8>,
+    /// The object that holds the linked images.
+    pub object: Vec<u8>,
+    /// The device linker's warnings.
+    pub diagnostics: Vec<u8>,
+}
+
+impl HostLink {
+    /// Runs the wrapper up to the host's link. The inner error is a run that left no such link.
+    pub async fn record(
+        session: &Session<'_>,
+        wrapper: &Invocation,
+        images: usize,
+        watch: Option<&Watch>,
+    ) -> Result<Result<Self, Finished>, CompileError> {
+        let folder = session.folder()?;
+        let stand_in = StandIn {
+            script: RECORD,
+            keep_in: folder.path(),
+        };
+        let finished = wrapper::run(session, wrapper, images, Some(stand_in), watch).await?;
+        match Self::read(folder.path()) {
+            Some(link) if finished.status.success() && finished.stdout.is_empty() => Ok(Ok(Self {
+                diagnostics: finished.stderr,
+                ..link
+            })),
+            _ => Ok(Err(finished)),
+        }
+    }
+
+    fn read(folder: &Path) -> Option<Self> {
+        const NOTHING: &str = "the device link left nothing to keep";
+        let link = Self {
+            words: fs_err::read(folder.join("words")).or_log(NOTHING)?,
+            object: fs_err::read(folder.join("object")).or_log(NOTHING)?,
+            diagnostics: Vec::new(),
+        };
+        let objects = link.arguments().filter(|word| *word == OBJECT_WORD).count();
+        Some(link).filter(|_| objects == 1)
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &[u8]> {
+        self.words[..self.words.len().saturating_sub(1)].split(|&byte| byte == 0)
+    }
+
+    /// Runs the host's linker, with any `option` before the others.
+    pub async fn run(
+        &self,
+        session: &Session<'_>,
+        job: &LinkJob<'_>,
+        option: Option<OsString>,
+    ) -> Result<Finished, CompileError> {
+        let folder = session.folder()?;
+        let object = folder.path().join("images.o");
+        fs_err::write(&object, &self.object).map_err(CompileError::temporary_file)?;
+        let mut linker = Invocation {
+            program: job
+                .wrapper
+                .joined_value("--linker-path=")
+                .unwrap_or_default()
+                .into(),
+            args: Vec::from_iter(option),
+        };
+        for word in self.arguments() {
+            linker.args.push(
+                if word == OBJECT_WORD {
+                    &object
+                } else {
+                    path_of(word)
+                }
+                .into(),
+            );
+        }
+        let mut finished = wrapper::runner(session)?
+            .capture(wrapper::STAGE, &mut linker.command())
+            .await?;
+        finished.stderr.splice(..0, self.diagnostics.clone());
+        Ok(finished)
+    }
+}

@@ -1,0 +1,53 @@
+//! Turns IR into bitcode and back, with the user's own LLVM.
+
+use super::refusal::{refuse, run_checked};
+use super::targets::LtoTarget;
+use crate::error::CompileError;
+use crate::link::job::LinkJob;
+use crate::session::Session;
+use std::path::Path;
+use tokio::process::Command;
+
+/// Turns a file of IR into text or bitcode, as `action` says.
+async fn convert(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    target: &LtoTarget,
+    action: &str,
+    file: &Path,
+) -> Result<Vec<u8>, CompileError> {
+    let mut command = Command::new(job.clang());
+    command.args(["-cc1", "-triple", &target.triple, "-w", action]);
+    command.args([
+        "-disable-llvm-passes",
+        "-disable-llvm-verifier",
+        "-disable-free",
+    ]);
+    command.args(["-o", "-", "-x", "ir"]).arg(file);
+    run_checked(session, "LLVM's reader", &mut command).await
+}
+
+/// `kfarm_ir::anchor` as the target's bitcode.
+pub(super) async fn anchor(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    target: &LtoTarget,
+) -> Result<Vec<u8>, CompileError> {
+    let folder = session.folder()?;
+    let text = folder.path().join("anchor.ll");
+    fs_err::write(&text, kfarm_ir::anchor()).map_err(CompileError::temporary_file)?;
+    convert(session, job, target, "-emit-llvm-bc", &text).await
+}
+
+/// Reads the bitcode that was joined with the anchor, as a module to split.
+pub(super) async fn read_joined(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    target: &LtoTarget,
+    bitcode: &Path,
+) -> Result<String, CompileError> {
+    let text = convert(session, job, target, "-emit-llvm", bitcode).await?;
+    let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
+    let closed = kfarm_ir::close(&text).map_err(CompileError::unreadable)?;
+    closed.ok_or_else(|| refuse("the linked module lacks the runtime's settings"))
+}

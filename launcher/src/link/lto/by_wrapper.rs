@@ -1,0 +1,163 @@
+//! Joins a program's device bitcode with the clang-linker-wrapper of LLVM 19, which runs LTO itself
+//! and can stop before it optimises.
+
+use super::bitcode;
+use super::module::LinkedModule;
+use super::plan::{self, Linker};
+use super::refusal::{refuse, run_checked};
+use super::selection::{OUTPUT, Selection};
+use super::targets::{LtoTarget, RUNTIME};
+use crate::error::CompileError;
+use crate::link::arguments::{Argument, Arguments};
+use crate::link::job::LinkJob;
+use crate::link::options;
+use crate::session::Session;
+use futures::future::try_join_all;
+use kfarm_image::Image;
+use kfarm_process::joined;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use tokio::process::Command;
+
+const WITHOUT_CODE: [&str; 2] = ["--embed-bitcode", "--opt-level=O0"];
+
+/// Each target's module, and the images for targets without LTO.
+pub(super) async fn extract(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    targets: &BTreeSet<LtoTarget>,
+) -> Result<(Vec<LinkedModule>, Vec<Image>), CompileError> {
+    if let Some(arg) = options::for_own_lto(&job.wrapper) {
+        return Err(refuse(format!("the link has {}", arg.display())));
+    }
+    let plans = targets
+        .iter()
+        .map(async |target| plan::module(session, job, target, linker(job, target)?).await);
+    let ((mut texts, has_other_images), mut modules) =
+        futures::try_join!(join(session, job, targets), try_join_all(plans))?;
+    modules.retain(|module| texts.contains_key(&module.target));
+    for module in &mut modules {
+        module.text = texts.remove(&module.target).unwrap_or_default();
+    }
+    if !has_other_images {
+        return Ok((modules, Vec::new()));
+    }
+    // The saved files lack all but the last image of each object.
+    let selection = Selection::new(session, job, &WITHOUT_CODE).await?;
+    Ok((
+        modules,
+        selection.other_images(job, targets, &BTreeSet::new())?,
+    ))
+}
+
+/// Where clang cannot compile a piece with the runtime, the target's linker takes the place of the
+/// wrapper's LTO.
+fn linker(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Option<Linker>, CompileError> {
+    let description = target.target.description();
+    let Some(linker) = description
+        .lto_linker
+        .as_ref()
+        .filter(|_| description.has_only_lto)
+    else {
+        return Ok(None);
+    };
+    let level = plan::wrappers_level(job);
+    let mut flags = vec![
+        format!("-plugin-opt=mcpu={}", target.processor()),
+        format!("-plugin-opt={level}"),
+        format!("--lto-CG{level}"),
+    ];
+    flags.extend(
+        target
+            .features()
+            .iter()
+            .map(|feature| format!("-plugin-opt=-mattr={feature}")),
+    );
+    Ok(Some(Linker {
+        program: plan::tool_beside_clang(job, &linker.role)?,
+        flags,
+        runtime: target.runtime_in(job),
+    }))
+}
+
+/// Each target's IR, and whether the link has machine code too.
+async fn join(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+    targets: &BTreeSet<LtoTarget>,
+) -> Result<(BTreeMap<LtoTarget, String>, bool), CompileError> {
+    let folder = session.folder()?;
+    let mut anchors = Vec::new();
+    for target in targets {
+        anchors.push(Image::new(
+            Image::BITCODE,
+            target.labels(),
+            bitcode::anchor(session, job, target).await?,
+        ));
+    }
+    let package = folder.path().join("anchor");
+    fs_err::write(&package, kfarm_image::pack(&anchors)).map_err(CompileError::temporary_file)?;
+
+    let saved = session.folder()?;
+    let mut command = Command::new(&job.wrapper.program);
+    command.current_dir(saved.path());
+    command
+        .args(for_another_folder(&job.arguments))
+        .arg(package)
+        .args(WITHOUT_CODE);
+    command.args(["--save-temps", "--linker-path=/bin/true", "-o", OUTPUT]);
+    run_checked(session, "the link of the bitcode", &mut command).await?;
+
+    let mut texts = BTreeMap::new();
+    let mut has_other_images = false;
+    for entry in fs_err::read_dir(saved.path()).map_err(CompileError::temporary_file)? {
+        let entry = entry.map_err(CompileError::temporary_file)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let Some(own) = name.strip_prefix(OUTPUT) else {
+            has_other_images = true;
+            continue;
+        };
+        if let Some(label) = own.strip_suffix(".postlink.bc") {
+            let target = targets
+                .iter()
+                .find(|target| label == format!(".{}.{}", target.triple, target.architecture))
+                .ok_or_else(|| {
+                    refuse(format!(
+                        "the command does not name the target {}",
+                        &label[1..]
+                    ))
+                })?;
+            texts.insert(
+                target.clone(),
+                bitcode::read_joined(session, job, target, &entry.path()).await?,
+            );
+        }
+    }
+    Ok((texts, has_other_images))
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// The link's arguments with absolute paths. The wrapper saves its files in its working folder, so
+/// that must be another than the user's.
+fn for_another_folder(arguments: &Arguments) -> Vec<OsString> {
+    let mut words: Vec<OsString> = arguments
+        .folders()
+        .iter()
+        .map(|folder| joined("-L", absolute(folder)))
+        .collect();
+    for argument in &arguments.0 {
+        match argument {
+            Argument::Output(_) | Argument::Folder(_) | Argument::Sysroot(_) => {}
+            Argument::Library(name) if name == RUNTIME => {}
+            Argument::Library(name) => words.push(joined("-l", name)),
+            Argument::File(path) if path.exists() => words.push(absolute(path).into()),
+            Argument::File(word) => words.push(word.into()),
+            Argument::Other(word) => words.push(word.clone()),
+        }
+    }
+    words
+}

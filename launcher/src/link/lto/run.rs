@@ -1,0 +1,221 @@
+//! The way from a link's bitcode to its linked images.
+
+use super::extract::extract;
+use super::module::LinkedModule;
+use super::refusal::{of_failed, refuse};
+use super::{last_link, messages};
+use crate::device_backend::{self, Module, images};
+use crate::error::CompileError;
+use crate::executor::Executor;
+use crate::link::host_link::HostLink;
+use crate::link::inputs;
+use crate::link::job::LinkJob;
+use crate::link::linked_object::LinkedObject;
+use crate::object_report::{self, KernelFiles};
+use crate::session::Session;
+use crate::spans;
+use crate::stats_delta::StatsDelta;
+use futures::future::try_join_all;
+use kfarm_image::{Entry, Exports, Image};
+use kfarm_ir::{Program, STATELESS};
+use kfarm_process::Finished;
+use kfarm_proto::{KernelReport, ObjectReport, Output};
+use kfarm_target::Target;
+use kfarm_telemetry::OrLog;
+use kfarm_telemetry::names::ARCHITECTURE;
+use std::collections::BTreeSet;
+
+/// Device code that is ready for the host link.
+pub(in crate::link) struct LtoCode {
+    pub host_link: HostLink,
+    kernels: Vec<KernelReport>,
+}
+
+/// A link that failed.
+pub(in crate::link) struct FailedLink {
+    pub linker: Finished,
+    /// The symbols that device code uses and nothing defines, where the linker's errors may not name
+    /// them as the IR does.
+    pub undefined: BTreeSet<String>,
+}
+
+/// One architecture's compiled pieces.
+struct Pieces {
+    images: Vec<Image>,
+    kernels: Vec<KernelReport>,
+    /// The symbols that the pieces need from the link.
+    undefined: BTreeSet<String>,
+}
+
+/// Returns `None` for a link without device LTO. The inner error is a device link that failed.
+pub(in crate::link) async fn run(
+    session: &Session<'_>,
+    job: &LinkJob<'_>,
+) -> Result<Result<Option<LtoCode>, FailedLink>, CompileError> {
+    let (modules, mut images) = extract(session, job).await?;
+    if modules.is_empty() {
+        return Ok(Ok(None));
+    }
+    let executor = Executor::new(
+        session,
+        modules
+            .iter()
+            .flat_map(|module| module.tools.clone())
+            .collect(),
+    )?;
+    let objects = LinkedObject::all_of(session, job).await;
+    let each = modules
+        .iter()
+        .map(|module| compile(&executor, job, module, &objects));
+    let (compiled, host_command) = futures::try_join!(
+        executor.run(try_join_all(each)),
+        last_link::host_command(session, job)
+    )?;
+
+    let has_other_images = !images.is_empty();
+    let mut undefined = BTreeSet::new();
+    let mut kernels = Vec::new();
+    for pieces in compiled {
+        images.extend(pieces.images);
+        kernels.extend(pieces.kernels);
+        undefined.extend(pieces.undefined);
+    }
+    let needs_runtime = has_other_images || STATELESS.iter().any(|name| undefined.contains(*name));
+    match last_link::run(session, job, &images, needs_runtime).await? {
+        Ok(linked) => Ok(Ok(Some(LtoCode {
+            host_link: HostLink {
+                words: host_command.words,
+                ..linked
+            },
+            kernels,
+        }))),
+        Err(finished) if finished.status.success() => Err(of_failed("the device link", &finished)),
+        Err(linker) => {
+            undefined.retain(|name| !is_supplied(name) && !STATELESS.contains(&name.as_str()));
+            Ok(Err(FailedLink { linker, undefined }))
+        }
+    }
+}
+
+async fn compile(
+    executor: &Executor<'_>,
+    job: &LinkJob<'_>,
+    module: &LinkedModule,
+    objects: &[LinkedObject],
+) -> Result<Pieces, CompileError> {
+    let session = executor.session;
+    let architecture = &module.target.architecture;
+    let backend = module.backend(executor).await?;
+    let split = Module::Split {
+        text: executor
+            .store()
+            .put_blob(module.text.clone().into())
+            .await?,
+        unit: 0,
+    };
+    let run = device_backend::run(executor, &backend, split, Output::Image);
+    let code = match spans::about("device code", ARCHITECTURE, architecture, run).await? {
+        Ok(code) => code,
+        Err(failure) => {
+            return Err(messages::of_failure(executor, &backend, module, &failure, objects).await);
+        }
+    };
+    let files: KernelFiles = objects.iter().flat_map(LinkedObject::files).collect();
+    messages::show_warnings(session, job, &code, &files, objects).await;
+
+    let images = images::of_pieces(Image::OBJECT, &module.target.labels(), &code)?;
+    let program = Program::parse(&module.text).map_err(CompileError::unreadable)?;
+    check_kernels(module, &program, &images)?;
+    let mut undefined = BTreeSet::new();
+    if module.target.target.is_gpu {
+        undefined = undefined_symbols(&images)?;
+    }
+    if !module.options.linker_flags.is_empty() {
+        check_undefined(module.target.target, &program, &undefined)?;
+    }
+
+    session.record(&StatsDelta::of_link(job.arguments.output(), &code));
+    let kernels = object_report::describe(&code, architecture, &files);
+    spans::note_kernels(&kernels, std::slice::from_ref(&code));
+    Ok(Pieces {
+        images,
+        kernels,
+        undefined,
+    })
+}
+
+/// Every kernel must be one that can be launched under its real name.
+fn check_kernels(
+    module: &LinkedModule,
+    program: &Program<'_>,
+    images: &[Image],
+) -> Result<(), CompileError> {
+    let exports = images.iter().map(|image| Exports::of(&image.bytes));
+    let exports = exports.collect::<Result<Vec<_>, _>>()?;
+    for name in program.kernels() {
+        let kernel = Entry {
+            name,
+            is_kernel: true,
+        };
+        if !exports.iter().any(|image| image.has(&kernel)) {
+            return Err(images::missing_entry(&module.target.labels(), &kernel.name));
+        }
+    }
+    Ok(())
+}
+
+/// The symbols that the images need, and that none of them defines.
+fn undefined_symbols(images: &[Image]) -> Result<BTreeSet<String>, CompileError> {
+    let mut undefined = BTreeSet::new();
+    let mut defined = BTreeSet::new();
+    for image in images {
+        let symbols = kfarm_image::symbols(&image.bytes)?;
+        undefined.extend(
+            symbols
+                .undefined
+                .into_iter()
+                .filter(|name| !symbols.weak.contains(name)),
+        );
+        defined.extend(symbols.defined);
+    }
+    Ok(&undefined - &defined)
+}
+
+/// Whether a GPU's driver or the last link defines the symbol.
+fn is_supplied(name: &str) -> bool {
+    kfarm_ir::is_driver_function(name)
+        || name.starts_with("__init_array_")
+        || name.starts_with("__fini_array_")
+}
+
+/// A piece is linked with the runtime alone. If that needs another library, such as the GPU's libc,
+/// the piece would call code that its registers and its shared memory were not laid out for.
+fn check_undefined(
+    target: Target,
+    program: &Program<'_>,
+    undefined: &BTreeSet<String>,
+) -> Result<(), CompileError> {
+    let of_program = program.externals();
+    let is_missing_from_driver =
+        |name: &str| kfarm_ir::is_driver_function(name) && !target.driver_functions.contains(&name);
+    match undefined.iter().find(|name| {
+        !of_program.contains(name) && !is_supplied(name) || is_missing_from_driver(name)
+    }) {
+        Some(name) => Err(refuse(format!(
+            "the device runtime or the backend needs {name}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Records the program's kernels, so that `kfarm kernels` knows of it what it does of an object.
+pub(in crate::link) async fn keep_report(session: &Session<'_>, job: &LinkJob<'_>, code: LtoCode) {
+    let read = inputs::read(job.arguments.output()).or_log("cannot record the program's kernels");
+    if let Some(program) = read.unwrap_or_default().last() {
+        let report = ObjectReport {
+            frontends: None,
+            kernels: code.kernels,
+        };
+        object_report::keep(session.cache.as_ref(), &program.images, &report).await;
+    }
+}
