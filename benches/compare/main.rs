@@ -12,6 +12,7 @@ mod kernels;
 mod project;
 mod report;
 mod rounds;
+mod scaling;
 #[path = "../workloads/stored.rs"]
 mod stored;
 mod tools;
@@ -28,7 +29,8 @@ use tools::{Machine, Tool};
 #[derive(Parser)]
 struct Arguments {
     /// Of sweeps, sweeps-g, splines, splines-g, splines-pch, small_matrices, tiny, thousand, project
-    /// and project-lto [default: all]
+    /// and project-lto. A name may go on with -amd for gfx90a, and then with -21 for LLVM 21
+    /// [default: all that docs/performance.md lists]
     workloads: Vec<String>,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
@@ -46,6 +48,9 @@ struct Arguments {
     /// back afterwards
     #[arg(long, num_args = 2, value_names = ["FILE", "TEXT"], requires = "build")]
     edit: Vec<String>,
+    /// Instead, time an AMD link of 200 kernels and one of 2,000
+    #[arg(long, conflicts_with_all = ["workloads", "build"])]
+    scaling: bool,
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
@@ -60,6 +65,9 @@ fn main() -> ExitCode {
 
 fn compare(arguments: Arguments) -> Result {
     let machine = Machine::new()?;
+    if arguments.scaling {
+        return scaling::run(&machine);
+    }
     let tools: Vec<Tool> = (!arguments.no_stock)
         .then_some(Tool::Stock)
         .into_iter()

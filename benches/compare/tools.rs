@@ -3,7 +3,7 @@
 use crate::failure::Result;
 use crate::variables::variable;
 use rustix::process::{Resource, Rlimit, setrlimit};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -35,8 +35,9 @@ impl Tool {
 }
 
 pub struct Machine {
-    /// The C++ compiler, with the flags for a GPU.
-    pub compiler: Vec<String>,
+    /// The C++ compiler of LLVM 19, and the CUDA toolkit.
+    clang: PathBuf,
+    cuda: String,
     pub cores: usize,
 }
 
@@ -62,20 +63,40 @@ impl Machine {
         let clang = which::which(variable("KFARM_TEST_CLANG")?)?
             .canonicalize()?
             .with_file_name("clang++");
-        let cuda = format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?);
-        let compiler = [
-            &clang.display().to_string(),
-            "-fopenmp",
-            "--offload-arch=sm_80",
-            &cuda,
-            "-O3",
-        ]
-        .map(str::to_owned)
-        .into();
         Ok(Self {
-            compiler,
+            clang,
+            cuda: variable("KFARM_TEST_CUDA")?,
             cores: std::thread::available_parallelism()?.get(),
         })
+    }
+
+    /// The C++ compiler with the flags for a GPU. `scripts/llvm.sh` installs all but LLVM 19 and CUDA.
+    pub fn compiler(&self, is_llvm_21: bool, is_amd: bool) -> Vec<String> {
+        let installed = concat!(env!("CARGO_MANIFEST_DIR"), "/.toolchain");
+        let mut words = vec![self.clang.display().to_string()];
+        if is_llvm_21 {
+            // The programs never run, so the libomptarget of LLVM 19 serves for the link.
+            let libraries = self.clang.with_file_name("../lib");
+            words = vec![
+                format!("{installed}/llvm-21/bin/clang++"),
+                "-Wno-unused-command-line-argument".to_owned(),
+                "-Wl,--allow-shlib-undefined".to_owned(),
+                format!("-L{}", libraries.display()),
+            ];
+        }
+        words.extend(["-fopenmp", "-O3"].map(str::to_owned));
+        words.extend(if is_amd {
+            [
+                "--offload-arch=gfx90a".to_owned(),
+                format!("--rocm-device-lib-path={installed}/rocm/lib/amdgcn/bitcode"),
+            ]
+        } else {
+            [
+                "--offload-arch=sm_80".to_owned(),
+                format!("--cuda-path={}", self.cuda),
+            ]
+        });
+        words
     }
 }
 

@@ -72,8 +72,10 @@ fn splines(source: String) -> Result<Vec<(String, String)>> {
 }
 
 fn own(machine: &Machine, name: &str) -> Result<Workload> {
-    let source = format!("{name}.cpp");
-    let (files, number, flags): (_, _, &[&str]) = match name {
+    let for_any_release = name.trim_end_matches("-21");
+    let stem = for_any_release.trim_end_matches("-amd");
+    let source = format!("{stem}.cpp");
+    let (files, number, flags): (_, _, &[&str]) = match stem {
         "sweeps" => (vec![(source, stored("sweeps.cpp")?)], "1.423", &[]),
         "sweeps-g" => (vec![(source, stored("sweeps.cpp")?)], "1.423", &["-g"]),
         "splines" | "splines-pch" => (splines(source)?, "0.7319", &[]),
@@ -89,12 +91,8 @@ fn own(machine: &Machine, name: &str) -> Result<Workload> {
         "project-lto" => (project::files(), project::EDITED, &["-foffload-lto"]),
         _ => Err(format!("there is no workload named {name}"))?,
     };
-    let words: Vec<String> = machine
-        .compiler
-        .iter()
-        .cloned()
-        .chain(flags.iter().map(|&flag| flag.to_owned()))
-        .collect();
+    let mut words = machine.compiler(for_any_release != name, stem != for_any_release);
+    words.extend(flags.iter().map(|&flag| flag.to_owned()));
     let mut compiles = Vec::new();
     for (source, _) in files.iter().filter(|(name, _)| name.ends_with(".cpp")) {
         let mut words = words.clone();
@@ -134,6 +132,11 @@ pub fn named(machine: &Machine, names: &[String]) -> Result<Vec<Workload>> {
         "thousand",
         "project",
         "project-lto",
+        "project-lto-21",
+        "project-amd",
+        "project-amd-21",
+        "sweeps-amd",
+        "sweeps-amd-21",
     ]
     .map(str::to_owned);
     (if names.is_empty() { &all[..] } else { names })

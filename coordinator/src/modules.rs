@@ -152,13 +152,13 @@ impl Coordinator {
         let _span = kfarm_telemetry::open("split");
         let module = self.store.blob(request.module.as_ref()).await?;
         let unit = UnitId(request.unit);
+        let device = request.options.clone().unwrap_or_default();
         let options = SplitOptions {
             whole,
             hides_positions: request.restores_positions,
-            gets_whole_runtime: request
-                .options
-                .as_ref()
-                .is_some_and(|options| !options.linker_flags.is_empty()),
+            gets_whole_runtime: !device.linker_flags.is_empty(),
+            is_unoptimised: device.level() == "0"
+                || device.ptxas_flags.iter().any(|flag| flag == "-O0"),
         };
         let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, options));
         splitting

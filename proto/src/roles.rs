@@ -67,6 +67,15 @@ impl DeviceOptions {
             .collect()
     }
 
+    /// Clang's level of optimisation, as in `2` for `-O2`.
+    pub fn level(&self) -> &str {
+        self.flags
+            .iter()
+            .rev()
+            .find_map(|flag| flag.strip_prefix("-O"))
+            .unwrap_or("0")
+    }
+
     /// The target that the flags name.
     pub fn target(&self) -> Option<Target> {
         Target::of_triple(self.values_of("-triple").first()?)

@@ -228,7 +228,7 @@ fn other_languages_and_targets_are_stocks() {
     );
     sandbox.write("a.f90", "end\n");
     let commands = [
-        "clang -fopenmp --offload-arch=gfx90a -nogpulib -c two-kernels.c",
+        "clang -fopenmp -fopenmp-targets=x86_64-unknown-freebsd -c two-kernels.c",
         "clang++ --offload-arch=sm_80 --cuda-path=$CUDA -nocudainc --cuda-device-only -c a.cu",
         "clang++ -x hip --offload-arch=gfx90a -nogpulib -nogpuinc --cuda-device-only -S a.cu -cuid=1",
         "gfortran -fopenmp -c a.f90",

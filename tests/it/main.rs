@@ -1,5 +1,6 @@
 //! kfarm as its users run it, with the real clang, ptxas and nvlink.
 
+mod amd;
 mod batch;
 mod cache;
 mod cmake;

@@ -2,6 +2,7 @@
 //! in every way that objects reach a linker, and under device LTO.
 
 use crate::sandbox::{STOCK_PTXAS, Sandbox};
+use crate::toolchain::environment;
 
 fn check(name: &str) {
     let sandbox = Sandbox::new();
@@ -101,6 +102,16 @@ fn check(name: &str) {
         assert_eq!(link(&build), expected, "{build}");
     }
     assert_eq!(sandbox.stats()["lto_links"], 2);
+
+    // LLVM 21 is the newest release whose device runtime has a package.
+    let driver = if clang == "clang" { "$CC" } else { "$CXX" };
+    for lto in ["", "-foffload-lto"] {
+        let build = format!(
+            "{} kfarm {driver} $SIM -O2 {lto} $(find {name} -name '*.c*')",
+            environment(21)
+        );
+        assert_eq!(link(&build), expected, "{build}");
+    }
 }
 
 macro_rules! programs {

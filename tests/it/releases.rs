@@ -2,29 +2,8 @@
 //! has the table.
 
 use crate::sandbox::{Sandbox, short_kernel_name};
-use crate::toolchain::{cuda, llvm_prefix, unpacked};
+use crate::toolchain::{cuda, environment, unpacked};
 use std::path::PathBuf;
-
-/// Sets `$CXX` and the library paths.
-fn environment(release: u32) -> String {
-    let clang = llvm_prefix(release).join("bin/clang++");
-    if release == 19 {
-        return format!("CXX='{} -w';", clang.display());
-    }
-    let usr = unpacked(&format!("openmp-{release}/usr"));
-    let own = usr.join(format!("lib/llvm-{release}/lib"));
-    let paths = format!(
-        "{}:{}",
-        own.display(),
-        usr.join("lib/x86_64-linux-gnu").display()
-    );
-    format!(
-        "export LIBRARY_PATH={paths}:$LIBRARY_PATH LD_LIBRARY_PATH={paths}; CXX=\"{} -w -L{} -idirafter $(echo {}/clang/*/include)\";",
-        clang.display(),
-        own.display(),
-        own.display()
-    )
-}
 
 fn on_a_gpu(release: u32, cuda: PathBuf) {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
@@ -90,28 +69,103 @@ releases! {
     clang_15_on_the_cpu: on_the_cpu(15);
     clang_16_on_the_cpu: on_the_cpu(16);
     clang_22_on_the_cpu: on_the_cpu(22);
+    clang_20_for_both_vendors: for_both_vendors(20);
+    clang_21_for_both_vendors: for_both_vendors(21);
+    clang_22_for_both_vendors: for_both_vendors(22);
+    clang_23_for_both_vendors: for_both_vendors(23);
+}
+
+/// A compile and a link for each vendor, with and without LTO. Only 20 to 22 have a libomptarget to
+/// run with.
+fn for_both_vendors(release: u32) {
+    let sandbox = Sandbox::with("tests/programs/shared-globals");
+    let run = |script: &str| sandbox.run(&format!("{} {script}", environment(release)));
+    for lto in ["", "-foffload-lto"] {
+        run(&format!(
+            "kfarm $CXX $SIM $AMD -O2 {lto} -c main.cpp; kfarm $CXX $SIM $AMD -O2 {lto} main.o"
+        ));
+        if release < 23 {
+            assert_eq!(run("simulate ./a.out"), "222 2\n");
+        }
+        assert_eq!(run("kfarm kernels a.out").lines().count(), 5);
+    }
+    let stats = sandbox.stats();
+    assert!(
+        stats["lto_links"] == 3 && stats["pieces"].as_u64() >= Some(12),
+        "{stats}"
+    );
+    assert_eq!(stats["whole_modules"], serde_json::json!({}));
+
+    let report = run(
+        "$CXX $SIM $AMD -O2 -foffload-lto -c main.cpp; kfarm verify -- $CXX $SIM $AMD -O2 main.o",
+    );
+    assert!(
+        report.starts_with("ok    4 kernels\n") && !report.contains("warn"),
+        "{report}"
+    );
 }
 
 #[test]
-fn clang_22_compiles_for_a_gpu_without_a_runtime() {
-    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    for cuda in [cuda(), unpacked("cuda-13")] {
-        let build = format!(
-            "$CXX -x c -O2 -fopenmp --offload-arch=sm_80 -nogpulib --cuda-path={}",
-            cuda.display()
-        );
+fn clang_21_is_repaired_with_and_without_lto() {
+    let sandbox = Sandbox::with("tests/crashes");
+    for words in [
+        "-O2 omp-builtin-math.cpp",
+        "-O0 -foffload-lto omp-builtin-math.cpp",
+        "-O2 -foffload-lto omp-self-referential-global.cpp",
+    ] {
+        let build = format!("$CXX $SIM {words}");
+        let stock = sandbox.try_run(&format!(
+            "{} LLVM_DISABLE_SYMBOLIZATION=1 {build}",
+            environment(21)
+        ));
+        let ours = sandbox.try_run(&format!(
+            "{} kfarm {build}; simulate ./a.out",
+            environment(21)
+        ));
         assert!(
-            sandbox
-                .run(&format!(
-                    "{} kfarm verify -- {build} -c two-kernels.c",
-                    environment(22)
-                ))
-                .starts_with("ok    2 kernels")
+            stock.status != 0 && ours.status == 0,
+            "{words}: {stock:?} {ours:?}"
         );
     }
+    assert_eq!(sandbox.stats()["repairs"].as_object().unwrap().len(), 2);
 }
 
-/// Stands in for the device runtime, of which there is no package for clang 22.
+#[test]
+fn clang_21_links_without_optimisation_and_reuses_a_device_link() {
+    let sandbox = Sandbox::with("tests/programs/across-files");
+    let log = sandbox.try_run(&format!(
+        "{} kfarm $CXX $SIM -g -foffload-lto *.cpp; simulate ./a.out
+        kfarm $CXX $SIM -c *.cpp; kfarm $CXX $SIM *.o; KFARM_LOG=debug kfarm $CXX $SIM *.o; simulate ./a.out",
+        environment(21)
+    ));
+    assert!(
+        log.status == 0 && log.stderr.contains("reusing the device link"),
+        "{log:?}"
+    );
+}
+
+#[test]
+fn a_flag_that_kfarm_does_not_know_keeps_the_cache_and_is_named_by_the_doctor() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let flags = "$BARE_GPU -Xclang -fcf-runtime-abi=objc";
+    sandbox.run(&format!(
+        "sleep 0.1; for round in 1 2; do KFARM_STRICT=0 kfarm clang {flags} -c two-kernels.c; done"
+    ));
+    let log = sandbox.try_run(&format!(
+        "KFARM_STRICT=0 KFARM_LOG=debug kfarm clang {flags} -c two-kernels.c"
+    ));
+    assert!(
+        log.status == 0 && !log.stderr.contains("running the"),
+        "{log:?}"
+    );
+    let doctor = sandbox.try_run(&format!("kfarm doctor clang {flags}"));
+    assert!(
+        doctor.stdout.contains("`-fcf-runtime-abi=objc`") && doctor.stdout.contains("cached whole"),
+        "{doctor:?}"
+    );
+}
+
+/// Stands in for the device runtime, so that the kernels need nothing else.
 const RUNTIME: &str = "#pragma omp begin declare target device_type(nohost)
 int __kmpc_target_init(void *kernel, void *launch) { return -1; }
 void __kmpc_target_deinit(void) {}

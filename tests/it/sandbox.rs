@@ -4,6 +4,7 @@
 //! two targets. `$GPU` names a ptxas that keeps a copy of its input, runs the script `before-ptxas`
 //! if there is one, and then becomes the real one. `$BARE_GPU` has the real one alone. A program
 //! that is built with `$SIM` runs on the PTX simulator under `simulate`, as in `simulate ./a.out`.
+//! `$AMD` holds the flags for gfx90a.
 
 use crate::toolchain::{cuda, llvm_bin, repository, tool, unpacked};
 use serde_json::Value;
@@ -179,6 +180,14 @@ impl Sandbox {
             format!(
                 "-fopenmp --offload-arch=sm_80 --cuda-path={}",
                 cuda.display()
+            ),
+        );
+        let rocm = repository(".toolchain/rocm/lib/amdgcn/bitcode");
+        command.env(
+            "AMD",
+            format!(
+                "-fopenmp --offload-arch=gfx90a --rocm-device-lib-path={} {QUICK_LINK}",
+                rocm.display()
             ),
         );
         let simulator = unpacked("simulator");

@@ -303,13 +303,7 @@ impl<'a> Backend<'a> {
             .run_device_job("piece.bc", linking, ["-emit-llvm-bc", "-o", "linked.bc"])
             .await?;
 
-        let level = self
-            .options
-            .flags
-            .iter()
-            .rev()
-            .find_map(|flag| flag.strip_prefix("-O"))
-            .unwrap_or("0");
+        let level = self.options.level();
         let cpu = format!("-mcpu={}", self.options.values_of("-target-cpu").join(","));
         let features = format!(
             "-mattr={}",

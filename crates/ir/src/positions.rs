@@ -248,7 +248,9 @@ impl<'a> Hider<'a> {
 
 /// Whether a variable's definition is that of a source location for the OpenMP runtime.
 pub(crate) fn is_location(definition: &str) -> bool {
-    definition.as_bytes().get(1).is_some_and(u8::is_ascii_digit)
+    // A compile for LTO may have named it.
+    (definition.as_bytes().get(1).is_some_and(u8::is_ascii_digit)
+        || definition.starts_with("@anon."))
         && definition.contains(" = private unnamed_addr ")
         && definition.contains(" constant [")
         && definition.contains(" x i8] c\";")

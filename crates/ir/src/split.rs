@@ -35,6 +35,8 @@ pub struct SplitOptions {
     pub hides_positions: bool,
     /// A linker gives each piece all of the device runtime, and not only what the piece names.
     pub gets_whole_runtime: bool,
+    /// The optimiser or the assembler runs at level 0, and so drops nothing that is unused.
+    pub is_unoptimised: bool,
 }
 
 /// The module as canonical pieces that, linked together, behave as it does.
@@ -113,6 +115,7 @@ fn print_pieces(
     }
     let mut printer = Printer::new(graph.module, unit, &shared, options.hides_positions);
     printer.gets_whole_runtime = options.gets_whole_runtime;
+    printer.adds_other_mode &= !options.is_unoptimised;
     let mut pieces = Vec::new();
     for layout in &layouts {
         let mut piece = printer.print(layout);

@@ -281,16 +281,32 @@ fn word_failure(failure: &Failure, assembler: Option<Role>) -> String {
     format!("the device backend cannot compile this code: {said}")
 }
 
+/// The message for an intrinsic that the GPU lacks has no place. It has the intrinsic's name, or that
+/// of its operation, as `ftan` for `llvm.tan.f64`.
+fn named_intrinsics(complaint: &str) -> Vec<String> {
+    if let Some((_, operation)) = complaint.split_once("no libcall available for f") {
+        return ["f64", "f32"]
+            .map(|kind| format!("llvm.{operation}.{kind}"))
+            .into();
+    }
+    Vec::from_iter(
+        complaint
+            .split_once("intrinsic %")
+            .map(|(_, name)| name.to_owned()),
+    )
+}
+
 /// The instruction that the tool's message points at.
 fn find_site<'a>(program: &'a Program<'_>, failure: &Failure) -> Option<Site<'a>> {
     let sites = match complaint::split_place(&failure.place) {
         Some((file, line, column)) => program.sites_at(file, line, column),
-        // The message for an intrinsic that the GPU lacks has its name, and no place.
-        None => program.uses(
-            complaint::first(&failure.diagnostics)
-                .split_once("intrinsic %")?
-                .1,
-        ),
+        None => {
+            let intrinsics = named_intrinsics(&complaint::first(&failure.diagnostics));
+            intrinsics
+                .iter()
+                .flat_map(|name| program.uses(name))
+                .collect()
+        }
     };
     sites
         .into_iter()

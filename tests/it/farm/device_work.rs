@@ -39,4 +39,11 @@ fn they_give_what_they_give_without_a_farm() {
         assert!(site.stats()["farm_jobs"].as_u64() > Some(0), "{command}");
     }
     assert_eq!(site.stats()["lto_links"], 1);
+
+    let amd = "kfarm clang $AMD -O2 -c two-kernels.c; kfarm stats --reset; kfarm clang $AMD -O2 two-kernels.o -o";
+    site.run(&format!(
+        "(export KFARM_DIR=alone; {amd} local); {}{amd} remote; cmp local remote",
+        site.as_client()
+    ));
+    assert_eq!(site.stats()["farm_jobs"], 2);
 }

@@ -118,7 +118,7 @@ fn an_edit_that_only_a_device_pass_sees_makes_a_miss() {
 }
 
 #[test]
-fn openmp_for_amd_is_cached_whole() {
+fn openmp_for_amd_follows_its_device_pass() {
     let flags = "-x c -fopenmp --offload-arch=gfx90a -nogpulib";
     let script = device_only_edit("__AMDGPU__", OPENMP_VARIABLE, flags).replace(
         "grep -ac ___${n}MARK a.o",
@@ -130,7 +130,7 @@ fn openmp_for_amd_is_cached_whole() {
         lines[0] == lines[1] && lines[1] != lines[2] && hits(&stats) == 1,
         "{printed} {stats}"
     );
-    assert_eq!(stats["whole_modules"], json!({ "unsupported-target": 2 }));
+    assert_eq!(stats["whole_modules"], json!({}));
 }
 
 #[test]

@@ -193,16 +193,19 @@ fn count_equal(pairs: &[Pair<'_>]) -> Check {
         .filter(|(_, old, new)| old.instructions == new.instructions)
         .count();
     let subject = format!("kernels' instructions, of which {equal} have stock's sequence");
-    let longer = |old: &Kernel, new: &Kernel| {
-        let [before, after] = [old, new].map(|kernel| kernel.instructions.len());
-        Vec::from_iter(
-            Some(format!("instructions {before} -> {after}")).filter(|_| after * 10 > before * 11),
-        )
-    };
     Check {
         count: listed(pairs).count(),
-        ..warn(&subject, pairs, longer)
+        ..warn(&subject, pairs, much_longer)
     }
+}
+
+/// A kernel that makes calls in only one of the links has had them inlined in the other.
+fn much_longer(old: &Kernel, new: &Kernel) -> Vec<String> {
+    let [before, after] = [old, new].map(|kernel| kernel.instructions.len());
+    if old.rounding.is_some() == new.rounding.is_some() && after * 10 > before * 11 {
+        return vec![format!("instructions {before} -> {after}")];
+    }
+    Vec::new()
 }
 
 fn heavier_loads(old: &Kernel, new: &Kernel) -> Vec<String> {

@@ -30,7 +30,8 @@ pub(crate) struct Printer<'a> {
     used_lists: Vec<(&'static str, &'a str, SymbolList<'a>)>,
     metadata_lists: FxHashMap<&'a str, SymbolList<'a>>,
     hides_positions: bool,
-    has_both_modes: bool,
+    /// Whether a piece with kernels of one mode gets a stand-in for the other.
+    pub adds_other_mode: bool,
     /// See `SplitOptions`.
     pub gets_whole_runtime: bool,
 }
@@ -73,7 +74,7 @@ impl<'a> Printer<'a> {
                 .collect(),
             used_lists,
             hides_positions,
-            has_both_modes: other_mode::is_mixed(module),
+            adds_other_mode: other_mode::is_mixed(module),
             gets_whole_runtime: false,
             metadata_lists: metadata_lists
                 .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
@@ -120,7 +121,7 @@ impl<'a> Printer<'a> {
             }
         } else {
             let mut also_used = self.declare_late_calls(&mut out, layout).to_vec();
-            if self.has_both_modes
+            if self.adds_other_mode
                 && let Some(stand_in) =
                     other_mode::stand_in(module, &Vec::from_iter(self.members(layout)))
             {

@@ -45,6 +45,10 @@ pub(super) struct Rewriter<'a> {
 /// Inline assembly carries its offset in the source, which means nothing without that source.
 const SOURCE_OFFSET: &str = ", !srcloc ";
 
+/// From LLVM 23 on, each symbol of a module for LTO carries a hash of its name. Only ThinLTO and
+/// profiles go by that, and a piece has neither.
+const NAME_HASH: &str = " !guid ";
+
 /// Whether a string in a node is only a label. Optimised code has such nodes for what may alias, and
 /// they are named after functions, with any inode, line or number in those names.
 fn is_label(module: &Module, node: &str, string: &str) -> bool {
@@ -109,6 +113,10 @@ impl<'a> Rewriter<'a> {
                 Kind::Metadata if before.ends_with(SOURCE_OFFSET) => {
                     self.out
                         .push_str(&before[..before.len() - SOURCE_OFFSET.len()]);
+                }
+                Kind::Metadata if before.ends_with(NAME_HASH) => {
+                    self.out
+                        .push_str(before[..before.len() - NAME_HASH.len()].trim_end_matches(','));
                 }
                 Kind::Metadata => {
                     let Some((id, _)) = module.metadata.get_key_value(token.name) else {

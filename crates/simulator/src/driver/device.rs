@@ -20,6 +20,10 @@ always!(SUCCESS => cuInit cuCtxSetCurrent cuDevicePrimaryCtxRelease_v2 cuDeviceP
 // There is no second device.
 always!(INVALID_VALUE => cuDeviceCanAccessPeer cuCtxEnablePeerAccess cuMemcpyPeerAsync);
 
+// The libomptarget of LLVM 22 will not start without these, but the tests never make it call them.
+always!(INVALID_VALUE => cuStreamAddCallback cuOccupancyMaxPotentialBlockSize cuFuncSetAttribute cuMemsetD8Async
+    cuMemsetD16Async cuMemsetD32Async cuMemsetD2D8Async cuMemsetD2D16Async cuMemsetD2D32Async);
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDriverGetVersion(version: *mut c_int) -> Status {
     unsafe { answer(version, 12040) }
@@ -48,6 +52,11 @@ unsafe extern "C" fn cuCtxGetDevice(device: *mut c_int) -> Status {
 unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, capacity: c_int, _device: c_int) -> Status {
     unsafe { libc::snprintf(name, capacity as usize, c"kfarm PTX simulator".as_ptr()) };
     SUCCESS
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuDeviceGetUuid(id: *mut [u8; 16], _device: c_int) -> Status {
+    unsafe { answer(id, [0; 16]) }
 }
 
 #[unsafe(no_mangle)]

@@ -102,6 +102,27 @@ unsafe extern "C" fn cuFuncGetAttribute(
     })
 }
 
+/// Where one of a kernel's parameters lies in the buffer of arguments.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuFuncGetParamInfo(
+    function: Handle,
+    index: usize,
+    offset: *mut usize,
+    size: *mut usize,
+) -> Status {
+    on_gpu(INVALID_VALUE, |gpu| {
+        let Some(place) = gpu.program.functions[function - 1]
+            .signature
+            .parameters
+            .get(index)
+        else {
+            return Ok(INVALID_VALUE);
+        };
+        unsafe { offset.write(place.start) };
+        Ok(unsafe { answer(size, place.len()) })
+    })
+}
+
 /// The arguments come as a pointer to each, or in `extra` as one buffer.
 unsafe fn arguments(kernel: &Function, pointers: *const *const u8, extra: *const usize) -> Vec<u8> {
     let mut buffer = Vec::new();

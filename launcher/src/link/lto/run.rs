@@ -20,7 +20,6 @@ use kfarm_image::{Entry, Exports, Image};
 use kfarm_ir::{Program, STATELESS};
 use kfarm_process::Finished;
 use kfarm_proto::{KernelReport, ObjectReport, Output};
-use kfarm_target::Target;
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::ARCHITECTURE;
 use std::collections::BTreeSet;
@@ -43,7 +42,8 @@ pub(in crate::link) struct FailedLink {
 struct Pieces {
     images: Vec<Image>,
     kernels: Vec<KernelReport>,
-    /// The symbols that the pieces need from the link.
+    needs_runtime: bool,
+    /// As in `FailedLink`.
     undefined: BTreeSet<String>,
 }
 
@@ -72,15 +72,15 @@ pub(in crate::link) async fn run(
         last_link::host_command(session, job)
     )?;
 
-    let has_other_images = !images.is_empty();
+    let mut needs_runtime = !images.is_empty();
     let mut undefined = BTreeSet::new();
     let mut kernels = Vec::new();
     for pieces in compiled {
         images.extend(pieces.images);
         kernels.extend(pieces.kernels);
         undefined.extend(pieces.undefined);
+        needs_runtime |= pieces.needs_runtime;
     }
-    let needs_runtime = has_other_images || STATELESS.iter().any(|name| undefined.contains(*name));
     match last_link::run(session, job, &images, needs_runtime).await? {
         Ok(linked) => Ok(Ok(Some(LtoCode {
             host_link: HostLink {
@@ -90,10 +90,7 @@ pub(in crate::link) async fn run(
             kernels,
         }))),
         Err(finished) if finished.status.success() => Err(of_failed("the device link", &finished)),
-        Err(linker) => {
-            undefined.retain(|name| !is_supplied(name) && !STATELESS.contains(&name.as_str()));
-            Ok(Err(FailedLink { linker, undefined }))
-        }
+        Err(linker) => Ok(Err(FailedLink { linker, undefined })),
     }
 }
 
@@ -126,12 +123,12 @@ async fn compile(
     let images = images::of_pieces(Image::OBJECT, &module.target.labels(), &code)?;
     let program = Program::parse(&module.text).map_err(CompileError::unreadable)?;
     check_kernels(module, &program, &images)?;
-    let mut undefined = BTreeSet::new();
-    if module.target.target.is_gpu {
-        undefined = undefined_symbols(&images)?;
-    }
-    if !module.options.linker_flags.is_empty() {
-        check_undefined(module.target.target, &program, &undefined)?;
+    let mut undefined = undefined_symbols(&images)?;
+    let needs_runtime = STATELESS.iter().any(|name| undefined.contains(*name));
+    if module.target.target.has_only_lto {
+        check_undefined(&program, &undefined)?;
+    } else {
+        undefined.clear();
     }
 
     session.record(&StatsDelta::of_link(job.arguments.output(), &code));
@@ -140,6 +137,7 @@ async fn compile(
     Ok(Pieces {
         images,
         kernels,
+        needs_runtime,
         undefined,
     })
 }
@@ -181,26 +179,22 @@ fn undefined_symbols(images: &[Image]) -> Result<BTreeSet<String>, CompileError>
     Ok(&undefined - &defined)
 }
 
-/// Whether a GPU's driver or the last link defines the symbol.
-fn is_supplied(name: &str) -> bool {
-    kfarm_ir::is_driver_function(name)
-        || name.starts_with("__init_array_")
-        || name.starts_with("__fini_array_")
+/// Whether the symbol is a bound of the list of constructors or destructors, which lld defines.
+fn is_linkers_own(name: &str) -> bool {
+    name.starts_with("__init_array_") || name.starts_with("__fini_array_")
 }
 
 /// A piece is linked with the runtime alone. If that needs another library, such as the GPU's libc,
-/// the piece would call code that its registers and its shared memory were not laid out for.
+/// an AMD piece would call code that its registers and its shared memory were not laid out for.
 fn check_undefined(
-    target: Target,
     program: &Program<'_>,
     undefined: &BTreeSet<String>,
 ) -> Result<(), CompileError> {
     let of_program = program.externals();
-    let is_missing_from_driver =
-        |name: &str| kfarm_ir::is_driver_function(name) && !target.driver_functions.contains(&name);
-    match undefined.iter().find(|name| {
-        !of_program.contains(name) && !is_supplied(name) || is_missing_from_driver(name)
-    }) {
+    match undefined
+        .iter()
+        .find(|name| !of_program.contains(name) && !is_linkers_own(name))
+    {
         Some(name) => Err(refuse(format!(
             "the device runtime or the backend needs {name}"
         ))),
