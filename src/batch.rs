@@ -115,7 +115,7 @@ fn architecture(name: &str) -> Result<String, &'static str> {
     Some(name.trim())
         .filter(|name| kfarm_batch::is_architecture(name))
         .map(str::to_owned)
-        .ok_or("not a GPU such as sm_80")
+        .ok_or("not a GPU such as sm_80 or gfx90a")
 }
 
 /// Prints the items as they come, since a batch may have very many.

@@ -56,8 +56,8 @@ pub enum Command {
     },
     /// Check the toolchain with a trial build, and say how to mend what is missing
     Doctor(doctor::Arguments),
-    /// Compile with and without kfarm, and compare kernels, symbols, floating-point instructions
-    /// and resources
+    /// Compile or link with and without kfarm, and compare kernels, symbols, floating-point
+    /// instructions and resources
     ///
     /// Given a linked program instead, check that each of its device images has every kernel,
     /// variable and constructor

@@ -106,12 +106,11 @@ fn for_both_vendors(release: u32) {
 }
 
 #[test]
-fn clang_21_is_repaired_with_and_without_lto() {
+fn clang_21_is_repaired_and_blamed_with_and_without_lto() {
     let sandbox = Sandbox::with("tests/crashes");
     for words in [
         "-O2 omp-builtin-math.cpp",
         "-O0 -foffload-lto omp-builtin-math.cpp",
-        "-O2 -foffload-lto omp-self-referential-global.cpp",
     ] {
         let build = format!("$CXX $SIM {words}");
         let stock = sandbox.try_run(&format!(
@@ -127,7 +126,20 @@ fn clang_21_is_repaired_with_and_without_lto() {
             "{words}: {stock:?} {ours:?}"
         );
     }
-    assert_eq!(sandbox.stats()["repairs"].as_object().unwrap().len(), 2);
+    assert_eq!(
+        sandbox.stats()["repairs"],
+        serde_json::json!({ "math-intrinsic": 2 })
+    );
+
+    let source = "omp-self-referential-global.cpp";
+    let blamed = sandbox.try_run(&format!(
+        "{} kfarm $CXX $SIM -O2 -foffload-lto {source}",
+        environment(21)
+    ));
+    assert!(
+        blamed.stderr.starts_with(&format!("{source}:5:1: error: ")),
+        "{blamed:?}"
+    );
 }
 
 #[test]

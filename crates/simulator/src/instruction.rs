@@ -161,6 +161,8 @@ pub enum Operation {
     Alloca,
     /// To the instruction with this index.
     Branch(usize),
+    /// To the one of these instructions that the source chooses.
+    BranchByIndex(Vec<usize>),
     /// Of the function whose address is the source.
     Call(Box<Signature>),
     Return,

@@ -7,6 +7,7 @@ use crate::Result;
 use crate::instruction::{Instruction, Operation, Signature, Source};
 use crate::memory::Memory;
 use crate::ptx::{self, Operand, Statement};
+use std::collections::HashMap;
 
 pub struct Function {
     /// As the cubin has it.
@@ -26,6 +27,7 @@ pub fn function(syntax: &ptx::Function, names: &Names, memory: &mut Memory) -> R
         names,
         memory,
         code: Vec::new(),
+        targets: HashMap::new(),
     };
     // The parameters come first, so that a kernel's lie in its frame as they do in the launch's
     // buffer.
@@ -81,6 +83,8 @@ struct Decoder<'a> {
     names: &'a Names<'a>,
     memory: &'a mut Memory,
     code: Vec<Instruction>,
+    /// The labels of each list of branch targets.
+    targets: HashMap<&'a str, &'a [&'a str]>,
 }
 
 impl<'a> Decoder<'a> {
@@ -96,6 +100,9 @@ impl<'a> Decoder<'a> {
         for statement in statements {
             match statement {
                 Statement::Label(_) => {}
+                Statement::Targets(name, labels) => {
+                    self.targets.insert(name, labels);
+                }
                 Statement::Block(inner) => self.block(inner)?,
                 &Statement::Registers {
                     name,
@@ -145,6 +152,20 @@ impl<'a> Decoder<'a> {
                 return Ok(without_operands(Operation::Branch(
                     self.scope.label(label)?,
                 )));
+            }
+            ("brx.idx", [index, Operand::Name(list)]) => {
+                let labels = self
+                    .targets
+                    .get(list)
+                    .ok_or("it names no list of targets")?;
+                let targets = labels
+                    .iter()
+                    .map(|label| self.scope.label(label))
+                    .collect::<Result<_>>()?;
+                return Ok(Instruction {
+                    sources: vec![self.scope.source(index, None)?],
+                    ..without_operands(Operation::BranchByIndex(targets))
+                });
             }
             ("call", operands) => return self.call(operands),
             _ => {}

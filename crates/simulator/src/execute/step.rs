@@ -143,6 +143,11 @@ impl<'a> Thread<'a> {
     ) -> Result<Effect> {
         match &instruction.operation {
             Operation::Branch(target) => self.frame.next = *target,
+            Operation::BranchByIndex(targets) => {
+                self.frame.next = *targets
+                    .get(a as u32 as usize)
+                    .ok_or("a branch's index is out of range")?;
+            }
             Operation::Call(signature) => self.call(a, signature, memory)?,
             Operation::Return => self.return_to_caller(),
             Operation::Exit => self.state = State::Exited,

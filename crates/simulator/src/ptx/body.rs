@@ -57,6 +57,9 @@ fn label_or_instruction<'a>(tokens: &mut Tokens<'a>) -> Result<Statement<'a>> {
     };
     let word = tokens.take()?;
     if tokens.accept(":") {
+        if tokens.accept(".branchtargets") {
+            return Ok(Statement::Targets(word, tokens.list(";", Tokens::take)?));
+        }
         return Ok(Statement::Label(word));
     }
     Ok(Statement::Instruction(Instruction {

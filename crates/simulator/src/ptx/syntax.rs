@@ -76,6 +76,8 @@ pub enum Statement<'a> {
     },
     Variable(Variable<'a>),
     Label(&'a str),
+    /// A named list of labels, from which `brx.idx` chooses.
+    Targets(&'a str, Vec<&'a str>),
     Instruction(Instruction<'a>),
     /// Braces, which limit the scope of names.
     Block(Vec<Statement<'a>>),
