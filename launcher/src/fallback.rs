@@ -34,8 +34,13 @@ pub(crate) async fn recover(
         }
         CompileError::Fallback(reason) => {
             record(session, command, &reason);
+            // A linker's address space says little of its memory.
+            let mut limits = settings.limits;
+            if command.may_link() && !command.compiles_and_links() {
+                limits.memory = u64::MAX;
+            }
             match session
-                .run_stock(STAGE, &command.stock, settings.limits)
+                .run_stock(STAGE, &command.stock, limits)
                 .await
             {
                 Ok(status) => status,

@@ -56,3 +56,19 @@ fn a_project_needs_no_change() {
 fn the_preset_works() {
     builds(&Sandbox::with("examples/poisson"), "--preset kfarm");
 }
+
+#[test]
+fn a_fortran_link_goes_through_kfarm_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.f90", "end\n");
+    sandbox.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(a Fortran)\ninclude(./Kfarm.cmake)\n\
+         kfarm_enable(BASE_DIR \"it's $here\")\nadd_executable(a a.f90)\n",
+    );
+    let log = sandbox.run(
+        "kfarm cmake >Kfarm.cmake; mkdir \"it's \\$here\"; FC=gfortran cmake -G Ninja -B build >/dev/null
+        KFARM_LOG=debug ninja -C build",
+    );
+    assert!(log.lines().any(|line| line.contains("the command is") && line.ends_with(" -o a")), "{log}");
+}
