@@ -12,7 +12,7 @@ from_npm() {
 install_checkers() {
     local missing=() pair
     for pair in chromium:chromium chromedriver:chromium-driver promtool:prometheus tmux:tmux openssl:openssl \
-        systemd-analyze:systemd modulecmd:environment-modules python3:python3; do
+        systemd-analyze:systemd modulecmd:environment-modules python3:python3 strace:strace; do
         has "${pair%:*}" || missing+=("${pair#*:}")
     done
     [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"

@@ -12,6 +12,7 @@ use kfarm_settings::{AGENT_TOKEN, Settings};
 use kfarm_slurm::Allocation;
 use kfarm_telemetry::metrics::AGENT;
 use kfarm_transport::{Address, Token};
+use kfarm_watch::{Method, Watch};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -121,6 +122,8 @@ impl Arguments {
             ..settings.limits
         };
         let name = self.name.clone().or(granted.agent_name.clone());
+        let can_redirect = settings.watch_methods.contains(&Method::Ptrace)
+            && Watch::first_working(&[Method::Ptrace]).is_some();
         Ok(Agent {
             name: name.unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
             service: "kfarm-agent",
@@ -130,7 +133,8 @@ impl Arguments {
             scratch: scratch.to_owned(),
             shares,
             confine: true,
-            watch_method: kfarm_watch::Watch::first_working(settings.watch_methods),
+            watch_method: Watch::first_working(settings.watch_methods),
+            can_redirect,
             gpu: if self.no_gpu { None } else { Gpu::find() },
         })
     }
@@ -138,6 +142,8 @@ impl Arguments {
     pub async fn run(self, mut settings: Settings) -> Outcome {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
+        // srun passes this signal on, and answers the usual ones with SIGKILL.
+        let mut dismissal = signal(SignalKind::user_defined1())?;
         settings.security.insecure |= self.insecure;
         let coordinators = self.coordinators(&settings)?;
         let token = Token::from_env(AGENT_TOKEN.name)?;
@@ -147,7 +153,11 @@ impl Arguments {
             .as_ref()
             .map(|dir| DiskCache::in_folder(&dir.join("agent")));
         if let Some(cache) = &cache {
-            tokio::spawn(cache.clone().keep_within(self.cache_size));
+            tokio::spawn(
+                cache
+                    .clone()
+                    .keep_within(settings.capacity(self.cache_size)),
+            );
         }
         let scratch = ScratchFolder::new()
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
@@ -201,6 +211,7 @@ impl Arguments {
             served = remote.serve(&agent, offer, &slots, course.clone()) => Ok(served?),
             () = signals => Ok(()),
             _ = interrupt.recv() => Ok(()),
+            _ = dismissal.recv() => Ok(()),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `kfarm stats`, `kfarm explain` and `kfarm gc`
 
 use crate::output::{Outcome, print, print_json};
-use kfarm_cache::DiskCache;
+use kfarm_cache::{Amount, DiskCache};
 use kfarm_commands::explain::Explanation;
 use kfarm_commands::stats::Table;
 use kfarm_settings::Settings;
@@ -54,11 +54,17 @@ pub async fn explain(settings: Settings, object: PathBuf, json: bool) -> Outcome
     Ok(())
 }
 
-/// Returns the cache's size in MiB, before and after.
-async fn shrink(dir: &Path, limit: u64) -> io::Result<[f64; 2]> {
+/// Returns what the cache held, before and after.
+async fn shrink(dir: &Path, limit: Amount) -> io::Result<[Amount; 2]> {
     let cache = DiskCache::in_folder(dir);
-    let sizes = [cache.evict(u64::MAX).await?, cache.evict(limit).await?];
-    Ok(sizes.map(|bytes| bytes as f64 / f64::from(1 << 20)))
+    Ok([
+        cache.evict(Amount::UNLIMITED).await?,
+        cache.evict(limit).await?,
+    ])
+}
+
+fn mebibytes(amount: Amount) -> f64 {
+    amount.bytes as f64 / f64::from(1 << 20)
 }
 
 pub async fn collect_garbage(settings: Settings, max_size: Option<u64>, all: bool) -> Outcome {
@@ -66,16 +72,18 @@ pub async fn collect_garbage(settings: Settings, max_size: Option<u64>, all: boo
     let dir = writable(&settings)?;
     let place = dir.display();
     let limit = if all {
-        0
+        Amount::default()
     } else {
-        max_size.unwrap_or(settings.max_size)
+        settings.capacity(max_size.unwrap_or(settings.max_size))
     };
     let [before, held] = shrink(dir, limit)
         .await
         .map_err(|error| format!("cannot clean {place}: {error}"))?;
-    let freed = (before - held).max(0.0);
     print(format_args!(
-        "freed {freed:.1} MiB, and {place} now holds {held:.1} MiB\n"
+        "freed {:.1} MiB, and {place} now holds {:.1} MiB in {} files\n",
+        mebibytes(before - held),
+        mebibytes(held),
+        held.files
     ));
     Ok(())
 }

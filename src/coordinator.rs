@@ -143,11 +143,16 @@ impl Arguments {
             return Ok(Box::new(MemoryQueue::new(listener)));
         };
         // The address may hold a password, so no message repeats it.
-        Ok(Box::new(
-            RedisQueue::connect(&url, listener)
-                .await
-                .map_err(|error| format!("cannot use Redis: {error}"))?,
-        ))
+        let queue = RedisQueue::connect(&url, listener)
+            .await
+            .map_err(|error| format!("cannot use Redis: {error}"))?;
+        let hint =
+            "kfarm: hint: operations.md says which release and which ACL the coordinator needs";
+        queue
+            .check()
+            .await
+            .map_err(|error| format!("cannot use Redis: {error}\n{hint}"))?;
+        Ok(Box::new(queue))
     }
 
     async fn start_telemetry(
@@ -247,7 +252,11 @@ impl Arguments {
             let written = std::fs::write(path, format!("{}\n", socket.local_addr()?.port()));
             written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
-        tokio::spawn(cache.clone().keep_within(self.store_size));
+        tokio::spawn(
+            cache
+                .clone()
+                .keep_within(settings.capacity(self.store_size)),
+        );
         let service = Service {
             coordinator,
             cache,

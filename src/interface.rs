@@ -44,6 +44,9 @@ pub enum Command {
         /// [default: KFARM_MAX_SIZE]
         #[arg(long, value_name = "SIZE", value_parser = size)]
         max_size: Option<u64>,
+        /// [default: KFARM_MAX_FILES]
+        #[arg(long, value_name = "COUNT", conflicts_with = "all")]
+        max_files: Option<u64>,
         /// Remove everything. The statistics, batches and history are kept
         #[arg(long, conflicts_with = "max_size")]
         all: bool,

@@ -121,7 +121,15 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> Outcome<u8
         Command::Stats { json, reset } => cache::show_stats(&settings, json, reset)?,
         Command::Config { json } => config::show(&settings, json)?,
         Command::Explain { object, json } => block_on(cache::explain(settings, object, json))?,
-        Command::Gc { max_size, all } => block_on(cache::collect_garbage(settings, max_size, all))?,
+        Command::Gc {
+            max_size,
+            max_files,
+            all,
+        } => {
+            let mut settings = settings;
+            settings.max_files = max_files.unwrap_or(settings.max_files);
+            block_on(cache::collect_garbage(settings, max_size, all))?
+        }
         Command::Kernels(arguments) => block_on(arguments.run(settings))?,
         Command::Coordinator(arguments) => block_on(arguments.run(settings))?,
         Command::Agent(arguments) => block_on(arguments.run(settings))?,

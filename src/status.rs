@@ -70,12 +70,14 @@ pub fn as_json(status: &FarmStatus) -> Value {
             "name": offer.name, "slots": offer.slots, "jobs": agent.jobs, "reports": agent.reports,
             "draining": agent.draining, "clang": digests(&offer.clang), "ptxas": digests(&offer.ptxas),
             "shares": offer.shares, "gpu": Some(&offer.gpu).filter(|gpu| !gpu.is_empty()), "confined": offer.confined,
+            "takes_files": offer.takes_files,
         })
     });
     let tools = toolchains(offers).into_iter();
     let tools = tools.map(|((kind, digest, version), agents)| json!({ "kind": kind, "digest": digest, "version": version, "agents": agents }));
     json!({
         "agents": agents.collect::<Vec<_>>(),
+        "faults": status.faults,
         "toolchains": tools.collect::<Vec<_>>(),
         "queue": { "queued": status.queued, "running": status.running, "lacks_agent": status.lacks_agent },
     })
@@ -88,6 +90,7 @@ fn as_text(status: &FarmStatus) -> String {
         "queue: {} waiting, {} running",
         status.queued, status.running
     )];
+    lines.extend(status.faults.iter().map(|fault| format!("fault: {fault}")));
     lines.push(format!("agents: {}, with {slots} slots", offers.len()));
     for (agent, offer) in status.agents.iter().zip(offers) {
         let mut notes = vec![
@@ -98,6 +101,9 @@ fn as_text(status: &FarmStatus) -> String {
             notes.push(format!("GPU {}", offer.gpu));
         }
         notes.extend(offer.shares.iter().map(|share| format!("shares {share}")));
+        if !offer.takes_files {
+            notes.push("takes no sent files".to_owned());
+        }
         if !offer.confined {
             notes.push("not confined".to_owned());
         }

@@ -5,6 +5,7 @@ use crate::memory::Memory;
 use crate::tools::Tools;
 use kfarm_process::{Limits, Slots, confinement};
 use kfarm_proto::{Offer, VERSIONS};
+use kfarm_target::Role;
 use std::path::PathBuf;
 
 pub struct Agent {
@@ -22,10 +23,22 @@ pub struct Agent {
     pub confine: bool,
     /// Without one, the agent runs no frontends.
     pub watch_method: Option<kfarm_watch::Method>,
+    /// Whether ptrace works, by which tools are led to the files that a client has sent.
+    pub can_redirect: bool,
     pub gpu: Option<Gpu>,
 }
 
 impl Agent {
+    /// A clang that is a script needs the machine's own files.
+    pub(crate) fn takes_files(&self) -> bool {
+        let mut compilers = self
+            .tools
+            .all()
+            .iter()
+            .filter(|tool| tool.role == Role::CLANG);
+        self.can_redirect && compilers.all(|clang| clang.files.is_some())
+    }
+
     pub fn offer(&self, slots: &Slots) -> Offer {
         let can_confine_tools = self.tools.all().iter().all(|tool| tool.files.is_some());
         let mut offer = Offer {
@@ -39,6 +52,7 @@ impl Agent {
                 .collect(),
             gpu: self.gpu.as_ref().map(Gpu::architecture).unwrap_or_default(),
             confined: self.confine && can_confine_tools && confinement::is_available(),
+            takes_files: self.takes_files(),
             ..Offer::default()
         };
         for tool in self.tools.all() {

@@ -1,8 +1,8 @@
-//! Runs a client's frontends on an agent, which must show the client nothing outside its shared
-//! roots.
+//! Runs a client's frontends on an agent: in a shared folder, or on files that the client has sent.
+//! Either way they must show the client none of the agent's other files.
 
 use crate::workdir::Workdir;
-use kfarm_compiler::clang::flags::Inputs;
+use crate::{sent_files, shares};
 use kfarm_frontend::{Frontends, Source};
 use kfarm_inputs::{InputSnapshot, Observation, Scope, Subject};
 use kfarm_process::Slots;
@@ -11,74 +11,33 @@ use kfarm_target::Role;
 use prost::Message;
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use tracing::debug;
-
-/// Where clang looks for the system's headers.
-const SYSTEM: [&str; 2] = ["/usr", "/include"];
-
-const MAX_PATH_BYTES: usize = 4096;
 
 pub(crate) async fn run(
     workdir: &Workdir<'_>,
     toolchain: &Toolchain,
     job: &kfarm_proto::Frontends,
 ) -> Result<ActionResult, Failure> {
-    let agent = workdir.agent;
-    let clang = agent.tools.find(&Role::CLANG, toolchain)?;
+    let clang = workdir.agent.tools.find(&Role::CLANG, toolchain)?;
     kfarm_frontend::check_flags(job)?;
-    let source = Source::of_job(&clang.program, job)?;
-    let roots = admit(workdir, &source)?;
+    let mut source = Source::of_job(&clang.program, job)?;
 
-    let folder = Path::new(&job.folder);
-    let Some(method) = agent.watch_method else {
-        return Err(Failure::new(
-            FailureKind::NotCacheable,
-            "the agent cannot watch what compilers read",
-        ));
-    };
-    let scope = Scope {
-        subject: Subject::Frontends,
-        folder: folder.to_owned(),
-        scratch: Some(workdir.path().to_owned()),
-        base: None,
-        in_key: HashSet::new(),
-    };
-    let observation = Observation::new(method, scope);
-    // The job has one of the agent's slots, so its passes take turns.
-    let one_slot = Slots::new(NonZeroUsize::MIN, None, None);
-    let readable = if agent.confine && clang.files.is_some() {
-        Some(&roots[..])
+    let (mut result, snapshot) = if job.files.is_some() {
+        let view = sent_files::unpack(workdir, job, &source).await?;
+        source.view = Some(view.clone());
+        let ended = observe(workdir, source, job.to_object, clang.files.as_deref()).await?;
+        sent_files::check_outputs(workdir.store, job, &view, &ended.0).await?;
+        ended
     } else {
-        None
+        let roots = shares::admit(workdir.agent, &source)?;
+        let readable = clang.files.as_ref().and(Some(&roots[..]));
+        let ended = observe(workdir, source, job.to_object, readable).await?;
+        for path in ended.1.revealed_paths() {
+            shares::check_inside(&roots, &Path::new(&job.folder).join(path))?;
+        }
+        ended
     };
-    let runner = workdir
-        .runner()
-        .in_slot(&one_slot)
-        .confined_to(readable)
-        .watched_by(Some(observation.watch()));
-    let frontends = Frontends {
-        source,
-        scratch: workdir.path(),
-        store: workdir.store,
-        runner,
-    };
-    // Without Landlock, an error's text could quote any file. The client gets its errors from its
-    // own compile.
-    let mut result = run_passes(&frontends, job.to_object)
-        .await
-        .map_err(|failure| Failure {
-            diagnostics: String::new(),
-            ..failure
-        })?;
-
-    let snapshot = frontends
-        .snapshot(&observation, None)
-        .await
-        .map_or_else(InputSnapshot::unknown, |(snapshot, _)| snapshot);
-    for path in snapshot.revealed_paths() {
-        check_inside(&roots, &folder.join(path))?;
-    }
     if snapshot.is_doubtful() {
         return Err(Failure::new(
             FailureKind::NotCacheable,
@@ -105,70 +64,63 @@ pub(crate) async fn run(
     Ok(ended)
 }
 
-/// Checks every path that the job names, and returns the folders that its passes may read.
-fn admit(workdir: &Workdir<'_>, source: &Source) -> Result<Vec<PathBuf>, Failure> {
-    let Inputs {
-        folders,
-        resources,
-        forced,
-        data,
-        ..
-    } = Inputs::of(&source.passes);
-    let named: Vec<PathBuf> = [folders, resources, forced, data]
-        .into_iter()
-        .flatten()
-        .chain([source.path.clone()])
-        .collect();
-    if named
-        .iter()
-        .chain([&source.folder])
-        .any(|path| path.as_os_str().len() > MAX_PATH_BYTES)
-    {
-        return Err(Failure::invalid("the action has a path that cannot be one"));
+/// Runs the passes, and says what they read. `readable` is `None` for a clang that cannot be
+/// confined.
+async fn observe(
+    workdir: &Workdir<'_>,
+    source: Source,
+    to_object: bool,
+    readable: Option<&[PathBuf]>,
+) -> Result<(FrontendsResult, InputSnapshot), Failure> {
+    let agent = workdir.agent;
+    let Some(method) = agent.watch_method else {
+        return Err(Failure::new(
+            FailureKind::NotCacheable,
+            "the agent cannot watch what compilers read",
+        ));
+    };
+    let scratch = workdir.path().join("passes");
+    fs_err::create_dir(&scratch).map_err(Failure::temporary_folder)?;
+    let scope = Scope {
+        subject: Subject::Frontends,
+        folder: source.folder.clone(),
+        scratch: Some(scratch.clone()),
+        base: None,
+        in_key: HashSet::new(),
+        view: source.view.clone(),
+    };
+    let mut readable = readable.filter(|_| agent.confine).map(<[PathBuf]>::to_vec);
+    if let Some((readable, view)) = readable.as_mut().zip(source.view.as_ref()) {
+        readable.push(view.root().to_owned());
     }
-
-    let mut roots: Vec<PathBuf> = workdir
-        .agent
-        .shares
-        .iter()
-        .map(|share| resolve(share))
-        .collect();
-    check_inside(&roots, &source.folder)?;
-
-    for tool in workdir.agent.tools.all() {
-        roots.extend(tool.files.iter().flatten().map(|file| resolve(file)));
-    }
-    roots.extend(SYSTEM.map(Path::new).map(resolve));
-    for path in named {
-        check_inside(&roots, &source.folder.join(path))?;
-    }
-    Ok(roots)
-}
-
-/// The path without links or `..`, as far as it exists.
-fn resolve(path: &Path) -> PathBuf {
-    if let Ok(real) = path.canonicalize() {
-        return real;
-    }
-    match (path.parent(), path.components().next_back()) {
-        (Some(parent), Some(Component::ParentDir)) => resolve(parent)
-            .parent()
-            .unwrap_or(Path::new("/"))
-            .to_owned(),
-        (Some(parent), Some(last)) => resolve(parent).join(last),
-        _ => path.to_owned(),
-    }
-}
-
-fn check_inside(roots: &[PathBuf], path: &Path) -> Result<(), Failure> {
-    let real = resolve(path);
-    if !path.is_absolute() || !roots.iter().any(|root| real.starts_with(root)) {
-        return Err(Failure::invalid(format!(
-            "{} is outside what the agent shares",
-            path.display()
-        )));
-    }
-    Ok(())
+    let observation = Observation::new(method, scope);
+    // The job has one of the agent's slots, so its passes take turns.
+    let one_slot = Slots::new(NonZeroUsize::MIN, None, None);
+    let runner = workdir
+        .runner()
+        .with_temporary_folder(&scratch)
+        .in_slot(&one_slot)
+        .confined_to(readable.as_deref())
+        .watched_by(Some(observation.watch()));
+    let frontends = Frontends {
+        source,
+        scratch: &scratch,
+        store: workdir.store,
+        runner,
+    };
+    // Without Landlock, an error's text could quote any file. The client gets its errors from its
+    // own compile.
+    let result = run_passes(&frontends, to_object)
+        .await
+        .map_err(|failure| Failure {
+            diagnostics: String::new(),
+            ..failure
+        })?;
+    let snapshot = frontends
+        .snapshot(&observation, None)
+        .await
+        .map_or_else(InputSnapshot::unknown, |(snapshot, _)| snapshot);
+    Ok((result, snapshot))
 }
 
 async fn run_passes(

@@ -11,7 +11,9 @@ mod gpu;
 mod host_backend;
 mod memory;
 mod remote;
+mod sent_files;
 mod serve;
+mod shares;
 mod tools;
 mod workdir;
 

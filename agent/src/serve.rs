@@ -2,7 +2,7 @@
 
 use crate::agent::Agent;
 use crate::workdir::Workdir;
-use crate::{codegen, frontends, host_backend};
+use crate::{codegen, frontends, host_backend, sent_files};
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 use futures::stream::FuturesUnordered;
@@ -118,7 +118,11 @@ impl Agent {
         blobs: &impl Blobs,
         slots: &Slots,
     ) -> Result<ActionResult, Failure> {
-        let store = blobs.fetch(action.inputs()).await?;
+        let mut store = blobs.fetch(action.inputs()).await?;
+        let sent = sent_files::contents(&store, action).await?;
+        if !sent.is_empty() {
+            store = blobs.fetch([action.inputs(), sent].concat()).await?;
+        }
         let result = {
             let _room = (self.memory.reserve(action).await, slots.acquire().await);
             kfarm_telemetry::work(action.stage(), self.run(action, &store)).await?

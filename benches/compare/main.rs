@@ -10,6 +10,7 @@ mod failure;
 #[path = "../workloads/kernels.rs"]
 mod kernels;
 mod project;
+mod remote;
 mod report;
 mod rounds;
 mod scaling;
@@ -51,6 +52,9 @@ struct Arguments {
     /// Instead, time an AMD link of 200 kernels and one of 2,000
     #[arg(long, conflicts_with_all = ["workloads", "build"])]
     scaling: bool,
+    /// Instead, measure the client's CPU time in a cold build on a farm that shares no files
+    #[arg(long, conflicts_with = "scaling")]
+    remote: bool,
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
@@ -78,6 +82,9 @@ fn compare(arguments: Arguments) -> Result {
         Some(folder) => vec![workloads::of_build(folder, &arguments.edit)?],
         None => workloads::named(&machine, &arguments.workloads)?,
     };
+    if arguments.remote {
+        return remote::run(&machine, &chosen);
+    }
     let results = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).with_file_name("compare");
     std::fs::create_dir_all(&results)?;
     println!(

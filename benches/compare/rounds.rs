@@ -57,7 +57,7 @@ impl Drop for Edited {
     }
 }
 
-fn checkout(workload: &Workload) -> Result<tempfile::TempDir> {
+pub fn checkout(workload: &Workload) -> Result<tempfile::TempDir> {
     let folder = tempfile::tempdir()?;
     workload
         .files
@@ -68,7 +68,7 @@ fn checkout(workload: &Workload) -> Result<tempfile::TempDir> {
 }
 
 /// No cache keeps the result of a file that is brand new.
-fn settle() {
+pub fn settle() {
     std::thread::sleep(std::time::Duration::from_millis(1100));
 }
 

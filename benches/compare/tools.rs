@@ -36,8 +36,8 @@ impl Tool {
 
 pub struct Machine {
     /// The C++ compiler of LLVM 19, and the CUDA toolkit.
-    clang: PathBuf,
-    cuda: String,
+    pub clang: PathBuf,
+    pub cuda: String,
     pub cores: usize,
 }
 

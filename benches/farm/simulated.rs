@@ -77,7 +77,11 @@ pub fn answer(input: &[u8]) -> Bytes {
 }
 
 /// Downloads the input, takes its time, and uploads the answer.
-pub async fn answer_job(connection: Connection, action: Action, time: Duration) -> Result<Digest> {
+pub async fn answer_job(
+    connection: Connection,
+    action: Action,
+    time: Duration,
+) -> Result<ActionResult> {
     let store = Store::local(None);
     connection.pull(&store, action.inputs()).await?;
     if !time.is_zero() {
@@ -87,11 +91,18 @@ pub async fn answer_job(connection: Connection, action: Action, time: Duration) 
         .put_blob(answer(&store.blob(action.inputs().first()).await?))
         .await?;
     connection.push(&store, vec![output.clone()]).await?;
-    Ok(output)
+    Ok(result_with(output))
 }
 
-/// One session of an agent, whose `work` gives each job's output.
-pub async fn agent<F: Future<Output = Result<Digest>>>(
+pub fn result_with(output: Digest) -> ActionResult {
+    ActionResult {
+        output: Some(output),
+        ..ActionResult::default()
+    }
+}
+
+/// One session of an agent, whose `work` gives each job's result.
+pub async fn agent<F: Future<Output = Result<ActionResult>>>(
     urls: String,
     slots: u32,
     work: impl Fn(Connection, Action) -> F,
@@ -128,12 +139,11 @@ pub async fn agent<F: Future<Output = Result<Digest>>>(
     loop {
         tokio::select! {
             assignment = incoming.message() => for job in assignment?.ok_or("the session has ended")?.jobs {
-                let output = work(connection.clone(), job.action.unwrap_or_default());
-                running.push(async move { (job.lease, output.await) });
+                let result = work(connection.clone(), job.action.unwrap_or_default());
+                running.push(async move { (job.lease, result.await) });
             },
-            Some((lease, output)) = running.next() => {
-                let result = ActionResult { output: Some(output?), ..ActionResult::default() };
-                send(Message::Report(Report { lease, verdict: Some(Ok(result).into()) }))?;
+            Some((lease, result)) = running.next() => {
+                send(Message::Report(Report { lease, verdict: Some(Ok(result?).into()) }))?;
             }
             _ = heartbeats.tick() => send(Message::Heartbeat(Heartbeat {}))?,
         }

@@ -57,7 +57,7 @@ pub async fn run() -> Result {
         for attached in 0..AGENTS {
             let empty = empty.clone();
             tasks.spawn(simulated::agent(farm.url.clone(), 1, move |_, _| {
-                std::future::ready(Ok(empty.clone()))
+                std::future::ready(Ok(simulated::result_with(empty.clone())))
             }));
             while attached % 50 == 49 && agents(&connection).await?.len() <= attached {
                 tokio::time::sleep(Duration::from_millis(20)).await;

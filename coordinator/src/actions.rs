@@ -238,7 +238,8 @@ impl Coordinator {
         }
         jobs.sort_by_key(|job| job.places[0]);
         let tickets: Vec<Ticket> = jobs.iter().map(|job| job.ticket.clone()).collect();
-        let origins = self.queue.submit(&tickets, self.policy.max_jobs).await?;
+        let submitted = self.queue.submit(&tickets, self.policy.max_jobs).await;
+        let origins = self.health.note(submitted)?;
         for (job, origin) in jobs.into_iter().zip(origins) {
             job.origin = origin;
         }
@@ -291,7 +292,8 @@ impl Coordinator {
         last_served: &mut Instant,
     ) -> Result<Vec<(Key, Verdict)>, Failure> {
         let keys: Vec<Key> = awaited.keys().cloned().collect();
-        let standings = self.queue.watch(&keys).await?;
+        let standings = self.health.note(self.queue.watch(&keys).await)?;
+        self.health.check_queue()?;
         let mut ended = Vec::new();
         let mut lost = Vec::new();
         let mut pending = HashMap::new();
@@ -323,6 +325,15 @@ impl Coordinator {
     fn is_served(&self, pool: &Pool, need: &Need) -> bool {
         self.find_agent(true, |offer| need.pool_at(offer).filter(|at| at == pool))
             .is_some()
+    }
+
+    /// Whether an agent would run these frontends on files that the client sends.
+    pub(crate) fn takes_files_for(&self, frontends: &Action) -> bool {
+        Need::of(frontends).is_ok_and(|need| {
+            let need = need.with_sent_files();
+            self.find_agent(false, |offer| need.pool_at(offer))
+                .is_some()
+        })
     }
 
     /// The pool that `fit` gives for the first agent that fits, at this coordinator or another.

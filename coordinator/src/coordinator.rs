@@ -1,5 +1,6 @@
 //! A coordinator's state. Whatever must outlive it is in the queue or the store.
 
+use crate::health::Health;
 use crate::queue::Listener;
 use crate::queue::{MemoryQueue, Queue};
 use crate::roster::Sessions;
@@ -40,8 +41,7 @@ pub struct Coordinator {
     sessions: Mutex<Sessions>,
     /// The agents of the other coordinators, as last announced.
     pub(crate) elsewhere: watch::Sender<Vec<AgentStatus>>,
-    /// Whether the queue answered when it was last swept.
-    pub(crate) healthy: watch::Sender<bool>,
+    pub(crate) health: Health,
     /// When a job was last refused for want of an agent.
     pub(crate) last_refusal: watch::Sender<Option<Instant>>,
     /// Bounds how many modules are split at once: a split takes a core, and memory of several times
@@ -54,7 +54,6 @@ impl Coordinator {
     pub fn new(store: Store, queue: Box<dyn Queue>, listener: Listener, policy: Policy) -> Self {
         let splits = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         let elsewhere = watch::Sender::new(Vec::new());
-        let healthy = watch::Sender::new(true);
         let last_refusal = watch::Sender::new(None);
         Self {
             store,
@@ -63,7 +62,7 @@ impl Coordinator {
             policy,
             sessions: Mutex::default(),
             elsewhere,
-            healthy,
+            health: Health::default(),
             last_refusal,
             splits,
         }
@@ -104,6 +103,7 @@ impl Coordinator {
             queued: depth.queued,
             running: depth.running,
             lacks_agent,
+            faults: self.health.faults(),
         })
     }
 }

@@ -2,8 +2,9 @@
 //! rosters fresh.
 
 use crate::Coordinator;
-use crate::queue::Depth;
+use crate::health::Part;
 use crate::queue::{Class, Lease, Leased, MAX_LEASED, Pool, QueueError};
+use crate::queue::{Depth, rehearse};
 use crate::roster::{Held, Session, SessionId};
 use kfarm_proto::AgentStatus;
 use kfarm_proto::{Action, Assignment, Job, Queued};
@@ -83,20 +84,19 @@ impl Coordinator {
             loop {
                 self.listener.woken().await;
                 for round in [Round::IdleSlots, Round::SmallAhead] {
-                    // The upkeep reports a queue that is down.
-                    self.dispatch(round).await.or_log("cannot lease jobs");
+                    let dispatched = self.dispatch(round).await;
+                    self.health.note(dispatched).or_log("cannot lease jobs");
                 }
             }
         };
         let upkeep = async {
             loop {
-                let kept = self.upkeep().await;
-                COORDINATOR.ready.set(kept.is_ok().into());
-                match (self.healthy.send_replace(kept.is_ok()), kept) {
-                    (true, Err(error)) => tracing::warn!("{error}"),
-                    (false, Ok(())) => tracing::info!("the queue is back"),
-                    _ => {}
+                let mut kept = self.upkeep().await;
+                if kept.is_ok() && self.health.check_queue().is_err() {
+                    kept = rehearse(&*self.queue).await;
                 }
+                let fault = kept.err().map(|error| error.to_string());
+                self.health.set(Part::Queue, fault);
                 self.listener.wake();
                 tokio::time::sleep(UPKEEP_EVERY).await;
             }

@@ -7,6 +7,7 @@
 mod actions;
 mod coordinator;
 mod dispatch;
+mod health;
 mod job_spans;
 mod matching;
 mod modules;

@@ -18,8 +18,21 @@ pub(crate) struct Need {
     ptxas: Option<Digest>,
     /// Every tool of the action, those two included.
     tools: BTreeMap<Role, Digest>,
-    /// The working folder of frontends, which the agent must share.
-    folder: Option<String>,
+    files: Files,
+}
+
+/// How an action gets the client's files.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Files {
+    /// A backend reads none.
+    None,
+    /// The agent must share this working folder.
+    Shared(String),
+    Sent,
+}
+
+fn sent_files_pool(clang: &Digest) -> Pool {
+    Pool::of(&format!("{clang} takes files"))
 }
 
 fn backend_pool(clang: &Digest, ptxas: Option<&Digest>) -> Pool {
@@ -73,6 +86,9 @@ pub(crate) fn pools(offer: &Offer) -> Vec<Pool> {
         if !offer.shares.is_empty() {
             pools.insert(frontend_pool(clang, offer));
         }
+        if offer.takes_files {
+            pools.insert(sent_files_pool(clang));
+        }
     }
     pools.into_iter().collect()
 }
@@ -105,9 +121,10 @@ impl Need {
             .into_iter()
             .map(|(role, digest)| (role, digest.clone()))
             .collect();
-        let folder = match &action.kind {
-            Some(Kind::Frontends(frontends)) => Some(frontends.folder.clone()),
-            _ => None,
+        let files = match &action.kind {
+            Some(Kind::Frontends(frontends)) if frontends.files.is_some() => Files::Sent,
+            Some(Kind::Frontends(frontends)) => Files::Shared(frontends.folder.clone()),
+            _ => Files::None,
         };
         let clang = toolchain
             .clang
@@ -116,12 +133,19 @@ impl Need {
             clang,
             ptxas: toolchain.ptxas,
             tools,
-            folder,
+            files,
         })
     }
 
     pub fn is_for_frontends(&self) -> bool {
-        self.folder.is_some()
+        self.files != Files::None
+    }
+
+    pub fn with_sent_files(self) -> Self {
+        Self {
+            files: Files::Sent,
+            ..self
+        }
     }
 
     /// The pool through which this agent would get the action, or `None` if it cannot run the
@@ -135,16 +159,14 @@ impl Need {
         {
             return None;
         }
-        if let Some(folder) = &self.folder {
-            let is_shared = offer
-                .shares
-                .iter()
-                .any(|share| Path::new(folder).starts_with(share));
-            return if is_shared {
-                Some(frontend_pool(&self.clang, offer))
-            } else {
-                None
-            };
+        match &self.files {
+            Files::Shared(folder) => {
+                let mut shares = offer.shares.iter();
+                let is_shared = shares.any(|share| Path::new(folder).starts_with(share));
+                return is_shared.then(|| frontend_pool(&self.clang, offer));
+            }
+            Files::Sent => return offer.takes_files.then(|| sent_files_pool(&self.clang)),
+            Files::None => {}
         }
         let needs_other_tools = self.tools.len() > 1 + usize::from(self.ptxas.is_some());
         if needs_other_tools {
@@ -190,10 +212,10 @@ impl Need {
             }
             agent = "agent with this clang";
         }
-        format!(
-            "no {agent} shares {}",
-            self.folder.as_deref().unwrap_or("the working folder")
-        )
+        match &self.files {
+            Files::Shared(folder) => format!("no {agent} shares {folder}"),
+            _ => format!("no {agent} takes sent files"),
+        }
     }
 }
 

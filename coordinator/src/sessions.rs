@@ -175,7 +175,7 @@ impl Coordinator {
                 verdict => self.queue.finish(&held.lease, verdict).await,
             }
         };
-        if let Err(error) = settled.await {
+        if let Err(error) = self.health.note(settled.await) {
             tracing::warn!("a report is lost, and its job will run again: {error}");
         }
     }

@@ -39,10 +39,7 @@ pub(crate) async fn recover(
             if command.may_link() && !command.compiles_and_links() {
                 limits.memory = u64::MAX;
             }
-            match session
-                .run_stock(STAGE, &command.stock, limits)
-                .await
-            {
+            match session.run_stock(STAGE, &command.stock, limits).await {
                 Ok(status) => status,
                 Err(error) => report_error(error, false),
             }

@@ -71,7 +71,9 @@ impl<'a> Session<'a> {
         let ended = runtime.block_on(signals::interruptible(async {
             let done = work(&session).await;
             if let Some(cache) = &session.cache {
-                cache.evict_now_and_then(settings.max_size).await;
+                cache
+                    .evict_now_and_then(settings.capacity(settings.max_size))
+                    .await;
             }
             done
         }));
@@ -131,6 +133,7 @@ impl<'a> Session<'a> {
             scratch: scratch.map(Path::to_owned),
             base: self.base.clone(),
             in_key: HashSet::new(),
+            view: None,
         }
     }
 

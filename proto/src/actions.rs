@@ -12,6 +12,9 @@ use std::path::Path;
 /// otherwise drop the fields that they do not know.
 const LINKER_FORMAT: u32 = VERSIONS.action + 1;
 
+/// The format of frontends on files that the client has sent.
+const SENT_FILES_FORMAT: u32 = VERSIONS.action + 2;
+
 impl DeviceOptions {
     /// The format of an action with these options.
     pub fn format(&self) -> u32 {
@@ -25,7 +28,7 @@ impl DeviceOptions {
 
 impl Action {
     pub fn is_known_format(format: u32) -> bool {
-        [VERSIONS.action, LINKER_FORMAT].contains(&format)
+        [VERSIONS.action, LINKER_FORMAT, SENT_FILES_FORMAT].contains(&format)
     }
 
     pub fn new(toolchain: Toolchain, kind: Kind) -> Self {
@@ -34,6 +37,7 @@ impl Action {
                 options: Some(options),
                 ..
             }) => options.format(),
+            Kind::Frontends(Frontends { files: Some(_), .. }) => SENT_FILES_FORMAT,
             _ => VERSIONS.action,
         };
         Self {
@@ -43,7 +47,7 @@ impl Action {
         }
     }
 
-    /// The blobs that an agent needs to run the action.
+    /// The blobs that an agent needs to run the action, apart from those that a `FileTree` names.
     pub fn inputs(&self) -> Vec<Digest> {
         match &self.kind {
             Some(Kind::Codegen(codegen)) => {
@@ -56,7 +60,8 @@ impl Action {
                     .collect()
             }
             Some(Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
-            Some(Kind::Frontends(_)) | None => Vec::new(),
+            Some(Kind::Frontends(frontends)) => frontends.files.iter().cloned().collect(),
+            None => Vec::new(),
         }
     }
 

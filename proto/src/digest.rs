@@ -1,6 +1,6 @@
 //! Computes and prints digests.
 
-use crate::Digest;
+use crate::{Digest, Digests};
 use std::{fmt, io};
 
 impl Digest {
@@ -39,6 +39,15 @@ impl Digest {
         Self {
             hash: hasher.finalize().as_bytes().to_vec().into(),
             size: hasher.count(),
+        }
+    }
+}
+
+impl From<Vec<Digest>> for Digests {
+    fn from(digests: Vec<Digest>) -> Self {
+        Self {
+            digests,
+            are_common: false,
         }
     }
 }

@@ -70,5 +70,9 @@ fn a_fortran_link_goes_through_kfarm_too() {
         "kfarm cmake >Kfarm.cmake; mkdir \"it's \\$here\"; FC=gfortran cmake -G Ninja -B build >/dev/null
         KFARM_LOG=debug ninja -C build",
     );
-    assert!(log.lines().any(|line| line.contains("the command is") && line.ends_with(" -o a")), "{log}");
+    assert!(
+        log.lines()
+            .any(|line| line.contains("the command is") && line.ends_with(" -o a")),
+        "{log}"
+    );
 }

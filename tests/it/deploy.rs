@@ -82,6 +82,8 @@ fn the_units_are_valid_and_hardened() {
     sandbox.run(&format!(
         "{analyze} security --offline=yes --threshold=20 ./*.service"
     ));
+    // RHEL 8 has systemd 239, which would start the units without their secrets.
+    sandbox.run("! grep -E '^LoadCredential|%d' *.service");
 }
 
 #[test]

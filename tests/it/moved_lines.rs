@@ -112,3 +112,22 @@ fn types_that_are_named_after_their_lines_move_too() {
     assert_eq!(ours.matches(" at host-pieces.cpp:").count(), 3, "{ours}");
     assert_eq!(ours, stocks);
 }
+
+#[test]
+fn no_debug_section_keeps_a_placeholder() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.run("kfarm clang $BARE_GPU -g two-kernels.c -c; kfarm clang $BARE_GPU two-kernels.o");
+    sandbox.write(
+        "image",
+        &sandbox.images("two-kernels.o").pop().unwrap().bytes,
+    );
+    let sections = sandbox.run("llvm-readelf -SW image | grep -o ' [.][a-z_]*debug_[a-z_.0-9]*'");
+    assert!(
+        sections.contains("ptx_txt") && sections.contains("reg_sass"),
+        "{sections}"
+    );
+    for section in sections.split_whitespace() {
+        let texts = sandbox.run(&format!("llvm-readelf -p {section} image | strings"));
+        assert!(!texts.contains("__kfarm_"), "{section}");
+    }
+}

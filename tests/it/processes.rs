@@ -245,3 +245,25 @@ fn a_wrapper_of_any_name_may_take_its_offload_flags_from_a_configuration_file() 
     sandbox.run("echo $BARE_GPU > gpu.cfg; kfarm ./tool --config ./gpu.cfg -c two-kernels.c");
     assert_eq!(sandbox.stats()["kernels"], 2);
 }
+
+#[test]
+fn a_stopped_launcher_holds_up_no_other_and_the_doctor_names_it() {
+    let sandbox = with_kernels(1);
+    sandbox.write("before-ptxas", HANG);
+    let compile = "export KFARM_SLOTS=1; exec kfarm clang -O1 -DSALT=1 -c a.c";
+    // Other tests' launchers would use the spare slot too, so these have their own `/dev/shm`.
+    let script = format!(
+        "mount -t tmpfs none /dev/shm; ({compile} $GPU) & stopped=$!
+         trap 'kill $stopped; kill -CONT $stopped' EXIT
+         until [ -s pids ]; do sleep 0.01; done; kill -STOP $stopped
+         timeout 60 bash -c '{compile} $BARE_GPU'
+         test -s a.o; echo $stopped; kfarm doctor no-compiler || true"
+    );
+    sandbox.write("script", script);
+    let said = sandbox.run("unshare -rm bash -e script");
+    let stopped = said.lines().next().unwrap();
+    assert!(
+        said.contains(&format!("spare ones: process {stopped}\n")),
+        "{said}"
+    );
+}

@@ -231,6 +231,17 @@ impl Sandbox {
         self.json("kfarm stats --json")
     }
 
+    /// Variables under which a program remembers, as on NFS, that a path with `part` in it was
+    /// missing.
+    pub fn with_stale_misses(&self, part: &str) -> String {
+        let source = repository("tests/inputs/stale-misses.c");
+        self.run(&format!(
+            "clang -shared -fPIC {} -o stale.so",
+            source.display()
+        ));
+        format!("LD_PRELOAD=$SANDBOX/stale.so STALE_MISSES={part}")
+    }
+
     /// What ptxas has read since the last call.
     pub fn take_ptx(&self) -> Vec<String> {
         let take = |path: PathBuf| {

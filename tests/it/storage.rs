@@ -90,3 +90,45 @@ fn a_read_only_cache_gives_hits_and_is_not_touched() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn the_cache_stays_within_its_number_of_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", "int x = N;\n");
+    sandbox.run(
+        "sleep 0.05; for n in $(seq 8); do KFARM_MAX_FILES=20 kfarm clang -DN=$n -c a.c; done",
+    );
+    assert!((10..=20).contains(&sandbox.files("cache/v1").len()));
+    assert!(
+        sandbox
+            .run("kfarm gc --max-files 10")
+            .ends_with(" in 9 files\n")
+    );
+}
+
+#[test]
+fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let compile = "kfarm clang $BARE_GPU -O2 -c two-kernels.c";
+    let strace = crate::toolchain::tool("strace").display().to_string();
+    let hit = || {
+        sandbox.run(&format!(
+            "{strace} -qq -f -o calls -e utimensat,flock {compile}"
+        ));
+        ["utimensat(", "flock("].map(|call| sandbox.text("calls").matches(call).count())
+    };
+    sandbox.run(&format!("sleep 0.05; {compile}; {compile}"));
+    assert_eq!(hit(), [0, 1]);
+    // The three blobs are the object, its facts and its identity.
+    let files = ["results", "blobs"].map(|area| sandbox.files(&format!("cache/v1/{area}")).len());
+    assert_eq!(files, [3, 3]);
+
+    // Eviction must see a use that comes after its last look, and one after a long time.
+    for event in [
+        "kfarm gc; sleep 0.05",
+        "rm cache/measured; find cache/v1 -type f -exec touch -d -2hours {} +",
+    ] {
+        sandbox.run(event);
+        assert_eq!([hit()[0], hit()[0]], [6, 0], "{event}");
+    }
+}

@@ -132,7 +132,8 @@ async fn every_kind_of_record_opens_whole() {
     holds!(
         Frontends,
         KnownFrontends {
-            results: vec![result]
+            results: vec![result],
+            takes_files: false
         }
     );
     holds!(

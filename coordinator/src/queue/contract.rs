@@ -123,8 +123,16 @@ pub struct Depth {
 pub enum QueueError {
     #[error("the queue is at its limit of {0} jobs")]
     Full(usize),
-    #[error("the coordinator cannot reach Redis: {0}")]
+    #[error("{}", describe(.0))]
     Down(#[from] ::redis::RedisError),
+}
+
+fn describe(error: &::redis::RedisError) -> String {
+    if error.is_io_error() {
+        format!("the coordinator cannot reach Redis: {error}")
+    } else {
+        format!("Redis refuses the coordinator: {error}")
+    }
 }
 
 impl From<QueueError> for Failure {

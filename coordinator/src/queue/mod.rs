@@ -11,8 +11,10 @@ mod contract;
 mod listener;
 mod memory;
 mod redis;
+mod rehearsal;
 
-pub use self::redis::RedisQueue;
+pub use self::redis::{RedisQueue, UnfitRedis};
 pub use contract::*;
 pub use listener::Listener;
 pub use memory::MemoryQueue;
+pub use rehearsal::rehearse;

@@ -3,6 +3,7 @@
 
 use super::contract::*;
 use super::listener::Listener;
+use super::rehearsal::rehearse;
 use ::redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use ::redis::{Client, RedisResult, Script, ScriptInvocation};
 use futures::StreamExt;
@@ -18,7 +19,35 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 const RECONNECT_AFTER: Duration = Duration::from_millis(100);
 
+/// Earlier releases do not let a script read a stream's group.
+const OLDEST_RELEASE: u32 = 6;
+
+#[derive(Debug, thiserror::Error)]
+pub enum UnfitRedis {
+    #[error("it is Redis {0}, and kfarm needs {OLDEST_RELEASE}.0 or later")]
+    TooOld(String),
+    #[error(transparent)]
+    Refuses(#[from] QueueError),
+    #[error("it refuses to let the coordinator listen to {0}: {1}")]
+    NoChannel(String, ::redis::RedisError),
+}
+
+/// `info` is the answer to `INFO server`.
+fn check_release(info: &str) -> Result<(), UnfitRedis> {
+    let version = info
+        .lines()
+        .find_map(|line| line.strip_prefix("redis_version:"))
+        .unwrap_or_default();
+    match version.split('.').next().map(str::parse::<u32>) {
+        Some(Ok(release)) if release < OLDEST_RELEASE => {
+            Err(UnfitRedis::TooOld(version.to_owned()))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub struct RedisQueue {
+    client: Client,
     connection: ConnectionManager,
     script: Script,
     channel: String,
@@ -111,22 +140,44 @@ impl RedisQueue {
             "kfarm:v1:events:{}",
             client.get_connection_info().redis_settings().db()
         );
-        let subscribed = channel.clone();
+        let (own_client, subscribed) = (client.clone(), channel.clone());
         let subscriber = tokio::spawn(async move {
             loop {
-                subscribe(&client, &subscribed, &listener).await;
+                subscribe(&own_client, &subscribed, &listener).await;
                 tokio::time::sleep(RECONNECT_AFTER).await;
             }
         });
-        let queue = Self {
+        Ok(Self {
+            client,
             connection,
             script: Script::new(include_str!("queue.lua")),
             channel,
             id: fastrand::u64(..),
             subscriber,
+        })
+    }
+
+    /// Fails unless this Redis does all that a coordinator will ask of it.
+    pub async fn check(&self) -> Result<(), UnfitRedis> {
+        let info: RedisResult<String> = ::redis::cmd("INFO")
+            .arg("server")
+            .query_async(&mut self.connection.clone())
+            .await;
+        // An ACL need not allow this, since the rehearsal finds an old release too.
+        check_release(
+            &info
+                .or_log("cannot tell Redis's release")
+                .unwrap_or_default(),
+        )?;
+        rehearse(self).await?;
+        self.exchange_agents(Vec::new()).await?;
+        let listening = async {
+            let mut subscription = self.client.get_async_pubsub().await?;
+            subscription.subscribe(&self.channel).await
         };
-        queue.run::<()>(queue.operation("renew").arg(0)).await?;
-        Ok(queue)
+        listening
+            .await
+            .map_err(|error| UnfitRedis::NoChannel(self.channel.clone(), error))
     }
 
     fn operation(&self, name: &str) -> ScriptInvocation<'_> {
@@ -275,5 +326,26 @@ impl Queue for RedisQueue {
             .iter()
             .flat_map(|roster| FarmStatus::decode(&roster[..]).unwrap_or_default().agents)
             .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_release_before_6_is_named() {
+        let check = |version| {
+            super::check_release(&format!(
+                "# Server\r\nredis_version:{version}\r\nos:Linux\r\n"
+            ))
+        };
+        assert_eq!(
+            check("5.0.3").unwrap_err().to_string(),
+            "it is Redis 5.0.3, and kfarm needs 6.0 or later"
+        );
+        assert!(
+            ["6.0.0", "7.0.15", "10.1.0", ""]
+                .into_iter()
+                .all(|version| check(version).is_ok())
+        );
     }
 }

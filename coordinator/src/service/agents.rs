@@ -41,7 +41,7 @@ impl Agents for Api {
             }
         };
         let (outbox, assignments) = tokio::sync::mpsc::unbounded_channel();
-        let service = self.0.clone();
+        let service = self.service.clone();
         // The session outlives the call, to release the agent's jobs.
         tokio::spawn(async move {
             service

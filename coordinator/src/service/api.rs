@@ -1,5 +1,6 @@
 //! What the handlers of all gRPC services share.
 
+use super::common_blobs::CommonBlobs;
 use super::tokens::Tokens;
 use super::traces::Traces;
 use crate::Coordinator;
@@ -16,4 +17,7 @@ pub struct Service {
 }
 
 #[derive(Clone)]
-pub(super) struct Api(pub Arc<Service>);
+pub(super) struct Api {
+    pub service: Arc<Service>,
+    pub common: Arc<CommonBlobs>,
+}

@@ -7,6 +7,7 @@ use kfarm_proto::blobs_server::Blobs;
 use kfarm_proto::{Chunk, Digest, Digests, Failure, Uploaded};
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_transport::{chunks, read_blobs};
+use std::collections::HashSet;
 use tonic::{Request, Response, Status, Streaming};
 
 fn store_failed(error: std::io::Error) -> Status {
@@ -32,22 +33,37 @@ fn admit(digest: &Digest, largest: u64) -> Result<(), Status> {
 impl Api {
     /// Returns the digest if the store lacks its blob.
     async fn if_missing(&self, digest: Digest) -> Result<Option<Digest>, Status> {
-        admit(&digest, self.0.max_blob_bytes)?;
-        if self.0.cache.has_blob(&digest).await.map_err(store_failed)? {
+        admit(&digest, self.service.max_blob_bytes)?;
+        if self
+            .service
+            .cache
+            .has_blob(&digest)
+            .await
+            .map_err(store_failed)?
+        {
             return Ok(None);
         }
         Ok(Some(digest))
+    }
+
+    async fn missing(&self, digests: Vec<Digest>) -> Result<Vec<Digest>, Status> {
+        let found: Vec<_> = stream::iter(digests)
+            .map(|digest| self.if_missing(digest))
+            .buffered(16)
+            .try_collect()
+            .await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     async fn read_chunks(
         self,
         digest: Digest,
     ) -> Result<BoxStream<'static, Result<Chunk, Status>>, Status> {
-        admit(&digest, self.0.max_blob_bytes)?;
+        admit(&digest, self.service.max_blob_bytes)?;
         let Some((blob, _)) = self
-            .0
+            .service
             .cache
-            .read_blob(&digest)
+            .read_expected_blob(&digest)
             .await
             .map_err(store_failed)?
         else {
@@ -63,21 +79,26 @@ impl Api {
 #[tonic::async_trait]
 impl Blobs for Api {
     async fn find_missing(&self, request: Request<Digests>) -> Result<Response<Digests>, Status> {
-        let found: Vec<_> = stream::iter(request.into_inner().digests)
-            .map(|digest| self.if_missing(digest))
-            .buffered(16)
-            .try_collect()
-            .await?;
-        Ok(Response::new(Digests {
-            digests: found.into_iter().flatten().collect(),
-        }))
+        let Digests {
+            digests,
+            are_common,
+        } = request.into_inner();
+        if !are_common {
+            return Ok(Response::new(self.missing(digests).await?.into()));
+        }
+        let unseen = self.common.unseen(digests);
+        let missing = self.missing(unseen.clone()).await?;
+        let lacking: HashSet<&Digest> = missing.iter().collect();
+        self.common
+            .note_stored(unseen.iter().filter(|digest| !lacking.contains(digest)));
+        Ok(Response::new(self.common.claim(missing).await.into()))
     }
 
     async fn upload(
         &self,
         request: Request<Streaming<Chunk>>,
     ) -> Result<Response<Uploaded>, Status> {
-        let largest = self.0.max_blob_bytes;
+        let largest = self.service.max_blob_bytes;
         let mut blobs =
             read_blobs(request.into_inner(), move |digest| admit(digest, largest)).boxed();
         while let Some(blob) = blobs.try_next().await? {
@@ -87,7 +108,13 @@ impl Blobs for Api {
             blob.unpack()
                 .await
                 .ok_or_else(|| Status::data_loss("a blob does not match its digest"))?;
-            self.0.cache.write_blob(blob).await.map_err(store_failed)?;
+            let digest = blob.digest.clone();
+            self.service
+                .cache
+                .write_blob(blob)
+                .await
+                .map_err(store_failed)?;
+            self.common.note_arrival(&digest);
         }
         Ok(Response::new(Uploaded {}))
     }

@@ -65,7 +65,7 @@ impl Farm for Api {
     ) -> Result<Response<ExecuteResponse>, Status> {
         let caller = caller(&request, request.get_ref().impatient)?;
         let tasks = std::mem::take(&mut request.get_mut().tasks);
-        let call = self.0.coordinator.execute(tasks, &caller);
+        let call = self.service.coordinator.execute(tasks, &caller);
         let response = match traced(&request, "execute", call).await {
             (Ok(outcomes), spans) => ExecuteResponse {
                 outcomes,
@@ -87,7 +87,7 @@ impl Farm for Api {
     ) -> Result<Response<ModuleResponse>, Status> {
         let caller = caller(&request, request.get_ref().impatient)?;
         let call = self
-            .0
+            .service
             .coordinator
             .compile_module(request.get_ref(), &caller);
         let response = match traced(&request, "compile module", call).await {
@@ -115,7 +115,7 @@ impl Farm for Api {
                 "a build's id is not 16 hex digits",
             ));
         }
-        self.0.traces.take(request.into_inner()).await;
+        self.service.traces.take(request.into_inner()).await;
         Ok(Response::new(Recorded {}))
     }
 
@@ -129,7 +129,8 @@ impl Farm for Api {
             .manifest_key()
             .ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
         Ok(Response::new(KnownFrontends {
-            results: self.0.coordinator.store.known_frontends(&key).await,
+            results: self.service.coordinator.store.known_frontends(&key).await,
+            takes_files: self.service.coordinator.takes_files_for(request.get_ref()),
         }))
     }
 
@@ -137,7 +138,7 @@ impl Farm for Api {
         &self,
         _request: Request<StatusRequest>,
     ) -> Result<Response<FarmStatus>, Status> {
-        self.0
+        self.service
             .coordinator
             .status()
             .await

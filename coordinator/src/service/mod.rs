@@ -3,6 +3,8 @@
 mod agents;
 mod api;
 mod blobs;
+mod common_blobs;
+mod connections;
 mod farm;
 mod server;
 mod tokens;

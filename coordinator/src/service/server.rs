@@ -1,7 +1,9 @@
 //! Serves the coordinator's gRPC services, with health checks and reflection.
 
 use super::api::{Api, Service};
-use crate::Coordinator;
+use super::connections::Connections;
+use crate::health::Health;
+use futures::StreamExt;
 use kfarm_proto::agents_server::AgentsServer;
 use kfarm_proto::blobs_server::BlobsServer;
 use kfarm_proto::farm_server::FarmServer;
@@ -10,7 +12,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Identity, Server, ServerTlsConfig};
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
@@ -32,7 +33,10 @@ impl Service {
         listener: TcpListener,
         tls: Option<Tls>,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let api = Api(Arc::new(self));
+        let api = Api {
+            service: Arc::new(self),
+            common: Arc::default(),
+        };
         let mut server = Server::builder()
             .http2_keepalive_interval(Some(PING_EVERY))
             .http2_keepalive_timeout(Some(PING_TIMEOUT));
@@ -48,8 +52,13 @@ impl Service {
         }
         tracing::info!("listening on {scheme}://{}", listener.local_addr()?);
         let (reporter, health) = tonic_health::server::health_reporter();
+        let coordinator = &api.service.coordinator;
+        let connections = Connections::new(listener);
+        let incoming = futures::stream::repeat(()).then(|()| async {
+            std::io::Result::Ok(connections.accept(&coordinator.health).await)
+        });
         // The token is checked before any of a request's body is read.
-        let tokens = &api.0.tokens;
+        let tokens = &api.service.tokens;
         let serving = server
             .add_service(health)
             .add_service(reflection().build_v1()?)
@@ -66,12 +75,18 @@ impl Service {
                 AgentsServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
                 tokens.clone(),
             ))
-            .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+            .serve_with_incoming(incoming);
 
-        let coordinator = &api.0.coordinator;
+        let upkeep = async {
+            futures::join!(
+                coordinator.run(),
+                connections.report(&coordinator.health),
+                report_health(&coordinator.health, reporter)
+            )
+        };
         tokio::select! {
             served = serving => Ok(served?),
-            _ = async { futures::join!(coordinator.run(), report_health(coordinator, reporter)) } => Ok(()),
+            _ = upkeep => Ok(()),
         }
     }
 }
@@ -82,9 +97,9 @@ fn reflection() -> tonic_reflection::server::Builder<'static> {
         .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
 }
 
-/// Tells health checks whether the coordinator can reach its queue, for as long as it lives.
-async fn report_health(coordinator: &Coordinator, reporter: HealthReporter) {
-    let mut healthy = coordinator.healthy.subscribe();
+/// Tells health checks whether the coordinator has a fault, for as long as it lives.
+async fn report_health(health: &Health, reporter: HealthReporter) {
+    let mut faults = health.subscribe();
     let mut is_healthy = true;
     loop {
         let status = if is_healthy {
@@ -95,7 +110,11 @@ async fn report_health(coordinator: &Coordinator, reporter: HealthReporter) {
         for name in ["", "kfarm.v1.Farm", "kfarm.v1.Agents", "kfarm.v1.Blobs"] {
             reporter.set_service_status(name, status).await;
         }
-        if healthy.wait_for(|now| *now != is_healthy).await.is_err() {
+        if faults
+            .wait_for(|now| now.is_empty() != is_healthy)
+            .await
+            .is_err()
+        {
             return;
         }
         is_healthy = !is_healthy;

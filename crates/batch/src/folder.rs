@@ -207,6 +207,13 @@ impl Batch {
         }))
     }
 
+    /// The path of a file that another machine may create at any time. NFS remembers that a name
+    /// was missing until it sees the folder change, and opening the folder makes it look.
+    fn awaited(&self, name: &str) -> PathBuf {
+        File::open(&self.folder).or_log("cannot open a batch's folder");
+        self.folder.join(name)
+    }
+
     fn lock(&self) -> io::Result<File> {
         File::options()
             .read(true)
@@ -216,7 +223,7 @@ impl Batch {
     }
 
     fn announced_run(&self) -> Run {
-        read_json(&self.folder.join(RUN))
+        read_json(&self.awaited(RUN))
             .or_log("cannot read a batch's last run")
             .unwrap_or_default()
     }
@@ -304,7 +311,7 @@ impl Batch {
     }
 
     pub(crate) fn journal(&self) -> PathBuf {
-        self.folder.join("journal.jsonl")
+        self.awaited("journal.jsonl")
     }
 
     /// Asks the batch to stop, and returns once it has.
@@ -319,6 +326,6 @@ impl Batch {
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.folder.join(CANCEL).exists()
+        self.awaited(CANCEL).exists()
     }
 }

@@ -114,12 +114,12 @@ impl DiskCache {
     }
 
     pub fn in_folder(folder: &Path) -> Self {
-        Self::new(Directory(folder.to_owned()))
+        Self::new(Directory::new(folder))
     }
 
     /// A cache that reads the folder, and leaves even its times as they are.
     pub fn read_only(folder: &Path) -> Self {
-        Self::new(ReadOnly(Directory(folder.to_owned())))
+        Self::new(ReadOnly(Directory::new(folder)))
     }
 
     /// Fails as a write would.
@@ -155,6 +155,17 @@ impl DiskCache {
             self.backend.remove(&name).await?;
         }
         Ok(contents.map(|contents| (packed, contents)))
+    }
+
+    /// As `read_blob`, for a blob that another machine may have written a moment ago.
+    pub async fn read_expected_blob(&self, digest: &Digest) -> io::Result<Option<(Packed, Bytes)>> {
+        if let Some(found) = self.read_blob(digest).await? {
+            return Ok(Some(found));
+        }
+        self.backend
+            .forget_absence(&name(Area::Blobs, digest))
+            .await;
+        self.read_blob(digest).await
     }
 
     /// The caller has checked the frame.

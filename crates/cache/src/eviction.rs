@@ -1,11 +1,11 @@
-//! Holds a cache to a size by removing what was used least recently.
+//! Holds a cache to a size and a number of files, by removing what was used least recently.
 
 use crate::disk_cache::{DiskCache, is_own_name, root};
-use crate::usage::footprint;
+use crate::usage::Amount;
 use futures::StreamExt;
 use kfarm_telemetry::OrLog;
 use std::io;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ops::Add;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -15,37 +15,51 @@ const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// wrote.
 const MEASURE_EVERY: Duration = Duration::from_secs(300);
 
+/// How many bytes, or how many files, an eviction leaves.
+fn goal(held: u64, limit: u64, ran_out: bool) -> u64 {
+    if held <= limit && !ran_out {
+        return held;
+    }
+    limit.min(held) * 9 / 10
+}
+
 impl DiskCache {
-    /// If the cache holds more than `limit` bytes, or its disk filled up first, frees a tenth more
-    /// than it must. Returns what it then holds.
-    pub async fn evict(&self, limit: u64) -> io::Result<u64> {
-        self.usage.written.store(0, Relaxed);
-        let ran_out = self.usage.ran_out.swap(false, Relaxed);
+    /// If the cache holds more than `limit`, or its disk filled up first, frees a tenth more than it
+    /// must. Returns what it then holds.
+    pub async fn evict(&self, limit: Amount) -> io::Result<Amount> {
+        let ran_out = std::mem::take(&mut *self.usage.growth()).ran_out;
         let mut entries = self.backend.list(&root()).await?;
         // The folder may hold files of the user's too.
         entries.retain(|entry| is_own_name(&entry.name));
-        let mut held: u64 = entries.iter().map(|entry| footprint(entry.size)).sum();
-        if held <= limit && !ran_out {
+        if !entries.is_empty() {
+            self.backend.note_measurement().await;
+        }
+        let sizes = entries.iter().map(|entry| Amount::of_file(entry.size));
+        let mut held = sizes.fold(Amount::default(), Amount::add);
+        if !held.exceeds(limit) && !ran_out {
             return Ok(held);
         }
-        let goal = limit.min(held) / 10 * 9;
+        let goal = Amount {
+            bytes: goal(held.bytes, limit.bytes, ran_out),
+            files: goal(held.files, limit.files, ran_out),
+        };
         entries.sort_by_key(|entry| entry.last_used);
         let mut oldest_first = entries.into_iter();
         let mut first_error = None;
         // Each round chooses enough entries, and the next makes up for those that cannot be
         // removed.
-        while held > goal && oldest_first.len() > 0 {
+        while held.exceeds(goal) && oldest_first.len() > 0 {
             let mut victims = Vec::new();
-            while held > goal
+            while held.exceeds(goal)
                 && let Some(entry) = oldest_first.next()
             {
-                held -= footprint(entry.size);
+                held = held - Amount::of_file(entry.size);
                 victims.push(entry);
             }
             tracing::info!(
                 "evicting {} entries, which leaves {} MiB",
                 victims.len(),
-                held >> 20
+                held.bytes >> 20
             );
             let removals = victims
                 .into_iter()
@@ -54,13 +68,13 @@ impl DiskCache {
             while let Some((removed, entry)) = removals.next().await {
                 if let Err(error) = removed {
                     tracing::debug!("cannot evict {}: {error}", entry.name);
-                    held += footprint(entry.size);
+                    held = held + Amount::of_file(entry.size);
                     first_error.get_or_insert(error);
                 }
             }
         }
         match first_error {
-            Some(error) if held > goal => Err(error),
+            Some(error) if held.exceeds(goal) => Err(error),
             _ => Ok(held),
         }
     }
@@ -68,27 +82,31 @@ impl DiskCache {
     /// Evicts at the end of a process that wrote a little. It does so by chance, about once for
     /// each twentieth of the limit that all such processes write. That needs no counter and no
     /// lock, which a cluster's file system may not have.
-    pub async fn evict_now_and_then(&self, limit: u64) {
-        let written = self.usage.written.load(Relaxed);
-        if self.usage.ran_out.load(Relaxed) || written > fastrand::u64(..=limit / 20) {
+    pub async fn evict_now_and_then(&self, limit: Amount) {
+        let growth = *self.usage.growth();
+        let threshold = Amount {
+            bytes: fastrand::u64(..=limit.bytes / 20),
+            files: fastrand::u64(..=limit.files / 20),
+        };
+        if growth.ran_out || growth.written.exceeds(threshold) {
             // After an error, a later process tries again.
             self.evict(limit).await.or_log("cannot evict");
         }
     }
 
     /// Evicts whenever that may be needed. Never returns.
-    pub async fn keep_within(self, limit: u64) {
+    pub async fn keep_within(self, limit: Amount) {
         loop {
             let held = self
                 .evict(limit)
                 .await
                 .inspect_err(|error| tracing::warn!("cannot evict: {error}"))
-                .unwrap_or(0);
+                .unwrap_or_default();
             let measured = Instant::now();
             loop {
                 tokio::time::sleep(CHECK_EVERY).await;
-                let may_be_full = held + self.usage.written.load(Relaxed) > limit
-                    || self.usage.ran_out.load(Relaxed);
+                let growth = *self.usage.growth();
+                let may_be_full = growth.ran_out || (held + growth.written).exceeds(limit);
                 if may_be_full || measured.elapsed() >= MEASURE_EVERY {
                     break;
                 }

@@ -18,3 +18,4 @@ pub use disk_cache::{Area, DiskCache};
 pub use manifest::{Manifest, ManifestRecord};
 pub use packed::Packed;
 pub use store::Store;
+pub use usage::Amount;

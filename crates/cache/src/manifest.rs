@@ -79,7 +79,10 @@ impl ManifestRecord for KnownFrontends {
     const AREA: Area = Area::Frontends;
 
     fn of_entries(results: Vec<ActionResult>) -> Self {
-        Self { results }
+        Self {
+            results,
+            ..Self::default()
+        }
     }
 
     fn into_entries(self) -> Vec<ActionResult> {

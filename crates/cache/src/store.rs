@@ -10,6 +10,9 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+/// A smaller output shares its result's file, since a cluster's file system has a quota on files.
+const MAX_FRAME_IN_RECORD: usize = 256 << 10;
+
 /// Clones share their contents.
 #[derive(Clone)]
 pub struct Store {
@@ -112,9 +115,11 @@ impl Store {
             .cache
             .as_ref()
             .ok_or_else(|| Failure::missing(digest))?;
-        let (_, contents) = cache
-            .read_blob(digest)
-            .await
+        let found = match self.memory {
+            Some(_) => cache.read_blob(digest).await,
+            None => cache.read_expected_blob(digest).await,
+        };
+        let (_, contents) = found
             .map_err(store_failure)?
             .ok_or_else(|| Failure::missing(digest))?;
         if let Some(mut memory) = self.memory() {
@@ -146,12 +151,22 @@ impl Store {
         {
             return Some(result);
         }
-        let result: ActionResult = self
+        let mut result: ActionResult = self
             .cache
             .as_ref()?
             .read_record(Area::Results, action)
             .await?;
-        if self.has_blob(result.output.as_ref()?).await {
+        let packed = Packed {
+            digest: result.output.clone()?,
+            frame: std::mem::take(&mut result.packed_output),
+        };
+        if !packed.frame.is_empty()
+            && let Some(contents) = packed.unpack().await
+            && let Some(mut memory) = self.memory()
+        {
+            memory.blobs.insert(packed.digest.clone(), contents);
+        }
+        if self.has_blob(&packed.digest).await {
             Some(result)
         } else {
             None
@@ -180,6 +195,18 @@ impl Store {
         }
     }
 
+    /// Returns the frame of a small output, for its record. A larger one is written as a blob.
+    async fn keep_output(&self, digest: &Digest, contents: Bytes) -> io::Result<Bytes> {
+        let Some(cache) = &self.cache else {
+            return Ok(Bytes::new());
+        };
+        let packed = Packed::new(digest.clone(), contents).await?;
+        if packed.frame.len() <= MAX_FRAME_IN_RECORD {
+            return Ok(packed.frame);
+        }
+        cache.write_blob(packed).await.map(|()| Bytes::new())
+    }
+
     /// Records a result whose output the store already holds. A result that cannot be written to
     /// the cache is still good.
     pub async fn publish(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
@@ -187,19 +214,22 @@ impl Store {
             .output
             .as_ref()
             .ok_or_else(|| Failure::invalid("a result has no output"))?;
+        let mut record = result.clone();
         if self.memory.is_some() {
             let contents = self.blob(Some(output)).await?;
             if let Some(mut memory) = self.memory() {
                 memory.results.insert(action.clone(), result.clone());
             }
-            self.write_to_cache(output, contents)
+            record.packed_output = self
+                .keep_output(output, contents)
                 .await
-                .or_log("cannot keep an output");
+                .or_log("cannot keep an output")
+                .unwrap_or_default();
         } else if !self.has_blob(output).await {
             return Err(Failure::missing(output));
         }
         if let Some(cache) = &self.cache
-            && let Err(error) = cache.write_record(Area::Results, action, result).await
+            && let Err(error) = cache.write_record(Area::Results, action, &record).await
         {
             tracing::warn!("cannot keep a result: {error}");
         }

@@ -43,6 +43,7 @@ fn farm_rows(out: &mut fmt::Formatter<'_>, stats: &Stats) -> fmt::Result {
         format!("{farm_frontends} ({farm_frontends_rejected} more saw other files)"),
     )?;
     row(out, "  plain files", stats.plain_compiles)?;
+    row(out, "files sent", stats.farm_files_sent)?;
     row(out, "farm source hits", stats.farm_source_hits)?;
     row(out, "checked on a GPU", stats.pieces_checked_on_gpu)
 }

@@ -27,10 +27,7 @@ pub(crate) fn naming(
     source: &Source,
     included: &[PathBuf],
 ) -> (Naming, HashMap<Inode, String>) {
-    let folder = source
-        .folder
-        .canonicalize()
-        .unwrap_or_else(|_| source.folder.clone());
+    let folder = source.real_path(Path::new(""));
     let base = source.base.as_ref().unwrap_or(&folder);
     let is_named = host.names_file();
     let mut files = HashMap::new();
@@ -39,7 +36,7 @@ pub(crate) fn naming(
         .into_iter()
         .chain(included.iter().map(PathBuf::as_path))
     {
-        let path = folder.join(spelled);
+        let path = source.reach(spelled);
         let Some(found) = std::fs::metadata(&path)
             .ok()
             .filter(|found| found.is_file())
@@ -58,7 +55,7 @@ pub(crate) fn naming(
             paths.insert(inode, spelled.display().to_string());
             // Units may spell one header in many ways, and its inline functions' kernels must agree
             // among them.
-            let real = path.canonicalize().unwrap_or(path);
+            let real = source.real_path(spelled);
             files.insert(
                 inode,
                 FileId::new(
@@ -68,10 +65,7 @@ pub(crate) fn naming(
             );
         }
     }
-    let location = folder
-        .join(&source.path)
-        .canonicalize()
-        .unwrap_or_else(|_| folder.join(&source.path));
+    let location = source.real_path(&source.path);
     let relative = portable(&location, base);
     // A base directory holds the whole program, so a path from it tells any two units apart.
     let location = if source.base.is_some() {

@@ -2,7 +2,8 @@
 //! names.
 //!
 //! The frontends match kernels by the source's inode, so they run on one machine, in the user's
-//! working folder. That is the launcher's machine, or an agent's that shares its files. This crate
+//! working folder. That is the launcher's machine, or an agent's that shares its files or has
+//! been sent them. This crate
 //! does not know what becomes of the modules.
 #![forbid(unsafe_code)]
 

@@ -59,7 +59,9 @@ impl Frontends<'_> {
 
     pub(crate) fn cc1(&self) -> Command {
         let mut command = Command::new(&self.source.clang);
-        command.arg("-cc1").current_dir(&self.source.folder);
+        command
+            .arg("-cc1")
+            .current_dir(self.source.reach(Path::new("")));
         if self.source.folder.is_absolute() {
             command.env("PWD", &self.source.folder);
         }

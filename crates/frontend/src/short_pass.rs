@@ -29,7 +29,7 @@ pub(crate) fn may_lack_device_code(frontends: &Frontends<'_>) -> Result<bool, Fa
     {
         let is_clangs = resources.iter().any(|folder| file.starts_with(folder));
         if !is_clangs
-            && let Some(text) = kfarm_inputs::text_of(&source.folder.join(&file))
+            && let Some(text) = kfarm_inputs::text_of(&source.reach(&file))
             && directives::looks_like_device_code(&text)
         {
             debug!(

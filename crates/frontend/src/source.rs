@@ -3,10 +3,12 @@
 use crate::precompiled::PrecompiledHeader;
 use kfarm_compiler::clang::flags::{self, Side};
 use kfarm_compiler::{Language, Unit};
+use kfarm_inputs::View;
 use kfarm_proto::{Failure, Frontends, PassFlags};
 use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 const SYSTEM_HEADERS: &str = "-sys-header-deps";
 
@@ -27,6 +29,8 @@ pub struct Source {
     pub aliases: bool,
     /// It stands for the text of the header that `-include` names, in passes that give a module.
     pub precompiled: Option<PrecompiledHeader>,
+    /// The files that a client has sent. Every path above is then the client's.
+    pub view: Option<Arc<View>>,
 }
 
 /// Accepts only the flags that may travel to an agent.
@@ -71,6 +75,7 @@ impl Source {
             // Only a cached backend gains by aliases.
             aliases: !unit.devices.is_empty() && !unit.compiles_in_place(),
             precompiled: None,
+            view: None,
         }
     }
 
@@ -97,11 +102,30 @@ impl Source {
                 .map(Into::into),
             aliases: job.aliases,
             precompiled: None,
+            view: None,
         })
     }
 
+    /// The path by which this process reaches one that a pass names.
+    pub(crate) fn reach(&self, path: &Path) -> PathBuf {
+        let path = self.folder.join(path);
+        match &self.view {
+            Some(view) => view.reach(&path),
+            None => path,
+        }
+    }
+
+    /// The absolute path without links, as the user's machine has it.
+    pub(crate) fn real_path(&self, path: &Path) -> PathBuf {
+        let path = self.folder.join(path);
+        match &self.view {
+            Some(view) => view.real_path(&path),
+            None => path.canonicalize().unwrap_or(path),
+        }
+    }
+
     /// Whether the host code is instrumented for coverage or a profile, or is optimised by one.
-    pub(crate) fn has_profile(&self) -> bool {
+    pub fn has_profile(&self) -> bool {
         self.passes[0]
             .iter()
             .map(|flag| flag.as_encoded_bytes())

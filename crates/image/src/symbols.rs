@@ -54,7 +54,8 @@ fn is_symbol_table(elf: &Elf, section: &Section) -> bool {
         && linked.is_ok_and(|linked| linked.sh_type(ENDIAN) == SHT_STRTAB)
 }
 
-/// Passes the name of each symbol, section and noted kernel through `new_name`.
+/// Passes the name of each symbol, section and noted kernel through `new_name`, and each text of
+/// a debug section that holds such names.
 ///
 /// The new names go after the old ones in their string table. nvlink rejects a cubin whose tables
 /// were rebuilt.
@@ -118,7 +119,29 @@ pub fn rename(image: &[u8], new_name: impl Fn(&str) -> String) -> Result<Vec<u8>
         let renamed = (notes.rename)(section.data(ENDIAN, image)?, &new_name)?;
         elf.append_as(section, &renamed, &mut out);
     }
+    for section in elf.sections.iter() {
+        if spells_out_names(elf.sections.section_name(ENDIAN, section)?) {
+            let renamed = rename_in_texts(section.data(ENDIAN, image)?, &new_name);
+            elf.append_as(section, &renamed, &mut out);
+        }
+    }
     Ok(out)
+}
+
+/// A cubin's copy of its PTX, and its maps of each function's registers. A debugger reads them from
+/// their start, so a name in them may change its length.
+fn spells_out_names(section: &[u8]) -> bool {
+    let section = section.strip_prefix(b".nv.merc").unwrap_or(section);
+    section.starts_with(b".nv_debug_ptx_txt") || section.starts_with(b".nv_debug_info_reg_")
+}
+
+fn rename_in_texts(contents: &[u8], new_name: &impl Fn(&str) -> String) -> Vec<u8> {
+    let mut renamed = Vec::new();
+    for chunk in contents.utf8_chunks() {
+        renamed.extend(new_name(chunk.valid()).bytes());
+        renamed.extend(chunk.invalid());
+    }
+    renamed
 }
 
 /// Makes the chosen ones of the hidden, undefined symbols weak.

@@ -70,8 +70,9 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Look)> {
     // Tools look at each folder above their own to make paths absolute, and such a folder can only
     // exist.
     let mut own_folders = Vec::from_iter(scope.scratch.clone());
-    own_folders
-        .extend(fs_err::canonicalize(&scope.folder).or_log("cannot find the working folder"));
+    own_folders.extend(
+        fs_err::canonicalize(scope.reach(Path::new(""))).or_log("cannot find the working folder"),
+    );
     own_folders.extend(std::env::var_os("PWD").map(PathBuf::from));
     own_folders.push(scope.folder.clone());
 

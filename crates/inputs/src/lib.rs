@@ -21,6 +21,7 @@ mod snapshot;
 mod stamp;
 mod start;
 mod text_signs;
+mod tree;
 mod twins;
 mod uncached;
 
@@ -32,4 +33,5 @@ pub use scope::{Scope, Subject};
 pub use snapshot::InputSnapshot;
 pub use stamp::{FileStamp, boot};
 pub use start::Start;
+pub use tree::{BASE_STAND_IN, Listing, View, contents_of};
 pub use uncached::{Cause, Uncached};

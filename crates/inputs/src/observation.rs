@@ -32,13 +32,17 @@ pub struct Observed {
 
 impl Observation {
     pub fn new(method: Method, scope: Scope) -> Self {
+        let with_view = scope.view.is_some().then(|| scope.clone());
         let record = Arc::new(Mutex::new(Some(Record::new(scope))));
         let shared = record.clone();
-        let watch = Watch::new(method, move |event| {
+        let mut watch = Watch::new(method, move |event| {
             if let Some(record) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner) {
                 record.note(event);
             }
         });
+        if let Some(scope) = with_view {
+            watch = watch.redirected(move |path| scope.redirect(path));
+        }
         Self { record, watch }
     }
 

@@ -79,7 +79,7 @@ pub(crate) struct Record {
 impl Record {
     pub fn new(scope: Scope) -> Self {
         Self {
-            start: Start::now(&scope.folder),
+            start: Start::now(&scope.reach(Path::new(""))),
             scope,
             looks: HashMap::new(),
             changes: Vec::new(),
@@ -156,6 +156,9 @@ impl Record {
     /// Returns `None` for a path that is no input.
     fn look(&mut self, path: &Path) -> Option<&mut Look> {
         let key = path.as_os_str();
+        if self.scope.is_behind_view(path) {
+            self.spoil_by_program(Cause::Unseen, "used a path of the agent's own");
+        }
         if !self.looks.contains_key(key) {
             if key.is_empty()
                 || self.scope.in_key.contains(key)

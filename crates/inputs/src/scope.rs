@@ -1,9 +1,11 @@
 //! What is watched, and where it runs.
 
+use crate::tree::View;
 use kfarm_compiler::Base;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
@@ -27,12 +29,32 @@ pub struct Scope {
     pub base: Option<Base>,
     /// Paths that are not recorded, since the result's key covers all that the tools use of them.
     pub in_key: HashSet<OsString>,
+    /// The tools see these files in place of this machine's.
+    pub view: Option<Arc<View>>,
 }
 
 impl Scope {
     /// The path by which this process reaches one that a tool or a fact names.
     pub(crate) fn reach(&self, path: &Path) -> PathBuf {
-        self.folder.join(path)
+        let path = self.folder.join(path);
+        match &self.view {
+            Some(view) => view.reach(&path),
+            None => path,
+        }
+    }
+
+    /// The path that a tool gets for one that it names, if that is another.
+    pub(crate) fn redirect(&self, path: &Path) -> Option<PathBuf> {
+        let stays =
+            path.as_os_str().is_empty() || View::lets_through(path, self.scratch.as_deref());
+        (!stays).then(|| self.reach(path))
+    }
+
+    /// Whether a tool has found out where its view really is, as by asking for its working folder.
+    pub(crate) fn is_behind_view(&self, path: &Path) -> bool {
+        self.view
+            .as_ref()
+            .is_some_and(|view| path.starts_with(view.root()))
     }
 
     pub(crate) fn is_temporary(&self, path: &Path) -> bool {

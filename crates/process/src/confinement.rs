@@ -14,7 +14,14 @@ use tokio::process::Command;
 const LEVEL: ABI = ABI::V6;
 
 /// What any dynamically linked program needs.
-const SYSTEM: [&str; 5] = ["/usr", "/lib", "/lib64", "/etc/ld.so.cache", "/dev/urandom"];
+const SYSTEM: [&str; 6] = [
+    "/usr",
+    "/lib",
+    "/lib64",
+    "/etc/ld.so.cache",
+    "/etc/ld.so.preload",
+    "/dev/urandom",
+];
 
 /// The rules, or `None` where the kernel has no Landlock. Paths that do not exist are left out.
 fn ruleset(readable: &[PathBuf], writable: Option<&Path>) -> Result<Option<OwnedFd>, RulesetError> {

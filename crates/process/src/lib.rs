@@ -6,12 +6,14 @@
 mod close;
 pub mod confinement;
 mod failure;
+mod heap;
 mod invocation;
 mod limits;
 mod make_tokens;
 mod runner;
 mod scratch;
 pub mod signals;
+mod slot_files;
 mod slots;
 mod terminal;
 mod tool_contents;
@@ -23,6 +25,7 @@ pub use limits::{Finished, Limits};
 pub use make_tokens::Jobserver;
 pub use runner::{NESTED, Runner};
 pub use scratch::{ScratchFolder, sweep_scratch_folders};
+pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};
 pub use tool_contents::{ToolContents, tool_contents};
 

@@ -1,6 +1,7 @@
 //! Runs a tool under a memory and a time limit. Dropping the run ends the tool and all that it
 //! started.
 
+use crate::heap;
 use crate::terminal::Terminal;
 use kfarm_watch::Watch;
 use rustix::process::{self as sys, Pid, Resource, Rlimit, Signal};
@@ -15,14 +16,6 @@ const GRACE: Duration = Duration::from_millis(500);
 
 /// No tool has any use for a token, so a child gets one only if its command sets it.
 const SECRETS: [&str; 2] = ["KFARM_TOKEN", "KFARM_AGENT_TOKEN"];
-
-/// Compilers make and free millions of small objects. With these settings glibc's heap grows in
-/// huge pages and keeps more freed chunks at hand, which saves a short run up to a tenth of its
-/// time. An older glibc ignores them.
-const HEAP_TUNING: (&str, &str) = (
-    "GLIBC_TUNABLES",
-    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x2000000:glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1024",
-);
 
 /// What LLVM, the C++ library, ptxas and the dynamic loader say when an allocation fails.
 const OUT_OF_MEMORY: &[&str] = &[
@@ -213,8 +206,8 @@ impl Limits {
 
 fn pipe_outputs(command: &mut Command) {
     // A value that the user has set stands, even an empty one.
-    if std::env::var_os(HEAP_TUNING.0).is_none() {
-        command.env(HEAP_TUNING.0, HEAP_TUNING.1);
+    if std::env::var_os(heap::VARIABLE).is_none() {
+        command.env(heap::VARIABLE, heap::tuning(rustix::param::page_size()));
     }
 
     command.stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -32,10 +32,14 @@ pub fn host_name() -> String {
 }
 
 impl ScratchFolder {
-    /// Makes a folder, after sweeping those that were left behind.
     pub fn new() -> io::Result<Self> {
-        sweep_scratch_folders();
-        let parent = std::path::absolute(std::env::temp_dir())?;
+        Self::new_in(&std::env::temp_dir())
+    }
+
+    /// Makes a folder, after sweeping those that were left behind.
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        sweep(parent);
+        let parent = std::path::absolute(parent)?;
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(Permissions::from_mode(0o700))
@@ -70,9 +74,11 @@ fn claim(folder: &Path) -> io::Result<File> {
 
 /// Removes the folders in `TMPDIR` whose process, one of this user's on this machine, has ended.
 pub fn sweep_scratch_folders() {
-    let Some(entries) =
-        fs_err::read_dir(std::env::temp_dir()).or_log("cannot sweep temporary folders")
-    else {
+    sweep(&std::env::temp_dir());
+}
+
+fn sweep(parent: &Path) {
+    let Some(entries) = fs_err::read_dir(parent).or_log("cannot sweep temporary folders") else {
         return;
     };
     for entry in entries.flatten() {

@@ -4,6 +4,7 @@
 //! not wait for each other, and the kernel frees the slots of one that dies.
 
 use crate::make_tokens::{Jobserver, Token, Tokens};
+use crate::slot_files::{self, open};
 use kfarm_telemetry::OrLog;
 use std::fs::{self, File, TryLockError};
 use std::num::NonZeroUsize;
@@ -16,6 +17,13 @@ use tracing::debug;
 
 /// How often to look for a slot that another process has freed.
 const POLL: Duration = Duration::from_millis(10);
+
+/// How often to look for holders that are stopped.
+const POLLS_PER_REVIEW: u32 = 20;
+
+/// A launcher that waits signs the waiting room at each review. One that has not for this long is
+/// stopped.
+const SIGNATURE_LIFE: Duration = Duration::from_secs(2);
 
 pub struct Slots {
     count: NonZeroUsize,
@@ -46,15 +54,6 @@ impl Drop for Slot {
         }
         self.freed.notify_one();
     }
-}
-
-fn open(path: &Path) -> Option<File> {
-    File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)
-        .or_log("cannot open a slot's file")
 }
 
 fn allowed_cores() -> Vec<usize> {
@@ -144,26 +143,27 @@ impl Slots {
         open(&self.files.first()?.with_extension("wanted"))
     }
 
+    fn is_wanted_by_others(&self) -> bool {
+        let Some(room) = self.waiting_room() else {
+            return false;
+        };
+        let signed = room.metadata().and_then(|room| room.modified());
+        slot_files::is_locked(&room)
+            && signed.is_ok_and(|signed| signed.elapsed().unwrap_or_default() < SIGNATURE_LIFE)
+    }
+
     /// Waits for a slot's file and locks it. Returns `None` where files cannot be locked at all.
     async fn lock_file(&self) -> Option<File> {
+        let mut paths = self.files.clone();
         let mut place = None;
+        let mut polls = 0;
         loop {
-            let is_wanted = |room: File| matches!(room.try_lock(), Err(TryLockError::WouldBlock));
-            let must_yield = self.yields && self.waiting_room().is_some_and(is_wanted);
-            let mut busy = must_yield;
-            for file in self
-                .files
-                .iter()
-                .filter(|_| !must_yield)
-                .filter_map(|path| open(path))
-            {
-                match file.try_lock() {
-                    Ok(()) => return Some(file),
-                    Err(error) => busy |= matches!(error, TryLockError::WouldBlock),
+            if !(self.yields && self.is_wanted_by_others()) {
+                match lock_any(&paths) {
+                    Ok(file) => return Some(file),
+                    Err(Unavailable::Busy) => {}
+                    Err(Unavailable::NoLocks) => return None,
                 }
-            }
-            if !busy {
-                return None;
             }
             if !self.yields && place.is_none() {
                 debug!(
@@ -174,12 +174,37 @@ impl Slots {
                     .waiting_room()
                     .filter(|room| room.try_lock_shared().is_ok());
             }
+            if polls % POLLS_PER_REVIEW == 0 {
+                paths = Vec::from_iter(self.files.iter().map(|slot| slot_files::in_use_for(slot)));
+                place.iter().for_each(slot_files::sign);
+            }
+            polls += 1;
             tokio::select! {
                 () = self.freed.notified() => {}
                 () = tokio::time::sleep(POLL) => {}
             }
         }
     }
+}
+
+enum Unavailable {
+    Busy,
+    NoLocks,
+}
+
+fn lock_any(paths: &[PathBuf]) -> Result<File, Unavailable> {
+    let mut cause = Unavailable::NoLocks;
+    for file in paths.iter().filter_map(|path| open(path)) {
+        match file.try_lock() {
+            Ok(()) => {
+                slot_files::sign(&file);
+                return Ok(file);
+            }
+            Err(TryLockError::WouldBlock) => cause = Unavailable::Busy,
+            Err(TryLockError::Error(_)) => {}
+        }
+    }
+    Err(cause)
 }
 
 #[cfg(test)]
@@ -215,6 +240,19 @@ mod tests {
         drop(held);
         assert!(try_acquire(&batch).await.is_none());
         drop(waiting.await);
+        assert!(try_acquire(&batch).await.is_some());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_batch_does_not_yield_to_a_launcher_that_has_stopped_waiting() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut batch = Slots::new(NonZeroUsize::MIN, Some(folder.path()), None);
+        batch.yields = true;
+        let room = batch.waiting_room().unwrap();
+        room.lock_shared().unwrap();
+        assert!(try_acquire(&batch).await.is_none());
+        room.set_modified(std::time::SystemTime::now() - SIGNATURE_LIFE * 2)
+            .unwrap();
         assert!(try_acquire(&batch).await.is_some());
     }
 

@@ -15,7 +15,7 @@ pub struct ToolContents {
     /// For a script, whose own text says little about the program that it starts: the output of
     /// `--version`.
     pub script_version: Option<Vec<u8>>,
-    /// Every library that the program loads.
+    /// The loader, its cache, and every library that it loads.
     pub libraries: Vec<PathBuf>,
 }
 
@@ -41,6 +41,11 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
                 .filter(|path| is_llvms(path))
                 .cloned(),
         );
+        let cache = contents
+            .libraries
+            .iter()
+            .find_map(|path| loader_cache(path));
+        contents.libraries.extend(cache);
     } else {
         contents.script_version = Some(
             Runner::new(limits)
@@ -58,11 +63,22 @@ fn is_elf(program: &Path) -> io::Result<bool> {
     Ok(magic == *b"\x7fELF")
 }
 
-/// Reads lines like `libLLVM.so.19.1 => /usr/lib/libLLVM.so.19.1 (0x7f00)`.
+/// Reads lines like `libLLVM.so.19.1 => /usr/lib/libLLVM.so.19.1 (0x7f00)`. The loader itself and a
+/// preloaded library have only their path.
 fn libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
-    listing
-        .lines()
-        .filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (")?.0.into()))
+    listing.lines().filter_map(|line| {
+        let (names, _address) = line.trim_start().rsplit_once(" (")?;
+        let path = names.split_once(" => ").map_or(names, |(_, path)| path);
+        path.contains('/').then(|| path.into())
+    })
+}
+
+/// A loader outside `/usr`, as of Nix, EESSI or Spack, finds libraries through a cache in its own
+/// prefix.
+fn loader_cache(library: &Path) -> Option<PathBuf> {
+    let is_loader = library.file_name()?.to_str()?.starts_with("ld-");
+    let prefix = library.parent()?.parent()?;
+    is_loader.then(|| prefix.join("etc/ld.so.cache"))
 }
 
 fn is_llvms(library: &Path) -> bool {

@@ -3,7 +3,7 @@
 use crate::layers::Layers;
 use crate::value::{Origin, SettingsError};
 use crate::variables::*;
-use kfarm_cache::DiskCache;
+use kfarm_cache::{Amount, DiskCache};
 use kfarm_process::{Limits, Slots};
 use kfarm_proto::VERSIONS;
 use kfarm_telemetry::History;
@@ -25,6 +25,8 @@ pub struct Settings {
     /// The cache's folder. It is `None`, and nothing is kept, when there is no home folder either.
     pub dir: Option<PathBuf>,
     pub max_size: u64,
+    /// 0 stands for no limit.
+    pub max_files: u64,
     pub read_only: bool,
     pub base_dir: Option<PathBuf>,
     pub manifest: bool,
@@ -41,6 +43,7 @@ pub struct Settings {
     log_file: Option<PathBuf>,
     logs_json: bool,
     pub url: Option<String>,
+    pub sends_files: bool,
     pub patience: Duration,
     pub security: Security,
     pub layers: Layers,
@@ -186,6 +189,9 @@ impl Settings {
                 .path(&DIR)
                 .or_else(|| Some(user_folder(get, "XDG_CACHE_HOME", ".cache")?.join("kfarm"))),
             max_size: layers.size(&MAX_SIZE)?,
+            max_files: layers.parse(&MAX_FILES, "a number, such as 50000", |text| {
+                text.parse().ok()
+            })?,
             read_only: layers.switch(&READ_ONLY)?,
             base_dir: layers.path(&BASE_DIR),
             manifest: layers.switch(&MANIFEST)?,
@@ -218,6 +224,7 @@ impl Settings {
             url: layers
                 .get(&URL)
                 .map(|url| url.text.to_string_lossy().into_owned()),
+            sends_files: layers.switch(&SEND_FILES)?,
             patience: layers.parse(
                 &PATIENCE,
                 "a time of up to a year, such as 0 or 10m",
@@ -269,6 +276,15 @@ impl Settings {
         } else {
             DiskCache::in_folder
         })
+    }
+
+    /// What a cache of this many bytes may hold.
+    pub fn capacity(&self, bytes: u64) -> Amount {
+        let files = match self.max_files {
+            0 => u64::MAX,
+            limit => limit,
+        };
+        Amount { bytes, files }
     }
 
     pub fn writes_outputs(&self) -> bool {

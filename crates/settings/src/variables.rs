@@ -41,6 +41,7 @@ variables! {
     CONFIG = "KFARM_CONFIG", Path, "the nearest kfarm.toml above the working folder", "The project's file of settings.";
     DIR = "KFARM_DIR", Path, "$XDG_CACHE_HOME/kfarm, or ~/.cache/kfarm", "The folder for the cache and the statistics.";
     MAX_SIZE = "KFARM_MAX_SIZE", Text, "10GiB", "About how much the cache may hold.";
+    MAX_FILES = "KFARM_MAX_FILES", Text, "0", "About how many files the cache may hold, or a farm's store or an agent's cache. 0 sets no limit.";
     READ_ONLY = "KFARM_READ_ONLY", Switch, "0", "1 uses the cache, and changes nothing in its folder.";
     BASE_DIR = "KFARM_BASE_DIR", Path, "none", "Paths in this folder become relative, so that other checkouts get hits.";
     MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
@@ -57,6 +58,7 @@ variables! {
     LOG_FILE = "KFARM_LOG_FILE", Path, "standard error", "A file to append the log to. Alone, it turns on the debug log.";
     LOG_FORMAT = "KFARM_LOG_FORMAT", Text, "text", "The log's format: text or json.";
     URL = "KFARM_URL", Text, "none", "A farm's coordinator, or several with commas between them.";
+    SEND_FILES = "KFARM_SEND_FILES", Switch, "1", "0 keeps sources and headers from a farm that does not share them.";
     PATIENCE = "KFARM_PATIENCE", Text, "0", "How long to wait for a farm that is down or has no agent, before this machine takes over.";
     TOKEN = "KFARM_TOKEN", Secret, "none", "A client's token.";
     TOKEN_FILE = "KFARM_TOKEN_FILE", Path, "none", "A file that holds it.";

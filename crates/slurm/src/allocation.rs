@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Allocation {
+    pub job: u64,
+    pub cluster: String,
     pub nodes: Option<u32>,
     /// The job's cores on this node.
     pub cores: Option<NonZeroUsize>,
@@ -34,6 +36,8 @@ impl Allocation {
             .or_else(|| positive(get("SLURM_MEM_PER_CPU"))?.checked_mul(cores?));
         let node = get("SLURMD_NODENAME").unwrap_or_else(kfarm_process::host_name);
         Some(Self {
+            job,
+            cluster: get("SLURM_CLUSTER_NAME").unwrap_or_default(),
             nodes: positive(get("SLURM_JOB_NUM_NODES")).map(|count| count as u32),
             cores: cores.and_then(|count| NonZeroUsize::new(count as usize)),
             memory: mebibytes.map(|mebibytes| mebibytes.saturating_mul(1 << 20)),

@@ -12,7 +12,8 @@ use tokio::process::Command;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Defaults in the environment go before a script's own options.
-const OVERRIDES: [(&str, &str); 10] = [
+const OVERRIDES: [(&str, &str); 11] = [
+    ("--clusters", "SBATCH_CLUSTERS"),
     ("--partition", "SBATCH_PARTITION"),
     ("--account", "SBATCH_ACCOUNT"),
     ("--time", "SBATCH_TIMELIMIT"),
@@ -31,6 +32,23 @@ pub(crate) struct Job {
     pub is_pending: bool,
     /// Why the job is pending.
     pub reason: String,
+}
+
+/// A job that sbatch has accepted.
+pub(crate) struct Accepted {
+    pub id: u64,
+    pub cluster: Cluster,
+}
+
+/// The cluster that a job went to, if that was chosen with `--clusters`. Its id means nothing on
+/// another.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cluster(pub Option<String>);
+
+impl Cluster {
+    fn flag(&self) -> Option<String> {
+        Some(format!("--clusters={}", self.0.as_ref()?))
+    }
 }
 
 /// Logs the program and its arguments, but not its environment, which may hold a token.
@@ -103,14 +121,11 @@ pub(crate) async fn check(script: &Script) -> Result<(), Error> {
 }
 
 /// The job gets this environment, without the variables in `hidden`.
-pub(crate) async fn submit(script: &Script, hidden: &[&str]) -> Result<u64, Error> {
+pub(crate) async fn submit(script: &Script, hidden: &[&str]) -> Result<Accepted, Error> {
     let printed = sbatch("--parsable", script, hidden).await?;
-    // A site's plugins may print before the id, and a cluster's name may follow it.
-    let id = printed
-        .lines()
-        .rev()
-        .find_map(|line| line.split(';').next()?.trim().parse().ok());
-    id.ok_or_else(|| {
+    // A site's plugins may print before the id.
+    let accepted = printed.lines().rev().find_map(read_accepted);
+    accepted.ok_or_else(|| {
         Error::Command(
             "sbatch".into(),
             format!("it printed no job id, but {printed:?}"),
@@ -118,12 +133,22 @@ pub(crate) async fn submit(script: &Script, hidden: &[&str]) -> Result<u64, Erro
     })
 }
 
+/// Reads `ID` or `ID;CLUSTER`.
+fn read_accepted(line: &str) -> Option<Accepted> {
+    let mut fields = line.trim().split(';');
+    Some(Accepted {
+        id: fields.next()?.parse().ok()?,
+        cluster: Cluster(fields.next().map(str::to_owned)),
+    })
+}
+
 /// This user's jobs that wait or run, of one name or of any.
-pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
+pub(crate) async fn jobs(cluster: &Cluster, name: Option<&str>) -> Result<Vec<Job>, Error> {
     let mut command = Command::new("squeue");
     let defaults = std::env::vars_os()
         .map(|(name, _)| name)
-        .filter(|name| name.to_string_lossy().starts_with("SQUEUE_"));
+        .filter(|name| name.to_string_lossy().starts_with("SQUEUE_"))
+        .chain(["SLURM_CLUSTERS".into()]);
     for name in defaults {
         command.env_remove(name);
     }
@@ -131,6 +156,7 @@ pub(crate) async fn jobs(name: Option<&str>) -> Result<Vec<Job>, Error> {
     let listed = output(
         command
             .args(["--noheader", "--all", "--format=%A %T %r", &user])
+            .args(cluster.flag())
             .args(name.map(|name| format!("--name={name}"))),
         b"",
     )
@@ -152,13 +178,14 @@ fn read_job(line: &str) -> Option<Job> {
 
 /// Cancels jobs. The call blocks, so that it can be called on the way out. A job that has ended
 /// meanwhile is no error.
-pub(crate) fn cancel(flags: &[&str], jobs: &[u64]) {
+pub(crate) fn cancel(cluster: &Cluster, flags: &[&str], jobs: &[u64]) {
     if jobs.is_empty() {
         return;
     }
     let mut command = std::process::Command::new("scancel");
     command
         .arg("--quiet")
+        .args(cluster.flag())
         .args(flags)
         .args(jobs.iter().map(u64::to_string));
     log_command(&command);

@@ -2,8 +2,8 @@
 //! uses them.
 
 use crate::credentials::Credentials;
-use crate::files::{cache_folder, last_lines, own_program, private_folder};
-use crate::process::Supervised;
+use crate::files::{cache_folder, farm_folder, last_lines, own_program};
+use crate::process::{AgentStep, Supervised};
 use crate::submission::STATUS_FILE;
 use crate::{Allocation, Error, commands};
 use kfarm_proto::StatusRequest;
@@ -196,7 +196,7 @@ impl PrivateFarm {
                 "--nodes is {nodes}, but this allocation has {granted}"
             )));
         }
-        let folder = private_folder(settings, "farm-")?;
+        let folder = farm_folder(settings, allocation).await?;
         let host = self.host.clone().unwrap_or_else(kfarm_process::host_name);
         let site = Site {
             settings,
@@ -225,7 +225,7 @@ impl PrivateFarm {
         };
         let (_coordinator, port) = site.coordinator(&listen, &store).await?;
         let url = format!("https://{host}:{port}");
-        let _agents = site.agents(&url, nodes, &self.agent_flags).await?;
+        let _agents = AgentStep(site.agents(&url, nodes, &self.agent_flags).await?);
 
         let (program, args) = self
             .command

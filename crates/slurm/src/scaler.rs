@@ -1,5 +1,6 @@
 //! Watches a standing farm's queue, and keeps Slurm jobs that each run one agent for it.
 
+use crate::commands::{Accepted, Cluster};
 use crate::files::{cache_folder, last_lines};
 use crate::scaling::{self, Decision};
 use crate::script::stream_to;
@@ -29,8 +30,8 @@ pub struct Scaler<'a> {
 
 /// The jobs that were in Slurm's queue at the last look. Those that have not started by the end are
 /// withdrawn.
-#[derive(Default)]
 struct Known {
+    cluster: Cluster,
     has_attached: HashMap<u64, bool>,
     failures: u32,
 }
@@ -38,6 +39,7 @@ struct Known {
 impl Drop for Known {
     fn drop(&mut self) {
         commands::cancel(
+            &self.cluster,
             &["--state=PENDING"],
             &self.has_attached.keys().copied().collect::<Vec<_>>(),
         );
@@ -52,6 +54,19 @@ impl Scaler<'_> {
             "kfarm-agent-{}",
             &Digest::of(self.url.as_bytes()).short()[..6]
         )
+    }
+
+    /// Agents are known by their job's id, which two clusters may both have.
+    fn cluster(&self) -> Result<Cluster, Error> {
+        let of_environment = ["SBATCH_CLUSTERS", "SLURM_CLUSTERS"]
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok());
+        match self.script.clusters().map(str::to_owned).or(of_environment) {
+            Some(list) if list == "all" || list.contains(',') => Err(Error::Refused(format!(
+                "--clusters is {list:?}, but agents can be kept only on one cluster"
+            ))),
+            name => Ok(Cluster(name)),
+        }
     }
 
     fn logs(&self) -> Result<PathBuf, Error> {
@@ -128,6 +143,7 @@ impl Scaler<'_> {
     pub async fn run(&self) -> Result<(), Error> {
         let script = self.full_script()?;
         let name = self.job_name();
+        let cluster = self.cluster()?;
         std::fs::create_dir_all(self.logs()?)
             .map_err(Error::io("make the folder for the agents' logs"))?;
         commands::check(&script).await?;
@@ -136,13 +152,20 @@ impl Scaler<'_> {
             self.max_jobs,
             self.url
         );
-        let mut known = Known::default();
+        let mut known = Known {
+            cluster,
+            has_attached: HashMap::new(),
+            failures: 0,
+        };
         let mut last_busy = Instant::now();
         let mut rounds = tokio::time::interval(self.every);
         rounds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             rounds.tick().await;
-            let (status, jobs) = match (self.status().await, commands::jobs(Some(&name)).await) {
+            let (status, jobs) = match (
+                self.status().await,
+                commands::jobs(&known.cluster, Some(&name)).await,
+            ) {
                 (Ok(status), Ok(jobs)) => (status, jobs),
                 (Err(Fault::Denied(cause)), _) => return Err(Error::Refused(cause)),
                 (status, jobs) => {
@@ -171,7 +194,7 @@ impl Scaler<'_> {
                         tracing::info!("withdrawing job {id}, since no work waits");
                     }
                     known.has_attached.extend(ids.iter().map(|id| (*id, true)));
-                    commands::cancel(&["--state=PENDING"], &ids);
+                    commands::cancel(&known.cluster, &["--state=PENDING"], &ids);
                 }
                 Decision::Submit(count) => {
                     for _ in 0..count {
@@ -181,7 +204,8 @@ impl Scaler<'_> {
                             &[TOKEN.name, TOKEN_FILE.name, REDIS_URL.name],
                         )
                         .await;
-                        let Ok(id) = submitted.inspect_err(|error| tracing::warn!("{error}"))
+                        let Ok(Accepted { id, .. }) =
+                            submitted.inspect_err(|error| tracing::warn!("{error}"))
                         else {
                             break;
                         };

@@ -59,6 +59,15 @@ impl Script {
             .any(|option| option.split('=').next() == Some(name))
     }
 
+    /// The value of the last `--clusters` among the options, in any of its spellings.
+    pub(crate) fn clusters(&self) -> Option<&str> {
+        self.options.iter().rev().find_map(|option| {
+            ["--clusters=", "--cluster=", "-M"]
+                .iter()
+                .find_map(|flag| option.strip_prefix(flag))
+        })
+    }
+
     pub fn text(&self) -> Result<Vec<u8>, Error> {
         let directives = self
             .options

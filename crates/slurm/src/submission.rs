@@ -1,6 +1,7 @@
 //! Outside an allocation: submits the script, and shows its output as if it ran here.
 
-use crate::files::private_folder;
+use crate::commands::Accepted;
+use crate::files::submitters_folder;
 use crate::script::stream_to;
 use crate::{Error, Script, commands};
 use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
@@ -41,17 +42,22 @@ impl Tail {
 }
 
 /// Cancels the job, unless it was seen to end.
-struct Submitted(Vec<u64>);
+struct Submitted(Option<Accepted>);
 
 impl Drop for Submitted {
     fn drop(&mut self) {
-        commands::cancel(&[], &self.0);
+        if let Some(job) = &self.0 {
+            commands::cancel(&job.cluster, &[], &[job.id]);
+        }
     }
 }
 
 /// Tells the process that submitted this job, if one did, how the command ended.
 pub fn leave_status(status: u8) {
     if let Some(path) = std::env::var_os(STATUS_FILE) {
+        // A node may hold back what was written to a file that is still open.
+        rustix::fs::fsync(std::io::stdout()).or_log("cannot flush the job's output");
+        rustix::fs::fsync(std::io::stderr()).or_log("cannot flush the job's errors");
         // Without the file, that process reports that the job was cut short.
         fs_err::write(path, format!("{status}\n")).or_log("cannot leave the exit status");
     }
@@ -59,12 +65,17 @@ pub fn leave_status(status: u8) {
 
 /// Returns the command's exit status. Dropping it cancels the job.
 pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Result<u8, Error> {
-    let folder = private_folder(settings, "job-")?;
+    let folder = submitters_folder(settings)?;
     let status_file = folder.path().join("status");
     let [mut out, mut err] = ["out", "err"].map(|name| Tail {
         path: folder.path().join(name),
         offset: 0,
     });
+    // NFS remembers for up to a minute that a file was missing, so none is looked for before it
+    // exists.
+    for path in [&status_file, &out.path, &err.path] {
+        File::create(path).map_err(Error::io(format!("write {}", path.display())))?;
+    }
     script.options.extend([
         stream_to("--output", folder.path(), "out")?,
         stream_to("--error", folder.path(), "err")?,
@@ -72,8 +83,9 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
     script
         .variables
         .push((STATUS_FILE, status_file.clone().into()));
-    let id = commands::submit(&script, &[TOKEN.name, AGENT_TOKEN.name, REDIS_URL.name]).await?;
-    let mut submitted = Submitted(vec![id]);
+    let job = commands::submit(&script, &[TOKEN.name, AGENT_TOKEN.name, REDIS_URL.name]).await?;
+    let (id, cluster) = (job.id, job.cluster.clone());
+    let mut submitted = Submitted(Some(job));
     eprintln!("kfarm: submitted Slurm job {id}");
 
     let start = Instant::now();
@@ -87,12 +99,12 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
         out.copy_to(std::io::stdout());
         err.copy_to(std::io::stderr());
         if let Some(status) = status {
-            submitted.0.clear();
+            submitted.0 = None;
             return Ok(status);
         }
         if gone_since.is_some_and(|since: Instant| since.elapsed() > LAG) {
-            submitted.0.clear();
-            let cause = if err.path.exists() {
+            submitted.0 = None;
+            let cause = if err.offset > 0 {
                 "it was cancelled or pre-empted, or reached its time limit. What it compiled is in the cache"
             } else {
                 "it wrote nothing. It was cancelled before it began, or its nodes do not see KFARM_DIR"
@@ -105,7 +117,7 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
             next_poll =
                 start.elapsed() + (start.elapsed() / 4).clamp(Duration::from_secs(1), MAX_PAUSE);
             // A controller that does not answer says nothing of the job.
-            match commands::jobs(None)
+            match commands::jobs(&cluster, None)
                 .await
                 .map(|jobs| jobs.into_iter().find(|job| job.id == id))
             {

@@ -8,7 +8,7 @@ use crate::OrLog;
 use crate::context::{is_id, new_id};
 use kfarm_proto::Span;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -102,12 +102,31 @@ impl History {
 
     /// Adds a compile that belongs to no build to those of this user that came just before it.
     pub fn append_loose(&self, spans: &[Span]) -> io::Result<Log> {
-        let mut marker = open_private(
+        let marker = open_private(
             &self
                 .folder
                 .join(format!("loose-{}", rustix::process::geteuid().as_raw())),
             false,
         )?;
+        let started =
+            UNIX_EPOCH + Duration::from_micros(spans.first().map_or(0, |root| root.start));
+        let log = match self.loose_build(&marker, started) {
+            Some(log) => log,
+            None => self.start_loose_build(&marker, started)?,
+        };
+        log.append(spans).map(|()| log)
+    }
+
+    /// The build that the marker names, if a compile that started then belongs to it.
+    fn loose_build(&self, marker: &File, started: SystemTime) -> Option<Log> {
+        let mut id = [0; 16];
+        marker.read_exact_at(&mut id, 0).ok()?;
+        let last = self.log(str::from_utf8(&id).ok()?)?.stored()?;
+        (last.changed + QUIET > started && !last.is_full()).then_some(last.log)
+    }
+
+    /// The marker stays locked until it is closed.
+    fn start_loose_build(&self, marker: &File, started: SystemTime) -> io::Result<Log> {
         // Without the lock, a build's first compiles may end up apart. That is not worth a long
         // wait.
         for _ in
@@ -115,24 +134,14 @@ impl History {
         {
             std::thread::sleep(Duration::from_micros(250));
         }
-        let mut id = [0; 16];
-        let started =
-            UNIX_EPOCH + Duration::from_micros(spans.first().map_or(0, |root| root.start));
-        let last = marker
-            .read_exact(&mut id)
-            .ok()
-            .and_then(|()| self.log(str::from_utf8(&id).ok()?)?.stored());
-        let log = match last.filter(|last| last.changed + QUIET > started && !last.is_full()) {
-            Some(last) => last.log,
-            None => {
-                let log = Log {
-                    id: new_id(),
-                    history: self.clone(),
-                };
-                marker.write_all_at(log.id.as_bytes(), 0).map(|()| log)?
-            }
+        if let Some(log) = self.loose_build(marker, started) {
+            return Ok(log);
+        }
+        let log = Log {
+            id: new_id(),
+            history: self.clone(),
         };
-        log.append(spans).map(|()| log)
+        marker.write_all_at(log.id.as_bytes(), 0).map(|()| log)
     }
 }
 

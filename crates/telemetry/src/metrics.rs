@@ -86,7 +86,7 @@ macro_rules! metrics {
 
 metrics! {
     COORDINATOR: CoordinatorMetrics, "kfarm",
-    ready: Gauge, "1 while the coordinator can reach its queue";
+    ready: Gauge, "1 while the coordinator can use its queue and accept connections";
     queued_jobs: Gauge, "Jobs that wait for an agent, in the whole farm";
     running_jobs: Gauge, "Jobs that are out under a lease, in the whole farm";
     queue_wait_seconds: Seconds.0, "From a job's submission to its lease";
@@ -130,12 +130,25 @@ async fn metrics(State(registry): State<Arc<Registry>>) -> Response {
     ([(header::CONTENT_TYPE, KIND)], text).into_response()
 }
 
-async fn readiness(State(ready): State<Gauge>) -> StatusCode {
-    if ready.get() == 1 {
+static READINESS_TEXT: Mutex<String> = Mutex::new(String::new());
+
+/// Sets the text that `/readyz` answers with.
+pub fn explain_readiness(text: String) {
+    *READINESS_TEXT
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner) = text;
+}
+
+async fn readiness(State(ready): State<Gauge>) -> (StatusCode, String) {
+    let status = if ready.get() == 1 {
         StatusCode::OK
     } else {
         StatusCode::SERVICE_UNAVAILABLE
-    }
+    };
+    let text = READINESS_TEXT
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    (status, text.clone())
 }
 
 /// Counts an agent's verdict in `jobs` and `repairs`. Returns the result's name.

@@ -70,9 +70,12 @@ impl Http {
 impl HttpClient for Http {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let response = self.0.execute(request.try_into()?).await?;
-        Ok(Response::builder()
-            .status(response.status())
-            .body(response.bytes().await?)?)
+        // The exporter reads `Retry-After` from the headers.
+        let mut answer = Response::builder().status(response.status());
+        for (name, value) in response.headers() {
+            answer = answer.header(name, value);
+        }
+        Ok(answer.body(response.bytes().await?)?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::address::Address;
 use crate::chunks::{chunks, read_blobs};
-use crate::fault::{Fault, root_cause};
+use crate::fault::{Fault, is_of_tls, root_cause};
 use crate::token::Token;
 use futures::TryStreamExt;
 use kfarm_cache::{Packed, Store};
@@ -11,6 +11,7 @@ use kfarm_proto::blobs_client::BlobsClient;
 use kfarm_proto::farm_client::FarmClient;
 use kfarm_proto::{Digest, Digests, Failure};
 use kfarm_telemetry::metrics::AGENT;
+use std::collections::HashSet;
 use std::time::Duration;
 use tonic::metadata::{AsciiMetadataValue, BinaryMetadataValue};
 use tonic::service::interceptor::{InterceptedService, Interceptor};
@@ -93,8 +94,7 @@ impl Connection {
                         Fault::Unreachable(cause) => {
                             Fault::Unreachable(format!("cannot reach {address}: {cause}"))
                         }
-                        Fault::Denied(cause) => Fault::Denied(format!("{address} says: {cause}")),
-                        failed => failed,
+                        other => other,
                     })
             })
         });
@@ -112,18 +112,27 @@ impl Connection {
 
     /// The kernel accepts connections for a frozen process, so only an answer counts.
     async fn greet(address: &Address, credentials: Credentials) -> Result<Self, Fault> {
-        let channel = address
-            .endpoint
-            .connect()
-            .await
-            .map_err(|error| Fault::Unreachable(root_cause(&error)))?;
+        let channel =
+            address
+                .endpoint
+                .connect()
+                .await
+                .map_err(|error| match root_cause(&error) {
+                    cause if is_of_tls(&error) => {
+                        Fault::Denied(format!("cannot set up TLS with {address}: {cause}"))
+                    }
+                    cause => Fault::Unreachable(cause),
+                })?;
         let connection = Self {
             channel,
             credentials,
             address: address.clone(),
         };
-        connection.blobs().find_missing(Digests::default()).await?;
-        Ok(connection)
+        match connection.missing(Digests::default()).await {
+            Ok(_) => Ok(connection),
+            Err(Fault::Denied(cause)) => Err(Fault::Denied(format!("{address} says: {cause}"))),
+            Err(fault) => Err(fault),
+        }
     }
 
     /// Marks the connection as a batch's, whose jobs let all others go first.
@@ -148,14 +157,24 @@ impl Connection {
         BlobsClient::new(self.service())
     }
 
+    /// Those of the blobs that the coordinator lacks.
+    pub async fn missing(&self, digests: Digests) -> Result<Vec<Digest>, Fault> {
+        let missing = self.blobs().find_missing(digests).await?;
+        Ok(missing.into_inner().digests)
+    }
+
     /// Uploads those of the blobs that the coordinator lacks.
     pub async fn push(&self, store: &Store, digests: Vec<Digest>) -> Result<(), Fault> {
         if digests.is_empty() {
             return Ok(());
         }
+        self.upload(store, self.missing(digests.into()).await?)
+            .await
+    }
+
+    pub async fn upload(&self, store: &Store, digests: Vec<Digest>) -> Result<(), Fault> {
         let mut upload = Vec::new();
-        let missing = self.blobs().find_missing(Digests { digests }).await?;
-        for digest in missing.into_inner().digests {
+        for digest in digests {
             let contents = store.blob(Some(&digest)).await?;
             upload.extend(chunks(
                 Packed::new(digest, contents)
@@ -175,10 +194,10 @@ impl Connection {
 
     /// Downloads those of the blobs that the store lacks.
     pub async fn pull(&self, store: &Store, wanted: Vec<Digest>) -> Result<(), Fault> {
-        let mut digests = Vec::new();
+        let mut digests = HashSet::new();
         for digest in wanted {
-            if !digests.contains(&digest) && !store.has_blob(&digest).await {
-                digests.push(digest);
+            if !store.has_blob(&digest).await {
+                digests.insert(digest);
             }
         }
         if digests.is_empty() {
@@ -186,9 +205,7 @@ impl Connection {
         }
         let stream = self
             .blobs()
-            .download(Digests {
-                digests: digests.clone(),
-            })
+            .download(Digests::from(Vec::from_iter(digests.clone())))
             .await?
             .into_inner();
         let mut blobs = std::pin::pin!(read_blobs(stream, |digest| check_asked_for(
@@ -208,7 +225,7 @@ impl Connection {
     }
 }
 
-fn check_asked_for(digest: &Digest, asked: &[Digest]) -> Result<(), Status> {
+fn check_asked_for(digest: &Digest, asked: &HashSet<Digest>) -> Result<(), Status> {
     if !asked.contains(digest) {
         return Err(Status::data_loss("a stray blob"));
     }

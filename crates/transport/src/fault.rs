@@ -7,7 +7,7 @@ use tonic::{Code, Status};
 pub enum Fault {
     #[error("{0}")]
     Unreachable(String),
-    /// The token is not accepted.
+    /// The token is not accepted, or the TLS settings of the two sides do not fit.
     #[error("{0}")]
     Denied(String),
     #[error(transparent)]
@@ -20,6 +20,13 @@ pub fn root_cause(mut error: &dyn std::error::Error) -> String {
         error = source;
     }
     error.to_string()
+}
+
+/// The TLS library reports a refused certificate, or a peer that speaks no TLS, as invalid data.
+pub(crate) fn is_of_tls(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .filter_map(|error| error.downcast_ref::<std::io::Error>())
+        .any(|error| error.kind() == std::io::ErrorKind::InvalidData)
 }
 
 impl From<Status> for Fault {

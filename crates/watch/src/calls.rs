@@ -134,6 +134,25 @@ pub(crate) fn decode(tracee: Tracee, number: c_long, args: Arguments) -> io::Res
     }
 }
 
+/// For a call that opens or examines a path: the position of that argument. In the second place, it
+/// follows a folder.
+pub(crate) fn path_argument(number: c_long) -> Option<usize> {
+    const WITH_FOLDER: [c_long; 7] = [
+        SYS_openat,
+        SYS_openat2,
+        SYS_newfstatat,
+        SYS_statx,
+        SYS_readlinkat,
+        SYS_faccessat,
+        SYS_faccessat2,
+    ];
+    #[cfg(target_arch = "x86_64")]
+    if [SYS_open, SYS_stat, SYS_lstat, SYS_readlink, SYS_access].contains(&number) {
+        return Some(0);
+    }
+    WITH_FOLDER.contains(&number).then_some(1)
+}
+
 /// For a call whose first argument is a path.
 fn here(tracee: Tracee, args: Arguments, call: fn(PathBuf) -> Call) -> io::Result<Vec<Call>> {
     Ok(vec![call(tracee.path(args[0])?)])

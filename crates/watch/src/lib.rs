@@ -6,11 +6,13 @@
 //! means to a compiler, and it is no sandbox: a hostile tool can deceive it.
 
 mod calls;
+mod detour;
 mod event;
 mod filter;
 mod method;
 mod notify;
 mod ptrace;
+mod registers;
 mod tracee;
 mod tracees;
 mod watch;

@@ -2,14 +2,23 @@
 
 #![expect(unsafe_code, reason = "ptrace has no safe wrapper")]
 
+use crate::detour::Detour;
 use crate::filter::Filter;
-use crate::tracees::{Stop, Tracees};
+use crate::registers::Registers;
+use crate::tracees::Tracees;
 use libc::*;
+use std::collections::HashMap;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
-const OPTIONS: c_int =
-    PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
+const OPTIONS: c_int = PTRACE_O_TRACESECCOMP
+    | PTRACE_O_TRACEFORK
+    | PTRACE_O_TRACEVFORK
+    | PTRACE_O_TRACECLONE
+    | PTRACE_O_TRACESYSGOOD;
+
+/// The signal of the stop that `PTRACE_SYSCALL` asks for.
+const AFTER_A_CALL: c_int = SIGTRAP | 0x80;
 
 /// Only this thread's tracees, and not the children of the process's other threads.
 const OWN_TRACEES: c_int = __WALL | __WNOTHREAD;
@@ -35,6 +44,7 @@ pub(crate) fn serve(mut socket: &UnixStream, tracees: &mut Tracees) -> io::Resul
     socket.write_all(&[attached.is_ok().into()])?;
     attached?;
 
+    let mut detours = HashMap::new();
     loop {
         let change = match wait(P_ALL, 0, WEXITED | WSTOPPED | WNOWAIT) {
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
@@ -45,7 +55,7 @@ pub(crate) fn serve(mut socket: &UnixStream, tracees: &mut Tracees) -> io::Resul
         // SAFETY: `waitid` fills in these fields.
         let (pid, status) = unsafe { (change.si_pid(), change.si_status()) };
         let handled = if change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED {
-            resume(pid, status, tracees)
+            resume(pid, status, tracees, &mut detours)
         } else if pid == child {
             return Ok(());
         } else {
@@ -60,11 +70,28 @@ pub(crate) fn serve(mut socket: &UnixStream, tracees: &mut Tracees) -> io::Resul
     }
 }
 
-fn resume(pid: pid_t, status: c_int, tracees: &mut Tracees) -> io::Result<()> {
+fn resume(
+    pid: pid_t,
+    status: c_int,
+    tracees: &mut Tracees,
+    detours: &mut HashMap<pid_t, Detour>,
+) -> io::Result<()> {
     let signal = status & 0xff;
     match status >> 8 {
+        0 if signal == AFTER_A_CALL => {
+            if let Some(detour) = detours.remove(&pid) {
+                detour.end(pid)?;
+            }
+        }
         0 => return request(PTRACE_CONT, pid, signal),
-        PTRACE_EVENT_SECCOMP => tracees.report(&stop_of(pid)?),
+        PTRACE_EVENT_SECCOMP => {
+            let registers = Registers::of(pid)?;
+            tracees.report(&registers.stop());
+            if let Some(detour) = Detour::begin(registers, tracees)? {
+                detours.insert(pid, detour);
+                return request(PTRACE_SYSCALL, pid, 0);
+            }
+        }
         PTRACE_EVENT_STOP if signal != SIGTRAP => return request(PTRACE_LISTEN, pid, 0),
         _ => {}
     }
@@ -96,45 +123,4 @@ fn wait(kind: idtype_t, pid: pid_t, options: c_int) -> io::Result<siginfo_t> {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(change),
     }
-}
-
-/// How many words `user_regs_struct` has, and its positions of the call's number, of the call's
-/// arguments and of the program counter.
-const REGISTERS: (usize, usize, [usize; 6], usize) = if cfg!(target_arch = "x86_64") {
-    (27, 15, [14, 13, 12, 7, 9, 8], 16)
-} else {
-    (34, 8, [0, 1, 2, 3, 4, 5], 32)
-};
-
-fn stop_of(pid: pid_t) -> io::Result<Stop> {
-    let (count, number, args, caller) = REGISTERS;
-    let mut registers = [0u64; REGISTERS.0];
-    let mut buffer = iovec {
-        iov_base: registers.as_mut_ptr().cast(),
-        iov_len: 8 * count,
-    };
-    // SAFETY: the kernel writes at most `iov_len` bytes into `registers`.
-    if unsafe {
-        ptrace(
-            PTRACE_GETREGSET,
-            pid,
-            NT_PRSTATUS as c_long,
-            &raw mut buffer,
-        )
-    } == -1
-    {
-        return Err(io::Error::last_os_error());
-    }
-    // A 32-bit program has fewer bytes of registers.
-    let is_native = buffer.iov_len == 8 * count;
-    Ok(Stop {
-        pid,
-        number: if is_native {
-            registers[number] as c_long
-        } else {
-            -1
-        },
-        args: args.map(|position| registers[position]),
-        caller: registers[caller],
-    })
 }

@@ -7,10 +7,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracing::debug;
 
 pub(crate) type Handler = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+
+/// Gives the path that a tool is to get in place of the one that it names, if another.
+pub(crate) type Redirect = Arc<dyn Fn(&Path) -> Option<PathBuf> + Send + Sync>;
 
 /// A process that waits at a system call.
 pub(crate) struct Stop {
@@ -24,15 +28,17 @@ pub(crate) struct Stop {
 
 pub(crate) struct Tracees {
     handler: Handler,
+    redirect: Option<Redirect>,
     programs: HashMap<libc::pid_t, Program>,
     any_has_moved: bool,
     daemons: Vec<Pid>,
 }
 
 impl Tracees {
-    pub fn new(handler: Handler) -> Self {
+    pub fn new(handler: Handler, redirect: Option<Redirect>) -> Self {
         Self {
             handler,
+            redirect,
             programs: HashMap::new(),
             any_has_moved: false,
             daemons: Vec::new(),
@@ -58,11 +64,35 @@ impl Tracees {
         });
     }
 
-    fn try_report(&mut self, stop: &Stop) -> io::Result<()> {
-        let tracee = Tracee {
+    fn tracee(&self, stop: &Stop) -> Tracee {
+        Tracee {
             pid: stop.pid,
             may_have_moved: self.any_has_moved,
+        }
+    }
+
+    /// The path to put in place of the call's argument at `position`. The dynamic loader's calls
+    /// stay as they are, since the tool's libraries are this machine's.
+    pub fn redirected(&mut self, stop: &Stop, position: usize) -> io::Result<Option<PathBuf>> {
+        let tracee = self.tracee(stop);
+        let Some(redirect) = &self.redirect else {
+            return Ok(None);
         };
+        if program_of(&mut self.programs, tracee)?
+            .loader
+            .contains(&stop.caller)
+        {
+            return Ok(None);
+        }
+        let path = match position {
+            0 => tracee.path(stop.args[0])?,
+            _ => tracee.path_at(stop.args[0], stop.args[1])?,
+        };
+        Ok(redirect(&path))
+    }
+
+    fn try_report(&mut self, stop: &Stop) -> io::Result<()> {
+        let tracee = self.tracee(stop);
         if stop.number == libc::SYS_setsid {
             self.daemons.extend(Pid::from_raw(stop.pid));
         }
@@ -72,10 +102,7 @@ impl Tracees {
                 self.programs.remove(&stop.pid);
                 None
             } else {
-                Some(&*match self.programs.entry(stop.pid) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(unknown) => unknown.insert(tracee.program()?),
-                })
+                Some(program_of(&mut self.programs, tracee)?)
             };
             (self.handler)(Event {
                 call,
@@ -85,6 +112,13 @@ impl Tracees {
         }
         Ok(())
     }
+}
+
+fn program_of(known: &mut HashMap<libc::pid_t, Program>, tracee: Tracee) -> io::Result<&Program> {
+    Ok(match known.entry(tracee.pid) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(unknown) => unknown.insert(tracee.program()?),
+    })
 }
 
 /// A filter cannot be taken off, and with no watcher it fails every call that names a path. So a

@@ -3,12 +3,13 @@
 use crate::event::{Call, Event};
 use crate::filter::{ARCHITECTURE, Filter};
 use crate::method::Method;
-use crate::tracees::{Handler, Tracees};
+use crate::tracees::{Handler, Redirect, Tracees};
 use crate::{notify, ptrace};
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
@@ -22,6 +23,7 @@ const NO_PROGRAM: &str = "/dev/null/kfarm";
 pub struct Watch {
     method: Method,
     handler: Handler,
+    redirect: Option<Redirect>,
 }
 
 /// The watcher of one command. Dropping it ends the watch, so it must outlive the command.
@@ -37,6 +39,20 @@ impl Watch {
         Self {
             method,
             handler: Arc::new(handler),
+            redirect: None,
+        }
+    }
+
+    /// Makes each call that opens or examines a path use the one that `redirect` gives for it, if
+    /// any. Events still have the tool's own paths. Only ptrace can do this.
+    pub fn redirected(
+        self,
+        redirect: impl Fn(&Path) -> Option<PathBuf> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            method: Method::Ptrace,
+            redirect: Some(Arc::new(redirect)),
+            ..self
         }
     }
 
@@ -86,7 +102,7 @@ impl Watch {
         let method = self.method;
         let (own_end, socket) = UnixStream::pair()?;
         let socket = Arc::new(socket);
-        let mut tracees = Tracees::new(self.handler.clone());
+        let mut tracees = Tracees::new(self.handler.clone(), self.redirect.clone());
         let thread = thread::Builder::new().spawn(move || {
             let served = match method {
                 Method::Notify => notify::serve(&own_end, &mut tracees),

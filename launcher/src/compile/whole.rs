@@ -1,4 +1,4 @@
-//! Compiles a plain C or C++ file: on an agent that shares the files, or with its backend on the
+//! Compiles a plain C or C++ file: on an agent that gets the files, or with its backend on the
 //! farm, or here.
 
 use super::{frontends, host_backend, host_pieces};

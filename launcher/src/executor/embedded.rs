@@ -67,6 +67,7 @@ impl<'a> Embedded<'a> {
             shares: Vec::new(),
             confine: false,
             watch_method: None,
+            can_redirect: false,
             gpu: None,
         })
     }

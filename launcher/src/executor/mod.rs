@@ -2,10 +2,11 @@
 //! is no farm or it fails.
 
 mod embedded;
+mod farm_frontends;
 mod outage;
 mod patience;
 mod remote;
-mod shared_files;
+mod sent_files;
 
 use crate::error::CompileError;
 use crate::session::Session;
@@ -143,7 +144,8 @@ impl<'a> Executor<'a> {
             return Ok(None);
         };
         let toolchain = self.toolchain(&unit.host_tools()).await?;
-        let answer = shared_files::frontends(remote, toolchain, unit, to_object).await;
+        let answer =
+            farm_frontends::frontends(self.session, remote, toolchain, unit, to_object).await;
         Ok(self.settle(answer)?.flatten())
     }
 

@@ -168,3 +168,17 @@ fn a_batch_of_version_1_opens_whole() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn a_cancellation_reaches_a_batch_on_nfs() {
+    let site = site();
+    let _farm = (site.coordinator(""), site.agent("slow"));
+    let on_nfs = site.with_stale_misses("/cancel");
+    let _batch = Process::start(
+        &site,
+        &format!("{}{on_nfs} exec kfarm submit .", site.as_client()),
+    );
+    site.wait_for("held");
+    site.try_run("timeout 20 kfarm batch cancel last");
+    assert_eq!(status(&site)["state"], "cancelled");
+}

@@ -120,7 +120,10 @@ fn tls_carries_a_build_and_checks_the_certificate() {
     site.finish(site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=farm.pem")));
     let mut distrustful = site.start_build(&format!("KFARM_URL={url} KFARM_TLS_CA=stranger.pem"));
     assert!(
-        !distrustful.wait().success() && distrustful.log().contains("invalid peer certificate"),
+        !distrustful.wait().success()
+            && ["invalid peer certificate", "[farm-denied]"]
+                .iter()
+                .all(|part| distrustful.log().contains(part)),
         "{}",
         distrustful.log()
     );
@@ -390,4 +393,96 @@ async fn a_module_request_of_an_unknown_format_is_refused() {
         let is_refused = format!("{answer:?}").contains("does not know requests of format");
         assert_eq!(is_refused, !is_known, "{answer:?}");
     }
+}
+
+#[tokio::test]
+async fn a_job_on_sent_files_sees_no_other_file_and_serves_no_other_job() {
+    let site = Site::new();
+    let direct = Direct::new(&site).await;
+    let job_for = async |text: String| {
+        let source = direct.store.put_blob(text.into()).await.unwrap();
+        direct
+            .connection
+            .push(&direct.store, vec![source.clone()])
+            .await
+            .unwrap();
+        let entries = [
+            ("/a.c", tree_entry::Kind::File(source)),
+            (
+                "/link",
+                tree_entry::Kind::Link("/usr/include/stdio.h".into()),
+            ),
+        ];
+        let entries = entries.map(|(path, kind)| TreeEntry {
+            path: path.into(),
+            kind: Some(kind),
+        });
+        let tree = prost::Message::encode_to_vec(&FileTree {
+            entries: entries.into(),
+        });
+        Frontends {
+            folder: "/".into(),
+            source: "a.c".into(),
+            language: Language::C.into(),
+            passes: vec![PassFlags::default()],
+            files: Some(direct.store.put_blob(tree.into()).await.unwrap()),
+            ..Frontends::default()
+        }
+    };
+    // Landlock lets a tool read all of these, so only the view can hide them.
+    let mut text = "#if !__has_include(\"/a.c\")\n#error\n#endif\n".to_owned();
+    for path in [
+        "/usr/include/stdio.h",
+        "link",
+        "../../../../../../../../usr/include/stdio.h",
+        "/proc/self/root/usr/include/stdio.h",
+        "/proc/self/fd/../root/usr/include/stdio.h",
+    ] {
+        text += &format!("#if __has_include(\"{path}\")\n#error\n#endif\n");
+    }
+    let job = job_for(text).await;
+    assert_eq!(direct.run(Kind::Frontends(job.clone())).await, None);
+
+    let other_files = job_for(String::new()).await.files;
+    for (files, count) in [(job.files.clone(), 1), (other_files, 0), (None, 0)] {
+        let kind = Kind::Frontends(Frontends {
+            files,
+            ..job.clone()
+        });
+        let action = Action::new(direct.toolchain.clone(), kind);
+        let known = direct
+            .connection
+            .farm()
+            .find_frontends(action)
+            .await
+            .unwrap();
+        assert_eq!(known.into_inner().results.len(), count);
+    }
+}
+
+#[test]
+fn a_confined_tool_may_have_a_loader_and_a_preloaded_library_of_the_sites() {
+    let site = Site::new();
+    site.write(
+        "track.c",
+        r#"#include <stdio.h>
+        #include <string.h>
+        __attribute__((constructor)) void track(int count, char **words) {
+          if (count > 2 && strstr(words[0], "ptxas")) fputs("ptxas warning : tracked\n", stderr);
+        }"#,
+    );
+    site.run(&format!(
+        "mkdir -p nix/lib site own/bin; clang -shared -fPIC track.c -o site/track.so
+         cp -L /lib64/ld-linux-x86-64.so.2 nix/lib; cp -L $CUDA/bin/ptxas own/bin
+         {} --set-interpreter $PWD/nix/lib/ld-linux-x86-64.so.2 own/bin/ptxas",
+        crate::toolchain::tool("patchelf").display()
+    ));
+    let _farm = (
+        site.coordinator(""),
+        site.agent_with("one", "env LD_PRELOAD=$PWD/site/track.so", "--cuda own"),
+    );
+    assert_eq!(site.status()["agents"][0]["confined"], true);
+    let compile = "kfarm clang $BARE_GPU --ptxas-path=$PWD/own/bin/ptxas -O2 -c two-kernels.c 2>&1";
+    let printed = site.run(&(site.as_client() + compile));
+    assert!(printed.contains("tracked"), "{printed}");
 }

@@ -49,9 +49,10 @@ impl Site {
 
     /// The start of a script that uses the farm. The name of the user must stay text wherever it
     /// goes. Without the source manifest, so that a repeat build reaches the farm too.
+    /// It sends no files, so that a farm without a share gets only backends.
     pub fn as_client(&self) -> String {
         format!(
-            "export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 USER='a b:*ü'\n",
+            "export KFARM_URL={} KFARM_TOKEN={CLIENT_TOKEN} KFARM_MANIFEST=0 KFARM_SEND_FILES=0 USER='a b:*ü'\n",
             self.url()
         )
     }

@@ -3,7 +3,7 @@
 use super::servers;
 use super::site::{COMPILE, Site};
 use crate::sandbox::{Sandbox, wait_until};
-use kfarm_cache::{Directory, DiskCache, S3, StorageBackend, Store};
+use kfarm_cache::{Amount, Directory, DiskCache, S3, StorageBackend, Store};
 use kfarm_proto::{ActionResult, Digest};
 use std::time::Duration;
 
@@ -17,9 +17,13 @@ async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
         // S3 keeps times in seconds.
         tokio::time::sleep(Duration::from_millis(1100)).await;
     }
+    let amount = |files| Amount {
+        bytes: files * 4096,
+        files,
+    };
+    assert_eq!(cache.evict(amount(3)).await.unwrap(), amount(3));
     assert_eq!(store.blob(Some(&blobs[1])).await.unwrap(), "used");
-    assert_eq!(cache.evict(3 * 4096).await.unwrap(), 3 * 4096);
-    assert_eq!(cache.evict(2 * 4096).await.unwrap(), 4096);
+    assert_eq!(cache.evict(amount(2)).await.unwrap(), amount(1));
     assert_eq!(
         futures::future::join_all(blobs.iter().map(|blob| store.has_blob(blob))).await,
         [false, true, false]
@@ -50,7 +54,7 @@ async fn contract<M: StorageBackend + 'static>(open: impl Fn() -> M) {
 #[tokio::test]
 async fn a_directory_keeps_it() {
     let sandbox = Sandbox::new();
-    contract(|| Directory(sandbox.path("store"))).await;
+    contract(|| Directory::new(&sandbox.path("store"))).await;
 }
 
 #[tokio::test]
@@ -80,4 +84,20 @@ fn a_coordinator_holds_its_store_to_the_limit() {
     }
     wait_until("eviction", || held() <= 800 << 10);
     assert!(first.len() == 3 && first.iter().all(|result| !result.exists()));
+}
+
+#[tokio::test]
+async fn a_blob_that_another_coordinator_stored_is_found_on_nfs() {
+    let site = Site::new();
+    let on_nfs = format!("env {}", site.with_stale_misses("/blobs/"));
+    let _coordinator = site.coordinator_at(site.port, &on_nfs, "--store $PWD/store");
+    let connection = site.connect(super::site::CLIENT_TOKEN).await.unwrap();
+    let digests = vec![Digest::of(b"late")];
+    assert_eq!(
+        connection.missing(digests.clone().into()).await.unwrap(),
+        digests
+    );
+    let other = Store::shared(DiskCache::in_folder(&site.path("store")));
+    other.put_blob("late".into()).await.unwrap();
+    connection.pull(&Store::local(None), digests).await.unwrap();
 }

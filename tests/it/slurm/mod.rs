@@ -68,7 +68,46 @@ fn a_private_farm_builds_keeps_its_cache_and_leaves_nothing() {
     let tokens = site.text("tokens");
     assert!(tokens.len() == 192 && tokens[..96] != tokens[96..]);
     cluster.wait_until_empty();
-    assert_eq!(leftovers(&site), "");
+    assert_eq!(leftovers(&site) + &site.run("ls tmp"), "");
+}
+
+/// Several clusters need a database. So these commands show the real cluster only to those who ask
+/// for `other`.
+const ON_ANOTHER_CLUSTER: &str = r#"#!/bin/bash
+real=$(PATH=${PATH#*:} command -v ${0##*/})
+[ -z "$SLURM_JOB_ID" ] || exec $real "$@"
+if [ ${0##*/} = sbatch ]; then
+    echo "$(sed /--clusters=other/d | $real "$@");other"
+elif [[ $* = *--clusters=other* ]]; then
+    for word; do shift; [ "$word" = --clusters=other ] || set -- "$@" "$word"; done
+    exec $real "$@"
+fi
+"#;
+
+#[test]
+fn a_job_is_followed_to_another_cluster_and_over_nfs_and_a_killed_ones_files_are_removed() {
+    let site = site();
+    let cluster = Cluster::start(&site);
+    site.write_script("slurm/other", ON_ANOTHER_CLUSTER);
+    site.run("mkdir bin; for name in sbatch squeue scancel; do ln slurm/other bin/$name; done");
+    let killed = site.try_run(&format!(
+        "{}{RUN} -- sh -c 'scancel --full --signal=KILL $SLURM_JOB_ID; sleep 100'",
+        Cluster::USE
+    ));
+    assert!(
+        killed.status == 1 && leftovers(&site).starts_with("farm-"),
+        "{killed:?}"
+    );
+
+    // The command outlasts the time that kfarm gives a job that has left the queue.
+    let said = site.run(&format!(
+        "{}PATH=$PWD/bin:$PATH {} {RUN} --sbatch=--clusters=other -- sh -c 'sleep 6; echo done'",
+        Cluster::USE,
+        site.with_stale_misses("/slurm/")
+    ));
+    assert_eq!(said, "done\n");
+    cluster.wait_until_empty();
+    assert_eq!(leftovers(&site) + &site.run("ls tmp"), "");
 }
 
 #[test]

@@ -203,3 +203,30 @@ fn a_collector_that_is_down_or_silent_or_misnamed_fails_nothing() {
     }
     assert!(site.read("two-kernels.o") == site.expected);
 }
+
+#[test]
+fn a_collector_that_asks_for_a_pause_gets_it() {
+    use std::io::{Read, Write};
+    let sandbox = Sandbox::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = listener.local_addr().unwrap();
+    let collector = std::thread::spawn(move || {
+        ["429 Busy\r\nretry-after: 1", "200 OK"].map(|status| {
+            let (mut stream, _) = listener.accept().unwrap();
+            assert!(stream.read(&mut [0; 1 << 16]).unwrap() > 0);
+            let asked = std::time::Instant::now();
+            write!(
+                stream,
+                "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+            )
+            .unwrap();
+            stream.read_to_end(&mut Vec::new()).unwrap();
+            asked
+        })
+    });
+    sandbox.run(&format!(
+        "OTEL_EXPORTER_OTLP_ENDPOINT=http://{endpoint} kfarm run -- true"
+    ));
+    let [refused, repeated] = collector.join().unwrap();
+    assert!((repeated - refused).as_millis() >= 1000);
+}

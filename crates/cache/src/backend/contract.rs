@@ -28,4 +28,11 @@ pub trait StorageBackend: Send + Sync {
 
     /// Every entry below a folder.
     async fn list(&self, folder: &str) -> io::Result<Vec<Entry>>;
+
+    /// Tells the backend that eviction has just compared the entries' uses. Until it next does, an
+    /// entry's second use need not be recorded.
+    async fn note_measurement(&self) {}
+
+    /// Makes the next read ask the server again, if the entry was missing before.
+    async fn forget_absence(&self, _name: &str) {}
 }

@@ -13,10 +13,23 @@ use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use walkdir::WalkDir;
 
+/// An empty file whose time is that of the last measurement.
+const MEASURED: &str = "measured";
+
+/// An entry's time may be this far behind its last use. Setting a time is a call to a cluster's
+/// metadata server.
+const TIME_SLACK: Duration = Duration::from_secs(3600);
+
 #[derive(Clone, Debug)]
-pub struct Directory(pub PathBuf);
+pub struct Directory {
+    pub(super) folder: PathBuf,
+    /// The time of the last measurement, once it is known.
+    measured: Arc<Mutex<Option<SystemTime>>>,
+}
 
 /// On NFS, a file that another node has just removed is stale and not missing.
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -34,24 +47,55 @@ pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn open_and_touch(path: &Path) -> io::Result<Option<File>> {
-    let Some(file) = if_present(File::open(path))? else {
-        return Ok(None);
-    };
+impl Directory {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            measured: Arc::default(),
+        }
+    }
+
+    fn measured(&self) -> MutexGuard<'_, Option<SystemTime>> {
+        self.measured.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether an entry of this time would look older to eviction than it is.
+    fn is_behind(&self, time: SystemTime) -> bool {
+        let measured = *self.measured().get_or_insert_with(|| {
+            let marker = self.folder.join(MEASURED).metadata();
+            marker
+                .and_then(|file| file.modified())
+                .unwrap_or(UNIX_EPOCH)
+        });
+        time <= measured || time + TIME_SLACK < SystemTime::now()
+    }
+
+    /// Opens an entry and counts that as a use. Also returns its size.
+    fn open(&self, name: &str) -> io::Result<Option<(File, u64)>> {
+        let Some(file) = if_present(File::open(self.folder.join(name)))? else {
+            return Ok(None);
+        };
+        let Some(found) = if_present(file.metadata())? else {
+            return Ok(None);
+        };
+        if self.is_behind(found.modified()?) {
+            touch(&file);
+        }
+        Ok(Some((file, found.len())))
+    }
+}
+
+fn touch(file: &File) {
     // Users other than the owner may set only "now", which is by the file server's clock.
     let now = Timespec {
         tv_sec: 0,
         tv_nsec: UTIME_NOW,
     };
-    futimens(
-        &file,
-        &Timestamps {
-            last_access: now,
-            last_modification: now,
-        },
-    )
-    .or_log("cannot mark an entry as used");
-    Ok(Some(file))
+    let times = Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    futimens(file, &times).or_log("cannot mark an entry as used");
 }
 
 /// The umask decides who else can read the file.
@@ -107,37 +151,59 @@ fn list_below(root: &Path, folder: &str) -> io::Result<Vec<Entry>> {
 #[async_trait::async_trait]
 impl StorageBackend for Directory {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
-        let path = self.0.join(name);
+        let (directory, name) = (self.clone(), name.to_owned());
         blocking(move || {
-            let Some(mut file) = open_and_touch(&path)? else {
+            let Some((mut file, size)) = directory.open(&name)? else {
                 return Ok(None);
             };
             // With room for it all, so that one read is enough.
             let mut contents = Vec::new();
-            contents.try_reserve_exact(file.metadata()?.len() as usize + 1)?;
+            contents.try_reserve_exact(size as usize + 1)?;
             Ok(if_present(file.read_to_end(&mut contents))?.map(|_| contents.into()))
         })
         .await?
     }
 
     async fn write(&self, name: &str, contents: Bytes) -> io::Result<()> {
-        let path = self.0.join(name);
+        let path = self.folder.join(name);
         blocking(move || write(&path, &contents)).await?
     }
 
     async fn touch(&self, name: &str) -> io::Result<bool> {
-        let path = self.0.join(name);
-        blocking(move || Ok(open_and_touch(&path)?.is_some())).await?
+        let (directory, name) = (self.clone(), name.to_owned());
+        blocking(move || Ok(directory.open(&name)?.is_some())).await?
     }
 
     async fn remove(&self, name: &str) -> io::Result<()> {
-        let path = self.0.join(name);
+        let path = self.folder.join(name);
         blocking(move || if_present(fs::remove_file(path)).map(drop)).await?
     }
 
     async fn list(&self, folder: &str) -> io::Result<Vec<Entry>> {
-        let root = self.0.clone();
+        let root = self.folder.clone();
         let folder = folder.to_owned();
         blocking(move || list_below(&root, &folder)).await?
+    }
+
+    async fn note_measurement(&self) {
+        self.write(MEASURED, Bytes::new())
+            .await
+            .or_log("cannot note the cache's measurement");
+        *self.measured() = None;
+    }
+
+    /// NFS remembers that a name was missing until it sees its folder change. Opening a folder
+    /// makes it look.
+    async fn forget_absence(&self, name: &str) {
+        let above = Path::new(name).ancestors().skip(1);
+        let folders = Vec::from_iter(above.map(|folder| self.folder.join(folder)));
+        blocking(move || {
+            folders
+                .iter()
+                .rev()
+                .for_each(|folder| drop(File::open(folder)))
+        })
+        .await
+        .or_log("cannot look at an entry's folders");
     }
 }

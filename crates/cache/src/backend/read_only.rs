@@ -11,7 +11,7 @@ pub(crate) struct ReadOnly(pub Directory);
 #[async_trait::async_trait]
 impl StorageBackend for ReadOnly {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
-        let path = self.0.0.join(name);
+        let path = self.0.folder.join(name);
         blocking(move || super::directory::if_present(std::fs::read(path).map(Bytes::from))).await?
     }
 
@@ -20,7 +20,7 @@ impl StorageBackend for ReadOnly {
     }
 
     async fn touch(&self, name: &str) -> io::Result<bool> {
-        let path = self.0.0.join(name);
+        let path = self.0.folder.join(name);
         blocking(move || path.try_exists()).await?
     }
 

@@ -1,7 +1,9 @@
-//! Checks the cache, the farm, and whether compilers can be watched.
+//! Checks the slots, the cache, the farm, and whether compilers can be watched.
 
 use super::findings::{Findings, Verdict};
 use kfarm_cache::DiskCache;
+use kfarm_process::Slots;
+use kfarm_proto::StatusRequest;
 use kfarm_settings::{DIR, Settings};
 use kfarm_telemetry::OrLog;
 use kfarm_watch::Watch;
@@ -10,6 +12,9 @@ use std::time::Duration;
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn check(settings: &Settings, findings: &mut Findings) {
+    if let Some(verdict) = check_slots() {
+        findings.add("slots", verdict);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
@@ -24,13 +29,39 @@ pub(super) fn check(settings: &Settings, findings: &mut Findings) {
 
 /// The trial build later shows whether an agent has this toolchain.
 async fn check_farm(settings: &Settings, url: &str) -> Verdict {
-    match settings.connect(url, false, TIMEOUT).await {
-        Ok(connection) => Verdict::Good(format!("{} accepts the token", connection.address)),
-        Err(fault) => Verdict::bad(
-            fault,
-            "correct KFARM_URL and KFARM_TOKEN, or unset KFARM_URL",
-        ),
+    let connection = match settings.connect(url, false, TIMEOUT).await {
+        Ok(connection) => connection,
+        Err(fault) => {
+            let hint = "correct KFARM_URL and KFARM_TOKEN, or unset KFARM_URL";
+            return Verdict::bad(fault, hint);
+        }
+    };
+    let faults = match connection.farm().get_status(StatusRequest {}).await {
+        Ok(status) => status.into_inner().faults,
+        Err(error) => vec![error.message().to_owned()],
+    };
+    if faults.is_empty() {
+        return Verdict::Good(format!("{} accepts the token", connection.address));
     }
+    Verdict::bad(
+        faults.join("\n"),
+        "tell the farm's operator; until it is mended, builds compile on this machine",
+    )
+}
+
+fn check_slots() -> Option<Verdict> {
+    let stopped = kfarm_process::stopped_launchers(&Slots::default_folder()?);
+    let ids: Vec<String> = stopped.iter().map(u32::to_string).collect();
+    if ids.is_empty() {
+        return None;
+    }
+    Some(Verdict::warning(
+        format!(
+            "launchers that are stopped hold slots, so other builds use spare ones: process {}",
+            ids.join(", ")
+        ),
+        "resume that build with `fg`, or end it",
+    ))
 }
 
 async fn check_cache(settings: &Settings) -> Verdict {

@@ -50,8 +50,10 @@ pub struct Stats {
     pub farm_source_hits: u64,
     /// Sources whose frontends ran on an agent.
     pub farm_frontends: u64,
-    /// Frontends that had to run here again, since the agent saw other files.
+    /// Frontends that had to run again, since the agent saw other files.
     pub farm_frontends_rejected: u64,
+    /// Sources and headers that were uploaded, since the farm lacked them.
+    pub farm_files_sent: u64,
     /// Pieces that an agent had loaded through the CUDA driver.
     pub pieces_checked_on_gpu: u64,
     /// Commands for which this machine took over from a farm, by reason.
@@ -102,6 +104,7 @@ impl Stats {
         self.farm_jobs += more.farm_jobs;
         self.farm_frontends += more.farm_frontends;
         self.farm_frontends_rejected += more.farm_frontends_rejected;
+        self.farm_files_sent += more.farm_files_sent;
         self.pieces_checked_on_gpu += more.pieces_checked_on_gpu;
         self.time_saved_seconds =
             ((self.time_saved_seconds + more.time_saved_seconds) * 1e3).round() / 1e3;

@@ -1,8 +1,10 @@
-//! Gets a unit's frontends from a farm: from its manifest, or from an agent that shares this
-//! machine's files. Either way the result counts only if the agent saw the files that this machine
-//! sees.
+//! Gets a unit's frontends from a farm: from its manifest, from an agent that shares this machine's
+//! files, or from one that is sent them. The result counts only if the agent saw the files that this
+//! machine sees.
 
 use super::remote::{Ending, Remote};
+use super::sent_files::SentFiles;
+use crate::session::Session;
 use kfarm_compiler::Unit;
 use kfarm_frontend::{Source, check_flags};
 use kfarm_inputs::InputSnapshot;
@@ -19,9 +21,17 @@ use tracing::debug;
 const WEIGHT: u64 = u64::MAX;
 const RUNS_HERE: &str = "running the frontends here";
 
+enum Answer {
+    Done(Box<FrontendsResult>),
+    RunHere,
+    /// No agent shares the files, and one would take them.
+    SendFiles,
+}
+
 /// Returns `None` if the frontends must run here. That includes a source with an error, whose
 /// messages then come from this machine.
 pub(super) async fn frontends(
+    session: &Session<'_>,
     remote: &Remote<'_>,
     toolchain: Toolchain,
     unit: &Unit,
@@ -45,12 +55,31 @@ pub(super) async fn frontends(
         contents: kfarm_inputs::digest_of(&unit.source),
         ..job
     };
-    let action = Action::new(toolchain, Kind::Frontends(job.clone()));
+    let mut answer = ask(remote, &toolchain, &job, None).await?;
+    if matches!(answer, Answer::SendFiles)
+        && let Some(files) = SentFiles::of(session, unit, job.clone()).await
+    {
+        answer = ask(remote, &toolchain, &job, Some(&files)).await?;
+    }
+    match answer {
+        Answer::Done(result) => Ok(Some(*result)),
+        Answer::RunHere | Answer::SendFiles => Ok(None),
+    }
+}
+
+async fn ask(
+    remote: &Remote<'_>,
+    toolchain: &Toolchain,
+    job: &Frontends,
+    files: Option<&SentFiles>,
+) -> Result<Answer, Ending> {
+    let for_agent = files.map_or(job, |files| &files.job).clone();
+    let action = Action::new(toolchain.clone(), Kind::Frontends(for_agent));
     let answer = remote.call(&[], async |connection| {
-        match find_or_run(remote, connection, &action, &job).await {
+        match find_or_run(remote, connection, &action, job, files).await {
             Err(Fault::Failed(failure)) if !is_worth_a_wait(remote, &failure) => {
                 debug!("{RUNS_HERE}: {failure}");
-                Ok(None)
+                Ok(Answer::RunHere)
             }
             other => other,
         }
@@ -69,29 +98,56 @@ async fn find_or_run(
     connection: &Connection,
     action: &Action,
     job: &Frontends,
-) -> Result<Option<FrontendsResult>, Fault> {
+    files: Option<&SentFiles>,
+) -> Result<Answer, Fault> {
+    let known = connection.farm().find_frontends(action.clone()).await?;
+    let known = known.into_inner();
+    let may_send = known.takes_files && remote.settings.sends_files && files.is_none();
     if remote.settings.manifest {
-        let known = connection.farm().find_frontends(action.clone()).await?;
-        for entry in known.into_inner().results {
+        for entry in known.results {
             let accepted = accept(remote, connection, job, entry).await;
             if let Some(Some(result)) = accepted.or_log("an entry of the farm's manifest is a miss")
             {
                 debug!("the farm's manifest has the frontends' result");
                 remote.usage.borrow_mut().farm_source_hits += 1;
-                return Ok(Some(result));
+                return Ok(Answer::Done(result.into()));
             }
         }
     }
-    let outcome = remote.try_execute(connection, action, WEIGHT).await?;
-    let result = accept(remote, connection, job, outcome.result.unwrap_or_default()).await?;
-    if result.is_some() {
-        debug!("an agent ran the frontends");
-        remote.usage.borrow_mut().farm_frontends += 1;
-    } else {
-        debug!("{RUNS_HERE}, since the agent saw other files");
-        remote.usage.borrow_mut().farm_frontends_rejected += 1;
+    if let Some(files) = files {
+        let count = files.upload(connection).await?;
+        remote.usage.borrow_mut().farm_files_sent += count;
     }
-    Ok(result)
+    let outcome = match remote.try_execute(connection, action, WEIGHT).await {
+        Err(Fault::Failed(failure)) if may_send && is_for_want_of_a_share(&failure) => {
+            debug!("sending the files: {failure}");
+            return Ok(Answer::SendFiles);
+        }
+        other => other?,
+    };
+    let result = accept(remote, connection, job, outcome.result.unwrap_or_default()).await?;
+    let mut usage = remote.usage.borrow_mut();
+    if let Some(result) = result {
+        debug!("an agent ran the frontends");
+        usage.farm_frontends += 1;
+        return Ok(Answer::Done(result.into()));
+    }
+    debug!("the agent saw other files");
+    usage.farm_frontends_rejected += 1;
+    Ok(if may_send {
+        Answer::SendFiles
+    } else {
+        Answer::RunHere
+    })
+}
+
+/// A header that the agent lacks looks like an error in the source. The preprocessor, which lists
+/// the files to send, tells most true errors apart.
+fn is_for_want_of_a_share(failure: &Failure) -> bool {
+    matches!(
+        failure.kind(),
+        FailureKind::NoAgent | FailureKind::Invalid | FailureKind::Compiler
+    )
 }
 
 /// Returns `None` if the result is for other files. Modules stay on the farm, and only an object is
