@@ -114,6 +114,16 @@ fn types_that_are_named_after_their_lines_move_too() {
 }
 
 #[test]
+fn the_time_of_the_source_is_not_in_the_object() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let compile = "kfarm clang $BARE_GPU -O1 -g -c two-kernels.c";
+    sandbox.run(&format!(
+        "{compile} -o first.o; kfarm gc --all; touch -d yesterday two-kernels.c; {compile}
+         cmp first.o two-kernels.o"
+    ));
+}
+
+#[test]
 fn no_debug_section_keeps_a_placeholder() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
     sandbox.run("kfarm clang $BARE_GPU -g two-kernels.c -c; kfarm clang $BARE_GPU two-kernels.o");

@@ -380,11 +380,7 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
 async fn a_module_request_of_an_unknown_format_is_refused() {
     let site = Site::new();
     let direct = Direct::new(&site).await;
-    for (format, is_known) in [
-        (0, true),
-        (VERSIONS.action, true),
-        (VERSIONS.action + 2, false),
-    ] {
+    for (format, is_known) in [(0, true), (VERSIONS.action, true), (u32::MAX, false)] {
         let request = ModuleRequest {
             format,
             ..ModuleRequest::default()

@@ -210,8 +210,9 @@ fn a_collector_that_asks_for_a_pause_gets_it() {
     let sandbox = Sandbox::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = listener.local_addr().unwrap();
+    let answered = sandbox.path("answered");
     let collector = std::thread::spawn(move || {
-        ["429 Busy\r\nretry-after: 1", "200 OK"].map(|status| {
+        let times = ["429 Busy\r\nretry-after: 1", "200 OK"].map(|status| {
             let (mut stream, _) = listener.accept().unwrap();
             assert!(stream.read(&mut [0; 1 << 16]).unwrap() > 0);
             let asked = std::time::Instant::now();
@@ -220,12 +221,15 @@ fn a_collector_that_asks_for_a_pause_gets_it() {
                 "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
             )
             .unwrap();
-            stream.read_to_end(&mut Vec::new()).unwrap();
             asked
-        })
+        });
+        std::fs::write(answered, "").unwrap();
+        times
     });
+    sandbox.write("a.c", "int x;");
     sandbox.run(&format!(
-        "OTEL_EXPORTER_OTLP_ENDPOINT=http://{endpoint} kfarm run -- true"
+        "OTEL_EXPORTER_OTLP_ENDPOINT=http://{endpoint} kfarm run -- timeout 20 \
+         sh -c 'kfarm clang -c a.c; until [ -e answered ]; do sleep 0.05; done'"
     ));
     let [refused, repeated] = collector.join().unwrap();
     assert!((repeated - refused).as_millis() >= 1000);

@@ -24,6 +24,20 @@ fn names(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
+/// Gives each source file a time of 1 and an unknown size. For a time of 0, ptxas would look at the
+/// file, and put what it finds into the line table.
+pub(super) fn fix_file_times(ptx: &str) -> String {
+    let mut fixed = String::with_capacity(ptx.len());
+    for line in ptx.lines() {
+        fixed.push_str(line);
+        if line.trim_start().starts_with(".file") && line.ends_with('"') {
+            fixed.push_str(", 1, 0");
+        }
+        fixed.push('\n');
+    }
+    fixed
+}
+
 /// Whether an atomic instruction has no ordering at all. With `swaps_only`, only a compare-and-swap
 /// counts.
 pub fn has_unordered_atomic(ptx: &str, swaps_only: bool) -> bool {

@@ -76,7 +76,7 @@ impl Ptxas {
 
     /// The backend's PTX, made the same from run to run and with its constructors' kernels intact.
     pub fn prepare(self, ptx: &str) -> String {
-        ptx::restore_structor_kernels(ptx::order_variables(ptx))
+        ptx::fix_file_times(&ptx::restore_structor_kernels(ptx::order_variables(ptx)))
     }
 
     /// The whole command line. It always asks for the report of registers and spills.
