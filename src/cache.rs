@@ -3,7 +3,7 @@
 use crate::output::{Outcome, print, print_json};
 use kfarm_cache::{Amount, DiskCache};
 use kfarm_commands::explain::Explanation;
-use kfarm_commands::stats::Table;
+use kfarm_commands::stats::Report;
 use kfarm_settings::Settings;
 use kfarm_telemetry::stats;
 use std::io;
@@ -23,20 +23,23 @@ fn writable(settings: &Settings) -> Outcome<&Path> {
     folder(settings)
 }
 
-pub fn show_stats(settings: &Settings, json: bool, reset: bool) -> Outcome {
-    let dir = folder(settings)?;
+pub async fn show_stats(settings: Settings, json: bool, reset: bool) -> Outcome {
+    let dir = folder(&settings)?;
     let place = dir.display();
     if reset {
-        stats::reset(writable(settings)?)
+        stats::reset(writable(&settings)?)
             .map_err(|error| format!("cannot write the statistics in {place}: {error}"))?;
     }
     let hint = "kfarm: hint: `kfarm stats --reset` starts them afresh";
     let stats = stats::load(dir)
         .map_err(|error| format!("cannot read the statistics in {place}: {error}\n{hint}"))?;
+    let held = DiskCache::read_only(dir).measure().await;
+    let held = held.map_err(|error| format!("cannot measure the cache in {place}: {error}"))?;
+    let report = Report::new(stats, held, settings.max_size);
     if json {
-        return print_json(&stats);
+        return print_json(&report);
     }
-    print(Table(&stats));
+    print(report);
     Ok(())
 }
 

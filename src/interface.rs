@@ -2,8 +2,8 @@
 
 use crate::values::size;
 use crate::{
-    agent, batch, codegen, coordinator, dashboard, doctor, headers, kernels, run, slurm, status,
-    trace,
+    advise, agent, batch, codegen, coordinator, dashboard, doctor, headers, kernels, run, slurm,
+    status, trace,
 };
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use kfarm_settings::{Kind, VARIABLES, Variable};
@@ -23,7 +23,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show compiles, kernels, hits, time saved, and fallbacks by reason
+    /// Show hits, misses, the cache's size, time saved, and fallbacks by reason
     Stats {
         /// Print one JSON object
         #[arg(long)]
@@ -93,7 +93,9 @@ pub enum Command {
     Slurm(slurm::Command),
     /// Run a build as one trace, and sum it up: hits, time saved, the critical path
     Run(run::Arguments),
-    /// List the builds in the history, or export one
+    /// List what would shorten a build, with the seconds at stake
+    Advise(advise::Arguments),
+    /// List the builds in the history, compare two, or export one
     #[command(subcommand)]
     Trace(trace::Command),
     /// Serve web pages that show where each build's time went

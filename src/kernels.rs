@@ -15,15 +15,15 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Fail if a kernel needs more registers, spills, stack, shared memory or repairs than in this
-    /// earlier --json
-    #[arg(long, value_name = "OLD.json")]
-    against: Option<PathBuf>,
+    /// Fail if a kernel has lower occupancy, or needs more registers, spills, stack, shared memory
+    /// or repairs, than in this earlier --json
+    #[arg(long, visible_alias = "against", value_name = "OLD.json")]
+    baseline: Option<PathBuf>,
 }
 
 impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
-        let old = self.against.as_deref().map(Report::load).transpose()?;
+        let old = self.baseline.as_deref().map(Report::load).transpose()?;
         let report = gather(&self.path, settings.cache().as_ref()).await?;
         if self.json {
             print_json(&report)?;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod advise;
 mod agent;
 mod batch;
 mod cache;
@@ -117,8 +118,9 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> Outcome<u8
         Command::Slurm(command) => return command.run(&settings),
         Command::Run(arguments) => return arguments.run(&settings),
         Command::Trace(command) => command.run(&settings)?,
+        Command::Advise(arguments) => arguments.run(&settings)?,
         Command::Dashboard(arguments) => block_on(arguments.run(settings))?,
-        Command::Stats { json, reset } => cache::show_stats(&settings, json, reset)?,
+        Command::Stats { json, reset } => block_on(cache::show_stats(settings, json, reset))?,
         Command::Config { json } => config::show(&settings, json)?,
         Command::Explain { object, json } => block_on(cache::explain(settings, object, json))?,
         Command::Gc {

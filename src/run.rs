@@ -8,6 +8,7 @@ use kfarm_telemetry::{Build, Summary, names};
 use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use tokio::signal::unix::{SignalKind, signal};
 
 const MAX_STEPS: usize = 5;
@@ -52,7 +53,7 @@ fn summary(build: &Build, is_kept: bool) -> Vec<String> {
     }
     if is_kept {
         lines.push(format!(
-            "see it with `kfarm dashboard`, or `kfarm trace export {} -o build.html`",
+            "see it with `kfarm dashboard`, `kfarm advise`, or `kfarm trace export {} -o build.html`",
             &id[..8]
         ));
     }
@@ -88,7 +89,7 @@ fn critical_path(build: &Build) -> Vec<String> {
         if let Some(number) = step.number(names::LINE) {
             line += &format!(":{number}  {}", step.text(names::KERNEL));
         }
-        lines.push(line);
+        lines.push(line.trim_end().to_owned());
     }
     lines
 }
@@ -107,10 +108,27 @@ fn begin_trace<'a>(settings: &'a Settings, title: &str) -> Option<WholeBuild<'a>
     }
 }
 
+struct Ended {
+    status: ExitStatus,
+    /// A build tool that is told to stop may exit with any status.
+    was_signalled: bool,
+}
+
+impl Ended {
+    fn failure(&self) -> Option<String> {
+        if self.status.success() {
+            None
+        } else if self.was_signalled || self.status.signal() == Some(Signal::INT.as_raw()) {
+            Some(names::CANCELLED.to_owned())
+        } else {
+            Some(format!("the command failed ({})", self.status))
+        }
+    }
+}
+
 impl Arguments {
-    /// The exit status, or minus the signal. Ctrl-C reaches the command by itself, and other
-    /// signals are passed on.
-    async fn wait(&self, command: &mut tokio::process::Command) -> Outcome<i32> {
+    /// Ctrl-C reaches the command by itself, and other signals are passed on.
+    async fn wait(&self, command: &mut tokio::process::Command) -> Outcome<Ended> {
         let mut child = command
             .spawn()
             .map_err(|error| format!("cannot run {}: {error}", self.command[0].display()))?;
@@ -118,15 +136,19 @@ impl Arguments {
         // `nohup`.
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hang_up = signal(SignalKind::hangup())?;
-        let _interrupt = signal(SignalKind::interrupt())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         let pid = child.id().and_then(|id| Pid::from_raw(id as i32));
+        let mut was_signalled = false;
         loop {
             let passed = tokio::select! {
-                status = child.wait() => return Ok(status.map(|status| status.code().unwrap_or(-status.signal().unwrap_or(1)))?),
-                _ = terminate.recv() => Signal::TERM,
-                _ = hang_up.recv() => Signal::HUP,
+                biased;
+                _ = interrupt.recv() => None,
+                _ = terminate.recv() => Some(Signal::TERM),
+                _ = hang_up.recv() => Some(Signal::HUP),
+                status = child.wait() => return Ok(Ended { status: status?, was_signalled }),
             };
-            if let Some(pid) = pid {
+            was_signalled = true;
+            if let Some((pid, passed)) = pid.zip(passed) {
                 kill_process(pid, passed).or_log("cannot pass the signal on");
             }
         }
@@ -152,9 +174,9 @@ impl Arguments {
             };
             let judged = async {
                 let ended = self.wait(&mut command).await;
-                let failure = match ended {
-                    Ok(0) => None,
-                    _ => Some("the command failed".to_owned()),
+                let failure = match &ended {
+                    Ok(ended) => ended.failure(),
+                    Err(error) => Some(error.to_string()),
                 };
                 (ended, failure)
             };
@@ -162,7 +184,7 @@ impl Arguments {
         });
         runtime.shutdown_background();
         let status = match ended {
-            Ok(status) => status,
+            Ok(ended) => ended.status,
             Err(error) => return Ok(crate::output::fail(error, 127)),
         };
         for line in trace
@@ -172,10 +194,9 @@ impl Arguments {
         {
             eprintln!("kfarm: {}", line.replace(char::is_control, "?"));
         }
-        Ok(if status < 0 {
-            kfarm_process::signals::die_of(-status)
-        } else {
-            status as u8
+        Ok(match status.signal() {
+            Some(number) => kfarm_process::signals::die_of(number),
+            None => kfarm_process::exit_status(status),
         })
     }
 }

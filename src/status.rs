@@ -57,7 +57,7 @@ pub async fn ask(settings: &Settings, url: &str) -> Result<FarmStatus, Fault> {
         .connect(url, true, TIMEOUT)
         .await?
         .farm()
-        .get_status(StatusRequest {})
+        .get_status(StatusRequest::default())
         .await?
         .into_inner())
 }

@@ -1,7 +1,7 @@
 //! `kfarm trace`
 
-use crate::output::Outcome;
-use crate::output::print;
+use crate::output::{Outcome, print, print_json};
+use kfarm_dashboard::{Comparison, Viewer};
 use kfarm_settings::Settings;
 use kfarm_telemetry::{Build, History, Summary};
 use std::path::PathBuf;
@@ -21,6 +21,16 @@ pub enum Command {
     /// List the builds in the history, the latest first
     List {
         /// Print one JSON list
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show where two builds' times differ, which files missed and why, and which kernels changed
+    Compare {
+        /// The start of a build's id or of a batch's [default: the one before AFTER, in its folder]
+        before: Option<String>,
+        #[arg(default_value = "last")]
+        after: String,
+        /// Print one JSON object
         #[arg(long)]
         json: bool,
     },
@@ -68,74 +78,78 @@ fn row(build: &Summary) -> String {
     )
 }
 
+pub fn find(viewer: &mut Viewer, name: &str) -> Outcome<Build> {
+    let hint =
+        "kfarm: hint: `kfarm trace list` shows what it has, and `kfarm run -- ninja` adds one";
+    Ok(viewer
+        .find(name)
+        .ok_or_else(|| format!("the history has no build {name:?}\n{hint}"))?)
+}
+
+fn list(viewer: &mut Viewer, json: bool) -> Outcome {
+    let builds = viewer.summaries();
+    if json {
+        return print_json(&builds);
+    }
+    print("id        state        files   hits  seconds  started               title\n");
+    print(builds.iter().map(row).collect::<String>());
+    Ok(())
+}
+
+fn compare(viewer: &mut Viewer, before: Option<String>, after: &str, json: bool) -> Outcome {
+    let after = find(viewer, after)?;
+    let before = match before {
+        Some(name) => find(viewer, &name)?,
+        None => viewer.previous(&after.summary).ok_or(
+            "the last build has no earlier one in its folder\nkfarm: hint: name two builds from `kfarm trace list`",
+        )?,
+    };
+    let comparison = Comparison::of(&before, &after);
+    if json {
+        return print_json(&comparison);
+    }
+    print(comparison);
+    Ok(())
+}
+
+fn export(
+    viewer: &mut Viewer,
+    name: &str,
+    format: Option<Format>,
+    output: Option<PathBuf>,
+) -> Outcome {
+    let build = find(viewer, name)?;
+    let is_page = output
+        .as_ref()
+        .and_then(|path| path.extension())
+        .is_some_and(|end| end == "html" || end == "htm");
+    let text = match format.unwrap_or(if is_page {
+        Format::Html
+    } else {
+        Format::Perfetto
+    }) {
+        Format::Html => kfarm_dashboard::standalone_page(viewer, &build),
+        Format::Perfetto => format!("{}\n", kfarm_dashboard::perfetto_trace(&build)),
+    };
+    match output.filter(|path| path.as_os_str() != "-") {
+        Some(path) => std::fs::write(&path, text)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
+        None => print(text),
+    }
+    Ok(())
+}
+
 impl Command {
     pub fn run(self, settings: &Settings) -> Outcome {
-        let history = history(settings)?;
-        let builds = kfarm_dashboard::summaries(&history);
-        let (name, format, output) = match self {
-            Self::Export { id, format, output } => {
-                (id, format, output.filter(|path| path.as_os_str() != "-"))
-            }
-            Self::List { json } => {
-                let heading =
-                    "id        state        files   hits  seconds  started               title\n"
-                        .to_owned();
-                print(if json {
-                    serde_json::to_string_pretty(&builds)? + "\n"
-                } else {
-                    heading + &builds.iter().map(row).collect::<String>()
-                });
-                return Ok(());
-            }
-        };
-        let Some(build) = builds.iter().find(|build| has_name(build, &name)) else {
-            return Err(unknown_build(&name).into());
-        };
-        let id = &build.id;
-        let is_page = output
-            .as_ref()
-            .and_then(|path| path.extension())
-            .is_some_and(|end| end == "html" || end == "htm");
-        let text = match format.unwrap_or(if is_page {
-            Format::Html
-        } else {
-            Format::Perfetto
-        }) {
-            Format::Html => kfarm_dashboard::standalone_page(&history, id)
-                .ok_or_else(|| unknown_build(&name))?,
-            Format::Perfetto => {
-                let stored = history
-                    .log(id)
-                    .and_then(|log| log.stored())
-                    .ok_or_else(|| unknown_build(&name))?;
-                format!(
-                    "{}\n",
-                    kfarm_dashboard::perfetto_trace(&Build::read(&stored)?)
-                )
-            }
-        };
-        match output {
-            Some(path) => std::fs::write(&path, text)
-                .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
-            None => print(text),
+        let viewer = &mut Viewer::new(history(settings)?);
+        match self {
+            Self::List { json } => list(viewer, json),
+            Self::Compare {
+                before,
+                after,
+                json,
+            } => compare(viewer, before, &after, json),
+            Self::Export { id, format, output } => export(viewer, &id, format, output),
         }
-        Ok(())
     }
-}
-
-/// A build is named by the start of its id or of its batch's id. `last` fits any build.
-fn has_name(build: &Summary, name: &str) -> bool {
-    name == "last"
-        || build.id.starts_with(name)
-        || build
-            .batch
-            .as_ref()
-            .is_some_and(|batch| batch.starts_with(name))
-}
-
-fn unknown_build(name: &str) -> String {
-    format!(
-        "the history has no build {name:?}\n\
-         kfarm: hint: `kfarm trace list` shows what it has, and `kfarm run -- ninja` adds one"
-    )
 }

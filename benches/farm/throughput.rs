@@ -36,7 +36,7 @@ async fn client(url: String, user: String, done: Arc<AtomicU64>) -> Result {
 async fn agents(connection: &kfarm_transport::Connection) -> Result<Vec<kfarm_proto::AgentStatus>> {
     let status = connection
         .farm()
-        .get_status(kfarm_proto::StatusRequest {})
+        .get_status(kfarm_proto::StatusRequest::default())
         .await?;
     Ok(status.into_inner().agents)
 }

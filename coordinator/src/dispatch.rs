@@ -3,6 +3,7 @@
 
 use crate::Coordinator;
 use crate::health::Part;
+use crate::job_spans::held_job;
 use crate::queue::{Class, Lease, Leased, MAX_LEASED, Pool, QueueError};
 use crate::queue::{Depth, rehearse};
 use crate::roster::{Held, Session, SessionId};
@@ -161,7 +162,8 @@ impl Coordinator {
                 action,
             } in batch
             {
-                let Queued { traceparent, since } = Queued::decode(&action[..]).unwrap_or_default();
+                let queued = Queued::decode(&action[..]).unwrap_or_default();
+                let since = queued.since;
                 if since > 0 {
                     COORDINATOR
                         .queue_wait_seconds
@@ -169,14 +171,15 @@ impl Coordinator {
                         .observe(kfarm_telemetry::now().saturating_sub(since) as f64 / 1e6);
                 }
                 let action = Action::decode(action).unwrap_or_default();
-                session.held.insert(
-                    lease.id,
-                    Held::new(lease.id, &action, class <= Class::of(SMALL_WEIGHT)),
-                );
+                let held = Held {
+                    description: held_job(&queued, &action),
+                    ..Held::new(lease.id, &action, class <= Class::of(SMALL_WEIGHT))
+                };
+                session.held.insert(lease.id, held);
                 assignment.jobs.push(Job {
                     lease: lease.id,
                     action: Some(action),
-                    traceparent,
+                    traceparent: queued.traceparent,
                 });
             }
             // If the agent has gone, the end of its session releases these.

@@ -1,7 +1,8 @@
 //! A job as the trace of one request shows it.
 
 use crate::queue::Verdict;
-use kfarm_proto::{Queued, Span};
+use kfarm_proto::action::Kind;
+use kfarm_proto::{Action, HeldJob, Queued, Span};
 use kfarm_telemetry::names::*;
 use kfarm_telemetry::{Context, Open};
 
@@ -15,10 +16,25 @@ pub(crate) fn spans_of(verdict: &mut Verdict) -> &mut Vec<Span> {
     }
 }
 
+/// What a build's progress shows of a job that an agent is given now, if the job is traced.
+pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
+    Some(HeldJob {
+        trace: Context::parse(&queued.traceparent)?.trace,
+        stage: action.stage().to_owned(),
+        file: match &action.kind {
+            Some(Kind::Frontends(frontends)) => frontends.source.clone(),
+            _ => String::new(),
+        },
+        kernel: queued.kernel.clone(),
+        line: queued.line,
+        since: kfarm_telemetry::now(),
+    })
+}
+
 impl JobSpan {
     /// `kernels` holds the real names of the piece's kernels.
     pub fn open(kernels: &[String]) -> Self {
-        let open = kfarm_telemetry::open("job");
+        let open = kfarm_telemetry::open(JOB);
         if let Some((open, first)) = open.as_ref().zip(kernels.first()) {
             let (function, line) =
                 kfarm_ir::kernel_origin(first).unwrap_or_else(|| (kfarm_ir::demangle(first), 0));
@@ -33,15 +49,18 @@ impl JobSpan {
 
     /// What goes through the queue with the action.
     pub fn queued(&self) -> Queued {
-        let traceparent = self
-            .0
-            .as_ref()
-            .map(|open| open.context().to_string())
-            .unwrap_or_default();
-        Queued {
-            traceparent,
+        let mut queued = Queued {
             since: kfarm_telemetry::now(),
+            ..Queued::default()
+        };
+        if let Some(open) = &self.0 {
+            queued.traceparent = open.context().to_string();
+            open.annotate(|span| {
+                queued.kernel = span.text(KERNEL).to_owned();
+                queued.line = span.number(LINE).unwrap_or(0.0) as u32;
+            });
         }
+        queued
     }
 
     /// Takes the agent's spans out of the verdict. They join the trace of the request that queued

@@ -1,7 +1,7 @@
 //! The agents that are attached to one coordinator, and the jobs that each holds.
 
 use crate::queue::{Key, Lease, Pool};
-use kfarm_proto::{Action, AgentStatus, Assignment, Digest, Offer};
+use kfarm_proto::{Action, AgentStatus, Assignment, Digest, HeldJob, Offer};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedSender;
@@ -17,6 +17,8 @@ pub(crate) struct Held {
     pub is_frontends: bool,
     pub stage: &'static str,
     pub is_small: bool,
+    /// Only a traced job has this.
+    pub description: Option<HeldJob>,
 }
 
 impl Held {
@@ -35,6 +37,7 @@ impl Held {
             is_frontends: !action.is_cacheable(),
             stage: action.stage(),
             is_small,
+            description: None,
         }
     }
 }
@@ -58,6 +61,11 @@ impl Session {
             jobs: self.held.len() as u32,
             reports: self.reports,
             draining: self.draining,
+            work: self
+                .held
+                .values()
+                .filter_map(|held| held.description.clone())
+                .collect(),
         }
     }
 }

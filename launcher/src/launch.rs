@@ -7,11 +7,12 @@ use crate::link::{self, StockLink};
 use crate::manifest::DriverCache;
 use crate::planning::{self, BuildPlan};
 use crate::session::Session;
+use crate::trace::WholeBuild;
 use crate::whole_command::{self, Cached};
 use crate::{compile, fallback, trace};
 use kfarm_compiler::{CommandLine, Compiler, Recipe, program};
 use kfarm_inputs::Uncached;
-use kfarm_process::{Invocation, Jobserver, NESTED};
+use kfarm_process::{Invocation, Jobserver, Limits, NESTED};
 use kfarm_settings::{Layers, Settings, SettingsError};
 use std::cell::LazyCell;
 use std::io::ErrorKind;
@@ -53,6 +54,7 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
     if Compiler::for_command(&command).is_none()
         && stock_link.is_none()
         && !command.compiles_and_links()
+        && !is_step_of_traced_build(&command)
     {
         return run_unchanged(
             &command.stock,
@@ -74,6 +76,16 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
         }
         Ok(None) => run_unchanged(&command.stock, "it has no work that kfarm can do"),
     }
+}
+
+/// Under `kfarm run`, a compile or a link that kfarm has no work in still runs as its child, so that
+/// the trace has its time and its errors.
+fn is_step_of_traced_build(command: &CommandLine) -> bool {
+    let links = command.may_link() && command.stock.has("-o");
+    WholeBuild::is_running()
+        && command.stream().is_none()
+        && (links || command.is_compile() || command.compiles_and_links())
+        && program::real_path(&command.stock.program).is_some()
 }
 
 fn load_settings(flags: Layers) -> Result<Settings, SettingsError> {
@@ -113,7 +125,19 @@ pub(crate) async fn run(
     let status = match take_over(session, command).await {
         Ok(Some(status)) => return Some(status),
         Ok(None) if session.settings.writes_outputs() => {
-            match stock_link.as_ref()?.run(session).await {
+            let ended = match &stock_link {
+                Some(link) => link.run(session).await,
+                None if is_step_of_traced_build(command) => {
+                    let stage = if command.is_compile() {
+                        "the compiler"
+                    } else {
+                        "the linker"
+                    };
+                    session.run_stock(stage, &command.stock, Limits::NONE).await
+                }
+                None => return None,
+            };
+            match ended {
                 Ok(status) => status,
                 Err(error) => fallback::recover(session, command, error).await,
             }

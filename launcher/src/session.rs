@@ -1,7 +1,7 @@
 //! What every command that runs tools needs: the settings, a share of the cores, a temporary
 //! folder, and a clean end.
 
-use crate::console::{FAILURE, report, report_error, show};
+use crate::console::{FAILURE, report, report_error, show, show_output};
 use crate::error::CompileError;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
@@ -161,7 +161,8 @@ impl<'a> Session<'a> {
         Ok(self.runner()?.capture(stage, command).await?)
     }
 
-    /// Runs the user's own command on the user's streams, but in a slot. Returns its exit status.
+    /// Runs the user's own command, but in a slot. Returns its exit status. Its messages are passed
+    /// on at its end, so that the trace has them.
     pub(crate) async fn run_stock(
         &self,
         stage: &str,
@@ -170,11 +171,15 @@ impl<'a> Session<'a> {
     ) -> Result<u8, CompileError> {
         let folder =
             ScratchFolder::new().or_log("the stock command gets no temporary folder of its own");
-        let mut runner = Runner::new(limits).in_slot(&self.slots);
+        let mut runner = Runner::new(limits)
+            .in_slot(&self.slots)
+            .with_standard_input();
         if let Some(folder) = &folder {
             runner = runner.with_temporary_folder(folder.path());
         }
-        let finished = runner.run_attached(stage, &mut command.command()).await?;
+        let finished = runner.relay(stage, &mut command.command()).await?;
+        show_output(&finished.stdout);
+        show(&finished.stderr);
         if let Some(folder) = folder {
             folder.keep_unless_empty();
         }

@@ -56,14 +56,24 @@ pub(crate) fn note_miss(reasons: &[String]) {
     });
 }
 
-/// Adds a span for each kernel of an object that was just compiled.
-pub(crate) fn note_kernels(kernels: &[KernelReport], devices: &[DeviceCode]) {
+/// Notes in the span of the device code why it was not split, if it was not.
+pub(crate) fn note_whole_module(code: &DeviceCode) {
+    let Some(reason) = &code.whole_reason else {
+        return;
+    };
+    let kernels: usize = code.pieces.iter().map(|piece| piece.kernels.len()).sum();
+    kfarm_telemetry::annotate(|span| {
+        span.set(WHOLE, &reason.code)
+            .set(WHOLE_MESSAGE, &reason.message)
+            .count(KERNELS, kernels as u32);
+    });
+}
+
+/// The names of the kernels that did not come from the cache.
+pub(crate) fn compiled_kernels(devices: &[DeviceCode]) -> HashSet<String> {
     let pieces = devices.iter().flat_map(|code| &code.pieces);
     let compiled = pieces.filter(|piece| piece.origin != Origin::Cache);
-    add_kernels(
-        kernels,
-        &compiled.flat_map(|piece| &piece.kernels).collect(),
-    );
+    compiled.flat_map(|piece| piece.kernels.clone()).collect()
 }
 
 /// Counts a hit as a use of its object's report. Listing the kernels is worth a hit's time only in
@@ -76,12 +86,13 @@ pub(crate) async fn note_hit(cache: &DiskCache, report: Option<&Digest>) {
             .await
             .or_log("cannot mark the object's report as used");
     } else if let Some(report) = cache.read_record::<ObjectReport>(Area::Objects, key).await {
-        add_kernels(&report.kernels, &HashSet::new());
+        note_kernels(&report.kernels, &HashSet::new());
     }
 }
 
-fn add_kernels(kernels: &[KernelReport], compiled: &HashSet<&String>) {
-    for kernel in kernels {
+/// Adds a span for each kernel. One that is still bitcode gets its span from the link.
+pub(crate) fn note_kernels(kernels: &[KernelReport], compiled: &HashSet<String>) {
+    for kernel in kernels.iter().filter(|kernel| !kernel.is_bitcode) {
         let (Some(open), Some(usage)) = (kfarm_telemetry::open(KERNEL), &kernel.usage) else {
             return;
         };
@@ -111,6 +122,9 @@ fn describe_kernel(span: &mut Span, kernel: &KernelReport, usage: &KernelUsage) 
         span.count(REGISTERS, usage.registers);
         if let Some(count) = usage.scalar_registers {
             span.count(SCALAR_REGISTERS, count);
+        }
+        if let Some(count) = kernel.occupancy {
+            span.count(OCCUPANCY, count);
         }
         span.count(SPILL_BYTES, usage.spill_store_bytes);
         span.count(SHARED_BYTES, usage.shared_bytes);

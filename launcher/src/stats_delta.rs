@@ -4,7 +4,7 @@ use crate::device_code::DeviceCode;
 use crate::error::Fallback;
 use kfarm_compiler::{CommandLine, Unsupported};
 use kfarm_inputs::Uncached;
-use kfarm_proto::{ActionResult, KernelReport, ManifestEntry, Origin};
+use kfarm_proto::{KernelReport, ManifestEntry, Origin};
 use kfarm_telemetry::stats::{Incident, Stats};
 use std::collections::{BTreeSet, HashMap};
 use std::io;
@@ -15,6 +15,8 @@ pub struct StatsDelta {
     pub(crate) stats: Stats,
     /// The kernels of an object that did not come from the source manifest.
     pub(crate) kernels: Vec<KernelReport>,
+    /// The codes of the repairs that the code has, even if it was a hit.
+    pub(crate) repairs: BTreeSet<String>,
     /// The source's name, if kfarm made its object.
     source: Option<String>,
     has_host_code: bool,
@@ -42,6 +44,7 @@ impl StatsDelta {
     pub(crate) fn add(&mut self, more: &Self) {
         self.stats.add(&more.stats);
         self.kernels.extend(more.kernels.iter().cloned());
+        self.repairs.extend(more.repairs.iter().cloned());
     }
 
     pub(crate) fn of_plain_compile(source: &Path, on_farm: bool) -> Self {
@@ -119,24 +122,26 @@ impl StatsDelta {
         Self {
             source: Some(source.display().to_string()),
             has_host_code: true,
+            repairs: entry.repairs.iter().cloned().collect(),
             ..Self::from(stats)
         }
     }
 
-    /// The counts that a later hit is to add. `millis` is what the compile took, beside what it
-    /// reused.
+    /// The counts that a later hit is to add. `millis` is the time that tools worked on the
+    /// compile.
     pub(crate) fn for_manifest(&self, millis: u64) -> ManifestEntry {
         ManifestEntry {
             kernels: self.stats.kernels,
             pieces: self.stats.pieces,
             millis: millis + (self.stats.time_saved_seconds * 1e3) as u64,
+            repairs: self.repairs.iter().cloned().collect(),
             ..ManifestEntry::default()
         }
     }
 
     /// For one architecture of a link with device LTO.
     pub(crate) fn of_link(program: &Path, code: &DeviceCode) -> Self {
-        let mut delta = Self::of_compile(program, None, std::slice::from_ref(code));
+        let mut delta = Self::of_compile(program, std::slice::from_ref(code));
         delta.stats.compiles = 0;
         delta.stats.lto_links = 1;
         delta
@@ -164,12 +169,7 @@ impl StatsDelta {
         })
     }
 
-    /// `host` is the host backend's result, and where that came from.
-    pub fn of_compile(
-        source: &Path,
-        host: Option<(Origin, &ActionResult)>,
-        devices: &[DeviceCode],
-    ) -> Self {
+    pub fn of_compile(source: &Path, devices: &[DeviceCode]) -> Self {
         let source = source.display().to_string();
         let mut stats = Stats {
             compiles: 1,
@@ -183,7 +183,10 @@ impl StatsDelta {
             if piece.origin == Origin::Cache {
                 stats.piece_hits += 1;
                 stats.hits += piece.kernels.len() as u64;
-                saved_millis.insert(&piece.result.output, piece.result.millis);
+                // Files without kernels have equal pieces, which hit even in a first build.
+                if !piece.kernels.is_empty() {
+                    saved_millis.insert(&piece.result.output, piece.result.millis);
+                }
             } else if piece.origin == Origin::Executed {
                 stats.pieces_compiled += 1;
             }
@@ -197,10 +200,6 @@ impl StatsDelta {
                 *stats.repairs.entry(code.clone()).or_default() += 1;
             }
         }
-        if let Some((Origin::Cache, result)) = host {
-            stats.host_hits = 1;
-            saved_millis.insert(&result.output, result.millis);
-        }
         stats.time_saved_seconds = saved_millis.values().sum::<u64>() as f64 / 1e3;
         for reason in devices.iter().filter_map(|code| code.whole_reason.as_ref()) {
             *stats.whole_modules.entry(reason.code.clone()).or_default() += 1;
@@ -213,8 +212,27 @@ impl StatsDelta {
         stats.recent.dedup();
         Self {
             source: Some(source),
-            has_host_code: host.is_some(),
+            repairs: stats.repairs.keys().cloned().collect(),
             ..Self::from(stats)
+        }
+    }
+
+    /// Takes back the kernels of a module for device LTO, since its link counts them.
+    pub(crate) fn leave_kernels_to_the_link(&mut self, code: &DeviceCode) {
+        for piece in &code.pieces {
+            self.stats.kernels -= piece.kernels.len() as u64;
+            if piece.origin == Origin::Cache {
+                self.stats.hits -= piece.kernels.len() as u64;
+            }
+        }
+    }
+
+    /// `reused_millis` is what the host's pieces from the cache had taken.
+    pub(crate) fn add_host_code(&mut self, origin: Origin, reused_millis: u64) {
+        self.has_host_code = true;
+        self.stats.host_hits = (origin == Origin::Cache).into();
+        if self.stats.host_hits + self.stats.hits > 0 {
+            self.stats.time_saved_seconds += reused_millis as f64 / 1e3;
         }
     }
 

@@ -16,11 +16,11 @@ fn statistics_count_what_happened() {
     assert!(sandbox.stats()["time_saved_seconds"].as_f64().unwrap() > 0.0);
     insta::assert_snapshot!(
         "stats_text",
-        sandbox.run("kfarm stats | sed -E 's/[0-9.]+ s$/N s/'")
+        sandbox.run("kfarm stats | sed -E 's/[0-9.]+ (s$|MiB|files$)/N \\1/g'")
     );
     insta::assert_snapshot!(
         "stats_json",
-        sandbox.run("kfarm stats --json | sed -E 's/(seconds\": )[0-9.]+/\\1N/'")
+        sandbox.run("kfarm stats --json | sed -E 's/((seconds|\"cache_[a-z]*)\": )[0-9.]+/\\1N/'")
     );
     sandbox.run("kfarm stats --reset; kfarm clang $GPU -O2 -c two-kernels.c");
     assert_eq!(

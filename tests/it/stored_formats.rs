@@ -67,7 +67,7 @@ async fn every_kind_of_record_opens_whole() {
         kernels: 3,
         pieces: 2,
         millis: 1500,
-        command: None,
+        ..ManifestEntry::default()
     };
     let memo = DriverMemo {
         stamps: vec![FileFact {
@@ -97,6 +97,7 @@ async fn every_kind_of_record_opens_whole() {
         millis: 300,
         piece_kernels: 2,
         repairs: vec!["fence".into()],
+        ..KernelReport::default()
     };
     let compile = LastCompile {
         identity: digest("identity"),

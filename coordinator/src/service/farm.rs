@@ -136,13 +136,18 @@ impl Farm for Api {
 
     async fn get_status(
         &self,
-        _request: Request<StatusRequest>,
+        request: Request<StatusRequest>,
     ) -> Result<Response<FarmStatus>, Status> {
-        self.service
-            .coordinator
-            .status()
-            .await
-            .map(Response::new)
-            .map_err(|failure| Status::unavailable(failure.message))
+        let status = self.service.coordinator.status().await;
+        let mut status = status.map_err(|failure| Status::unavailable(failure.message))?;
+        // The names of files and kernels are only for those who know the trace.
+        let trace = request.into_inner().trace;
+        for agent in &mut status.agents {
+            agent.work.retain(|job| job.trace == trace);
+        }
+        status
+            .agents
+            .retain(|agent| trace.is_empty() || !agent.work.is_empty());
+        Ok(Response::new(status))
     }
 }

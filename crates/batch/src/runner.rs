@@ -55,7 +55,7 @@ impl Runner<'_> {
         let connection = self.settings.connect(url, false, ASK_EVERY).await?;
         Ok(connection
             .farm()
-            .get_status(StatusRequest {})
+            .get_status(StatusRequest::default())
             .await?
             .into_inner())
     }
@@ -207,6 +207,9 @@ pub fn run<'a>(
                 .all(|last| last.is_some_and(|(_, ending)| ending != Ending::Failed));
             if is_whole {
                 return (ended, None);
+            }
+            if matches!(ended, Ok(State::Cancelled | State::Interrupted)) {
+                return (ended, Some(kfarm_telemetry::names::CANCELLED.to_owned()));
             }
             (
                 ended,

@@ -1,5 +1,6 @@
 //! Holds a cache to a size and a number of files, by removing what was used least recently.
 
+use crate::backend::Entry;
 use crate::disk_cache::{DiskCache, is_own_name, root};
 use crate::usage::Amount;
 use futures::StreamExt;
@@ -23,19 +24,33 @@ fn goal(held: u64, limit: u64, ran_out: bool) -> u64 {
     limit.min(held) * 9 / 10
 }
 
+fn amount_of(entries: &[Entry]) -> Amount {
+    let sizes = entries.iter().map(|entry| Amount::of_file(entry.size));
+    sizes.fold(Amount::default(), Amount::add)
+}
+
 impl DiskCache {
+    /// The folder may hold files of the user's too.
+    async fn own_entries(&self) -> io::Result<Vec<Entry>> {
+        let mut entries = self.backend.list(&root()).await?;
+        entries.retain(|entry| is_own_name(&entry.name));
+        Ok(entries)
+    }
+
+    /// What the cache holds, as eviction counts it.
+    pub async fn measure(&self) -> io::Result<Amount> {
+        Ok(amount_of(&self.own_entries().await?))
+    }
+
     /// If the cache holds more than `limit`, or its disk filled up first, frees a tenth more than it
     /// must. Returns what it then holds.
     pub async fn evict(&self, limit: Amount) -> io::Result<Amount> {
         let ran_out = std::mem::take(&mut *self.usage.growth()).ran_out;
-        let mut entries = self.backend.list(&root()).await?;
-        // The folder may hold files of the user's too.
-        entries.retain(|entry| is_own_name(&entry.name));
+        let mut entries = self.own_entries().await?;
         if !entries.is_empty() {
             self.backend.note_measurement().await;
         }
-        let sizes = entries.iter().map(|entry| Amount::of_file(entry.size));
-        let mut held = sizes.fold(Amount::default(), Amount::add);
+        let mut held = amount_of(&entries);
         if !held.exceeds(limit) && !ran_out {
             return Ok(held);
         }

@@ -1,10 +1,68 @@
-//! `kfarm stats`: the counters as a table.
+//! `kfarm stats`: the counters and the cache's size.
 
+use kfarm_cache::Amount;
 use kfarm_telemetry::stats::Stats;
+use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub struct Table<'a>(pub &'a Stats);
+/// The field names are those of `kfarm stats --json`.
+#[derive(Serialize)]
+pub struct Report {
+    file_hits: u64,
+    file_misses: u64,
+    cache_bytes: u64,
+    cache_files: u64,
+    max_cache_bytes: u64,
+    #[serde(flatten)]
+    stats: Stats,
+}
+
+fn size(bytes: u64) -> String {
+    let mebibytes = bytes as f64 / f64::from(1 << 20);
+    if mebibytes < 1024.0 {
+        format!("{mebibytes:.1} MiB")
+    } else {
+        format!("{:.1} GiB", mebibytes / 1024.0)
+    }
+}
+
+impl Report {
+    pub fn new(stats: Stats, held: Amount, max_cache_bytes: u64) -> Self {
+        Self {
+            file_hits: stats.file_hits(),
+            file_misses: stats.file_misses(),
+            cache_bytes: held.bytes,
+            cache_files: held.files,
+            max_cache_bytes,
+            stats,
+        }
+    }
+
+    /// The rows that a user of ccache looks for.
+    fn headline(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = self.file_hits + self.file_misses;
+        let share = (self.file_hits * 100).checked_div(files).unwrap_or(0);
+        row(
+            out,
+            "hits",
+            format!("{} of {files} files ({share}%)", self.file_hits),
+        )?;
+        row(out, "misses", self.file_misses)?;
+        let (held, limit) = (size(self.cache_bytes), size(self.max_cache_bytes));
+        row(
+            out,
+            "cache size",
+            format!("{held} of {limit}, in {} files", self.cache_files),
+        )?;
+        row(
+            out,
+            "time saved",
+            format!("{:.1} s", self.stats.time_saved_seconds),
+        )?;
+        writeln!(out)
+    }
+}
 
 fn row(out: &mut fmt::Formatter<'_>, title: &str, value: impl fmt::Display) -> fmt::Result {
     writeln!(out, "{title:<18}{value}")
@@ -48,9 +106,10 @@ fn farm_rows(out: &mut fmt::Formatter<'_>, stats: &Stats) -> fmt::Result {
     row(out, "checked on a GPU", stats.pieces_checked_on_gpu)
 }
 
-impl fmt::Display for Table<'_> {
+impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stats = self.0;
+        self.headline(out)?;
+        let stats = &self.stats;
         row(out, "compiles", stats.compiles)?;
         hits_row(out, stats.source_hits, stats.compiles)?;
         row(out, "  failed", stats.failures)?;
@@ -64,11 +123,6 @@ impl fmt::Display for Table<'_> {
         row(out, "plain files", plain)?;
         hits_row(out, stats.plain_hits, plain)?;
         row(out, "device LTO links", stats.lto_links)?;
-        row(
-            out,
-            "time saved",
-            format!("{:.1} s", stats.time_saved_seconds),
-        )?;
 
         let has_farm = stats.farm_requests > 0 || !stats.takeovers.is_empty();
         if has_farm {

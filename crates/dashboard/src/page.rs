@@ -1,19 +1,23 @@
 //! The one HTML page, with its styles and scripts inside it.
 
 use crate::view::Viewer;
-use kfarm_telemetry::History;
+use kfarm_telemetry::Build;
 
 /// The page's scripts, each after those that it imports. They end up in one scope, so their names
 /// must differ.
-const MODULES: [&str; 11] = [
+const MODULES: [&str; 15] = [
     include_str!("../web/dom.js"),
     include_str!("../web/format.js"),
     include_str!("../web/route.js"),
     include_str!("../web/table.js"),
     include_str!("../web/lanes.js"),
+    include_str!("../web/progress.js"),
+    include_str!("../web/path.js"),
     include_str!("../web/timeline.js"),
     include_str!("../web/kernels.js"),
     include_str!("../web/files.js"),
+    include_str!("../web/advice.js"),
+    include_str!("../web/comparison.js"),
     include_str!("../web/builds.js"),
     include_str!("../web/farm.js"),
     include_str!("../web/main.js"),
@@ -42,7 +46,7 @@ pub(crate) fn page(data: Option<&serde_json::Value>) -> String {
     frame.replacen("\"data\">null", &format!("\"data\">{data}"), 1)
 }
 
-/// A page that holds one build, or `None` if the history lacks that build.
-pub fn standalone_page(history: &History, id: &str) -> Option<String> {
-    Some(page(Some(&Viewer::new(history.clone()).build(id)?)))
+/// A page that holds one of the viewer's builds.
+pub fn standalone_page(viewer: &mut Viewer, build: &Build) -> String {
+    page(Some(&viewer.page_of(build)))
 }

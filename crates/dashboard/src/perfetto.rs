@@ -1,6 +1,7 @@
 //! A build in Chrome's trace event format: a process for each agent or machine, and a thread for
 //! each slot.
 
+use crate::commands::base_name;
 use crate::timeline::{Job, Lane, Step, Timeline};
 use kfarm_telemetry::Build;
 use serde_json::{Value, json};
@@ -57,13 +58,10 @@ fn microseconds(seconds: f64) -> u64 {
 }
 
 fn title(job: &Job) -> String {
-    let file = job.file.rsplit('/').next().unwrap_or_default();
-    let subject = if job.kernel.is_empty() {
-        file
-    } else {
-        job.kernel
-    };
-    format!("{}: {subject}", job.step.name)
+    match (&*job.kernel, base_name(&job.file)) {
+        ("", "") => job.step.name.clone(),
+        ("", subject) | (subject, _) => format!("{}: {subject}", job.step.name),
+    }
 }
 
 /// What Perfetto shows of a selected job.
@@ -84,7 +82,12 @@ fn details(job: &Job) -> Value {
 }
 
 pub fn perfetto_trace(build: &Build) -> Value {
-    let Timeline { lanes, jobs } = Timeline::of(build);
+    let Timeline {
+        lanes,
+        jobs,
+        waiting,
+        ..
+    } = Timeline::of(build);
     let mut events = vec![
         CRITICAL_PATH.name("process_name", &build.summary.title),
         CRITICAL_PATH.name("thread_name", "critical path"),
@@ -106,9 +109,18 @@ pub fn perfetto_trace(build: &Build) -> Value {
             let track = Track::of_lane(&lanes, lane);
             events.push(track.slice(&title, &job.step, &details));
             for step in &job.steps {
-                events.push(track.slice(step.name, step, &json!({})));
+                events.push(track.slice(&step.name, step, &json!({})));
             }
         }
+    }
+    for (time, count) in waiting {
+        events.push(json!({
+            "ph": "C",
+            "name": "waiting",
+            "ts": microseconds(time),
+            "pid": CRITICAL_PATH.process,
+            "args": { "jobs": count },
+        }));
     }
     json!({ "traceEvents": events, "displayTimeUnit": "ms" })
 }

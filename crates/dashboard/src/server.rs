@@ -74,7 +74,22 @@ async fn builds(State(dashboard): Shared) -> Response {
 }
 
 async fn build(State(dashboard): Shared, Path(id): Path<String>) -> Response {
-    view(dashboard, move |viewer| viewer.build(&id)).await
+    view(dashboard, move |viewer| {
+        let build = viewer.find(&id)?;
+        Some(viewer.page_of(&build))
+    })
+    .await
+}
+
+async fn comparison(
+    State(dashboard): Shared,
+    Path((id, other)): Path<(String, String)>,
+) -> Response {
+    view(dashboard, move |viewer| {
+        let build = viewer.find(&id)?;
+        Some(viewer.page_with_comparison(&build, &other))
+    })
+    .await
 }
 
 async fn farm(State(dashboard): Shared) -> Response {
@@ -107,6 +122,7 @@ impl Dashboard {
             .route("/", get(async || Html(page(None))))
             .route("/api/builds", get(builds))
             .route("/api/builds/{id}", get(build))
+            .route("/api/builds/{id}/against/{other}", get(comparison))
             .route("/api/farm", get(farm));
         axum::serve(
             listener,

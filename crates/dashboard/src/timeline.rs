@@ -2,10 +2,13 @@
 //! once.
 
 use kfarm_proto::Span;
-use kfarm_telemetry::Build;
 use kfarm_telemetry::names::*;
+use kfarm_telemetry::{Build, Tree};
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+
+/// A shorter wait or gap counts in `Timeline::path`, and is no job.
+const LEAST_SECONDS: f64 = 0.005;
 
 #[derive(Serialize)]
 pub(crate) struct Lane<'a> {
@@ -16,108 +19,144 @@ pub(crate) struct Lane<'a> {
 
 /// Times are in seconds since the build began.
 #[derive(Serialize)]
-pub(crate) struct Step<'a> {
-    pub name: &'a str,
+pub(crate) struct Step {
+    pub name: String,
     pub start: f64,
     pub end: f64,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Job<'a> {
-    pub id: &'a str,
+pub(crate) struct Job {
+    pub id: String,
     #[serde(flatten)]
-    pub step: Step<'a>,
-    /// The job's lane. A wait in a queue has none, and is listed only on the critical path.
+    pub step: Step,
+    /// The job's lane. A step that holds no slot has none, and is listed only on the critical path.
     pub lane: Option<usize>,
     pub critical: bool,
-    pub file: &'a str,
-    pub kernel: &'a str,
+    pub file: String,
+    pub kernel: String,
     pub line: Option<f64>,
     pub kernels: Option<f64>,
-    pub architecture: &'a str,
+    pub architecture: String,
     pub registers: Option<f64>,
     pub spill_bytes: Option<f64>,
-    pub error: &'a str,
-    pub steps: Vec<Step<'a>>,
+    pub error: String,
+    pub steps: Vec<Step>,
 }
 
+/// The critical path's steps of one name.
 #[derive(Serialize)]
+pub(crate) struct Share {
+    name: String,
+    seconds: f64,
+}
+
 pub(crate) struct Timeline<'a> {
     pub lanes: Vec<Lane<'a>>,
     /// The jobs, in order of their start.
-    pub jobs: Vec<Job<'a>>,
+    pub jobs: Vec<Job>,
+    /// The largest share comes first.
+    pub path: Vec<Share>,
+    /// Each time at which the number of jobs that wait changes, with the new number.
+    pub waiting: Vec<(f64, i64)>,
 }
 
 /// Turns a build's spans into jobs.
 struct JobReader<'a> {
-    /// When the build began, in seconds since 1970.
-    started: f64,
+    /// When the build began, as spans hold times.
+    started: u64,
     /// The ids of the spans on the critical path.
     critical: HashSet<&'a str>,
-    children: HashMap<&'a str, Vec<&'a Span>>,
+    tree: Tree<'a>,
 }
 
-impl<'a> JobReader<'a> {
+impl JobReader<'_> {
     fn since_start(&self, micros: u64) -> f64 {
-        (micros as f64 - self.started * 1e6).round() / 1e6
+        (micros as f64 - self.started as f64) / 1e6
     }
 
-    fn step(&self, span: &'a Span) -> Step<'a> {
+    fn step(&self, span: &Span) -> Step {
         Step {
-            name: &span.name,
+            name: span.name.clone(),
             start: self.since_start(span.start),
             end: self.since_start(span.end),
         }
     }
 
-    fn job(&self, span: &'a Span, lane: Option<usize>) -> Job<'a> {
-        let children = self.children.get(&*span.id).into_iter().flatten();
+    fn job(&self, span: &Span, lane: Option<usize>) -> Job {
+        let children = self.tree.children(span).iter();
         Job {
-            id: &span.id,
+            id: span.id.clone(),
             step: self.step(span),
             lane,
             critical: self.critical.contains(&*span.id),
-            file: span.text(FILE),
-            kernel: span.text(KERNEL),
+            file: span.text(FILE).to_owned(),
+            kernel: span.text(KERNEL).to_owned(),
             line: span.number(LINE),
             kernels: span.number(KERNELS),
-            architecture: span.text(ARCHITECTURE),
+            architecture: span.text(ARCHITECTURE).to_owned(),
             registers: span.number(REGISTERS),
             spill_bytes: span.number(SPILL_BYTES),
-            error: &span.error,
+            error: span.error.clone(),
             steps: children.map(|child| self.step(child)).collect(),
         }
     }
+
+    fn waiting(&self, spans: &[Span]) -> Vec<(f64, i64)> {
+        let mut changes: BTreeMap<u64, i64> = BTreeMap::new();
+        for span in spans {
+            if [SLOT_WAIT, QUEUE_WAIT].contains(&&*span.name) && span.seconds() >= LEAST_SECONDS {
+                *changes.entry(span.start).or_default() += 1;
+                *changes.entry(span.end).or_default() -= 1;
+            }
+        }
+        let mut count = 0;
+        let mut counts = Vec::new();
+        for (time, change) in changes {
+            count += change;
+            counts.push((self.since_start(time), count));
+        }
+        counts
+    }
+}
+
+fn shares(path: &[Span]) -> Vec<Share> {
+    let mut sums: BTreeMap<&str, f64> = BTreeMap::new();
+    for step in path {
+        *sums.entry(&step.name).or_default() += step.seconds();
+    }
+    let mut shares = Vec::new();
+    for (name, seconds) in sums {
+        shares.push(Share {
+            name: name.to_owned(),
+            seconds,
+        });
+    }
+    shares.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    shares
 }
 
 impl<'a> Timeline<'a> {
     pub fn of(build: &'a Build) -> Self {
-        let critical: HashSet<&str> = build
-            .critical_path()
-            .into_iter()
-            .map(|span| &*span.id)
-            .collect();
-        let mut children: HashMap<&str, Vec<&Span>> = HashMap::new();
-        for span in build.spans.iter() {
-            children.entry(&span.parent).or_default().push(span);
-        }
+        let path = build.critical_path();
         let reader = JobReader {
-            started: build.summary.started,
-            critical,
-            children,
+            started: build.extent().start,
+            critical: path.iter().map(|step| &*step.id).collect(),
+            tree: Tree::of(&build.spans),
         };
+        let mut jobs = Vec::new();
+        for step in &path {
+            if step.text(WORKER).is_empty() && step.seconds() >= LEAST_SECONDS {
+                jobs.push(reader.job(step, None));
+            }
+        }
 
         let mut by_worker: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
-        for span in build.spans.iter() {
+        for span in &build.spans {
             by_worker.entry(span.text(WORKER)).or_default().push(span);
         }
-        let waits = by_worker
-            .remove("")
-            .into_iter()
-            .flatten()
-            .filter(|span| reader.critical.contains(&*span.id));
+        by_worker.remove("");
         let mut lanes = Vec::new();
-        let mut jobs = waits.map(|span| reader.job(span, None)).collect::<Vec<_>>();
         for (worker, mut spans) in by_worker {
             spans.sort_by_key(|span| span.start);
             let mut free_at: Vec<u64> = Vec::new();
@@ -133,6 +172,11 @@ impl<'a> Timeline<'a> {
             lanes.extend((1..=free_at.len()).map(|slot| Lane { worker, slot }));
         }
         jobs.sort_by(|a, b| a.step.start.total_cmp(&b.step.start));
-        Self { lanes, jobs }
+        Self {
+            lanes,
+            jobs,
+            path: shares(&path),
+            waiting: reader.waiting(&build.spans),
+        }
     }
 }

@@ -1,43 +1,48 @@
-//! What the pages show of a history, as JSON.
+//! Finds builds in a history, and gives what the pages show of them as JSON.
 
+use crate::advice::{self, Advice, Sources};
+use crate::commands;
+use crate::comparison::Comparison;
 use crate::kernels::{self, Kernels};
 use crate::timeline::Timeline;
-use kfarm_proto::Span;
-use kfarm_telemetry::OrLog;
-use kfarm_telemetry::names::*;
-use kfarm_telemetry::{Build, History, Stored, Summary};
+use kfarm_telemetry::{Build, History, OrLog, Stored, Summary};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// How far back a kernel is looked for.
+/// How far back a kernel or a source is looked for.
 const MAX_EARLIER: usize = 20;
 
+/// What later builds need to know of one.
+struct Earlier {
+    kernels: Kernels,
+    sources: Sources,
+}
+
 /// Reads a build again only once its file has grown.
-pub(crate) struct Viewer {
+pub struct Viewer {
     history: History,
     summaries: HashMap<String, (u64, Summary)>,
-    /// The kernels of the earlier builds that the last view needed.
-    earlier: HashMap<(String, u64), Arc<Kernels>>,
+    /// The earlier builds that the last view needed.
+    earlier: HashMap<(String, u64), Arc<Earlier>>,
 }
 
 fn read(stored: &Stored) -> Option<Build> {
     Build::read(stored).or_log("cannot read a build")
 }
 
-/// Whether the kernels of `build` may be compared with those of `other`.
-fn is_baseline_for(other: &Summary, build: &Summary) -> bool {
-    other.started < build.started && other.user == build.user && other.kernels > 0.0
+fn came_before(other: &Summary, build: &Summary) -> bool {
+    other.started < build.started && other.user == build.user && other.compiles + other.links > 0
 }
 
-fn file(span: &Span) -> Value {
-    json!({
-        "file": span.text(FILE), "kind": span.name, "cache": span.text(CACHE), "seconds": span.seconds(),
-        "kernels": span.number(KERNELS), "kernel_hits": span.number(KERNEL_HITS),
-        "reasons": span.text(MISS_REASONS).lines().collect::<Vec<_>>(),
-        "error": span.error, "diagnostics": span.text(DIAGNOSTICS), "repairs": span.text(REPAIRS),
-        "fallback": span.text(FALLBACK), "fallback_message": span.text(FALLBACK_MESSAGE),
-    })
+/// A build is named by the start of its id or of its batch's id. `last` fits any build.
+fn has_name(build: &Summary, name: &str) -> bool {
+    name == "last"
+        || build.id.starts_with(name)
+        || build
+            .batch
+            .as_ref()
+            .is_some_and(|batch| batch.starts_with(name))
 }
 
 impl Viewer {
@@ -79,26 +84,87 @@ impl Viewer {
             .collect()
     }
 
-    pub fn build(&mut self, id: &str) -> Option<Value> {
-        let build = read(&self.history.log(id)?.stored()?)?;
-        let before = self
-            .list()
-            .into_iter()
-            .filter(|(_, other)| is_baseline_for(other, &build.summary));
+    fn latest(&mut self, fits: impl Fn(&Summary) -> bool) -> Option<Build> {
+        read(&self.list().iter().find(|(_, summary)| fits(summary))?.0)
+    }
+
+    /// The latest build of that name.
+    pub fn find(&mut self, name: &str) -> Option<Build> {
+        self.latest(|summary| has_name(summary, name))
+    }
+
+    /// The same user's last build in the same folder before this one.
+    pub fn previous(&mut self, build: &Summary) -> Option<Build> {
+        self.latest(|other| came_before(other, build) && other.folder == build.folder)
+    }
+
+    /// The latest first.
+    fn earlier(&mut self, build: &Summary) -> Vec<Arc<Earlier>> {
         let mut known = std::mem::take(&mut self.earlier);
-        let earlier = before.take(MAX_EARLIER).filter_map(|(stored, _)| {
+        let mut before = self.list();
+        before.retain(|(_, other)| came_before(other, build));
+        let mut all = Vec::new();
+        for (stored, _) in before.iter().take(MAX_EARLIER) {
             let key = (stored.log.id.clone(), stored.size);
-            let found = known
-                .remove(&key)
-                .or_else(|| Some(kernels::of(&read(&stored)?).into()))?;
-            self.earlier.insert(key, found.clone());
-            Some(found)
-        });
-        let kernels = kernels::rows(&build, earlier);
-        let Timeline { lanes, jobs } = Timeline::of(&build);
-        let files: Vec<Value> = build.commands().map(file).collect();
-        Some(
-            json!({ "summary": build.summary, "lanes": lanes, "jobs": jobs, "files": files, "kernels": kernels }),
+            let found = known.remove(&key).or_else(|| {
+                let build = read(stored)?;
+                Some(Arc::new(Earlier {
+                    kernels: kernels::of(&build),
+                    sources: Sources::of(&build),
+                }))
+            });
+            all.extend(found.clone());
+            self.earlier.extend(found.map(|found| (key, found)));
+        }
+        all
+    }
+
+    /// What would shorten the build, the most first. A build that still runs gets none.
+    pub fn advice(&mut self, build: &Build) -> Vec<Advice> {
+        if build.summary.state == "running" {
+            return Vec::new();
+        }
+        let earlier = self.earlier(&build.summary);
+        advice::on(
+            build,
+            &Vec::from_iter(earlier.iter().map(|earlier| &earlier.sources)),
         )
+    }
+
+    pub(crate) fn page_of(&mut self, build: &Build) -> Value {
+        let earlier = self.earlier(&build.summary);
+        let earlier = Vec::from_iter(earlier.iter().map(|earlier| &earlier.kernels));
+        let Timeline {
+            lanes,
+            jobs,
+            path,
+            waiting,
+        } = Timeline::of(build);
+        json!({
+            "summary": build.summary,
+            "error": build.error(),
+            "lanes": lanes,
+            "jobs": jobs,
+            "path": path,
+            "waiting": waiting,
+            "activities": commands::activities(build),
+            "files": Vec::from_iter(build.commands().map(commands::ended)),
+            "kernels": kernels::rows(&kernels::of(build), &earlier),
+            "advice": self.advice(build),
+        })
+    }
+
+    /// `against` names a build to compare with, or is `previous`.
+    pub(crate) fn page_with_comparison(&mut self, build: &Build, against: &str) -> Value {
+        let other = match against {
+            "previous" => self.previous(&build.summary),
+            name => self.find(name),
+        };
+        let mut others = self.summaries();
+        others.retain(|other| other.id != build.summary.id);
+        let mut page = self.page_of(build);
+        page["comparison"] = json!(other.map(|other| Comparison::of(&other, build)));
+        page["others"] = json!(others);
+        page
     }
 }

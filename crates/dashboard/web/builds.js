@@ -1,6 +1,8 @@
 // The list of builds, and the frame of one build's page.
-import { badge, bar, empty, fill, h, tile } from "./dom.js";
-import { missesOf, missesTab, problemsOf, problemsTab } from "./files.js";
+import { adviceTab } from "./advice.js";
+import { comparisonTab } from "./comparison.js";
+import { badge, bar, empty, h, patch, tile } from "./dom.js";
+import { missesOf, missesTab, problemCount, problemsTab } from "./files.js";
 import { count, duration, moment, several, share } from "./format.js";
 import { kernelsTab } from "./kernels.js";
 import { table } from "./table.js";
@@ -78,7 +80,7 @@ export function buildsPage() {
   const list = table(columns, {
     noun: "builds",
     sort: "-started",
-    text: (build) => `${build.title} ${build.user} ${build.folder} ${build.state} ${build.id}`,
+    text: (build) => `${build.id} ${build.batch ?? ""} ${build.failures > 0 ? "failed" : ""}`,
     none: empty(
       "No builds yet",
       "Start one, and it appears here as it runs.",
@@ -92,7 +94,7 @@ export function buildsPage() {
     update(builds) {
       /** @type {(key: "compiles" | "hits" | "kernels" | "kernel_hits" | "saved_seconds") => number} */
       const sum = (key) => builds.reduce((total, build) => total + build[key], 0);
-      fill(
+      patch(
         tiles,
         builds.length > 0 && [
           tile(
@@ -102,7 +104,7 @@ export function buildsPage() {
           ),
           tile("File hits", share(sum("hits"), sum("compiles")), `of ${several(sum("compiles"), "file")}`),
           tile("Kernel hits", share(sum("kernel_hits"), sum("kernels")), `of ${several(sum("kernels"), "kernel")}`),
-          tile("Time saved", duration(sum("saved_seconds")), "of compiling"),
+          tile("Time saved", duration(sum("saved_seconds")), "of the compilers' work"),
         ],
       );
       list.update(builds);
@@ -115,18 +117,22 @@ const TABS = [
   { key: "timeline", title: "Timeline", make: timelineTab },
   { key: "kernels", title: "Kernels", make: kernelsTab, size: (build) => build.kernels.length },
   { key: "misses", title: "Cache misses", make: missesTab, size: (build) => missesOf(build).length },
-  { key: "problems", title: "Problems", make: problemsTab, size: (build) => problemsOf(build).length },
+  { key: "problems", title: "Problems", make: problemsTab, size: problemCount },
+  { key: "advice", title: "Advice", make: adviceTab, size: (build) => build.advice.length },
+  { key: "compare", title: "Compare", make: comparisonTab },
 ];
 
 /**
  * @param {string} id
  * @param {string | undefined} key
+ * @param {boolean} isAlone The page has no other build to compare with.
  * @returns {View<Build>}
  */
-export function buildPage(id, key) {
-  const current = TABS.find((tab) => tab.key === key) ?? TABS[0];
+export function buildPage(id, key, isAlone) {
+  const tabs = TABS.filter((tab) => !isAlone || tab.key !== "compare");
+  const current = tabs.find((tab) => tab.key === key) ?? tabs[0];
   const [head, view] = [h("div", ""), current.make()];
-  const links = TABS.map((tab) =>
+  const links = tabs.map((tab) =>
     h("a", { href: `#/build/${id}/${tab.key}`, "aria-current": tab === current ? "page" : null }),
   );
   return {
@@ -134,7 +140,7 @@ export function buildPage(id, key) {
     update(build) {
       const { summary } = build;
       document.title = `${summary.title} · kfarm`;
-      fill(
+      patch(
         head,
         h(
           "div",
@@ -143,7 +149,11 @@ export function buildPage(id, key) {
           badge(summary.state),
           summary.truncated && badge("interrupted", "too large to keep whole"),
         ),
-        h("div", "soft", `${summary.user} · ${summary.folder} · ${moment(summary.started)}`),
+        h(
+          "div",
+          "soft",
+          `${summary.user} · ${summary.folder} · ${moment(summary.started)} · ${summary.id.slice(0, 8)}`,
+        ),
         h(
           "div",
           "tiles",
@@ -163,15 +173,15 @@ export function buildPage(id, key) {
             share(summary.kernel_hits, summary.kernels),
             `${count(summary.kernel_hits)} of ${count(summary.kernels)}`,
           ),
-          tile("Time saved", duration(summary.saved_seconds), "of compiling"),
+          tile("Time saved", duration(summary.saved_seconds), "of the compilers' work"),
         ),
       );
-      for (const [at, tab] of TABS.entries())
-        fill(links[at], tab.title, tab.size ? [" ", badge("", count(tab.size(build)))] : null);
+      for (const [at, tab] of tabs.entries())
+        patch(links[at], tab.title, tab.size ? [" ", badge("", count(tab.size(build)))] : null);
       view.update(build);
     },
     press(pressed) {
-      const link = /^[1-4]$/.test(pressed) ? links[Number(pressed) - 1] : undefined;
+      const link = /^[1-9]$/.test(pressed) ? links[Number(pressed) - 1] : undefined;
       link?.click();
       return link !== undefined || (view.press?.(pressed) ?? false);
     },

@@ -1,13 +1,32 @@
 // Makes elements. Nothing here, or anywhere, parses text as HTML.
 
+/** @type {(child: Child) => Node[]} */
+const nodesOf = (child) =>
+  Array.isArray(child) ? child.flatMap(nodesOf) : !child ? [] : [typeof child === "string" ? new Text(child) : child];
+
 /**
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function fill(parent, ...children) {
-  /** @type {(child: Child) => (Node | string)[]} */
-  const flatten = (child) => (Array.isArray(child) ? child.flatMap(flatten) : child ? [child] : []);
-  parent.replaceChildren(...flatten(children));
+  parent.replaceChildren(...nodesOf(children));
+}
+
+/**
+ * As `fill`, but replaces only what differs, so that a click, the focus and a selection outlive new data.
+ * An element that stays keeps its old handlers.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function patch(parent, ...children) {
+  const [wanted, present] = [nodesOf(children), [...parent.childNodes]];
+  wanted.forEach((node, at) => {
+    const old = present[at];
+    if (!old) parent.append(node);
+    else if (!old.cloneNode().isEqualNode(node.cloneNode())) old.replaceWith(node);
+    else if (old instanceof Element && !old.isEqualNode(node)) patch(old, [...node.childNodes]);
+  });
+  for (const old of present.slice(wanted.length)) old.remove();
 }
 
 /**

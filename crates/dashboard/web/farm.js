@@ -1,5 +1,5 @@
 // The farm's page.
-import { badge, bar, empty, fill, h, tile } from "./dom.js";
+import { badge, bar, empty, h, patch, tile } from "./dom.js";
 import { count, several } from "./format.js";
 import { plainTable, table } from "./table.js";
 
@@ -76,7 +76,7 @@ export function farmPage() {
       if (!farm) return;
       /** @type {(of: (agent: Agent) => number) => number} */
       const sum = (of) => farm.agents.reduce((total, agent) => total + of(agent), 0);
-      fill(
+      patch(
         tiles,
         tile(
           "Jobs waiting",
@@ -95,7 +95,10 @@ export function farmPage() {
         tile("GPUs", count(sum((agent) => Number(agent.gpu !== null))), "that check images"),
       );
       agents.update(farm.agents);
-      fill(tools, farm.toolchains.length > 0 && [h("h2", "", "Toolchains"), plainTable(TOOL_COLUMNS, farm.toolchains)]);
+      patch(
+        tools,
+        farm.toolchains.length > 0 && [h("h2", "", "Toolchains"), plainTable(TOOL_COLUMNS, farm.toolchains)],
+      );
     },
   };
 }

@@ -1,6 +1,6 @@
 // The tabs for cache misses and for problems.
-import { badge, button, empty, fill, h } from "./dom.js";
-import { baseName, count, duration } from "./format.js";
+import { badge, button, empty, h, patch } from "./dom.js";
+import { baseName, count, duration, place } from "./format.js";
 import { table } from "./table.js";
 
 const PROBLEMS_AT_ONCE = 100;
@@ -9,15 +9,20 @@ const PROBLEMS_AT_ONCE = 100;
 export const missesOf = (build) => build.files.filter((source) => source.cache === "miss");
 
 /** @type {(build: Build) => Source[]} */
-export const problemsOf = (build) => build.files.filter((source) => source.error || source.repairs || source.fallback);
+const problemsOf = (build) => build.files.filter((source) => source.error || source.repairs || source.fallback);
 
-/**
- * A launcher lists the causes first, and then what it compiled.
- * @param {Source} source
- */
+/** @type {(build: Build) => boolean} */
+const failedElsewhere = (build) => build.summary.state === "failed" && build.summary.failures === 0;
+
+/** @type {(build: Build) => number} */
+export const problemCount = (build) => problemsOf(build).length + Number(failedElsewhere(build));
+
+/** @type {(source: Source) => string} */
+const outcomeOf = (source) => (source.error ? "failed" : source.fallback ? "fallback" : source.repairs && "repaired");
+
+/** @param {Source} source */
 function causes(source) {
-  const known = source.reasons.filter((reason) => !/^(compiled|reused) /.test(reason));
-  if (known.length > 0) return known;
+  if (source.causes.length > 0) return source.causes;
   if (source.error) return ["it failed, and a failure is never cached"];
   return [source.fallback_message || "kfarm does not cache this command, or the source manifest is off"];
 }
@@ -32,6 +37,7 @@ export function missesTab() {
       order: (source) => baseName(source.file),
       cell: (source) => [
         h("code", "", baseName(source.file)),
+        outcomeOf(source) !== "" && [" ", badge(outcomeOf(source))],
         source.file.includes("/") && h("small", "", source.file),
       ],
     },
@@ -62,49 +68,65 @@ export function missesTab() {
   const view = table(columns, {
     noun: "files and reasons",
     sort: "-seconds",
-    text: (source) => `${source.file} ${causes(source).join(" ")}`,
+    text: (source) => `miss ${source.output} ${outcomeOf(source)}`,
     none: empty("No misses", "Every file so far came from the cache."),
   });
   return { element: view.element, update: (build) => view.update(missesOf(build)) };
 }
 
-/** @param {Source} source */
-function problem(source) {
-  const kind = source.error ? "failed" : source.fallback ? "fallback" : "repaired";
+/** @type {(kind: string, subject: string, notes: string[], diagnostics: string) => HTMLElement} */
+const problemCard = (kind, subject, notes, diagnostics) =>
+  h(
+    "section",
+    "card padded",
+    h("div", "row", badge(kind), h("code", "", subject), h("span", "soft", notes.filter(Boolean).join(" · "))),
+    diagnostics !== "" && h("pre", { tabindex: "0" }, diagnostics),
+  );
+
+/**
+ * @param {Source} source
+ * @param {Build} build
+ */
+function problem(source, build) {
   const notes = [
     source.error,
     source.fallback && `${source.fallback_message} [${source.fallback}]`,
-    source.repairs && `repairs: ${source.repairs}`,
+    source.repairs && `repairs: ${source.repairs}${source.cache === "hit" ? ", from the cache" : ""}`,
   ];
-  return h(
-    "section",
-    "card padded",
-    h("div", "row", badge(kind), h("code", "", source.file), h("span", "soft", notes.filter(Boolean).join(" · "))),
-    source.diagnostics !== "" && h("pre", { tabindex: "0" }, source.diagnostics),
-  );
+  // Under -w, a repair prints nothing.
+  const repaired = build.kernels
+    .filter((kernel) => kernel.command === source.id && kernel.repairs !== "")
+    .map((kernel) => `${place(kernel)}: ${kernel.kernel}: ${kernel.repairs}`);
+  return problemCard(outcomeOf(source), source.file, notes, source.diagnostics || repaired.join("\n"));
 }
 
 /** @returns {View<Build>} */
 export function problemsTab() {
   const element = h("div", "");
-  let [most, shown] = [PROBLEMS_AT_ONCE, ""];
-  /** @param {Build} build */
-  const update = (build) => {
+  let most = PROBLEMS_AT_ONCE;
+  /** @type {Build} */
+  let build;
+  const showMore = () => {
+    most += PROBLEMS_AT_ONCE;
+    draw();
+  };
+  function draw() {
     const problems = problemsOf(build).sort((a, b) => Number(b.error !== "") - Number(a.error !== ""));
-    // Drawing it again would undo a selection of text.
-    if (shown === `${problems.length} ${most}`) return;
-    shown = `${problems.length} ${most}`;
-    const showMore = () => {
-      most += PROBLEMS_AT_ONCE;
-      update(build);
-    };
-    fill(
+    const hint = "No compile or link that went through kfarm failed, so see the command's own output.";
+    patch(
       element,
-      problems.slice(0, most).map(problem),
+      failedElsewhere(build) && problemCard("failed", build.summary.title, [build.error, hint], ""),
+      problems.slice(0, most).map((source) => problem(source, build)),
       problems.length > most && h("div", "tools", button("Show more", showMore)),
-      problems.length === 0 &&
+      problemCount(build) === 0 &&
         empty("No problems", "Nothing failed, needed a repair, or fell back to the stock compiler."),
     );
+  }
+  return {
+    element,
+    update(data) {
+      build = data;
+      draw();
+    },
   };
-  return { element, update };
 }

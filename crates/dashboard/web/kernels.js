@@ -1,13 +1,16 @@
 // The kernels tab.
 import { badge, empty, h } from "./dom.js";
-import { count, duration, place } from "./format.js";
+import { baseName, count, duration, place } from "./format.js";
 import { table } from "./table.js";
 
 /** @type {(keyof Figures)[]} */
-const RESOURCES = ["registers", "spill_bytes", "stack_bytes", "shared_bytes"];
+const RESOURCES = ["registers", "spill_bytes", "stack_bytes", "shared_bytes", "occupancy"];
 
 /** @type {(kernel: Kernel, key: keyof Figures) => number} */
 const changeOf = (kernel, key) => (kernel[key] ?? 0) - (kernel.previous?.[key] ?? kernel[key] ?? 0);
+
+/** @type {(key: keyof Figures, change: number) => boolean} */
+export const isWorse = (key, change) => (key === "occupancy" ? change < 0 : change > 0);
 
 /**
  * @param {string} title
@@ -20,12 +23,14 @@ function figure(title, key, spell) {
   const cell = (kernel) => {
     const [value, change] = [kernel[key], changeOf(kernel, key)];
     // Times are noisy, so theirs get no colour.
-    const tone = key === "seconds" ? "soft" : change > 0 ? "bad" : "good";
+    const tone = key === "seconds" ? "soft" : isWorse(key, change) ? "bad" : "good";
     const note = change !== 0 && h("span", `change ${tone}`, `${change > 0 ? "+" : "−"}${spell(Math.abs(change))}`);
     const sharing =
       key === "seconds" && (kernel.piece_kernels ?? 0) > 1 && h("small", "", `for ${kernel.piece_kernels} kernels`);
     const scalars =
-      key === "registers" && kernel.scalar_registers !== null && h("small", "", `VGPRs, ${kernel.scalar_registers} SGPRs`);
+      key === "registers" &&
+      kernel.scalar_registers !== null &&
+      h("small", "", `VGPRs, ${kernel.scalar_registers} SGPRs`);
     return value === null ? "–" : [note, spell(value), sharing, scalars];
   };
   return { title, key, isNumber: true, order: (kernel) => kernel[key] ?? -1, cell };
@@ -34,8 +39,9 @@ function figure(title, key, spell) {
 /** @param {Kernel} kernel */
 function verdict(kernel) {
   if (!kernel.previous) return "new";
-  const changes = RESOURCES.map((key) => changeOf(kernel, key));
-  return changes.some((change) => change > 0) ? "worse" : changes.some((change) => change < 0) ? "better" : "same";
+  const changed = RESOURCES.filter((key) => changeOf(kernel, key) !== 0);
+  if (changed.length === 0) return "same";
+  return changed.some((key) => isWorse(key, changeOf(kernel, key))) ? "worse" : "better";
 }
 
 /** @returns {View<Build>} */
@@ -49,7 +55,11 @@ export function kernelsTab() {
       order: (kernel) => kernel.kernel,
       cell: (kernel) => [
         h("code", "", kernel.kernel),
-        h("small", { title: kernel.file }, [place(kernel), kernel.architecture].filter(Boolean).join(" · ")),
+        h(
+          "small",
+          { title: kernel.file },
+          [place(kernel), kernel.architecture, baseName(kernel.output)].filter(Boolean).join(" · "),
+        ),
       ],
     },
     {
@@ -67,6 +77,7 @@ export function kernelsTab() {
     figure("Spilled bytes", "spill_bytes", count),
     figure("Stack bytes", "stack_bytes", count),
     figure("Shared bytes", "shared_bytes", count),
+    figure("Occupancy", "occupancy", count),
     {
       title: "Change",
       key: "change",
@@ -78,8 +89,8 @@ export function kernelsTab() {
   const view = table(columns, {
     noun: "kernels",
     sort: "-seconds",
-    text: (kernel) => `${kernel.kernel} ${kernel.file}:${kernel.line} ${kernel.architecture} ${verdict(kernel)}`,
-    note: "Changes are since the last build that had the kernel. On AMD GPUs, the stack is scratch and shared is LDS.",
+    text: (kernel) => `${kernel.file}:${kernel.line} ${kernel.output} ${kernel.cache} ${kernel.repairs}`,
+    note: "Changes are since the last build of the same object. Occupancy is in warps. On AMD GPUs it is in waves, the stack is scratch, and shared is LDS.",
     none: empty(
       "No kernels",
       "None was compiled. Under kfarm run, those of cached files are listed too.",

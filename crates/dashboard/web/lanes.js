@@ -1,11 +1,16 @@
-// Draws a build's jobs on a canvas, one lane for each slot.
+// Draws a build's jobs on a canvas, one lane for each slot. Above those are a row for the critical path,
+// and one for the number of jobs that wait.
 import { baseName, duration } from "./format.js";
 
-export const AXIS = 28;
+const AXIS = 28;
+const ROW = 28;
+/** Where the first lane starts. */
+const TOP = AXIS + 2 * ROW;
 
 /** @param {Job} job */
 function colourOf(job) {
   if (job.error) return "failed";
+  if (job.name.endsWith(" wait")) return "wait";
   if (job.name === "piece") return "piece";
   if (job.name === "host backend") return "host";
   return /frontend|preprocessor|offload table/.test(job.name) ? "frontend" : "other";
@@ -18,6 +23,8 @@ export class Lanes {
   lanes = [];
   /** @type {Job[]} */
   path = [];
+  /** @type {Build["waiting"]} */
+  waiting = [];
   from = 0;
   to = 1;
 
@@ -29,7 +36,8 @@ export class Lanes {
   /** @param {Build} build */
   load(build) {
     this.lanes = build.lanes;
-    this.path = build.jobs.filter((job) => job.critical && job.lane !== null);
+    this.path = build.jobs.filter((job) => job.critical);
+    this.waiting = build.waiting;
     this.jobs = build.lanes.map(() => []);
     for (const job of build.jobs) if (job.lane !== null) this.jobs[job.lane].push(job);
   }
@@ -40,6 +48,10 @@ export class Lanes {
 
   get pitch() {
     return Math.max(4, Math.min(34, Math.floor(640 / this.lanes.length)));
+  }
+
+  get mostWaiting() {
+    return this.waiting.reduce((most, [, count]) => Math.max(most, count), 0);
   }
 
   /** Pixels for each second. */
@@ -57,10 +69,8 @@ export class Lanes {
    * @param {number} y
    */
   jobAt(x, y) {
-    const [time, jobs] = [
-      this.timeAt(x),
-      x < this.gutter ? [] : (this.jobs[Math.floor((y - AXIS) / this.pitch)] ?? []),
-    ];
+    const row = y > AXIS && y < AXIS + ROW ? this.path : this.jobs[Math.floor((y - TOP) / this.pitch)];
+    const [time, jobs] = [this.timeAt(x), x < this.gutter ? [] : (row ?? [])];
     /** @type {(slack: number) => Job | undefined} */
     const within = (slack) => jobs.find((job) => job.start - slack <= time && time <= job.end + slack);
     return within(0) ?? within(2 / this.scale);
@@ -68,7 +78,7 @@ export class Lanes {
 
   /** A canvas cannot resolve the style sheet's colours itself. */
   palette() {
-    const names = ["ink", "soft", "line", "card", "frontend", "piece", "host", "other", "critical", "failed"];
+    const names = ["ink", "soft", "line", "card", "frontend", "piece", "host", "other", "wait", "critical", "failed"];
     return Object.fromEntries(
       names.map((name) => {
         this.canvas.style.color = `var(--${name})`;
@@ -104,9 +114,13 @@ export class Lanes {
    */
   drawNames(pen, colours) {
     const [gutter, pitch] = [this.gutter, this.pitch];
+    const most = this.mostWaiting;
+    pen.fillStyle = colours.ink;
+    pen.fillText("critical path", 12, AXIS + ROW / 2, gutter - 16);
+    pen.fillText(most > 0 ? `waiting, up to ${most}` : "nothing waited", 12, AXIS + 1.5 * ROW, gutter - 16);
     let last = -99;
     this.lanes.forEach(({ worker, slot }, lane) => {
-      const y = AXIS + lane * pitch;
+      const y = TOP + lane * pitch;
       pen.fillStyle = colours.line;
       if (slot === 1) pen.fillRect(0, y, this.canvas.clientWidth, 1);
       pen.fillStyle = colours.soft;
@@ -129,32 +143,68 @@ export class Lanes {
   }
 
   /**
-   * Joins the jobs of the critical path, along the top of the lane that each waited for.
-   * @param {CanvasRenderingContext2D} pen
+   * Where a time is, or else the edge that it lies beyond.
+   * @param {number} time
    */
-  drawWaits(pen) {
-    /** @type {(time: number) => number} */
-    const x = (time) => this.gutter + (Math.max(this.from, Math.min(this.to, time)) - this.from) * this.scale;
-    /** @type {(job: Job) => number} */
-    const y = (job) => AXIS + (job.lane ?? 0) * this.pitch + 1;
-    pen.save();
-    pen.setLineDash([4, 3]);
+  xAt(time) {
+    return this.gutter + (Math.max(this.from, Math.min(this.to, time)) - this.from) * this.scale;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Record<string, string>} colours
+   */
+  drawWaiting(pen, colours) {
+    const [floor, unit] = [TOP - 2, (ROW - 4) / this.mostWaiting];
+    let y = floor;
     pen.beginPath();
-    this.path.slice(1).forEach((job, at) => {
-      const before = this.path[at];
-      if (job.start < this.from || before.end > this.to) return;
-      pen.moveTo(x(before.end), before.end < this.from ? y(job) : y(before) + this.pitch / 2);
-      pen.lineTo(x(before.end), y(job));
-      pen.lineTo(x(job.start), y(job));
-    });
-    pen.stroke();
-    pen.restore();
+    pen.moveTo(this.gutter, floor);
+    for (const [time, count] of this.waiting) {
+      pen.lineTo(this.xAt(time), y);
+      y = floor - count * unit;
+      pen.lineTo(this.xAt(time), y);
+    }
+    pen.fillStyle = colours.wait;
+    pen.fill();
+  }
+
+  /**
+   * @param {Job} job
+   * @param {boolean} isOnPath The box is in the row of the critical path, and not in the job's lane.
+   * @returns {[number, number, number, number]}
+   */
+  box(job, isOnPath) {
+    const [top, pitch] = isOnPath || job.lane === null ? [AXIS, ROW] : [TOP + job.lane * this.pitch, this.pitch];
+    const [left, gap] = [this.xAt(job.start), pitch >= 14 ? 4 : 1];
+    return [left, top + gap, Math.max(1, this.xAt(job.end) - left - 1), pitch - Math.ceil(1.5 * gap)];
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {Record<string, string>} colours
+   * @param {Job[]} jobs
+   * @param {boolean} isOnPath
+   */
+  drawRow(pen, colours, jobs, isOnPath) {
+    let drawnTo = 0;
+    for (const job of jobs) {
+      const [x, y, long, high] = this.box(job, isOnPath);
+      // Jobs that share a pixel are drawn once.
+      if (x + long < drawnTo + 1 && !job.error) continue;
+      drawnTo = x + long;
+      pen.fillStyle = colours[colourOf(job)];
+      pen.fillRect(x, y, long, high);
+      if (long < 34 || high < 12) continue;
+      const label = isOnPath ? job.name : job.kernel || baseName(job.file);
+      pen.fillStyle = colours.ink;
+      pen.fillText(this.fit(label, long - 10), x + 5, y + high / 2 + 1, long - 10);
+    }
   }
 
   /** @param {Job | undefined} chosen */
   draw(chosen) {
-    const { canvas, gutter, pitch, scale, from, to } = this;
-    const [width, height] = [canvas.clientWidth, AXIS + this.lanes.length * pitch + 6];
+    const { canvas, pitch, from, to } = this;
+    const [width, height] = [canvas.clientWidth, TOP + this.lanes.length * pitch + 6];
     const [pen, colours] = [canvas.getContext("2d"), this.palette()];
     if (!pen || width === 0) return;
     canvas.style.height = `${height}px`;
@@ -165,35 +215,16 @@ export class Lanes {
     this.drawAxis(pen, colours, height);
     this.drawNames(pen, colours);
 
-    const gap = pitch >= 14 ? 4 : 1;
-    /** @type {(job: Job) => [number, number, number, number]} */
-    const box = (job) => {
-      const [left, right] = [Math.max(job.start, from), Math.min(job.end, to)].map(
-        (time) => gutter + (time - from) * scale,
-      );
-      return [left, AXIS + (job.lane ?? 0) * pitch + gap, Math.max(1, right - left - 1), pitch - Math.ceil(1.5 * gap)];
-    };
+    this.drawWaiting(pen, colours);
+
     /** @type {(job: Job) => boolean} */
-    const shows = (job) => job.end >= from && job.start <= to && job.lane !== null;
-    const visible = this.jobs.map((lane) => lane.filter(shows));
-    for (const lane of visible) {
-      let drawnTo = 0;
-      for (const job of lane) {
-        const [x, y, long, high] = box(job);
-        // Jobs that share a pixel are drawn once.
-        if (x + long < drawnTo + 1 && !job.error) continue;
-        drawnTo = x + long;
-        pen.fillStyle = colours[colourOf(job)];
-        pen.fillRect(x, y, long, high);
-        if (long < 34 || pitch < 18) continue;
-        pen.fillStyle = colours.ink;
-        pen.fillText(this.fit(job.kernel || baseName(job.file), long - 10), x + 5, y + high / 2 + 1, long - 10);
-      }
-    }
+    const shows = (job) => job.end >= from && job.start <= to;
+    const path = this.path.filter(shows);
+    this.drawRow(pen, colours, path, true);
+    for (const lane of this.jobs) this.drawRow(pen, colours, lane.filter(shows), false);
     [pen.lineWidth, pen.strokeStyle] = [pitch >= 14 ? 2 : 1, colours.critical];
-    for (const job of this.path.filter(shows)) pen.strokeRect(...box(job));
-    this.drawWaits(pen);
+    for (const job of path) if (job.lane !== null) pen.strokeRect(...this.box(job, false));
     [pen.lineWidth, pen.strokeStyle] = [2.5, colours.ink];
-    if (chosen && shows(chosen)) pen.strokeRect(...box(chosen));
+    if (chosen && shows(chosen)) pen.strokeRect(...this.box(chosen, false));
   }
 }

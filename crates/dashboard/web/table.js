@@ -1,5 +1,5 @@
 // Tables that can be searched and sorted.
-import { button, empty, fill, h } from "./dom.js";
+import { button, empty, h, patch } from "./dom.js";
 import { count } from "./format.js";
 import { remember, route } from "./route.js";
 
@@ -61,9 +61,27 @@ export function table(columns, options) {
   const whole = h("div", "", h("div", "row tools", search, total, h("small", "", options.note ?? null)), grid, foot);
   const element = h("div", "", whole, options.none);
 
+  /** @type {Map<T, string>} */
+  const texts = new Map();
+  /**
+   * All that a row shows, and what `options.text` adds.
+   * @param {T} row
+   */
+  function textOf(row) {
+    const shown = () =>
+      h(
+        "div",
+        "",
+        columns.map((column) => [column.cell(row), " "]),
+      ).textContent;
+    const text = texts.get(row) ?? `${shown()} ${options.text(row)}`.toLowerCase();
+    texts.set(row, text);
+    return text;
+  }
+
   function draw() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    const found = rows.filter((row) => words.every((word) => options.text(row).toLowerCase().includes(word)));
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const found = rows.filter((row) => words.every((word) => textOf(row).includes(word)));
     const sign = sort.startsWith("-") ? -1 : 1;
     columns.forEach(({ key, order }, at) => {
       const isChosen = order && key === sort.replace(/^-/, "");
@@ -71,7 +89,7 @@ export function table(columns, options) {
       if (isChosen) found.sort((a, b) => sign * (Number(order(a) > order(b)) - Number(order(a) < order(b))));
     });
     const focused = body.contains(document.activeElement) ? document.activeElement?.getAttribute("href") : undefined;
-    fill(body, cells(columns, found.slice(0, most)));
+    patch(body, cells(columns, found.slice(0, most)));
     [...body.querySelectorAll("a")]
       .find((link) => link.getAttribute("href") === focused)
       ?.focus({ preventScroll: true });
@@ -80,7 +98,7 @@ export function table(columns, options) {
       most += 5 * PAGE;
       draw();
     };
-    fill(
+    patch(
       foot,
       found.length > most && button(`Show more (${count(found.length - most)} left)`, showMore),
       found.length === 0 && empty("Nothing matches", "Each word of the search must be in a row."),
@@ -96,6 +114,7 @@ export function table(columns, options) {
     element,
     update(data) {
       rows = data;
+      texts.clear();
       draw();
     },
   };

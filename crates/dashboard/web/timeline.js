@@ -1,12 +1,12 @@
-// The timeline tab: zooming, choosing a job, and the critical path.
-import { button, empty, fill, h } from "./dom.js";
+// The timeline tab: zooming, and choosing a job.
+import { button, empty, h, patch } from "./dom.js";
 import { count, duration, place, several } from "./format.js";
 import { Lanes } from "./lanes.js";
+import { criticalPath, STEP_MEANINGS } from "./path.js";
+import { progress } from "./progress.js";
 import { remember, route } from "./route.js";
-import { plainTable } from "./table.js";
 
 const SHORTEST_VIEW = 0.005;
-const MOST_STEPS = 12;
 
 /**
  * @param {Job | undefined} job
@@ -18,6 +18,7 @@ function describeJob(job, build) {
     return h("span", "soft", "Point at a job, or press j. Drag to move along, and hold Ctrl and scroll to zoom.");
   const facts = [
     `${duration(job.end - job.start)}${job.lane === null ? "" : ` on ${build.lanes[job.lane].worker}`}`,
+    STEP_MEANINGS[job.name],
     job.kernel && place(job),
     job.architecture,
     (job.kernels ?? 0) > 1 && `with ${several((job.kernels ?? 0) - 1, "more kernel")}`,
@@ -28,37 +29,6 @@ function describeJob(job, build) {
   return [
     h("div", "row", h("b", "", job.name), h("code", "", job.kernel || job.file), h("span", "bad", job.error)),
     h("div", "soft", facts.filter(Boolean).join(" · ")),
-  ];
-}
-
-/**
- * @param {Build} build
- * @returns {Child}
- */
-function criticalPath(build) {
-  const steps = build.jobs.filter((job) => job.critical);
-  const longest = new Set(steps.toSorted((a, b) => b.end - b.start - (a.end - a.start)).slice(0, MOST_STEPS));
-  const sum = steps.reduce((total, job) => total + job.end - job.start, 0);
-  /** @type {Column<Job>[]} */
-  const columns = [
-    {
-      title: "Step",
-      cell: (job) =>
-        h("a", { href: `#/build/${build.summary.id}/timeline?job=${encodeURIComponent(job.id)}` }, job.name),
-    },
-    { title: "Kernel", cell: (job) => h("code", "", job.kernel) },
-    { title: "Source", cell: (job) => h("span", { title: job.file }, place(job)) },
-    { title: "Where", cell: (job) => (job.lane === null ? "in the queue" : build.lanes[job.lane].worker) },
-    { title: "Starts at", isNumber: true, cell: (job) => duration(Math.max(0, job.start)) },
-    { title: "Takes", isNumber: true, cell: (job) => duration(job.end - job.start) },
-  ];
-  const note = `${duration(sum)} in ${several(steps.length, "step")}${steps.length > MOST_STEPS ? `, of which these are the longest` : ""}`;
-  return [
-    h("h2", "row", "Critical path", h("small", "", note)),
-    plainTable(
-      columns,
-      steps.filter((job) => longest.has(job)),
-    ),
   ];
 }
 
@@ -99,6 +69,7 @@ function legend() {
     piece: "Kernels",
     host: "Host backend",
     other: "Other",
+    wait: "Waiting",
     critical: "Critical path",
   };
   return Object.entries(names).map(([colour, name]) => {
@@ -161,7 +132,7 @@ export function timelineTab() {
     remember({ job: job?.id ?? "" });
     if (job && (job.end < lanes.from || job.start > lanes.to))
       pan((job.start - lanes.from) / (lanes.to - lanes.from) - 0.3);
-    fill(details, describeJob(job, build));
+    patch(details, describeJob(job, build));
     redraw();
   };
   /** @type {(isForward: boolean, onPath: boolean) => void} */
@@ -183,7 +154,7 @@ export function timelineTab() {
     n: () => advance(true, true),
     p: () => advance(false, true),
   };
-  followPointer(lanes, { look, zoom, choose, point: (job) => fill(details, describeJob(job ?? chosen, build)) });
+  followPointer(lanes, { look, zoom, choose, point: (job) => patch(details, describeJob(job ?? chosen, build)) });
   new ResizeObserver(redraw).observe(canvas);
   canvas.addEventListener("theme", redraw);
 
@@ -196,16 +167,18 @@ export function timelineTab() {
     details,
     path,
   );
-  const none = empty("No compiler has run", "A file's jobs appear here once it is done. A hit has none.");
+  const none = empty("No file is done", "A file's jobs appear here once it is done.");
+  const now = h("div", "");
   return {
-    element: h("div", "", whole, none),
+    element: h("div", "", now, whole, none),
     update(data) {
       build = data;
-      [whole.hidden, none.hidden] = [build.lanes.length === 0, build.lanes.length > 0];
+      [whole.hidden, none.hidden] = [build.path.length === 0, build.path.length > 0];
       end = build.jobs.reduce((last, job) => Math.max(last, job.end), Math.max(SHORTEST_VIEW, build.summary.seconds));
       lanes.load(build);
       total.textContent = `${several(lanes.jobs.flat().length, "job")} on ${several(build.lanes.length, "slot")}`;
-      fill(path, criticalPath(build));
+      patch(path, criticalPath(build));
+      patch(now, progress(build));
       look(isWhole ? 0 : lanes.from, isWhole ? end : lanes.to);
       choose(build.jobs.find((job) => job.id === route().query.get("job")));
     },

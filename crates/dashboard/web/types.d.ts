@@ -49,9 +49,14 @@ interface Figures {
   stack_bytes: number | null;
   spill_bytes: number | null;
   shared_bytes: number | null;
+  occupancy: number | null;
 }
 
 interface Kernel extends Figures {
+  /** The id of the compile or the link that made it, and that command's `-o` and folder. */
+  command: string;
+  output: string;
+  folder: string;
   kernel: string;
   file: string;
   line: number;
@@ -63,13 +68,17 @@ interface Kernel extends Figures {
 }
 
 interface Source {
+  id: string;
   file: string;
+  output: string;
   kind: string;
   cache: string;
   seconds: number;
   kernels: number;
   kernel_hits: number;
   reasons: string[];
+  /** The reasons, without what was then compiled. */
+  causes: string[];
   error: string;
   diagnostics: string;
   repairs: string;
@@ -77,8 +86,47 @@ interface Source {
   fallback_message: string;
 }
 
+interface Activity {
+  stage: string;
+  file: string;
+  kernel: string;
+  line: number | null;
+  worker: string;
+  /** Empty for one that runs. */
+  waits_for: string;
+  jobs: number;
+  seconds: number | null;
+}
+
+interface Advice {
+  kind: string;
+  seconds: number;
+  title: string;
+  detail: string;
+}
+
+/** Each list of two is for the builds before and after. */
+interface Comparison {
+  before: Summary;
+  after: Summary;
+  stages: { name: string; on_path: number[]; work: number[] }[];
+  files: { file: string; output: string; seconds: (number | null)[]; cache: (string | null)[]; causes: string[] }[];
+  kernels: { file: string; line: number; kernel: string; architecture: string; before: Figures; after: Figures }[];
+}
+
 interface Build {
   summary: Summary;
+  /** How the build's own command failed, or empty. */
+  error: string;
+  /** The critical path's time, by the name of the step. */
+  path: { name: string; seconds: number }[];
+  /** Each time at which the number of jobs that wait changes, with the new number. */
+  waiting: [number, number][];
+  activities: Activity[];
+  advice: Advice[];
+  /** Only the route with `against` has these. */
+  comparison?: Comparison | null;
+  others?: Summary[];
   lanes: { worker: string; slot: number }[];
   jobs: Job[];
   files: Source[];

@@ -115,8 +115,15 @@ async fn assemble_table(
     fs_err::write(&text, table).map_err(Failure::temporary_folder)?;
 
     let mut command = frontends.cc1();
+    // To find its builtin headers, clang would look at its own folder, which sent files lack.
     command
-        .args(["-w", "-emit-llvm-bc", "-disable-llvm-passes", "-o"])
+        .args([
+            "-w",
+            "-nobuiltininc",
+            "-emit-llvm-bc",
+            "-disable-llvm-passes",
+            "-o",
+        ])
         .arg(bitcode);
     command.args(["-x", "ir"]).arg(&text);
     let finished = frontends.runner.capture(STAGE, &mut command).await?;

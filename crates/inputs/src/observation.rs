@@ -10,6 +10,7 @@ use kfarm_cache::DiskCache;
 use kfarm_watch::{Method, Watch};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 pub struct Observation {
     /// It is taken at the end. Later runs are not recorded.
@@ -49,6 +50,18 @@ impl Observation {
     /// Give this to the runner of each tool whose inputs count.
     pub fn watch(&self) -> &Watch {
         &self.watch
+    }
+
+    /// The files that the tools have read so far, in order, each with the time of its first read.
+    pub fn reads(&self) -> Vec<(Instant, PathBuf)> {
+        let record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        let looks = record.iter().flat_map(|record| &record.looks);
+        let mut reads: Vec<(Instant, PathBuf)> = looks
+            .filter(|(_, look)| look.found.is_some())
+            .filter_map(|(path, look)| Some((look.first_read_at?, path.into())))
+            .collect();
+        reads.sort();
+        reads
     }
 
     /// Call this when the tools have ended. A second call returns `None`. `cache` remembers the

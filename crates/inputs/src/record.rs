@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 const SET_ID_BITS: u32 = 0o6000;
 
@@ -26,6 +27,7 @@ pub(crate) struct Look {
     pub error: i32,
     /// The number of the first event that read the contents.
     pub first_read: Option<usize>,
+    pub first_read_at: Option<Instant>,
     /// The contents count, since the tools read them or asked for their size and time.
     pub needs_contents: bool,
     /// The tools asked which file or folder it is, and not only whether it is a link.
@@ -198,6 +200,7 @@ impl Record {
         let start = self.start;
         let look = self.look(path)?;
         look.first_read.get_or_insert(event);
+        look.first_read_at.get_or_insert_with(Instant::now);
         want_contents(look, &reached, start);
         Some(look)
     }

@@ -6,10 +6,13 @@ use crate::module::SymbolId;
 use crate::refusal::WholeReason;
 use crate::runtime;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 /// Kernels that share a function of this many operations stay together: compiling it again for each
 /// of them would cost more than a piece's fixed price.
 const LARGE_FUNCTION: u64 = 200;
+
+const MAX_NAMED: usize = 3;
 
 pub(crate) struct Groups {
     /// Kernels that can do without the home piece's code.
@@ -80,6 +83,25 @@ fn exposed_state(graph: &Graph, home_roots: &[SymbolId]) -> Vec<SymbolId> {
     found
 }
 
+/// Names the functions through which another file reaches private state, for a message.
+pub(crate) fn exposing_functions(graph: &Graph, home_roots: &[SymbolId]) -> String {
+    let escaping = graph.nodes.iter().flat_map(|node| &node.escapes);
+    let entries: BTreeSet<SymbolId> = home_roots.iter().chain(escaping).copied().collect();
+    let symbols = &graph.module.symbols;
+    let exposing = entries.into_iter().filter(|&entry| {
+        let reached = graph.reach([entry], |_| true);
+        symbols[entry].is_code() && reached.into_iter().any(|id| graph.is_stateful(id))
+    });
+    let names: Vec<String> = exposing
+        .take(MAX_NAMED)
+        .map(|id| format!("'{}'", crate::demangle(symbols[id].name)))
+        .collect();
+    if names.is_empty() {
+        return "a function".to_owned();
+    }
+    names.join(" or ")
+}
+
 /// The kernels that `needs_home` puts into the home piece, and then the other groups.
 fn gather(
     graph: &Graph,
@@ -129,7 +151,10 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
         .iter()
         .find(|&&id| !home.is_empty() || !symbols[id].is_code())
     {
-        return Err(WholeReason::ExposedState(symbols[state].name.to_owned()));
+        return Err(WholeReason::ExposedState {
+            functions: exposing_functions(graph, home_roots),
+            state: symbols[state].name.to_owned(),
+        });
     }
     Ok(Groups {
         apart: groups,

@@ -26,6 +26,8 @@ pub struct Piece {
     /// runtime, mostly for locals whose address is taken, and the optimiser often removes those
     /// calls. Any that it keeps then show as undefined.
     pub without_runtime: bool,
+    /// The names of those exports, for a message.
+    pub(crate) exposing_functions: String,
 }
 
 impl Piece {
@@ -36,7 +38,10 @@ impl Piece {
             .find(|name| !runtime::may_stay_undefined(name))?
             .clone();
         Some(if self.without_runtime {
-            WholeReason::ExposedState(name)
+            WholeReason::ExposedState {
+                functions: self.exposing_functions.clone(),
+                state: name,
+            }
         } else {
             WholeReason::UndefinedRuntime(name)
         })

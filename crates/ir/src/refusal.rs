@@ -18,9 +18,9 @@ pub enum WholeReason {
     #[error("a piece left {0} undefined, and that function may need the runtime's state")]
     UndefinedRuntime(String),
     #[error(
-        "a function that other files can call uses {0}, whose state it shares with every kernel of the module"
+        "other files can call {functions}, which uses {state}, and shares that state with every kernel of the module"
     )]
-    ExposedState(String),
+    ExposedState { functions: String, state: String },
 }
 
 impl WholeReason {
@@ -32,7 +32,7 @@ impl WholeReason {
             Self::DefinesRuntime(_) => "defines-runtime",
             Self::KernelReferenced(_) => "kernel-referenced",
             Self::UndefinedRuntime(_) => "undefined-runtime",
-            Self::ExposedState(_) => "exposed-state",
+            Self::ExposedState { .. } => "exposed-state",
         }
     }
 }

@@ -120,6 +120,9 @@ fn print_pieces(
     for layout in &layouts {
         let mut piece = printer.print(layout);
         piece.without_runtime = layout.scope == Scope::Home && groups.home_calls_runtime;
+        if piece.without_runtime {
+            piece.exposing_functions = group::exposing_functions(graph, &group::home_roots(graph));
+        }
         pieces.push(piece);
     }
     Ok(pieces)

@@ -130,12 +130,8 @@ impl Limits {
         Ok(Finished { stderr, ..ended? })
     }
 
-    /// Runs the command with the streams that it was given, which by default are this process's.
-    pub(crate) async fn run(
-        self,
-        command: &mut Command,
-        watch: Option<&Watch>,
-    ) -> Result<Finished, RunError> {
+    /// Runs the command with the streams that it was given.
+    async fn run(self, command: &mut Command, watch: Option<&Watch>) -> Result<Finished, RunError> {
         self.apply(command);
         let (on_end, watcher_ended) = tokio::sync::oneshot::channel::<()>();
         // This outlives the group, since a tool that is told to end must be able to remove its

@@ -4,11 +4,13 @@ use crate::confinement;
 use crate::failure::run_failure;
 use crate::invocation::Invocation;
 use crate::limits::{Finished, Limits};
-use crate::slots::Slots;
+use crate::slots::{Slot, Slots};
 use kfarm_proto::Failure;
+use kfarm_telemetry::names::{SLOT_WAIT, STAGE, WAITED_SECONDS};
 use kfarm_watch::Watch;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::process::Stdio;
 use std::time::Instant;
 use tokio::process::Command;
@@ -33,7 +35,6 @@ pub struct Runner<'a> {
 enum Streams {
     Captured,
     Relayed,
-    Attached,
 }
 
 impl<'a> Runner<'a> {
@@ -113,15 +114,6 @@ impl<'a> Runner<'a> {
         self.run(stage, command, Streams::Relayed).await
     }
 
-    /// Runs a tool on this process's standard input, output and error.
-    pub async fn run_attached(
-        self,
-        stage: &str,
-        command: &mut Command,
-    ) -> Result<Finished, Failure> {
-        self.run(stage, command, Streams::Attached).await
-    }
-
     async fn run(
         self,
         stage: &str,
@@ -143,9 +135,19 @@ impl<'a> Runner<'a> {
                 run.await
             };
         };
-        let _slot = slots.acquire().await;
+        let asked = Instant::now();
+        let _slot = wait_for_slot(slots, stage).await;
         command.env(NESTED, "1");
-        kfarm_telemetry::work(span_name(stage), self.run_now(stage, command, streams)).await
+        let run = async {
+            let start = Instant::now();
+            kfarm_telemetry::annotate(|span| {
+                span.count(WAITED_SECONDS, (start - asked).as_secs_f64());
+            });
+            let ended = self.run_now(stage, command, streams).await;
+            kfarm_telemetry::meter::add(start.elapsed());
+            ended
+        };
+        kfarm_telemetry::work(span_name(stage), run).await
     }
 
     async fn run_now(
@@ -156,14 +158,13 @@ impl<'a> Runner<'a> {
     ) -> Result<Finished, Failure> {
         // The environment is never logged, since it may hold a token.
         debug!("running {stage}: {}", Invocation::of_command(command));
-        if !self.reads_input && !matches!(streams, Streams::Attached) {
+        if !self.reads_input {
             command.stdin(Stdio::null());
         }
         let start = Instant::now();
         let ended = match streams {
             Streams::Captured => self.limits.capture(command, self.watch).await,
             Streams::Relayed => self.limits.relay(command, self.watch).await,
-            Streams::Attached => self.limits.run(command, self.watch).await,
         };
         match &ended {
             Ok(finished) => debug!(
@@ -175,6 +176,23 @@ impl<'a> Runner<'a> {
         }
         ended.map_err(|error| run_failure(stage, &error))
     }
+}
+
+/// Records a span unless a slot is free at once.
+async fn wait_for_slot(slots: &Slots, stage: &str) -> Slot {
+    let mut slot = pin!(slots.acquire());
+    tokio::select! {
+        biased;
+        slot = &mut slot => return slot,
+        () = std::future::ready(()) => {}
+    }
+    let wait = async {
+        kfarm_telemetry::annotate(|span| {
+            span.set(STAGE, span_name(stage));
+        });
+        slot.await
+    };
+    kfarm_telemetry::span(SLOT_WAIT, wait).await
 }
 
 /// What a trace calls a stage.

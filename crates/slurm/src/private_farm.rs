@@ -132,7 +132,7 @@ impl Site<'_> {
         let connection = Connection::open(&addresses, &token, "", FOR_ALL_AGENTS).await?;
         let status = connection
             .farm()
-            .get_status(StatusRequest {})
+            .get_status(StatusRequest::default())
             .await?
             .into_inner();
         let offers = status.agents.into_iter().filter_map(|agent| agent.offer);

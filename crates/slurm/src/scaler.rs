@@ -88,7 +88,7 @@ impl Scaler<'_> {
         let connection = self.settings.connect(&self.url, true, TIMEOUT).await?;
         Ok(connection
             .farm()
-            .get_status(StatusRequest {})
+            .get_status(StatusRequest::default())
             .await?
             .into_inner())
     }

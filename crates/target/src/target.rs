@@ -1,6 +1,7 @@
 //! The list of targets, and the ways to find one.
 
 use crate::description::Description;
+use crate::resources::KernelResources;
 use crate::{amdgpu, cpu, nvptx};
 use std::ops::Deref;
 
@@ -47,6 +48,12 @@ impl Target {
                 .architecture_prefix
                 .is_some_and(|prefix| name.starts_with(prefix))
         })
+    }
+
+    /// How many of the kernel's warps or waves fit side by side, if the architecture is a GPU's.
+    pub fn occupancy_on(architecture: &str, kernel: &KernelResources) -> Option<u32> {
+        let target = Self::of_architecture(architecture).filter(|target| target.is_gpu)?;
+        Some((target.occupancy)(architecture, kernel))
     }
 
     /// The target of an ELF image, by the `e_machine` of its header.

@@ -2,16 +2,21 @@
 
 use crate::history::Stored;
 use crate::names::*;
+use crate::progress;
 use kfarm_proto::Span;
 use serde::Serialize;
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::Duration;
 
 /// The process that runs a build marks it as alive far more often than this.
 const SILENCE: Duration = Duration::from_secs(20);
 
+#[derive(Default)]
 pub struct Build {
     pub spans: Vec<Span>,
+    /// What runs or waits. It is empty unless the build is running.
+    pub activities: Vec<Span>,
     pub summary: Summary,
 }
 
@@ -24,7 +29,7 @@ pub struct Summary {
     pub folder: String,
     pub user: String,
     pub batch: Option<String>,
-    /// `running`, `finished`, `failed` or `interrupted`.
+    /// `running`, `finished`, `failed`, `cancelled`, or `interrupted` if it was killed outright.
     pub state: &'static str,
     /// When the build began, in seconds since 1970.
     pub started: f64,
@@ -72,15 +77,33 @@ impl Build {
             .collect();
         let mut places = 0..;
         spans.retain(|span| places.next() == last.get(&span.id).copied());
+        let reports = spans.iter().filter(|span| progress::is_report(span));
+        let mut activities = progress::latest(reports.cloned().collect());
         let summary = Summary {
             id: stored.log.id.clone(),
             truncated: stored.is_full(),
-            ..summarise(&spans)
+            ..summarise(&spans, !activities.is_empty())
         };
+        let summary = summary.at_present(stored);
+        activities.retain(|_| summary.state == "running");
+        spans.retain(|span| !progress::is_report(span));
         Ok(Self {
             spans,
-            summary: summary.at_present(stored),
+            activities,
+            summary,
         })
+    }
+
+    /// When the build began and ended, as spans hold times.
+    pub fn extent(&self) -> Range<u64> {
+        let start = (self.summary.started * 1e6).round() as u64;
+        start..start.saturating_add((self.summary.seconds * 1e6).round() as u64)
+    }
+
+    /// How the build's own command failed. It is empty if that did not, or if there is none.
+    pub fn error(&self) -> &str {
+        let root = self.spans.iter().find(|span| span.name == BUILD);
+        root.map_or("", |root| &root.error)
     }
 
     /// One span for each launcher.
@@ -106,24 +129,32 @@ fn sum(spans: &[Span], key: &str) -> f64 {
         .fold(0.0, |sum, number| sum + number)
 }
 
-fn summarise(spans: &[Span]) -> Summary {
+/// `is_busy` says that some launcher has not reported its end.
+fn summarise(spans: &[Span], is_busy: bool) -> Summary {
     let root = spans.iter().find(|span| span.name == BUILD);
     let blank = Span::default();
-    let head = root.or(commands(spans).next()).unwrap_or(&blank);
     // Other machines' clocks do not count.
-    let start = commands(spans)
-        .chain(root)
-        .map(|span| span.start)
-        .min()
-        .unwrap_or(0);
-    let end = commands(spans)
-        .chain(root)
-        .map(|span| span.end)
-        .max()
-        .unwrap_or(0);
+    let reporters = spans.iter().filter(|span| span.name == PROGRESS);
+    let own: Vec<&Span> = root
+        .into_iter()
+        .chain(commands(spans))
+        .chain(reporters)
+        .collect();
+    let head = own.first().copied().unwrap_or(&blank);
+    let start = own.iter().map(|span| span.start).min().unwrap_or(0);
+    let end = own.iter().map(|span| span.end).max().unwrap_or(0);
     let failures = count(spans, |span| !span.error.is_empty());
     let has_failed = root.map_or(failures > 0, |root| !root.error.is_empty());
-    let ending = if has_failed { "failed" } else { "finished" };
+    let ending = if root
+        .or(spans.last())
+        .is_some_and(|last| last.error == CANCELLED)
+    {
+        CANCELLED
+    } else if has_failed {
+        "failed"
+    } else {
+        "finished"
+    };
     let folder = head.text(FOLDER).to_owned();
     let title = match root {
         Some(root) => root.text(TITLE).to_owned(),
@@ -133,6 +164,7 @@ fn summarise(spans: &[Span]) -> Summary {
         ),
     };
     let when_silent = match root {
+        None if is_busy => Some("interrupted"),
         None => Some(ending),
         Some(root) if root.end == 0 => Some("interrupted"),
         Some(_) => None,

@@ -1,67 +1,139 @@
-//! The chain of work that a build's end waited for.
+//! The chain of work and waits that a build's end waited for. It covers every moment of the build.
 //!
 //! kfarm does not know what a build tool waits for. So it walks back from the end: within a span,
 //! to the child that ended last, and from there to the one that ended last before that one began.
 
-use crate::Build;
-use crate::names::{BUILD, KERNEL, QUEUE_WAIT, WORKER};
+use crate::names::*;
+use crate::{Build, Tree};
 use kfarm_proto::Span;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+
+/// The step for a launcher's own work between its tools, such as hashing, splitting and transfers.
+pub const LAUNCHER: &str = "launcher";
+/// The step for the time between two launchers, with any commands that are not kfarm's.
+pub const BUILD_TOOL: &str = "build tool";
+/// The step for a job that another request had queued.
+const JOINED_WAIT: &str = "equal job's wait";
 
 /// Spans come from clients, and may nest in any way.
 const MAX_DEPTH: usize = 32;
 
-fn walk<'a>(
-    siblings: &[&'a Span],
-    children: &HashMap<&str, Vec<&'a Span>>,
-    depth: usize,
-    path: &mut Vec<&'a Span>,
-) {
+fn is_joined(span: &Span) -> bool {
+    span.text(CACHE) == "joined"
+}
+
+fn is_step(span: &Span) -> bool {
+    !span.text(WORKER).is_empty()
+        || [QUEUE_WAIT, SLOT_WAIT].contains(&&*span.name)
+        || is_joined(span)
+}
+
+/// Adds the steps of the span to `path`, the last first.
+fn walk<'a>(span: &'a Span, tree: &Tree<'a>, depth: usize, path: &mut Vec<&'a Span>) {
+    if is_step(span) {
+        path.push(span);
+        return;
+    }
     let mut before = u64::MAX;
-    for span in siblings.iter().rev() {
-        if span.end <= before {
+    for child in tree.children(span).iter().rev() {
+        if child.end <= before && depth < MAX_DEPTH {
             let found = path.len();
-            match children
-                .get(&*span.id)
-                .filter(|_| span.text(WORKER).is_empty() && depth < MAX_DEPTH)
-            {
-                Some(inner) => walk(inner, children, depth + 1, path),
-                None if !span.text(WORKER).is_empty() || span.name == QUEUE_WAIT => path.push(span),
-                None => {}
-            }
+            walk(child, tree, depth + 1, path);
             // A span may begin with a wait that has a span of its own beside it.
             before = path[found..]
                 .last()
-                .map_or(span.start, |first| first.start.max(span.start));
+                .map_or(child.start, |first| first.start.max(child.start));
         }
     }
 }
 
-/// A job that joined another is no step: it ends with that job, and has no work of its own.
-fn is_step(span: &Span) -> bool {
-    span.name != BUILD && span.name != KERNEL && span.text(crate::names::CACHE) != "joined"
+/// Steps with no gap between them, and no overlap.
+struct Path {
+    steps: Vec<Span>,
+    end: u64,
+}
+
+impl Path {
+    fn add(&mut self, step: Span, end: u64) {
+        if end > self.end {
+            let start = std::mem::replace(&mut self.end, end);
+            self.steps.push(Span { start, end, ..step });
+        }
+    }
+
+    fn fill(&mut self, name: &str, file: &str, end: u64) {
+        let mut gap = Span {
+            id: format!("step-{}", self.steps.len()),
+            name: name.to_owned(),
+            ..Span::default()
+        };
+        gap.set(FILE, file);
+        self.add(gap, end);
+    }
+
+    /// An agent's clock may differ, so each step is cut to the command's own time.
+    fn add_command(&mut self, command: &Span, tree: &Tree<'_>) {
+        let mut steps = Vec::new();
+        walk(command, tree, 0, &mut steps);
+        let file = command.text(FILE);
+        self.fill(BUILD_TOOL, "", command.start);
+        for step in steps.into_iter().rev() {
+            self.fill(LAUNCHER, file, step.start.min(command.end));
+            let mut step = step.clone();
+            if is_joined(&step) {
+                step.name = JOINED_WAIT.to_owned();
+            }
+            let end = step.end.min(command.end);
+            self.add(step, end);
+        }
+        self.fill(LAUNCHER, file, command.end);
+    }
 }
 
 impl Build {
-    /// The spans on the critical path, in order of time. Each span held a slot, or is a wait in a
-    /// queue.
-    pub fn critical_path(&self) -> Vec<&Span> {
-        let mut spans: Vec<&Span> = self.spans.iter().filter(|span| is_step(span)).collect();
+    /// The spans that may lead to a step, in order of their end.
+    fn candidates(&self) -> Vec<&Span> {
+        let own_jobs: HashSet<(&String, &Vec<String>)> = self
+            .spans
+            .iter()
+            .filter(|span| span.name == JOB && !is_joined(span))
+            .map(|job| (&job.parent, &job.links))
+            .collect();
+        let mut spans = Vec::from_iter(&self.spans);
+        spans.retain(|span| span.name != BUILD && span.name != KERNEL);
+        // A job that joined its sibling ends with it, and the sibling has the work.
+        spans.retain(|span| !is_joined(span) || !own_jobs.contains(&(&span.parent, &span.links)));
         spans.sort_by_key(|span| span.end);
+        spans
+    }
+
+    /// The steps in order of time. Each is work that held a slot, a wait, [`LAUNCHER`] or
+    /// [`BUILD_TOOL`]. Once the build has ended, they add up to its time.
+    pub fn critical_path(&self) -> Vec<Span> {
+        let spans = self.candidates();
         let known: HashSet<&str> = spans.iter().map(|span| &*span.id).collect();
-        let mut roots = Vec::new();
-        let mut children = HashMap::<_, Vec<_>>::new();
-        let mut path = Vec::new();
-        for span in spans {
-            if known.contains(&*span.parent) {
-                children.entry(&*span.parent).or_default().push(span);
-            } else {
-                roots.push(span);
+        let mut commands: Vec<&Span> = Vec::new();
+        for span in spans.iter().rev() {
+            if !known.contains(&*span.parent)
+                && commands.last().is_none_or(|next| span.end <= next.start)
+            {
+                commands.push(span);
             }
         }
-        walk(&roots, &children, 0, &mut path);
-        path.reverse();
-        path
+
+        let tree = Tree::of(spans);
+        let extent = self.extent();
+        let mut path = Path {
+            steps: Vec::new(),
+            end: extent.start,
+        };
+        for command in commands.into_iter().rev() {
+            path.add_command(command, &tree);
+        }
+        if self.summary.state != "running" {
+            path.fill(BUILD_TOOL, "", extent.end);
+        }
+        path.steps
     }
 }
 
@@ -70,10 +142,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_follows_what_ended_last() {
+    fn it_follows_what_ended_last_and_leaves_no_gap() {
         let rows = [
             ("a.cpp", "", 0, 50),
-            ("front", "a.cpp", 0, 10),
+            ("front", "a.cpp", 2, 10),
             ("host", "a.cpp", 10, 30),
             ("device", "a.cpp", 10, 20),
             ("short", "a.cpp", 20, 25),
@@ -96,16 +168,33 @@ mod tests {
             span.set(WORKER, if id.ends_with(".cpp") { "" } else { "node" });
             span
         };
-        let build = Build {
+        let mut build = Build {
             spans: rows.map(span).into(),
-            summary: Default::default(),
+            ..Build::default()
         };
-        assert!(
-            build
-                .critical_path()
-                .iter()
-                .map(|span| &span.id)
-                .eq(["front", "device", "wait", "long", "link"])
+        build.summary.seconds = 63e-6;
+        let path = build.critical_path();
+        let steps = path.iter().map(|step| {
+            let name = if step.name.is_empty() {
+                &step.id
+            } else {
+                &step.name
+            };
+            (name.as_str(), step.end - step.start)
+        });
+        assert_eq!(
+            Vec::from_iter(steps),
+            [
+                (LAUNCHER, 2),
+                ("front", 8),
+                ("device", 10),
+                ("wait", 6),
+                ("long", 23),
+                (LAUNCHER, 1),
+                (BUILD_TOOL, 1),
+                ("link", 9),
+                (BUILD_TOOL, 3)
+            ]
         );
     }
 }

@@ -9,18 +9,25 @@ mod context;
 mod critical_path;
 mod history;
 pub mod log;
+pub mod meter;
 pub mod metrics;
 pub mod names;
 mod or_log;
 mod otlp;
+mod progress;
 mod recorder;
 pub mod stats;
+mod tree;
 
 pub use build::{Build, Summary};
 pub use context::{Context, TRACEPARENT, is_id, new_id};
+pub use critical_path::{BUILD_TOOL, LAUNCHER};
 pub use history::{History, Log, Stored};
 pub use or_log::OrLog;
 pub use otlp::Exporter;
+pub use progress::Progress;
 pub use recorder::{
-    Open, Process, adopt, annotate, annotate_root, current, now, open, record, span, within, work,
+    Open, Process, adopt, annotate, annotate_root, current, now, open, open_spans, record, span,
+    within, work,
 };
+pub use tree::Tree;

@@ -9,7 +9,18 @@ pub const LINK: &str = "link";
 /// A span that takes no time, and holds one kernel's figures. Also the attribute that names a
 /// kernel.
 pub const KERNEL: &str = "kernel";
+pub const SOURCE: &str = "source";
+pub const DEVICE_CODE: &str = "device code";
+pub const JOB: &str = "job";
 pub const QUEUE_WAIT: &str = "queue wait";
+pub const SLOT_WAIT: &str = "slot wait";
+/// What a launcher or a farm is doing. It never ends, and a later report replaces it.
+pub const PROGRESS: &str = "progress";
+/// One thing that runs or waits, in a report of progress.
+pub const ACTIVITY: &str = "activity";
+
+/// The error of a build that a signal stopped.
+pub const CANCELLED: &str = "cancelled";
 
 pub const FILE: &str = "file";
 pub const LINE: &str = "line";
@@ -21,6 +32,7 @@ pub const AGENT: &str = "agent";
 pub const WORKER: &str = "worker";
 pub const REGISTERS: &str = "registers";
 pub const SCALAR_REGISTERS: &str = "scalar_registers";
+pub const OCCUPANCY: &str = "occupancy";
 pub const SPILL_BYTES: &str = "spill_bytes";
 pub const SHARED_BYTES: &str = "shared_bytes";
 pub const STACK_BYTES: &str = "stack_bytes";
@@ -37,6 +49,27 @@ pub const REPAIRS: &str = "repairs";
 /// The code of a fallback's reason, or a takeover's.
 pub const FALLBACK: &str = "fallback";
 pub const FALLBACK_MESSAGE: &str = "fallback_message";
+/// The code of the reason why device code was not split.
+pub const WHOLE: &str = "whole";
+pub const WHOLE_MESSAGE: &str = "whole_message";
+/// The value of a command's `-o`.
+pub const OUTPUT: &str = "output";
+/// The digest of those of a command's words that are no paths.
+pub const FLAGS: &str = "flags";
+/// The digest of a source that missed.
+pub const CONTENTS: &str = "contents";
+pub const BASE_FOLDER: &str = "base_folder";
+/// What the host frontend spent on each of the source's first headers, as lines of `SECONDS NAME`.
+pub const HEADERS: &str = "headers";
+pub const SLOTS: &str = "slots";
+pub const CORES: &str = "cores";
+/// On a span that holds a slot of the launcher's: how long it took to get.
+pub const WAITED_SECONDS: &str = "waited_seconds";
+/// The name of the work that an activity or a wait is about.
+pub const STAGE: &str = "stage";
+pub const WAITS_FOR: &str = "waits_for";
+/// How many jobs an activity stands for.
+pub const JOBS: &str = "jobs";
 pub const TITLE: &str = "title";
 pub const FOLDER: &str = "folder";
 pub const USER: &str = "user";

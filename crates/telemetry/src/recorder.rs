@@ -4,7 +4,7 @@
 use crate::context::{Context, new_id};
 use crate::names::{AGENT, WORKER};
 use kfarm_proto::Span;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{SystemTime, UNIX_EPOCH};
 use tokio::task::futures::TaskLocalFuture;
 
@@ -22,6 +22,8 @@ pub struct Process {
 struct Recording {
     process: Process,
     spans: Mutex<Vec<Span>>,
+    /// The recordings that began inside this one, as those of a launcher's own agent do.
+    inner: Mutex<Vec<Weak<Recording>>>,
 }
 
 /// A span that ends when this is dropped.
@@ -42,6 +44,18 @@ pub fn now() -> u64 {
 impl Recording {
     fn spans(&self) -> MutexGuard<'_, Vec<Span>> {
         self.spans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn inner(&self) -> MutexGuard<'_, Vec<Weak<Self>>> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn open_spans(&self) -> Vec<Span> {
+        let mut open = Vec::from_iter(self.spans().iter().filter(|span| span.end == 0).cloned());
+        for inner in self.inner().iter().filter_map(Weak::upgrade) {
+            open.extend(inner.open_spans());
+        }
+        open
     }
 
     fn open(self: &Arc<Self>, name: &str, trace: String, parent: String, holds_slot: bool) -> Open {
@@ -107,10 +121,13 @@ pub async fn record<T>(
     work: impl Future<Output = T>,
 ) -> (T, Vec<Span>) {
     let recording = process.map(|process| {
-        Arc::new(Recording {
+        let recording = Arc::new(Recording {
             process,
             spans: Mutex::default(),
-        })
+            inner: Mutex::default(),
+        });
+        with_current(|outer| outer.recording.inner().push(Arc::downgrade(&recording)));
+        recording
     });
     let root = recording.as_ref().map(|recording| match parent {
         Some(parent) => recording.open(name, parent.trace, parent.span, false),
@@ -164,6 +181,11 @@ pub fn annotate(change: impl FnOnce(&mut Span)) {
 
 pub fn annotate_root(change: impl FnOnce(&mut Span)) {
     with_current(|open| open.recording.spans().first_mut().map(change));
+}
+
+/// The spans that have not ended, each after its parent.
+pub fn open_spans() -> Vec<Span> {
+    with_current(|open| open.recording.open_spans()).unwrap_or_default()
 }
 
 /// Adds spans that another process recorded.

@@ -13,7 +13,7 @@ use kfarm_image::Image;
 use kfarm_inputs::InputSnapshot;
 use kfarm_ir::{Program, without_file_id};
 use kfarm_proto::{Digest, FrontendsResult, Output, Pass};
-use kfarm_telemetry::names::ARCHITECTURE;
+use kfarm_telemetry::names::{ARCHITECTURE, DEVICE_CODE};
 use std::collections::HashSet;
 use tracing::debug;
 
@@ -46,7 +46,7 @@ pub(super) async fn run_backends(
     let each = modules.into_iter().enumerate().map(|(number, module)| {
         let architecture = unit.devices[number].architecture();
         spans::about(
-            "device code",
+            DEVICE_CODE,
             ARCHITECTURE,
             architecture,
             run_backend(executor, unit, number, host, module),

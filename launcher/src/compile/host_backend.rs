@@ -13,7 +13,6 @@ use kfarm_proto::{ActionResult, FrontendsResult, Origin, Pass};
 use kfarm_watch::Watch;
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::Instant;
 use tokio::process::Command;
 use tracing::debug;
 
@@ -25,6 +24,7 @@ pub(super) struct HostCode {
     pub split_debug: Option<Vec<u8>>,
     pub origin: Origin,
     pub result: ActionResult,
+    pub reused_millis: u64,
 }
 
 /// The flags that make clang write the unit's kind of object, and any `.dwo` file into `folder`.
@@ -80,12 +80,14 @@ pub(super) async fn start(
         object,
         origin,
         result,
+        reused_millis,
     } = host_pieces::compile(executor, unit, host).await?;
     Ok(Some(HostCode {
         object,
         split_debug: None,
         origin,
         result,
+        reused_millis,
     }))
 }
 
@@ -119,7 +121,6 @@ async fn run_in_place(
     package: &[u8],
     watch: Option<&Watch>,
 ) -> Result<HostCode, CompileError> {
-    let start = Instant::now();
     let folder = executor.session.folder()?;
     let module_file = folder.path().join("host.ll");
     let package_file = folder.path().join("package");
@@ -148,9 +149,9 @@ async fn run_in_place(
         object: fs_err::read(object_file).map_err(CompileError::temporary_file)?,
         split_debug: read_split_debug(unit, folder.path())?,
         origin: Origin::Executed,
+        reused_millis: 0,
         result: ActionResult {
             diagnostics: finished.stderr_text(),
-            millis: start.elapsed().as_millis() as u64,
             ..ActionResult::default()
         },
     })

@@ -32,6 +32,8 @@ pub(super) struct HostObject {
     /// This is the cache only if it had every piece.
     pub origin: Origin,
     pub result: ActionResult,
+    /// What the pieces that came from the cache had taken.
+    pub reused_millis: u64,
 }
 
 /// The action for a host module, and its weight. The object gets a stub for the device images if
@@ -125,6 +127,11 @@ async fn one_module(
     Ok(Ok(HostObject {
         object,
         origin,
+        reused_millis: if origin == Origin::Cache {
+            result.millis
+        } else {
+            0
+        },
         result,
     }))
 }
@@ -154,7 +161,6 @@ fn merge(
         debug!(copies = ?piece.copies, "a host piece's origin is {:?}", done.origin);
         objects.push(restore::file(&done.object, &piece.renames)?);
         result.diagnostics += &piece.renames.restore(&done.result.diagnostics);
-        result.millis += done.result.millis;
     }
     if has_needy_dead_copy(pieces, &objects)? {
         debug!("compiling the host module whole, since it never calls one of its kernels");
@@ -171,6 +177,7 @@ fn merge(
             .find(|origin| *origin != Origin::Cache)
             .unwrap_or(Origin::Cache),
         result,
+        reused_millis: compiled.iter().map(|done| done.reused_millis).sum(),
     }))
 }
 

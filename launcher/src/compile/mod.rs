@@ -5,6 +5,7 @@ mod database;
 mod device_side;
 pub mod frontends;
 mod header;
+mod header_times;
 mod host_backend;
 mod host_pieces;
 mod messages;

@@ -3,7 +3,7 @@
 use super::device_side::{self, DeviceSide};
 use super::frontends::{self, Modules};
 use super::host_backend::{self, HostCode};
-use super::{header, messages};
+use super::{header, header_times, messages};
 use crate::compiled::Compiled;
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
@@ -37,6 +37,9 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, Compi
     );
     passes.source.precompiled = header::open(executor, unit, &passes.source).await?;
     let modules = frontends::here(executor.session, unit, &passes).await?;
+    if let Some(observation) = &observation {
+        header_times::note(&unit.source, observation);
+    }
     let watch = observation.as_ref().map(Observation::watch);
     let compiled = modules_to_object(executor, unit, modules, watch).await?;
     let (snapshot, effects) =
@@ -90,11 +93,13 @@ async fn sum_up(
         kernels: Vec::new(),
     };
     for (device, code) in unit.devices.iter().zip(&code) {
-        report
-            .kernels
-            .extend(object_report::describe(code, device.architecture(), &files));
+        let mut kernels = object_report::describe(code, device.architecture(), &files);
+        for kernel in &mut kernels {
+            kernel.is_bitcode = device.emits_bitcode;
+        }
+        report.kernels.extend(kernels);
     }
-    spans::note_kernels(&report.kernels, &code);
+    spans::note_kernels(&report.kernels, &spans::compiled_kernels(&code));
     let key = object_report::keep(executor.session.cache.as_ref(), images, &report).await;
 
     let mut diagnostics = messages::of_tools(unit, &passes, &code, &host_code.result.diagnostics);
@@ -103,11 +108,13 @@ async fn sum_up(
             .await
             .bytes(),
     );
-    let mut delta = StatsDelta::of_compile(
-        &unit.source,
-        Some((host_code.origin, &host_code.result)),
-        &code,
-    );
+    let mut delta = StatsDelta::of_compile(&unit.source, &code);
+    for (device, code) in unit.devices.iter().zip(&code) {
+        if device.emits_bitcode {
+            delta.leave_kernels_to_the_link(code);
+        }
+    }
+    delta.add_host_code(host_code.origin, host_code.reused_millis);
     delta.kernels = report.kernels;
     Compiled {
         object: host_code.object,

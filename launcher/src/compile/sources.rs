@@ -14,10 +14,9 @@ use futures::future::try_join_all;
 use kfarm_compiler::{CommandLine, Plan, Precompiled, Spellings, Unit};
 use kfarm_inputs::{Cause, Uncached};
 use kfarm_proto::{Digest, Identity};
-use kfarm_telemetry::OrLog;
-use kfarm_telemetry::names::FILE;
+use kfarm_telemetry::names::{FILE, SOURCE};
+use kfarm_telemetry::{OrLog, meter};
 use prost::Message;
-use std::time::Instant;
 
 /// A source's outputs, or the errors that it has.
 type Ending = Result<Compiled, Errors>;
@@ -111,7 +110,7 @@ async fn source(
     };
     let source = unit.source.display();
     match spans::about(
-        "source",
+        SOURCE,
         FILE,
         &source,
         find_or_compile(executor, unit, &identity, &destination),
@@ -146,7 +145,6 @@ async fn find_or_compile(
     identity: &Identity,
     destination: &Destination,
 ) -> Result<Compiled, CompileError> {
-    let start = Instant::now();
     let lookup = ManifestLookup::new(
         executor.session,
         &Digest::of(&identity.encode_to_vec()),
@@ -159,27 +157,28 @@ async fn find_or_compile(
     {
         return Ok(hit);
     }
-    let mut compiled = if unit.devices.is_empty() {
-        whole::run(executor, unit).await?
-    } else if unit.precompiled == Some(Precompiled::Makes) {
-        header::precompile(executor, unit).await?
-    } else {
-        offload::run(executor, unit).await?
-    };
+    let (compiled, worked) = meter::measure(Box::pin(compile(executor, unit))).await;
+    let mut compiled = compiled?;
     let kept = match lookup {
         None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::turned_off())),
         None => Ok(Some(Cause::Stream.because("the source is no regular file"))),
         Some(_) if !executor.has_same_tools() => Ok(Some(
             Cause::Changed.because("a tool was replaced during the compile"),
         )),
-        Some(lookup) => {
-            lookup
-                .keep(identity, destination, &compiled, start.elapsed())
-                .await
-        }
+        Some(lookup) => lookup.keep(identity, destination, &compiled, worked).await,
     };
     compiled.delta.note_keeping(&unit.source, kept);
     Ok(compiled)
+}
+
+async fn compile(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
+    if unit.devices.is_empty() {
+        whole::run(executor, unit).await
+    } else if unit.precompiled == Some(Precompiled::Makes) {
+        header::precompile(executor, unit).await
+    } else {
+        offload::run(executor, unit).await
+    }
 }
 
 fn spellings(session: &Session<'_>, command: &CommandLine) -> Spellings {

@@ -4,7 +4,7 @@ use super::backend::Backend;
 use crate::device_code::{CompiledPiece, DeviceCode};
 use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
-use crate::restore;
+use crate::{restore, spans};
 use kfarm_ir::{Positions, Renames};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
@@ -62,10 +62,12 @@ async fn run_split(
     for piece in module.pieces {
         pieces.push(restore_piece(executor, piece, output).await?);
     }
-    Ok(Ok(DeviceCode {
+    let code = DeviceCode {
         pieces,
         whole_reason: module.whole_reason,
-    }))
+    };
+    spans::note_whole_module(&code);
+    Ok(Ok(code))
 }
 
 async fn run_whole(

@@ -12,9 +12,10 @@ use kfarm_proto::action::Kind;
 use kfarm_proto::{
     Action, ActionResult, Failure, FailureKind, Frontends, FrontendsResult, Toolchain,
 };
-use kfarm_telemetry::OrLog;
+use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::{Connection, Fault};
 use prost::Message;
+use std::time::Duration;
 use tracing::debug;
 
 /// Frontends go first in the queue, since all of a unit's other work waits for them.
@@ -105,11 +106,15 @@ async fn find_or_run(
     let may_send = known.takes_files && remote.settings.sends_files && files.is_none();
     if remote.settings.manifest {
         for entry in known.results {
+            let worked = Duration::from_millis(entry.millis);
             let accepted = accept(remote, connection, job, entry).await;
             if let Some(Some(result)) = accepted.or_log("an entry of the farm's manifest is a miss")
             {
                 debug!("the farm's manifest has the frontends' result");
-                remote.usage.borrow_mut().farm_source_hits += 1;
+                let mut usage = remote.usage.borrow_mut();
+                usage.farm_source_hits += 1;
+                usage.time_saved_seconds += worked.as_secs_f64();
+                meter::add(worked);
                 return Ok(Answer::Done(result.into()));
             }
         }
@@ -125,11 +130,14 @@ async fn find_or_run(
         }
         other => other?,
     };
-    let result = accept(remote, connection, job, outcome.result.unwrap_or_default()).await?;
+    let result = outcome.result.unwrap_or_default();
+    let worked = Duration::from_millis(result.millis);
+    let result = accept(remote, connection, job, result).await?;
     let mut usage = remote.usage.borrow_mut();
     if let Some(result) = result {
         debug!("an agent ran the frontends");
         usage.farm_frontends += 1;
+        meter::add(worked);
         return Ok(Answer::Done(result.into()));
     }
     debug!("the agent saw other files");

@@ -19,11 +19,12 @@ use kfarm_proto::{
     Outcome, Task, Toolchain,
 };
 use kfarm_target::Role;
-use kfarm_telemetry::OrLog;
+use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::Connection;
 use prost::bytes::Bytes;
 use remote::{Ending, Remote};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub struct Executor<'a> {
     pub session: &'a Session<'a>,
@@ -31,12 +32,15 @@ pub struct Executor<'a> {
     remote: Option<Remote<'a>>,
 }
 
-/// An action's result, and where it came from.
+/// An action's result, and where it came from. An agent's work on it goes onto the meter.
 pub(crate) fn result_of(outcome: Outcome) -> Result<(Origin, ActionResult), CompileError> {
     let origin = outcome.origin();
     let result = outcome
         .result
         .ok_or_else(|| CompileError::unreadable("an outcome has no result"))?;
+    if origin == Origin::Executed {
+        meter::add(Duration::from_millis(result.millis));
+    }
     Ok((origin, result))
 }
 

@@ -149,7 +149,7 @@ impl<'a> ManifestLookup<'a> {
         identity: &Identity,
         destination: &Destination,
         compiled: &Compiled,
-        took: Duration,
+        worked: Duration,
     ) -> io::Result<Option<Uncached>> {
         let Some(snapshot) = &compiled.snapshot else {
             return Ok(None);
@@ -176,7 +176,7 @@ impl<'a> ManifestLookup<'a> {
             diagnostics: compiled.diagnostics.clone().into(),
             report: compiled.report.clone(),
             command: Some(effects::to_record(&compiled.effects)),
-            ..compiled.delta.for_manifest(took.as_millis() as u64)
+            ..compiled.delta.for_manifest(worked.as_millis() as u64)
         };
         if let Some(object) = destination.lasting_object() {
             last_compile::note_miss(

@@ -1,15 +1,17 @@
 //! Records the spans of one launcher.
 
+use super::inherit::inherit;
+use super::progress;
 use super::publish::{build_log, publish};
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
-use kfarm_process::host_name;
-use kfarm_proto::Span;
+use kfarm_process::{Slots, host_name};
+use kfarm_proto::{Digest, Span};
 use kfarm_settings::user_name;
 use kfarm_telemetry::names::*;
-use kfarm_telemetry::stats::Stats;
+use kfarm_telemetry::stats::{Incident, Stats};
 use kfarm_telemetry::{Context, Exporter, Process};
-use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 /// `work` gives the exit status, or `None` for a command that is not kfarm's, of which nothing is
@@ -31,48 +33,56 @@ pub(crate) async fn command(
         None
     };
     let parent = Context::inherited();
-    let (status, mut spans) = kfarm_telemetry::record(process, parent.clone(), COMPILE, work).await;
+    let work = async {
+        kfarm_telemetry::annotate(|root| identify(root, command));
+        progress::report_during(session.settings, parent.as_ref(), work).await
+    };
+    let (status, mut spans) =
+        kfarm_telemetry::record(process, parent.clone(), COMPILE, Box::pin(work)).await;
     if let (Some(root), Some(status)) = (spans.first_mut(), status) {
-        describe(root, command, &session.total.borrow().stats, status);
+        describe(root, command, session, status);
         inherit(&mut spans);
         publish(session, &spans, parent.as_ref(), build).await;
     }
     status
 }
 
-fn describe(root: &mut Span, command: &CommandLine, stats: &Stats, status: u8) {
+/// Notes what is known before the command runs.
+fn identify(root: &mut Span, command: &CommandLine) {
     let stock = &command.stock;
-    let has_compiled = stats.plain_misses + stats.plain_hits > 0;
-    if command.source().is_none() && !has_compiled && !stock.has("-c") {
-        root.name = LINK.to_owned();
-    } else {
-        let is_hit = stats.source_hits + stats.plain_hits > 0
-            && stats.compiles + stats.plain_misses == stats.source_hits;
-        root.set(CACHE, if is_hit { "hit" } else { "miss" });
-    }
-    let file = command.source().or(stock.value_of("-o").map(PathBuf::from));
+    let output = stock.value_of("-o").map(PathBuf::from);
+    let file = command.source().or(output.clone());
     root.set(FILE, file.as_ref().unwrap_or(&stock.program).display());
+    root.set(OUTPUT, output.unwrap_or_default().display());
+    let words = stock.args.iter().map(|word| word.as_bytes());
+    let flags: Vec<&[u8]> = words.filter(|word| !word.contains(&b'/')).collect();
+    root.set(FLAGS, Digest::of(&flags.join(&0)).short());
     root.set(
         FOLDER,
         std::env::current_dir().unwrap_or_default().display(),
     );
     root.set(USER, user_name());
+}
+
+fn describe(root: &mut Span, command: &CommandLine, session: &Session<'_>, status: u8) {
+    let total = session.total.borrow();
+    let stats = &total.stats;
+    let has_compiled = stats.plain_misses + stats.plain_hits > 0;
+    let is_hit = stats.file_hits() > 0 && stats.compiles + stats.plain_misses == stats.source_hits;
+    if command.source().is_none() && !has_compiled && !command.stock.has("-c") {
+        root.name = LINK.to_owned();
+    } else {
+        root.set(CACHE, if is_hit { "hit" } else { "miss" });
+    }
+    if !is_hit {
+        describe_conditions(root, command, session);
+    }
     root.count(KERNELS, stats.kernels as f64);
     root.count(KERNEL_HITS, stats.hits as f64);
     root.count(SAVED_SECONDS, stats.time_saved_seconds);
-    let last_fallback = stats.recent.iter().rfind(|incident| {
-        stats.fallbacks.contains_key(&incident.reason)
-            || stats.takeovers.contains_key(&incident.reason)
-    });
-    if let Some(incident) = last_fallback {
-        root.set(FALLBACK, &incident.reason);
-        root.set(FALLBACK_MESSAGE, &incident.message);
-    }
-    if !stats.repairs.is_empty() {
-        root.set(
-            REPAIRS,
-            stats.repairs.keys().cloned().collect::<Vec<_>>().join(","),
-        );
+    describe_incidents(root, stats);
+    if !total.repairs.is_empty() {
+        root.set(REPAIRS, Vec::from_iter(total.repairs.clone()).join(","));
     } else if status == 0 {
         root.texts.remove(DIAGNOSTICS);
     }
@@ -83,29 +93,31 @@ fn describe(root: &mut Span, command: &CommandLine, stats: &Stats, status: u8) {
     };
 }
 
-/// Copies attributes such as the file from each span to its children. A span must come after its
-/// parent.
-fn inherit(spans: &mut [Span]) {
-    let mut positions: HashMap<String, usize> = HashMap::new();
-    for position in 0..spans.len() {
-        let (before, rest) = spans.split_at_mut(position);
-        let span = &mut rest[0];
-        if let Some(&parent) = positions.get(&span.parent) {
-            inherit_from(&before[parent], span);
-        }
-        positions.insert(span.id.clone(), position);
+/// Notes what advice needs to know of a command that did some work.
+fn describe_conditions(root: &mut Span, command: &CommandLine, session: &Session<'_>) {
+    let settings = session.settings;
+    root.count(SLOTS, settings.slots.get() as u32);
+    root.count(CORES, Slots::default_count().get() as u32);
+    if let Some(base) = &settings.base_dir {
+        root.set(BASE_FOLDER, base.display());
+    }
+    if let Some(contents) = command
+        .source()
+        .and_then(|source| kfarm_inputs::digest_of(&source))
+    {
+        root.set(CONTENTS, contents.short());
     }
 }
 
-fn inherit_from(parent: &Span, span: &mut Span) {
-    for key in INHERITED {
-        if let Some(text) = parent.texts.get(key) {
-            span.texts
-                .entry(key.to_owned())
-                .or_insert_with(|| text.clone());
-        }
-        if let Some(number) = parent.number(key) {
-            span.numbers.entry(key.to_owned()).or_insert(number);
+fn describe_incidents(root: &mut Span, stats: &Stats) {
+    for Incident {
+        reason, message, ..
+    } in &stats.recent
+    {
+        if stats.fallbacks.contains_key(reason) || stats.takeovers.contains_key(reason) {
+            root.set(FALLBACK, reason).set(FALLBACK_MESSAGE, message);
+        } else if stats.plain_misses > 0 {
+            root.set(WHOLE, reason).set(WHOLE_MESSAGE, message);
         }
     }
 }

@@ -2,6 +2,8 @@
 //! compile.
 
 mod command;
+mod inherit;
+mod progress;
 mod publish;
 mod whole_build;
 

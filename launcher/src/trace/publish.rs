@@ -61,7 +61,11 @@ pub(super) async fn publish(
     }
 }
 
-fn keep_in_history(settings: &Settings, spans: &[Span], parent: Option<&Context>) -> Option<Log> {
+pub(super) fn keep_in_history(
+    settings: &Settings,
+    spans: &[Span],
+    parent: Option<&Context>,
+) -> Option<Log> {
     let history = settings.history()?;
     if parent.is_none() {
         return history.append_loose(spans).or_log(NOT_KEPT);

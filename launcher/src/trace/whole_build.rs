@@ -3,12 +3,15 @@
 //! The launchers add their spans to the build's file and wait for nobody. This process passes the
 //! spans on as they come.
 
+use super::progress;
 use super::publish::{BUILD_LOG, PATIENCE};
 use kfarm_process::ScratchFolder;
-use kfarm_proto::{Span, TraceRecord};
+use kfarm_proto::{Span, StatusRequest, TraceRecord};
 use kfarm_settings::{Settings, user_name};
 use kfarm_telemetry::names::*;
-use kfarm_telemetry::{Build, Context, Exporter, History, Log, OrLog, TRACEPARENT, new_id, now};
+use kfarm_telemetry::{
+    Build, Context, Exporter, History, Log, OrLog, Progress, TRACEPARENT, new_id, now,
+};
 use kfarm_transport::{Connection, Fault};
 use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
@@ -231,12 +234,27 @@ impl<'a> WholeBuild<'a> {
             return Ok(());
         };
         let mut connection = None;
+        let mut progress = Progress::new(self.root.borrow().clone());
         self.pass_on(ended, async |spans| {
             let sent = self.send_to_farm(url, connection.take(), spans).await;
-            connection = Some(sent.map_err(|fault| fault.to_string())?);
+            let connection = connection.insert(sent.map_err(|fault| fault.to_string())?);
+            self.note_jobs_on_farm(connection, &mut progress).await;
             Ok(true)
         })
         .await
+    }
+
+    /// Only the farm knows which agent has which of the build's jobs.
+    async fn note_jobs_on_farm(&self, connection: &Connection, progress: &mut Progress) {
+        let Span { trace, end: 0, .. } = self.root.borrow().clone() else {
+            return;
+        };
+        let status = connection.farm().get_status(StatusRequest { trace }).await;
+        let status = status.or_log("the farm does not say what runs");
+        let activities = status.map(|status| progress::on_farm(status.get_ref()));
+        if let Some(report) = progress.report(activities.unwrap_or_default()) {
+            self.log.append(&report).or_log("cannot report progress");
+        }
     }
 
     /// Returns the connection, for the next spans.

@@ -16,11 +16,10 @@ use kfarm_compiler::program;
 use kfarm_inputs::{Cause, Effects, Uncached, Written, bytes_of, digest_of, file_digest};
 use kfarm_process::{Finished, Limits, Runner, exit_status, joined, tool_contents};
 use kfarm_proto::{CommandResult, Digest, ManifestEntry};
-use kfarm_telemetry::OrLog;
+use kfarm_telemetry::{OrLog, meter};
 use prost::Message;
 use std::io;
 use std::path::Path;
-use std::time::Instant;
 
 struct TextProof<'a> {
     cached: &'a Cached<'a>,
@@ -47,11 +46,10 @@ pub(super) async fn run(
         }
     }
 
-    let start = Instant::now();
     let mut command = cached.whole.run.command();
     command.arg(joined("-Wa,--MD=", proof.scratch.join("as.d")));
-    let finished = proof.runner.relay(results::STAGE, &mut command).await?;
-    let millis = start.elapsed().as_millis() as u64;
+    let (finished, took) = meter::measure(proof.runner.relay(results::STAGE, &mut command)).await;
+    let (finished, millis) = (finished?, took.as_millis() as u64);
     let effects = proof.outputs();
     cached.respell_depfiles(&effects)?;
     show_output(&finished.stdout);

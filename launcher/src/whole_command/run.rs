@@ -12,11 +12,11 @@ use crate::stats_delta::StatsDelta;
 use kfarm_inputs::{Cause, Observation, Observed, Subject, Uncached};
 use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
 use kfarm_proto::{CommandResult, ManifestEntry};
-use kfarm_telemetry::OrLog;
+use kfarm_telemetry::{OrLog, meter};
 use prost::Message;
 use std::io;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use tracing::debug;
 
 /// Runs the command. Returns its exit status, or else why it must run unwatched. `is_fallback` says
@@ -47,11 +47,9 @@ pub(crate) async fn run(
         runner = runner.with_temporary_folder(folder);
     }
 
-    let start = Instant::now();
-    let finished = runner
-        .relay(results::STAGE, &mut cached.whole.run.command())
-        .await?;
-    let took = start.elapsed();
+    let mut command = cached.whole.run.command();
+    let (finished, took) = meter::measure(runner.relay(results::STAGE, &mut command)).await;
+    let finished = finished?;
     let observed = observation.finish(Some(cached.cache)).await;
     if let Some(scratch) = scratch {
         scratch.keep_unless_empty();

@@ -109,6 +109,12 @@ impl<'a> Browser<'a> {
         self.post(&format!("/element/{id}/click"), json!({}));
     }
 
+    /// Presses the mouse's button at a point of the window, or lets it go there.
+    pub fn mouse(&self, action: &str, point: &Value) {
+        let actions = json!([{ "type": "pointerMove", "x": point[0], "y": point[1] }, { "type": action, "button": 0 }]);
+        self.post("/actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }));
+    }
+
     /// Errors of scripts and of the page's security policy.
     pub fn errors(&self) -> Vec<Value> {
         let all = self.post("/se/log", json!({ "type": "browser" }));

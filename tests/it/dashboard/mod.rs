@@ -1,6 +1,7 @@
 //! The pages, in a real browser.
 
 mod browser;
+mod handling;
 
 use crate::batch::write_database;
 use crate::farm::servers::{Process, free_port};
@@ -68,6 +69,14 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     let client = site.as_client() + "unset KFARM_MANIFEST\n";
     site.run(&format!("{client}kfarm submit . --detach -j1"));
     browser.shows("1 of 3");
+    browser.click("//tbody//a");
+    wait_until("a kernel on each agent", || {
+        let rows = browser.rows();
+        ["\tslow1\t", "\tslow2\t"].iter().all(|agent| {
+            rows.iter().any(|row| row.starts_with("running\tpiece\t") && row.contains(agent))
+        })
+    });
+    browser.shows("waits for its jobs on the farm");
     browser.press("f");
     wait_until("both agents at work", || {
         browser
@@ -150,6 +159,10 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
         "{:?}",
         browser.rows()
     );
+    browser.press("6");
+    wait_until("the kernel that changed", || {
+        browser.rows().iter().any(|row| row.starts_with("void scale<Box<int> >") && row.contains(" → "))
+    });
     browser.press("3");
     browser.shows("solver.cpp changed");
     browser.press("4");

@@ -165,7 +165,7 @@ impl Direct {
         let connection = site.connect(CLIENT_TOKEN).await.unwrap();
         let offer = connection
             .farm()
-            .get_status(StatusRequest {})
+            .get_status(StatusRequest::default())
             .await
             .unwrap()
             .into_inner()

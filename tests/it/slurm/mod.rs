@@ -91,7 +91,7 @@ fn a_job_is_followed_to_another_cluster_and_over_nfs_and_a_killed_ones_files_are
     site.write_script("slurm/other", ON_ANOTHER_CLUSTER);
     site.run("mkdir bin; for name in sbatch squeue scancel; do ln slurm/other bin/$name; done");
     let killed = site.try_run(&format!(
-        "{}{RUN} -- sh -c 'scancel --full --signal=KILL $SLURM_JOB_ID; sleep 100'",
+        "{}{RUN} -- sh -c 'kill -KILL $PPID'",
         Cluster::USE
     ));
     assert!(

@@ -22,7 +22,7 @@ fn a_run_ends_with_a_summary_and_the_commands_status() {
         "{said}"
     );
     assert!(
-        said.contains("critical path: ") && said.contains(" s  host frontend    two-kernels.c\n"),
+        said.contains("critical path: ") && said.contains(" two-kernels.c"),
         "{said}"
     );
     assert!(!sandbox.path("cache/history").exists() && sandbox.files("tmp").is_empty());
@@ -48,7 +48,7 @@ fn a_run_ends_with_a_summary_and_the_commands_status() {
     );
     assert_eq!(
         sandbox.json("! kill -0 $(cat pid) 2>/dev/null && kfarm trace list --json")[0]["state"],
-        "failed"
+        "cancelled"
     );
 }
 

@@ -1,12 +1,27 @@
 //! Traces, their export, metrics and logs.
 
+mod advice;
 mod collectors;
+mod figures;
 mod history;
 mod metrics;
 mod spans;
 
 use crate::sandbox::Sandbox;
 use kfarm_proto::Span;
+use serde_json::Value;
+
+/// What the dashboard is given for the last build.
+fn last_build(sandbox: &Sandbox) -> Value {
+    let page = sandbox.run("kfarm trace export --format html");
+    let data = page.split_once("\"data\">").unwrap().1;
+    serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap()
+}
+
+/// One field of each element of a list.
+fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
+    list.as_array().unwrap().iter().map(|row| &row[field]).collect()
+}
 
 /// Of the build at this place in the list.
 fn stored_spans(sandbox: &Sandbox, place: usize) -> Vec<Span> {

@@ -25,6 +25,7 @@ fn outline(spans: &[Span]) -> String {
             .keys()
             .chain(span.numbers.keys())
             .map(String::as_str)
+            .filter(|key| *key != "headers")
             .collect();
         format!(
             "{} [{}] {}\n",
@@ -33,8 +34,10 @@ fn outline(spans: &[Span]) -> String {
             keys.join(" ")
         )
     };
+    // Other tests may hold the machine's slots.
     spans
         .iter()
+        .filter(|span| span.name != "slot wait")
         .map(line)
         .collect::<BTreeSet<_>>()
         .into_iter()

@@ -126,7 +126,7 @@ impl Request {
         messages.extend(source_map.repair_notes(&code.repairs()));
         show(printer.print(messages));
         output::write(&self.output, &piece.contents)?;
-        Ok(StatsDelta::of_compile(&self.input, None, &[code]))
+        Ok(StatsDelta::of_compile(&self.input, &[code]))
     }
 }
 

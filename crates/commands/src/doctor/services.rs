@@ -36,7 +36,7 @@ async fn check_farm(settings: &Settings, url: &str) -> Verdict {
             return Verdict::bad(fault, hint);
         }
     };
-    let faults = match connection.farm().get_status(StatusRequest {}).await {
+    let faults = match connection.farm().get_status(StatusRequest::default()).await {
         Ok(status) => status.into_inner().faults,
         Err(error) => vec![error.message().to_owned()],
     };

@@ -81,6 +81,11 @@ fn regressions(old: &Kernel, new: &Kernel) -> Vec<String> {
             changes.push(format!("{name} {before} -> {after}"));
         }
     }
+    if let (Some(before), Some(after)) = (old.occupancy, new.occupancy)
+        && after < before
+    {
+        changes.push(format!("occupancy {before} -> {after}"));
+    }
     if let (Some(before), Some(after)) = (&old.repairs, &new.repairs) {
         for repair in after.iter().filter(|repair| !before.contains(repair)) {
             changes.push(format!("now needs the repair {repair}"));

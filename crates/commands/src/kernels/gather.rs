@@ -7,7 +7,7 @@ use kfarm_ir::{demangle, kernel_origin};
 use kfarm_launcher::link::inputs::{self, Input};
 use kfarm_launcher::object_report;
 use kfarm_proto::KernelReport;
-use kfarm_target::KernelResources;
+use kfarm_target::{KernelResources, Target};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
@@ -95,11 +95,12 @@ async fn kernels_of(
             let mut kernel = Kernel {
                 object: object.to_owned(),
                 architecture: label.to_owned(),
-                ..from_image(found)
+                ..from_image(found.clone())
             };
             if let Some(record) = records.iter().find(|record| describes(record, &kernel)) {
                 add_record(&mut kernel, record);
             }
+            kernel.occupancy = Target::occupancy_on(&kernel.architecture, &found);
             kernels.push(kernel);
         }
     }

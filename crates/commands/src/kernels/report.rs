@@ -1,4 +1,4 @@
-//! The report on a build's kernels, as `kfarm kernels --json` prints it and `--against` reads it.
+//! The report on a build's kernels, as `kfarm kernels --json` prints it and `--baseline` reads it.
 
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -33,6 +33,9 @@ pub struct Kernel {
     pub spill_load_bytes: Option<u32>,
     pub stack_bytes: u32,
     pub shared_bytes: u32,
+    /// The warps that fit on a multiprocessor, or AMD's waves on a SIMD.
+    #[serde(default)]
+    pub occupancy: Option<u32>,
     /// The time that the kernel's piece took. That piece has `piece_kernels` kernels.
     pub compile_seconds: Option<f64>,
     pub piece_kernels: Option<u32>,

@@ -162,6 +162,7 @@ impl<'a> Printer<'a> {
             kernels,
             weight: layout.weight,
             without_runtime: false,
+            exposing_functions: String::new(),
         }
     }
 

@@ -28,7 +28,7 @@ pub struct Stats {
     /// Pieces that an agent compiled. The rest were hits, or equal to one of these.
     pub pieces_compiled: u64,
     pub host_hits: u64,
-    /// What the results that were reused had taken to compile.
+    /// The time that tools had worked on the results that were reused.
     pub time_saved_seconds: f64,
     /// Commands that the stock compiler took over, by reason.
     pub fallbacks: BTreeMap<String, u64>,
@@ -75,6 +75,17 @@ pub struct Incident {
 }
 
 impl Stats {
+    /// Files of any kind whose outputs came from the source manifest.
+    pub fn file_hits(&self) -> u64 {
+        self.source_hits + self.plain_hits
+    }
+
+    /// Files that the source manifest lacked. A fallback that was cached whole is a plain miss.
+    pub fn file_misses(&self) -> u64 {
+        let others = self.source_hits + self.failures + self.fallbacks.values().sum::<u64>();
+        self.compiles.saturating_sub(others) + self.plain_misses
+    }
+
     /// Counts that this machine took a command over from the farm.
     pub fn add_takeover(&mut self, code: &str, message: &str) {
         *self.takeovers.entry(code.to_owned()).or_default() += 1;

@@ -21,13 +21,15 @@ use kfarm_ir::{Program, STATELESS};
 use kfarm_process::Finished;
 use kfarm_proto::{KernelReport, ObjectReport, Output};
 use kfarm_telemetry::OrLog;
-use kfarm_telemetry::names::ARCHITECTURE;
-use std::collections::BTreeSet;
+use kfarm_telemetry::names::{ARCHITECTURE, DEVICE_CODE};
+use std::collections::{BTreeSet, HashSet};
 
 /// Device code that is ready for the host link.
 pub(in crate::link) struct LtoCode {
     pub host_link: HostLink,
     kernels: Vec<KernelReport>,
+    /// The names of those that did not come from the cache.
+    compiled: HashSet<String>,
 }
 
 /// A link that failed.
@@ -42,6 +44,7 @@ pub(in crate::link) struct FailedLink {
 struct Pieces {
     images: Vec<Image>,
     kernels: Vec<KernelReport>,
+    compiled: HashSet<String>,
     needs_runtime: bool,
     /// As in `FailedLink`.
     undefined: BTreeSet<String>,
@@ -67,7 +70,7 @@ pub(in crate::link) async fn run(
     let each = modules
         .iter()
         .map(|module| compile(&executor, job, module, &objects));
-    let (compiled, host_command) = futures::try_join!(
+    let (architectures, host_command) = futures::try_join!(
         executor.run(try_join_all(each)),
         last_link::host_command(session, job)
     )?;
@@ -75,9 +78,11 @@ pub(in crate::link) async fn run(
     let mut needs_runtime = !images.is_empty();
     let mut undefined = BTreeSet::new();
     let mut kernels = Vec::new();
-    for pieces in compiled {
+    let mut compiled = HashSet::new();
+    for pieces in architectures {
         images.extend(pieces.images);
         kernels.extend(pieces.kernels);
+        compiled.extend(pieces.compiled);
         undefined.extend(pieces.undefined);
         needs_runtime |= pieces.needs_runtime;
     }
@@ -88,6 +93,7 @@ pub(in crate::link) async fn run(
                 ..linked
             },
             kernels,
+            compiled,
         }))),
         Err(finished) if finished.status.success() => Err(of_failed("the device link", &finished)),
         Err(linker) => Ok(Err(FailedLink { linker, undefined })),
@@ -111,7 +117,7 @@ async fn compile(
         unit: 0,
     };
     let run = device_backend::run(executor, &backend, split, Output::Image);
-    let code = match spans::about("device code", ARCHITECTURE, architecture, run).await? {
+    let code = match spans::about(DEVICE_CODE, ARCHITECTURE, architecture, run).await? {
         Ok(code) => code,
         Err(failure) => {
             return Err(messages::of_failure(executor, &backend, module, &failure, objects).await);
@@ -133,10 +139,10 @@ async fn compile(
 
     session.record(&StatsDelta::of_link(job.arguments.output(), &code));
     let kernels = object_report::describe(&code, architecture, &files);
-    spans::note_kernels(&kernels, std::slice::from_ref(&code));
     Ok(Pieces {
         images,
         kernels,
+        compiled: spans::compiled_kernels(&[code]),
         needs_runtime,
         undefined,
     })
@@ -202,14 +208,17 @@ fn check_undefined(
     }
 }
 
-/// Records the program's kernels, so that `kfarm kernels` knows of it what it does of an object.
+/// Records the program's kernels, so that `kfarm kernels` and the trace know of it what they do of
+/// an object.
 pub(in crate::link) async fn keep_report(session: &Session<'_>, job: &LinkJob<'_>, code: LtoCode) {
     let read = inputs::read(job.arguments.output()).or_log("cannot record the program's kernels");
     if let Some(program) = read.unwrap_or_default().last() {
-        let report = ObjectReport {
+        let mut report = ObjectReport {
             frontends: None,
             kernels: code.kernels,
         };
+        object_report::take_linked_figures(&mut report.kernels, &program.images);
+        spans::note_kernels(&report.kernels, &code.compiled);
         object_report::keep(session.cache.as_ref(), &program.images, &report).await;
     }
 }
