@@ -1,9 +1,11 @@
 //! Lets the launcher clean up before a signal ends it.
 
 use kfarm_telemetry::OrLog;
+use rustix::process::{Signal, set_parent_process_death_signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::io::Read;
 use std::task::Poll;
+use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored.
@@ -58,4 +60,16 @@ pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
 pub fn die_of(number: i32) -> u8 {
     signal_hook::low_level::emulate_default_handler(number).or_log("cannot die of the signal");
     128 + number as u8
+}
+
+/// Has the kernel send the command's process a signal if this one is killed outright. Start the
+/// command from a thread that lives as long as this process.
+#[expect(
+    unsafe_code,
+    reason = "the signal can be set only between fork and exec"
+)]
+pub fn send_when_orphaned(command: &mut Command, signal: Signal) {
+    let prepare = move || Ok(set_parent_process_death_signal(Some(signal))?);
+    // SAFETY: `prepare` only makes a system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(prepare) };
 }

@@ -82,6 +82,8 @@ impl Site<'_> {
             .stdin(Stdio::null())
             .stdout(open_log(&log)?)
             .stderr(open_log(&log)?);
+        // The coordinator dies of this signal, and srun passes it on to the agents.
+        kfarm_process::signals::send_when_orphaned(command, rustix::process::Signal::USR1);
         // Ctrl-C is for the command, which may need the farm while it ends.
         commands::spawn(command.process_group(0)).map(Supervised)
     }

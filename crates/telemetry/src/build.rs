@@ -165,6 +165,7 @@ fn summarise(spans: &[Span], is_busy: bool) -> Summary {
     };
     let when_silent = match root {
         None if is_busy => Some("interrupted"),
+        None if ending == CANCELLED => None,
         None => Some(ending),
         Some(root) if root.end == 0 => Some("interrupted"),
         Some(_) => None,

@@ -112,7 +112,10 @@ impl<'a> Browser<'a> {
     /// Presses the mouse's button at a point of the window, or lets it go there.
     pub fn mouse(&self, action: &str, point: &Value) {
         let actions = json!([{ "type": "pointerMove", "x": point[0], "y": point[1] }, { "type": action, "button": 0 }]);
-        self.post("/actions", json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }));
+        self.post(
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }),
+        );
     }
 
     /// Errors of scripts and of the page's security policy.

@@ -38,7 +38,10 @@ fn clicks_searches_and_short_ids_work_and_a_proxys_error_passes() {
     sandbox.write("a.c", "int x = ;\n");
     sandbox.try_run("kfarm run --name one kfarm clang -c a.c");
     sandbox.try_run("kfarm run --name two false");
-    let _running = Process::start(&sandbox, "exec kfarm run --name three sh -c 'while [ -e a.c ]; do sleep 0.2; done'");
+    let _running = Process::start(
+        &sandbox,
+        "exec kfarm run --name three sh -c 'while [ -e a.c ]; do sleep 0.2; done'",
+    );
     let (_server, link) = local_dashboard(&sandbox);
     let browser = Browser::start(&sandbox);
     browser.open(&link);
@@ -52,7 +55,9 @@ fn clicks_searches_and_short_ids_work_and_a_proxys_error_passes() {
     browser.ask("(window.real = fetch, fetch = async () => new Response('<h1>Bad Gateway</h1>', { status: 502 }), 0)");
     browser.shows("The server does not answer");
     browser.ask("(fetch = real, 0)");
-    wait_until("the recovery", || !browser.text().contains("does not answer"));
+    wait_until("the recovery", || {
+        !browser.text().contains("does not answer")
+    });
 
     // The running build's row changes while the button is down, and a new build would move it.
     let point = browser.ask("(({ x, y }) => [x + 5, y + 5].map(Math.round))(document.querySelector('tbody a').getBoundingClientRect())");
@@ -60,7 +65,9 @@ fn clicks_searches_and_short_ids_work_and_a_proxys_error_passes() {
     sandbox.run("kfarm run --name four true");
     std::thread::sleep(std::time::Duration::from_millis(1500));
     browser.mouse("pointerUp", &point);
-    wait_until("the running build", || browser.ask("document.title") == "three · kfarm");
+    wait_until("the running build", || {
+        browser.ask("document.title") == "three · kfarm"
+    });
     browser.shows("0 running, 0 waiting");
 
     let builds = sandbox.json("kfarm trace list --json");
@@ -89,7 +96,10 @@ fn the_token_page_answers_an_empty_a_wrong_and_a_changed_token() {
     let sandbox = Sandbox::new();
     let address = format!("127.0.0.1:{}", free_port());
     let serve = |token: &str| {
-        let mut server = Process::start(&sandbox, &format!("KFARM_DASHBOARD_TOKEN={token} exec kfarm dashboard --listen {address}"));
+        let mut server = Process::start(
+            &sandbox,
+            &format!("KFARM_DASHBOARD_TOKEN={token} exec kfarm dashboard --listen {address}"),
+        );
         server.wait_for("http://");
         server
     };

@@ -73,7 +73,8 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     wait_until("a kernel on each agent", || {
         let rows = browser.rows();
         ["\tslow1\t", "\tslow2\t"].iter().all(|agent| {
-            rows.iter().any(|row| row.starts_with("running\tpiece\t") && row.contains(agent))
+            rows.iter()
+                .any(|row| row.starts_with("running\tpiece\t") && row.contains(agent))
         })
     });
     browser.shows("waits for its jobs on the farm");
@@ -161,7 +162,10 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     );
     browser.press("6");
     wait_until("the kernel that changed", || {
-        browser.rows().iter().any(|row| row.starts_with("void scale<Box<int> >") && row.contains(" → "))
+        browser
+            .rows()
+            .iter()
+            .any(|row| row.starts_with("void scale<Box<int> >") && row.contains(" → "))
     });
     browser.press("3");
     browser.shows("solver.cpp changed");
@@ -173,6 +177,7 @@ fn a_coordinators_dashboard_shows_builds_on_two_agents() {
     assert_ne!(background(), before);
 
     site.run("kfarm trace export -o page.html");
+    browser.press("b");
     drop(_farm);
     browser.shows("The server does not answer");
     browser.open(&format!("file://{}", site.path("page.html").display()));

@@ -24,21 +24,43 @@ fn waits_are_on_the_critical_path_and_are_no_saving() {
     let build = "sleep 0.05; KFARM_SLOTS=1 kfarm run sh build";
     sandbox.run(build);
     let first = last_build(&sandbox);
-    let path: f64 = column(&first["path"], "seconds").into_iter().map(seconds).sum();
-    assert!((path - seconds(&first["summary"]["seconds"])).abs() < 1e-4, "{first}");
+    let path: f64 = column(&first["path"], "seconds")
+        .into_iter()
+        .map(seconds)
+        .sum();
+    assert!(
+        (path - seconds(&first["summary"]["seconds"])).abs() < 1e-4,
+        "{first}"
+    );
     let steps = column(&first["path"], "name");
-    assert!(steps.contains(&&json!("build tool")) && steps.iter().any(|step| step.as_str().unwrap().ends_with(" wait")), "{steps:?}");
+    assert!(
+        steps.contains(&&json!("build tool"))
+            && steps
+                .iter()
+                .any(|step| step.as_str().unwrap().ends_with(" wait")),
+        "{steps:?}"
+    );
     let waiting = first["waiting"].as_array().unwrap();
-    assert!(waiting.iter().any(|point| point[1].as_u64() >= Some(2)) && waiting.last().unwrap()[1] == 0);
+    assert!(
+        waiting.iter().any(|point| point[1].as_u64() >= Some(2)) && waiting.last().unwrap()[1] == 0
+    );
     assert_eq!(first["advice"][0]["kind"], "slots", "{}", first["advice"]);
 
     sandbox.run(build);
     let jobs = first["jobs"].as_array().unwrap().iter();
     let work = jobs.filter(|job| !job["lane"].is_null());
-    let worked: f64 = work.map(|job| seconds(&job["end"]) - seconds(&job["start"])).sum();
+    let worked: f64 = work
+        .map(|job| seconds(&job["end"]) - seconds(&job["start"]))
+        .sum();
     let stats = sandbox.stats();
-    for saved in [&last_build(&sandbox)["summary"]["saved_seconds"], &stats["time_saved_seconds"]] {
-        assert!((0.8 * worked..=worked).contains(&seconds(saved)), "{saved} of {worked}");
+    for saved in [
+        &last_build(&sandbox)["summary"]["saved_seconds"],
+        &stats["time_saved_seconds"],
+    ] {
+        assert!(
+            (0.8 * worked..=worked).contains(&seconds(saved)),
+            "{saved} of {worked}"
+        );
     }
     assert_eq!([&stats["file_hits"], &stats["file_misses"]], [4, 4]);
     assert_eq!(stats["cache_files"], sandbox.files("cache/v1").len());
@@ -49,7 +71,10 @@ fn a_first_build_saves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run("for name in a b; do echo \"int $name;\" >$name.c; kfarm clang $BARE_GPU -O2 -c $name.c; done");
     let stats = sandbox.stats();
-    assert_eq!((&stats["piece_hits"], &stats["time_saved_seconds"]), (&json!(1), &json!(0.0)));
+    assert_eq!(
+        (&stats["piece_hits"], &stats["time_saved_seconds"]),
+        (&json!(1), &json!(0.0))
+    );
 }
 
 #[test]
@@ -59,14 +84,27 @@ fn a_kernel_is_compared_only_with_itself() {
     let baselines = |command: &str| {
         sandbox.run(command);
         let build = last_build(&sandbox);
-        Vec::from_iter(column(&build["kernels"], "previous").iter().map(|old| old["registers"].as_f64()))
+        Vec::from_iter(
+            column(&build["kernels"], "previous")
+                .iter()
+                .map(|old| old["registers"].as_f64()),
+        )
     };
     let twice = format!("kfarm run sh -c \"{compile} -O0; {compile} -O2\"");
     assert_eq!(baselines(&twice), [None; 4]);
-    let registers = Vec::from_iter(column(&last_build(&sandbox)["kernels"], "registers").iter().map(|count| count.as_f64()));
+    let registers = Vec::from_iter(
+        column(&last_build(&sandbox)["kernels"], "registers")
+            .iter()
+            .map(|count| count.as_f64()),
+    );
     assert_ne!(registers[0], registers[1]);
     assert_eq!(baselines(&twice), registers);
-    assert_eq!(baselines(&format!("mkdir other; cp two-kernels.c other; cd other; kfarm run {compile} -O0")), [None; 2]);
+    assert_eq!(
+        baselines(&format!(
+            "mkdir other; cp two-kernels.c other; cd other; kfarm run {compile} -O0"
+        )),
+        [None; 2]
+    );
 }
 
 const SHARED_AND_STACK: &str = "
@@ -85,12 +123,18 @@ fn a_kernel_of_device_lto_is_listed_once_with_the_programs_figures() {
     sandbox.write("a.c", SHARED_AND_STACK);
     let clang = "kfarm clang $GPU -O2 -foffload-lto";
     for _ in ["cold", "cached"] {
-        sandbox.run(&format!("kfarm run sh -c \"{clang} -c a.c && {clang} a.o -o program\""));
+        sandbox.run(&format!(
+            "kfarm run sh -c \"{clang} -c a.c && {clang} a.o -o program\""
+        ));
         let build = last_build(&sandbox);
         let linked = &sandbox.json("kfarm kernels --json program")["kernels"][0];
         assert_eq!(build["summary"]["kernels"], 1.0);
         for field in ["registers", "stack_bytes", "shared_bytes", "occupancy"] {
-            assert_eq!(column(&build["kernels"], field), [seconds(&linked[field])], "{field}");
+            assert_eq!(
+                column(&build["kernels"], field),
+                [seconds(&linked[field])],
+                "{field}"
+            );
         }
         assert!(seconds(&linked["stack_bytes"]) >= 256.0, "{linked}");
     }
@@ -99,22 +143,37 @@ fn a_kernel_of_device_lto_is_listed_once_with_the_programs_figures() {
 #[test]
 fn each_error_and_each_cached_repair_is_in_the_trace() {
     let sandbox = Sandbox::new();
-    sandbox.write("undefined.c", "int lost(void); int main(void) { return lost(); }\n");
+    sandbox.write(
+        "undefined.c",
+        "int lost(void); int main(void) { return lost(); }\n",
+    );
     sandbox.write("wrong.c", "\nint x = ;\n");
-    let fence = format!("kfarm clang++ $BARE_GPU -O2 -c {}", repository("tests/crashes/omp-fence.cpp").display());
+    let fence = format!(
+        "kfarm clang++ $BARE_GPU -O2 -c {}",
+        repository("tests/crashes/omp-fence.cpp").display()
+    );
     sandbox.run(&format!("gcc -c undefined.c; {fence}"));
     let cases = [
         ("kfarm gcc -c wrong.c", "wrong.c:2:9: error"),
         ("kfarm gcc wrong.c", "wrong.c:2:9: error"),
-        ("kfarm gcc undefined.o -o program", "undefined reference to `lost'"),
-        ("kfarm clang $BARE_GPU -foffload-lto=thin -c wrong.c", "wrong.c:2:9: error"),
+        (
+            "kfarm gcc undefined.o -o program",
+            "undefined reference to `lost'",
+        ),
+        (
+            "kfarm clang $BARE_GPU -foffload-lto=thin -c wrong.c",
+            "wrong.c:2:9: error",
+        ),
         (&fence, "omp-fence.cpp:8"),
     ];
     for (command, words) in cases {
         let ran = sandbox.try_run(&format!("KFARM_STRICT=0 kfarm run {command}"));
         let file = &last_build(&sandbox)["files"][0];
         let traced = file["diagnostics"].as_str().unwrap_or_default();
-        assert!(ran.stderr.contains(words) && traced.contains(words), "{command}: {file} {ran:?}");
+        assert!(
+            ran.stderr.contains(words) && traced.contains(words),
+            "{command}: {file} {ran:?}"
+        );
     }
     let file = &last_build(&sandbox)["files"][0];
     assert!(file["cache"] == "hit" && file["repairs"] != "", "{file}");
@@ -124,7 +183,7 @@ fn each_error_and_each_cached_repair_is_in_the_trace() {
 fn a_running_build_says_what_runs_and_waits_and_ctrl_c_cancels_it() {
     for start in ["kfarm run sh -c 'trap \"exit 2\" INT; \"$@\"' -", ""] {
         let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-        sandbox.write("before-ptxas", "touch $SANDBOX/held; exec sleep 300");
+        sandbox.write("before-ptxas", "echo >$SANDBOX/held; exec sleep 30");
         let mut build = Process::start(
             &sandbox,
             &format!("KFARM_SLOTS=1 exec setsid {start} kfarm clang $GPU -O1 -c two-kernels.c"),
@@ -135,14 +194,23 @@ fn a_running_build_says_what_runs_and_waits_and_ctrl_c_cancels_it() {
                 return false;
             }
             let now = last_build(&sandbox)["activities"].take();
-            let pieces = now.as_array().unwrap().iter().filter(|activity| activity["stage"] == "piece");
-            let pieces = pieces.filter(|piece| piece["file"] == "two-kernels.c" && piece["kernel"] != "");
+            let pieces = now
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|activity| activity["stage"] == "piece");
+            let pieces =
+                pieces.filter(|piece| piece["file"] == "two-kernels.c" && piece["kernel"] != "");
             pieces.map(|piece| &piece["waits_for"]).eq(["", "a slot"])
         });
         build.signal_group(Signal::INT);
         build.wait();
         let ended = last_build(&sandbox);
-        assert_eq!((&ended["summary"]["state"], &ended["activities"]), (&json!("cancelled"), &json!([])), "{start}");
+        assert_eq!(
+            (&ended["summary"]["state"], &ended["activities"]),
+            (&json!("cancelled"), &json!([])),
+            "{start}"
+        );
     }
 }
 
@@ -155,12 +223,23 @@ fn a_comparison_names_the_cause_of_a_miss_and_the_kernel_that_changed() {
          _Pragma(\"unroll\") for (int i = 0; i < N; i++) x[i] = ((volatile double *)a)[i];\n\
          _Pragma(\"unroll\") for (int i = 0; i < N; i++) ((volatile double *)a)[i] = x[N - 1 - i]; }\n}\n",
     );
-    let build = |size| format!("echo '#define N {size}' >n.h; kfarm run kfarm clang $BARE_GPU -O2 -c a.c");
+    let build =
+        |size| format!("echo '#define N {size}' >n.h; kfarm run kfarm clang $BARE_GPU -O2 -c a.c");
     sandbox.run(&format!("{}; kfarm kernels a.o --json >old.json", build(2)));
-    assert!(sandbox.try_run("kfarm trace compare").stderr.contains("no earlier one in its folder"));
+    assert!(
+        sandbox
+            .try_run("kfarm trace compare")
+            .stderr
+            .contains("no earlier one in its folder")
+    );
     sandbox.run(&build(40));
     let text = sandbox.run("kfarm trace compare");
-    for words in ["  a.c: miss in ", "\n    n.h changed\n", "  a.c:3 f on sm_80: registers ", "occupancy 64 -> "] {
+    for words in [
+        "  a.c: miss in ",
+        "\n    n.h changed\n",
+        "  a.c:3 f on sm_80: registers ",
+        "occupancy 64 -> ",
+    ] {
         assert!(text.contains(words), "{words}: {text}");
     }
     let ids = sandbox.run("kfarm trace list | tail -2 | cut -c-6 | xargs");
@@ -171,5 +250,8 @@ fn a_comparison_names_the_cause_of_a_miss_and_the_kernel_that_changed() {
     assert!((before - seconds(&backwards["before"]["seconds"])).abs() < 1e-4);
 
     let check = sandbox.try_run("kfarm kernels a.o --baseline old.json");
-    assert!(check.status == 1 && check.stderr.contains("occupancy 64 -> "), "{check:?}");
+    assert!(
+        check.status == 1 && check.stderr.contains("occupancy 64 -> "),
+        "{check:?}"
+    );
 }

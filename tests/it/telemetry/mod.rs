@@ -20,7 +20,11 @@ fn last_build(sandbox: &Sandbox) -> Value {
 
 /// One field of each element of a list.
 fn column<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
-    list.as_array().unwrap().iter().map(|row| &row[field]).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| &row[field])
+        .collect()
 }
 
 /// Of the build at this place in the list.

@@ -141,7 +141,8 @@ impl Listing {
         let probed = facts.probes.iter().chain(entries).map(|probe| &probe.path);
         let searched = facts.folders.iter().map(|fact| &fact.folder);
         paths.extend(probed.chain(searched).map(|path| (path_of(path), None)));
-        paths.push((Path::new("."), None));
+        // A device pass may be given `/dev/null` as its source, and then looks at that one's folder.
+        paths.extend([".", "/dev"].map(|path| (Path::new(path), None)));
 
         let list = |moved_base| {
             let mut lister = Lister::new(folder, moved_base);

@@ -13,6 +13,8 @@ pub(super) const KERNEL_BIT: u8 = 0x10;
 /// give the length of a payload that follows.
 const WITH_PAYLOAD: u8 = 4;
 const FRAME_SIZE: u8 = 0x11;
+/// The stack of a kernel and its callees. Only a linked image has it, and recursion makes it -1.
+const LEAST_STACK_SIZE: u8 = 0x12;
 const REGISTER_COUNT: u8 = 0x2f;
 
 /// The value of an attribute whose payload is a symbol's index and a number.
@@ -54,9 +56,12 @@ pub(super) fn resources(image: &[u8]) -> Result<Resources, ImageError> {
         }
         let name = String::from_utf8_lossy(table.symbol_name(LittleEndian, symbol)?).into_owned();
         let shared_bytes = sizes.get(format!(".nv.shared.{name}").as_bytes()).copied();
+        let whole_stack = attribute(info, LEAST_STACK_SIZE, index).filter(|&size| size != u32::MAX);
         kernels.push(KernelResources {
             registers: attribute(info, REGISTER_COUNT, index).unwrap_or(0),
-            stack_bytes: attribute(info, FRAME_SIZE, index).unwrap_or(0),
+            stack_bytes: attribute(info, FRAME_SIZE, index)
+                .max(whole_stack)
+                .unwrap_or(0),
             shared_bytes: shared_bytes.unwrap_or(0) as u32,
             name,
             ..KernelResources::default()
