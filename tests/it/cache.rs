@@ -1,6 +1,7 @@
 //! The cache gives the right bytes or none, and never fails a build.
 
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use std::fs;
 
 const COMPILE: &str = "kfarm clang $GPU -O2 -c two-kernels.c";
@@ -44,11 +45,15 @@ fn a_damaged_entry_is_a_miss_and_is_mended() {
         }
         // The manifest needs no result, and would hide their loss.
         let compile = format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"));
+        let hits = sandbox.stats()["source_hits"].take();
+        // A small piece is in its result, and needs no blob.
         assert_eq!(
-            [misses(&sandbox, &compile), misses(&sandbox, &compile)],
-            [2, 0],
+            misses(&sandbox, &compile),
+            if area == "blobs" { 0 } else { 2 },
             "{area}"
         );
+        assert_eq!(sandbox.stats()["source_hits"], hits, "{area}");
+        assert_eq!(misses(&sandbox, &compile), 0, "{area}");
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }
@@ -67,8 +72,9 @@ fn a_sound_entry_under_another_name_is_a_miss() {
                 &sandbox,
                 &format!("KFARM_MANIFEST={} {COMPILE}", u8::from(area != "results"))
             ),
-            2
+            if area == "blobs" { 0 } else { 2 }
         );
+        assert_eq!(sandbox.stats()["source_hits"], 0);
         assert!(sandbox.read("two-kernels.o") == object);
     }
 }
@@ -214,13 +220,10 @@ fn an_edit_that_only_the_device_sees_is_noticed() {
 #[test]
 fn cold_builds_give_the_same_bytes_at_every_level() {
     let sandbox = Sandbox::with("tests/programs/constant-address");
-    for flags in [
-        "$GPU -O0",
-        "$GPU -O0 -g",
-        "$GPU -O2 -g",
-        "$CPU -O0 -g",
-        "$CPU -O2",
-    ] {
+    for flags in cases(
+        ["$GPU -O0 -g", "$GPU -O2 -g", "$CPU -O2"],
+        ["$GPU -O0", "$CPU -O0 -g"],
+    ) {
         let sums = sandbox.run(&format!(
             "for _ in 1 2 3; do KFARM_DIR= kfarm clang++ {flags} -c main.cpp; md5sum main.o; done | uniq"
         ));

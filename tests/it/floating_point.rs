@@ -1,6 +1,7 @@
 //! Pieces use the floating-point instructions that stock does, in every mode.
 
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use std::collections::BTreeSet;
 
 /// For each function, the kinds of instruction that compute with floats, modifiers included. Counts
@@ -57,11 +58,13 @@ fn every_mode_gives_stocks_instructions() {
         modes.len(),
         "the input must tell the modes apart"
     );
-    for flags in [
-        "-O3 -ffp-contract=fast-honor-pragmas",
-        "-O3 -ffast-math -ffp-contract=off",
-        "-O0 -ffp-contract=fast",
-    ] {
+    for flags in cases(
+        ["-O3 -ffast-math -ffp-contract=off"],
+        [
+            "-O3 -ffp-contract=fast-honor-pragmas",
+            "-O0 -ffp-contract=fast",
+        ],
+    ) {
         compare(flags);
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::link_inputs::two_files;
 use crate::sandbox::{Ran, Sandbox};
+use crate::thorough::cases;
 
 /// The messages without the ids in kernels' names.
 fn messages(ran: &Ran) -> String {
@@ -38,16 +39,16 @@ fn every_kind_of_output_is_checked() {
     let sandbox = two_files();
     sandbox.write("objects.ld", "INPUT(work.o)");
     sandbox.run("kfarm clang $CPU -fPIC -c main.c work.c");
-    let kinds = [
-        "-no-pie",
-        "-shared",
-        "-r",
-        "-s -Wl,--gc-sections",
-        "-fuse-ld=lld",
-        "-fuse-ld=gold",
-        "-Wl,-z,pack-relative-relocs",
-        "-v",
-    ];
+    let kinds = cases(
+        [
+            "-shared",
+            "-r",
+            "-fuse-ld=lld",
+            "-Wl,-z,pack-relative-relocs",
+            "-v",
+        ],
+        ["-no-pie", "-s -Wl,--gc-sections", "-fuse-ld=gold"],
+    );
     for kind in kinds {
         let whole = sandbox.try_run(&format!("kfarm clang $CPU {kind} main.o work.o -o app"));
         assert!(

@@ -1,6 +1,7 @@
 //! Device LTO is split and cached at the link.
 
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use serde_json::{Value, json};
 
 fn kernels(sandbox: &Sandbox, program: &str) -> Vec<Value> {
@@ -36,19 +37,23 @@ fn a_relink_compiles_the_edited_kernels_piece_and_matches_stock() {
 
 #[test]
 fn the_programs_still_check_themselves_on_the_cpu() {
-    for name in [
-        "across-files",
-        "constructor",
-        "function-pointer",
-        "header-kernels",
-        "same-names",
-        "shared-globals",
-        "virtual-call",
-        "static-constructors",
-        "weak-override",
-        "link-variable",
-        "call-back",
-    ] {
+    for name in cases(
+        [
+            "across-files",
+            "same-names",
+            "virtual-call",
+            "static-constructors",
+            "link-variable",
+        ],
+        [
+            "constructor",
+            "function-pointer",
+            "header-kernels",
+            "shared-globals",
+            "weak-override",
+            "call-back",
+        ],
+    ) {
         let sandbox = Sandbox::with("tests/programs");
         let clang = if sandbox.path(name).join("main.c").exists() {
             "clang"

@@ -47,5 +47,6 @@ mod storage;
 mod stored_formats;
 mod sweeps;
 mod telemetry;
+mod thorough;
 mod toolchain;
 mod verify;

@@ -2,6 +2,7 @@
 //! in every way that objects reach a linker, and under device LTO.
 
 use crate::sandbox::{STOCK_PTXAS, Sandbox};
+use crate::thorough::cases;
 use crate::toolchain::environment;
 
 fn check(name: &str) {
@@ -30,14 +31,13 @@ fn check(name: &str) {
     // What the stock compiler's program prints.
     let mut expected = String::new();
 
-    // Links are most of the time, so each round takes half of the less usual ways. Each way still
-    // meets both targets and both levels.
-    for (target, level, half) in [
-        ("$CPU", "-O0", 0),
-        ("$CPU", "-O2", 1),
-        ("$SIM", "-O0", 1),
-        ("$SIM", "-O2", 0),
-    ] {
+    // Links are most of the time, so each round takes half of the less usual ways. The doctor's test
+    // runs every program on the simulator at -O2 too.
+    let rounds = cases(
+        [("$CPU", "-O2", 0), ("$SIM", "-O0", 1)],
+        [("$CPU", "-O0", 1), ("$SIM", "-O2", 0)],
+    );
+    for &(target, level, half) in &rounds {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
             let source = source.display();
@@ -83,14 +83,15 @@ fn check(name: &str) {
         }
     }
     let stats = sandbox.stats();
-    assert_eq!(stats["compiles"], 4 * sources.len());
+    assert_eq!(stats["compiles"], rounds.len() * sources.len());
     assert_eq!(
         stats["whole_modules"].as_object().unwrap().is_empty(),
         !name.ends_with("call-back"),
         "{stats}"
     );
 
-    for level in ["-O0", "-O2"] {
+    let levels = cases(["-O2"], ["-O0"]);
+    for level in &levels {
         let files: Vec<String> = sources
             .iter()
             .map(|source| source.display().to_string())
@@ -101,7 +102,7 @@ fn check(name: &str) {
         );
         assert_eq!(link(&build), expected, "{build}");
     }
-    assert_eq!(sandbox.stats()["lto_links"], 2);
+    assert_eq!(sandbox.stats()["lto_links"], levels.len());
 
     // LLVM 21 is the newest release whose device runtime has a package.
     let driver = if clang == "clang" { "$CC" } else { "$CXX" };
@@ -138,7 +139,7 @@ programs! {
 #[test]
 fn every_level_works_with_debug_info() {
     let sandbox = Sandbox::with("tests/programs/shared-globals");
-    for level in ["-O0", "-O1", "-O2", "-O3", "-Os"] {
+    for level in cases(["-O0", "-O3"], ["-O1", "-O2", "-Os"]) {
         assert_eq!(
             sandbox.run(&format!("kfarm clang++ $CPU {level} -g main.cpp; ./a.out")),
             "222 2\n"

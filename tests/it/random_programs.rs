@@ -2,10 +2,12 @@
 
 use crate::generator;
 use crate::sandbox::Sandbox;
+use crate::thorough::is_thorough;
 
 /// `KFARM_TEST_SEEDS=100..400` searches further.
 fn seeds() -> std::ops::Range<u64> {
-    let range = std::env::var("KFARM_TEST_SEEDS").unwrap_or_else(|_| "0..16".into());
+    let usual = if is_thorough() { "0..16" } else { "0..8" };
+    let range = std::env::var("KFARM_TEST_SEEDS").unwrap_or_else(|_| usual.into());
     let (first, end) = range
         .split_once("..")
         .expect("KFARM_TEST_SEEDS is FIRST..END");
@@ -53,7 +55,7 @@ fn results_match_on_the_simulator() {
     let sandbox = Sandbox::new();
     for seed in seeds().step_by(4) {
         write(&sandbox, seed);
-        let flags = ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"][seed as usize / 4 % 4];
+        let flags = ["-O0", "-O2 -foffload-lto", "-O0 -foffload-lto", "-O2"][seed as usize / 4 % 4];
         let expected = sandbox.run(&format!("cd {seed}; clang++ $CPU *.cpp; ./a.out"));
         let ours = sandbox.run(&format!(
             "cd {seed}; kfarm clang++ $SIM {flags} *.cpp; simulate ./a.out"

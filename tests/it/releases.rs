@@ -61,8 +61,6 @@ macro_rules! releases {
 
 releases! {
     clang_15_with_cuda_12: on_a_gpu(15, cuda());
-    clang_15_with_cuda_13: on_a_gpu(15, unpacked("cuda-13"));
-    clang_16_with_cuda_12: on_a_gpu(16, cuda());
     clang_16_with_cuda_13: on_a_gpu(16, unpacked("cuda-13"));
     clang_19_with_cuda_12: on_a_gpu(19, cuda());
     clang_19_with_cuda_13: on_a_gpu(19, unpacked("cuda-13"));

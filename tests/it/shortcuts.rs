@@ -1,6 +1,7 @@
 //! What kfarm leaves out to be quick must change no output.
 
 use crate::sandbox::Sandbox;
+use crate::thorough;
 
 /// The stages that ran in a slot for the command.
 fn stages(sandbox: &Sandbox, command: &str) -> Vec<String> {
@@ -109,7 +110,9 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
             "a.cpp",
             format!("{source}\n#ifdef __CUDA_ARCH__\nint none() {{}}\n#endif"),
         );
-        sandbox.run("kfarm verify -- clang++ $GPU -O2 -c a.cpp");
+        if is_skipped || thorough::is_thorough() {
+            sandbox.run("kfarm verify -- clang++ $GPU -O2 -c a.cpp");
+        }
         assert_eq!(
             sandbox
                 .run("kfarm clang++ $GPU -O2 -g -MD -c a.cpp 2>&1")
@@ -153,11 +156,10 @@ fn a_file_with_only_clangs_complex_arithmetic_gives_stocks_device_code() {
         "b.c",
         "#include <complex.h>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif",
     );
-    for flags in [
-        "a.cpp -O2 -ffast-math",
-        "a.cpp -O2 -ffp-contract=off -fvisibility=hidden",
-        "b.c -O1",
-    ] {
+    for flags in thorough::cases(
+        ["a.cpp -O2 -ffast-math", "b.c -O1"],
+        ["a.cpp -O2 -ffp-contract=off -fvisibility=hidden"],
+    ) {
         assert_eq!(
             sandbox.run(&format!("kfarm clang $GPU -c {flags} -o ours.o 2>&1")),
             "",

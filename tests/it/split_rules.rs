@@ -51,7 +51,13 @@ fn a_kernel_never_calls_into_another_piece() {
         assert_eq!(sandbox.kernels("a.o").len(), 2);
         for ptx in &pieces {
             let foreign = functions(ptx, ".extern .func");
-            let allowed = |name: &&str| STATELESS.contains(name) || is_driver_function(name);
+            // The kernel of the other mode is only declared. A call has its callee on a line of its own.
+            let is_called = |name: &str| ptx.lines().any(|line| line.trim() == format!("{name},"));
+            let allowed = |name: &&str| {
+                STATELESS.contains(name)
+                    || is_driver_function(name)
+                    || *name == "__other_mode_kfarm" && !is_called(name)
+            };
             assert!(foreign.iter().all(allowed), "{level}: {foreign:?}");
             let has_foreign_state =
                 |line: &str| line.starts_with(".extern .shared") && !line.ends_with("[];");

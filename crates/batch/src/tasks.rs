@@ -71,7 +71,16 @@ impl Task {
     /// compiles for, or names another vendor's target.
     fn variant(&self, architecture: &str) -> Option<Self> {
         let named = self.arguments.iter().find_map(|word| gpu_target(word));
-        if named.is_some() && named != Target::of_architecture(architecture) {
+        let wanted = Target::of_architecture(architecture);
+        let lists = self
+            .arguments
+            .iter()
+            .filter_map(|word| word.strip_prefix("--offload-arch="));
+        let listed = lists
+            .flat_map(|list| list.split(','))
+            .filter_map(Target::of_architecture);
+        let vendors = Vec::from_iter(listed.chain(named));
+        if !vendors.is_empty() && !vendors.iter().any(|&vendor| Some(vendor) == wanted) {
             return None;
         }
         let mut arguments = Vec::new();

@@ -57,6 +57,8 @@ async fn random_trees_with_links_look_the_same_through_a_view() {
         files_found += files.len();
         let base = (seed % 2 == 0).then(|| top.join("1"));
         let listing = Listing::of(&facts, &files, &folder, base.as_deref());
+        // A file that was only looked for is sent as an empty one.
+        store.put_blob("".into()).await.unwrap();
         let view = View::unpack(&listing.tree, &store, top.join("root"))
             .await
             .unwrap();

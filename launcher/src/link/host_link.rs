@@ -15,10 +15,13 @@ use std::ffi::OsString;
 use std::path::Path;
 
 /// This script stands in for the host linker. It keeps its words, with `@` for the one that names
-/// the wrapper's temporary object, and keeps that object too.
+/// the wrapper's temporary object, and keeps that object too. The wrapper repeats it after each `-o`.
 const RECORD: &str = r#"#!/bin/sh
+object=
 for word; do
     case $word in "$TMPDIR"/*)
+        [ "$word" != "$object" ] || continue
+        object=$word
         cat -- "$word" >> "$KFARM_KEEP_IN/object" || exit
         word=@
     esac

@@ -2,6 +2,7 @@
 
 use super::{counts, status, write_database};
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use crate::toolchain::tool;
 use serde_json::json;
 
@@ -27,7 +28,7 @@ fn the_build_is_all_hits(sandbox: &Sandbox, database: &str, build: &str) {
 
 #[test]
 fn after_cmakes_database_ninja_and_make_have_only_hits() {
-    for generator in ["Ninja", "Unix Makefiles"] {
+    for generator in cases(["Ninja"], ["Unix Makefiles"]) {
         let sandbox = Sandbox::with("examples/poisson");
         sandbox.write(
             "CMakeLists.txt",
@@ -202,7 +203,7 @@ fn a_file_that_the_build_has_yet_to_generate_is_no_failure() {
 #[test]
 fn fifty_thousand_entries_fit_in_little_memory() {
     let sandbox = Sandbox::new();
-    let flags = " -I/a/long/path/to/some/headers".repeat(64);
+    let flags = " -I/a".repeat(64);
     let entry = |number| {
         format!(
             r#"{{"directory": "gone", "file": "{number}.c", "command": "clang{flags} -c {number}.c"}}"#

@@ -2,6 +2,7 @@
 
 use super::own_messages;
 use crate::sandbox::Sandbox;
+use crate::thorough;
 
 fn errors(sandbox: &Sandbox, command: &str) -> String {
     assert!(
@@ -135,7 +136,7 @@ fn a_static_local_that_is_at_fault_has_its_line() {
     ];
     for (declaration, cause) in cases {
         sandbox.write("a.c", source(declaration));
-        for flags in ["-O0", "-O2", "-O0 -foffload-lto"] {
+        for flags in thorough::cases(["-O2"], ["-O0", "-O0 -foffload-lto"]) {
             let ran = sandbox.try_run(&format!("kfarm clang $GPU {flags} a.c"));
             let is_blamed =
                 |line: &str| line.starts_with("a.c:4:3: error: ") && line.contains(cause);

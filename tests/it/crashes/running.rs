@@ -1,6 +1,7 @@
 //! Repaired code runs on the simulator, and gives the right values.
 
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use crate::toolchain::{llvm_prefix, repository};
 
 const RIGHT_VALUES: &str = "\
@@ -16,7 +17,7 @@ alias 42
 fn each_repair_of_a_source_keeps_its_value() {
     let sandbox = Sandbox::with("tests/inputs/repairs.c");
     assert_eq!(sandbox.run("clang repairs.c -lm; ./a.out"), RIGHT_VALUES);
-    for flags in ["-O0", "-O2", "-O0 -foffload-lto", "-O2 -foffload-lto"] {
+    for flags in cases(["-O0", "-O2 -foffload-lto"], ["-O2", "-O0 -foffload-lto"]) {
         // At -O0, clang keeps a run-time array on the stack only in CUDA mode.
         let build = format!(
             "kfarm stats --reset >/dev/null; kfarm clang $SIM -fopenmp-cuda-mode {flags} repairs.c -lm"

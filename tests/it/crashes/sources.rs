@@ -3,6 +3,7 @@
 
 use super::own_messages;
 use crate::sandbox::Sandbox;
+use crate::thorough::cases;
 use serde_json::json;
 
 fn is_repaired(name: &str, flags: &str, done: &str, in_ptx: &str) {
@@ -46,7 +47,10 @@ fn an_inlined_alloca_is_hoisted() {
 
 #[test]
 fn a_vla_keeps_its_restore() {
-    for flags in ["-O2", "-O0 -fopenmp-cuda-mode", "-O2 -fopenmp-cuda-mode"] {
+    for flags in cases(
+        ["-O2", "-O0 -fopenmp-cuda-mode"],
+        ["-O2 -fopenmp-cuda-mode"],
+    ) {
         let in_ptx = if flags == "-O2" {
             "alloca.u64"
         } else {
@@ -58,7 +62,7 @@ fn a_vla_keeps_its_restore() {
 
 #[test]
 fn an_atomic_write_keeps_its_ordering() {
-    for flags in ["-O0", "-O2", "-O2 -g"] {
+    for flags in cases(["-O2 -g"], ["-O0", "-O2"]) {
         is_repaired(
             "omp-atomic-write-seq-cst",
             flags,
@@ -70,7 +74,7 @@ fn an_atomic_write_keeps_its_ordering() {
 
 #[test]
 fn a_fence_becomes_ptxs() {
-    for flags in ["-O0", "-O2", "-O0 -g"] {
+    for flags in cases(["-O0 -g"], ["-O0", "-O2"]) {
         is_repaired("omp-fence", flags, "used PTX fences", "fence.acq_rel.sys;");
     }
 }

@@ -172,6 +172,8 @@ fn an_agent_finds_its_tools_and_status_shows_them() {
       node: 0 jobs on 4 slots, 0 done, shares /usr
     toolchains:
       clang DIGEST on 1 of the agents: VERSION
+      clang-nvlink-wrapper DIGEST on 1 of the agents: VERSION
+      ld.lld DIGEST on 1 of the agents: VERSION
       ptxas DIGEST on 1 of the agents: VERSION
     ");
 }

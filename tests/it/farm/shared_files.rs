@@ -2,6 +2,7 @@
 
 use super::servers::Process;
 use super::site::Site;
+use crate::thorough::cases;
 
 const OFFLOAD: &str = "-fopenmp --offload-arch=sm_80 --cuda-path=$CUDA";
 
@@ -163,12 +164,10 @@ fn a_plain_file_is_compiled_whole_where_the_files_are_shared() {
 #[test]
 fn a_plain_files_backend_needs_no_shared_files() {
     let (site, _coordinator, _agent) = farm("", "");
-    for flags in [
-        "-O0",
-        "-O2",
-        "-O3 -g -march=native -fPIC -fopenmp",
-        "-O2 -ffp-contract=off -fno-exceptions -fno-builtin",
-    ] {
+    for flags in cases(
+        ["-O0", "-O3 -g -march=native -fPIC -fopenmp"],
+        ["-O2", "-O2 -ffp-contract=off -fno-exceptions -fno-builtin"],
+    ) {
         let stats = compare(&site, &format!("clang++ {flags} plain.cpp"));
         assert_eq!(
             [

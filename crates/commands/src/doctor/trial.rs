@@ -170,7 +170,7 @@ impl Trial {
         compile.args(["-c", "-o"]).arg(&object);
         compile.args(["-x", "c"]).arg(self.file("trial.c"));
         self.output(&mut compile)?;
-        if !stats::load(&self.file("cache")).is_ok_and(|stats| stats.kernels > 0) {
+        if !stats::load(&self.file("cache")).is_ok_and(|stats| stats.pieces > 0) {
             return Err(
                 "kfarm: error: with these flags the command has nothing for kfarm to do".to_owned(),
             );
