@@ -2,7 +2,7 @@
 # Source this file, after toolchain.sh, to get LLVM 20 to 23 with their device runtimes, and AMD's device libraries.
 # docs/testing.md says where each comes from.
 
-toolchains=$kfarm_root/.toolchain
+toolchains=$PWD/.toolchain
 
 # Unpacks packages of Debian unstable into a folder, and leaves the system's own packages alone.
 unpack_unstable() {
@@ -60,7 +60,7 @@ lend_runtime() {
         triple=${triple%:*}
         mkdir -p "$folder/$triple"
         "$bin/clang" -cc1 -triple "$triple" -O2 -emit-llvm-bc -fvisibility=hidden -mcode-object-version=none \
-            "$kfarm_root/tests/inputs/newer-runtime.c" -o - |
+            "$PWD/tests/inputs/newer-runtime.c" -o - |
             "$bin/llvm-link" --suppress-warnings - "$toolchains/llvm-21/lib/$triple/$name" -o "$folder/$triple/$name"
         "$bin/llvm-ar" rcs "$folder/$triple/libompdevice.a" "$folder/$triple/$name"
     done
