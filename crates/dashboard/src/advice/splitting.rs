@@ -8,9 +8,9 @@ use kfarm_proto::Span;
 use kfarm_telemetry::names::*;
 use std::collections::BTreeMap;
 
-/// What a piece takes however small it is, and about the least that it holds beside that.
+/// What a piece takes however small it is, and what it typically holds beside that.
 const FIXED_SECONDS: f64 = 0.2;
-const LEAST_PIECE_SECONDS: f64 = 0.25;
+const TYPICAL_PIECE_SECONDS: f64 = 1.0;
 const MAX_PIECES: f64 = 64.0;
 
 /// A trace knows nothing of the inside of a stock compile. In a typical one, the frontends take
@@ -36,9 +36,9 @@ fn longest_run<'a>(replay: &Replay<'a>, span: &Span) -> Option<&'a Span> {
 
 fn in_pieces(module: &Span, kernels: f64, is_edit: bool) -> Work {
     let rest = (module.seconds() - FIXED_SECONDS).max(0.0);
-    let pieces = (rest / LEAST_PIECE_SECONDS)
-        .min(kernels)
-        .clamp(1.0, MAX_PIECES) as usize;
+    let pieces = (rest / TYPICAL_PIECE_SECONDS)
+        .clamp(2.0, MAX_PIECES)
+        .min(kernels.max(1.0)) as usize;
     let each = FIXED_SECONDS + rest / pieces as f64;
     Work {
         alone: 0.0,
