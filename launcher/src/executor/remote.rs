@@ -129,14 +129,27 @@ impl<'a> Remote<'a> {
         Ending::Lost(self.lost.get_or_init(|| reason).clone())
     }
 
+    /// A fault comes with the time for which the call had a connection. A command's calls try to
+    /// connect in turn, and that wait must not pass for work on the farm.
     async fn try_call<T>(
         &self,
         inputs: &[Digest],
         call: &impl AsyncFn(&Connection) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        let connection = self.connect().await?;
-        connection.push(&self.store, inputs.to_vec()).await?;
-        call(&connection).await
+    ) -> Result<T, (Fault, Duration)> {
+        let connection = self.connect().await;
+        let connection = connection.map_err(|fault| (fault, Duration::ZERO))?;
+        let start = Instant::now();
+        let answer = async {
+            connection.push(&self.store, inputs.to_vec()).await?;
+            call(&connection).await
+        };
+        answer.await.map_err(|fault| {
+            // Whoever holds the lock is connecting anew already.
+            if let (Fault::Unreachable(_), Ok(mut shared)) = (&fault, self.connection.try_lock()) {
+                *shared = None;
+            }
+            (fault, start.elapsed())
+        })
     }
 
     async fn has_blobs(&self, digests: &[Digest]) -> bool {
@@ -163,9 +176,9 @@ impl<'a> Remote<'a> {
                 return Err(Ending::Lost(reason.clone()));
             }
             let start = Instant::now();
-            let fault = match self.try_call(inputs, &call).await {
+            let (fault, connected_for) = match self.try_call(inputs, &call).await {
                 Ok(done) => return Ok(done),
-                Err(fault) => fault,
+                Err(failed) => failed,
             };
             debug!("a call to the farm failed: {fault}");
             match &fault {
@@ -184,14 +197,13 @@ impl<'a> Remote<'a> {
                         continue;
                     }
                 }
-                Fault::Unreachable(_) => *self.connection.lock().await = None,
                 _ => {}
             }
 
             let has_connected = self.has_connected.get();
             was_served |= self.usage.borrow().farm_requests > 0;
-            was_served |= has_connected && start.elapsed() > FIRST_ANSWER;
-            if start.elapsed() > WAS_SERVED && outages < MAX_OUTAGES {
+            was_served |= connected_for > FIRST_ANSWER;
+            if connected_for > WAS_SERVED && outages < MAX_OUTAGES {
                 outage_began = None;
                 outages += 1;
             }

@@ -2,7 +2,7 @@
 //! over.
 
 use super::relay::Relay;
-use super::servers::{self, free_port};
+use super::servers::{self, Process, free_port};
 use super::site::{COMPILE, Site};
 use rustix::process::Signal;
 use serde_json::json;
@@ -93,4 +93,26 @@ fn when_the_client_is_cut_off_from_the_modules_that_an_agent_made() {
         (&site.stats()["farm_frontends"], &site.stats()["fallbacks"]),
         (&json!(1), &json!({}))
     );
+}
+
+#[test]
+fn a_compile_with_many_calls_gives_up_as_soon_as_one_with_one() {
+    let site = Site::new();
+    let _farm = (site.coordinator(""), site.agent("slow"));
+    let relay = Relay::to(site.port);
+    let mut build = Process::start(
+        &site,
+        &format!(
+            "{}KFARM_STRICT=0 KFARM_URL=http://127.0.0.1:{} exec {COMPILE} --offload-arch=sm_70,sm_75,sm_86,sm_89,sm_90",
+            site.as_client(),
+            relay.port
+        ),
+    );
+    site.wait_for("held");
+    site.wait_for_queue(12);
+    relay.set_cut(true);
+    build.succeeds();
+    assert!(build.log().contains("[farm-unreachable]"));
+    // Each try to connect again takes 1.5 s.
+    assert!(relay.connections() <= 3, "{}", relay.connections());
 }

@@ -3,11 +3,12 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub struct Relay {
     pub port: u16,
     cut: Arc<AtomicBool>,
+    connections: Arc<AtomicUsize>,
 }
 
 impl Relay {
@@ -16,10 +17,12 @@ impl Relay {
         let relay = Self {
             port: listener.local_addr().unwrap().port(),
             cut: Arc::default(),
+            connections: Arc::default(),
         };
-        let cut = relay.cut.clone();
+        let (cut, connections) = (relay.cut.clone(), relay.connections.clone());
         std::thread::spawn(move || {
             for near in listener.incoming().flatten() {
+                connections.fetch_add(1, Relaxed);
                 let Ok(far) = TcpStream::connect(("127.0.0.1", target)) else {
                     continue;
                 };
@@ -33,6 +36,10 @@ impl Relay {
             }
         });
         relay
+    }
+
+    pub fn connections(&self) -> usize {
+        self.connections.load(Relaxed)
     }
 
     pub fn set_cut(&self, cut: bool) {
