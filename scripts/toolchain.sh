@@ -53,8 +53,9 @@ install_from_conda_forge() {
     local prefix=$1 conda library=$kfarm_root/.toolchain/py-rattler
     shift
     if conda=$(find_conda); then
-        "$conda" create -q -y -p "$prefix" -c conda-forge --override-channels "$@" >/dev/null
-        return
+        "$conda" create -q -y -p "$prefix" -c conda-forge --override-channels "$@" >/dev/null && return
+        echo "$conda cannot install these from conda-forge: $*" >&2
+        return 1
     fi
     python3 -m pip --version >/dev/null 2>&1 || install_packages python3-pip
     [ -d "$library" ] || python3 -m pip install -q --target "$library" 'py-rattler>=0.9,<1'
