@@ -77,7 +77,7 @@ struct Awaited {
 
 impl Awaited {
     fn new(miss: Miss, pool: Pool, caller: &Caller) -> Self {
-        let span = JobSpan::open(&miss.kernels);
+        let span = JobSpan::open(miss.action.stage(), &miss.kernels);
         let mut action = miss.action.encode_to_vec();
         action.extend(span.queued().encode_to_vec());
         let mut user = User::of(&caller.name);

@@ -33,8 +33,13 @@ pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
 
 impl JobSpan {
     /// `kernels` holds the real names of the piece's kernels.
-    pub fn open(kernels: &[String]) -> Self {
+    pub fn open(stage: &str, kernels: &[String]) -> Self {
         let open = kfarm_telemetry::open(JOB);
+        if let Some(open) = &open {
+            open.annotate(|span| {
+                span.set(STAGE, stage);
+            });
+        }
         if let Some((open, first)) = open.as_ref().zip(kernels.first()) {
             let (function, line) =
                 kfarm_ir::kernel_origin(first).unwrap_or_else(|| (kfarm_ir::demangle(first), 0));

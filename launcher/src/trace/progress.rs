@@ -32,17 +32,11 @@ fn activities(open: &[Span], has_farm: bool) -> Vec<Span> {
     let mut all = Vec::new();
     let mut waiting: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
     for span in open {
+        let is_queued = span.name == JOB && !tree.descendants(span).into_iter().any(is_work);
         if is_work(span) {
             all.push(activity(&span.name, span));
-        } else if span.name == SLOT_WAIT {
+        } else if is_queued || span.name == SLOT_WAIT {
             waiting.entry(span.text(STAGE)).or_default().push(span);
-        } else if span.name == JOB && !tree.descendants(span).into_iter().any(is_work) {
-            let stage = if span.number(KERNELS).is_some() {
-                "piece"
-            } else {
-                JOB
-            };
-            waiting.entry(stage).or_default().push(span);
         }
     }
     for (stage, spans) in waiting {
