@@ -1,6 +1,6 @@
 //! Records the spans of one launcher.
 
-use super::inherit::inherit;
+use super::inherit::{inherit, place_jobs};
 use super::progress;
 use super::publish::{build_log, publish};
 use crate::session::Session;
@@ -41,6 +41,7 @@ pub(crate) async fn command(
         kfarm_telemetry::record(process, parent.clone(), COMPILE, Box::pin(work)).await;
     if let (Some(root), Some(status)) = (spans.first_mut(), status) {
         describe(root, command, session, status);
+        place_jobs(&mut spans);
         inherit(&mut spans);
         publish(session, &spans, parent.as_ref(), build).await;
     }

@@ -255,3 +255,21 @@ fn a_comparison_names_the_cause_of_a_miss_and_the_kernel_that_changed() {
         "{check:?}"
     );
 }
+
+#[test]
+fn a_piece_names_the_file_that_has_its_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kernel.h", SHARED_AND_STACK);
+    sandbox.write("a.c", "#include \"kernel.h\"\n");
+    for flags in ["-c", "-foffload-lto -o program"] {
+        sandbox.run(&format!("kfarm run kfarm clang $GPU -O2 a.c {flags}"));
+        let jobs = last_build(&sandbox)["jobs"].take();
+        let mut pieces = jobs.as_array().unwrap().clone();
+        pieces.retain(|job| job["line"].is_number());
+        assert!(!pieces.is_empty(), "{jobs}");
+        for piece in pieces {
+            let file = piece["file"].as_str().unwrap();
+            assert!(file.ends_with("kernel.h"), "{flags}: {piece}");
+        }
+    }
+}
