@@ -183,10 +183,12 @@ impl Arguments {
                 tool.version
             );
         }
-        if !offer.confined {
-            tracing::warn!(
-                "some jobs are not confined: the kernel has no Landlock, or a tool is a script"
-            );
+        if let Some(tool) = agent.unconfined_tool() {
+            return Err(format!(
+                "jobs could read any of this user's files through {}, since it is a script or the kernel has no \
+                 Landlock, and tools cannot be watched\nkfarm: hint: allow ptrace, and leave KFARM_WATCH unset",
+                tool.program.display()
+            ).into());
         }
 
         let course = watch::Sender::new(Course::Serve);

@@ -27,7 +27,7 @@ use interface::Command;
 use kfarm_compiler::program::is_a_compilers_name;
 use kfarm_launcher::console::USAGE;
 use kfarm_launcher::launch;
-use kfarm_process::Invocation;
+use kfarm_process::{IN_PLACE_OF, Invocation};
 use kfarm_settings::{Layers, Settings};
 use output::{Outcome, fail, print, status_of};
 use std::ffi::OsString;
@@ -43,7 +43,7 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn dispatch(called_as: OsString, mut words: Vec<OsString>) -> u8 {
-    if is_a_compilers_name(&called_as) {
+    if is_a_compilers_name(&called_as) || std::env::var_os(IN_PLACE_OF).is_some() {
         return launch(
             Layers::default(),
             Invocation {

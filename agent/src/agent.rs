@@ -2,7 +2,7 @@
 
 use crate::gpu::Gpu;
 use crate::memory::Memory;
-use crate::tools::Tools;
+use crate::tools::{Tool, Tools};
 use kfarm_process::{Limits, Slots, confinement};
 use kfarm_proto::{Offer, VERSIONS};
 use kfarm_target::Role;
@@ -19,7 +19,7 @@ pub struct Agent {
     pub scratch: PathBuf,
     /// Absolute folders that clients see as this agent does.
     pub shares: Vec<PathBuf>,
-    /// Run tools under Landlock where the kernel has it.
+    /// The jobs are other people's, so their tools must be kept from this machine's files.
     pub confine: bool,
     /// Without one, the agent runs no frontends.
     pub watch_method: Option<kfarm_watch::Method>,
@@ -36,11 +36,21 @@ impl Agent {
             .all()
             .iter()
             .filter(|tool| tool.role == Role::CLANG);
-        self.can_redirect && compilers.all(|clang| clang.files.is_some())
+        self.can_redirect && compilers.all(|clang| !clang.is_script)
+    }
+
+    /// Whether Landlock cannot confine the tool, so that it must be watched.
+    pub(crate) fn must_guard(&self, tool: &Tool) -> bool {
+        self.confine && (tool.is_script || !confinement::is_available())
+    }
+
+    /// A tool that this machine has no way to confine.
+    pub fn unconfined_tool(&self) -> Option<&Tool> {
+        let mut tools = self.tools.all().iter();
+        tools.find(|tool| self.watch_method.is_none() && self.must_guard(tool))
     }
 
     pub fn offer(&self, slots: &Slots) -> Offer {
-        let can_confine_tools = self.tools.all().iter().all(|tool| tool.files.is_some());
         let mut offer = Offer {
             name: self.name.clone(),
             format: VERSIONS.action,
@@ -51,7 +61,7 @@ impl Agent {
                 .map(|share| share.display().to_string())
                 .collect(),
             gpu: self.gpu.as_ref().map(Gpu::architecture).unwrap_or_default(),
-            confined: self.confine && can_confine_tools && confinement::is_available(),
+            confined: self.confine,
             takes_files: self.takes_files(),
             ..Offer::default()
         };

@@ -8,6 +8,7 @@ use kfarm_inputs::{InputSnapshot, Observation, Scope, Subject};
 use kfarm_process::Slots;
 use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Toolchain};
 use kfarm_target::Role;
+use kfarm_watch::Stops;
 use prost::Message;
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
@@ -26,12 +27,12 @@ pub(crate) async fn run(
     let (mut result, snapshot) = if job.files.is_some() {
         let view = sent_files::unpack(workdir, job, &source).await?;
         source.view = Some(view.clone());
-        let ended = observe(workdir, source, job.to_object, clang.files.as_deref()).await?;
+        let ended = observe(workdir, source, job.to_object, Some(&clang.files)).await?;
         sent_files::check_outputs(workdir.store, job, &view, &ended.0).await?;
         ended
     } else {
         let roots = shares::admit(workdir.agent, &source)?;
-        let readable = clang.files.as_ref().and(Some(&roots[..]));
+        let readable = (!clang.is_script).then_some(&roots[..]);
         let ended = observe(workdir, source, job.to_object, readable).await?;
         for path in ended.1.revealed_paths() {
             shares::check_inside(&roots, &Path::new(&job.folder).join(path))?;
@@ -93,7 +94,7 @@ async fn observe(
     if let Some((readable, view)) = readable.as_mut().zip(source.view.as_ref()) {
         readable.push(view.root().to_owned());
     }
-    let observation = Observation::new(method, scope);
+    let observation = Observation::new(Stops::Filtered(method), scope);
     // The job has one of the agent's slots, so its passes take turns.
     let one_slot = Slots::new(NonZeroUsize::MIN, None, None);
     let runner = workdir

@@ -8,6 +8,7 @@ mod codegen;
 mod discover;
 mod frontends;
 mod gpu;
+mod guard;
 mod host_backend;
 mod memory;
 mod remote;

@@ -37,7 +37,7 @@ pub(crate) fn admit(agent: &Agent, source: &Source) -> Result<Vec<PathBuf>, Fail
     check_inside(&roots, &source.folder)?;
 
     for tool in agent.tools.all() {
-        roots.extend(tool.files.iter().flatten().map(|file| resolve(file)));
+        roots.extend(tool.files.iter().map(|file| resolve(file)));
     }
     roots.extend(SYSTEM.map(Path::new).map(resolve));
     for path in named {

@@ -17,9 +17,10 @@ pub struct Tool {
     pub digest: Digest,
     /// A line of `--version`, for people. A launcher's own agent leaves it empty.
     pub version: String,
-    /// The files and folders that the tool needs. `None` for a script, which may need anything and
-    /// so cannot be confined.
-    pub(crate) files: Option<Vec<PathBuf>>,
+    /// The files and folders that the tool is known to need.
+    pub(crate) files: Vec<PathBuf>,
+    /// A script may need anything, so Landlock cannot confine it.
+    pub(crate) is_script: bool,
     /// The files that the digest covers, as they were before they were read.
     stamps: Vec<(PathBuf, Option<FileStamp>)>,
 }
@@ -63,17 +64,13 @@ impl Tool {
         if let Some(prefix) = program.parent().and_then(Path::parent) {
             files.extend(["lib", "lib64", "include"].map(|folder| prefix.join(folder)));
         }
-        let files = if contents.script_version.is_some() {
-            None
-        } else {
-            Some(files)
-        };
         Ok(Self {
             role,
             program: program.to_owned(),
             digest,
             version: String::new(),
             files,
+            is_script: contents.script_version.is_some(),
             stamps,
         })
     }
@@ -122,7 +119,7 @@ impl Tools {
     /// The files that the digests cover, or `None` if one tool is a script, which may start any
     /// other.
     pub fn files(&self) -> Option<Vec<PathBuf>> {
-        if self.0.iter().any(|tool| tool.files.is_none()) {
+        if self.0.iter().any(|tool| tool.is_script) {
             return None;
         }
         Some(

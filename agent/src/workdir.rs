@@ -2,6 +2,7 @@
 //! output.
 
 use crate::agent::Agent;
+use crate::guard;
 use crate::tools::Tool;
 use kfarm_cache::Store;
 use kfarm_process::{Runner, exit_failure};
@@ -62,10 +63,16 @@ impl<'a> Workdir<'a> {
         command.args(args).current_dir(self.path());
         // Looking up the names in a stack dump takes longer than the compile.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let readable = tool.files.as_deref().filter(|_| self.agent.confine);
+        let method = self
+            .agent
+            .watch_method
+            .filter(|_| self.agent.must_guard(tool));
+        let guard = method.map(|method| guard::watch(method, self.path(), &tool.files));
+        let readable = (self.agent.confine && !tool.is_script).then_some(&tool.files[..]);
         let finished = self
             .runner()
             .confined_to(readable)
+            .watched_by(guard.as_ref())
             .capture(stage, &mut command)
             .await?;
 

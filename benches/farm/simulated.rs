@@ -46,6 +46,7 @@ pub fn task(module: Option<Digest>) -> Task {
             action::Kind::HostBackend(backend),
         )),
         weight: 1000,
+        afresh: false,
     }
 }
 

@@ -202,7 +202,9 @@ impl Coordinator {
         let action = task.action.unwrap_or_default();
         let need = Need::of(&action)?;
         let digest = action.digest();
-        if action.is_cacheable() {
+        if task.afresh {
+            self.store.forget(&digest).await;
+        } else if action.is_cacheable() {
             let found = self.store.result(&digest).await;
             let outcome = if found.is_some() { "hit" } else { "miss" };
             debug!(

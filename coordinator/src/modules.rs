@@ -188,6 +188,7 @@ impl Coordinator {
             let task = Task {
                 action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))),
                 weight: piece.weight,
+                afresh: request.afresh,
             };
             actions.push(Work {
                 task,

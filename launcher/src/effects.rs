@@ -1,6 +1,7 @@
 //! Keeps the files that watched tools wrote, and writes them again on a hit.
 
 use crate::outputs;
+use crate::self_check::Outputs;
 use kfarm_cache::DiskCache;
 use kfarm_inputs::{Effects, Written, bytes_of, path_of};
 use kfarm_proto::{CommandResult, Digest, WrittenFile};
@@ -19,6 +20,13 @@ pub(crate) fn to_record(effects: &Effects) -> CommandResult {
         removed: effects.removed.iter().map(bytes_of).collect(),
         ..CommandResult::default()
     }
+}
+
+pub(crate) fn outputs(effects: &Effects) -> Outputs {
+    let files = effects.written.iter();
+    files
+        .map(|file| (file.path.clone(), file.contents.clone()))
+        .collect()
 }
 
 /// Stores the contents that `to_record` names.

@@ -84,14 +84,7 @@ pub(crate) async fn leave_uncached(
     if !settings.writes_outputs() {
         return Ok(None);
     }
-    let mut delta = StatsDelta::default();
-    delta.note_uncached(
-        &command
-            .source()
-            .unwrap_or_else(|| command.stock.program.clone()),
-        reason,
-    );
-    session.record(&delta);
+    session.record(&StatsDelta::of_uncached(command, reason));
     if settings.url.is_none() || !command.may_compile() {
         return Ok(None);
     }
@@ -126,7 +119,10 @@ pub(crate) async fn run_whole(
         None => {}
     }
     let ended = match cached {
-        Ok(cached) => whole_command::run(session, &cached, is_fallback).await?,
+        Ok(mut cached) => {
+            cached.is_fallback = is_fallback;
+            whole_command::run(session, &cached).await?
+        }
         Err(reason) => Err(reason),
     };
     match ended {

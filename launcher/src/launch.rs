@@ -9,14 +9,16 @@ use crate::planning::{self, BuildPlan};
 use crate::session::Session;
 use crate::trace::WholeBuild;
 use crate::whole_command::{self, Cached};
-use crate::{compile, fallback, trace};
+use crate::wrapper::{self, BATCH_REPORT, Kind};
+use crate::{compile, fallback, step_report, trace};
 use kfarm_compiler::{CommandLine, Compiler, Recipe, program};
 use kfarm_inputs::Uncached;
-use kfarm_process::{Invocation, Jobserver, Limits, NESTED};
-use kfarm_settings::{Layers, Settings, SettingsError};
+use kfarm_process::{IN_PLACE_OF, Invocation, Jobserver, Limits, NESTED, withhold_secrets};
+use kfarm_settings::{Layers, Purpose, Settings, SettingsError};
 use std::cell::LazyCell;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use tracing::debug;
 
 /// The status that a shell gives for a program that exists but cannot be started.
@@ -47,6 +49,11 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
             );
         }
     };
+    if let Some(real) = std::env::var_os(IN_PLACE_OF)
+        && program::real_path(&command.stock.program).is_none_or(|named| named != real)
+    {
+        return run_as(real.as_ref(), &command.stock);
+    }
     if std::env::var_os(NESTED).is_some() {
         return run_unchanged(&command.stock, "another kfarm started it");
     }
@@ -67,7 +74,11 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
         Err(error) => return report(error, None, USAGE),
     };
     let ended = Session::run(settings, jobserver, async |session| {
-        trace::command(session, &command, run(session, &command, stock_link)).await
+        let status = trace::command(session, &command, run(session, &command, stock_link)).await;
+        if let Some(file) = std::env::var_os(BATCH_REPORT) {
+            step_report::append(session, file.as_ref());
+        }
+        status
     });
     match ended {
         Ok(Some(status)) | Err(status) => {
@@ -89,7 +100,12 @@ fn is_step_of_traced_build(command: &CommandLine) -> bool {
 }
 
 fn load_settings(flags: Layers) -> Result<Settings, SettingsError> {
-    let settings = Settings::load(flags)?;
+    let mut settings = Settings::load(flags)?;
+    if std::env::var_os(BATCH_REPORT).is_some() {
+        settings.purpose = Purpose::Batch {
+            writes_outputs: true,
+        };
+    }
     settings.start_log(None);
     Ok(settings)
 }
@@ -98,9 +114,14 @@ fn load_settings(flags: Layers) -> Result<Settings, SettingsError> {
 /// give.
 fn run_unchanged(stock: &Invocation, reason: &str) -> u8 {
     debug!("running the command unchanged, since {reason}: {stock}");
-    let error = std::process::Command::new(&stock.program)
-        .args(&stock.args)
-        .exec();
+    run_as(&stock.program, stock)
+}
+
+/// As `run_unchanged`, for a program that need not be the one that the command's first word names.
+fn run_as(program: &Path, stock: &Invocation) -> u8 {
+    let mut command = std::process::Command::new(program);
+    withhold_secrets(&mut command);
+    let error = command.arg0(&stock.program).args(&stock.args).exec();
     let status = if error.kind() == ErrorKind::NotFound {
         NOT_FOUND
     } else {
@@ -122,8 +143,18 @@ pub(crate) async fn run(
     command: &CommandLine,
     stock_link: Option<StockLink<'_>>,
 ) -> Option<u8> {
-    let status = match take_over(session, command).await {
-        Ok(Some(status)) => return Some(status),
+    let kind = Kind::of(session, &command.stock.program).await;
+    // A batch that writes no outputs cannot let a wrapper run, and so asks it for clang's jobs.
+    let ended = if kind == Kind::Compiler || !session.settings.writes_outputs() {
+        take_over(session, command).await
+    } else {
+        wrapper::run(session, command, kind).await
+    };
+    let status = match ended {
+        Ok(Some(status)) if kind == Kind::Compiler || session.has_handed_over.get() => {
+            return Some(end_check(session, command, status));
+        }
+        Ok(Some(status)) => status,
         Ok(None) if session.settings.writes_outputs() => {
             let ended = match &stock_link {
                 Some(link) => link.run(session).await,
@@ -145,10 +176,21 @@ pub(crate) async fn run(
         Ok(None) => return None,
         Err(error) => fallback::recover(session, command, error).await,
     };
-    match stock_link {
-        Some(link) => Some(link.check(session, status).await),
-        None => Some(status),
+    let status = match stock_link {
+        Some(link) => link.check(session, status).await,
+        None => status,
+    };
+    Some(end_check(session, command, status))
+}
+
+/// Counts and reports the check of the command's hits. Returns the exit status.
+fn end_check(session: &Session<'_>, command: &CommandLine, status: u8) -> u8 {
+    if let Some(counts) = session.check.counts() {
+        session.record(&counts.into());
     }
+    session
+        .check
+        .report(session.settings, &command.stock, status)
 }
 
 /// A command's way from its words to its objects and its program. Returns the exit status, or
@@ -161,9 +203,13 @@ async fn take_over(
         return note_link(session, command).await;
     };
     let driver_cache = DriverCache::new(session, compiler, command);
-    if compile::repeat(session, command, driver_cache.as_ref()).await {
+    let repeat = compile::find_repeat(session, driver_cache.as_ref()).await;
+    if let Some(repeat) = repeat.as_ref().filter(|_| !session.check.is_on)
+        && repeat.deliver(session, command)
+    {
         return Ok(Some(0));
     }
+    let to_check = repeat.as_ref().filter(|_| session.check.is_on);
     let whole = Cached::new(session, command);
     if let Ok(whole) = &whole
         && whole_command::repeat(session, whole).await
@@ -173,8 +219,8 @@ async fn take_over(
 
     let keeper = driver_cache.map(DriverCache::before_planning);
     let known = match &keeper {
-        Some(keeper) => keeper.known_jobs().await,
-        None => None,
+        Some(keeper) if !session.check.is_on => keeper.known_jobs().await,
+        _ => None,
     };
     let is_new_plan = known.is_none();
     let BuildPlan { plan, inputs } = match known {
@@ -187,14 +233,18 @@ async fn take_over(
         Some(Recipe::Command(reason)) => {
             return fallback::run_whole(session, command, whole, reason.clone()).await;
         }
-        Some(Recipe::Whole(_)) => match compile::sources(session, command, &plan, keeper).await {
-            Err(CompileError::Fallback(reason)) => {
-                let reason = Uncached::new(reason.code, reason.message);
-                return fallback::leave_uncached(session, command, &reason).await;
+        Some(Recipe::Whole(_)) => {
+            match compile::sources(session, command, &plan, keeper, to_check).await {
+                Err(CompileError::Fallback(reason)) => {
+                    let reason = Uncached::new(reason.code, reason.message);
+                    return fallback::leave_uncached(session, command, &reason).await;
+                }
+                ended => ended?,
             }
-            ended => ended?,
-        },
-        Some(Recipe::Offload { .. }) => compile::sources(session, command, &plan, keeper).await?,
+        }
+        Some(Recipe::Offload { .. }) => {
+            compile::sources(session, command, &plan, keeper, to_check).await?
+        }
         Some(Recipe::Link(_)) => {
             if let Some(keeper) = keeper.filter(|_| is_new_plan) {
                 keeper.keep_link(&plan).await;
@@ -205,7 +255,7 @@ async fn take_over(
     };
     match plan.link() {
         Some(job) if status != FAILURE && session.settings.writes_outputs() => {
-            link::run(session, command, job).await.map(Some)
+            link::run(session, command, job).await
         }
         _ => Ok(Some(status)),
     }

@@ -25,12 +25,15 @@ pub mod object_report;
 pub mod outputs;
 pub mod planning;
 mod restore;
+mod self_check;
 mod session;
 mod spans;
 mod stats_delta;
 pub mod step;
+mod step_report;
 pub mod trace;
 mod whole_command;
+mod wrapper;
 
 pub use device_code::{CompiledPiece, DeviceCode};
 pub use error::CompileError;

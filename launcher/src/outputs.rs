@@ -2,8 +2,10 @@
 
 use crate::compiled::Compiled;
 use crate::error::CompileError;
+use crate::self_check;
 use kfarm_compiler::depfile::DepfileRequest;
 use kfarm_compiler::{OutputFile, Outputs, Spellings, Unit};
+use kfarm_inputs::FileStamp;
 use kfarm_telemetry::OrLog;
 use std::fs;
 use std::io::{self, Write};
@@ -39,6 +41,24 @@ impl Destination {
         } else {
             Some(self.outputs.object())
         }
+    }
+
+    /// All that the user would get of a compile.
+    pub fn for_check(&self, compiled: &Compiled) -> self_check::Outputs {
+        let mut outputs = self_check::Outputs::new();
+        for file in &compiled.effects.written {
+            outputs.insert(file.path.clone(), file.contents.clone());
+        }
+        for file in self.outputs.files() {
+            let contents = match file {
+                OutputFile::Depfile(request) => request.merge(&self.source, &compiled.depfiles),
+                OutputFile::SplitDebug(_) => compiled.split_debug.clone().unwrap_or_default(),
+                OutputFile::Object(_) => compiled.object.clone(),
+            };
+            outputs.insert(file.path().to_owned(), contents);
+        }
+        outputs.insert(self_check::MESSAGES.into(), compiled.diagnostics.clone());
+        outputs
     }
 
     fn write_depfile(
@@ -148,6 +168,34 @@ fn write_in_place(path: &Path, contents: &[u8]) -> io::Result<()> {
 pub(crate) fn remove(path: &Path) {
     if path.is_file() {
         fs_err::remove_file(path).or_log("an old output stays");
+    }
+}
+
+/// A file that a tool writes in place. Dropping this removes the file if the tool has begun on it, as when
+/// a signal ends the launcher.
+pub(crate) struct Unfinished<'a> {
+    path: &'a Path,
+    old_stamp: Option<FileStamp>,
+}
+
+impl<'a> Unfinished<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self {
+            path,
+            old_stamp: FileStamp::at(path),
+        }
+    }
+
+    pub fn keep(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        if FileStamp::at(self.path) != self.old_stamp {
+            remove(self.path);
+        }
     }
 }
 

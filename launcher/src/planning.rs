@@ -3,10 +3,8 @@
 use crate::error::CompileError;
 use crate::manifest::KnownJobs;
 use crate::session::Session;
-use kfarm_compiler::{
-    CommandLine, Compiler, Plan, PlanError, Recipe, UnknownFlag, Unsupported, clang, program,
-};
-use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
+use kfarm_compiler::{CommandLine, Compiler, Plan, PlanError, Recipe, UnknownFlag, clang};
+use kfarm_inputs::{InputSnapshot, Observation, Subject};
 use kfarm_process::Runner;
 use tracing::debug;
 
@@ -54,17 +52,11 @@ pub(crate) async fn plan_for_build(
         )
     };
 
-    let mut plan = match planned
-        .and_then(|plan| checked(plan.unwrap_or_default(), command, observed.as_ref()))
-    {
+    let mut plan = match planned.and_then(|plan| checked(plan.unwrap_or_default(), command)) {
         Ok(plan) if plan.recipe.is_none() && command.is_compile() => Plan::of_whole_command(None),
         Ok(plan) => plan,
         Err(PlanError::Unsupported(reason)) if command.is_compile() => {
             Plan::of_whole_command(Some(reason))
-        }
-        Err(PlanError::Unsupported(reason @ Unsupported::Wrapper(_))) => {
-            debug!("leaving the command to the wrapper: {reason}");
-            Plan::default()
         }
         Err(error) => return Err(error.into()),
     };
@@ -105,17 +97,9 @@ fn adapt(session: &Session<'_>, compiler: Compiler, command: &CommandLine, plan:
 }
 
 /// Takes back a plan whose jobs are not all that the command does.
-fn checked(
-    mut plan: Plan,
-    command: &CommandLine,
-    observed: Option<&Observed>,
-) -> Result<Plan, PlanError> {
+fn checked(mut plan: Plan, command: &CommandLine) -> Result<Plan, PlanError> {
     let reason = match &plan.recipe {
-        None | Some(Recipe::Command(_)) => return Ok(plan),
-        Some(_) if !only_starts_the_driver(&plan, command, observed) => {
-            Unsupported::Wrapper(command.stock.program.display().to_string())
-        }
-        Some(Recipe::Link(_)) => return Ok(plan),
+        None | Some(Recipe::Command(_) | Recipe::Link(_)) => return Ok(plan),
         // Splitting is worth a run of the driver at each compile, if its file can be mended after it.
         Some(recipe)
             if command.database().is_some_and(|file| {
@@ -124,35 +108,17 @@ fn checked(
                     || file.exists() && !file.is_file()
             }) =>
         {
-            UnknownFlag("-MJ".into()).into()
+            UnknownFlag("-MJ".into())
         }
         Some(_) => match command.flag_for_the_driver() {
-            Some(flag) => flag.into(),
+            Some(flag) => flag,
             None => return Ok(plan),
         },
     };
     if !matches!(plan.recipe, Some(Recipe::Whole(_))) {
-        return Err(reason.into());
+        return Err(PlanError::Unsupported(reason.into()));
     }
     debug!("caching the command whole: {reason}");
     plan.recipe = None;
     Ok(plan)
-}
-
-/// kfarm runs the driver's jobs in the command's place. So a wrapper may choose the flags, but must
-/// print nothing, write nothing, and do nothing after the driver has run.
-fn only_starts_the_driver(plan: &Plan, command: &CommandLine, observed: Option<&Observed>) -> bool {
-    let wrapper = &command.stock.program;
-
-    if program::real_path(wrapper).is_some_and(|real| plan.is_made_by(&real)) {
-        return true;
-    }
-    let Some(observed) = observed else {
-        return program::is_mpi_wrapper(wrapper) && !plan.has_foreign_output;
-    };
-    let has_effects = !observed.effects.written.is_empty() || observed.has_side_effect;
-    plan.is_made_by(&observed.last_program)
-        && !has_effects
-        && !observed.has_moved
-        && !plan.has_foreign_output
 }

@@ -1,8 +1,10 @@
 //! What every command that runs tools needs: the settings, a share of the cores, a temporary
 //! folder, and a clean end.
 
-use crate::console::{FAILURE, report, report_error, show, show_output};
+use crate::console::{FAILURE, report, report_error, show};
 use crate::error::CompileError;
+use crate::self_check::SelfCheck;
+use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
 use kfarm_compiler::Base;
@@ -13,8 +15,8 @@ use kfarm_process::{
 use kfarm_settings::{Purpose, Settings};
 use kfarm_telemetry::{OrLog, stats};
 use kfarm_transport::Connection;
-use kfarm_watch::{Method, Watch};
-use std::cell::{OnceCell, RefCell};
+use kfarm_watch::{Method, Stops, Watch};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::path::Path;
 use tempfile::TempDir;
@@ -29,6 +31,9 @@ pub struct Session<'a> {
     pub(crate) total: RefCell<StatsDelta>,
     /// The connection to the farm, if one served the command.
     pub(crate) connection: RefCell<Option<Connection>>,
+    pub(crate) check: SelfCheck,
+    /// The command is a wrapper, and other launchers have done and recorded its work.
+    pub(crate) has_handed_over: Cell<bool>,
     scratch: OnceCell<ScratchFolder>,
     watch_method: OnceCell<Option<Method>>,
 }
@@ -48,6 +53,8 @@ impl<'a> Session<'a> {
             base: settings.base_dir.as_deref().and_then(Base::new),
             total: RefCell::default(),
             connection: RefCell::default(),
+            check: SelfCheck::new(settings),
+            has_handed_over: Cell::default(),
             scratch: OnceCell::new(),
             watch_method: OnceCell::new(),
         }
@@ -142,7 +149,7 @@ impl<'a> Session<'a> {
         let scope = self.scope(subject, Some(self.scratch()?));
         Ok(self
             .watch_method()
-            .map(|method| Observation::new(method, scope)))
+            .map(|method| Observation::new(Stops::Filtered(method), scope)))
     }
 
     /// Runs tools in a slot, under the user's limits, and with the session's temporary folder.
@@ -161,8 +168,7 @@ impl<'a> Session<'a> {
         Ok(self.runner()?.capture(stage, command).await?)
     }
 
-    /// Runs the user's own command, but in a slot. Returns its exit status. Its messages are passed
-    /// on at its end, so that the trace has them.
+    /// Runs the user's own command, but in a slot. Returns its exit status.
     pub(crate) async fn run_stock(
         &self,
         stage: &str,
@@ -178,8 +184,7 @@ impl<'a> Session<'a> {
             runner = runner.with_temporary_folder(folder.path());
         }
         let finished = runner.relay(stage, &mut command.command()).await?;
-        show_output(&finished.stdout);
-        show(&finished.stderr);
+        spans::note_diagnostics(&finished.stderr);
         if let Some(folder) = folder {
             folder.keep_unless_empty();
         }

@@ -69,6 +69,13 @@ impl StatsDelta {
         });
     }
 
+    /// For a compile that is left to the stock compiler.
+    pub(crate) fn of_uncached(command: &CommandLine, reason: &Uncached) -> Self {
+        let mut delta = Self::default();
+        delta.note_uncached(subject(command).as_ref(), reason);
+        delta
+    }
+
     /// `kept` is how the attempt to keep a result ended, with the reason if it was not fit to keep.
     pub(crate) fn note_keeping(&mut self, source: &Path, kept: io::Result<Option<Uncached>>) {
         match kept {

@@ -4,46 +4,14 @@ use crate::console::{FAILURE, NOT_FOUND, report, report_error, show};
 use crate::error::CompileError;
 use crate::link::StockLink;
 use crate::session::Session;
+pub use crate::step_report::{KernelTime, StepReport};
+use crate::wrapper::BATCH_REPORT;
 use crate::{launch, trace};
 use kfarm_compiler::clang::Listing;
 use kfarm_compiler::{CommandLine, Compiler, program};
 use kfarm_process::Invocation;
-use kfarm_proto::KernelReport;
+
 use kfarm_settings::Settings;
-use kfarm_telemetry::stats::Stats;
-use serde::{Deserialize, Serialize};
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct StepReport {
-    pub stats: Stats,
-    /// The kernels that were compiled or reused one by one. A hit lists none.
-    pub kernels: Vec<KernelTime>,
-}
-
-/// The field names are those of a batch's JSON and of its journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct KernelTime {
-    pub function: String,
-    pub file: String,
-    pub line: u32,
-    pub architecture: String,
-    /// The time that the kernel's piece took.
-    pub seconds: f64,
-}
-
-impl From<KernelReport> for KernelTime {
-    fn from(kernel: KernelReport) -> Self {
-        let name = kernel.usage.unwrap_or_default().name;
-        let (function, line) = kfarm_ir::kernel_origin(&name).unwrap_or((name, 0));
-        Self {
-            function,
-            file: kernel.file,
-            line,
-            architecture: kernel.architecture,
-            seconds: kernel.millis as f64 / 1e3,
-        }
-    }
-}
 
 /// Runs the command, and returns its exit status with its report. Diagnostics go to standard error.
 pub fn run(settings: &Settings, command: Invocation) -> (u8, StepReport) {
@@ -63,15 +31,13 @@ pub fn run(settings: &Settings, command: Invocation) -> (u8, StepReport) {
         let status = trace::command(session, &command, work)
             .await
             .unwrap_or(FAILURE);
-        let total = session.total.take();
-        let kernels = total.kernels.into_iter().map(KernelTime::from).collect();
-        (
-            status,
-            StepReport {
-                stats: total.stats,
-                kernels,
-            },
-        )
+        let mut report = StepReport::of(session);
+        if session.has_handed_over.get()
+            && let Ok(folder) = session.scratch()
+        {
+            report.add_from(&folder.join(BATCH_REPORT));
+        }
+        (status, report)
     });
     ended.unwrap_or_else(|status| (status, StepReport::default()))
 }

@@ -4,8 +4,8 @@ pub const VERSIONS: Versions = Versions {
     store: 1,
     action: 1,
     repairs: 1,
-    frontends: 3,
-    launcher: 3,
+    frontends: 4,
+    launcher: 4,
 };
 
 /// When a stage gives another result for the same input, raise that stage's number. Its cached

@@ -19,11 +19,7 @@ template <int N> U &cell() { static U value = N; return value; }
 template <int N> struct Table { static constexpr U of[4] = {N, N * 3, N * 5, N * 7}; static inline U sum = N; };
 template <int N> __attribute__((noinline)) U churn(U x) { return x * (2 * N + 1) + cell<N>()++; }
 inline U rotate(U x) { return x << 5 | x >> 27; }
-// LLVM 19 turns a generic kernel into an SPMD one where it can. It then lets one thread overwrite
-// what the others have yet to read, with stock clang too. Assembly prevents that change.
-#define STAY_GENERIC asm volatile(\"\" ::: \"memory\");
 __attribute__((noinline)) static U spread(U x, U count) {
-  STAY_GENERIC
   U sum = x;
 #pragma omp parallel for reduction(+ : sum)
   for (U i = 0; i < count; ++i) sum += rotate(x + i);
@@ -211,7 +207,7 @@ impl Generator {
 fn generic_kernel(before: &str, after: &str) -> String {
     format!(
         "#pragma omp target map(tofrom : x)
-  {{ STAY_GENERIC {before}
+  {{ {before}
 #pragma omp parallel for
     for (U i = 0; i < 64; ++i) tile(i) = rotate(x + i);
     x += tile(x) + tile(x + 33); {after} }}

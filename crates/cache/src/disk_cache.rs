@@ -189,6 +189,13 @@ impl DiskCache {
         self.backend.touch(&name(area, key)).await
     }
 
+    pub(crate) async fn remove_record(&self, area: Area, key: &Digest) {
+        self.backend
+            .remove(&name(area, key))
+            .await
+            .or_log("cannot remove a record");
+    }
+
     pub async fn has_blob(&self, digest: &Digest) -> io::Result<bool> {
         self.backend.touch(&name(Area::Blobs, digest)).await
     }

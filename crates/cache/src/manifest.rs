@@ -43,6 +43,10 @@ impl<'a, R: ManifestRecord> Manifest<'a, R> {
         record.unwrap_or_default().into_entries()
     }
 
+    pub async fn clear(&self) {
+        self.cache.remove_record(R::AREA, &self.key).await;
+    }
+
     /// Two writers at once may lose one entry, which costs only a later hit.
     pub async fn add(&self, entry: R::Entry) -> io::Result<()> {
         let mut entries = self.entries().await;

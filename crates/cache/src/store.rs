@@ -173,6 +173,15 @@ impl Store {
         }
     }
 
+    pub async fn forget(&self, action: &Digest) {
+        if let Some(mut memory) = self.memory() {
+            memory.results.remove(action);
+        }
+        if let Some(cache) = &self.cache {
+            cache.remove_record(Area::Results, action).await;
+        }
+    }
+
     /// The entries of a farm's manifest.
     pub async fn known_frontends(&self, key: &Digest) -> Vec<ActionResult> {
         let Some(cache) = &self.cache else {

@@ -124,6 +124,10 @@ impl fmt::Display for Report {
         hits_row(out, stats.plain_hits, plain)?;
         row(out, "device LTO links", stats.lto_links)?;
 
+        if stats.checked_hits > 0 {
+            row(out, "checked hits", stats.checked_hits)?;
+            row(out, "  wrong", stats.wrong_hits)?;
+        }
         let has_farm = stats.farm_requests > 0 || !stats.takeovers.is_empty();
         if has_farm {
             farm_rows(out, stats)?;

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -37,6 +37,14 @@ fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
     // Clang ends a depfile with a line break, so each word has an end to drop.
     let words = words_with_blanks(depfile).map(|word| &word[..word.len() - 1]);
     words.filter(|word| !matches!(*word, b"" | b"\\")).skip(1)
+}
+
+/// Whether a compiler's output is a depfile: text whose first line is a rule for make. Flags cannot tell,
+/// since each compiler has its own for naming one.
+pub fn is_depfile(contents: &[u8]) -> bool {
+    let words = words_with_blanks(contents).filter(|word| !matches!(*word, b" " | b"\\\n"));
+    let mut line = words.take_while(|word| !word.ends_with(b"\n") && !word.starts_with(b"#"));
+    line.any(|word| word.ends_with(b": ")) && !contents.contains(&0) && !contents.contains(&b'\t')
 }
 
 /// A path as a depfile spells it.
@@ -89,7 +97,9 @@ impl DepfileRequest {
             .collect();
         let mut out = self.rule(&files);
         if self.phony {
-            let source = escaped(source.strip_prefix(".").unwrap_or(source));
+            // Clang writes each backslash of a path as a slash.
+            let source = source.strip_prefix(".").unwrap_or(source).as_os_str();
+            let source = escaped(OsStr::from_bytes(&source.as_bytes().replace("\\", "/")).as_ref());
             out.extend(
                 files
                     .iter()

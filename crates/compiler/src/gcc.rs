@@ -105,6 +105,30 @@ impl PlainCompile {
         })
     }
 
+    /// The command that writes to these files in place of its outputs.
+    pub fn privately(&self, compile: &Invocation, files: &[PathBuf]) -> Invocation {
+        let mut private = compile.clone();
+        let words = path_words(&compile.args);
+        let named = words.iter().filter(|word| word.kind == PathKind::Object);
+        for word in named.rev() {
+            private
+                .args
+                .drain(word.position - usize::from(word.flag.is_empty())..=word.position);
+        }
+        if let [depfile, _] = files {
+            private.args.extend(["-MF".into(), depfile.into()]);
+            if !words.iter().any(|word| word.kind == PathKind::Target) {
+                private
+                    .args
+                    .extend(["-MQ".into(), self.outputs[1].clone().into()]);
+            }
+        }
+        private
+            .args
+            .extend(files.last().map(|object| joined("-o", object)));
+        private
+    }
+
     /// The command that prints the text which `compile` would compile. Its depfile, if it makes
     /// one, goes to `spare`.
     pub fn preprocessor(&self, compile: &Invocation, spare: &Path) -> Invocation {

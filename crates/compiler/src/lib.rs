@@ -25,10 +25,10 @@ mod unit;
 mod whole_command;
 
 pub use base::Base;
-pub use command_line::{CLANG_AST_MAGIC, CommandLine, Precompiled};
+pub use command_line::{CLANG_AST_MAGIC, CommandLine, OWN_HEADER_END, Precompiled};
 pub use compiler::Compiler;
 pub use outputs::{OutputFile, Outputs};
 pub use recipe::{Plan, PlanError, Recipe, UnknownFlag, Unsupported};
 pub use spellings::Spellings;
 pub use unit::{Assembler, Device, Language, RuntimeLink, Unit};
-pub use whole_command::{COMPILER_VARIABLES, TERMINAL_VARIABLES, WholeCommand};
+pub use whole_command::{TERMINAL_VARIABLES, WholeCommand};

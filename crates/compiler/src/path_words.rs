@@ -9,20 +9,14 @@ const SOURCE_EXTENSIONS: &str = "c C cc CC cp cpp CPP cxx CXX c++ C++ i ii m mm 
     f for ftn fpp f77 f90 f95 f03 f08 f18 F FOR FTN FPP F77 F90 F95 F03 F08 F18 cuf CUF";
 
 /// These flags take a folder, in the same word or in the next.
-const FOLDER_FLAGS: [&str; 7] = [
-    "-I",
-    "-J",
-    "-isystem=",
-    "-isystem",
-    "-iquote",
-    "-idirafter",
-    "-module-dir",
-];
+const FOLDER_FLAGS: [&str; 5] = ["-I", "-isystem=", "-isystem", "-iquote", "-idirafter"];
 
 const FILE_FLAGS: [&str; 2] = ["-include", "-imacros"];
 
-/// These flags name an output, in the same word or in the next.
-const OUTPUT_FLAGS: [(&str, PathKind); 4] = [
+/// These flags name an output or its folder, in the same word or in the next.
+const OUTPUT_FLAGS: [(&str, PathKind); 6] = [
+    ("-J", PathKind::Modules),
+    ("-module-dir", PathKind::Modules),
     ("-o", PathKind::Object),
     ("-MF", PathKind::Depfile),
     ("-MT", PathKind::Target),
@@ -39,6 +33,8 @@ pub(crate) enum PathKind {
     /// A header that is included before the source.
     Forced,
     Folder,
+    /// The folder into which Fortran modules are written, and in which they are looked for.
+    Modules,
     Object,
     Depfile,
     /// The target of the depfile's rule.
@@ -56,7 +52,10 @@ pub(crate) struct PathWord<'a> {
 
 impl PathKind {
     pub fn is_input(self) -> bool {
-        matches!(self, Self::Source | Self::Forced | Self::Folder)
+        matches!(
+            self,
+            Self::Source | Self::Forced | Self::Folder | Self::Modules
+        )
     }
 }
 

@@ -1,6 +1,7 @@
 //! Finds the compiler behind kfarm, when kfarm goes by a compiler's name or shares a chain with
 //! ccache.
 
+use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_telemetry::OrLog;
 use std::ffi::{OsStr, OsString};
@@ -26,7 +27,7 @@ fn has_clangs_name(path: &Path) -> bool {
     name(path).contains("clang") || is_mpi_wrapper(path)
 }
 
-pub fn is_mpi_wrapper(path: &Path) -> bool {
+fn is_mpi_wrapper(path: &Path) -> bool {
     MPI_WRAPPERS
         .iter()
         .any(|start| name(path).starts_with(start))
@@ -42,6 +43,24 @@ fn is_named(path: &Path, names: &str) -> bool {
 /// Whether the program is the real driver of GCC or of clang, by its real name.
 pub fn is_gcc_or_clang(program: &Path) -> bool {
     real_path(program).is_some_and(|real| is_named(&real, "gcc g++ gfortran clang clang++"))
+}
+
+/// Whether a program's real name is that of a driver of GCC, LLVM or CUDA.
+pub fn has_a_drivers_name(real: &Path) -> bool {
+    is_named(real, "gcc g++ gfortran clang clang++ flang nvcc")
+}
+
+/// Whether the program is such a driver, and not a wrapper that has its name.
+pub fn is_known_driver(real: &Path) -> bool {
+    const OWN_TEXTS: [&str; 3] = [
+        "COLLECT_GCC_OPTIONS",
+        "unknown integrated tool",
+        "nvcc.profile",
+    ];
+    has_a_drivers_name(real)
+        && fs_err::read(real).is_ok_and(|code| {
+            code.starts_with(b"\x7fELF") && OWN_TEXTS.iter().any(|text| code.contains_str(text))
+        })
 }
 
 /// The file that a program's name leads to through `PATH` and links, if there is one.
@@ -69,8 +88,9 @@ pub fn is_a_compilers_name(called_as: &OsStr) -> bool {
     has_clangs_name(path) || is_named(path, COMPILERS)
 }
 
-fn is_this_program(real: &Path) -> bool {
-    std::env::current_exe().is_ok_and(|own| own == real)
+/// Whether a real path is that of this program, or of another copy of kfarm.
+pub fn is_kfarm(real: &Path) -> bool {
+    name(real) == "kfarm" || std::env::current_exe().is_ok_and(|own| own == real)
 }
 
 /// The first program of this name on `PATH` that is not kfarm. A cache's link is passed over too,
@@ -79,7 +99,7 @@ fn next_on_path(called_as: &Path) -> Option<PathBuf> {
     let mut programs = which::which_all(called_as.file_name()?).or_log("cannot search PATH")?;
     programs.find(|path| {
         path.canonicalize()
-            .is_ok_and(|real| !is_this_program(&real) && !is_cache(&real) && name(&real) != "kfarm")
+            .is_ok_and(|real| !is_kfarm(&real) && !is_cache(&real))
     })
 }
 
@@ -102,7 +122,7 @@ pub fn resolve(command: Invocation) -> Result<Invocation, PathBuf> {
     }
     if is_a_compilers_name(program.as_os_str())
         && let Some(real) = real_path(&program)
-        && (is_this_program(&real) || is_cache(&real))
+        && (is_kfarm(&real) || is_cache(&real))
     {
         debug!(
             "{} is a link to {}, so the next one on PATH runs",

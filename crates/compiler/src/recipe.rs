@@ -4,14 +4,10 @@ use crate::unit::Unit;
 use kfarm_process::Invocation;
 use kfarm_proto::Failure;
 use std::fmt;
-use std::path::Path;
 
 /// These flags ask for a report on the compile of the whole module, which pieces would not give.
 const REPORT_FLAGS: &str = "-R -ftime-trace -fstack-usage -stack-usage-file -opt-record -coverage- -ftest-coverage \
     -fprofile-arcs -MJ";
-
-/// How the names start of the programs that have clang's driver in them.
-pub(crate) const DRIVERS: [&str; 2] = ["clang", "flang"];
 
 #[derive(Debug)]
 pub enum Recipe {
@@ -38,8 +34,6 @@ pub struct Plan {
     pub jobs: Vec<Invocation>,
     /// The driver's own warnings, as printed.
     pub diagnostics: Vec<u8>,
-    /// Something other than the driver printed text, such as a wrapper around it.
-    pub has_foreign_output: bool,
     /// The user wants the stock compiler's intermediate files, which the recipe does not make.
     pub saves_temps: bool,
 }
@@ -102,21 +96,6 @@ impl Plan {
         }
     }
 
-    /// Whether the program, by its real path, is the driver of these jobs.
-    pub fn is_made_by(&self, program: &Path) -> bool {
-        let mut tools = self
-            .jobs
-            .iter()
-            .filter_map(|job| job.program.canonicalize().ok());
-        if !matches!(self.recipe, Some(Recipe::Link(_))) {
-            return tools.any(|tool| tool == program);
-        }
-        // No job of a link is the driver itself, but the driver lies beside its linker.
-        let name = program.file_name().unwrap_or_default().to_string_lossy();
-        let is_driver = DRIVERS.iter().any(|driver| name.starts_with(driver));
-        is_driver && tools.any(|tool| tool.parent() == program.parent())
-    }
-
     /// The sources to compile.
     pub fn units(&self) -> &[Unit] {
         self.recipe.as_ref().map_or(&[], Recipe::units)
@@ -163,8 +142,6 @@ pub enum Unsupported {
     Step(String),
     #[error("the compiler plans to run {0}, which cannot be found")]
     Missing(String),
-    #[error("the wrapper {0} does more than start the compiler, or cannot be watched")]
-    Wrapper(String),
 }
 
 impl Unsupported {
@@ -177,7 +154,6 @@ impl Unsupported {
             Self::Language(_) => "unsupported-language",
             Self::Step(_) => "unsupported-step",
             Self::Missing(_) => "missing-tool",
-            Self::Wrapper(_) => "wrapper",
         }
     }
 
@@ -188,7 +164,7 @@ impl Unsupported {
                 !REPORT_FLAGS.split(' ').any(|start| flag.starts_with(start))
             }
             Self::Lto | Self::Step(_) | Self::Missing(_) => true,
-            Self::Target(_) | Self::Language(_) | Self::Wrapper(_) => false,
+            Self::Target(_) | Self::Language(_) => false,
         }
     }
 }

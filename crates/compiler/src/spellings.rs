@@ -7,6 +7,7 @@ use crate::base::Base;
 use crate::command_line::CommandLine;
 use crate::depfile::{escaped, words_with_blanks};
 use crate::path_words::{PathKind, path_words};
+use bstr::ByteSlice;
 use std::path::Path;
 
 /// Pairs of how the compiler was given a path and how the user spelled it, escaped as in a depfile.
@@ -15,6 +16,8 @@ pub struct Spellings {
     /// Each is empty or ends in a slash.
     folders: Vec<(Vec<u8>, Vec<u8>)>,
     targets: Vec<(Vec<u8>, Vec<u8>)>,
+    /// As `folders`, for the Fortran modules that are targets.
+    modules: Vec<(Vec<u8>, Vec<u8>)>,
 }
 
 /// Compilers drop a leading `./` from the paths that they list.
@@ -45,10 +48,13 @@ impl Spellings {
                 PathKind::Source | PathKind::Forced => word.path.parent().unwrap_or(word.path),
                 PathKind::Object if has_target => continue,
                 PathKind::Depfile => continue,
-                PathKind::Folder | PathKind::Object | PathKind::Target => word.path,
+                _ => word.path,
             };
             for given in [base.relative(path), base.through_top(path)] {
                 let given = given.as_deref().unwrap_or(path);
+                if word.kind == PathKind::Modules {
+                    spellings.modules.push((as_prefix(given), as_prefix(path)));
+                }
                 if word.kind.is_input() {
                     spellings.folders.push((as_prefix(given), as_prefix(path)));
                 } else if path.is_absolute() {
@@ -68,6 +74,18 @@ impl Spellings {
         for (given, spelled) in &self.targets {
             if let Some(rest @ [b':' | b' ', ..]) = path.strip_prefix(&given[..]) {
                 return [spelled, rest].concat();
+            }
+        }
+        for (given, spelled) in &self.modules {
+            if let Some(name) = path.strip_prefix(&given[..])
+                && given != spelled
+                && !name.contains(&b'/')
+                && [".mod", ".smod"].iter().any(|end| {
+                    name.trim_end_with(|sign| " :".contains(sign))
+                        .ends_with_str(end)
+                })
+            {
+                return [spelled, name].concat();
             }
         }
         word.to_vec()

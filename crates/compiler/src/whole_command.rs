@@ -9,15 +9,8 @@ use kfarm_process::{Invocation, joined};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-/// The variables that GCC, clang, flang and nvcc read. A `*` stands for any end.
-pub const COMPILER_VARIABLES: &str = "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH \
-    OBJCPLUS_INCLUDE_PATH COMPILER_PATH LIBRARY_PATH SDKROOT SOURCE_DATE_EPOCH DEPENDENCIES_OUTPUT \
-    SUNPRO_DEPENDENCIES LANG LANGUAGE LC_* LD_PRELOAD LD_AUDIT GCC_* COLLECT_* OFFLOAD_TARGET_* CCC_* \
-    CC_PRINT_* CC_LOG_* CLANG_* FLANG_* RC_DEBUG_* AS_SECURE_LOG_FILE HIP_* ROCM_PATH LLVM_* NVCC_* \
-    PTXAS_FLAGS CUDAFE_FLAGS NVVM_* INCLUDES SYSTEM_INCLUDES";
-
 /// The variables that decide only how messages look.
-pub const TERMINAL_VARIABLES: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS";
+pub const TERMINAL_VARIABLES: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS ";
 
 /// nvcc's flags for debug info, beside `-g`.
 const CUDA_DEBUG_FLAGS: [&str; 5] = [

@@ -92,7 +92,7 @@ fn action_for_host_module(bitcode: &Path) -> Vec<OsString> {
     action
 }
 
-pub(crate) async fn action_for_table(
+async fn action_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,
 ) -> Result<Vec<OsString>, Failure> {

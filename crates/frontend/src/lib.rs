@@ -12,6 +12,7 @@ mod directives;
 mod file_ids;
 mod host;
 mod passes;
+mod pragmas;
 mod precompile;
 mod precompiled;
 mod short_pass;

@@ -12,7 +12,6 @@ use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
-use tracing::debug;
 
 /// The flags that make a pass print its module, not optimised.
 pub(crate) const TO_IR: [&str; 2] = ["-emit-llvm", "-disable-llvm-passes"];
@@ -117,38 +116,28 @@ impl Frontends<'_> {
         Ok(RawPass { pass, output })
     }
 
-    /// Runs a pass that gives a module. If it used a precompiled header, and has an error or a module
-    /// that `is_sound` turns down, it runs again on the header's text.
+    /// Runs a pass that gives a module. If it used a precompiled header, it fails if the source has an
+    /// error, or if `is_sound` turns the module down. All passes must then run on the header's text, since
+    /// clang numbers unnamed types in another order there.
     pub(crate) async fn run_to_module(
         &self,
         number: usize,
         action: &[OsString],
         is_sound: impl Fn(&str) -> bool,
     ) -> Result<RawPass, Failure> {
-        let ended = self.run_pass(number, action).await;
-        if self.source.precompiled.is_none() {
-            return ended;
-        }
-        if let Ok(RawPass {
-            output: Some(module),
-            ..
-        }) = &ended
-            && is_sound(&String::from_utf8_lossy(module))
+        let ended = self.run_pass(number, action).await?;
+        if let Some(header) = &self.source.precompiled
+            && !(header.is_unchanged()
+                && ended
+                    .output
+                    .as_ref()
+                    .is_some_and(|module| is_sound(&String::from_utf8_lossy(module))))
         {
-            return ended;
+            return Err(Failure::invalid(format!(
+                "pass {number} needs the header's text"
+            )));
         }
-        debug!("running pass {number} again, without the precompiled header");
-        self.without_precompiled_header()
-            .run_pass(number, action)
-            .await
-    }
-
-    pub(crate) fn without_precompiled_header(&self) -> Self {
-        let source = Source {
-            precompiled: None,
-            ..self.source.clone()
-        };
-        Self { source, ..*self }
+        Ok(ended)
     }
 
     /// The paths that a finished pass's headers may have, system headers included.

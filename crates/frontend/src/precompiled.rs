@@ -1,19 +1,20 @@
 //! A header that is precompiled once for each pass.
 //!
-//! The file that the build knows holds a `PrecompiledRecord`, and pass N has its own file beside
-//! that, with `.N` after the name. They only save time: a pass gets the header's text whenever
-//! there is any doubt.
+//! The file that the build knows is the host's, so that other tools such as clang-scan-deps can read it.
+//! It ends in a `PrecompiledRecord`. Device pass N has its own file beside that, with `.N` after the name.
+//! They only save time: all passes get the header's text whenever there is any doubt.
 
 use kfarm_cache::DiskCache;
-use kfarm_inputs::InputSnapshot;
+use kfarm_compiler::OWN_HEADER_END;
+use kfarm_inputs::{FileStamp, InputSnapshot, file_digest};
 use kfarm_proto::{Digest, PrecompiledRecord};
 use kfarm_telemetry::OrLog;
 use prost::Message;
 use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use tracing::debug;
-
-const MAGIC: &[u8] = b"kfarm's precompiled header, version 1\n";
 
 /// These flags and their values name a source or its outputs, or decide how messages look.
 const OF_ONE_SOURCE: &str = "-main-file-name -dumpdir -dwarf-debug-flags -record-command-line -split-dwarf-file \
@@ -38,6 +39,8 @@ const CHECKED_LATE: [&str; 9] = [
 pub struct PrecompiledHeader {
     /// The file of each pass.
     pub(crate) files: Vec<PathBuf>,
+    /// Their state before they were checked.
+    stamps: Vec<Option<FileStamp>>,
     /// What the header's text was made of.
     pub(crate) snapshot: InputSnapshot,
 }
@@ -65,12 +68,49 @@ pub fn conditions(clang: &Digest, folder: &Path, passes: &[Vec<OsString>]) -> Di
 
 pub(crate) fn file_of_pass(record: &Path, pass: usize) -> PathBuf {
     let mut name = record.as_os_str().to_owned();
-    name.push(format!(".{pass}"));
+    if pass > 0 {
+        name.push(format!(".{pass}"));
+    }
     name.into()
 }
 
-pub(crate) fn encode(record: &PrecompiledRecord) -> Vec<u8> {
-    [MAGIC, &record.encode_to_vec()].concat()
+/// Clang reads no further than the end of its own part, but wants a whole number of words.
+pub(crate) fn encode(mut of_host: Vec<u8>, record: &PrecompiledRecord) -> Vec<u8> {
+    let record = record.encode_to_vec();
+    of_host.resize(
+        of_host.len() + record.len().next_multiple_of(4) - record.len(),
+        0,
+    );
+    of_host.extend(
+        [
+            &record[..],
+            &(record.len() as u32).to_le_bytes(),
+            OWN_HEADER_END,
+        ]
+        .concat(),
+    );
+    of_host
+}
+
+/// A file of version 1 has no such end, and so is not used.
+fn read_record(path: &Path) -> io::Result<PrecompiledRecord> {
+    let file = std::fs::File::open(path)?;
+    let mut end = file.metadata()?.len();
+    let mut read_back = |length: usize| {
+        end = end
+            .checked_sub(length as u64)
+            .ok_or(io::ErrorKind::UnexpectedEof)?;
+        let mut bytes = vec![0; length];
+        file.read_exact_at(&mut bytes, end).map(|()| bytes)
+    };
+    if read_back(OWN_HEADER_END.len())? != OWN_HEADER_END {
+        return Err(io::Error::other("it is of another version"));
+    }
+    let length = read_back(4)?
+        .first_chunk()
+        .copied()
+        .map_or(0, u32::from_le_bytes);
+    Ok(PrecompiledRecord::decode(&read_back(length as usize)?[..])?)
 }
 
 /// Whether a device module has something that the header's text might have given an error for.
@@ -89,8 +129,9 @@ impl PrecompiledHeader {
         cache: Option<&DiskCache>,
     ) -> Option<Self> {
         const UNUSED: &str = "not using the precompiled header";
-        let bytes = fs_err::read(path).or_log(UNUSED)?;
-        let record = PrecompiledRecord::decode(bytes.strip_prefix(MAGIC)?).or_log(UNUSED)?;
+        let files: Vec<PathBuf> = (0..passes).map(|pass| file_of_pass(path, pass)).collect();
+        let stamps = files.iter().map(|file| FileStamp::at(file)).collect();
+        let record = read_record(path).or_log(UNUSED)?;
         if record.conditions.as_ref() != Some(conditions) {
             debug!("{UNUSED}, since it was made with other flags or in another folder");
             return None;
@@ -100,10 +141,25 @@ impl PrecompiledHeader {
             debug!("{UNUSED}, since one of its files has changed");
             return None;
         }
+        for (number, file) in files[1..].iter().enumerate() {
+            let digest = file_digest(cache, file).await.or_log(UNUSED)?;
+            if record.device_files.get(number) != Some(&digest) {
+                debug!("{UNUSED}, since {} belongs to another", file.display());
+                return None;
+            }
+        }
         debug!("using the precompiled header {}", path.display());
         Some(Self {
-            files: (0..passes).map(|pass| file_of_pass(path, pass)).collect(),
+            files,
+            stamps,
             snapshot,
         })
+    }
+
+    pub(crate) fn is_unchanged(&self) -> bool {
+        self.files
+            .iter()
+            .map(|file| FileStamp::at(file))
+            .eq(self.stamps.iter().copied())
     }
 }

@@ -22,6 +22,8 @@ pub enum Error {
     BadLines,
     #[error("the objects cannot be merged: {0}")]
     Unmergeable(String),
+    #[error("objects cannot be merged that have a section {0}")]
+    UnknownSection(String),
     #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
     LengthDiffers(String, String),
 }

@@ -31,5 +31,5 @@ pub use package::{Image, pack, unpack};
 pub use resources::resources;
 pub use symbols::{
     Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info,
-    symbols, weaken_hidden_references,
+    require, shows_its_text, symbols, weaken_hidden_references,
 };

@@ -3,7 +3,10 @@
 use crate::Error;
 use crate::elf::{ENDIAN, Elf, Header, Section, Symbol};
 use object::SectionIndex;
-use object::elf::{SHT_PROGBITS, SHT_STRTAB, SHT_SYMTAB, STB_WEAK, STV_HIDDEN};
+use object::elf::{
+    SHF_COMPRESSED, SHT_PROGBITS, SHT_STRTAB, SHT_SYMTAB, STB_GLOBAL, STB_WEAK, STT_FUNC,
+    STV_HIDDEN,
+};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use std::collections::BTreeMap;
 
@@ -44,6 +47,33 @@ pub fn is_relocatable(image: &[u8]) -> bool {
 /// Whether a file is a shared library. Its header is enough to tell.
 pub fn is_shared_library(header: &[u8]) -> bool {
     Header::parse(header).is_ok_and(|header| header.e_type(ENDIAN) == object::elf::ET_DYN)
+}
+
+/// Whether a search of the file's bytes finds any path that it holds. That is known only of text, and of
+/// an ELF file with nothing compressed and no code for a later compile.
+pub fn shows_its_text(file: &[u8]) -> bool {
+    const PACKED: [&str; 7] = [
+        ".zdebug",
+        ".gnu.lto_",
+        ".gnu.offload_lto_",
+        ".llvm.lto",
+        ".llvmbc",
+        ".llvm.offloading",
+        "__CLANG_OFFLOAD_BUNDLE",
+    ];
+    let Ok(elf) = Elf::parse(file) else {
+        return !file.contains(&0);
+    };
+    elf.sections.iter().all(|section| {
+        let name = elf
+            .sections
+            .section_name(ENDIAN, section)
+            .unwrap_or_default();
+        section.sh_flags(ENDIAN) & u64::from(SHF_COMPRESSED) == 0
+            && !PACKED
+                .iter()
+                .any(|start| name.starts_with(start.as_bytes()))
+    })
 }
 
 /// Knows a symbol table by its shape and not by its type: from sm_100 on, a cubin has a second
@@ -142,6 +172,53 @@ fn rename_in_texts(contents: &[u8], new_name: &impl Fn(&str) -> String) -> Vec<u
         renamed.extend(chunk.invalid());
     }
     renamed
+}
+
+/// Gives `image` an undefined symbol for a function that `other` defines, so that it links only together
+/// with `other`.
+pub fn require(image: &[u8], function: &str, other: &[u8]) -> Result<Vec<u8>, Error> {
+    let defined = Elf::parse(other)?
+        .sections
+        .symbols(ENDIAN, other, SHT_SYMTAB)?;
+    let is_it = |symbol: &&Symbol| defined.symbol_name(ENDIAN, symbol) == Ok(function.as_bytes());
+    let marks = defined
+        .iter()
+        .find(is_it)
+        .map_or(0, |symbol| symbol.st_other);
+
+    let elf = Elf::parse(image)?;
+    let mut out = image.to_vec();
+    let mut grown = BTreeMap::new();
+    for table in elf
+        .sections
+        .iter()
+        .filter(|section| is_symbol_table(&elf, section))
+    {
+        let strings = elf.sections.section(table.link(ENDIAN))?;
+        let names = strings.data(ENDIAN, image)?;
+        let mut symbol = Symbol {
+            st_other: marks,
+            ..Symbol::default()
+        };
+        symbol.st_name.set(
+            ENDIAN,
+            u32::try_from(names.len()).map_err(|_| Error::TableFull)?,
+        );
+        symbol.set_st_info(STB_GLOBAL, STT_FUNC);
+        elf.append_as(
+            table,
+            &[table.data(ENDIAN, image)?, object::bytes_of(&symbol)].concat(),
+            &mut out,
+        );
+        grown.insert(
+            table.link(ENDIAN).0,
+            (strings, [names, function.as_bytes(), b"\0"].concat()),
+        );
+    }
+    for (strings, names) in grown.values() {
+        elf.append_as(strings, names, &mut out);
+    }
+    Ok(out)
 }
 
 /// Makes the chosen ones of the hidden, undefined symbols weak.

@@ -1,7 +1,7 @@
 //! Checks the facts of a run against the files as they are now.
 
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
-use crate::files::{bytes_of, contents, examine, link_at, open, path_of, presence, proof};
+use crate::files::{contents, examine, link_at, open, path_of, presence, proof};
 use crate::twins::Twins;
 use crate::{folders, machine};
 use kfarm_cache::DiskCache;
@@ -65,6 +65,12 @@ pub(crate) async fn changes(
 
 fn changes_of_machine(facts: &Facts) -> Vec<String> {
     let mut changes = Vec::from_iter(facts.searches.iter().filter_map(search_change));
+    for fact in &facts.variables {
+        let name = path_of(&fact.name);
+        if machine::value_of(name.as_os_str()) != fact.value {
+            changes.push(format!("the variable {} changed", name.display()));
+        }
+    }
     if facts
         .environment
         .as_ref()
@@ -87,7 +93,7 @@ fn changes_of_machine(facts: &Facts) -> Vec<String> {
 
 /// While the variable is the same, the other facts cover each place that was searched.
 fn search_change(then: &SearchFact) -> Option<String> {
-    if bytes_of(std::env::var_os(&then.variable).unwrap_or_default()) == then.value {
+    if machine::basis_of_search(&then.variable) == then.value {
         return None;
     }
     let now = machine::search(
@@ -124,7 +130,10 @@ impl Checking<'_> {
         };
         self.twins.add_file(fact, &metadata);
         if ![0, inode(&metadata)].contains(&fact.inode) {
-            return self.note(name, "has another inode, which the names in a profile hold");
+            return self.note(
+                name,
+                "has another inode, which the names of its kernels hold",
+            );
         }
         if proof(&metadata) == Some(fact.stamp) {
             return;

@@ -1,5 +1,6 @@
 //! Works out which files a run left behind, and which paths were only its own.
 
+use crate::copies::one_name;
 use crate::record::{Change, Record, Way};
 use crate::uncached::Cause;
 use crate::{programs, text_signs};
@@ -31,56 +32,28 @@ impl Written {
     }
 }
 
-/// One name for all spellings of a path whose folder exists.
-fn one_name(record: &Record, path: &Path) -> PathBuf {
-    let reached = record.scope.reach(path);
-    match (
-        reached.parent().map(Path::canonicalize),
-        reached.file_name(),
-    ) {
-        (Some(Ok(folder)), Some(name)) => folder.join(name),
-        _ => reached,
-    }
-}
-
 fn is_fortran_module(path: &Path) -> bool {
     path.extension()
         .is_some_and(|end| end == "mod" || end == "smod")
 }
 
-/// gfortran writes `m.mod0`, and renames it only if `m.mod` differs. Either way `m.mod` is its
-/// output.
-fn add_fortran_modules(record: &mut Record) {
-    let mut modules = Vec::new();
-    for change in &record.changes {
-        if let Some(end) = change
-            .path
-            .extension()
-            .and_then(|end| end.to_str()?.strip_suffix('0'))
-        {
-            let path = change.path.with_extension(end);
-            if is_fortran_module(&path) {
-                modules.push(Change {
-                    path,
-                    way: Way::Replace,
-                    ..*change
-                });
-            }
-        }
-    }
-    record.changes.extend(modules);
-    record.changes.sort_by_key(|change| change.event);
-}
-
 /// Takes the run's own files out of the record's inputs, and returns them.
 pub(crate) fn take(record: &mut Record) -> Effects {
-    add_fortran_modules(record);
     let mut effects = Effects::default();
     let mut first_changes = HashMap::new();
     for change in std::mem::take(&mut record.changes) {
-        if let Entry::Vacant(first) = first_changes.entry(one_name(record, &change.path)) {
-            if let Err(side_effect) = effects.add(&change, &record.scope.reach(&change.path)) {
-                record.spoil(Cause::SideEffect, side_effect);
+        let reached = record.scope.reach(&change.path);
+        if let Entry::Vacant(first) = first_changes.entry(one_name(&reached)) {
+            let copy = record.copies.take(&reached);
+            let count = effects.written.len();
+            match effects.add(&change, &reached) {
+                Err(side_effect) => record.spoil(Cause::SideEffect, side_effect),
+                Ok(())
+                    if effects.written.get(count).map(|file| &file.contents) != copy.as_ref() =>
+                {
+                    record.spoil_output(&change.path)
+                }
+                Ok(()) => {}
             }
             first.insert(change);
         }
@@ -148,7 +121,7 @@ fn forget_own_files(record: &mut Record, first_changes: &HashMap<PathBuf, Change
         }
     }
     for path in candidates {
-        let Some(change) = first_changes.get(&one_name(record, &path)) else {
+        let Some(change) = first_changes.get(&one_name(&record.scope.reach(&path))) else {
             continue;
         };
         let Some(look) = record.looks.remove(path.as_os_str()) else {

@@ -102,3 +102,11 @@ pub fn text_of(path: &Path) -> Option<Vec<u8>> {
 pub fn digest_of(path: &Path) -> Option<Digest> {
     Some(Digest::of(&text_of(path)?))
 }
+
+/// Whether a regular file starts with these bytes.
+pub(crate) fn starts_with(path: &Path, magic: &[u8; 4]) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && open(path)
+            .is_some_and(|(mut file, _)| file.read_exact(&mut start).is_ok() && start == *magic)
+}

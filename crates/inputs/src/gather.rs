@@ -3,10 +3,11 @@
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
 use crate::files::{bytes_of, contents, is_absent, open, presence, proof};
 use crate::record::{Look, Record};
+use crate::routes::Routes;
 use crate::scope::Subject;
 use crate::twins::Twins;
 use crate::uncached::Cause;
-use crate::{machine, programs, text_signs};
+use crate::{machine, places, text_signs, variables};
 use bstr::ByteSlice;
 use kfarm_cache::DiskCache;
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
@@ -33,11 +34,13 @@ struct Gathering<'a> {
     probes: BTreeMap<PathBuf, (Probe, Option<Metadata>)>,
     folders: BTreeMap<PathBuf, Entries>,
     is_folder: HashMap<PathBuf, bool>,
+    routes: Routes,
 }
 
 pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Facts {
     let looks = looks_by_portable_path(record);
     let mut gathering = Gathering {
+        routes: Routes::new(record.start),
         record,
         cache,
         files: Vec::new(),
@@ -49,9 +52,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
         gathering.add(path, look).await;
     }
     let mut facts = gathering.into_facts();
-    if record.scope.subject == Subject::Command {
-        add_environment(&mut facts, record, &looks);
-    }
+    variables::add(&mut facts, record, &looks);
     if record.reads_cpu && record.scope.subject == Subject::Command {
         facts.cpu = machine::cpu();
     }
@@ -96,39 +97,6 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Look)> {
     looks
 }
 
-/// Programs and libraries are found through variables that are not in the key, and a program that
-/// is no known part of a compiler may read any variable.
-fn add_environment(facts: &mut Facts, record: &Record, looks: &[(PathBuf, Look)]) {
-    if let Some(program) = programs::first_unknown(&record.started) {
-        facts.environment = Some(machine::environment());
-        facts.environment_reader = program
-            .file_name()
-            .unwrap_or_default()
-            .display()
-            .to_string();
-        return;
-    }
-    let path: Vec<PathBuf> =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let mut programs = BTreeSet::new();
-    let mut libraries = BTreeSet::new();
-    for (file, look) in looks {
-        let name = file.file_name().map(Path::new);
-        if look.is_library {
-            libraries.extend(name);
-        } else if path
-            .iter()
-            .any(|folder| Some(folder.as_path()) == file.parent())
-        {
-            programs.extend(name);
-        }
-    }
-    facts.searches = vec![
-        machine::search("PATH", programs),
-        machine::search("LD_LIBRARY_PATH", libraries),
-    ];
-}
-
 /// The folder that has an entry for the path, with the entry's name.
 fn split(path: &Path) -> Option<(&Path, &[u8])> {
     // Such an end means "if this is a folder", which the entry alone does not settle.
@@ -155,6 +123,9 @@ impl Gathering<'_> {
         // library that would hide one of them still counts.
         if look.is_library && look.found.is_some() && self.record.scope.subject == Subject::Driver {
             return;
+        }
+        if look.has_changed || self.routes.has_changed(&self.record.scope.reach(path)) {
+            self.note_change(path);
         }
         let is_read = look.first_read.is_some();
         match &look.found {
@@ -336,7 +307,8 @@ impl Gathering<'_> {
             // This comes after the looks, so it is of the folder that they saw only if that folder
             // has not changed since the start.
             let now = self.record.scope.reach(&folder).metadata().ok();
-            let settled = now.filter(|now| self.record.start.is_after(now));
+            let settled =
+                now.filter(|now| self.record.start.is_after(now) && !places::is_kernels(now));
             facts.folders.push(FolderFact {
                 folder: bytes_of(folder),
                 absent: Vec::from_iter(entries.absent).join(&0).into(),

@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod clock;
+mod copies;
 mod effects;
 mod file_digests;
 mod files;
@@ -16,6 +18,7 @@ mod observation;
 mod places;
 mod programs;
 mod record;
+mod routes;
 mod scope;
 mod snapshot;
 mod stamp;
@@ -24,6 +27,7 @@ mod text_signs;
 mod tree;
 mod twins;
 mod uncached;
+mod variables;
 
 pub use effects::{Effects, Written};
 pub use file_digests::file_digest;

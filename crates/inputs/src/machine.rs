@@ -1,18 +1,23 @@
-//! The inputs that no system call shows: the environment and the CPU.
+//! The inputs that are no files: the environment and the CPU.
 
-use crate::files::bytes_of;
+use crate::files::{bytes_of, path_of};
+use crate::places::LOADER_CACHE;
+use crate::stamp::FileStamp;
+use bstr::ByteSlice;
+use kfarm_process::{host_name, is_own_variable};
 use kfarm_proto::{Digest, SearchFact, SearchResult};
 use kfarm_telemetry::OrLog;
+use prost::bytes::Bytes;
 use std::ffi::{OsStr, OsString};
 use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// Variables that differ between runs or terminals, and that say nothing about a compile. A `*`
-/// stands for any end.
-const PASSING: &str = "_ PWD OLDPWD SHLVL MAKE* MFLAGS NINJA_* KFARM_* TMPDIR TRACEPARENT TRACESTATE \
-    OTEL_* SSH_* XDG_SESSION_* SLURM_* SLURMD_* PBS_* LSB_* CI_* GITHUB_* HYPERFINE_* DISPLAY WINDOWID STY \
-    WINDOW TMUX TMUX_PANE TERM_SESSION_ID DBUS_SESSION_BUS_ADDRESS VSCODE_* GPG_TTY KRB5CCNAME";
+/// The C library and its loader read these without a call that could be watched, so every key has
+/// them. `LD_LIBRARY_PATH` counts by the libraries that it leads to.
+pub const OF_THE_C_LIBRARY: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH GCONV_PATH OUTPUT_CHARSET \
+    POSIXLY_CORRECT LD_PRELOAD LD_AUDIT LD_DEBUG* LD_DYNAMIC_WEAK LD_HWCAP_MASK LD_ORIGIN_PATH LD_SHOW_AUXV \
+    LD_TRACE_*";
 
 /// The lines of `/proc/cpuinfo` that decide what `-march=native` means.
 const CPU_FIELDS: [&str; 6] = [
@@ -25,7 +30,7 @@ const CPU_FIELDS: [&str; 6] = [
 ];
 
 /// Whether the name is one of a list such as `LANG LC_*`.
-fn is_among(list: &str, name: &OsStr) -> bool {
+pub(crate) fn is_among(list: &str, name: &OsStr) -> bool {
     list.split(' ').any(|known| match known.strip_suffix('*') {
         Some(start) => name.as_bytes().starts_with(start.as_bytes()),
         None => name == known,
@@ -45,9 +50,9 @@ pub fn variables(list: &str) -> Vec<(OsString, OsString)> {
     variables_where(|name| is_among(list, name))
 }
 
-/// Every variable that a program might compile differently by.
-pub fn lasting_variables() -> Vec<(OsString, OsString)> {
-    variables_where(|name| !is_among(PASSING, name))
+/// The digest of a variable's value, if it is set. A value may be a secret, and so is not stored.
+pub(crate) fn value_of(name: &OsStr) -> Option<Digest> {
+    Some(Digest::of(std::env::var_os(name)?.as_bytes()))
 }
 
 pub fn digest_of_variables(variables: &[(OsString, OsString)]) -> Digest {
@@ -58,8 +63,13 @@ pub fn digest_of_variables(variables: &[(OsString, OsString)]) -> Digest {
     Digest::of(&parts.join(&0))
 }
 
-pub(crate) fn environment() -> Digest {
-    digest_of_variables(&lasting_variables())
+/// All that a program may learn of its surroundings without a file: every variable, the machine's name
+/// and the user's id.
+pub fn environment() -> Digest {
+    let mut variables = variables_where(|name| !is_own_variable(name));
+    let user = rustix::process::geteuid().as_raw().to_string();
+    variables.push((host_name().into(), user.into()));
+    digest_of_variables(&variables)
 }
 
 /// The model and the features of the first CPU.
@@ -75,21 +85,44 @@ pub(crate) fn cpu() -> Option<Digest> {
     Some(Digest::of(fields.as_bytes()))
 }
 
-/// What a search through a variable such as `PATH` now finds for each name.
-pub(crate) fn search<'a>(variable: &str, names: impl IntoIterator<Item = &'a Path>) -> SearchFact {
-    let value = std::env::var_os(variable).unwrap_or_default();
+/// What decides a search: a variable's value, or the state of the loader's cache.
+pub(crate) fn basis_of_search(through: &str) -> Bytes {
+    if through == LOADER_CACHE {
+        return format!("{:?}", FileStamp::at(through.as_ref()).map(FileStamp::hash)).into();
+    }
+    bytes_of(std::env::var_os(through).unwrap_or_default())
+}
+
+/// What a search through a variable such as `PATH`, or through the loader's cache, now finds for each
+/// name.
+pub(crate) fn search<'a>(through: &str, names: impl IntoIterator<Item = &'a Path>) -> SearchFact {
+    let value = basis_of_search(through);
+    let cache = (through == LOADER_CACHE).then(|| std::fs::read(through).unwrap_or_default());
     let mut results = Vec::new();
     for name in names {
-        let mut paths = std::env::split_paths(&value).map(|folder| folder.join(name));
-        let found = paths.find(|path| path.is_file()).unwrap_or_default();
+        let found = match &cache {
+            // The cache ends in the libraries' paths, each with a zero byte after it.
+            Some(cache) => {
+                let end = [b"/", name.as_os_str().as_bytes(), b"\0"].concat();
+                let paths = cache
+                    .find_iter(&end)
+                    .map(|at| cache[..at].rsplit(|&byte| byte == 0).next());
+                Vec::from_iter(paths.flatten()).join(&0).into()
+            }
+            None => {
+                let mut paths =
+                    std::env::split_paths(path_of(&value)).map(|folder| folder.join(name));
+                bytes_of(paths.find(|path| path.is_file()).unwrap_or_default())
+            }
+        };
         results.push(SearchResult {
             name: bytes_of(name),
-            found: bytes_of(found),
+            found,
         });
     }
     SearchFact {
-        variable: variable.to_owned(),
-        value: bytes_of(value),
+        variable: through.to_owned(),
+        value,
         results,
     }
 }

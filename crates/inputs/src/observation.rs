@@ -5,9 +5,9 @@ use crate::gather::gather;
 use crate::record::Record;
 use crate::scope::Scope;
 use crate::snapshot::InputSnapshot;
-use crate::uncached::Cause;
+
 use kfarm_cache::DiskCache;
-use kfarm_watch::{Method, Watch};
+use kfarm_watch::{Answer, Stops, Watch};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -21,24 +21,18 @@ pub struct Observation {
 pub struct Observed {
     pub snapshot: InputSnapshot,
     pub effects: Effects,
-    /// The real path of the program that made the last call.
-    pub last_program: PathBuf,
-    /// The tools changed a file in a way that `effects` does not cover.
-    pub has_side_effect: bool,
-    /// Some process changed its working folder.
-    pub has_moved: bool,
-    /// A program wanted to change its user or group, which a watched one cannot.
-    pub has_set_id_program: bool,
 }
 
 impl Observation {
-    pub fn new(method: Method, scope: Scope) -> Self {
+    pub fn new(stops: Stops, scope: Scope) -> Self {
         let with_view = scope.view.is_some().then(|| scope.clone());
-        let record = Arc::new(Mutex::new(Some(Record::new(scope))));
+        let record = Record::new(scope, matches!(stops, Stops::Filtered(_)));
+        let record = Arc::new(Mutex::new(Some(record)));
         let shared = record.clone();
-        let mut watch = Watch::new(method, move |event| {
-            if let Some(record) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner) {
-                record.note(event);
+        let mut watch = Watch::new(stops, move |event| {
+            match &mut *shared.lock().unwrap_or_else(PoisonError::into_inner) {
+                Some(record) => record.note(event),
+                None => Answer::GoOn,
             }
         });
         if let Some(scope) = with_view {
@@ -50,6 +44,14 @@ impl Observation {
     /// Give this to the runner of each tool whose inputs count.
     pub fn watch(&self) -> &Watch {
         &self.watch
+    }
+
+    /// Whether a program so far wanted to change its user or group, which a watched one cannot.
+    pub fn lacked_privileges(&self) -> bool {
+        let record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        record
+            .as_ref()
+            .is_some_and(|record| record.lacked_privileges)
     }
 
     /// The files that the tools have read so far, in order, each with the time of its first read.
@@ -73,15 +75,11 @@ impl Observation {
             .unwrap_or_else(PoisonError::into_inner)
             .take()?;
         let effects = effects::take(&mut record);
-        let has_side_effect = matches!(record.flaw, Some((Cause::SideEffect, _)));
+
         let facts = gather(&mut record, cache).await;
         Some(Observed {
             snapshot: facts.into(),
             effects,
-            has_side_effect,
-            last_program: record.last_program,
-            has_moved: record.has_moved,
-            has_set_id_program: record.has_set_id_program,
         })
     }
 }

@@ -1,106 +1,110 @@
 //! The paths that stand for something other than a file.
 
-use std::path::Path;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Ordinary,
-    /// What a program finds here cannot change what it compiles.
+    /// What a program finds here is known not to change what it compiles.
     Harmless,
     /// A descriptor that the process has open, such as its standard input.
     Descriptor,
-    /// The C library reads the time zone when a program first formats a time. That is how a use of
-    /// `__TIME__` shows, however it is spelled.
-    TimeZone,
     Cpu,
-    /// Other state of the kernel or of a device, such as which GPU there is.
-    Kernel,
 }
 
-/// The loader's cache is among these, since each library that it leads to counts by itself.
-const HARMLESS: [&str; 21] = [
-    "/dev/null",
-    "/dev/zero",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-    "/dev/stdout",
-    "/dev/stderr",
-    "/etc/ld.so.cache",
-    "/proc/self",
-    "/proc/thread-self",
-    "/proc/meminfo",
-    "/proc/stat",
-    "/proc/sys",
-    "/proc/mounts",
-    "/proc/net",
-    "/proc/filesystems",
-    "/sys/devices/system",
-    "/sys/kernel/mm",
-    "/sys/fs",
-    "/run/nscd",
-    "/var/run/nscd",
-];
+pub(crate) const LOADER_CACHE: &str = "/etc/ld.so.cache";
 
-const DESCRIPTORS: [&str; 3] = ["/dev/stdin", "/dev/fd", "/proc/self/fd"];
+/// Programs size their heaps and their pools of threads by these. An entry that ends in a slash
+/// stands for all below it. The loader's cache counts by where it leads for each library.
+const HARMLESS: &str = "/dev/null /dev/zero /dev/random /dev/urandom /dev/tty /dev/stdout /dev/stderr \
+    /etc/ld.so.cache /proc /proc/self /proc/self/exe /proc/self/fd /proc/self/maps /proc/self/stat \
+    /proc/self/statm /proc/self/status /proc/self/cgroup /proc/self/mountinfo /proc/self/mounts \
+    /proc/self/task /proc/meminfo /proc/stat /proc/mounts /proc/filesystems /proc/sys/vm/ \
+    /proc/sys/kernel/ngroups_max /proc/sys/crypto/fips_enabled /sys/devices/system/cpu/online \
+    /sys/devices/system/cpu/possible /sys/kernel/mm/ /sys/fs/cgroup/ /run/nscd/ /var/run/nscd/";
+
+const DESCRIPTORS: &str = "/dev/stdin /dev/fd/ /proc/self/fd/";
 
 /// The services that look up a user's name, which a shell may ask when it starts.
-const NAME_SERVICES: [&str; 4] = [
-    "/run/nscd",
-    "/var/run/nscd",
-    "/var/lib/sss",
-    "/run/systemd/userdb",
-];
+const NAME_SERVICES: &str = "/run/nscd/ /var/run/nscd/ /var/lib/sss/ /run/systemd/userdb/";
 
-fn is_in(folders: &[&str], path: &Path) -> bool {
-    let bytes = path.as_os_str().as_encoded_bytes();
-    folders
-        .iter()
-        .any(|folder| matches!(bytes.strip_prefix(folder.as_bytes()), Some([] | [b'/', ..])))
+fn is_in(list: &str, path: &Path) -> bool {
+    let path = path.as_os_str().as_encoded_bytes();
+    list.split(' ')
+        .map(str::as_bytes)
+        .any(|place| path == place || place.ends_with(b"/") && path.starts_with(place))
 }
 
-/// The files that the C library may take a time zone from.
-pub(crate) fn time_zone_places() -> Vec<String> {
-    let mut places = vec![
-        "/etc/localtime".to_owned(),
-        "/usr/share/zoneinfo".to_owned(),
-    ];
-    for variable in ["TZ", "TZDIR"] {
-        let value = std::env::var(variable).unwrap_or_default();
-        let path = value.trim_start_matches(':').trim_end_matches('/');
-        if path.starts_with('/') {
-            places.push(path.to_owned());
-        }
-    }
-    places
+/// `/proc/self/maps` for `/proc/1234/maps`.
+fn as_own(path: &Path) -> Option<PathBuf> {
+    let mut names = path.strip_prefix("/proc").ok()?.iter();
+    names.next()?.to_str()?.parse::<u32>().ok()?;
+    Some(Path::new("/proc/self").iter().chain(names).collect())
 }
 
 impl Place {
-    pub fn of(path: &Path, time_zones: &[String]) -> Self {
-        if path.is_relative() {
-            Self::Ordinary
-        } else if time_zones.iter().any(|place| is_in(&[place], path)) {
-            Self::TimeZone
-        } else if is_in(&DESCRIPTORS, path) {
+    pub fn of(path: &Path) -> Self {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        if !matches!(
+            bytes.get(..4),
+            Some(b"/dev" | b"/etc" | b"/pro" | b"/sys" | b"/run" | b"/var")
+        ) {
+            return Self::Ordinary;
+        }
+        let own = as_own(path);
+        let path = own.as_deref().unwrap_or(path);
+        if is_in(DESCRIPTORS, path) {
             Self::Descriptor
-        } else if is_in(&HARMLESS, path) || is_of_a_process(path) {
+        } else if path.iter().any(|name| name == "..") {
+            Self::Ordinary
+        } else if is_in(HARMLESS, path) {
             Self::Harmless
-        } else if is_in(&["/proc/cpuinfo"], path) {
+        } else if path == Path::new("/proc/cpuinfo") {
             Self::Cpu
-        } else if is_in(&["/proc", "/sys"], path) {
-            Self::Kernel
         } else {
             Self::Ordinary
         }
     }
 }
 
-/// Whether the path is like `/proc/1234/maps`.
-fn is_of_a_process(path: &Path) -> bool {
-    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(b"/proc/");
-    rest.and_then(<[u8]>::first).is_some_and(u8::is_ascii_digit)
+/// Whether the kernel makes the file or the folder up. Its times then say nothing of its contents.
+pub(crate) fn is_kernels(file: &Metadata) -> bool {
+    static DEVICES: LazyLock<Vec<u64>> = LazyLock::new(|| {
+        let tops = ["/proc/self", "/sys/kernel"].map(std::fs::metadata);
+        tops.into_iter().flatten().map(|top| top.dev()).collect()
+    });
+    DEVICES.contains(&file.dev())
 }
 
 pub(crate) fn is_name_service(socket: &Path) -> bool {
-    is_in(&NAME_SERVICES, socket)
+    is_in(NAME_SERVICES, socket)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_listed_is_harmless() {
+        for path in [
+            "/proc/12/maps",
+            "/proc/12",
+            "/sys/fs/cgroup/a/cpu.max",
+            "/dev/null",
+        ] {
+            assert_eq!(Place::of(path.as_ref()), Place::Harmless, "{path}");
+        }
+        for path in [
+            "/proc/self/environ",
+            "/proc/12/cwd/a.h",
+            "/proc/sys/kernel/hostname",
+            "/sys/fs/cgroup/../../../a.h",
+            "/dev/nullable",
+        ] {
+            assert_eq!(Place::of(path.as_ref()), Place::Ordinary, "{path}");
+        }
+    }
 }

@@ -1,14 +1,15 @@
 //! What is known of the programs that a compile starts.
 
-use crate::files::open;
+use crate::files::starts_with;
 use std::ffi::OsString;
-use std::io::Read;
+
 use std::path::{Path, PathBuf};
 
-/// The parts of GCC, LLVM and CUDA. The variables that these read are known, and are in the key.
+/// The parts of GCC, LLVM and CUDA. These read variables only through `getenv`, and ask the CPU only
+/// where a flag says so.
 const COMPILER_PARTS: &str = "gcc g++ gfortran cc1 cc1plus f951 lto1 as objcopy clang flang flang-new llc \
-    lld clang-offload-bundler clang-offload-packager llvm-offload-binary llvm-mc nvcc cicc ptxas cudafe++ \
-    fatbinary rm";
+    lld clang-offload-bundler clang-offload-packager llvm-offload-binary llvm-mc clang-linker-wrapper \
+    clang-nvlink-wrapper nvcc cicc ptxas cudafe++ fatbinary nvlink rm cat";
 
 const SHELLS: [&str; 3] = ["sh", "dash", "bash"];
 
@@ -34,19 +35,15 @@ fn plain_name(program: &Path) -> &str {
     }
 }
 
-fn is_script(program: &Path) -> bool {
-    let mut magic = [0; 4];
-    let Some((mut file, _)) = open(program) else {
-        return true;
-    };
-    file.read_exact(&mut magic).is_err() || magic != *b"\x7fELF"
+pub(crate) fn is_shell(program: &Path) -> bool {
+    SHELLS.contains(&plain_name(program))
 }
 
 /// The first program that may read any variable. `started` has the real path and the words of each.
 pub(crate) fn first_unknown(started: &[(PathBuf, Vec<OsString>)]) -> Option<&Path> {
     for (program, words) in started {
         let name = plain_name(program);
-        let is_known = if SHELLS.contains(&name) {
+        let is_known = if is_shell(program) {
             // nvcc starts each of its steps in this way.
             words.get(1).is_some_and(|flag| flag == "-c") && plain_name(&started[0].0) == "nvcc"
         } else {
@@ -56,7 +53,7 @@ pub(crate) fn first_unknown(started: &[(PathBuf, Vec<OsString>)]) -> Option<&Pat
         let has_namesake = started
             .iter()
             .any(|(other, _)| other != program && plain_name(other) == name);
-        if !is_known || has_namesake || is_script(program) {
+        if !is_known || has_namesake || !starts_with(program, b"\x7fELF") {
             return Some(program);
         }
     }

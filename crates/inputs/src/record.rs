@@ -1,6 +1,8 @@
 //! Notes each path that the tools use, and what was there at that moment.
 
-use crate::files::{digest_of, examine, link_at};
+use crate::clock::{self, TimeZones};
+use crate::copies::{self, Copies};
+use crate::files::{digest_of, examine, link_at, text_of};
 use crate::places::{self, Place};
 use crate::scope::{Scope, Subject};
 use crate::stamp::FileStamp;
@@ -8,16 +10,14 @@ use crate::start::Start;
 use crate::uncached::Cause;
 use crate::{folders, programs};
 use kfarm_proto::Digest;
-use kfarm_watch::{Call, Event};
+use kfarm_watch::{Answer, Call, Event, Program};
 use prost::bytes::Bytes;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-
-const SET_ID_BITS: u32 = 0o6000;
 
 /// What the tools asked about one path.
 #[derive(Clone, Default)]
@@ -40,6 +40,8 @@ pub(crate) struct Look {
     /// The file is a program or one of its libraries.
     pub is_code: bool,
     pub is_library: bool,
+    /// A later read found something else than the first look.
+    pub has_changed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,36 +66,44 @@ pub(crate) struct Record {
     /// The keys are strings, since those hash far quicker than paths.
     pub looks: HashMap<OsString, Look>,
     pub changes: Vec<Change>,
+    pub copies: Copies,
     /// The real path and the words of each program that was started.
     pub started: Vec<(PathBuf, Vec<OsString>)>,
+    /// The real path of each program that made a call, and whether it shows the variables that it reads.
+    pub programs: BTreeMap<PathBuf, bool>,
+    pub variables: BTreeSet<OsString>,
     pub flaw: Option<(Cause, String)>,
     pub reads_cpu: bool,
     /// flang reads the clock whenever it preprocesses, so only text can show whether it used it.
     pub flang_read_clock: bool,
-    pub has_moved: bool,
-    pub has_set_id_program: bool,
+    pub lacked_privileges: bool,
+    /// The tools are known to see the same files as this process, and run under a filter.
+    sees_the_same: bool,
     /// The program that made the latest call.
-    pub last_program: PathBuf,
+    last_program: PathBuf,
     events: usize,
-    time_zones: Vec<String>,
+    time_zones: TimeZones,
 }
 
 impl Record {
-    pub fn new(scope: Scope) -> Self {
+    pub fn new(scope: Scope, has_filter: bool) -> Self {
         Self {
             start: Start::now(&scope.reach(Path::new(""))),
             scope,
             looks: HashMap::new(),
             changes: Vec::new(),
+            copies: Copies::default(),
             started: Vec::new(),
+            programs: BTreeMap::new(),
+            variables: BTreeSet::new(),
             flaw: None,
             reads_cpu: false,
             flang_read_clock: false,
-            has_moved: false,
-            has_set_id_program: false,
+            lacked_privileges: false,
+            sees_the_same: has_filter,
             last_program: PathBuf::new(),
             events: 0,
-            time_zones: places::time_zone_places(),
+            time_zones: TimeZones::new(),
         }
     }
 
@@ -108,28 +118,21 @@ impl Record {
         }
     }
 
-    pub fn note(&mut self, event: Event<'_>) {
+    pub fn note(&mut self, event: Event<'_>) -> Answer {
         self.events += 1;
-        let has_own_key = self.scope.subject == Subject::Frontends;
-        if let Some(program) = event
-            .program
-            .filter(|program| program.as_os_str() != self.last_program.as_os_str())
-        {
-            self.last_program = program.to_owned();
-            if !has_own_key && let Some(look) = self.read(program) {
-                look.is_code = true;
-            }
+        if let Some(program) = event.program {
+            self.note_program(program);
         }
-        if has_own_key && (event.by_loader || matches!(event.call, Call::Execute(..))) {
-            return;
+        if self.scope.subject == Subject::Frontends
+            && (event.by_loader || matches!(event.call, Call::Execute(..)))
+        {
+            return Answer::GoOn;
         }
         match event.call {
-            Call::Read(path) => {
-                if let Some(look) = self.read(&path) {
-                    look.is_code |= event.by_loader;
-                    look.is_library |= event.by_loader;
-                }
-            }
+            Call::Read(path) => return self.open(&path, event.by_loader),
+            Call::Overwrite(path) => return self.open_output(path, Way::Overwrite),
+            Call::Create(path) => return self.open_output(path, Way::Replace),
+            Call::Update(path) => return self.open_output(path, Way::Modify),
             Call::Stat(path) => self.stat(&path),
             Call::Test(path) => {
                 if let Some(look) = self.look(&path) {
@@ -139,20 +142,62 @@ impl Record {
             Call::ReadLink(path) => self.read_link(&path),
             Call::List(path) => self.list(&path),
             Call::Execute(path, words) => self.execute(&path, words),
-            Call::Overwrite(path) => self.change(path, Way::Overwrite),
             Call::Modify(path) => self.change(path, Way::Modify),
-            Call::Replace(path) => self.change(path, Way::Replace),
-            Call::Remove(path) => self.change(path, Way::Remove),
-            Call::ChangeFolder => self.has_moved = true,
+            Call::Rename { old, new } => self.rename(old, new),
+            Call::Remove(path) => self.remove(path),
+            Call::Opened(path) => self.copies.write(&path, None, &[]),
+            Call::Write {
+                path,
+                offset,
+                bytes,
+            } => self.copies.write(&path, offset, &bytes),
+            Call::Resize(path, length) => {
+                _ = copies::resize(self.copies.of(&path), length as usize)
+            }
+            Call::ShowsVariables => _ = self.programs.insert(self.last_program.clone(), true),
+            Call::Variable(name) => _ = self.variables.insert(name),
+            Call::ChangeFolder => self.sees_the_same = false,
             Call::Connect(Some(socket)) if places::is_name_service(&socket) => {}
             Call::Connect(_) => self.spoil_by_program(Cause::Unseen, "talked to another program"),
-            Call::Unseen(what) => self.spoil_by_program(Cause::Unseen, what),
+            Call::LacksPrivileges => {
+                self.lacked_privileges = true;
+                self.spoil_by_program(Cause::Unseen, "started a set-user-id program");
+            }
+            Call::Unseen(what) => {
+                self.sees_the_same = false;
+                self.spoil_by_program(Cause::Unseen, what)
+            }
+        }
+        Answer::GoOn
+    }
+
+    fn note_program(&mut self, program: &Program) {
+        if program.path.as_os_str() == self.last_program.as_os_str() {
+            return;
+        }
+        self.last_program.clone_from(&program.path);
+        self.programs.entry(program.path.clone()).or_default();
+        if self.scope.subject != Subject::Frontends
+            && let Some(look) = self.read(&program.path)
+        {
+            look.is_code = true;
+        }
+        if self.time_zones.are_hidden_by(program) && !programs::is_cuda_part(&program.path) {
+            self.spoil_by_program(Cause::Clock, "may have read the clock, which this TZ hides");
         }
     }
 
     fn spoil_by_program(&mut self, cause: Cause, what: &str) {
         let name = self.last_program.file_name().unwrap_or("a tool".as_ref());
         self.spoil(cause, format!("{} {what}", name.display()));
+    }
+
+    fn is_in_key(&self, path: &Path) -> bool {
+        self.scope.in_key.contains(path.as_os_str())
+            && self
+                .started
+                .first()
+                .is_some_and(|(first, _)| *first == self.last_program)
     }
 
     /// Returns `None` for a path that is no input.
@@ -163,13 +208,21 @@ impl Record {
         }
         if !self.looks.contains_key(key) {
             if key.is_empty()
-                || self.scope.in_key.contains(key)
+                || self.is_in_key(path)
                 || self.scope.is_temporary(path)
-                || Place::of(path, &self.time_zones) != Place::Ordinary
+                || Place::of(path) != Place::Ordinary
+                || self.time_zones.has(path) && clock::is_time_zone(&self.scope.reach(path))
             {
                 return None;
             }
             let (found, error) = examine(&self.scope.reach(path));
+            if found
+                .as_ref()
+                .is_some_and(|found| found.is_file() && places::is_kernels(found))
+            {
+                self.spoil_by_program(Cause::Unseen, &format!("read {}", path.display()));
+                return None;
+            }
             self.looks.insert(
                 key.to_owned(),
                 Look {
@@ -182,20 +235,54 @@ impl Record {
         self.looks.get_mut(key)
     }
 
+    /// A file that is missing now stays so for this call, even if another job makes it meanwhile.
+    fn open(&mut self, path: &Path, by_loader: bool) -> Answer {
+        let reached = self.scope.reach(path);
+        if let Some(copy) = self.copies.get(&reached) {
+            if text_of(&reached).as_ref() != Some(copy) {
+                self.spoil_output(path);
+            }
+            return Answer::GoOn;
+        }
+        let is_first = !self.looks.contains_key(path.as_os_str());
+        let may_answer = self.sees_the_same;
+        let Some(look) = self.read(path) else {
+            return Answer::GoOn;
+        };
+        look.is_code |= by_loader;
+        look.is_library |= by_loader;
+        if !is_first {
+            let (now, _) = examine(&reached);
+            look.has_changed |= match &now {
+                Some(now) if now.is_dir() => !look.found.as_ref().is_some_and(Metadata::is_dir),
+                Some(now) => !look.is_unchanged(now),
+                None => look.found.is_some(),
+            };
+        }
+        if may_answer && look.found.is_none() && look.error == 0 && !look.has_changed {
+            Answer::Missing
+        } else {
+            Answer::GoOn
+        }
+    }
+
+    pub fn spoil_output(&mut self, path: &Path) {
+        let message = format!("{} is not as the compiler wrote it", path.display());
+        self.spoil(Cause::OutputChanged, message);
+    }
+
     fn read(&mut self, path: &Path) -> Option<&mut Look> {
+        if self.scope.subject == Subject::Command && path == Path::new("/proc/self/environ") {
+            self.programs.insert(self.last_program.clone(), false);
+            return None;
+        }
         let event = self.events;
         let reached = self.scope.reach(path);
-        match Place::of(path, &self.time_zones) {
+        match Place::of(path) {
+            Place::Ordinary if self.time_zones.has(path) => self.read_clock(),
             Place::Ordinary | Place::Harmless => {}
             Place::Cpu => self.reads_cpu = true,
-            Place::TimeZone => self.read_clock(),
-            Place::Descriptor => {
-                self.spoil_by_program(Cause::Stream, &format!("read {}", path.display()))
-            }
-            Place::Kernel if !reached.exists() => {}
-            Place::Kernel => {
-                self.spoil_by_program(Cause::Unseen, &format!("read {}", path.display()))
-            }
+            Place::Descriptor => self.read_stream(path),
         }
         let start = self.start;
         let look = self.look(path)?;
@@ -203,6 +290,10 @@ impl Record {
         look.first_read_at.get_or_insert_with(Instant::now);
         want_contents(look, &reached, start);
         Some(look)
+    }
+
+    fn read_stream(&mut self, path: &Path) {
+        self.spoil_by_program(Cause::Stream, &format!("read {}", path.display()));
     }
 
     fn read_clock(&mut self) {
@@ -219,6 +310,9 @@ impl Record {
     /// A compiler checks a precompiled header against the size and the time of each file in it, and
     /// never reads those files.
     fn stat(&mut self, path: &Path) {
+        if Place::of(path) == Place::Descriptor {
+            self.read_stream(path);
+        }
         let is_driver = self.scope.subject == Subject::Driver;
         let reached = self.scope.reach(path);
         let start = self.start;
@@ -252,10 +346,9 @@ impl Record {
         let reached = self.scope.reach(path);
         let Some(look) = self.read(path) else { return };
         look.is_code = true;
-        let Some(mode) = look.found.as_ref().map(Metadata::mode) else {
+        if look.found.is_none() {
             return;
-        };
-        self.has_set_id_program |= mode & SET_ID_BITS != 0;
+        }
         self.reads_cpu |= words
             .iter()
             .any(|word| crate::text_signs::names_this_cpu(word.as_encoded_bytes()));
@@ -263,35 +356,90 @@ impl Record {
             .push((reached.canonicalize().unwrap_or(reached), words));
     }
 
-    fn change(&mut self, path: PathBuf, way: Way) {
-        if self.scope.is_temporary(&path) {
+    fn is_output(&self, path: &Path) -> bool {
+        !self.scope.is_temporary(path) && Place::of(path) != Place::Harmless
+    }
+
+    fn open_output(&mut self, path: PathBuf, way: Way) -> Answer {
+        if !self.is_output(&path) {
+            return Answer::GoOn;
+        }
+        let reached = self.scope.reach(&path);
+        if way != Way::Modify {
+            self.copies.take(&reached);
+        }
+        self.change(path, way);
+        Answer::Follow(reached)
+    }
+
+    fn rename(&mut self, old: PathBuf, new: PathBuf) {
+        let [from, to] = [&old, &new].map(|path| self.scope.reach(path));
+        let mut contents = self.copies.take(&from);
+        if contents.is_none() && self.is_output(&new) {
+            self.read(&old);
+            contents = text_of(&from);
+        }
+        if let Some(contents) = contents.filter(|_| self.is_output(&new)) {
+            *self.copies.of(&to) = contents;
+        }
+        self.change(old, Way::Remove);
+        self.change(new, Way::Replace);
+    }
+
+    fn remove(&mut self, path: PathBuf) {
+        if !self.is_output(&path) {
             return;
         }
-        match Place::of(&path, &self.time_zones) {
-            Place::Harmless => {}
-            Place::Ordinary => {
-                let existed = self.scope.reach(&path).symlink_metadata().is_ok();
-                // For `-MJ`, clang removes the file if it finds one, and then opens it for
-                // appending.
-                let was_sought = self
-                    .looks
-                    .get(path.as_os_str())
-                    .is_some_and(|look| look.link.is_some());
-                let is_new = way == Way::Modify
-                    && !existed
-                    && was_sought
-                    && programs::is_clang(&self.last_program);
-                let way = if is_new { Way::Replace } else { way };
-                self.changes.push(Change {
-                    path,
-                    way,
-                    event: self.events,
-                    existed,
-                });
-            }
-            _ => self.spoil_by_program(Cause::SideEffect, &format!("wrote to {}", path.display())),
+        let reached = self.scope.reach(&path);
+        if let Some(contents) = self.copies.take(&reached)
+            && let Some(module) = fortran_module_of_draft(&reached)
+        {
+            *self.copies.of(&module) = contents;
         }
+        self.change(path, Way::Remove);
     }
+
+    fn change(&mut self, path: PathBuf, way: Way) {
+        if !self.is_output(&path) {
+            return;
+        }
+        if Place::of(&path) != Place::Ordinary {
+            return self
+                .spoil_by_program(Cause::SideEffect, &format!("wrote to {}", path.display()));
+        }
+        let existed = self.scope.reach(&path).symlink_metadata().is_ok();
+        // For `-MJ`, clang removes the file if it finds one, and then opens it for appending.
+        let was_sought = self
+            .looks
+            .get(path.as_os_str())
+            .is_some_and(|look| look.link.is_some());
+        let is_new =
+            way == Way::Modify && !existed && was_sought && programs::is_clang(&self.last_program);
+        let way = if is_new { Way::Replace } else { way };
+        let event = self.events;
+        if let Some(module) = fortran_module_of_draft(&path) {
+            self.changes.push(Change {
+                path: module,
+                way: Way::Replace,
+                event,
+                existed,
+            });
+        }
+        self.changes.push(Change {
+            path,
+            way,
+            event,
+            existed,
+        });
+    }
+}
+
+/// gfortran writes `m.mod0`, and renames it only if `m.mod` differs. Either way `m.mod` is its output.
+fn fortran_module_of_draft(path: &Path) -> Option<PathBuf> {
+    let end = path.extension()?.to_str()?.strip_suffix('0')?;
+    ["mod", "smod"]
+        .contains(&end)
+        .then(|| path.with_extension(end))
 }
 
 fn want_contents(look: &mut Look, path: &Path, start: Start) {

@@ -10,9 +10,9 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
     /// Runs of `clang -cc1`. Their key covers clang and its libraries by contents, wherever those
-    /// are installed, and they read no variable.
+    /// are installed.
     Frontends,
-    /// A compiler's driver, which only lists its jobs. Its key has the whole environment.
+    /// A compiler's driver, which only lists its jobs.
     Driver,
     /// The user's own command.
     Command,
@@ -27,7 +27,8 @@ pub struct Scope {
     pub scratch: Option<PathBuf>,
     /// Paths in the base folder are recorded as relative ones.
     pub base: Option<Base>,
-    /// Paths that are not recorded, since the result's key covers all that the tools use of them.
+    /// The result's key covers all that the first program uses of these paths, so only the looks of
+    /// other programs are recorded.
     pub in_key: HashSet<OsString>,
     /// The tools see these files in place of this machine's.
     pub view: Option<Arc<View>>,

@@ -11,9 +11,13 @@ const SECOND: i128 = 1_000_000_000;
 /// A file's times come from a clock that may be this far behind the one that programs read.
 const TICK: i128 = SECOND / 100;
 
-/// A file that last changed before this cannot change again and keep its times.
 #[derive(Clone, Copy, Debug)]
-pub struct Start(i128);
+pub struct Start {
+    /// A file that last changed before this cannot change again and keep its times.
+    settled: i128,
+    /// No file that has a later change time was changed before the start.
+    latest: i128,
+}
 
 fn changed(file: &Metadata) -> i128 {
     i128::from(file.ctime()) * SECOND + i128::from(file.ctime_nsec())
@@ -25,10 +29,24 @@ impl Start {
         let since_1970 = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
-        let own = since_1970.as_nanos() as i128 - TICK;
+        let own = since_1970.as_nanos() as i128;
         let there = tempfile::tempfile_in(folder).and_then(|file| file.metadata());
         let there = there.or_log("cannot read the clock of the working folder");
-        Self(there.map_or(own, |file| changed(&file).min(own)))
+        let latest = there.map_or(own, |file| changed(&file));
+        Self {
+            settled: latest.min(own - TICK),
+            latest,
+        }
+    }
+
+    pub(crate) fn is_before(self, file: &Metadata) -> bool {
+        self.latest < changed(file)
+    }
+
+    /// A new entry changes both times of a folder, and a move only its change time.
+    pub(crate) fn is_before_move_of(self, folder: &Metadata) -> bool {
+        let modified = i128::from(folder.mtime()) * SECOND + i128::from(folder.mtime_nsec());
+        self.is_before(folder) && (changed(folder) - modified).abs() > TICK / 10
     }
 
     pub fn is_after(self, file: &Metadata) -> bool {
@@ -38,6 +56,6 @@ impl Start {
         } else {
             0
         };
-        changed(file) + rounding < self.0
+        changed(file) + rounding < self.settled
     }
 }

@@ -4,9 +4,13 @@ use bstr::ByteSlice;
 
 const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 
-/// Whether the text has a flag such as `-march=native`, which asks the CPU itself.
+/// Whether the text has a flag that asks the CPU itself: `-march=native`, Intel's spellings of it, or
+/// what GCC's driver adds for it.
 pub(crate) fn names_this_cpu(text: &[u8]) -> bool {
-    text.contains_str("=native")
+    ["=native", "-xHost", "-xhost", "-xHOST", "l1-cache-size="]
+        .iter()
+        .any(|sign| text.contains_str(sign))
+        || [&b"native"[..], b"-fast"].contains(&text)
 }
 
 /// Whether the text has `#pragma GCC dependency`, which compares the times of two files.

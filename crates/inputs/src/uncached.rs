@@ -9,6 +9,8 @@ pub enum Cause {
     Stream,
     /// An input changed while the tools ran.
     Changed,
+    /// An output is not what the tools wrote.
+    OutputChanged,
     /// The tools did something that writing their outputs would not repeat.
     SideEffect,
     /// The tools did something that cannot be watched.
@@ -32,6 +34,7 @@ impl Cause {
             Self::Clock => "clock",
             Self::Stream => "stream",
             Self::Changed => "input-changed",
+            Self::OutputChanged => "output-changed",
             Self::SideEffect => "side-effect",
             Self::Unseen => "unseen-input",
             Self::FileTimes => "file-times",

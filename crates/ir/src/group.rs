@@ -1,10 +1,10 @@
 //! Decides which kernels must share a piece. The answer depends on the module alone.
 
-use crate::graph::{Graph, Node, Role};
+use crate::graph::{Graph, Role};
 use crate::lex::{self, Kind};
 use crate::module::SymbolId;
 use crate::refusal::WholeReason;
-use crate::runtime;
+use crate::{modes, runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 
@@ -102,11 +102,13 @@ pub(crate) fn exposing_functions(graph: &Graph, home_roots: &[SymbolId]) -> Stri
     names.join(" or ")
 }
 
-/// The kernels that `needs_home` puts into the home piece, and then the other groups.
+/// The kernels that `needs_home` puts into the home piece, and then the other groups. Kernels that reach
+/// one of `ties` are in one group.
 fn gather(
     graph: &Graph,
     kernels: &[SymbolId],
-    needs_home: impl Fn(&Node) -> bool,
+    ties: &FxHashSet<SymbolId>,
+    needs_home: impl Fn(SymbolId) -> bool,
 ) -> (Vec<SymbolId>, Vec<Vec<SymbolId>>) {
     // Set 0 is the home piece, and kernel `n` is member `n + 1`.
     let mut sets = Sets((0..=kernels.len()).collect());
@@ -114,10 +116,12 @@ fn gather(
     for (member, &kernel) in (1..).zip(kernels) {
         for id in graph.reach([kernel], |_| true) {
             let node = &graph.nodes[id];
-            if needs_home(node) {
+            if needs_home(id) {
                 sets.join(0, member);
             }
-            if graph.module.symbols[id].is_code() && node.weight >= LARGE_FUNCTION {
+            if graph.module.symbols[id].is_code() && node.weight >= LARGE_FUNCTION
+                || ties.contains(&id)
+            {
                 sets.join(*first_user.entry(id).or_insert(member), member);
             }
         }
@@ -134,13 +138,19 @@ fn gather(
 
 /// Groups the host's copies of kernels, which need no home piece.
 pub(crate) fn by_large_functions(graph: &Graph, copies: &[SymbolId]) -> Vec<Vec<SymbolId>> {
-    gather(graph, copies, |_| false).1
+    gather(graph, copies, &FxHashSet::default(), |_| false).1
 }
 
 pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
     let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
-    let (home, groups) = gather(graph, &kernels, |node| {
-        node.calls_indirectly || !node.escapes.is_empty() || node.role == Role::Pinned
+    let guarded = modes::guarded_functions(graph, &kernels);
+    let open = modes::with_unknown_callers(graph, &guarded);
+    let (home, groups) = gather(graph, &kernels, &guarded, |id| {
+        let node = &graph.nodes[id];
+        node.calls_indirectly
+            || !node.escapes.is_empty()
+            || node.role == Role::Pinned
+            || open.contains(&id)
     });
 
     // The optimiser fits such code to the state that the kernels beside it set up. With only some

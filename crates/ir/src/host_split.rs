@@ -10,7 +10,7 @@ use crate::module::{Module, PLACEHOLDER, SymbolId};
 use crate::piece::Renames;
 use crate::print::{HostForm, print_host};
 use crate::runtime::KERNEL_PREFIX;
-use crate::symbol::{Linkage, Shape};
+use crate::symbol::{Linkage, Shape, Symbol};
 use crate::{group, lex, naming, pack, positions, refusal};
 use rustc_hash::FxHashSet;
 
@@ -34,8 +34,12 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
     let graph = Graph::build(&module).ok()?;
     let hides_positions = positions::can_hide(&module, &text);
 
+    // A debugger looks names up in the compile unit of the code that it is in, and a piece has its own.
+    let describes_names = module
+        .nodes_of("llvm.dbg.cu")
+        .any(|unit| unit.contains("emissionKind: FullDebug"));
     let copies: Vec<SymbolId> = (0..module.symbols.len())
-        .filter(|&id| is_copy(&module, id) && can_leave(&graph, id))
+        .filter(|&id| !describes_names && is_copy(&module, id) && can_leave(&graph, id))
         .collect();
     let (mut rest_text, renames) =
         print_host(&module, &rest(&graph, &copies), true, hides_positions);
@@ -68,7 +72,7 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
 }
 
 /// These directives count the uses of a value in the whole module.
-pub(crate) fn without_use_orders(text: &str) -> String {
+fn without_use_orders(text: &str) -> String {
     text.split_inclusive('\n')
         .filter(|line| !line.trim_ascii_start().starts_with("uselistorder"))
         .collect()
@@ -100,12 +104,26 @@ fn is_copy(module: &Module, id: SymbolId) -> bool {
         && naming::kernel_origin(symbol.name).is_some()
 }
 
+/// In a shared library, the backend binds code to such a definition through a local alias, as under
+/// `-fno-semantic-interposition`. Another piece could name only the symbol itself.
+fn is_bound_by_alias(module: &Module, symbol: &Symbol) -> bool {
+    let has_flag = |name: &str| {
+        module
+            .nodes_of("llvm.module.flags")
+            .any(|flag| flag.contains(name))
+    };
+    symbol.visibility == "dso_local " && has_flag("PIC Level") && !has_flag("PIE Level")
+}
+
 /// How a piece of copies holds a symbol that they refer to, if it can.
 fn form_in_piece(graph: &Graph, id: SymbolId) -> Option<HostForm> {
     let symbol = &graph.module.symbols[id];
     let node = &graph.nodes[id];
     if !symbol.defined || symbol.linkage == Linkage::AvailableExternally {
         return Some(HostForm::Verbatim);
+    }
+    if is_bound_by_alias(graph.module, symbol) {
+        return None;
     }
     match (symbol.shape, node.role) {
         // Assembly may define a label, which must not be there twice.

@@ -97,10 +97,14 @@ fn print_pieces(
         .iter()
         .map(|kernels| kernel_layout(graph, kernels))
         .collect();
-    layouts.extend(table_layout(graph));
+    let table = table_layout(graph);
 
     let mut shared = FxHashSet::default();
-    for (id, form) in layouts.iter().flat_map(|layout| &layout.members) {
+    for (id, form) in layouts
+        .iter()
+        .chain(&table)
+        .flat_map(|layout| &layout.members)
+    {
         if matches!(form, Form::Foreign { .. })
             && graph.nodes[*id].role == Role::Single
             && shared.insert(*id)
@@ -113,6 +117,8 @@ fn print_pieces(
         roots.sort_unstable();
         layouts.push(home_layout(graph, &groups.home, roots));
     }
+    // A stock link that saves its temporary files keeps only an object's last image, and must then fail.
+    layouts.extend(table);
     let mut printer = Printer::new(graph.module, unit, &shared, options.hides_positions);
     printer.gets_whole_runtime = options.gets_whole_runtime;
     printer.adds_other_mode &= !options.is_unoptimised;

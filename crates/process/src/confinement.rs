@@ -14,7 +14,7 @@ use tokio::process::Command;
 const LEVEL: ABI = ABI::V6;
 
 /// What any dynamically linked program needs.
-const SYSTEM: [&str; 6] = [
+pub const SYSTEM: [&str; 6] = [
     "/usr",
     "/lib",
     "/lib64",

@@ -6,9 +6,15 @@ use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-/// What the kernel sends for want of memory, and a batch system to every process of a job that must
-/// end.
-const FROM_OUTSIDE: [Signal; 2] = [Signal::KILL, Signal::TERM];
+/// What the kernel sends for want of memory, and a terminal or a batch system to every process of a job.
+const FROM_OUTSIDE: [Signal; 6] = [
+    Signal::KILL,
+    Signal::TERM,
+    Signal::INT,
+    Signal::HUP,
+    Signal::USR1,
+    Signal::USR2,
+];
 
 /// Describes a tool that did not get to exit by itself.
 pub(crate) fn run_failure(stage: &str, error: &RunError) -> Failure {
@@ -27,12 +33,16 @@ pub fn tells_of_a_full_disk(diagnostics: &str) -> bool {
     lines.any(|line| SIGNS.iter().any(|sign| line.contains(sign)))
 }
 
+/// Whether a tool ended by no fault of its own.
+pub fn was_killed(status: ExitStatus) -> bool {
+    FROM_OUTSIDE
+        .iter()
+        .any(|signal| status.signal() == Some(signal.as_raw()))
+}
+
 /// Describes a tool that exited with an error, crashed, or was killed.
 pub fn exit_failure(stage: &str, status: ExitStatus, diagnostics: String) -> Failure {
-    let was_killed = FROM_OUTSIDE
-        .iter()
-        .any(|signal| status.signal() == Some(signal.as_raw()));
-    let kind = if was_killed || tells_of_a_full_disk(&diagnostics) {
+    let kind = if was_killed(status) || tells_of_a_full_disk(&diagnostics) {
         FailureKind::Environment
     } else {
         FailureKind::Compiler

@@ -5,25 +5,30 @@
 
 mod close;
 pub mod confinement;
+mod environment;
 mod failure;
 mod heap;
 mod invocation;
 mod limits;
 mod make_tokens;
 mod runner;
+mod running;
 mod scratch;
 pub mod signals;
 mod slot_files;
 mod slots;
-mod terminal;
+mod streams;
 mod tool_contents;
+mod tree;
 
 pub use close::close;
-pub use failure::{exit_failure, exit_status, tells_of_a_full_disk};
+pub use environment::{IN_PLACE_OF, NESTED, is_own_variable, own_variables, withhold_secrets};
+pub use failure::{exit_failure, exit_status, tells_of_a_full_disk, was_killed};
 pub use invocation::{Invocation, joined};
-pub use limits::{Finished, Limits};
+pub use limits::Limits;
 pub use make_tokens::Jobserver;
-pub use runner::{NESTED, Runner};
+pub use runner::Runner;
+pub use running::Finished;
 pub use scratch::{ScratchFolder, sweep_scratch_folders};
 pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};

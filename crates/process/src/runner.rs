@@ -1,24 +1,23 @@
 //! The one way to run a tool: wait for a slot, apply the limits, log the command and record a span.
 
-use crate::confinement;
+use crate::environment::{self, NESTED};
 use crate::failure::run_failure;
 use crate::invocation::Invocation;
-use crate::limits::{Finished, Limits};
+use crate::limits::{Limits, RunError};
+use crate::running::{self, Finished};
 use crate::slots::{Slot, Slots};
+use crate::streams::Streams;
+use crate::{confinement, heap, signals};
 use kfarm_proto::Failure;
 use kfarm_telemetry::names::{SLOT_WAIT, STAGE, WAITED_SECONDS};
 use kfarm_watch::Watch;
-use std::io::{self, IsTerminal};
+use rustix::process::Signal;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::Stdio;
 use std::time::Instant;
 use tokio::process::Command;
 use tracing::debug;
-
-/// This variable is set for every tool that runs in a slot. A kfarm that such a tool starts, as
-/// behind a link that `mpicxx` calls, must not wait for another slot, which might never come.
-pub const NESTED: &str = "KFARM_NESTED";
 
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
@@ -29,12 +28,6 @@ pub struct Runner<'a> {
     readable: Option<&'a [PathBuf]>,
     watch: Option<&'a Watch>,
     reads_input: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Streams {
-    Captured,
-    Relayed,
 }
 
 impl<'a> Runner<'a> {
@@ -86,11 +79,10 @@ impl<'a> Runner<'a> {
         Self { readable, ..self }
     }
 
-    /// Gives tools this process's standard input, since a source may include `/dev/stdin`. A
-    /// terminal is held back: a tool in a process group of its own would be stopped if it read one.
+    /// Gives tools this process's standard input, since a source may include `/dev/stdin`.
     pub fn with_standard_input(self) -> Self {
         Self {
-            reads_input: !io::stdin().is_terminal(),
+            reads_input: true,
             ..self
         }
     }
@@ -108,10 +100,15 @@ impl<'a> Runner<'a> {
         self.run(stage, command, Streams::Captured).await
     }
 
-    /// Runs a tool that must behave just as it would on this process's streams, and collects what
-    /// it prints. If standard error is a terminal, the tool gets one too.
+    /// Runs a tool that must behave just as it would on this process's streams. What it prints is passed
+    /// on at once, and also collected. Where this process has a terminal, the tool gets one too.
     pub async fn relay(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
         self.run(stage, command, Streams::Relayed).await
+    }
+
+    /// Runs a tool on this process's own streams, and so collects nothing.
+    pub async fn attend(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+        self.run(stage, command, Streams::Inherited).await
     }
 
     async fn run(
@@ -137,7 +134,9 @@ impl<'a> Runner<'a> {
         };
         let asked = Instant::now();
         let _slot = wait_for_slot(slots, stage).await;
-        command.env(NESTED, "1");
+        if !self.watch.is_some_and(Watch::hands_over) {
+            command.env(NESTED, "1");
+        }
         let run = async {
             let start = Instant::now();
             kfarm_telemetry::annotate(|span| {
@@ -158,14 +157,9 @@ impl<'a> Runner<'a> {
     ) -> Result<Finished, Failure> {
         // The environment is never logged, since it may hold a token.
         debug!("running {stage}: {}", Invocation::of_command(command));
-        if !self.reads_input {
-            command.stdin(Stdio::null());
-        }
+        self.prepare(command, streams);
         let start = Instant::now();
-        let ended = match streams {
-            Streams::Captured => self.limits.capture(command, self.watch).await,
-            Streams::Relayed => self.limits.relay(command, self.watch).await,
-        };
+        let ended = self.run_prepared(command, streams).await;
         match &ended {
             Ok(finished) => debug!(
                 "{stage} ended after {:.3?} ({})",
@@ -175,6 +169,41 @@ impl<'a> Runner<'a> {
             Err(error) => debug!("{stage} {error}"),
         }
         ended.map_err(|error| run_failure(stage, &error))
+    }
+
+    fn prepare(self, command: &mut Command, streams: Streams) {
+        if !self.reads_input {
+            command.stdin(Stdio::null());
+        }
+        environment::withhold_secrets(command.as_std_mut());
+        if self.watch.is_some() {
+            environment::withhold_own_variables(command.as_std_mut());
+        }
+        // A larger heap must not push the user's own command past the user's limit.
+        let is_known_compiler = self.watch.is_some_and(|watch| !watch.hands_over());
+        if streams == Streams::Captured || is_known_compiler && !Limits::is_memory_scarce() {
+            heap::tune(command);
+        }
+        self.limits.apply(command);
+        // The signal comes when the spawning thread ends, so tools are never started from a pool's
+        // threads.
+        signals::send_when_orphaned(command, Signal::TERM);
+    }
+
+    async fn run_prepared(
+        self,
+        command: &mut Command,
+        streams: Streams,
+    ) -> Result<Finished, RunError> {
+        let is_confined = self.readable.is_some();
+        let mut finished =
+            running::run(command, self.limits.time, streams, self.watch, is_confined).await?;
+        if streams == Streams::Captured {
+            self.limits
+                .check_memory(finished.status, &finished.stderr_text())?;
+            finished.drop_loader_warnings();
+        }
+        Ok(finished)
     }
 }
 

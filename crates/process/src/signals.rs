@@ -2,7 +2,7 @@
 
 use kfarm_telemetry::OrLog;
 use rustix::process::{Signal, set_parent_process_death_signal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use std::io::Read;
 use std::task::Poll;
 use tokio::process::Command;
@@ -30,9 +30,11 @@ pub fn keep_exit_statuses() {
 
 /// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the
 /// error.
+///
+/// Slurm sends `SIGUSR1` to all of a job, and clang survives it. So that signal is left to the tools.
 pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
     let ignored = ignored_mask().unwrap_or(0);
-    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM]
+    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1]
         .into_iter()
         .filter(|number| ignored >> (number - 1) & 1 == 0);
     let mut streams: Vec<_> = caught
@@ -43,6 +45,7 @@ pub async fn interruptible<T>(work: impl Future<Output = T>) -> Result<T, i32> {
             ))
         })
         .collect();
+    streams.retain(|(number, _)| *number != SIGUSR1);
     let arrival = std::future::poll_fn(|context| {
         let arrived = streams
             .iter_mut()

@@ -1,13 +1,19 @@
 //! The files that stand for slots, and who holds them.
 //!
-//! A launcher that is stopped, as by Ctrl-Z, keeps its locks. So each slot's file names its holder,
-//! and others use a spare file for as long as that process is stopped.
+//! A launcher keeps its locks while it or its tool is stopped, as by Ctrl-Z, and while it waits for a
+//! launcher below it. So each slot's file names its holder, and others then use a spare file.
 
+use crate::tree::{self, Pauses, TICK};
 use kfarm_telemetry::OrLog;
+use rustix::process::{Pid, getpid};
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+/// This follows the holder's id while one of its tools is stopped.
+const PAUSED: &str = "z";
 
 pub(crate) fn open(path: &Path) -> Option<File> {
     File::options()
@@ -19,10 +25,24 @@ pub(crate) fn open(path: &Path) -> Option<File> {
         .or_log("cannot open a slot's file")
 }
 
-/// Names this process in the file. Every id is padded to one length, and so replaces the last.
-pub(crate) fn sign(file: &File) {
-    file.write_all_at(format!("{:10}", std::process::id()).as_bytes(), 0)
+/// Every signature is padded to one length, and so replaces the last.
+fn write_signature(file: &File, mark: &str) {
+    file.write_all_at(format!("{:10}{mark:1}", std::process::id()).as_bytes(), 0)
         .or_log("cannot name a slot's holder");
+}
+
+/// Names this process in the file.
+pub(crate) fn sign(file: &File) {
+    write_signature(file, "");
+}
+
+/// Runs for as long as this process holds the slot.
+pub(crate) async fn show_pauses(file: Arc<File>) {
+    let mut pauses = Pauses::of(getpid());
+    loop {
+        tokio::time::sleep(TICK).await;
+        write_signature(&file, if pauses.has_lasted() { PAUSED } else { "" });
+    }
 }
 
 pub(crate) fn is_locked(file: &File) -> bool {
@@ -36,35 +56,35 @@ pub(crate) fn is_locked(file: &File) -> bool {
     }
 }
 
-fn is_stopped(process: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-    // The state follows the program's name, which may hold anything.
-    status
-        .rsplit_once(") ")
-        .is_some_and(|(_, fields)| fields.starts_with(['T', 't']))
+/// The holder of a slot who does not use it just now.
+fn idle_holder(path: &Path) -> Option<Pid> {
+    static ANCESTORS: LazyLock<Vec<Pid>> = LazyLock::new(tree::ancestors);
+    let signature = fs::read_to_string(path).ok()?;
+    let holder = tree::pid_in(signature.trim().trim_end_matches(PAUSED))?;
+    let is_idle =
+        signature.ends_with(PAUSED) || tree::is_stopped(holder) || ANCESTORS.contains(&holder);
+    (is_idle && is_locked(&open(path)?)).then_some(holder)
 }
 
-fn stopped_holder(path: &Path) -> Option<u32> {
-    let process = fs::read_to_string(path).ok()?.trim().parse().ok()?;
-    (is_stopped(process) && is_locked(&open(path)?)).then_some(process)
-}
-
-/// The slot's own file, or else the first of its spares that no stopped process holds.
+/// The slot's own file, or else the first of its spares that no idle process holds.
 pub(crate) fn in_use_for(slot: &Path) -> PathBuf {
     let mut path = slot.to_owned();
-    while let Some(process) = stopped_holder(&path) {
-        tracing::debug!("using a spare slot, since the launcher {process} is stopped");
+    while let Some(process) = idle_holder(&path) {
+        tracing::debug!(
+            "using a spare slot, since the launcher {process} is stopped or waits for this one"
+        );
         path.as_mut_os_string().push("+");
     }
     path
 }
 
 /// The ids of the stopped processes that hold slots in the folder.
-pub fn stopped_launchers(folder: &Path) -> BTreeSet<u32> {
+pub fn stopped_launchers(folder: &Path) -> BTreeSet<i32> {
     let files = fs::read_dir(folder).or_log("cannot list the slots");
     files
         .into_iter()
         .flatten()
-        .filter_map(|file| stopped_holder(&file.ok()?.path()))
+        .filter_map(|file| idle_holder(&file.ok()?.path()))
+        .map(Pid::as_raw_pid)
         .collect()
 }

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinHandle;
 use tracing::debug;
 
 /// How often to look for a slot that another process has freed.
@@ -40,7 +41,8 @@ pub struct Slots {
 
 /// The right to run one tool.
 pub struct Slot {
-    file: Option<File>,
+    /// The locked file, and the task that shows pauses in it.
+    file: Option<(Arc<File>, JoinHandle<()>)>,
     freed: Arc<Notify>,
     _own: Option<OwnedSemaphorePermit>,
     _token: Option<Token>,
@@ -48,7 +50,8 @@ pub struct Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        if let Some(file) = &self.file {
+        if let Some((file, task)) = &self.file {
+            task.abort();
             // Closing is not enough while a child between fork and exec has the file too.
             file.unlock().or_log("cannot free a slot");
         }
@@ -130,8 +133,9 @@ impl Slots {
             Some(tokens) => Some(tokens.acquire().await),
             None => None,
         };
+        let file = self.lock_file().await.map(Arc::new);
         Slot {
-            file: self.lock_file().await,
+            file: file.map(|file| (file.clone(), tokio::spawn(slot_files::show_pauses(file)))),
             freed: self.freed.clone(),
             _own: own,
             _token: token,

@@ -4,7 +4,7 @@ use crate::layers::Layers;
 use crate::value::{Origin, SettingsError};
 use crate::variables::*;
 use kfarm_cache::{Amount, DiskCache};
-use kfarm_process::{Limits, Slots};
+use kfarm_process::{Limits, Slots, own_variables};
 use kfarm_proto::VERSIONS;
 use kfarm_telemetry::History;
 use kfarm_telemetry::log::{self, Filter};
@@ -35,6 +35,8 @@ pub struct Settings {
     pub slots: NonZeroUsize,
     pub limits: Limits,
     pub strict: bool,
+    /// The share of commands whose hits are checked.
+    pub check: f64,
     pub split: bool,
     pub repair: bool,
     pub verbose: bool,
@@ -182,8 +184,15 @@ impl Settings {
         let time = layers.parse(
             &TIME_LIMIT,
             "a time above zero and up to a year, such as 90s or 2h",
-            |text| parse_time(text).filter(|time| !time.is_zero()),
+            |text| match text {
+                "none" => Some(Limits::NONE.time),
+                _ => parse_time(text).filter(|time| !time.is_zero()),
+            },
         )?;
+        let memory = match layers.get(&MEMORY_LIMIT) {
+            Some(value) if value.text != "none" => layers.size(&MEMORY_LIMIT)?,
+            _ => Limits::NONE.memory,
+        };
         Ok(Self {
             dir: layers
                 .path(&DIR)
@@ -201,11 +210,13 @@ impl Settings {
                 parse_watch_methods,
             )?,
             slots,
-            limits: Limits {
-                memory: layers.size(&MEMORY_LIMIT)?,
-                time,
-            },
+            limits: Limits { memory, time },
             strict: layers.switch(&STRICT)?,
+            check: layers.parse(&CHECK, "a share from 0 to 1, such as 0.05", |text| {
+                text.parse()
+                    .ok()
+                    .filter(|share| (0.0..=1.0).contains(share))
+            })?,
             split: layers.switch(&SPLIT)?,
             repair: layers.switch(&REPAIR)?,
             verbose: layers.switch(&VERBOSE)?,
@@ -268,6 +279,22 @@ impl Settings {
         if unasked.is_none() || self.log_file.is_some() {
             log::name_process();
         }
+    }
+
+    /// The variables that make a launcher in any folder and any environment work as this one does. Of
+    /// two with one name, the first counts.
+    pub fn for_another_launcher(&self) -> Vec<(OsString, OsString)> {
+        let dir = self.dir.iter().flat_map(std::path::absolute);
+        let mut settings = self.layers.for_children();
+        settings.extend(dir.map(|dir| (DIR.name, dir.into())));
+        // A token in the environment goes before a token file that only a file of settings names.
+        let has_token = self.layers.get(&TOKEN).is_some();
+        let others = self.layers.as_environment();
+        settings.extend(others.filter(|(name, _)| !has_token || *name != TOKEN_FILE.name));
+        let settings = settings
+            .into_iter()
+            .map(|(name, value)| (name.into(), value));
+        settings.chain(own_variables()).collect()
     }
 
     pub fn cache(&self) -> Option<DiskCache> {
@@ -384,13 +411,7 @@ mod tests {
 
     #[test]
     fn limits_take_units() {
-        assert_eq!(
-            read(&[]).unwrap().limits,
-            Limits {
-                memory: 16 << 30,
-                time: Duration::from_secs(3600)
-            }
-        );
+        assert_eq!(read(&[]).unwrap().limits, Limits::NONE);
         let limits = read(&[("KFARM_MEMORY_LIMIT", "2G"), ("KFARM_TIME_LIMIT", "90")])
             .unwrap()
             .limits;

@@ -47,9 +47,10 @@ variables! {
     MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
     WATCH = "KFARM_WATCH", Text, "auto", "How to see what compilers read: auto, notify, ptrace or off.";
     SLOTS = "KFARM_SLOTS", Text, "the usable cores", "How many tools all of your launchers on this machine run at once.";
-    MEMORY_LIMIT = "KFARM_MEMORY_LIMIT", Text, "16GiB", "The address space that each tool may use.";
-    TIME_LIMIT = "KFARM_TIME_LIMIT", Text, "1h", "How long each tool may run. A bare number is seconds.";
+    MEMORY_LIMIT = "KFARM_MEMORY_LIMIT", Text, "none", "The address space that each tool may use.";
+    TIME_LIMIT = "KFARM_TIME_LIMIT", Text, "none", "How long each tool may run. A bare number is seconds.";
     STRICT = "KFARM_STRICT", Switch, "0", "1 turns every fallback to the stock compiler into an error.";
+    CHECK = "KFARM_CHECK", Text, "0", "The share of hits, from 0 to 1, that are also made afresh and compared.";
     SPLIT = "KFARM_SPLIT", Switch, "1", "0 compiles each device module as one piece.";
     REPAIR = "KFARM_REPAIR", Switch, "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
     VERBOSE = "KFARM_VERBOSE", Switch, "0", "1 prints a line for each compile: what was reused, or why it fell back.";

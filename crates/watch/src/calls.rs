@@ -1,14 +1,13 @@
 //! The system calls that are watched, and what each one means.
 
 use crate::event::Call::{self, *};
-use crate::tracee::Tracee;
+use crate::tracee::{Arguments, Stop, Tracee};
+use crate::variables;
 use libc::*;
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-
-pub(crate) type Arguments = [u64; 6];
 
 type Decode = fn(Tracee, Arguments) -> io::Result<Vec<Call>>;
 
@@ -23,14 +22,14 @@ const ON_ALL_MACHINES: &[(c_long, Decode)] = &[
         Ok(open(tracee.path_at(folder, path)?, flags))
     }),
     (SYS_newfstatat, |tracee, [folder, path, _, flags, ..]| {
-        Ok(stat(tracee.path_at(folder, path)?, flags))
+        stat(tracee, folder, path, flags)
     }),
     (SYS_statx, |tracee, [folder, path, flags, ..]| {
-        Ok(stat(tracee.path_at(folder, path)?, flags))
+        stat(tracee, folder, path, flags)
     }),
     (SYS_readlinkat, |tracee, args| at(tracee, args, ReadLink)),
-    (SYS_faccessat, |tracee, args| at(tracee, args, Test)),
-    (SYS_faccessat2, |tracee, args| at(tracee, args, Test)),
+    (SYS_faccessat, |tracee, args| at(tracee, args, test)),
+    (SYS_faccessat2, |tracee, args| at(tracee, args, test)),
     (SYS_openat2, |tracee, [folder, path, how, ..]| {
         Ok(open(tracee.path_at(folder, path)?, tracee.word(how)?))
     }),
@@ -49,6 +48,8 @@ const ON_ALL_MACHINES: &[(c_long, Decode)] = &[
     (SYS_mknodat, |tracee, args| at(tracee, args, Modify)),
     (SYS_fchmodat, |tracee, args| at(tracee, args, Modify)),
     (FCHMODAT2, |tracee, args| at(tracee, args, Modify)),
+    (SYS_fchownat, |tracee, args| at(tracee, args, Modify)),
+    (SYS_setxattr, |tracee, args| here(tracee, args, Modify)),
     (SYS_utimensat, |tracee, args| at(tracee, args, Modify)),
     (SYS_truncate, |tracee, args| here(tracee, args, Modify)),
     (SYS_renameat2, rename_at),
@@ -56,18 +57,17 @@ const ON_ALL_MACHINES: &[(c_long, Decode)] = &[
     (SYS_linkat, |tracee, [old_folder, old, folder, path, ..]| {
         Ok(vec![
             Read(tracee.path_at(old_folder, old)?),
-            Replace(tracee.path_at(folder, path)?),
+            Modify(tracee.path_at(folder, path)?),
         ])
     }),
     (SYS_symlinkat, |tracee, [_, folder, path, ..]| {
-        Ok(vec![Replace(tracee.path_at(folder, path)?)])
+        Ok(vec![Modify(tracee.path_at(folder, path)?)])
     }),
     (SYS_chdir, |tracee, [path, ..]| {
         Ok(vec![ReadLink(tracee.path(path)?), ChangeFolder])
     }),
     (SYS_fchdir, |_, _| Ok(vec![ChangeFolder])),
     (SYS_connect, connect),
-    (SYS_setsid, |_, _| Ok(vec![Unseen("started a daemon")])),
     (SYS_chroot, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
     (SYS_pivot_root, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
     (SYS_mount, |_, _| Ok(vec![Unseen(NEW_VIEW)])),
@@ -90,7 +90,7 @@ const OLDER: &[(c_long, Decode)] = &[
     (SYS_readlink, |tracee, args| here(tracee, args, ReadLink)),
     (SYS_stat, |tracee, args| here(tracee, args, Stat)),
     (SYS_lstat, |tracee, args| here(tracee, args, ReadLink)),
-    (SYS_access, |tracee, args| here(tracee, args, Test)),
+    (SYS_access, |tracee, args| here(tracee, args, test)),
     (SYS_open, |tracee, [path, flags, ..]| {
         Ok(open(tracee.path(path)?, flags))
     }),
@@ -101,16 +101,17 @@ const OLDER: &[(c_long, Decode)] = &[
     (SYS_mkdir, |tracee, args| here(tracee, args, Modify)),
     (SYS_mknod, |tracee, args| here(tracee, args, Modify)),
     (SYS_chmod, |tracee, args| here(tracee, args, Modify)),
+    (SYS_chown, |tracee, args| here(tracee, args, Modify)),
     (SYS_utime, |tracee, args| here(tracee, args, Modify)),
     (SYS_utimes, |tracee, args| here(tracee, args, Modify)),
     (SYS_rename, |tracee, [old, path, ..]| {
         Ok(rename(tracee.path(old)?, tracee.path(path)?))
     }),
     (SYS_link, |tracee, [old, path, ..]| {
-        Ok(vec![Read(tracee.path(old)?), Replace(tracee.path(path)?)])
+        Ok(vec![Read(tracee.path(old)?), Modify(tracee.path(path)?)])
     }),
     (SYS_symlink, |tracee, [_, path, ..]| {
-        Ok(vec![Replace(tracee.path(path)?)])
+        Ok(vec![Modify(tracee.path(path)?)])
     }),
 ];
 #[cfg(not(target_arch = "x86_64"))]
@@ -123,14 +124,13 @@ pub(crate) fn numbers() -> impl Iterator<Item = c_long> {
         .map(|(number, _)| *number)
 }
 
-pub(crate) fn decode(tracee: Tracee, number: c_long, args: Arguments) -> io::Result<Vec<Call>> {
-    match ON_ALL_MACHINES
-        .iter()
-        .chain(OLDER)
-        .find(|(known, _)| *known == number)
-    {
-        Some((_, decode)) => decode(tracee, args),
-        None => Ok(vec![Unseen("ran a program for another architecture")]),
+/// Returns no call for one that names no path.
+pub(crate) fn decode(tracee: Tracee, stop: &Stop) -> io::Result<Vec<Call>> {
+    let mut known = ON_ALL_MACHINES.iter().chain(OLDER);
+    match known.find(|(number, _)| *number == stop.number) {
+        Some((_, decode)) => decode(tracee, stop.args),
+        None if stop.number < 0 => Ok(vec![Unseen("ran a program for another architecture")]),
+        None => Ok(Vec::new()),
     }
 }
 
@@ -172,21 +172,28 @@ fn open(path: PathBuf, flags: u64) -> Vec<Call> {
     } else if flags & O_TRUNC != 0 {
         Overwrite
     } else if flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL {
-        Replace
+        Create
     } else if flags & (O_ACCMODE | O_CREAT) != O_RDONLY {
-        Modify
+        Update
     } else {
         Read
     };
     vec![call(path)]
 }
 
-fn stat(path: PathBuf, flags: u64) -> Vec<Call> {
-    if flags as c_int & AT_SYMLINK_NOFOLLOW == 0 {
-        vec![Stat(path)]
+fn stat(tracee: Tracee, folder: u64, path: u64, flags: u64) -> io::Result<Vec<Call>> {
+    let flags = flags as c_int;
+    Ok(if flags & AT_EMPTY_PATH != 0 {
+        Vec::new()
+    } else if flags & AT_SYMLINK_NOFOLLOW == 0 {
+        vec![Stat(tracee.path_at(folder, path)?)]
     } else {
-        vec![ReadLink(path)]
-    }
+        vec![ReadLink(tracee.path_at(folder, path)?)]
+    })
+}
+
+fn test(path: PathBuf) -> Call {
+    variables::report_in(&path).unwrap_or(Test(path))
 }
 
 fn list(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {
@@ -194,7 +201,7 @@ fn list(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {
 }
 
 fn rename(old: PathBuf, new: PathBuf) -> Vec<Call> {
-    vec![Read(old.clone()), Remove(old), Replace(new)]
+    vec![Rename { old, new }]
 }
 
 fn rename_at(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {

@@ -1,15 +1,16 @@
 //! What a watched process is about to do.
 
+use crate::tracee::Program;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// The process is stopped until the event has been handled, so the handler sees the files as the
 /// call will.
 #[derive(Debug)]
 pub struct Event<'a> {
     pub call: Call,
-    /// The real path of the program that makes the call. It is absent for `Call::Execute`.
-    pub program: Option<&'a Path>,
+    /// The program that makes the call. It is absent for `Call::Execute`, and for writes.
+    pub program: Option<&'a Program>,
     /// The dynamic loader makes the call, and not the program's own code.
     pub by_loader: bool,
 }
@@ -27,16 +28,45 @@ pub enum Call {
     ReadLink(PathBuf),
     List(PathBuf),
     Execute(PathBuf, Vec<OsString>),
-    /// Writes a file from its start, through any link.
+    /// Opens a file to write it from its start, through any link.
     Overwrite(PathBuf),
-    /// Changes a file, and keeps some of what it held.
+    /// Opens a new file, which must not exist.
+    Create(PathBuf),
+    /// Opens a file to write it, and keeps what it holds.
+    Update(PathBuf),
+    /// Makes a folder or a link, or changes a file in a way that is not followed.
     Modify(PathBuf),
-    /// Puts a new file, link or folder at the path.
-    Replace(PathBuf),
+    Rename {
+        old: PathBuf,
+        new: PathBuf,
+    },
     Remove(PathBuf),
+    /// Has opened a file that was answered with `Answer::Follow`.
+    Opened(PathBuf),
+    /// Writes to a followed file, at an offset or else at its end.
+    Write {
+        path: PathBuf,
+        offset: Option<u64>,
+        bytes: Vec<u8>,
+    },
+    Resize(PathBuf, u64),
+    /// The program will report each variable that it asks for.
+    ShowsVariables,
+    Variable(OsString),
+    /// A program has started without the user or the group that it would have had unwatched.
+    LacksPrivileges,
     ChangeFolder,
     /// Connects to a Unix socket, or with `None` to a network address.
     Connect(Option<PathBuf>),
     /// Does something whose effect on files cannot be followed. The text says what.
     Unseen(&'static str),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    GoOn,
+    /// Fail a call that opens or examines a path, as if nothing were there.
+    Missing,
+    /// Report what is written to the file that the call opens, under this path.
+    Follow(PathBuf),
 }

@@ -1,6 +1,7 @@
 //! The seccomp filter that stops a process at the watched calls.
 
 use crate::calls;
+use crate::method::Method;
 use libc::*;
 use std::io;
 use std::mem::offset_of;
@@ -20,6 +21,12 @@ const X32: u32 = 0x4000_0000;
 /// The `stat` calls, each with the position of its flags. With `AT_EMPTY_PATH` they only stand for
 /// `fstat`, which is frequent and names no path.
 const STAT_FLAGS: [(c_long, usize); 2] = [(SYS_newfstatat, 3), (SYS_statx, 2)];
+
+/// The `open` calls, each with the position of its flags.
+#[cfg(target_arch = "x86_64")]
+const OPEN_FLAGS: &[(c_long, usize)] = &[(SYS_openat, 2), (SYS_open, 1)];
+#[cfg(not(target_arch = "x86_64"))]
+const OPEN_FLAGS: &[(c_long, usize)] = &[(SYS_openat, 2)];
 
 pub(crate) struct Filter(Vec<sock_filter>);
 
@@ -52,27 +59,39 @@ fn answer(action: u32) -> sock_filter {
 }
 
 impl Filter {
-    /// `stop` is the action for a watched call.
-    pub fn new(stop: u32) -> Self {
+    pub fn new(method: Method) -> Self {
+        let trace = SECCOMP_RET_TRACE;
+        // A notification cannot be followed to the call's end, so it serves only calls that look.
+        let look = match method {
+            Method::Notify => SECCOMP_RET_USER_NOTIF,
+            Method::Ptrace => trace,
+        };
         let mut code = vec![
             load(offset_of!(seccomp_data, arch)),
             jump(BPF_JEQ, ARCHITECTURE, 1, 0),
-            answer(stop),
+            answer(trace),
             load(offset_of!(seccomp_data, nr)),
             jump(BPF_JSET, X32, 0, 1),
-            answer(stop),
+            answer(trace),
         ];
-        for (number, position) in STAT_FLAGS {
-            code.extend([
-                jump(BPF_JEQ, number as u32, 0, 4),
-                load(offset_of!(seccomp_data, args) + 8 * position),
-                jump(BPF_JSET, AT_EMPTY_PATH as u32, 0, 1),
-                answer(SECCOMP_RET_ALLOW),
-                answer(stop),
-            ]);
+        for (calls, flags, action) in [
+            (&STAT_FLAGS[..], AT_EMPTY_PATH, SECCOMP_RET_ALLOW),
+            (OPEN_FLAGS, O_ACCMODE | O_CREAT | O_TRUNC, trace),
+        ] {
+            for &(number, position) in calls {
+                code.extend([
+                    jump(BPF_JEQ, number as u32, 0, 4),
+                    load(offset_of!(seccomp_data, args) + 8 * position),
+                    jump(BPF_JSET, flags as u32, 0, 1),
+                    answer(action),
+                    answer(look),
+                ]);
+            }
         }
         for number in calls::numbers() {
-            code.extend([jump(BPF_JEQ, number as u32, 0, 1), answer(stop)]);
+            let only_looks = calls::path_argument(number).is_some() && number != SYS_openat2;
+            let action = if only_looks { look } else { trace };
+            code.extend([jump(BPF_JEQ, number as u32, 0, 1), answer(action)]);
         }
         code.push(answer(SECCOMP_RET_ALLOW));
         Self(code)

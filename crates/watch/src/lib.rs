@@ -1,22 +1,27 @@
-//! Sees which files a tool and its children use, with no root, no daemon and no library in the
-//! tool.
+//! Sees which files and variables a tool and its children use, with no root and no daemon.
 //!
-//! A seccomp filter stops the tool at each system call that names a path. A thread of this process
-//! reports the call as an [`Event`], and then lets it go on. This crate does not know what a path
-//! means to a compiler, and it is no sandbox: a hostile tool can deceive it.
+//! A thread of this process traces the tool, which stops at each system call that names a path. The
+//! thread reports the call as an [`Event`], and then lets it go on. This crate does not know what a
+//! path means to a compiler, and it is no sandbox: a hostile tool can deceive it.
 
 mod calls;
 mod detour;
 mod event;
 mod filter;
+mod handover;
 mod method;
 mod notify;
 mod ptrace;
 mod registers;
 mod tracee;
 mod tracees;
+mod variables;
 mod watch;
+mod writes;
 
-pub use event::{Call, Event};
-pub use method::Method;
+pub use event::{Answer, Call, Event};
+pub use handover::Successor;
+pub use method::{Method, Stops};
+pub use tracee::Program;
+
 pub use watch::{Watch, Watching};

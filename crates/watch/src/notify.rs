@@ -1,10 +1,12 @@
-//! Watches through seccomp's user notifications. They need Linux 5.5, and a process can have only
-//! one listener above it.
+//! Answers seccomp's user notifications, which are quicker than ptrace's stops. They need Linux 5.5,
+//! and a process can have only one listener above it.
 
 #![expect(unsafe_code, reason = "the listener's ioctls have no safe wrapper")]
 
-use crate::filter::{ARCHITECTURE, Filter};
-use crate::tracees::{Stop, Tracees};
+use crate::event::Answer;
+use crate::filter::Filter;
+use crate::tracee::Stop;
+use crate::tracees::Tracees;
 use libc::{seccomp_notif, seccomp_notif_resp};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
@@ -16,6 +18,7 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::{Mutex, PoisonError};
 
 /// Makes the tool and the watcher hand one core back and forth, which is far quicker than waking
 /// another. Linux has it from 6.6 on.
@@ -40,7 +43,7 @@ pub(crate) fn enter(filter: &Filter, socket: &UnixStream) -> io::Result<()> {
 }
 
 /// Answers the child's calls until `socket` is shut down.
-pub(crate) fn serve(socket: &UnixStream, tracees: &mut Tracees) -> io::Result<()> {
+pub(crate) fn serve(socket: &UnixStream, tracees: &Mutex<Tracees>) -> io::Result<()> {
     let Some(listener) = receive_listener(socket)? else {
         return Ok(());
     };
@@ -86,7 +89,7 @@ fn receive_listener(socket: &UnixStream) -> io::Result<Option<OwnedFd>> {
     }
 }
 
-fn answer_one(listener: &OwnedFd, tracees: &mut Tracees) -> io::Result<()> {
+fn answer_one(listener: &OwnedFd, tracees: &Mutex<Tracees>) -> io::Result<()> {
     // SAFETY: the structure holds only numbers, and the kernel wants it zeroed.
     let mut request: seccomp_notif = unsafe { std::mem::zeroed() };
     // SAFETY: the request writes one `seccomp_notif`.
@@ -101,29 +104,32 @@ fn answer_one(listener: &OwnedFd, tracees: &mut Tracees) -> io::Result<()> {
         return Err(io::Error::last_os_error());
     }
     let call = request.data;
-    tracees.report(&Stop {
+    let stop = Stop {
         pid: request.pid as libc::pid_t,
-        number: if call.arch == ARCHITECTURE {
-            call.nr.into()
-        } else {
-            -1
-        },
+        number: call.nr.into(),
         args: call.args,
         caller: call.instruction_pointer,
-    });
-
-    let go_on = seccomp_notif_resp {
+    };
+    let answer = tracees
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .report(&stop);
+    let (error, flags) = match answer {
+        Answer::Missing => (-libc::ENOENT, 0),
+        _ => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+    };
+    let response = seccomp_notif_resp {
         id: request.id,
         val: 0,
-        error: 0,
-        flags: libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+        error,
+        flags,
     };
     // SAFETY: the request reads one `seccomp_notif_resp`.
     if unsafe {
         libc::ioctl(
             listener.as_raw_fd(),
             libc::SECCOMP_IOCTL_NOTIF_SEND,
-            &raw const go_on,
+            &raw const response,
         )
     } != 0
     {

@@ -2,7 +2,8 @@
 
 #![expect(unsafe_code, reason = "ptrace has no safe wrapper")]
 
-use crate::tracees::Stop;
+use crate::calls;
+use crate::tracee::Stop;
 use libc::*;
 use std::io;
 
@@ -13,6 +14,7 @@ struct Layout {
     args: [usize; 6],
     program_counter: usize,
     stack_pointer: usize,
+    result: usize,
 }
 
 const LAYOUT: Layout = if cfg!(target_arch = "x86_64") {
@@ -22,6 +24,7 @@ const LAYOUT: Layout = if cfg!(target_arch = "x86_64") {
         args: [14, 13, 12, 7, 9, 8],
         program_counter: 16,
         stack_pointer: 19,
+        result: 10,
     }
 } else {
     Layout {
@@ -30,8 +33,14 @@ const LAYOUT: Layout = if cfg!(target_arch = "x86_64") {
         args: [0, 1, 2, 3, 4, 5],
         program_counter: 32,
         stack_pointer: 31,
+        result: 0,
     }
 };
+
+/// The kernel's own results of a call that a signal has cut short. After the first, the call fails if
+/// the signal's handler lacks `SA_RESTART`. After the second, it is always made again.
+const ERESTARTSYS: i64 = 512;
+const ERESTARTNOINTR: i64 = 513;
 
 pub(crate) struct Registers {
     pid: pid_t,
@@ -81,8 +90,34 @@ impl Registers {
         self.words[LAYOUT.stack_pointer]
     }
 
-    pub fn set_argument(mut self, position: usize, value: u64) -> io::Result<()> {
-        self.words[LAYOUT.args[position]] = value;
+    /// The call's result, or `None` if the call is only about to be made.
+    pub fn result(&self) -> Option<i64> {
+        let result = self.words[LAYOUT.result] as i64;
+        // On Arm, the kernel tells the two stops apart by x7.
+        let has_ended = if cfg!(target_arch = "x86_64") {
+            result != -i64::from(ENOSYS)
+        } else {
+            self.words[7] != 0
+        };
+        (has_ended && self.is_native).then_some(result)
+    }
+
+    /// Each argument comes with its position.
+    pub fn set_arguments(mut self, arguments: &[(usize, u64)]) -> io::Result<()> {
+        for &(position, value) in arguments {
+            self.words[LAYOUT.args[position]] = value;
+        }
+        self.transfer(PTRACE_SETREGSET).map(drop)
+    }
+
+    /// Call this before a signal is delivered. A call that waited for the answer to its notification
+    /// would fail with `EINTR`, which no program expects of `stat`. Only x86-64 lets a tracer mend that.
+    pub fn repeat_interrupted_call(mut self) -> io::Result<()> {
+        if self.result() != Some(-ERESTARTSYS) || calls::path_argument(self.stop().number).is_none()
+        {
+            return Ok(());
+        }
+        self.words[LAYOUT.result] = -ERESTARTNOINTR as u64;
         self.transfer(PTRACE_SETREGSET).map(drop)
     }
 }

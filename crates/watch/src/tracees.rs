@@ -1,87 +1,156 @@
 //! Turns the stops of one command's processes into events.
 
-use crate::calls::{self, Arguments};
-use crate::event::{Call, Event};
-use crate::tracee::{Program, Tracee};
-use rustix::process::{Pid, Signal, kill_process_group};
+use crate::calls;
+use crate::event::{Answer, Call, Event};
+use crate::handover::{self, Chooser};
+use crate::tracee::{Program, Stop, Tracee};
+use crate::variables;
+use crate::writes::Followed;
+use libc::pid_t;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tracing::debug;
 
-pub(crate) type Handler = Arc<dyn Fn(Event<'_>) + Send + Sync>;
+pub(crate) type Handler = Arc<dyn Fn(Event<'_>) -> Answer + Send + Sync>;
 
 /// Gives the path that a tool is to get in place of the one that it names, if another.
 pub(crate) type Redirect = Arc<dyn Fn(&Path) -> Option<PathBuf> + Send + Sync>;
 
-/// A process that waits at a system call.
-pub(crate) struct Stop {
-    pub pid: libc::pid_t,
-    /// The call's number, or -1 for a call of another architecture.
-    pub number: libc::c_long,
-    pub args: Arguments,
-    /// The address of the code that makes the call.
-    pub caller: u64,
+/// What a watch does with the stops.
+#[derive(Clone)]
+pub(crate) struct Reactions {
+    pub handler: Handler,
+    pub redirect: Option<Redirect>,
+    pub chooser: Option<Chooser>,
 }
 
 pub(crate) struct Tracees {
-    handler: Handler,
-    redirect: Option<Redirect>,
-    programs: HashMap<libc::pid_t, Program>,
+    reactions: Reactions,
+    programs: HashMap<pid_t, Program>,
     any_has_moved: bool,
-    daemons: Vec<Pid>,
+    followed: Option<Followed>,
 }
 
 impl Tracees {
-    pub fn new(handler: Handler, redirect: Option<Redirect>) -> Self {
+    pub fn new(reactions: Reactions) -> Self {
         Self {
-            handler,
-            redirect,
+            reactions,
             programs: HashMap::new(),
             any_has_moved: false,
-            daemons: Vec::new(),
+            followed: None,
         }
     }
 
-    pub fn report(&mut self, stop: &Stop) {
-        let Err(error) = self.try_report(stop) else {
-            return;
+    pub fn tracee(&self, pid: pid_t) -> Tracee {
+        Tracee {
+            pid,
+            may_have_moved: self.any_has_moved,
+        }
+    }
+
+    /// Reports a call that may name a path.
+    pub fn report(&mut self, stop: &Stop) -> Answer {
+        let answer = self.try_report(stop);
+        self.or_unseen(answer).unwrap_or(Answer::GoOn)
+    }
+
+    /// Reports a call that may write a followed file.
+    pub fn report_write(&self, stop: &Stop) {
+        if let Some(followed) = &self.followed
+            && let Some(Some(call)) = self.or_unseen(followed.decode(self.tracee(stop.pid), stop))
+        {
+            self.tell(call);
+        }
+    }
+
+    /// Reports a call that may read the terminal, or this process's own input.
+    pub fn report_input(&self, stop: &Stop) {
+        if stop.number == libc::SYS_read
+            && let Ok(file) = self.tracee(stop.pid).descriptor(stop.args[0])
+            && file != Path::new("/dev/null")
+            && (file == Path::new("/dev/tty")
+                || fs::read_link("/proc/self/fd/0").is_ok_and(|own| own == file))
+        {
+            self.tell(Call::Read("/dev/stdin".into()));
+        }
+    }
+
+    fn or_unseen<T>(&self, result: io::Result<T>) -> Option<T> {
+        let error = match result {
+            Ok(value) => return Some(value),
+            Err(error) => error,
         };
         // The call will not happen if its process has died, and will fail if its address is bad.
         if !matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EFAULT)) {
             self.report_unseen("made a call that kfarm could not read", &error);
         }
+        None
     }
 
     pub fn report_unseen(&self, what: &'static str, cause: &io::Error) {
         debug!("a watched tool {what}: {cause}");
-        (self.handler)(Event {
-            call: Call::Unseen(what),
+        self.tell(Call::Unseen(what));
+    }
+
+    /// Reports something whose program is of no interest.
+    pub fn tell(&self, call: Call) {
+        (self.reactions.handler)(Event {
+            call,
             program: None,
             by_loader: false,
         });
     }
 
-    fn tracee(&self, stop: &Stop) -> Tracee {
-        Tracee {
-            pid: stop.pid,
-            may_have_moved: self.any_has_moved,
+    /// Follows the writes to a file that the process has just opened.
+    pub fn follow(&mut self, pid: pid_t, descriptor: u64, path: PathBuf) {
+        let tracee = self.tracee(pid);
+        let followed = self.followed.get_or_insert_default();
+        if let Some(call) = followed.add(tracee, descriptor, path) {
+            self.tell(call);
         }
+    }
+
+    pub fn is_writer(&self, pid: pid_t) -> bool {
+        let followed = self.followed.as_ref();
+        followed.is_some_and(|followed| followed.has_one_open(self.tracee(pid)))
+    }
+
+    /// Call this when a process has started a program. Returns whether the process must be let go.
+    pub fn hand_over(&mut self, pid: pid_t) -> bool {
+        self.programs.remove(&pid);
+        let tracee = self.tracee(pid);
+        let prepared = match &self.reactions.chooser {
+            Some(choose) => handover::prepare(tracee, choose),
+            None => tracee.is_set_id().map(|is_set_id| {
+                if is_set_id {
+                    self.tell(Call::LacksPrivileges);
+                }
+                false
+            }),
+        };
+        match prepared {
+            Ok(true) => self.tell(Call::Unseen("started a program that is not watched")),
+            // A program that its user may not read is closed to a tracer, and most often is set-id.
+            Err(ref error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                self.tell(Call::LacksPrivileges)
+            }
+            _ => {}
+        }
+        self.or_unseen(prepared) == Some(true)
     }
 
     /// The path to put in place of the call's argument at `position`. The dynamic loader's calls
     /// stay as they are, since the tool's libraries are this machine's.
     pub fn redirected(&mut self, stop: &Stop, position: usize) -> io::Result<Option<PathBuf>> {
-        let tracee = self.tracee(stop);
-        let Some(redirect) = &self.redirect else {
+        let tracee = self.tracee(stop.pid);
+        let Some(redirect) = &self.reactions.redirect else {
             return Ok(None);
         };
-        if program_of(&mut self.programs, tracee)?
-            .loader
-            .contains(&stop.caller)
-        {
+        if program_of(&mut self.programs, tracee)?.is_loader(stop.caller) {
             return Ok(None);
         }
         let path = match position {
@@ -91,44 +160,29 @@ impl Tracees {
         Ok(redirect(&path))
     }
 
-    fn try_report(&mut self, stop: &Stop) -> io::Result<()> {
-        let tracee = self.tracee(stop);
-        if stop.number == libc::SYS_setsid {
-            self.daemons.extend(Pid::from_raw(stop.pid));
-        }
-        for call in calls::decode(tracee, stop.number, stop.args)? {
+    fn try_report(&mut self, stop: &Stop) -> io::Result<Answer> {
+        let tracee = self.tracee(stop.pid);
+        let mut answer = Answer::GoOn;
+        for call in calls::decode(tracee, stop)? {
             self.any_has_moved |= call == Call::ChangeFolder;
-            let program = if matches!(call, Call::Execute(..)) {
-                self.programs.remove(&stop.pid);
-                None
-            } else {
-                Some(program_of(&mut self.programs, tracee)?)
+            let program = match &call {
+                Call::Execute(..) => None,
+                Call::Read(path) if variables::is_library(path) => continue,
+                _ => Some(program_of(&mut self.programs, tracee)?),
             };
-            (self.handler)(Event {
+            answer = (self.reactions.handler)(Event {
                 call,
-                program: program.map(|program| program.path.as_path()),
-                by_loader: program.is_some_and(|program| program.loader.contains(&stop.caller)),
+                program,
+                by_loader: program.is_some_and(|program| program.is_loader(stop.caller)),
             });
         }
-        Ok(())
+        Ok(answer)
     }
 }
 
-fn program_of(known: &mut HashMap<libc::pid_t, Program>, tracee: Tracee) -> io::Result<&Program> {
+fn program_of(known: &mut HashMap<pid_t, Program>, tracee: Tracee) -> io::Result<&Program> {
     Ok(match known.entry(tracee.pid) {
         Entry::Occupied(known) => known.into_mut(),
         Entry::Vacant(unknown) => unknown.insert(tracee.program()?),
     })
-}
-
-/// A filter cannot be taken off, and with no watcher it fails every call that names a path. So a
-/// daemon that the tool started would stay, and be of no use to anyone.
-impl Drop for Tracees {
-    fn drop(&mut self) {
-        for daemon in &self.daemons {
-            if let Err(error) = kill_process_group(*daemon, Signal::KILL) {
-                debug!("the tool's daemon has already gone: {error}");
-            }
-        }
-    }
 }

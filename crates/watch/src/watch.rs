@@ -1,17 +1,21 @@
 //! Puts a watcher on a command.
 
-use crate::event::{Call, Event};
+use crate::event::{Answer, Call, Event};
 use crate::filter::{ARCHITECTURE, Filter};
-use crate::method::Method;
-use crate::tracees::{Handler, Redirect, Tracees};
+use crate::handover::Successor;
+use crate::method::{Method, Stops};
+use crate::ptrace::Tracer;
+use crate::tracees::{Reactions, Tracees};
+use crate::variables::LIBRARY;
 use crate::{notify, ptrace};
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use tracing::debug;
 
@@ -21,39 +25,74 @@ const NO_PROGRAM: &str = "/dev/null/kfarm";
 /// A way to watch, and where the events go. One `Watch` can serve many commands.
 #[derive(Clone)]
 pub struct Watch {
-    method: Method,
-    handler: Handler,
-    redirect: Option<Redirect>,
+    stops: Stops,
+    reactions: Reactions,
 }
 
-/// The watcher of one command. Dropping it ends the watch, so it must outlive the command.
+/// The watcher of one command. Dropping it waits until the command has ended or was let go.
 pub struct Watching {
-    method: Method,
     /// The child's end of a socket to the watcher.
     socket: Arc<UnixStream>,
     thread: Option<JoinHandle<()>>,
 }
 
+/// Runs on the watcher's thread.
+fn serve(socket: &UnixStream, stops: Stops, tracees: &Mutex<Tracees>) {
+    let note_end = |served: io::Result<()>| {
+        if let Err(error) = served {
+            let tracees = tracees.lock().unwrap_or_else(PoisonError::into_inner);
+            tracees.report_unseen("lost its watcher", &error);
+        }
+    };
+    let mut tracer = match Tracer::attach(socket, stops) {
+        Ok(tracer) => tracer,
+        Err(error) => return note_end(Err(error)),
+    };
+    thread::scope(|scope| {
+        if stops == Stops::Filtered(Method::Notify) {
+            scope.spawn(|| note_end(notify::serve(socket, tracees)));
+        }
+        note_end(tracer.serve(tracees));
+        note_end(socket.shutdown(Shutdown::Read));
+    });
+}
+
 impl Watch {
-    pub fn new(method: Method, handler: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
-        Self {
-            method,
+    pub fn new(
+        stops: Stops,
+        handler: impl Fn(Event<'_>) -> Answer + Send + Sync + 'static,
+    ) -> Self {
+        let reactions = Reactions {
             handler: Arc::new(handler),
             redirect: None,
-        }
+            chooser: None,
+        };
+        Self { stops, reactions }
     }
 
     /// Makes each call that opens or examines a path use the one that `redirect` gives for it, if
     /// any. Events still have the tool's own paths. Only ptrace can do this.
     pub fn redirected(
-        self,
+        mut self,
         redirect: impl Fn(&Path) -> Option<PathBuf> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            method: Method::Ptrace,
-            redirect: Some(Arc::new(redirect)),
-            ..self
-        }
+        self.stops = Stops::Filtered(Method::Ptrace);
+        self.reactions.redirect = Some(Arc::new(redirect));
+        self
+    }
+
+    /// Shows `choose` the real path and the words of each program that starts. If it names a
+    /// successor, the process runs that instead, unwatched. The watch must have no filter.
+    pub fn handing_over(
+        mut self,
+        choose: impl Fn(&Path, &[OsString]) -> Option<Successor> + Send + Sync + 'static,
+    ) -> Self {
+        self.reactions.chooser = Some(Arc::new(choose));
+        self
+    }
+
+    pub fn hands_over(&self) -> bool {
+        self.reactions.chooser.is_some()
     }
 
     /// The first of the methods that works here. Kernels, containers and site rules can each forbid
@@ -72,13 +111,17 @@ impl Watch {
     }
 
     fn try_out(method: Method) -> io::Result<()> {
-        if ARCHITECTURE == 0 {
+        // See `Registers::repeat_interrupted_call`.
+        if ARCHITECTURE == 0 || method == Method::Notify && !cfg!(target_arch = "x86_64") {
             return Err(ErrorKind::Unsupported.into());
         }
         let (sender, calls) = mpsc::channel();
-        let watch = Self::new(method, move |event| drop(sender.send(event.call)));
+        let watch = Self::new(Stops::Filtered(method), move |event| {
+            drop(sender.send(event.call));
+            Answer::GoOn
+        });
         let mut command = Command::new(NO_PROGRAM);
-        let watching = watch.attach(&mut command, || ())?;
+        let watching = watch.attach(&mut command, false, || ())?;
         let started = command.status();
         drop(watching);
         match (started, calls.try_recv()) {
@@ -89,7 +132,10 @@ impl Watch {
     }
 
     /// Makes the command watched. It must be started once, and get no `pre_exec` after this.
-    /// `on_end` runs when the watcher has ended.
+    /// `is_confined` says that it cannot reach this process's open files.
+    ///
+    /// `on_end` runs when the watcher has ended. Only then may the owner wait for the child, since any
+    /// wait in this process could take the stops that ptrace reports.
     #[expect(
         unsafe_code,
         reason = "a filter can be installed only between fork and exec"
@@ -97,48 +143,44 @@ impl Watch {
     pub fn attach(
         &self,
         command: &mut Command,
+        is_confined: bool,
         on_end: impl FnOnce() + Send + 'static,
     ) -> io::Result<Watching> {
-        let method = self.method;
+        let stops = self.stops;
         let (own_end, socket) = UnixStream::pair()?;
         let socket = Arc::new(socket);
-        let mut tracees = Tracees::new(self.handler.clone(), self.redirect.clone());
+        let tracees = Mutex::new(Tracees::new(self.reactions.clone()));
         let thread = thread::Builder::new().spawn(move || {
-            let served = match method {
-                Method::Notify => notify::serve(&own_end, &mut tracees),
-                Method::Ptrace => ptrace::serve(&own_end, &mut tracees),
-            };
-            if let Err(error) = served {
-                tracees.report_unseen("lost its watcher", &error);
-            }
+            serve(&own_end, stops, &tracees);
             on_end();
         })?;
 
-        let childs_end = socket.clone();
-        let filter = Filter::new(match method {
-            Method::Notify => libc::SECCOMP_RET_USER_NOTIF,
-            Method::Ptrace => libc::SECCOMP_RET_TRACE,
-        });
-        // SAFETY: each `enter` only makes system calls, and neither allocates nor locks.
-        unsafe {
-            command.pre_exec(move || match method {
-                Method::Notify => notify::enter(&filter, &childs_end),
-                Method::Ptrace => ptrace::enter(&filter, &childs_end),
-            })
+        let filter = match stops {
+            Stops::Filtered(method) => Some((method, Filter::new(method))),
+            _ => None,
         };
+        let library = filter.as_ref().and_then(|_| LIBRARY.as_ref());
+        if let Some(library) = library {
+            library.preload(command, is_confined);
+        }
+        let childs_end = socket.clone();
+        let enter = move || {
+            if let Some(library) = library.filter(|_| is_confined) {
+                library.pass_on()?;
+            }
+            ptrace::enter(&childs_end)?;
+            match &filter {
+                Some((Method::Notify, filter)) => notify::enter(filter, &childs_end),
+                Some((Method::Ptrace, filter)) => filter.install(0).map(drop),
+                None => Ok(()),
+            }
+        };
+        // SAFETY: `enter` only makes system calls, and neither allocates nor locks.
+        unsafe { command.pre_exec(enter) };
         Ok(Watching {
-            method,
             socket,
             thread: Some(thread),
         })
-    }
-}
-
-impl Watching {
-    /// Whether the owner must let the watcher end before it waits for the child. Any wait in this
-    /// process could take the stops that ptrace reports.
-    pub fn ends_before_wait(&self) -> bool {
-        self.method == Method::Ptrace
     }
 }
 

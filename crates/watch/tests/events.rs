@@ -1,26 +1,36 @@
-//! Both methods report the same calls of real programs.
+//! All ways to watch report the same calls of real programs.
 
-use kfarm_watch::{Call, Method, Watch};
+use kfarm_watch::{Answer, Call, Method, Stops, Watch};
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc;
 
+const WAYS: [Stops; 3] = [
+    Stops::Filtered(Method::Notify),
+    Stops::Filtered(Method::Ptrace),
+    Stops::EveryCall,
+];
+
 /// The script's exit status, and its calls, each with whether the loader made it.
-fn watch(method: Method, folder: &Path, script: &str) -> (Option<i32>, Vec<(Call, bool)>) {
+fn watch(stops: Stops, folder: &Path, script: &str) -> (Option<i32>, Vec<(Call, bool)>) {
     let (sender, calls) = mpsc::channel();
     let (ended, end) = mpsc::channel();
-    let watch = Watch::new(method, move |event| {
-        sender.send((event.call, event.by_loader)).unwrap()
+    let watch = Watch::new(stops, move |event| {
+        let answer = match &event.call {
+            Call::Overwrite(path) | Call::Update(path) => Answer::Follow(path.clone()),
+            Call::Read(path) if path.ends_with("hidden") => Answer::Missing,
+            _ => Answer::GoOn,
+        };
+        sender.send((event.call, event.by_loader)).unwrap();
+        answer
     });
     let mut command = Command::new("/bin/sh");
     command.args(["-c", script]).current_dir(folder);
     let watching = watch
-        .attach(&mut command, move || ended.send(()).unwrap())
+        .attach(&mut command, false, move || ended.send(()).unwrap())
         .unwrap();
     let mut child = command.spawn().unwrap();
-    if watching.ends_before_wait() {
-        end.recv().unwrap();
-    }
+    end.recv().unwrap();
     let status = child.wait().unwrap();
     drop(watching);
     (status.code(), calls.try_iter().collect())
@@ -28,8 +38,7 @@ fn watch(method: Method, folder: &Path, script: &str) -> (Option<i32>, Vec<(Call
 
 #[test]
 fn each_kind_of_call_is_seen_in_children_and_after_a_change_of_folder() {
-    for &method in Method::ALL {
-        assert_eq!(Watch::first_working(&[method]), Some(method));
+    for method in WAYS {
         let folder = tempfile::tempdir().unwrap();
         let long = format!("{}x", "deep/".repeat(300));
         let script = format!(
@@ -41,17 +50,30 @@ fn each_kind_of_call_is_seen_in_children_and_after_a_change_of_folder() {
         let sub = folder.path().canonicalize().unwrap().join("sub");
         for wanted in [
             Call::Overwrite("new".into()),
-            Call::Modify("new".into()),
+            Call::Update("new".into()),
+            Call::Write {
+                path: "new".into(),
+                offset: Some(0),
+                bytes: b"a\n".into(),
+            },
+            Call::Write {
+                path: "new".into(),
+                offset: None,
+                bytes: b"b\n".into(),
+            },
             Call::Read("new".into()),
             Call::Stat(long.into()),
             Call::ReadLink("link".into()),
-            Call::Replace("moved".into()),
+            Call::Rename {
+                old: "new".into(),
+                new: "moved".into(),
+            },
             Call::Remove("moved".into()),
             Call::Read(sub.join("inner")),
             Call::List(sub),
         ] {
             let wanted = (wanted, false);
-            assert!(calls.contains(&wanted), "{method}: {wanted:?}");
+            assert!(calls.contains(&wanted), "{method:?}:  {wanted:?}");
         }
         assert!(calls.contains(&(Call::Read("/etc/ld.so.cache".into()), true)));
         assert!(calls.iter().any(
@@ -62,9 +84,47 @@ fn each_kind_of_call_is_seen_in_children_and_after_a_change_of_folder() {
 
 #[test]
 fn signals_reach_a_watched_process() {
-    for &method in Method::ALL {
+    for method in WAYS {
         let handled = "trap 'exit 3' USR1; kill -USR1 $$; exit 4";
         assert_eq!(watch(method, Path::new("/"), handled).0, Some(3));
         assert_eq!(watch(method, Path::new("/"), "kill -KILL $$").0, None);
+    }
+}
+
+#[test]
+fn a_call_that_is_answered_finds_nothing() {
+    for method in WAYS {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "touch hidden shown; cat shown || exit 9; cat hidden 2> /dev/null";
+        assert_eq!(
+            watch(method, folder.path(), script).0,
+            Some(1),
+            "{method:?}"
+        );
+    }
+}
+
+/// dash handles `SIGCHLD` without `SA_RESTART`.
+#[test]
+fn a_signal_fails_no_call() {
+    let script = "for n in $(seq 300); do true & for m in 1 2 3 4 5 6 7 8; do [ -d / ] || exit 1; done; done";
+    for method in WAYS {
+        assert_eq!(
+            watch(method, Path::new("/"), script).0,
+            Some(0),
+            "{method:?}"
+        );
+    }
+}
+
+#[test]
+fn a_filtered_program_shows_the_variables_that_it_asks_for() {
+    for &method in Method::ALL {
+        assert_eq!(Watch::first_working(&[method]), Some(method));
+        let script = "QUOTING_STYLE=c ls /dev/null | grep -q '^\"'";
+        let (status, calls) = watch(Stops::Filtered(method), Path::new("/"), script);
+        assert_eq!(status, Some(0));
+        assert!(calls.contains(&(Call::ShowsVariables, false)));
+        assert!(calls.contains(&(Call::Variable("QUOTING_STYLE".into()), false)));
     }
 }

@@ -156,7 +156,11 @@ pub(super) async fn images(
                 images::missing(&images, &host.entries)?,
             )
             .await?;
-            all.extend(merge::merged(executor.session, device, images).await);
+            let mut images = merge::merged(executor.session, device, images).await;
+            if device.target.is_gpu {
+                images::tie_together(&mut images, code)?;
+            }
+            all.extend(images);
         }
     }
     Ok(all)

@@ -66,9 +66,7 @@ pub(super) async fn precompile(
 
     let conditions = conditions(executor, unit, &passes.source).await?;
     let output = unit.outputs.object();
-    let files = made
-        .into_files(&passes, &snapshot, conditions, output)
-        .await?;
+    let files = made.into_files(&snapshot, conditions, output);
     if let Some(flaw) = files.flaw {
         let output = output.display();
         diagnostics.extend(
@@ -80,9 +78,9 @@ pub(super) async fn precompile(
         );
     }
     Ok(Compiled {
-        object: files.record,
+        object: files.of_host,
         effects: Effects {
-            written: files.of_passes,
+            written: files.of_devices,
             removed: Vec::new(),
         },
         depfiles,

@@ -5,6 +5,7 @@ use crate::executor::{Executor, result_of};
 use crate::restore;
 use futures::future::try_join_all;
 use kfarm_compiler::Unit;
+use kfarm_compiler::clang::flags::first_module_wide;
 use kfarm_ir::{Aliases, HostPiece};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, ActionResult, Digest, Failure, FrontendsResult, HostBackend, Origin};
@@ -16,16 +17,6 @@ const BYTES_PER_WEIGHT: u64 = 500;
 
 /// A smaller module compiles in about the time that a few pieces take to start.
 const MIN_BYTES: u64 = 128 << 10;
-
-/// With a flag that has one of these, the backend adds tables for the module as a whole, or writes
-/// debug info that cannot be edited.
-const WHOLE_MODULE_FLAGS: [&str; 5] = [
-    "sanitize",
-    "-fprofile",
-    "-fcoverage",
-    "compress-debug",
-    "type-units",
-];
 
 pub(super) struct HostObject {
     pub object: Vec<u8>,
@@ -91,13 +82,13 @@ async fn split(
     let module = host.passes[0].output.as_ref();
     let flags = &unit.backend_flags;
     let level = flags.iter().rfind(|flag| flag.starts_with("-O"));
-    let needs_whole = flags
-        .iter()
-        .any(|flag| WHOLE_MODULE_FLAGS.iter().any(|part| flag.contains(part)));
+    if let Some(flag) = first_module_wide(flags) {
+        debug!("not splitting the host module, since {flag} may act on all of it");
+        return Ok(None);
+    }
     if !executor.session.settings.split
         || host.entries.is_empty()
         || level.is_none_or(|level| level == "-O0")
-        || needs_whole
         || module.is_none_or(|module| module.size < MIN_BYTES)
     {
         return Ok(None);
@@ -171,8 +162,15 @@ fn merge(
         .flat_map(|piece| &piece.copies)
         .map(String::as_str);
     let mut origins = compiled.iter().map(|done| done.origin);
+    let object = match kfarm_image::merge_objects(&objects, &copies.collect()) {
+        Err(error @ kfarm_image::Error::UnknownSection(_)) => {
+            debug!("compiling the host module whole: {error}");
+            return Ok(None);
+        }
+        merged => merged?,
+    };
     Ok(Some(HostObject {
-        object: kfarm_image::merge_objects(&objects, &copies.collect())?,
+        object,
         origin: origins
             .find(|origin| *origin != Origin::Cache)
             .unwrap_or(Origin::Cache),

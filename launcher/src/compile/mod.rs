@@ -13,4 +13,4 @@ pub mod offload;
 mod sources;
 mod whole;
 
-pub(crate) use sources::{repeat, sources};
+pub(crate) use sources::{find_repeat, sources};

@@ -10,7 +10,7 @@ use crate::executor::Executor;
 use crate::stats_delta::StatsDelta;
 use crate::{object_report, spans};
 use kfarm_compiler::Unit;
-use kfarm_frontend::Source;
+use kfarm_frontend::{PrecompiledHeader, Source};
 use kfarm_image::Image;
 use kfarm_inputs::{Effects, Observation};
 use kfarm_proto::{FrontendsResult, ObjectReport};
@@ -29,13 +29,30 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, Compi
             ended => return ended,
         }
     }
+    if let Some(header) = header::open(executor, unit, &Source::of_unit(unit)).await? {
+        match here(executor, unit, Some(header)).await {
+            Err(CompileError::Fallback(reason)) => {
+                debug!("running all passes again, without the precompiled header: {reason}")
+            }
+            ended => return ended,
+        }
+    }
+    here(executor, unit, None).await
+}
+
+/// Runs the frontends on this machine.
+async fn here(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    header: Option<PrecompiledHeader>,
+) -> Result<Compiled, CompileError> {
     let folder = executor.session.folder()?;
     let observation = frontends::observe(executor.session)?;
     let mut passes = frontends::watched(
         frontends::of_unit(executor, unit, folder.path())?,
         observation.as_ref(),
     );
-    passes.source.precompiled = header::open(executor, unit, &passes.source).await?;
+    passes.source.precompiled = header;
     let modules = frontends::here(executor.session, unit, &passes).await?;
     if let Some(observation) = &observation {
         header_times::note(&unit.source, observation);

@@ -5,7 +5,7 @@ use crate::compiled::Compiled;
 use crate::console::{FAILURE, show};
 use crate::error::CompileError;
 use crate::executor::Executor;
-use crate::manifest::{self, DriverCache, ManifestLookup, PlanKeeper};
+use crate::manifest::{self, CachedPlan, DriverCache, ManifestLookup, PlanKeeper};
 use crate::outputs::{self, Destination};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
@@ -27,45 +27,46 @@ struct Errors {
     depfiles: Option<Vec<Vec<u8>>>,
 }
 
-/// Serves the command without starting any program, if the cache knows both its plan and its
-/// outputs.
-pub(crate) async fn repeat(
+/// A command whose plan and outputs the cache knows, so that no program need start.
+pub(crate) struct Repeat {
+    plan: CachedPlan,
+    hit: Compiled,
+}
+
+pub(crate) async fn find_repeat(
     session: &Session<'_>,
-    command: &CommandLine,
     driver_cache: Option<&DriverCache<'_>>,
-) -> bool {
-    let Some(driver_cache) = driver_cache else {
-        return false;
-    };
+) -> Option<Repeat> {
+    let driver_cache = driver_cache?;
     let _span = kfarm_telemetry::open("source look-up");
-    let Some(plan) = driver_cache.find().await else {
-        return false;
-    };
-    let Some(lookup) = ManifestLookup::new(session, &plan.identity, &plan.destination.source)
-    else {
-        return false;
-    };
-    let Some(hit) = lookup.find(&plan.destination).await else {
-        return false;
-    };
-    if write(session, command, &plan.destination, &hit)
-        .or_log("cannot use the hit")
-        .is_none()
-    {
-        return false;
+    let plan = driver_cache.find().await?;
+    let lookup = ManifestLookup::new(session, &plan.identity, &plan.destination.source)?;
+    let hit = lookup.find(&plan.destination).await?;
+    Some(Repeat { plan, hit })
+}
+
+impl Repeat {
+    /// Returns whether the outputs could be written.
+    pub fn deliver(&self, session: &Session<'_>, command: &CommandLine) -> bool {
+        let Self { plan, hit } = self;
+        let written = write(session, command, &plan.destination, hit);
+        if written.or_log("cannot use the hit").is_none() {
+            return false;
+        }
+        show([&plan.diagnostics[..], &hit.diagnostics].concat());
+        session.record(&hit.delta);
+        true
     }
-    show([&plan.diagnostics[..], &hit.diagnostics].concat());
-    session.record(&hit.delta);
-    true
 }
 
 /// Compiles the plan's sources and writes their outputs. Returns the exit status. As with clang,
-/// one source's errors do not stop the others.
+/// one source's errors do not stop the others. `to_check` is what would have served the command.
 pub(crate) async fn sources(
     session: &Session<'_>,
     command: &CommandLine,
     plan: &Plan,
     mut keeper: Option<PlanKeeper<'_>>,
+    to_check: Option<&Repeat>,
 ) -> Result<u8, CompileError> {
     if !session.settings.writes_outputs() && plan.units().iter().any(Unit::writes_reports) {
         return Err(CompileError::fallback(
@@ -84,7 +85,7 @@ pub(crate) async fn sources(
     let each = plan
         .units()
         .iter()
-        .map(|unit| source(&executor, plan, unit, keeper.as_ref()));
+        .map(|unit| source(&executor, plan, unit, keeper.as_ref(), to_check));
     let endings = executor.run(try_join_all(each)).await?;
     if plan.saves_temps && session.settings.writes_outputs() && endings.iter().all(Result::is_ok) {
         // The stock compiler writes the intermediate files, as far as it gets. Its outputs are then
@@ -99,6 +100,7 @@ async fn source(
     plan: &Plan,
     unit: &Unit,
     keeper: Option<&PlanKeeper<'_>>,
+    to_check: Option<&Repeat>,
 ) -> Result<Ending, CompileError> {
     let identity = manifest::identify(executor, unit).await?;
     if let Some(keeper) = keeper {
@@ -113,7 +115,7 @@ async fn source(
         SOURCE,
         FILE,
         &source,
-        find_or_compile(executor, unit, &identity, &destination),
+        find_or_compile(executor, unit, &identity, &destination, to_check),
     )
     .await
     {
@@ -144,20 +146,47 @@ async fn find_or_compile(
     unit: &Unit,
     identity: &Identity,
     destination: &Destination,
+    to_check: Option<&Repeat>,
 ) -> Result<Compiled, CompileError> {
+    let check = &executor.session.check;
     let lookup = ManifestLookup::new(
         executor.session,
         &Digest::of(&identity.encode_to_vec()),
         &unit.source,
     );
-    if let Some(lookup) = &lookup
-        && let Some(hit) = lookup
+    let mut hit = None;
+    if let Some(lookup) = &lookup {
+        hit = lookup
             .find_or_adapt(destination, frontends::depfiles(executor, unit))
-            .await
-    {
+            .await;
+    }
+    if let Some(hit) = hit.take_if(|_| !check.is_on) {
         return Ok(hit);
     }
     let (compiled, worked) = meter::measure(Box::pin(compile(executor, unit))).await;
+    if let Some(expected) = to_check.map(|repeat| &repeat.hit).or(hit.as_ref())
+        && !matches!(
+            compiled,
+            Err(CompileError::Fallback(_) | CompileError::FarmLost(_) | CompileError::Limit { .. })
+        )
+    {
+        let outputs = |compiled: &Compiled| destination.for_check(compiled);
+        let again = async || {
+            Box::pin(compile(executor, unit))
+                .await
+                .as_ref()
+                .map(outputs)
+                .unwrap_or_default()
+        };
+        let fresh = compiled.as_ref().map(outputs).unwrap_or_default();
+        if check.finds_wrong(&outputs(expected), &fresh, again).await {
+            if let Some(lookup) = &lookup {
+                lookup.forget().await;
+            }
+        } else if let Some(hit) = hit {
+            return Ok(hit);
+        }
+    }
     let mut compiled = compiled?;
     let kept = match lookup {
         None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::turned_off())),

@@ -47,6 +47,20 @@ fn weaken_hidden_references(images: &mut [Image]) -> Result<(), kfarm_image::Err
     Ok(())
 }
 
+/// Makes the last of a GPU's images need a kernel of the first.
+///
+/// Under `--save-temps`, clang-linker-wrapper gives all images of an object one file, and so links only
+/// the last. A link that is not kfarm's must then fail, and not lose the other kernels silently.
+pub(crate) fn tie_together(
+    images: &mut [Image],
+    code: &DeviceCode,
+) -> Result<(), kfarm_image::Error> {
+    if let ([first, .., last], Some(kernel)) = (images, code.pieces[0].kernels.first()) {
+        last.bytes = kfarm_image::require(&last.bytes, kernel, &first.bytes)?;
+    }
+    Ok(())
+}
+
 /// The entries that none of the images defines.
 pub(crate) fn missing<'a>(
     images: &[Image],

@@ -10,7 +10,7 @@ use kfarm_frontend::{Source, check_flags};
 use kfarm_inputs::InputSnapshot;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, ActionResult, Failure, FailureKind, Frontends, FrontendsResult, Toolchain,
+    Action, ActionResult, Failure, FailureKind, Frontends, FrontendsResult, Origin, Task, Toolchain,
 };
 use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::{Connection, Fault};
@@ -23,21 +23,22 @@ const WEIGHT: u64 = u64::MAX;
 const RUNS_HERE: &str = "running the frontends here";
 
 enum Answer {
-    Done(Box<FrontendsResult>),
+    Done(Box<FrontendsResult>, Origin),
     RunHere,
     /// No agent shares the files, and one would take them.
     SendFiles,
 }
 
 /// Returns `None` if the frontends must run here. That includes a source with an error, whose
-/// messages then come from this machine.
+/// messages then come from this machine. With `afresh`, the farm's manifest does not count.
 pub(super) async fn frontends(
     session: &Session<'_>,
     remote: &Remote<'_>,
-    toolchain: Toolchain,
+    toolchain: &Toolchain,
     unit: &Unit,
     to_object: bool,
-) -> Result<Option<FrontendsResult>, Ending> {
+    afresh: bool,
+) -> Result<Option<(FrontendsResult, Origin)>, Ending> {
     // The header's text would give the same program, but not the same bytes.
     if unit.precompiled.is_some() {
         debug!("{RUNS_HERE}, since the precompiled header is here");
@@ -56,14 +57,14 @@ pub(super) async fn frontends(
         contents: kfarm_inputs::digest_of(&unit.source),
         ..job
     };
-    let mut answer = ask(remote, &toolchain, &job, None).await?;
+    let mut answer = ask(remote, toolchain, &job, None, afresh).await?;
     if matches!(answer, Answer::SendFiles)
         && let Some(files) = SentFiles::of(session, unit, job.clone()).await
     {
-        answer = ask(remote, &toolchain, &job, Some(&files)).await?;
+        answer = ask(remote, toolchain, &job, Some(&files), afresh).await?;
     }
     match answer {
-        Answer::Done(result) => Ok(Some(*result)),
+        Answer::Done(result, origin) => Ok(Some((*result, origin))),
         Answer::RunHere | Answer::SendFiles => Ok(None),
     }
 }
@@ -73,11 +74,12 @@ async fn ask(
     toolchain: &Toolchain,
     job: &Frontends,
     files: Option<&SentFiles>,
+    afresh: bool,
 ) -> Result<Answer, Ending> {
     let for_agent = files.map_or(job, |files| &files.job).clone();
     let action = Action::new(toolchain.clone(), Kind::Frontends(for_agent));
     let answer = remote.call(&[], async |connection| {
-        match find_or_run(remote, connection, &action, job, files).await {
+        match find_or_run(remote, connection, &action, job, files, afresh).await {
             Err(Fault::Failed(failure)) if !is_worth_a_wait(remote, &failure) => {
                 debug!("{RUNS_HERE}: {failure}");
                 Ok(Answer::RunHere)
@@ -100,11 +102,12 @@ async fn find_or_run(
     action: &Action,
     job: &Frontends,
     files: Option<&SentFiles>,
+    afresh: bool,
 ) -> Result<Answer, Fault> {
     let known = connection.farm().find_frontends(action.clone()).await?;
     let known = known.into_inner();
     let may_send = known.takes_files && remote.settings.sends_files && files.is_none();
-    if remote.settings.manifest {
+    if remote.settings.manifest && !afresh {
         for entry in known.results {
             let worked = Duration::from_millis(entry.millis);
             let accepted = accept(remote, connection, job, entry).await;
@@ -115,7 +118,7 @@ async fn find_or_run(
                 usage.farm_source_hits += 1;
                 usage.time_saved_seconds += worked.as_secs_f64();
                 meter::add(worked);
-                return Ok(Answer::Done(result.into()));
+                return Ok(Answer::Done(result.into(), Origin::Cache));
             }
         }
     }
@@ -123,7 +126,12 @@ async fn find_or_run(
         let count = files.upload(connection).await?;
         remote.usage.borrow_mut().farm_files_sent += count;
     }
-    let outcome = match remote.try_execute(connection, action, WEIGHT).await {
+    let task = Task {
+        action: Some(action.clone()),
+        weight: WEIGHT,
+        afresh,
+    };
+    let outcome = match remote.try_execute(connection, &task).await {
         Err(Fault::Failed(failure)) if may_send && is_for_want_of_a_share(&failure) => {
             debug!("sending the files: {failure}");
             return Ok(Answer::SendFiles);
@@ -138,7 +146,7 @@ async fn find_or_run(
         debug!("an agent ran the frontends");
         usage.farm_frontends += 1;
         meter::add(worked);
-        return Ok(Answer::Done(result.into()));
+        return Ok(Answer::Done(result.into(), Origin::Executed));
     }
     debug!("the agent saw other files");
     usage.farm_frontends_rejected += 1;

@@ -1,6 +1,7 @@
 //! Where a command's actions run: on the farm that `KFARM_URL` names, or in this process if there
 //! is no farm or it fails.
 
+mod checks;
 mod embedded;
 mod farm_frontends;
 mod outage;
@@ -9,7 +10,9 @@ mod remote;
 mod sent_files;
 
 use crate::error::CompileError;
+use crate::self_check::Outputs;
 use crate::session::Session;
+use checks::checked;
 use embedded::Embedded;
 use kfarm_cache::Store;
 use kfarm_compiler::Unit;
@@ -148,9 +151,45 @@ impl<'a> Executor<'a> {
             return Ok(None);
         };
         let toolchain = self.toolchain(&unit.host_tools()).await?;
-        let answer =
-            farm_frontends::frontends(self.session, remote, toolchain, unit, to_object).await;
-        Ok(self.settle(answer)?.flatten())
+        let run = async |afresh| {
+            let answer = farm_frontends::frontends(
+                self.session,
+                remote,
+                &toolchain,
+                unit,
+                to_object,
+                afresh,
+            );
+            Ok::<_, CompileError>(self.settle(answer.await)?.flatten())
+        };
+        let check = &self.session.check;
+        let cached = match run(false).await? {
+            Some((result, Origin::Cache)) if check.is_on => result,
+            first => return Ok(first.map(|(result, _)| result)),
+        };
+        let Some((fresh, _)) = run(true).await? else {
+            return Ok(None);
+        };
+        let again = async || match run(true).await {
+            Ok(Some((result, _))) => self.outputs_of(&result).await,
+            _ => Outputs::new(),
+        };
+        let (expected, found) = (
+            self.outputs_of(&cached).await,
+            self.outputs_of(&fresh).await,
+        );
+        check.finds_wrong(&expected, &found, again).await;
+        Ok(Some(fresh))
+    }
+
+    async fn outputs_of(&self, frontends: &FrontendsResult) -> Outputs {
+        let mut outputs = Outputs::new();
+        for (number, pass) in frontends.passes.iter().enumerate() {
+            if let Ok(contents) = self.blob(pass.output.as_ref()).await {
+                outputs.insert(format!("pass-{number}").into(), contents.into());
+            }
+        }
+        outputs
     }
 
     pub(crate) async fn execute_on_farm(
@@ -161,7 +200,11 @@ impl<'a> Executor<'a> {
         let Some(remote) = &self.remote else {
             return Ok(None);
         };
-        self.settle(remote.execute(action, weight).await)
+        let run = async |afresh| {
+            let answer = remote.execute(&task(action, weight, afresh)).await;
+            Ok::<_, CompileError>(self.settle(answer)?.ok_or(()))
+        };
+        Ok(checked(&self.session.check, self.store(), run).await?.ok())
     }
 
     /// The inner error is the action's own fault.
@@ -170,21 +213,18 @@ impl<'a> Executor<'a> {
         action: Action,
         weight: u64,
     ) -> Result<Result<Outcome, Failure>, CompileError> {
-        if let Some(remote) = &self.remote
-            && let Some(ended) = self.settle_work(remote.execute(&action, weight).await)?
-        {
-            return Ok(ended);
-        }
-        let task = Task {
-            action: Some(action),
-            weight,
+        let run = async |afresh| {
+            let task = task(&action, weight, afresh);
+            if let Some(remote) = &self.remote
+                && let Some(ended) = self.settle_work(remote.execute(&task).await)?
+            {
+                return Ok(ended);
+            }
+            let coordinator = &self.embedded.coordinator;
+            let outcomes = coordinator.execute(vec![task], &Caller::default()).await;
+            keep_own_fault(outcomes.map(|mut outcomes| outcomes.remove(0)))
         };
-        let outcomes = self
-            .embedded
-            .coordinator
-            .execute(vec![task], &Caller::default())
-            .await;
-        keep_own_fault(outcomes.map(|mut outcomes| outcomes.remove(0)))
+        checked(&self.session.check, self.store(), run).await
     }
 
     /// The inner error is the fault of one or more pieces.
@@ -192,17 +232,24 @@ impl<'a> Executor<'a> {
         &self,
         request: &ModuleRequest,
     ) -> Result<Result<ModuleResult, Failure>, CompileError> {
-        if let Some(remote) = &self.remote
-            && let Some(ended) = self.settle_work(remote.compile_module(request).await)?
-        {
-            return Ok(ended);
-        }
-        keep_own_fault(
-            self.embedded
-                .coordinator
-                .compile_module(request, &Caller::default())
-                .await,
-        )
+        let run = async |afresh| {
+            let request = ModuleRequest {
+                afresh,
+                ..request.clone()
+            };
+            if let Some(remote) = &self.remote
+                && let Some(ended) = self.settle_work(remote.compile_module(&request).await)?
+            {
+                return Ok(ended);
+            }
+            let coordinator = &self.embedded.coordinator;
+            keep_own_fault(
+                coordinator
+                    .compile_module(&request, &Caller::default())
+                    .await,
+            )
+        };
+        checked(&self.session.check, self.store(), run).await
     }
 
     /// Reads the farm's answer. Returns `None` if the farm is lost, and the work is this process's
@@ -227,6 +274,14 @@ impl<'a> Executor<'a> {
             Err(Ending::Failed(failure)) if failure.is_own_fault() => Ok(Some(Err(failure))),
             other => Ok(self.settle(other)?.map(Ok)),
         }
+    }
+}
+
+fn task(action: &Action, weight: u64, afresh: bool) -> Task {
+    Task {
+        action: Some(action.clone()),
+        weight,
+        afresh,
     }
 }
 

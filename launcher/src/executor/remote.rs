@@ -6,8 +6,8 @@ use crate::console::show;
 use crate::error::Fallback;
 use kfarm_cache::Store;
 use kfarm_proto::{
-    Action, Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult,
-    Origin, Outcome, Task,
+    Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult, Origin,
+    Outcome, Task,
 };
 use kfarm_settings::Settings;
 use kfarm_telemetry::stats::Stats;
@@ -248,14 +248,10 @@ impl<'a> Remote<'a> {
     pub async fn try_execute(
         &self,
         connection: &Connection,
-        action: &Action,
-        weight: u64,
+        task: &Task,
     ) -> Result<Outcome, Fault> {
         let request = ExecuteRequest {
-            tasks: vec![Task {
-                action: Some(action.clone()),
-                weight,
-            }],
+            tasks: vec![task.clone()],
             impatient: self.impatient,
         };
         let response = connection.farm().execute(request).await?.into_inner();
@@ -267,10 +263,11 @@ impl<'a> Remote<'a> {
         Ok(outcome)
     }
 
-    pub async fn execute(&self, action: &Action, weight: u64) -> Result<Outcome, Ending> {
+    pub async fn execute(&self, task: &Task) -> Result<Outcome, Ending> {
+        let action = task.action.clone().unwrap_or_default();
         debug!("sending the farm an action of the kind {}", action.stage());
         self.call(&action.inputs(), async |connection| {
-            self.try_execute(connection, action, weight).await
+            self.try_execute(connection, task).await
         })
         .await
     }

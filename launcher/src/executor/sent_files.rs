@@ -13,6 +13,7 @@ use kfarm_inputs::{InputSnapshot, Listing, Observation, Scope, Subject, contents
 use kfarm_proto::{Digest, Digests, Frontends};
 use kfarm_telemetry::OrLog;
 use kfarm_transport::{Connection, Fault};
+use kfarm_watch::Stops;
 use prost::Message;
 use std::path::{Path, PathBuf};
 use tracing::debug;
@@ -37,7 +38,7 @@ async fn preprocess(
         base: None,
         ..session.scope(Subject::Frontends, Some(session.scratch()?))
     };
-    let observation = Observation::new(method, scope);
+    let observation = Observation::new(Stops::Filtered(method), scope);
     let folder = session.folder()?;
     let passes = kfarm_frontend::Frontends {
         source: source.clone(),

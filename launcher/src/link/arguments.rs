@@ -1,6 +1,7 @@
 //! Reads a link's arguments as clang-linker-wrapper does: which files go in, and which comes out.
 
 use super::response_files;
+use kfarm_inputs::FileStamp;
 use kfarm_process::joined;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -113,6 +114,16 @@ impl Arguments {
             _ => None,
         });
         named.unwrap_or(Path::new("a.out"))
+    }
+
+    /// Whether the output is also one of the inputs, as a partial link allows.
+    pub fn reads_its_output(&self) -> bool {
+        let output = FileStamp::at(self.output());
+        output.is_some()
+            && self
+                .files()
+                .iter()
+                .any(|file| FileStamp::at(file) == output)
     }
 
     /// Where `-l` looks. A folder that starts with `=` lies in the sysroot.

@@ -8,14 +8,16 @@ use super::{options, wrapper};
 use crate::effects;
 use crate::error::CompileError;
 use crate::manifest::Ingredients;
+use crate::self_check::Outputs;
 use crate::session::Session;
 use kfarm_cache::{DiskCache, Manifest};
-use kfarm_compiler::COMPILER_VARIABLES;
+
 use kfarm_inputs::{Effects, InputSnapshot, Observation, Scope, Subject, Written, machine};
 use kfarm_process::Invocation;
 use kfarm_proto::{Digest, Facts, ManifestEntry};
 use kfarm_target::Target;
 use kfarm_telemetry::OrLog;
+use kfarm_watch::Stops;
 use prost::Message;
 use std::io;
 use std::path::Path;
@@ -79,7 +81,7 @@ fn key(wrapper: &Invocation, inputs: &[Input]) -> Digest {
     list.add_words(&wrapper.args);
     list.add(
         "variables",
-        machine::digest_of_variables(&machine::variables(COMPILER_VARIABLES)).to_string(),
+        machine::digest_of_variables(&machine::variables(machine::OF_THE_C_LIBRARY)).to_string(),
     );
     for input in inputs {
         list.add("input", &input.file);
@@ -110,30 +112,49 @@ pub(super) async fn run(
     };
     let key = key(&job.wrapper, &job.inputs);
     let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, key.clone());
+    let mut hit = None;
     for entry in manifest.entries().await {
-        if let Some(rest) = load(cache, entry).await {
-            debug!("reusing the device link, since its inputs have not changed");
-            return Ok(Some(DeviceLink {
-                rest,
-                to_keep: None,
-            }));
+        hit = load(cache, entry).await;
+        if hit.is_some() {
+            break;
         }
+    }
+    if let Some(rest) = hit.take_if(|_| !session.check.is_on) {
+        debug!("reusing the device link, since its inputs have not changed");
+        return Ok(Some(DeviceLink {
+            rest,
+            to_keep: None,
+        }));
     }
     let Some(method) = session.watch_method() else {
         return Ok(None);
     };
 
-    // The wrapper reads only the images in the link's files, and the key covers those.
+    // The wrapper itself reads only the images in the link's files, and the key covers those.
     let scope = Scope {
         base: None,
         in_key: job.arguments.files().into_iter().map(Into::into).collect(),
         ..session.scope(Subject::Command, Some(session.scratch()?))
     };
-    let observation = Observation::new(method, scope);
+    let observation = Observation::new(Stops::Filtered(method), scope);
     let images = wrapper::count_images(job);
-    let Ok(rest) =
-        HostLink::record(session, &job.wrapper, images, Some(observation.watch())).await?
-    else {
+    let fresh = HostLink::record(session, &job.wrapper, images, Some(observation.watch())).await?;
+    if let Some(hit) = &hit {
+        let outputs = |link: &HostLink| effects::outputs(&as_files(link));
+        let again = async || match HostLink::record(session, &job.wrapper, images, None).await {
+            Ok(Ok(link)) => outputs(&link),
+            _ => Outputs::new(),
+        };
+        let found = fresh.as_ref().map(outputs).unwrap_or_default();
+        if session
+            .check
+            .finds_wrong(&outputs(hit), &found, again)
+            .await
+        {
+            manifest.clear().await;
+        }
+    }
+    let Ok(rest) = fresh else {
         return Ok(None);
     };
     let mut link = DeviceLink {

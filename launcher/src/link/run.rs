@@ -5,25 +5,32 @@ use super::job::LinkJob;
 use super::{errors, lto, shortcuts};
 use crate::console::{FAILURE, show, show_output};
 use crate::error::CompileError;
-use crate::outputs;
+use crate::outputs::{self, Unfinished};
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
 use kfarm_process::{Finished, Invocation, exit_status};
 use std::collections::BTreeSet;
+use tracing::debug;
 
-/// Returns the exit status. As with the stock driver, a link that fails in any way leaves no
-/// output.
+/// Returns the exit status, or `None` if the stock driver must run the command. As with that, a link that
+/// fails leaves no output.
 pub(crate) async fn run(
     session: &Session<'_>,
     command: &CommandLine,
     job: &Invocation,
-) -> Result<u8, CompileError> {
+) -> Result<Option<u8>, CompileError> {
     let job = LinkJob::read(command, job);
-    let ended = link(session, &job).await;
-    if !matches!(ended, Ok(0)) {
-        outputs::remove(job.arguments.output());
+    if job.arguments.reads_its_output() {
+        debug!("leaving the link to the stock driver, since no shortcut could be tried twice");
+        return Ok(None);
     }
-    ended
+    let unfinished = Unfinished::new(job.arguments.output());
+    let status = link(session, &job).await?;
+    match status {
+        0 => unfinished.keep(),
+        _ => outputs::remove(job.arguments.output()),
+    }
+    Ok(Some(status))
 }
 
 async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {

@@ -6,7 +6,7 @@ use super::guard::Guard;
 use super::inputs;
 use crate::console::FAILURE;
 use crate::error::CompileError;
-use crate::outputs;
+use crate::outputs::{self, Unfinished};
 use crate::session::Session;
 use kfarm_compiler::{CommandLine, program};
 use kfarm_inputs::FileStamp;
@@ -49,9 +49,12 @@ impl<'a> StockLink<'a> {
     /// Runs the command as it would run without kfarm, and so under no limit.
     pub async fn run(&self, session: &Session<'_>) -> Result<u8, CompileError> {
         tracing::debug!("leaving the link to the stock driver, and checking its output");
-        session
+        let unfinished = Unfinished::new(self.arguments.output());
+        let status = session
             .run_stock("the linker", &self.command.stock, Limits::NONE)
-            .await
+            .await?;
+        unfinished.keep();
+        Ok(status)
     }
 
     /// The command's exit status, now that the stock driver has ended with `status`.

@@ -1,9 +1,8 @@
 //! Remembers what the compiler's driver made of a command, so that a hit need not run even the
 //! driver.
 //!
-//! The driver reads its environment and probes the machine. So an entry serves one boot of one
-//! machine and one environment, and is dropped at any change to what the driver, or a wrapper
-//! around it, looked at. That costs only a `-###`.
+//! The driver probes the machine. So an entry serves one boot of one machine, and is dropped at any change
+//! to a file or a variable that the driver looked at. That costs only a `-###`.
 
 use crate::executor::Executor;
 use crate::outputs::Destination;
@@ -315,7 +314,8 @@ fn request(session: &Session<'_>, command: &CommandLine) -> Option<Vec<u8>> {
     for arg in &listed.args {
         add_part(&mut request, arg.as_bytes());
     }
-    for (name, value) in machine::lasting_variables() {
+    let variables = [machine::OF_THE_C_LIBRARY, "LD_LIBRARY_PATH"].map(machine::variables);
+    for (name, value) in variables.concat() {
         add_part(&mut request, name.as_bytes());
         add_part(&mut request, value.as_bytes());
     }

@@ -8,6 +8,7 @@ use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
 use kfarm_target::Role;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// These flags change only the depfile, or the names of files that kfarm does not let clang write.
 const NO_EFFECT: [&str; 2] = ["-sys-header-deps", "-dumpdir"];
@@ -47,6 +48,16 @@ impl Ingredients {
         });
     }
 
+    /// Two folders of one program may hold equal sources, whose objects must get different names for what
+    /// is private to each.
+    pub fn add_place(&mut self, base: &Path, source: &Path) {
+        let source = source.canonicalize().unwrap_or_else(|_| source.to_owned());
+        self.add(
+            "place of the source",
+            source.strip_prefix(base).unwrap_or(&source),
+        );
+    }
+
     /// Each flag is one ingredient with its value, so that `kfarm explain` can name a change.
     fn add_flags<W: AsRef<OsStr>>(&mut self, stage: &str, words: &[W]) {
         self.add("stage", stage);
@@ -84,18 +95,7 @@ pub(crate) async fn identify(
                 .map_err(CompileError::environment("find the working folder"))?;
             list.add("working folder", folder);
         }
-        // Two folders of one program may hold equal files, whose static kernels must get different
-        // names.
-        Some(base) if !unit.devices.is_empty() => {
-            let source = unit
-                .source
-                .canonicalize()
-                .unwrap_or_else(|_| unit.source.clone());
-            list.add(
-                "place of the source",
-                source.strip_prefix(base).unwrap_or(&source),
-            );
-        }
+        Some(base) if !unit.devices.is_empty() => list.add_place(base, &unit.source),
         Some(_) => {}
     }
     for (role, program) in unit.host_tools() {

@@ -142,6 +142,10 @@ impl<'a> ManifestLookup<'a> {
         })
     }
 
+    pub async fn forget(&self) {
+        self.manifest.clear().await;
+    }
+
     /// Keeps the outputs if the same inputs would give them again, and notes why the compile was
     /// needed. Returns the reason if they are not fit to keep.
     pub async fn keep(

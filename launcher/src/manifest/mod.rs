@@ -6,6 +6,6 @@ mod identity;
 pub mod last_compile;
 mod lookup;
 
-pub(crate) use driver_cache::{DriverCache, KnownJobs, PlanKeeper};
+pub(crate) use driver_cache::{CachedPlan, DriverCache, KnownJobs, PlanKeeper};
 pub(crate) use identity::{Ingredients, identify};
 pub(crate) use lookup::ManifestLookup;

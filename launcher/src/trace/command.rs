@@ -39,7 +39,9 @@ pub(crate) async fn command(
     };
     let (status, mut spans) =
         kfarm_telemetry::record(process, parent.clone(), COMPILE, Box::pin(work)).await;
-    if let (Some(root), Some(status)) = (spans.first_mut(), status) {
+    if let (Some(root), Some(status)) = (spans.first_mut(), status)
+        && !session.has_handed_over.get()
+    {
         describe(root, command, session, status);
         place_jobs(&mut spans);
         inherit(&mut spans);

@@ -2,24 +2,23 @@
 //! text, with the contents of each file in it and of the tools.
 
 use super::key::Cached;
-use super::replay::replay;
+use super::replay::{confirm, replay};
 use super::results;
-use crate::console::{show, show_output};
-use crate::effects;
 use crate::error::CompileError;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
+use crate::{effects, spans};
 use bstr::ByteSlice;
 use kfarm_cache::Manifest;
 use kfarm_compiler::gcc::{self, PlainCompile};
 use kfarm_compiler::program;
-use kfarm_inputs::{Cause, Effects, Uncached, Written, bytes_of, digest_of, file_digest};
+use kfarm_inputs::{Cause, Effects, Uncached, Written, bytes_of, digest_of, file_digest, machine};
 use kfarm_process::{Finished, Limits, Runner, exit_status, joined, tool_contents};
 use kfarm_proto::{CommandResult, Digest, ManifestEntry};
 use kfarm_telemetry::{OrLog, meter};
 use prost::Message;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 struct TextProof<'a> {
     cached: &'a Cached<'a>,
@@ -41,19 +40,29 @@ pub(super) async fn run(
     };
     let manifest = Manifest::<kfarm_proto::Manifest>::new(cached.cache, key.clone());
     for entry in &manifest.entries().await {
-        if replay(session, cached, entry).await.is_some() {
-            return Ok(Ok(0));
+        match replay(session, cached, entry).await {
+            Some(true) => return Ok(Ok(0)),
+            Some(false) => break,
+            None => {}
         }
     }
 
-    let mut command = cached.whole.run.command();
+    // Nothing would tell if another job touched the outputs, so the compiler writes them elsewhere.
+    let mut command = proof
+        .compile
+        .privately(&cached.whole.run, &proof.private_files())
+        .command();
     command.arg(joined("-Wa,--MD=", proof.scratch.join("as.d")));
     let (finished, took) = meter::measure(proof.runner.relay(results::STAGE, &mut command)).await;
     let (finished, millis) = (finished?, took.as_millis() as u64);
+    spans::note_diagnostics(&finished.stderr);
     let effects = proof.outputs();
+    effects::apply(&effects).map_err(CompileError::environment("write the outputs"))?;
+    let is_confirmed = confirm(session, cached, &manifest, &effects, &finished).await;
     cached.respell_depfiles(&effects)?;
-    show_output(&finished.stdout);
-    show(&finished.stderr);
+    if is_confirmed {
+        return Ok(Ok(0));
+    }
 
     let kept = match proof.flaw(&finished, &key, &effects).await {
         Some(flaw) => Ok(Some(flaw)),
@@ -94,7 +103,8 @@ impl<'a> TextProof<'a> {
     /// Returns `None` unless the command is a plain compile by GCC.
     async fn new(session: &'a Session<'_>, cached: &'a Cached<'a>) -> Option<Self> {
         let driver = &cached.whole.run.program;
-        if !program::is_gcc_or_clang(driver) && !program::is_mpi_wrapper(driver) {
+        // `-Wp,` could name a depfile that kfarm cannot move.
+        if !program::is_gcc_or_clang(driver) || cached.command.values("-Wp,-M").next().is_some() {
             return None;
         }
         let scratch = session.scratch().or_log("the compile is not cached")?;
@@ -136,6 +146,8 @@ impl<'a> TextProof<'a> {
         let mut parts = vec![
             Digest::of(&self.cached.identity.encode_to_vec()),
             Digest::of(&bytes_of(&self.cached.working_folder)),
+            // Nothing shows which variables the tools read.
+            machine::environment(),
             Digest::of(self.compile.words.join("\0").as_bytes()),
             Digest::of(&text.stdout),
             Digest::of(&text.stderr),
@@ -159,14 +171,23 @@ impl<'a> TextProof<'a> {
         Some(Digest::of_all(&parts))
     }
 
-    /// Those of the outputs that are regular files now.
+    /// Where the compiler writes each of its outputs.
+    fn private_files(&self) -> Vec<PathBuf> {
+        let numbers = 0..self.compile.outputs.len();
+        numbers
+            .map(|number| self.scratch.join(format!("output{number}")))
+            .collect()
+    }
+
+    /// Those of the outputs that the compiler has written.
     fn outputs(&self) -> Effects {
-        let written = self.compile.outputs.iter().filter_map(|path| {
+        let files = self.compile.outputs.iter().zip(self.private_files());
+        let written = files.filter_map(|(path, private)| {
             Some(Written {
-                contents: kfarm_inputs::text_of(path)?,
+                contents: kfarm_inputs::text_of(&private)?,
                 path: path.clone(),
                 is_executable: false,
-                follows_link: true,
+                follows_link: !self.cached.is_object(path),
             })
         });
         Effects {

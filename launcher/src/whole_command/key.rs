@@ -1,13 +1,15 @@
 //! The key under which a whole command's results are kept.
 
 use crate::manifest::Ingredients;
+use crate::self_check::Outputs;
 use crate::session::Session;
 use kfarm_cache::{DiskCache, Manifest};
-use kfarm_compiler::{COMPILER_VARIABLES, CommandLine, Spellings, WholeCommand};
+use kfarm_compiler::{Base, CommandLine, Spellings, WholeCommand};
 use kfarm_inputs::{Cause, FileStamp, Uncached, machine};
 use kfarm_process::joined;
-use kfarm_proto::{Digest, Identity};
+use kfarm_proto::{Digest, Identity, ManifestEntry};
 use prost::Message;
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 /// A command whose results can be looked up and kept.
@@ -22,6 +24,10 @@ pub(crate) struct Cached<'a> {
     pub(super) spellings: Option<Spellings>,
     /// The real path of the working folder.
     pub(super) working_folder: PathBuf,
+    /// kfarm should have split the source.
+    pub is_fallback: bool,
+    /// A hit that waits for the command to run afresh.
+    pub(super) to_check: RefCell<Option<(ManifestEntry, Outputs)>>,
 }
 
 /// The real path of the working folder, and then the shell's if that differs. Compilers put the
@@ -40,6 +46,19 @@ fn working_folders() -> Result<Vec<PathBuf>, Uncached> {
 
 impl<'a> Cached<'a> {
     pub fn new(session: &'a Session<'a>, command: &'a CommandLine) -> Result<Self, Uncached> {
+        Self::in_base(session, command, session.base.as_ref())
+    }
+
+    /// For a program whose flags are not known, and so must keep their paths.
+    pub fn as_typed(session: &'a Session<'a>, command: &'a CommandLine) -> Result<Self, Uncached> {
+        Self::in_base(session, command, None)
+    }
+
+    fn in_base(
+        session: &'a Session<'a>,
+        command: &'a CommandLine,
+        base: Option<&Base>,
+    ) -> Result<Self, Uncached> {
         let Some(cache) = session.manifest_cache() else {
             return Err(Uncached::turned_off());
         };
@@ -56,7 +75,7 @@ impl<'a> Cached<'a> {
             ));
         }
         let folders = working_folders()?;
-        let whole = WholeCommand::new(command, session.base.as_ref(), &folders);
+        let whole = WholeCommand::new(command, base, &folders);
         let mut contents = Vec::new();
         for source in &whole.sources {
             let Some(digest) = kfarm_inputs::digest_of(source) else {
@@ -69,9 +88,9 @@ impl<'a> Cached<'a> {
             };
             contents.push(digest);
         }
-        let identity = identify(&whole)?;
+        let base = base.filter(|_| whole.is_relocated);
+        let identity = identify(&whole, base)?;
         let identity_digest = Digest::of(&identity.encode_to_vec());
-        let base = session.base.as_ref().filter(|_| whole.is_relocated);
         Ok(Self {
             cache,
             command,
@@ -81,6 +100,8 @@ impl<'a> Cached<'a> {
             ),
             spellings: base.map(|base| Spellings::of(command, base)),
             working_folder: folders[0].clone(),
+            is_fallback: false,
+            to_check: RefCell::default(),
             whole,
             identity,
             contents,
@@ -97,7 +118,7 @@ impl<'a> Cached<'a> {
 }
 
 /// The compiler's contents are no part of this, since they are among the files that it reads.
-fn identify(whole: &WholeCommand) -> Result<Identity, Uncached> {
+fn identify(whole: &WholeCommand, base: Option<&Base>) -> Result<Identity, Uncached> {
     let program = &whole.run.program;
     let found = which::which(program).map_err(|error| {
         Uncached::new("missing-tool", format!("{}: {error}", program.display()))
@@ -113,7 +134,12 @@ fn identify(whole: &WholeCommand) -> Result<Identity, Uncached> {
         if whole.is_relocated { "yes" } else { "no" },
     );
     list.add_words(&whole.key_words);
-    for (name, value) in machine::variables(COMPILER_VARIABLES) {
+    if let Some(base) = base {
+        for source in &whole.sources {
+            list.add_place(&base.real, source);
+        }
+    }
+    for (name, value) in machine::variables(machine::OF_THE_C_LIBRARY) {
         list.add("variable", joined(&format!("{}=", name.display()), value));
     }
     Ok(list.into_identity())

@@ -9,4 +9,4 @@ mod run;
 
 pub(crate) use key::Cached;
 pub(crate) use replay::repeat;
-pub(crate) use run::run;
+pub(crate) use run::{conclude, run};

@@ -3,7 +3,8 @@
 use super::key::Cached;
 use crate::error::CompileError;
 use crate::outputs;
-use kfarm_compiler::{Base, CLANG_AST_MAGIC, TERMINAL_VARIABLES};
+use bstr::ByteSlice;
+use kfarm_compiler::{Base, CLANG_AST_MAGIC, TERMINAL_VARIABLES, depfile};
 use kfarm_inputs::{Cause, Effects, InputSnapshot, Uncached, Written, machine};
 use kfarm_process::Finished;
 use kfarm_proto::Digest;
@@ -43,19 +44,10 @@ impl Cached<'_> {
             || self.whole.run.value_of("-o") == Some(path.as_os_str())
     }
 
-    /// Whether the command has `-MF PATH`, `-MFPATH` or `-Wp,-MD,PATH`.
-    fn is_named_as_depfile(&self, path: &Path) -> bool {
-        let run = &self.whole.run;
-        run.value_of("-MF") == Some(path.as_os_str())
-            || ["-MF", "-Wp,-MD,", "-Wp,-MMD,"]
-                .iter()
-                .any(|flag| run.joined_value(flag) == Some(path.as_os_str()))
-    }
-
     /// The file with the command's own spellings of paths, if it is a depfile that lacks them.
     pub(super) fn respelled(&self, file: &Written) -> Option<Vec<u8>> {
         let spellings = self.spellings.as_ref()?;
-        if self.is_named_as_depfile(&file.path) || has_extension(&file.path, &["d"]) {
+        if depfile::is_depfile(&file.contents) {
             Some(spellings.restore(&file.contents))
         } else {
             None
@@ -101,21 +93,39 @@ impl Cached<'_> {
             }
         }
 
-        let mut paths = effects
-            .written
-            .iter()
-            .map(|file| &file.path)
-            .chain(&effects.removed);
-        let mut texts = effects
-            .written
-            .iter()
-            .map(|file| &file.contents[..])
-            .chain(printed);
+        if self.may_hold_inodes(effects) {
+            snapshot.pin_inodes(Path::new("."));
+        }
         if let Some(base) = base.filter(|_| self.whole.is_relocated)
-            && (paths.any(|path| path.is_absolute()) || texts.any(|text| base.is_named_in(text)))
+            && may_name(base, effects, printed)
         {
-            tracing::debug!("other folders cannot share the result, since it names this one");
+            tracing::debug!("other folders cannot share the result, since it may name this one");
             snapshot.pin_folder(&self.working_folder);
         }
     }
+
+    /// LLVM names a kernel by the inode of its file, and so too a static variable of CUDA's if the unit
+    /// has no id.
+    fn may_hold_inodes(&self, effects: &Effects) -> bool {
+        self.command.has_offload_flag() && self.command.values("-fopenmp").next().is_some()
+            || self
+                .command
+                .values("-fuse-cuid=")
+                .any(|kind| kind == "none")
+            || effects
+                .written
+                .iter()
+                .any(|file| file.contents.contains_str("__omp_offloading_"))
+    }
+}
+
+/// gfortran compresses a module, and puts no folder into it.
+fn may_name(base: &Base, effects: &Effects, printed: [&[u8]; 2]) -> bool {
+    let is_opaque =
+        |file: &Written| !file.is_fortran_module() && !kfarm_image::shows_its_text(&file.contents);
+    effects.removed.iter().any(|path| path.is_absolute())
+        || printed.iter().any(|text| base.is_named_in(text))
+        || effects.written.iter().any(|file| {
+            file.path.is_absolute() || is_opaque(file) || base.is_named_in(&file.contents)
+        })
 }

@@ -1,30 +1,27 @@
 //! Runs a whole command, and keeps what it did.
 
 use super::key::Cached;
-use super::replay::objects;
+use super::replay::{self, objects};
 use super::{by_text, results};
-use crate::console::{show, show_output};
-use crate::effects;
 use crate::error::CompileError;
 use crate::manifest::last_compile;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
+use crate::{effects, spans};
 use kfarm_inputs::{Cause, Observation, Observed, Subject, Uncached};
 use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
 use kfarm_proto::{CommandResult, ManifestEntry};
 use kfarm_telemetry::{OrLog, meter};
+use kfarm_watch::Stops;
 use prost::Message;
 use std::io;
-
 use std::time::Duration;
 use tracing::debug;
 
-/// Runs the command. Returns its exit status, or else why it must run unwatched. `is_fallback` says
-/// that kfarm should have split it.
+/// Runs a known compiler. Returns its exit status, or else why it must run unwatched.
 pub(crate) async fn run(
     session: &Session<'_>,
     cached: &Cached<'_>,
-    is_fallback: bool,
 ) -> Result<Result<u8, Uncached>, CompileError> {
     let Some(method) = session.watch_method() else {
         return by_text::run(session, cached).await;
@@ -32,7 +29,8 @@ pub(crate) async fn run(
     // Without a folder of its own, the command's temporary files are seen like any others.
     let scratch = ScratchFolder::new().or_log("the command gets no temporary folder of its own");
     let scratch_path = scratch.as_ref().map(ScratchFolder::path);
-    let observation = Observation::new(method, session.scope(Subject::Command, scratch_path));
+    let scope = session.scope(Subject::Command, scratch_path);
+    let observation = Observation::new(Stops::Filtered(method), scope);
     // Limits guard against clang's GPU backend. Any other compile runs as it would without kfarm.
     let limits = if cached.command.may_offload() {
         session.settings.limits
@@ -50,30 +48,51 @@ pub(crate) async fn run(
     let mut command = cached.whole.run.command();
     let (finished, took) = meter::measure(runner.relay(results::STAGE, &mut command)).await;
     let finished = finished?;
-    let observed = observation.finish(Some(cached.cache)).await;
     if let Some(scratch) = scratch {
         scratch.keep_unless_empty();
     }
-    let Some(observed) =
-        observed.filter(|observed| finished.status.success() || !observed.has_set_id_program)
-    else {
+    if observation.lacked_privileges() && !finished.status.success() {
         return Ok(Err(Cause::Unseen.because(
             "the compiler starts a set-user-id program, which cannot be watched",
         )));
-    };
+    }
+    spans::note_diagnostics(&finished.stderr);
+    conclude(session, cached, &observation, &finished, took).await?;
+    Ok(Ok(exit_status(finished.status)))
+}
 
+/// Keeps and counts a run that has ended.
+pub(crate) async fn conclude(
+    session: &Session<'_>,
+    cached: &Cached<'_>,
+    observation: &Observation,
+    finished: &Finished,
+    took: Duration,
+) -> Result<(), CompileError> {
+    let Some(observed) = observation.finish(Some(cached.cache)).await else {
+        return Ok(());
+    };
+    let is_confirmed = replay::confirm(
+        session,
+        cached,
+        &cached.manifest,
+        &observed.effects,
+        finished,
+    )
+    .await;
     cached.respell_depfiles(&observed.effects)?;
-    show_output(&finished.stdout);
-    show(&finished.stderr);
+    if is_confirmed {
+        return Ok(());
+    }
     let mut delta = StatsDelta::of_plain_compile(cached.source(), false);
     if finished.status.success() {
-        let kept = keep(session, cached, observed, &finished, took, is_fallback).await;
+        let kept = keep(session, cached, observed, finished, took).await;
         delta.note_keeping(cached.source(), kept);
     } else {
-        delta.note_uncached(cached.source(), &results::failed(&finished));
+        delta.note_uncached(cached.source(), &results::failed(finished));
     }
     session.record(&delta);
-    Ok(Ok(exit_status(finished.status)))
+    Ok(())
 }
 
 /// Returns the reason if the result is not fit to keep.
@@ -83,12 +102,10 @@ async fn keep(
     observed: Observed,
     finished: &Finished,
     took: Duration,
-    is_fallback: bool,
 ) -> io::Result<Option<Uncached>> {
     let Observed {
         mut snapshot,
         mut effects,
-        ..
     } = observed;
     // Objects are written last, since a build tool that finds one trusts the other files.
     effects
@@ -104,7 +121,7 @@ async fn keep(
     let cache = cached.cache;
     let result = CommandResult {
         standard_output: finished.stdout.clone().into(),
-        is_fallback,
+        is_fallback: cached.is_fallback,
         terminal: Some(results::terminal()),
         ..effects::to_record(&effects)
     };

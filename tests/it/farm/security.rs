@@ -196,6 +196,7 @@ impl Direct {
             tasks: vec![Task {
                 action: Some(action),
                 weight: 0,
+                afresh: false,
             }],
             impatient: true,
         };

@@ -12,6 +12,7 @@ mod trial;
 pub use findings::{Finding, Findings};
 
 use findings::Verdict;
+use kfarm_process::Limits;
 use kfarm_settings::{Settings, SettingsError};
 use std::ffi::OsString;
 use trial::Trial;
@@ -27,12 +28,14 @@ pub fn examine(
         Ok(settings) => settings,
         Err(error) => return findings.add("settings", Verdict::bad(error, "correct or unset it")),
     };
-    let memory = settings.limits.memory >> 20;
-    let time = humantime::format_duration(settings.limits.time);
-    let summary = format!(
-        "{} slots, {memory} MiB and {time} for each tool",
-        settings.slots
-    );
+    let Limits { memory, time } = settings.limits;
+    let mut summary = format!("{} slots", settings.slots);
+    if memory != Limits::NONE.memory {
+        summary += &format!(", {} MiB for each tool", memory >> 20);
+    }
+    if time != Limits::NONE.time {
+        summary += &format!(", {} for each tool", humantime::format_duration(time));
+    }
     findings.add("settings", Verdict::Good(summary));
     services::check(&settings, findings);
     findings.add("inputs", services::check_watching(&settings));

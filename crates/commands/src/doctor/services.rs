@@ -51,7 +51,7 @@ async fn check_farm(settings: &Settings, url: &str) -> Verdict {
 
 fn check_slots() -> Option<Verdict> {
     let stopped = kfarm_process::stopped_launchers(&Slots::default_folder()?);
-    let ids: Vec<String> = stopped.iter().map(u32::to_string).collect();
+    let ids: Vec<String> = stopped.iter().map(i32::to_string).collect();
     if ids.is_empty() {
         return None;
     }

@@ -64,7 +64,7 @@ fn plan_of(listing: Listing, offload: Option<Recipe>) -> Plan {
             .or_else(|| whole::unit(&listing.jobs).map(|unit| Recipe::Whole(Box::new(unit)))),
         jobs: listing.jobs,
         diagnostics: listing.diagnostics,
-        has_foreign_output: listing.has_foreign_output,
+
         saves_temps: false,
     }
 }
@@ -78,7 +78,7 @@ async fn list(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Listin
         Err(limit) => return Err(PlanError::Driver(limit)),
     };
     let mut listing = Listing::parse(&finished.stderr);
-    listing.has_foreign_output |= !finished.stdout.is_empty();
+
     if !finished.status.success() || listing.has_error {
         debug!("the driver rejects the command: {}", finished.stderr_text());
         return Ok(None);

@@ -1,7 +1,7 @@
 //! Reads what `clang -###` prints: the jobs that the driver would run, and its own diagnostics.
 
 use crate::diagnostics::{self, Severity};
-use crate::recipe::DRIVERS;
+
 use kfarm_process::Invocation;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -13,34 +13,22 @@ pub struct Listing {
     pub diagnostics: Vec<u8>,
     /// The driver lists its jobs even after an error.
     pub has_error: bool,
-    /// There is text before the driver's banner or after its jobs, which is not the driver's.
-    pub has_foreign_output: bool,
 }
 
 impl Listing {
     pub fn parse(mut text: &[u8]) -> Self {
         let mut listing = Self::default();
-        let mut has_banner = false;
+
         while let Some(line) = diagnostics::lines(text).next() {
             if let Some((job, rest)) = read_job(text) {
                 listing.jobs.push(job);
                 text = rest;
                 continue;
             }
-            let plain = diagnostics::plain(line);
-            has_banner |= DRIVERS
-                .iter()
-                .any(|name| plain.contains(&format!("{name} version ")));
-            let severity = diagnostics::severity(&plain);
-            if let Some(severity) = severity {
+            if let Some(severity) = diagnostics::severity(&diagnostics::plain(line)) {
                 listing.has_error |= severity == Severity::Error;
                 listing.diagnostics.extend(line);
             }
-            let is_drivers = severity.is_some()
-                && DRIVERS.iter().any(|name| plain.starts_with(name))
-                || has_banner && listing.jobs.is_empty()
-                || plain.trim() == "(in-process)";
-            listing.has_foreign_output |= !is_drivers;
             text = &text[line.len()..];
         }
         listing

@@ -8,5 +8,5 @@ mod intent;
 mod precompiled;
 mod words;
 
-pub use precompiled::{CLANG_AST_MAGIC, Precompiled};
+pub use precompiled::{CLANG_AST_MAGIC, OWN_HEADER_END, Precompiled};
 pub use words::CommandLine;

@@ -5,11 +5,14 @@ use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 /// How clang's own precompiled headers and modules start.
 pub const CLANG_AST_MAGIC: &[u8; 4] = b"CPCH";
+
+/// How a precompiled header of kfarm's ends. It starts as one of clang's.
+pub const OWN_HEADER_END: &[u8; 40] = b"\nkfarm's precompiled header, version 2\n\0";
 
 /// What a compile has to do with a precompiled header.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,9 +43,16 @@ fn is_blank(source: &Path) -> bool {
 
 /// A file that is missing is left to clang too, which reports it.
 fn is_for_clang(file: &Path) -> bool {
-    let mut magic = [0; 4];
-    let read = File::open(file).and_then(|mut file| file.read_exact(&mut magic));
-    read.is_err() || magic == *CLANG_AST_MAGIC
+    let Ok(file) = File::open(file) else {
+        return true;
+    };
+    let has_at = |offset: u64, text: &[u8]| {
+        let mut found = vec![0; text.len()];
+        file.read_exact_at(&mut found, offset).is_ok() && found == text
+    };
+    let size = file.metadata().map_or(0, |file| file.len());
+    let end = size.saturating_sub(OWN_HEADER_END.len() as u64);
+    size == 0 || has_at(0, CLANG_AST_MAGIC) && !has_at(end, OWN_HEADER_END)
 }
 
 /// Returns the command without those flags, and what they asked for.

@@ -17,6 +17,29 @@ pub(super) const SHT_LLVM_ADDRSIG: u32 = 0x6fff_4c03;
 /// Describes the machine that the code needs, on Arm and RISC-V.
 const SHT_ATTRIBUTES: u32 = 0x7000_0003;
 
+const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6fff_4c01;
+const SHT_LLVM_DEPENDENT_LIBRARIES: u32 = 0x6fff_4c04;
+
+/// Sections of these types may lie end to end. Any other may hold the numbers of symbols or of sections,
+/// which a merge changes.
+const JOINABLE: [u32; 6] = [
+    SHT_PROGBITS,
+    SHT_NOBITS,
+    SHT_INIT_ARRAY,
+    SHT_FINI_ARRAY,
+    SHT_PREINIT_ARRAY,
+    SHT_X86_64_UNWIND,
+];
+
+/// A section of one of these types describes its object as a whole. The first object's stands, and
+/// another may only repeat it.
+const OF_THE_OBJECT: [u32; 4] = [
+    SHT_NOTE,
+    SHT_ATTRIBUTES,
+    SHT_LLVM_LINKER_OPTIONS,
+    SHT_LLVM_DEPENDENT_LIBRARIES,
+];
+
 /// A section's name, type, flags and size of entries.
 type Shape<'a> = (&'a [u8], u32, u64, u64);
 
@@ -135,11 +158,24 @@ impl<'a> Reading<'a> {
                 }
                 SHT_NULL | SHT_SYMTAB | SHT_SYMTAB_SHNDX | SHT_STRTAB | SHT_RELA | SHT_GROUP
                 | SHT_LLVM_ADDRSIG => continue,
-                SHT_NOTE | SHT_ATTRIBUTES if !input.is_first => continue,
                 _ if input.left_out.contains(&index) => continue,
                 _ => {}
             }
             let name = input.elf.sections.section_name(ENDIAN, section)?;
+            let data = section.data(ENDIAN, input.elf.bytes)?;
+            let describes_object = OF_THE_OBJECT.contains(&kind);
+            if describes_object && !input.is_first {
+                let mut known = self.merged.sections.iter();
+                if known.any(|first| first.name == name && first.data == data) {
+                    continue;
+                }
+            }
+            if !(JOINABLE.contains(&kind) || describes_object && input.is_first) {
+                return Err(Error::UnknownSection(format!(
+                    "{} of type {kind:#x}",
+                    name.escape_ascii()
+                )));
+            }
             let shape = (name, kind, flags, section.sh_entsize(ENDIAN));
             let sections = &mut self.merged.sections;
             let place = self.joinable.get(&shape).copied().unwrap_or_else(|| {
@@ -166,7 +202,7 @@ impl<'a> Reading<'a> {
             joined.size = offset + section.sh_size(ENDIAN);
             if kind != SHT_NOBITS {
                 joined.data.resize(offset as usize, 0);
-                joined.data.extend(section.data(ENDIAN, input.elf.bytes)?);
+                joined.data.extend(data);
             }
             input.sections.insert(index, (place, offset));
         }

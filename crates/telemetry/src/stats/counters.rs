@@ -42,6 +42,9 @@ pub struct Stats {
     pub plain_misses: u64,
     /// Plain misses whose object came from a farm.
     pub plain_compiles: u64,
+    /// Commands with a hit that was made afresh and compared, and those of them with one that differed.
+    pub checked_hits: u64,
+    pub wrong_hits: u64,
     /// Calls to a farm that gave a result.
     pub farm_requests: u64,
     /// Actions that the farm's agents ran for those calls.
@@ -101,6 +104,8 @@ impl Stats {
         self.failures += more.failures;
         self.source_hits += more.source_hits;
         self.lto_links += more.lto_links;
+        self.checked_hits += more.checked_hits;
+        self.wrong_hits += more.wrong_hits;
         self.plain_hits += more.plain_hits;
         self.plain_misses += more.plain_misses;
         self.farm_source_hits += more.farm_source_hits;

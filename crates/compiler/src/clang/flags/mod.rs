@@ -8,7 +8,7 @@ mod table;
 
 pub use frontend::check_frontend;
 pub use inputs::Inputs;
-pub use sort::{are_harmless, check_backend};
+pub use sort::{are_harmless, check_backend, first_module_wide};
 pub(crate) use sort::{is_harmless_llvm_option, sort};
 pub use stage::Side;
 pub(crate) use stage::Stage;

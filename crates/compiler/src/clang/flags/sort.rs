@@ -18,15 +18,20 @@ fn is_free_of(parts: &str, word: &str) -> bool {
 }
 
 /// The stage of the flag that starts with `word`, and how many words it has.
-fn identify(word: &str) -> Option<(Stage, usize)> {
+fn identify_listed(word: &str) -> Option<(Stage, usize)> {
     if let Some(stage) = look_up(table::SEPARATE, |name| name == word) {
         return Some((stage, 2));
     }
     if let Some(stage) = look_up(table::SWITCHES, |name| name == word) {
         return Some((stage, 1));
     }
-    if let Some(stage) = look_up(table::JOINED, |name| word.starts_with(name)) {
-        return Some((stage, 1));
+    look_up(table::JOINED, |name| word.starts_with(name)).map(|stage| (stage, 1))
+}
+
+/// As `identify_listed`, for any switch too.
+fn identify(word: &str) -> Option<(Stage, usize)> {
+    if let Some(listed) = identify_listed(word) {
+        return Some(listed);
     }
 
     let is_switch = ["-f", "-m", "-g"]
@@ -94,6 +99,23 @@ pub fn are_harmless(flags: &[String]) -> bool {
         !matches!(stage, Stage::Action | Stage::Depfile)
             && !flag.iter().any(|word| word.starts_with('@'))
     })
+}
+
+/// The first of a host backend's flags that may act on the module as a whole, as instrumentation does.
+pub fn first_module_wide(flags: &[String]) -> Option<&String> {
+    let is_local = |word: &str| match identify_listed(word) {
+        Some((stage, _)) => stage == Stage::Backend && word != "-mllvm",
+        None => table::LOCAL_SWITCHES
+            .split(' ')
+            .any(|start| word.starts_with(start)),
+    };
+    match sort(flags, Side::Host) {
+        Ok(sorted) => sorted
+            .into_iter()
+            .map(|(_, flag)| &flag[0])
+            .find(|word| !is_local(word)),
+        Err(_) => flags.first(),
+    }
 }
 
 /// Accepts only what a launcher would send as a backend's flags.

@@ -207,3 +207,15 @@ pub(super) const RISKY_SWITCH_PARTS: &str = "dump report time-trace debug-pass c
 /// A value of `-mllvm` is a backend flag, unless it holds one of these.
 pub(super) const RISKY_LLVM_PARTS: &str = "file path dir print dump debug stats time remark load plugin output list \
     prof log trace view dot- help version model summary replay import export bisect sample config seed";
+
+/// Of the switches that no table above names, those that are known to act on one function or one variable
+/// at a time. Each stands for all that start so.
+pub(super) const LOCAL_SWITCHES: &str = "-faddrsig -faligned- -fapprox-func -fcommon -fcoro -fcx- -fcxx-exceptions \
+    -fdata-sections -fdeprecated-macro -fdiagnostics- -fdwarf2-cfi-asm -fexceptions -ffast-math -ffinite-math-only \
+    -ffunction-sections -fgnu -fhalf-no-semantic-interposition -finline -floop-interchange -fmath-errno \
+    -fno-approx-func -fno-builtin -fno-caret- -fno-diagnostics- -fno-file-reproducible -fno-implicit-modules \
+    -fno-inline -fno-openmp -fno-plt -fno-rounding-math -fno-rtti -fno-show- -fno-signed- -fno-sized- \
+    -fno-unroll-loops -fopenmp -freciprocal-math -frounding-math -fsemantic-interposition -fsized- \
+    -fskip-odr-check-in-gmf -fstack-clash-protection -fstack-size-section -funroll-loops -funsafe-math- \
+    -fvisibility- -fwrapv -gkey-instructions -gno-column-info -mconstructor-aliases -menable- -mreassociate \
+    -mrelax-all";

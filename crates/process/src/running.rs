@@ -1,0 +1,126 @@
+//! Runs a tool to its end. Dropping the run ends the tool and all that it started.
+
+use crate::limits::{Limits, RunError};
+use crate::streams::{Stream, Streams};
+use crate::tree::{self, Pauses, TICK};
+use kfarm_watch::{Watch, Watching};
+use rustix::process::Pid;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+use tokio::process::{Child, Command};
+use tokio::sync::oneshot;
+
+/// What the dynamic loader prints about a library before it starts a program all the same.
+const LOADER_WARNINGS: [&str; 2] = [
+    "ERROR: ld.so: object ",
+    ": no version information available (required by ",
+];
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Finished {
+    pub fn stdout_text(&self) -> String {
+        String::from_utf8_lossy(&self.stdout).into_owned()
+    }
+
+    pub fn stderr_text(&self) -> String {
+        String::from_utf8_lossy(&self.stderr).into_owned()
+    }
+
+    /// Such a line is about the machine. It must not fail a check, or be cached as a warning about
+    /// the source.
+    pub(crate) fn drop_loader_warnings(&mut self) {
+        let mut kept = Vec::new();
+        for line in self.stderr.split_inclusive(|&byte| byte == b'\n') {
+            let text = String::from_utf8_lossy(line);
+            if !text.starts_with(' ') && LOADER_WARNINGS.iter().any(|sign| text.contains(sign)) {
+                tracing::debug!("the dynamic loader says: {text}");
+            } else {
+                kept.extend(line);
+            }
+        }
+        self.stderr = kept;
+    }
+}
+
+/// The watcher must have ended before the child is dropped, which may reap it.
+struct Tool {
+    _watching: Option<Watching>,
+    child: Child,
+}
+
+impl Tool {
+    /// `None` once the tool has been waited for.
+    fn id(&self) -> Option<Pid> {
+        Pid::from_raw(self.child.id()? as i32)
+    }
+}
+
+impl Drop for Tool {
+    fn drop(&mut self) {
+        self.id().into_iter().for_each(tree::end);
+    }
+}
+
+/// Returns when the tool has worked for that long. Time in which it or this process is stopped does
+/// not count.
+async fn use_up(limit: Duration, tool: Option<Pid>) {
+    let Some(mut pauses) = tool.filter(|_| limit != Limits::NONE.time).map(Pauses::of) else {
+        return std::future::pending().await;
+    };
+    let mut left = limit;
+    while !left.is_zero() {
+        let step = left.min(TICK);
+        tokio::time::sleep(step).await;
+        if !pauses.has_lasted() {
+            left -= step;
+        }
+    }
+}
+
+/// `is_confined` says that the command runs under Landlock.
+pub(crate) async fn run(
+    command: &mut Command,
+    time_limit: Duration,
+    streams: Streams,
+    watch: Option<&Watch>,
+    is_confined: bool,
+) -> Result<Finished, RunError> {
+    let (mut stdout, for_stdout) = Stream::new(streams, io::stdout())?;
+    let (mut stderr, for_stderr) = Stream::new(streams, io::stderr())?;
+    let (on_end, watcher_ended) = oneshot::channel::<()>();
+    let on_end = move || drop(on_end);
+    let watching = watch
+        .map(|watch| watch.attach(command.as_std_mut(), is_confined, on_end))
+        .transpose()?;
+    let mut tool = Tool {
+        child: command.stdout(for_stdout).stderr(for_stderr).spawn()?,
+        _watching: watching,
+    };
+    // The command still holds the tool's ends open.
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+
+    let id = tool.id();
+    let ended = async {
+        drop(watcher_ended.await);
+        tool.child.wait().await
+    };
+    let status = tokio::select! {
+        biased;
+        status = ended => status?,
+        error = stdout.read() => return Err(error.into()),
+        error = stderr.read() => return Err(error.into()),
+        () = use_up(time_limit, id) => return Err(RunError::Time(time_limit)),
+    };
+    Ok(Finished {
+        status,
+        stdout: stdout.finish(),
+        stderr: stderr.finish(),
+    })
+}

@@ -1,0 +1,88 @@
+//! Puts another program in the place of one that a process has just started, and lets the process go.
+//!
+//! The process keeps its id, its words, its folder, its open files and its limits, so its parent
+//! cannot tell.
+
+use crate::registers::Registers;
+use crate::tracee::Tracee;
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Calls `execve` with the path in the fourth argument's register, since the first may get the result
+/// of the call that is just ending. Then it traps.
+const EXECUTE: &[u8] = if cfg!(target_arch = "x86_64") {
+    // mov rdi, r10; mov eax, 59; syscall; ud2
+    b"\x4c\x89\xd7\xb8\x3b\0\0\0\x0f\x05\x0f\x0b"
+} else {
+    // mov x0, x3; mov x8, 221; svc 0; brk 0
+    b"\xe0\x03\x03\xaa\xa8\x1b\x80\xd2\x01\0\0\xd4\0\0\x20\xd4"
+};
+
+/// Gets a program's real path and its words.
+pub(crate) type Chooser = Arc<dyn Fn(&Path, &[OsString]) -> Option<Successor> + Send + Sync>;
+
+pub struct Successor {
+    pub program: PathBuf,
+    /// These follow the process's own variables, which therefore win.
+    pub variables: Vec<(OsString, OsString)>,
+}
+
+/// Whether the process sees this machine's files, and has this user's rights to them.
+fn is_like_this_one(tracee: Tracee) -> io::Result<bool> {
+    let traits = |process: &str| -> io::Result<_> {
+        let root = fs::metadata(format!("/proc/{process}/root"))?;
+        let mounts = fs::metadata(format!("/proc/{process}/ns/mnt"))?.ino();
+        let user = fs::metadata(format!("/proc/{process}"))?.uid();
+        Ok((root.dev(), root.ino(), mounts, user))
+    };
+    Ok(traits(&tracee.pid.to_string())? == traits("self")?)
+}
+
+/// Call this when a process has just started a program. Returns whether it must now be let go.
+pub(crate) fn prepare(tracee: Tracee, choose: &Chooser) -> io::Result<bool> {
+    let registers = Registers::of(tracee.pid)?;
+    if registers.stop().number < 0 {
+        return Ok(false);
+    }
+    let program = fs::read_link(format!("/proc/{}/exe", tracee.pid))?;
+    // The stack holds the number of words, the words, a null, and the variables.
+    let words_at = registers.stack_pointer() + 8;
+    let words = tracee.strings(words_at)?;
+    let successor = if tracee.is_set_id()? {
+        // A traced program gains no privileges, so it starts again untraced.
+        Some(Successor {
+            program,
+            variables: Vec::new(),
+        })
+    } else if is_like_this_one(tracee)? {
+        choose(&program, &words)
+    } else {
+        None
+    };
+    let Some(successor) = successor else {
+        return Ok(false);
+    };
+
+    let mut free = registers.stack_pointer();
+    let mut push = |bytes: &[u8]| -> io::Result<u64> {
+        free = (free - bytes.len() as u64) & !7;
+        tracee.write(free, bytes).map(|()| free)
+    };
+    let mut variables = tracee.pointers(words_at + 8 * (words.len() as u64 + 1))?;
+    for (name, value) in &successor.variables {
+        variables.push(push(
+            &[name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat(),
+        )?);
+    }
+    let list = variables.into_iter().chain([0]).flat_map(u64::to_ne_bytes);
+    let variables_at = push(&Vec::from_iter(list))?;
+    let path_at = push(&[successor.program.as_os_str().as_bytes(), b"\0"].concat())?;
+    tracee.write(registers.stop().caller, EXECUTE)?;
+    registers.set_arguments(&[(1, words_at), (2, variables_at), (3, path_at)])?;
+    Ok(true)
+}
