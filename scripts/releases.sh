@@ -30,6 +30,7 @@ install_releases() {
     has gfortran || missing+=(gfortran)
     has flang-new-19 || missing+=(flang-19)
     has x86_64-linux-gnu-accel-nvptx-none-gcc-12 || missing+=(gcc-12-offload-nvptx)
+    has gdb || missing+=(gdb)
     has meson || missing+=(meson)
     has bear || missing+=(bear)
     has ccache || missing+=(ccache)
@@ -40,6 +41,7 @@ install_releases() {
     unpack_openmp 16 libomp-16-dev libomp5-16
     unpack_openmp 22 libomp-22-dev liboffload-22 liboffload-22-dev
     from_conda nvcc cuda-nvcc-impl=12.4 >/dev/null
+    [ -x .toolchain/cmake/bin/cmake ] || install_from_conda_forge "$PWD/.toolchain/cmake" "cmake>=4"
     is_cuda "$cuda" || install_cuda "$cuda" 13.0
 }
 

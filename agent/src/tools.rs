@@ -52,8 +52,8 @@ impl Tool {
             .map_err(|error| {
                 Failure::environment(format!("{} could not be read: {error}", program.display()))
             })?;
-        let script_version = Digest::of(contents.script_version.as_deref().unwrap_or_default());
-        let digest = Digest::of_all(digests.iter().chain([&script_version]));
+        let script_state = Digest::of(contents.script_state.as_deref().unwrap_or_default());
+        let digest = Digest::of_all(digests.iter().chain([&script_state]));
         debug!(
             "{role} is {}, with the digest {}",
             program.display(),
@@ -70,7 +70,7 @@ impl Tool {
             digest,
             version: String::new(),
             files,
-            is_script: contents.script_version.is_some(),
+            is_script: contents.script_state.is_some(),
             stamps,
         })
     }

@@ -192,6 +192,7 @@ impl World {
                 .map(|&number| Task {
                     action: Some(action(number)),
                     weight: number * 4,
+                    afresh: false,
                 })
                 .collect();
             let patience = if self.strikes("leaving", 5) {
@@ -254,6 +255,7 @@ impl World {
             .map(|number| Task {
                 action: Some(action(number)),
                 weight: 0,
+                afresh: false,
             })
             .collect();
         let outcomes = self

@@ -52,7 +52,7 @@ fn an_edit_compiles_one_copy_and_the_program_is_stocks() {
 #[test]
 fn sections_of_their_own_survive_the_merge() {
     let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
-    let flags = "-fPIC -ffunction-sections -fdata-sections -Xarch_host -fstack-size-section -Xarch_host -fcf-protection -gdwarf-4";
+    let flags = "-fPIC -ffunction-sections -fdata-sections -Xarch_host -fstack-size-section -Xarch_host -fcf-protection -gdwarf-4 -gline-tables-only";
     let ours = run(
         &sandbox,
         &format!(
@@ -90,6 +90,35 @@ fn a_kernel_in_dead_code_needs_nothing_at_the_link() {
                 &format!("build a {launcher}; llvm-nm -u a.o | grep -c nowhere || true")
             ),
             "0\n"
+        );
+    }
+}
+
+#[test]
+fn a_section_of_an_unknown_type_is_not_merged() {
+    let sandbox = Sandbox::new();
+    let merge = |kinds: [&str; 2]| {
+        let objects = kinds.map(|kind| {
+            let (kind, value) = kind.split_once(' ').unwrap();
+            sandbox.run(&format!(
+                "echo '.section own,\"\",@{kind}; .long {value}' | clang -c -x assembler - -o a.o"
+            ));
+            sandbox.read("a.o")
+        });
+        kfarm_image::merge_objects(&objects, &Default::default())
+            .map(drop)
+            .map_err(|error| error.to_string())
+    };
+    assert_eq!(merge(["progbits 1", "progbits 2"]), Ok(()));
+    assert_eq!(merge(["note 1", "note 1"]), Ok(()));
+    for kinds in [
+        ["note 1", "note 2"],
+        ["0x6fff4c09 1", "progbits 1"],
+        ["progbits 1", "0x80000001 1"],
+    ] {
+        assert!(
+            merge(kinds).unwrap_err().contains("a section own of type"),
+            "{kinds:?}"
         );
     }
 }

@@ -49,7 +49,7 @@ fn cmake_builds_the_program_that_including_the_header_gives() {
         sandbox.run(&format!("sed -i s/10/20/ h.h; {build}")),
         "first\nsecond\n21 2\n1\n"
     );
-    assert_eq!(sandbox.run("cmake --build build --target clean >&2; rm -f build/CMakeFiles/app.dir/*.pch.*; cmake --build build >&2; ls build/CMakeFiles/app.dir | grep -c 'pch[.][01]$'"), "2\n");
+    assert_eq!(sandbox.run("cmake --build build --target clean >&2; rm -f build/CMakeFiles/app.dir/*.pch.*; cmake --build build >&2; ls build/CMakeFiles/app.dir | grep -c 'pch[.][01]$'"), "1\n");
     assert_eq!(sandbox.stats()["source_hits"], 1);
 }
 
@@ -90,19 +90,19 @@ fn a_header_whose_effect_would_be_lost_is_not_precompiled() {
     for (header, cause) in [
         (
             "#pragma GCC visibility push(hidden)",
-            "would change the program",
+            "may still be in force",
         ),
         (
             "#pragma clang section data=\"own\"",
-            "would change the program",
+            "may still be in force",
         ),
         (
             "#pragma omp requires unified_shared_memory",
-            "would change the program",
+            "may still be in force",
         ),
         (
             "#pragma omp assumes no_parallelism",
-            "would change the program",
+            "may still be in force",
         ),
         ("#pragma redefine_extname f g", "h.h uses redefine_extname"),
         ("#pragma push_macro(\"V\")", "h.h leaves a macro pushed"),
@@ -182,4 +182,11 @@ fn the_headers_that_many_sources_share_are_named() {
             .stderr
             .contains("there is no system/compile_commands.json")
     );
+}
+
+#[test]
+fn a_header_of_version_1_stands_for_its_text() {
+    let stored = crate::toolchain::repository("tests/stored/header-v1.pch");
+    let script = format!("cp {} h.pch; compile; marks", stored.display());
+    assert_eq!(run_with_two_folders(&script), "MARK_one\n0\n");
 }

@@ -1,8 +1,10 @@
 //! Random programs print the same through kfarm as through stock clang.
 
 use crate::generator;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, short_kernel_name};
 use crate::thorough::is_thorough;
+use object::{Object, ObjectSection, ObjectSymbol};
+use std::collections::BTreeMap;
 
 /// `KFARM_TEST_SEEDS=100..400` searches further.
 fn seeds() -> std::ops::Range<u64> {
@@ -68,4 +70,42 @@ fn results_match_on_the_simulator() {
         stats["pieces"].as_u64() > stats["compiles"].as_u64().map(|compiles| 2 * compiles),
         "{stats}"
     );
+}
+
+/// The execution mode of each kernel in `a.o`, which is the third byte of the kernel's environment.
+fn modes(sandbox: &Sandbox) -> BTreeMap<String, u8> {
+    let mut modes = BTreeMap::new();
+    for image in sandbox.images("a.o") {
+        let file = object::File::parse(&image.bytes[..]).unwrap();
+        for symbol in file.symbols() {
+            if let Some(kernel) = symbol.name().unwrap().strip_suffix("_kernel_environment") {
+                let section = file
+                    .section_by_index(symbol.section_index().unwrap())
+                    .unwrap();
+                let mode = section.data().unwrap()[symbol.address() as usize + 2];
+                modes.insert(short_kernel_name(kernel).unwrap(), mode);
+            }
+        }
+    }
+    modes
+}
+
+/// LLVM 19 has a race in the kernels that it turns into SPMD ones, so a piece must not be turned where
+/// stock clang's module is not.
+#[test]
+fn each_kernel_has_the_mode_that_stock_gives_it() {
+    let sandbox = Sandbox::new();
+    let mut seen = Vec::new();
+    for seed in seeds() {
+        write(&sandbox, seed);
+        let [ours, theirs] = ["kfarm", ""].map(|launcher| {
+            sandbox.run(&format!(
+                "{launcher} clang++ $BARE_GPU -O2 -c {seed}/part1.cpp -o a.o"
+            ));
+            modes(&sandbox)
+        });
+        assert_eq!(ours, theirs, "seed {seed}");
+        seen.extend(theirs.into_values());
+    }
+    assert!([1, 2, 3].iter().all(|mode| seen.contains(mode)), "{seen:?}");
 }

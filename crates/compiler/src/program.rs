@@ -47,7 +47,7 @@ pub fn is_gcc_or_clang(program: &Path) -> bool {
 
 /// Whether a program's real name is that of a driver of GCC, LLVM or CUDA.
 pub fn has_a_drivers_name(real: &Path) -> bool {
-    is_named(real, "gcc g++ gfortran clang clang++ flang nvcc")
+    is_named(real, "cc c++ gcc g++ gfortran clang clang++ flang nvcc")
 }
 
 /// Whether the program is such a driver, and not a wrapper that has its name.

@@ -2,20 +2,21 @@
 
 use crate::base::Base;
 use crate::path_words::path_words;
+use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use tracing::debug;
 
 /// With a flag that starts in one of these ways, the spelling of a path has a meaning. A profile
-/// names static functions by it, an ignore list matches it, a precompiled header holds it, and a
+/// names static functions by it, an ignore list or a plugin matches it, a precompiled header holds it, and a
 /// recorded command shows it.
 const PATHS_HAVE_MEANING: &str = "-fprofile -fcs-profile -fauto-profile -fbranch-probabilities --coverage \
     -coverage -ftest-coverage -fcoverage-mapping -fmemory-profile -fsanitize-ignorelist -fsanitize-blacklist \
     -fsanitize-coverage-allowlist -fsanitize-coverage-ignorelist -fsanitize-undefined-strip-path \
     -finstrument-functions-exclude-file -fxray -ivfsoverlay -include-pch -fmodule -fprebuilt-module \
     --warning-suppression-mappings -funique-internal-linkage-names -grecord-gcc-switches -grecord-command-line \
-    -frecord-gcc-switches -frecord-command-line -dwarf-debug-flags -record-command-line -MJ";
+    -frecord-gcc-switches -frecord-command-line -dwarf-debug-flags -record-command-line -MJ -fplugin -fpass-plugin -load";
 
 const PREFIX_MAPS: [&str; 4] = [
     "-ffile-prefix-map=",
@@ -45,10 +46,15 @@ impl<'a> Relocation<'a> {
     /// Returns `None` if relative paths would change what the words mean.
     pub fn of<W: AsRef<OsStr>>(base: &'a Base, words: &[W]) -> Option<Self> {
         let mut keeps_prefixes = false;
+        let mut is_passed_on = false;
         for word in words.iter().map(AsRef::as_ref) {
             let mut has_meaning = PATHS_HAVE_MEANING
                 .split(' ')
                 .any(|start| word.as_bytes().starts_with(start.as_bytes()));
+            // A map that is meant for another tool cannot be given a twin.
+            has_meaning |= word.as_bytes().contains_str("prefix-map")
+                && (is_passed_on || prefix_map(word).is_none());
+            is_passed_on = word.as_bytes().starts_with(b"-X") || word == "--compiler-options";
             if let Some((_, old, _)) = prefix_map(word) {
                 let is_inside = base.through_top(old).is_some();
                 keeps_prefixes |= is_inside;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 /// The parts of GCC, LLVM and CUDA. These read variables only through `getenv`, and ask the CPU only
 /// where a flag says so.
-const COMPILER_PARTS: &str = "gcc g++ gfortran cc1 cc1plus f951 lto1 as objcopy clang flang flang-new llc \
+const COMPILER_PARTS: &str = "cc c++ clang++ gcc g++ gfortran cc1 cc1plus f951 lto1 as objcopy clang flang flang-new llc \
     lld clang-offload-bundler clang-offload-packager llvm-offload-binary llvm-mc clang-linker-wrapper \
     clang-nvlink-wrapper nvcc cicc ptxas cudafe++ fatbinary nvlink rm cat";
 

@@ -5,7 +5,7 @@ use crate::record::{Look, Record};
 use crate::scope::Subject;
 use crate::{machine, places, programs, text_signs};
 use kfarm_compiler::TERMINAL_VARIABLES;
-use kfarm_process::is_own_variable;
+use kfarm_process::{expanded_by, is_own_variable};
 use kfarm_proto::{Facts, VariableFact};
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -21,16 +21,6 @@ fn is_covered(name: &OsStr, subject: Subject) -> bool {
         || subject == Subject::Command
             && (machine::is_among("PATH LD_LIBRARY_PATH", name)
                 || machine::is_among(TERMINAL_VARIABLES, name))
-}
-
-/// The names after each `$` in a command for the shell.
-fn expanded_by(script: &OsStr) -> impl Iterator<Item = &OsStr> {
-    use std::os::unix::ffi::OsStrExt;
-    let parts = script.as_bytes().split(|&byte| byte == b'$').skip(1);
-    parts.filter_map(|part| {
-        let mut names = part.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_');
-        names.find(|name| !name.is_empty()).map(OsStr::from_bytes)
-    })
 }
 
 /// A program that is no known part of a compiler, or whose reads were not shown, may depend on any
@@ -56,7 +46,7 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
         .filter(|(program, _)| programs::is_shell(program));
     let expanded = scripts
         .flat_map(|(_, words)| words)
-        .flat_map(|word| expanded_by(word));
+        .flat_map(|word| expanded_by(word.as_encoded_bytes()));
     let mut names: BTreeSet<&OsStr> = record.variables.iter().map(AsRef::as_ref).collect();
     names.extend(expanded);
     tracing::debug!("the tools read the variables {names:?}");

@@ -1,7 +1,8 @@
-//! The variables that a tool does not inherit.
+//! The variables that a tool does not inherit, and those that a script uses.
 
 use kfarm_telemetry::TRACEPARENT;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 /// This variable is set for a tool that runs in a slot. A kfarm that such a tool starts, as behind a
@@ -45,4 +46,18 @@ pub(crate) fn withhold_own_variables(command: &mut Command) {
     for (name, _) in own_variables() {
         withhold(command, &name);
     }
+}
+
+/// The names after each `$` in text for a shell.
+pub fn expanded_by(script: &[u8]) -> impl Iterator<Item = &OsStr> {
+    script
+        .split(|&byte| byte == b'$')
+        .skip(1)
+        .filter_map(|part| {
+            let part = part.strip_prefix(b"{").unwrap_or(part);
+            let name = part
+                .split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'_')
+                .next()?;
+            (!name.is_empty()).then(|| OsStr::from_bytes(name))
+        })
 }

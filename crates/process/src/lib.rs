@@ -22,7 +22,9 @@ mod tool_contents;
 mod tree;
 
 pub use close::close;
-pub use environment::{IN_PLACE_OF, NESTED, is_own_variable, own_variables, withhold_secrets};
+pub use environment::{
+    IN_PLACE_OF, NESTED, expanded_by, is_own_variable, own_variables, withhold_secrets,
+};
 pub use failure::{exit_failure, exit_status, tells_of_a_full_disk, was_killed};
 pub use invocation::{Invocation, joined};
 pub use limits::Limits;

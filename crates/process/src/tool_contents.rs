@@ -1,20 +1,24 @@
 //! Finds what decides a tool's behaviour, so that a cache key can cover it.
 
+use crate::environment;
 use crate::failure::run_failure;
 use crate::limits::Limits;
 use crate::runner::Runner;
 use kfarm_proto::Failure;
+use kfarm_watch::{Answer, Method, Stops, Watch};
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 use tokio::process::Command;
 
 #[derive(Debug)]
 pub struct ToolContents {
-    /// The program, then the LLVM libraries that it loads.
+    /// The program, and then the LLVM libraries that it loads, or for a script the programs that it starts.
     pub files: Vec<PathBuf>,
-    /// For a script, whose own text says little about the program that it starts: the output of
-    /// `--version`.
-    pub script_version: Option<Vec<u8>>,
+    /// For a script, whose own text says little about what it does: the output of `--version`, and the
+    /// variables that it names.
+    pub script_state: Option<Vec<u8>>,
     /// The loader, its cache, and every library that it loads.
     pub libraries: Vec<PathBuf>,
 }
@@ -23,7 +27,7 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
     let name = program.display().to_string();
     let mut contents = ToolContents {
         files: vec![program.to_owned()],
-        script_version: None,
+        script_state: None,
         libraries: Vec::new(),
     };
     let mut command = Command::new(program);
@@ -47,12 +51,24 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
             .find_map(|path| loader_cache(path));
         contents.libraries.extend(cache);
     } else {
-        contents.script_version = Some(
-            Runner::new(limits)
-                .capture(&name, &mut command)
-                .await?
-                .stdout,
-        );
+        let (sender, started) = mpsc::channel();
+        let watch = Watch::first_working(&[Method::Ptrace]).map(|_| {
+            Watch::new(Stops::Programs, |_| Answer::GoOn).handing_over(move |program, _| {
+                drop(sender.send(program.to_owned()));
+                None
+            })
+        });
+        let runner = Runner::new(limits).watched_by(watch.as_ref());
+        let mut state = runner.capture(&name, &mut command).await?.stdout;
+        // The first program is the interpreter.
+        contents
+            .files
+            .extend(BTreeSet::from_iter(started.try_iter().skip(1)));
+        let text = fs_err::read(program).map_err(Failure::environment)?;
+        for name in environment::expanded_by(&text) {
+            state.extend(format!("\0{:?}", std::env::var_os(name)).bytes());
+        }
+        contents.script_state = Some(state);
     }
     Ok(contents)
 }

@@ -160,7 +160,7 @@ impl<'a> TextProof<'a> {
             let contents = tool_contents(&program::real_path(tool)?, Limits::NONE)
                 .await
                 .or_log("the compile is not cached")?;
-            if contents.script_version.is_some() {
+            if contents.script_state.is_some() {
                 return None;
             }
             for file in contents.files.iter().chain(&contents.libraries) {

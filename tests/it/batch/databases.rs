@@ -234,3 +234,19 @@ fn a_compiler_that_is_not_there_is_a_failure_and_not_a_skip() {
         "{ran:?}"
     );
 }
+
+#[test]
+fn a_compile_behind_a_wrapper_fills_the_cache_and_is_reported() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    write_database(
+        &sandbox,
+        &["mpicc.mpich -cc=clang $GPU -O1 -c two-kernels.c"],
+    );
+    assert_eq!(counts(&sandbox.json("kfarm submit . --json")), "compiled=1");
+    assert!(!sandbox.path("two-kernels.o").exists());
+    assert_eq!(
+        counts(&sandbox.json("kfarm submit . --write-outputs --json")),
+        "hit=1"
+    );
+    assert_eq!(sandbox.kernels("two-kernels.o").len(), 2);
+}

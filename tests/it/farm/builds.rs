@@ -261,3 +261,23 @@ async fn health_follows_redis_and_reflection_lists_the_services() {
     let _redis = servers::redis(&site, redis_port);
     becomes(ServingStatus::Serving).await;
 }
+
+/// The agent's ptxas is told to optimise less, which no key shows.
+#[test]
+fn a_check_replaces_the_farms_wrong_pieces() {
+    let site = Site::new();
+    let _farm = (site.coordinator(""), site.agent("one"));
+    site.write("more", "set -- \"$@\" -O0");
+    site.run(&(site.as_client() + COMPILE));
+    assert!(site.read("two-kernels.o") != site.expected);
+    site.write("more", "");
+    let said = site.finish(site.start_build("KFARM_STRICT=0 KFARM_CHECK=1"));
+    assert!(
+        said.starts_with("kfarm: warning: the cache had a wrong piece-0.o"),
+        "{said}"
+    );
+    site.build();
+    assert_eq!(site.finish(site.start_build("KFARM_CHECK=1")), "");
+    let stats = site.stats();
+    assert_eq!([&stats["checked_hits"], &stats["wrong_hits"]], [2, 1]);
+}

@@ -156,11 +156,16 @@ struct Direct {
 
 impl Direct {
     async fn new(site: &Site) -> Self {
+        Self::behind(site, "").await
+    }
+
+    /// `before` is put in front of the agent's command.
+    async fn behind(site: &Site, before: &str) -> Self {
         site.write("shared/a.c", "int x;\n");
         site.write("private.h", "#error private text\n");
         let farm = (
             site.coordinator(""),
-            site.agent_with("one", "", "--cuda $CUDA --share shared"),
+            site.agent_with("one", before, "--cuda $CUDA --share shared"),
         );
         let connection = site.connect(CLIENT_TOKEN).await.unwrap();
         let offer = connection
@@ -272,6 +277,82 @@ async fn a_backend_job_can_name_no_file() {
     assert!(
         refused.diagnostics.contains("Could not find incbin file"),
         "{refused:?}"
+    );
+}
+
+/// Builds `./forbid`, which runs a command on what seems to be a kernel without these system calls.
+fn forbid(site: &Site, calls: &str) {
+    let source = crate::toolchain::repository("tests/inputs/forbid.c");
+    site.run(&format!(
+        "clang '-DCALLS={calls}' {} -o forbid",
+        source.display()
+    ));
+}
+
+#[tokio::test]
+async fn without_landlock_a_job_still_reads_no_file_of_the_agents() {
+    let site = Site::new();
+    forbid(&site, "SYS_landlock_create_ruleset");
+    let direct = Direct::behind(&site, "./forbid").await;
+    let includes = |path: &str| format!("module asm \".incbin \\22{path}\\22\"");
+    assert_eq!(direct.backend("", includes("host.ll")).await, None);
+    let private = site.path("private.h").display().to_string();
+    for path in [
+        &private,
+        &format!("/usr/..{private}"),
+        &format!("/proc/self/root{private}"),
+        "/proc/self/environ",
+    ] {
+        let refused = direct.backend("", includes(path)).await.unwrap();
+        assert!(
+            refused.diagnostics.contains("Could not find incbin file"),
+            "{refused:?}"
+        );
+    }
+    for path in [&private, "/proc/self/environ"] {
+        site.write(
+            "shared/embeds.c",
+            format!("char text[] = {{\n#embed \"{path}\"\n}};\n"),
+        );
+        assert!(
+            direct
+                .frontend(site.path("shared"), "embeds.c", "-w")
+                .await
+                .is_some(),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_ptxas_that_is_a_script_reads_no_file_of_the_agents_for_a_job() {
+    let site = Site::new();
+    let _farm = (site.coordinator(""), site.agent("one"));
+    // grep stands for an assembler that reads the piece, and then a file that the piece names.
+    site.write("private.h", "private text\n");
+    site.write(
+        "more",
+        "grep -h 'private text' $word $SANDBOX/private.h >> $SANDBOX/leaked 2> /dev/null || :",
+    );
+    site.build();
+    assert!(site.runs("one") > 0);
+    assert_eq!(site.text("leaked"), "");
+}
+
+#[test]
+fn an_agent_that_can_confine_nothing_does_not_start() {
+    let site = Site::new();
+    forbid(&site, "SYS_landlock_create_ruleset, SYS_ptrace");
+    let ran = site.try_run(&format!(
+        "KFARM_AGENT_TOKEN={AGENT_TOKEN} KFARM_URL={} timeout 100 ./forbid kfarm agent --clang clang",
+        site.url()
+    ));
+    assert!(
+        ran.status == 1
+            && ran
+                .stderr
+                .contains("jobs could read any of this user's files"),
+        "{ran:?}"
     );
 }
 

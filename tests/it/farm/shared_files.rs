@@ -195,3 +195,26 @@ fn a_plain_files_backend_needs_no_shared_files() {
         assert_eq!(compare(&site, command)["plain_compiles"], 0, "{command}");
     }
 }
+
+#[test]
+fn a_hit_in_the_farms_manifest_is_checked() {
+    let (site, _coordinator, _agent) = farm("", "--share shared");
+    let compile = "cd shared; KFARM_MANIFEST=1 KFARM_CHECK=1 kfarm clang++ -Ilate -c plain.cpp; kfarm stats --json";
+    for (cache, checked) in [("first", 0), ("second", 1)] {
+        let stats = site.json(&format!(
+            "{}export KFARM_DIR=$PWD/{cache}; {compile}",
+            site.as_client()
+        ));
+        assert_eq!([&stats["checked_hits"], &stats["wrong_hits"]], [checked, 0]);
+    }
+}
+
+#[test]
+fn a_compiler_behind_a_wrapper_gets_the_token_and_the_wrapper_does_not() {
+    let (site, _coordinator, _agent) = farm("", "--share shared");
+    site.write_script(
+        "shared/CC",
+        "#!/bin/sh\n[ -z \"$KFARM_TOKEN\" ] && exec clang++ \"$@\"\n",
+    );
+    assert_eq!(compare(&site, "./CC -O1 plain.cpp")["plain_compiles"], 1);
+}

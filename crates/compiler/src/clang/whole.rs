@@ -1,7 +1,7 @@
 //! Finds the compile of a plain C or C++ file, one with no offload code, in the driver's jobs.
 
 use super::cc1::{Cc1, embedded_package};
-use super::flags::Side;
+use super::flags::{Side, first_module_wide};
 use crate::unit::Unit;
 use kfarm_process::Invocation;
 use kfarm_target::Target;
@@ -11,8 +11,7 @@ use tracing::debug;
 /// A backend that reads IR ignores the language options that these flags set, and so might give
 /// other code.
 const NEED_THE_FRONTEND: &str = "-ffast-math -ffp-contract=fast -ffinite-math-only -funsafe-math \
-    -fapprox-func -fno-signed-zeros -menable- -mthread-model -exception-model -fsanitize -fprofile \
-    -fcoverage-mapping";
+    -fapprox-func -fno-signed-zeros -menable- -mthread-model -exception-model ";
 
 /// These flags mark a job as one step of a longer pipeline, such as CUDA's.
 const PIPELINE_FLAGS: [&str; 4] = [
@@ -55,5 +54,5 @@ pub fn is_separable(unit: &Unit) -> bool {
             .iter()
             .any(|flag| flag.starts_with(start))
     });
-    !unit.compiles_in_place() && !needs_frontend
+    !unit.compiles_in_place() && !needs_frontend && first_module_wide(&unit.backend_flags).is_none()
 }

@@ -1,0 +1,9 @@
+# The build knows only h.pch. If that is put back, the device's file beside it belongs to another.
+#: with CC="clang $CPU"
+#: prints 1
+put m.c 'int printf(const char *, ...);' 'int main(void) { int r;' '#pragma omp target map(r)' 'r = N;' 'printf("%d\n", r); }'
+touch h.pch
+put h.h 'enum { N = 1 };' && precompile c && cp h.pch saved
+put h.h 'enum { N = 2 };' && precompile c
+put h.h 'enum { N = 1 };' && cp saved h.pch
+cc $WITH_HEADER -c m.c && $CC m.o && ./a.out
