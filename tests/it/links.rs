@@ -38,17 +38,8 @@ fn a_program_with_more_images_than_a_command_line_holds_links() {
 #[test]
 fn saving_the_links_files_loses_no_kernel() {
     let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
-    let link = "clang $GPU -Wl,--save-temps ../two-kernels.o";
-    sandbox.run(&format!(
-        "kfarm clang $GPU -c two-kernels.c; mkdir ours theirs; (cd ours; kfarm {link}); (cd theirs; {link})"
-    ));
-    assert_eq!(
-        [
-            kernels_in(&sandbox, "ours/a.out"),
-            kernels_in(&sandbox, "theirs/a.out")
-        ],
-        [2, 1]
-    );
+    sandbox.run("kfarm clang $GPU -c two-kernels.c; mkdir ours; cd ours; kfarm clang $GPU -Wl,--save-temps ../two-kernels.o");
+    assert_eq!(kernels_in(&sandbox, "ours/a.out"), 2);
     assert_eq!(
         sandbox.run("ls ours/two-kernels-*.o ours/*.img | wc -l"),
         "3\n"

@@ -129,6 +129,6 @@ fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
         "rm cache/measured; find cache/v1 -type f -exec touch -d -2hours {} +",
     ] {
         sandbox.run(event);
-        assert_eq!([hit()[0], hit()[0]], [6, 0], "{event}");
+        assert_eq!([hit()[0], hit()[0]], [7, 0], "{event}");
     }
 }

@@ -195,7 +195,7 @@ impl Gathering<'_> {
     fn search_text(&mut self, path: &Path, text: &[u8], fact: &mut FileFact) {
         if self.record.scope.subject == Subject::Command {
             self.record.reads_cpu |= text_signs::names_this_cpu(text);
-            fact.is_compared_by_time = text.contains_str("once") || text.contains_str("import");
+            fact.is_compared_by_time = true;
         }
         if text_signs::compares_times(text) {
             self.record.spoil(

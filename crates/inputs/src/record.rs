@@ -210,7 +210,7 @@ impl Record {
             if key.is_empty()
                 || self.is_in_key(path)
                 || self.scope.is_temporary(path)
-                || Place::of(path) != Place::Ordinary
+                || self.place_of(path) != Place::Ordinary
                 || self.time_zones.has(path) && clock::is_time_zone(&self.scope.reach(path))
             {
                 return None;
@@ -278,7 +278,7 @@ impl Record {
         }
         let event = self.events;
         let reached = self.scope.reach(path);
-        match Place::of(path) {
+        match self.place_of(path) {
             Place::Ordinary if self.time_zones.has(path) => self.read_clock(),
             Place::Ordinary | Place::Harmless => {}
             Place::Cpu => self.reads_cpu = true,
@@ -290,6 +290,14 @@ impl Record {
         look.first_read_at.get_or_insert_with(Instant::now);
         want_contents(look, &reached, start);
         Some(look)
+    }
+
+    /// A view has no descriptors.
+    fn place_of(&self, path: &Path) -> Place {
+        match Place::of(path) {
+            Place::Descriptor if self.scope.view.is_some() => Place::Ordinary,
+            place => place,
+        }
     }
 
     fn read_stream(&mut self, path: &Path) {
@@ -310,7 +318,7 @@ impl Record {
     /// A compiler checks a precompiled header against the size and the time of each file in it, and
     /// never reads those files.
     fn stat(&mut self, path: &Path) {
-        if Place::of(path) == Place::Descriptor {
+        if self.place_of(path) == Place::Descriptor {
             self.read_stream(path);
         }
         let is_driver = self.scope.subject == Subject::Driver;

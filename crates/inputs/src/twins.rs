@@ -28,7 +28,7 @@ impl Twins {
 
     pub fn add_file(&mut self, fact: &FileFact, file: &Metadata) {
         self.add(file);
-        // GCC takes two `#pragma once` files for one if they have equal contents and equal times.
+        // GCC may take two files for one if they have equal contents and equal times.
         if fact.is_compared_by_time {
             let copy = (fact.digest.clone(), file.mtime());
             let first = *self.first_copy.entry(copy).or_insert(self.count);

@@ -20,8 +20,19 @@ struct Deeds {
     writes: bool,
 }
 
+/// The runtime's functions that are known only to read.
+const QUERIES: [&str; 6] = [
+    "omp_get_level",
+    "omp_get_num_teams",
+    "omp_get_num_threads",
+    "omp_get_team_num",
+    "omp_get_thread_num",
+    "omp_in_parallel",
+];
+
 fn is_pure(name: &str) -> bool {
     runtime::math_function(name).is_some()
+        || QUERIES.contains(&name)
         || name.starts_with("llvm.")
             && !name.starts_with("llvm.mem")
             && !name.starts_with("llvm.nvvm")

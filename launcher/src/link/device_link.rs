@@ -11,7 +11,6 @@ use crate::manifest::Ingredients;
 use crate::self_check::Outputs;
 use crate::session::Session;
 use kfarm_cache::{DiskCache, Manifest};
-
 use kfarm_inputs::{Effects, InputSnapshot, Observation, Scope, Subject, Written, machine};
 use kfarm_process::Invocation;
 use kfarm_proto::{Digest, Facts, ManifestEntry};

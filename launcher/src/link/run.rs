@@ -25,12 +25,12 @@ pub(crate) async fn run(
         return Ok(None);
     }
     let unfinished = Unfinished::new(job.arguments.output());
-    let status = link(session, &job).await?;
-    match status {
-        0 => unfinished.keep(),
+    let ended = link(session, &job).await;
+    match ended {
+        Ok(0) => unfinished.keep(),
         _ => outputs::remove(job.arguments.output()),
     }
-    Ok(Some(status))
+    ended.map(Some)
 }
 
 async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {

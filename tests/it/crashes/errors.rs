@@ -88,7 +88,8 @@ fn a_limit_is_blamed_on_the_kernel_that_hit_it() {
         "before-ptxas",
         "! grep -q fence.acq_rel $word || { echo Memory allocation failure >&2; exit 2; }",
     );
-    let ran = sandbox.try_run("KFARM_STRICT=0 kfarm clang++ $GPU -O2 -c omp-fence.cpp");
+    let ran = sandbox
+        .try_run("KFARM_STRICT=0 KFARM_MEMORY_LIMIT=3GiB kfarm clang++ $GPU -O2 -c omp-fence.cpp");
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.stderr);
 }

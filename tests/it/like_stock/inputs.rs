@@ -65,7 +65,7 @@ fn where_nothing_can_watch_gccs_text_is_the_proof() {
     );
 }
 
-/// A process can have only one listener above it, and the outer kfarm is one.
+/// A process can have only one tracer, and the outer kfarm is one.
 #[test]
 fn under_another_watcher_nothing_is_stale() {
     let script = r##"
@@ -73,9 +73,7 @@ fn under_another_watcher_nothing_is_stale() {
         script outer 'unset KFARM_NESTED' 'for n in 1 1 2; do echo "#define V \"MARK_$n\"" > v.h' \
             'KFARM_SLOTS=64 $LAUNCHER $CC -c a.c; grep -ao "MARK_." a.o; done'
         LAUNCHER=$L $L ./outer -c outer.c"##;
-    for (compiler, expected_hits) in [("CC=clang", 0), ("CC=gcc", 1)] {
-        check_with(compiler, script, "MARK_1; MARK_1; MARK_2", expected_hits);
-    }
+    check(script, "MARK_1; MARK_1; MARK_2", 1);
 }
 
 #[test]

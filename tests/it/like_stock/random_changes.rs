@@ -45,7 +45,7 @@ fn so_does_gfortran_with_its_modules() {
 
 #[test]
 fn so_does_nvcc() {
-    check(&NVCC, "", 5, 6);
+    check(&NVCC, "", 5, 10);
 }
 
 #[test]

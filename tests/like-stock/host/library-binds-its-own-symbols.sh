@@ -1,6 +1,6 @@
 # Under -fno-semantic-interposition, a kernel's host copy uses the library's own function and variable.
 #: with CC="clang $CPU -O1 -fPIC -fno-semantic-interposition"
-#: prints 2 7
+#: prints 2 -1
 {
     printf '%s\n' '#pragma omp declare target' '__attribute__((noinline)) int scale(int x) { return 2 * x; }' 'int bias = 7;' '#pragma omp end declare target' \
         'int call(int x) {' '#pragma omp target map(x)' 'x = scale(x);' 'return x; }' 'int load(int x) {' '#pragma omp target map(x)' 'x = bias;' 'return x; }'

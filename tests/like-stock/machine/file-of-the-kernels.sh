@@ -1,7 +1,7 @@
 # What the kernel makes up has no times to go by.
 #: prints first 0 MARK_one; second 0 MARK_two
 #: stats {"uncached": {"unseen-input": 2}}
-put a.s '.data' '.ascii "MARK_"'
+put a.s
 ln -s /proc/sys/kernel/hostname name
 script own '{ printf MARK_; cat name "$2"; } > a.o'
 cc() { unshare -ru sh -c 'echo $0 > /proc/sys/kernel/hostname; exec "$@"' "$NAME" $L ./own "$@"; }

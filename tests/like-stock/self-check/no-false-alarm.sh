@@ -1,7 +1,7 @@
 # Each kind of hit is checked and counted once, and outputs that vary by themselves raise no alarm.
 #: with CC="gcc -x c -g"
 #: with CC="gcc -x c" KFARM_WATCH=off
-#: with CC="gcc -x c -flto --coverage"
+#: with CC="gcc -x c -flto -ffat-lto-objects --coverage"
 #: with CC="clang -x c -ftime-trace"
 #: with CC="clang -x c $BARE_GPU -O1 -g"
 #: with CC="$NVCC -x cu -lineinfo"
