@@ -143,7 +143,7 @@ pub const NVCC: Project = Project {
         ("src/words.h", WORDS),
         (
             "src/a.cu",
-            "#ifdef __CUDA_ARCH__\n#define STORAGE __device__\n#include \"words.h\"\n#endif\n",
+            "#ifdef __CUDA_ARCH__\n#define STORAGE __device__\n#include \"words.h\"\n#else\n__device__ char mark[1];\n#endif\n",
         ),
     ],
     build: "$L $NVCC -arch=sm_80 -Xfatbin -compress=false $FLAGS -c $SRC/a.cu",

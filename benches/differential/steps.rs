@@ -134,7 +134,7 @@ impl Run<'_> {
     fn disturbed_build(&mut self, usual_time: Duration) -> Result<Option<Outcome>> {
         let mut build = self.start_build("kfarm")?;
         let group = Pid::from_child(&build);
-        let send = |signal| drop(kill_process_group(group, signal));
+        let send = |signal| _ = kill_process_group(group, signal);
         sleep(usual_time.mul_f32(self.random.f32()));
         let other = match self.random.usize(..8) {
             0 => {
@@ -196,8 +196,8 @@ impl Run<'_> {
     }
 }
 
-/// Returns how many compiles were hits. `shell` must give each script an empty cache of this run's own,
-/// `kfarm` on `PATH`, and the variables `CLANG`, `NVCC` and `GPU`.
+/// Returns how many compiles were hits, and fails if none was. `shell` must give each script a cache of
+/// this run's own, `kfarm` on `PATH`, and the variables `CLANG`, `NVCC` and `GPU`.
 pub fn run(
     shell: &dyn Fn(&str) -> Command,
     tree: &Path,
@@ -227,7 +227,6 @@ pub fn run(
     }
     let stats: serde_json::Value =
         serde_json::from_slice(&shell("kfarm stats --json").output()?.stdout)?;
-    Ok(stats["file_hits"]
-        .as_u64()
-        .ok_or("kfarm stats has no hits")?)
+    let hits = stats["file_hits"].as_u64().filter(|&hits| hits > 0);
+    Ok(hits.ok_or(format!("{}, seed {seed}: no hit in {stats}", project.name))?)
 }
