@@ -18,9 +18,9 @@ const PLAN: [(&Project, usize, usize); 6] = [
     (&NVCC, 2, 100),
     (&OFFLOAD_AND_LINK, 4, 100),
     (&PRECOMPILED, 4, 100),
-    (&GFORTRAN, 28, 500),
-    (&CLANG, 20, 500),
-    (&GCC, 150, 500),
+    (&GFORTRAN, 16, 500),
+    (&CLANG, 10, 500),
+    (&GCC, 172, 500),
 ];
 
 fn shell(script: &str, cache: &Path, seed: u64) -> Command {

@@ -51,10 +51,11 @@ integer, parameter :: word = WORD
 end
 "#;
 
+/// A string of Fortran has no end of its own in an object, so a space ends the mark.
 const PROGRAM: &str = r#"use m
 print *, word, mark // &
 #include "b.h"
-""
+" "
 end
 "#;
 

@@ -8,7 +8,6 @@ use crate::scope::Subject;
 use crate::twins::Twins;
 use crate::uncached::Cause;
 use crate::{machine, places, text_signs, variables};
-use bstr::ByteSlice;
 use kfarm_cache::DiskCache;
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_telemetry::OrLog;
