@@ -5,7 +5,7 @@ use crate::sandbox::Sandbox;
 /// `build NAME LAUNCHER FLAGS...` compiles, and `pieces` counts the host's by where they came from.
 const PRELUDE: &str = r##"
     build() { local name=$1 launcher=$2; shift 2; KFARM_LOG=debug $launcher clang++ $BARE_GPU -O2 "$@" -c host-pieces.cpp -o $name.o 2> log; }
-    pieces() { echo $(grep -o "host piece's origin is [A-Za-z]*" log | cut -d' ' -f5 | sort | uniq -c); }
+    pieces() { echo $(grep -o "host piece's origin is [A-Za-z]*" log | cut -d' ' -f5 | sort | uniq -c; grep -o 'host module whole.*' log); }
     on_host() { clang++ $BARE_GPU -Wl,--allow-shlib-undefined "$@" -o app; OMP_TARGET_OFFLOAD=DISABLED ./app; }
 "##;
 
@@ -63,6 +63,20 @@ fn sections_of_their_own_survive_the_merge() {
         ours,
         run(&sandbox, "echo 4 Executed; build stock ''; on_host stock.o")
     );
+}
+
+#[test]
+fn the_pieces_of_later_releases_are_merged() {
+    for release in 20..=23 {
+        let sandbox = Sandbox::new();
+        let script = format!(
+            "{} for n in $(seq 24); do printf '%s\\n' \"void f$n(double *a) {{\" '#pragma omp target teams distribute parallel for' \
+                \"for (int i = 0; i < 9; i++) a[i] *= $n; }}\"; done > a.c
+            KFARM_LOG=debug kfarm $CC $BARE_GPU -O1 -c a.c 2> log; pieces",
+            crate::toolchain::environment(release)
+        );
+        assert_eq!(run(&sandbox, &script), "3 Executed\n", "{release}");
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ const SHT_ATTRIBUTES: u32 = 0x7000_0003;
 
 const SHT_LLVM_LINKER_OPTIONS: u32 = 0x6fff_4c01;
 const SHT_LLVM_DEPENDENT_LIBRARIES: u32 = 0x6fff_4c04;
+const SHT_LLVM_OFFLOADING: u32 = 0x6fff_4c0b;
 
 /// Sections of these types may lie end to end. Any other may hold the numbers of symbols or of sections,
 /// which a merge changes.
@@ -33,11 +34,12 @@ const JOINABLE: [u32; 6] = [
 
 /// A section of one of these types describes its object as a whole. The first object's stands, and
 /// another may only repeat it.
-const OF_THE_OBJECT: [u32; 4] = [
+const OF_THE_OBJECT: [u32; 5] = [
     SHT_NOTE,
     SHT_ATTRIBUTES,
     SHT_LLVM_LINKER_OPTIONS,
     SHT_LLVM_DEPENDENT_LIBRARIES,
+    SHT_LLVM_OFFLOADING,
 ];
 
 /// A section's name, type, flags and size of entries.
