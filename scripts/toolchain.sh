@@ -46,7 +46,7 @@ install_build_tools() {
 is_cuda() { [ -x "$1/bin/ptxas" ] && [ -x "$1/bin/nvlink" ] && [ -d "$1/nvvm/libdevice" ] && [ -d "$1/include" ]; }
 
 # The offload runtime of clang 20 and older cannot read CUDA 13's cubins, and runs the host code without a word.
-is_cuda_12() { is_cuda "$1" && "$1/bin/ptxas" --version | grep -q 'release 12\.'; }
+is_cuda_12() { is_cuda "$1" && [[ $("$1/bin/ptxas" --version) == *'release 12.'* ]]; }
 
 # Installs packages of conda-forge into a folder. Without a conda, conda's own library does it, which pip has.
 install_from_conda_forge() {
