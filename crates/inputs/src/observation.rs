@@ -46,7 +46,7 @@ impl Observation {
         &self.watch
     }
 
-    /// Whether a program so far wanted to change its user or group, which a watched one cannot.
+    /// Whether a program so far wanted to change its user or group, or to trace, which a watched one cannot.
     pub fn lacked_privileges(&self) -> bool {
         let record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
         record

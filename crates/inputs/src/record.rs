@@ -161,7 +161,7 @@ impl Record {
             Call::Connect(_) => self.spoil_by_program(Cause::Unseen, "talked to another program"),
             Call::LacksPrivileges => {
                 self.lacked_privileges = true;
-                self.spoil_by_program(Cause::Unseen, "started a set-user-id program");
+                self.spoil_by_program(Cause::Unseen, "needed rights that a watched program lacks");
             }
             Call::Unseen(what) => {
                 self.sees_the_same = false;

@@ -76,6 +76,7 @@ const ON_ALL_MACHINES: &[(c_long, Decode)] = &[
     (SYS_open_by_handle_at, |_, _| {
         Ok(vec![Unseen("opened a file by its handle")])
     }),
+    (SYS_ptrace, |_, _| Ok(vec![LacksPrivileges])),
     (SYS_io_uring_setup, |_, _| Ok(vec![Unseen("used io_uring")])),
 ];
 

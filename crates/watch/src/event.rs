@@ -53,7 +53,7 @@ pub enum Call {
     /// The program will report each variable that it asks for.
     ShowsVariables,
     Variable(OsString),
-    /// A program has started without the user or the group that it would have had unwatched.
+    /// A program lacks a right that it would have had unwatched: another user or group, or that to trace.
     LacksPrivileges,
     ChangeFolder,
     /// Connects to a Unix socket, or with `None` to a network address.

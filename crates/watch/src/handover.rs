@@ -5,6 +5,8 @@
 
 use crate::registers::Registers;
 use crate::tracee::Tracee;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, ReadCache};
 use std::ffi::OsString;
 use std::fs;
 use std::io;
@@ -43,6 +45,17 @@ fn is_like_this_one(tracee: Tracee) -> io::Result<bool> {
     Ok(traits(&tracee.pid.to_string())? == traits("self")?)
 }
 
+/// Whether the program may want to trace its children, as strace does. A process has only one tracer.
+fn imports_ptrace(tracee: Tracee) -> io::Result<bool> {
+    let file = ReadCache::new(fs::File::open(format!("/proc/{}/exe", tracee.pid))?);
+    Ok(
+        ElfFile64::<Endianness, _>::parse(&file).is_ok_and(|program| {
+            let mut imports = program.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+            imports.any(|symbol| symbol.name() == Ok("ptrace"))
+        }),
+    )
+}
+
 /// Call this when a process has just started a program. Returns whether it must now be let go.
 pub(crate) fn prepare(tracee: Tracee, choose: &Chooser) -> io::Result<bool> {
     let registers = Registers::of(tracee.pid)?;
@@ -65,7 +78,7 @@ pub(crate) fn prepare(tracee: Tracee, choose: &Chooser) -> io::Result<bool> {
         None
     };
     let Some(successor) = successor else {
-        return Ok(false);
+        return imports_ptrace(tracee);
     };
 
     let mut free = registers.stack_pointer();

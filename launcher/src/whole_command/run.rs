@@ -53,7 +53,7 @@ pub(crate) async fn run(
     }
     if observation.lacked_privileges() && !finished.status.success() {
         return Ok(Err(Cause::Unseen.because(
-            "the compiler starts a set-user-id program, which cannot be watched",
+            "the compiler starts a set-user-id program or a tracer, which cannot be watched",
         )));
     }
     spans::note_diagnostics(&finished.stderr);

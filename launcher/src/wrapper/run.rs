@@ -64,7 +64,9 @@ pub(crate) async fn run(
     };
     let finished = finished?;
     if observation.lacked_privileges() && !finished.status.success() {
-        debug!("running the command again unwatched, since it started a set-user-id program");
+        debug!(
+            "running the command again unwatched, since it started a set-user-id program or a tracer"
+        );
         return Ok(None);
     }
     session.has_handed_over.set(handover.has_happened());
