@@ -15,6 +15,7 @@ install_checkers() {
         systemd-analyze:systemd modulecmd:environment-modules python3:python3 strace:strace; do
         has "${pair%:*}" || missing+=("${pair#*:}")
     done
+    [ -x /usr/bin/time ] || missing+=(time)
     [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"
     for pair in otel-tui docker-compose apptainer; do
         from_conda $pair $pair >/dev/null || echo "Without it, its test will fail." >&2

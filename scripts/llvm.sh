@@ -1,19 +1,29 @@
 # shellcheck shell=bash
 # Source this file, after toolchain.sh, to get LLVM 20 to 23 with their device runtimes, and AMD's device libraries.
-# docs/testing.md says where each comes from.
+# TESTING.md says where each comes from.
 
 toolchains=$PWD/.toolchain
 
+# The first of the machine's own apt sources that has Debian's main archive.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | awk 'NR == 1; END { exit !NR }' || {
+        echo "No apt source of this machine is a mirror of Debian. Add one, and run apt-get update." >&2
+        return 1
+    }
+}
+
 # Unpacks packages of Debian unstable into a folder, and leaves the system's own packages alone.
 unpack_unstable() {
-    local target=$1 state=$toolchains/unstable downloads package
+    local target=$1 state=$toolchains/unstable downloads package mirror
     shift
     local options=(-qq -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-
         -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)"
         -o Acquire::Languages=none)
     echo "Unpacking $* into $target" >&2
     mkdir -p "$state/lists/partial"
-    echo "deb http://deb.debian.org/debian unstable main" >"$state/sources.list"
+    mirror=$(debian_mirror)
+    echo "deb $mirror unstable main" >"$state/sources.list"
     apt-get "${options[@]}" update
     downloads=$(mktemp -d)
     (cd "$downloads" && apt-get "${options[@]}" download "$@")

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Source this file to run sm_80 programs without a GPU. It builds the PTX simulator, and exports KFARM_TEST_SIM_CUDA
-# and a library path in which the simulator is the CUDA driver. docs/simulator.md has an example.
+# and a library path in which the simulator is the CUDA driver. SIMULATOR.md has an example.
 
 # shellcheck source=scripts/toolchain.sh
 source "$(dirname "${BASH_SOURCE[0]}")/toolchain.sh"

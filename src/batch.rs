@@ -4,7 +4,7 @@ use crate::hosting::until_signal;
 use crate::output::Outcome;
 use crate::output::print;
 use kfarm_batch::{Batch, Request, Summary};
-use kfarm_launcher::step;
+use kfarm_launcher::batch_task;
 use kfarm_process::Invocation;
 use kfarm_settings::{Layers, Purpose, Settings};
 use kfarm_telemetry::OrLog;
@@ -222,7 +222,7 @@ fn run_step(
     let (program, args) = command
         .split_first()
         .ok_or("the command names no compiler")?;
-    let (status, report) = step::run(
+    let (status, report) = batch_task::run(
         &settings,
         Invocation {
             program: program.into(),

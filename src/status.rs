@@ -5,6 +5,7 @@ use crate::output::print;
 use kfarm_proto::{FarmStatus, Offer, StatusRequest, Tool};
 use kfarm_settings::Settings;
 use kfarm_target::Role;
+use kfarm_target::nvptx::ptxas::PTXAS;
 use kfarm_transport::Fault;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -30,18 +31,18 @@ fn digest(tool: &Tool) -> String {
 /// is left out.
 fn toolchains(offers: &[Offer]) -> BTreeMap<(String, String, &str), usize> {
     let mut counts = BTreeMap::new();
-    for (role, tool) in offers.iter().flat_map(Offer::tools) {
-        if role != Role::OPT {
+    for tool in offers.iter().flat_map(|offer| &offer.tools) {
+        if tool.role != Role::OPT.name() {
             *counts
-                .entry((role.to_string(), digest(tool), tool.version.as_str()))
+                .entry((tool.role.clone(), digest(tool), tool.version.as_str()))
                 .or_default() += 1;
         }
     }
     counts
 }
 
-fn digests(tools: &[Tool]) -> Vec<String> {
-    tools.iter().map(digest).collect()
+fn digests(offer: &Offer, role: &Role) -> Vec<String> {
+    offer.tools_of(role).map(digest).collect()
 }
 
 fn offers(status: &FarmStatus) -> Vec<Offer> {
@@ -68,7 +69,7 @@ pub fn as_json(status: &FarmStatus) -> Value {
     let agents = status.agents.iter().zip(offers).map(|(agent, offer)| {
         json!({
             "name": offer.name, "slots": offer.slots, "jobs": agent.jobs, "reports": agent.reports,
-            "draining": agent.draining, "clang": digests(&offer.clang), "ptxas": digests(&offer.ptxas),
+            "draining": agent.draining, "clang": digests(offer, &Role::CLANG), "ptxas": digests(offer, &PTXAS),
             "shares": offer.shares, "gpu": Some(&offer.gpu).filter(|gpu| !gpu.is_empty()), "confined": offer.confined,
             "takes_files": offer.takes_files,
         })

@@ -4,7 +4,7 @@ use crate::gpu::Gpu;
 use crate::memory::Memory;
 use crate::tools::{Tool, Tools};
 use kfarm_process::{Limits, Slots, confinement};
-use kfarm_proto::{Offer, VERSIONS};
+use kfarm_proto::Offer;
 use kfarm_target::Role;
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ impl Agent {
     pub fn offer(&self, slots: &Slots) -> Offer {
         let mut offer = Offer {
             name: self.name.clone(),
-            format: VERSIONS.action,
+
             slots: slots.count().get().min(self.memory.slots()) as u32,
             shares: self
                 .shares
@@ -68,7 +68,11 @@ impl Agent {
         for tool in self.tools.all() {
             // Copies of one program are offered once.
             if !offer.has_tool(&tool.role, &tool.digest) {
-                offer.add_tool(&tool.role, tool.digest.clone(), &tool.version);
+                offer.tools.push(kfarm_proto::Tool::new(
+                    &tool.role,
+                    tool.digest.clone(),
+                    &tool.version,
+                ));
             }
         }
         offer

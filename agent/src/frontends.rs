@@ -13,6 +13,7 @@ use prost::Message;
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 use tracing::debug;
 
 pub(crate) async fn run(
@@ -20,6 +21,7 @@ pub(crate) async fn run(
     toolchain: &Toolchain,
     job: &kfarm_proto::Frontends,
 ) -> Result<ActionResult, Failure> {
+    let start = Instant::now();
     let clang = workdir.agent.tools.find(&Role::CLANG, toolchain)?;
     kfarm_frontend::check_flags(job)?;
     let mut source = Source::of_job(&clang.program, job)?;
@@ -46,6 +48,7 @@ pub(crate) async fn run(
         ));
     }
     result.facts = Some(snapshot.as_message().clone());
+    result.millis = start.elapsed().as_millis() as u64;
 
     let output = workdir
         .store
@@ -117,11 +120,10 @@ async fn observe(
             diagnostics: String::new(),
             ..failure
         })?;
-    let snapshot = frontends
-        .snapshot(&observation, None)
-        .await
-        .map_or_else(InputSnapshot::unknown, |(snapshot, _)| snapshot);
-    Ok((result, snapshot))
+    Ok((
+        result,
+        frontends.observed(&observation, None).await.snapshot,
+    ))
 }
 
 async fn run_passes(
@@ -130,9 +132,13 @@ async fn run_passes(
 ) -> Result<FrontendsResult, Failure> {
     let mut result = FrontendsResult::default();
     if to_object {
-        result
-            .passes
-            .push(frontends.compile_whole(&["-emit-obj".into()]).await?);
+        let (mut pass, object) = frontends.compile_plain(&["-emit-obj".into()]).await?;
+        if let Some(object) = object {
+            let object = object.to_vec().map_err(Failure::temporary_folder)?;
+            kfarm_image::symbols(&object).map_err(Failure::environment)?;
+            pass.output = Some(frontends.store.put_blob(object.into()).await?);
+        }
+        result.passes.push(pass);
     } else if let Ok(host) = kfarm_frontend::run_host(frontends).await? {
         let devices = kfarm_frontend::run_devices(frontends, &host).await?;
         result = host.result;

@@ -143,12 +143,6 @@ impl Agent {
     }
 
     async fn run(&self, action: &Action, store: &Store) -> Result<ActionResult, Failure> {
-        if !Action::is_known_format(action.format) {
-            return Err(Failure::invalid(format!(
-                "the agent does not know actions of format {}",
-                action.format
-            )));
-        }
         let start = Instant::now();
         let toolchain = action.toolchain.clone().unwrap_or_default();
         let workdir = Workdir::new(self, store)?;

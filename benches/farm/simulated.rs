@@ -39,10 +39,7 @@ pub fn task(module: Option<Digest>) -> Task {
     };
     Task {
         action: Some(Action::new(
-            Toolchain {
-                clang: clang(),
-                ..Toolchain::default()
-            },
+            Toolchain::default().with(&kfarm_target::Role::CLANG, clang().unwrap_or_default()),
             action::Kind::HostBackend(backend),
         )),
         weight: 1000,
@@ -119,10 +116,10 @@ pub async fn agent<F: Future<Output = Result<ActionResult>>>(
     };
     let offer = Offer {
         slots,
-        clang: vec![Tool {
+        tools: vec![Tool {
+            role: "clang".into(),
             digest: clang(),
             version: "simulated".into(),
-            ..Tool::default()
         }],
         ..Offer::default()
     };

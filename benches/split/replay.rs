@@ -33,7 +33,8 @@ async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest,
     let (reports, inbox) = unbounded_channel();
     let offer = Offer {
         slots: SLOTS_OF_AGENT as u32,
-        clang: vec![Tool {
+        tools: vec![Tool {
+            role: "clang".into(),
             digest: clang(),
             ..Tool::default()
         }],
@@ -79,10 +80,8 @@ async fn agent(coordinator: &Coordinator, store: &Store, times: &HashMap<Digest,
 async fn replay(module: &str, times: &HashMap<Digest, Duration>, slots: usize) -> Result<Duration> {
     let store = Store::local(None);
     let coordinator = Coordinator::in_memory(store.clone(), Policy::UNLIMITED);
-    let toolchain = Some(Toolchain {
-        clang: clang(),
-        ..Toolchain::default()
-    });
+    let toolchain =
+        Some(Toolchain::default().with(&kfarm_target::Role::CLANG, clang().unwrap_or_default()));
     let request = ModuleRequest {
         module: Some(store.put_blob(module.to_owned().into()).await?),
         toolchain,

@@ -1,12 +1,12 @@
 //! Which agents can run an action, and what differs when none can.
 //!
-//! A job waits in a pool, and an agent serves a few pools. Coordinators of different releases may
-//! share a Redis, so the text that names a pool must not change.
+//! A job waits in a pool, and an agent serves a few pools.
 
 use crate::queue::Pool;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer, VERSIONS};
+use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer};
 use kfarm_target::Role;
+use kfarm_target::nvptx::ptxas::PTXAS;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -42,14 +42,15 @@ fn backend_pool(clang: &Digest, ptxas: Option<&Digest>) -> Pool {
 /// An action may need any of an agent's other tools, so only agents with equal ones share this
 /// pool.
 fn pool_with_other_tools(clang: &Digest, ptxas: Option<&Digest>, offer: &Offer) -> Pool {
-    if offer.others.is_empty() {
-        return backend_pool(clang, ptxas);
-    }
     let others: BTreeSet<String> = offer
-        .others
+        .tools
         .iter()
+        .filter(|tool| ![Role::CLANG, PTXAS].contains(&Role::named(&tool.role)))
         .map(|tool| format!("{} {:?}", tool.role, tool.digest))
         .collect();
+    if others.is_empty() {
+        return backend_pool(clang, ptxas);
+    }
     Pool::of(&format!("{clang} {ptxas:?} {others:?}"))
 }
 
@@ -61,25 +62,13 @@ fn frontend_pool(clang: &Digest, offer: &Offer) -> Pool {
     ))
 }
 
-/// Whether an offer of this format is one of this release's. 0 stands for the first format. An agent
-/// that offers a device linker also knows the format of the actions that need one.
-fn is_current_format(format: u32) -> bool {
-    format.max(1) == VERSIONS.action
-}
-
 /// Every pool that the agent serves, in order.
 pub(crate) fn pools(offer: &Offer) -> Vec<Pool> {
     let mut pools = BTreeSet::new();
-    if !is_current_format(offer.format) {
-        return Vec::new();
-    }
-    for clang in offer.clang.iter().filter_map(|tool| tool.digest.as_ref()) {
-        for ptxas in offer
-            .ptxas
-            .iter()
-            .map(|tool| tool.digest.as_ref())
-            .chain([None])
-        {
+    let digests =
+        |role: &Role| Vec::from_iter(offer.tools_of(role).map(|tool| tool.digest.as_ref()));
+    for clang in digests(&Role::CLANG).into_iter().flatten() {
+        for ptxas in digests(&PTXAS).into_iter().chain([None]) {
             pools.insert(backend_pool(clang, ptxas));
             pools.insert(pool_with_other_tools(clang, ptxas, offer));
         }
@@ -96,11 +85,7 @@ pub(crate) fn pools(offer: &Offer) -> Vec<Pool> {
 /// The tools of one role that the agents have, for a message.
 fn list_tools(offers: &[&Offer], role: &Role) -> String {
     let mut described = BTreeSet::new();
-    for (_, tool) in offers
-        .iter()
-        .flat_map(|offer| offer.tools())
-        .filter(|(own, _)| own == role)
-    {
+    for tool in offers.iter().flat_map(|offer| offer.tools_of(role)) {
         described.insert(format!(
             "{} ({})",
             tool.digest.clone().unwrap_or_default().short(),
@@ -116,10 +101,9 @@ fn list_tools(offers: &[&Offer], role: &Role) -> String {
 impl Need {
     pub fn of(action: &Action) -> Result<Self, Failure> {
         let toolchain = action.toolchain.clone().unwrap_or_default();
-        let tools = toolchain
-            .tools()
-            .into_iter()
-            .map(|(role, digest)| (role, digest.clone()))
+        let named = toolchain.tools.iter();
+        let tools = named
+            .map(|(role, digest)| (Role::named(role), digest.clone()))
             .collect();
         let files = match &action.kind {
             Some(Kind::Frontends(frontends)) if frontends.files.is_some() => Files::Sent,
@@ -127,11 +111,12 @@ impl Need {
             _ => Files::None,
         };
         let clang = toolchain
-            .clang
+            .tool(&Role::CLANG)
+            .cloned()
             .ok_or_else(|| Failure::invalid("an action names no clang"))?;
         Ok(Self {
             clang,
-            ptxas: toolchain.ptxas,
+            ptxas: toolchain.tool(&PTXAS).cloned(),
             tools,
             files,
         })
@@ -151,11 +136,10 @@ impl Need {
     /// The pool through which this agent would get the action, or `None` if it cannot run the
     /// action.
     pub fn pool_at(&self, offer: &Offer) -> Option<Pool> {
-        if !is_current_format(offer.format)
-            || !self
-                .tools
-                .iter()
-                .all(|(role, digest)| offer.has_tool(role, digest))
+        if !self
+            .tools
+            .iter()
+            .all(|(role, digest)| offer.has_tool(role, digest))
         {
             return None;
         }
@@ -191,14 +175,6 @@ impl Need {
     }
 
     fn describe_mismatch(&self, mut offers: Vec<&Offer>) -> String {
-        offers.retain(|offer| is_current_format(offer.format));
-        if offers.is_empty() {
-            return format!(
-                "no agent runs actions of format {}: run one release of kfarm everywhere",
-                VERSIONS.action
-            );
-        }
-
         let others = self.tools.iter().filter(|(role, _)| **role != Role::CLANG);
         let mut agent = "agent";
         for (role, digest) in [(&Role::CLANG, &self.clang)].into_iter().chain(others) {
@@ -224,29 +200,23 @@ mod tests {
     use super::*;
     use kfarm_proto::{Frontends, Tool, Toolchain};
 
-    fn tool(name: &str) -> Tool {
-        Tool {
-            digest: Some(Digest::of(name.as_bytes())),
-            version: name.into(),
-            ..Tool::default()
-        }
+    fn tool(role: &Role, name: &str) -> Tool {
+        Tool::new(role, Digest::of(name.as_bytes()), name)
     }
 
     fn offer() -> Offer {
         Offer {
-            clang: vec![tool("clang 19")],
-            ptxas: vec![tool("V12.4")],
+            tools: vec![tool(&Role::CLANG, "clang 19"), tool(&PTXAS, "V12.4")],
             shares: vec!["/home".into()],
             ..Offer::default()
         }
     }
 
     fn need(clang: &str, ptxas: Option<&str>, folder: Option<&str>) -> Need {
-        let toolchain = Toolchain {
-            clang: tool(clang).digest,
-            ptxas: ptxas.and_then(|name| tool(name).digest),
-            ..Toolchain::default()
-        };
+        let mut toolchain = Toolchain::default().with(&Role::CLANG, Digest::of(clang.as_bytes()));
+        if let Some(name) = ptxas {
+            toolchain = toolchain.with(&PTXAS, Digest::of(name.as_bytes()));
+        }
         let kind = match folder {
             Some(folder) => Kind::Frontends(Frontends {
                 folder: folder.into(),
@@ -258,23 +228,18 @@ mod tests {
     }
 
     fn need_with(role: &Role, name: &str) -> Need {
-        let mut toolchain = Toolchain {
-            clang: tool("clang 19").digest,
-            ..Toolchain::default()
-        };
-        toolchain.set_tool(role, Digest::of(name.as_bytes()));
+        let toolchain = Toolchain::default()
+            .with(&Role::CLANG, Digest::of(b"clang 19"))
+            .with(role, Digest::of(name.as_bytes()));
         Need::of(&Action::new(toolchain, Kind::Codegen(Default::default()))).unwrap()
     }
 
     #[test]
     fn a_tool_of_any_role_must_be_offered() {
         for role in [Role::OPT, Role::named("lld")] {
-            let lacking = Offer {
-                format: 1,
-                ..offer()
-            };
+            let lacking = offer();
             let mut having = lacking.clone();
-            having.add_tool(&role, Digest::of(b"one"), "one");
+            having.tools.push(tool(&role, "one"));
 
             let pool = need_with(&role, "one").pool_at(&having).unwrap();
             assert!(pools(&having).contains(&pool) && !pools(&lacking).contains(&pool));
@@ -286,27 +251,6 @@ mod tests {
                 "{message}"
             );
         }
-    }
-
-    #[test]
-    fn an_agent_of_the_first_release_still_gets_device_lto() {
-        let pool = need_with(&Role::OPT, "one").pool_at(&offer()).unwrap();
-        assert!(pools(&offer()).contains(&pool));
-        assert_eq!(
-            need_with(&Role::named("lld"), "one").pool_at(&offer()),
-            None
-        );
-    }
-
-    #[test]
-    fn an_agent_of_another_format_gets_nothing() {
-        let later = Offer {
-            format: VERSIONS.action + 1,
-            ..offer()
-        };
-        let need = need("clang 19", None, None);
-        assert!(pools(&later).is_empty() && need.pool_at(&later).is_none());
-        assert!(need.mismatch(&[later]).message.contains("format"));
     }
 
     #[test]

@@ -2,12 +2,14 @@
 
 use crate::actions::Work;
 use crate::{Caller, Coordinator};
-use kfarm_ir::{Piece, Renames, Split, SplitOptions, UnitId, WholeReason};
+use kfarm_ir::{Piece, Split, SplitOptions, UnitId, WholeReason};
+use kfarm_proto::Output;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
     Action, Codegen, Digest, Failure, FailureKind, ModuleRequest, ModuleResult, Outcome,
-    PieceResult, Reason, Replacement, Task,
+    PieceResult, Reason, Task,
 };
+use kfarm_target::Role;
 use tracing::debug;
 
 /// A module's failure holds that of every piece, and must fit in a message.
@@ -25,25 +27,13 @@ fn ending(piece: &Piece, ended: Result<Outcome, Failure>) -> Ending {
             .collect();
         Failure {
             kernels: kernels.clone(),
-            ..failure.renamed(|text| piece.renames.restore(text))
+            ..failure.renamed(|text| piece.stand_ins.restore(text))
         }
     })?;
-    let Renames {
-        symbols,
-        debug_ids,
-        positions,
-    } = piece.renames.clone();
-    let debug_ids = debug_ids
-        .into_iter()
-        .map(|(stand_in, real)| Replacement { stand_in, real })
-        .collect();
     Ok(PieceResult {
         outcome: Some(outcome),
         kernels,
-        symbols,
-        debug_ids,
-        lines: positions.lines,
-        texts: positions.texts.into_iter().map(Into::into).collect(),
+        stand_ins: Some(piece.stand_ins.clone()),
     })
 }
 
@@ -59,12 +49,6 @@ impl Coordinator {
         request: &ModuleRequest,
         caller: &Caller,
     ) -> Result<ModuleResult, Failure> {
-        if !Action::is_known_format(request.format.max(1)) {
-            return Err(Failure::invalid(format!(
-                "the coordinator does not know requests of format {}",
-                request.format
-            )));
-        }
         let size = request.module.as_ref().map_or(0, |module| module.size);
         let largest = self.policy.max_module_bytes;
         if size > largest {
@@ -155,7 +139,7 @@ impl Coordinator {
         let device = request.options.clone().unwrap_or_default();
         let options = SplitOptions {
             whole,
-            hides_positions: request.restores_positions,
+            hides_positions: request.output() == Output::Image,
             gets_whole_runtime: !device.linker_flags.is_empty(),
             is_unoptimised: device.level() == "0"
                 || device.ptxas_flags.iter().any(|flag| flag == "-O0"),
@@ -179,7 +163,9 @@ impl Coordinator {
         let mut actions = Vec::new();
         for piece in pieces {
             let mut options = request.options.clone().unwrap_or_default();
-            options.runtime.take_if(|_| piece.without_runtime);
+            if piece.without_runtime {
+                options.libraries.remove(Role::RUNTIME.name());
+            }
             let codegen = Codegen {
                 piece: Some(Digest::of(piece.text.as_bytes())),
                 options: Some(options),

@@ -40,10 +40,10 @@ fn action(number: u64) -> Action {
         ..HostBackend::default()
     });
     Action::new(
-        Toolchain {
-            clang: clang(number),
-            ..Toolchain::default()
-        },
+        Toolchain::default().with(
+            &kfarm_target::Role::CLANG,
+            clang(number).unwrap_or_default(),
+        ),
         kind,
     )
 }
@@ -105,8 +105,9 @@ impl World {
                                 .toolchain
                                 .as_ref()
                                 .unwrap()
-                                .clang
-                                == offer.clang[0].digest
+                                .tools
+                                .get("clang")
+                                == offer.tools[0].digest.as_ref()
                         }));
                         held.extend(jobs);
                     }
@@ -148,7 +149,8 @@ impl World {
     async fn agent(&self, number: u64) {
         let offer = Offer {
             slots: 1 + self.roll(3) as u32,
-            clang: vec![Tool {
+            tools: vec![Tool {
+                role: "clang".into(),
                 digest: clang(number),
                 ..Tool::default()
             }],

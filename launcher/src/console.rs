@@ -3,6 +3,7 @@
 use crate::error::CompileError;
 use crate::spans;
 use kfarm_compiler::diagnostics;
+use kfarm_process::Spool;
 use kfarm_settings::STRICT;
 use kfarm_telemetry::OrLog;
 use std::fmt::Display;
@@ -13,6 +14,14 @@ pub const USAGE: u8 = 2;
 /// The status that a shell gives for a program that it cannot find.
 pub const NOT_FOUND: u8 = 127;
 
+/// How kfarm's part in a command ends.
+#[derive(Clone, Copy)]
+pub(crate) enum Ending {
+    Exit(u8),
+    /// The command has nothing for kfarm to do, and is to run as it is.
+    Unchanged,
+}
+
 /// Prints to standard error. A closed standard error is no reason to fail a compile.
 pub fn show(diagnostics: impl AsRef<[u8]>) {
     spans::note_diagnostics(diagnostics.as_ref());
@@ -21,11 +30,16 @@ pub fn show(diagnostics: impl AsRef<[u8]>) {
         .or_log("cannot print diagnostics");
 }
 
+/// As `show`, for messages of any length.
+pub(crate) fn show_all(messages: &Spool) {
+    messages.parts().map_while(Result::ok).for_each(show);
+}
+
 /// Prints what a tool wrote to its standard output.
-pub(crate) fn show_output(output: &[u8]) {
+pub(crate) fn show_output(output: &Spool) {
     let mut stdout = io::stdout();
-    stdout
-        .write_all(output)
+    output
+        .copy_to(&mut stdout)
         .and_then(|()| stdout.flush())
         .or_log("cannot print a tool's output");
 }

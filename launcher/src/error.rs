@@ -15,11 +15,11 @@ pub enum CompileError {
     /// The source has an error. This holds everything that there is to print.
     #[error("the source has an error")]
     Rejected(Vec<u8>),
-    /// A frontend found an error. `depfiles` has one for each pass that got far enough to write it.
+    /// A frontend found an error. `depfile` is there if each pass got far enough to list its files.
     #[error("the source has an error")]
     Frontend {
         errors: Vec<u8>,
-        depfiles: Vec<Vec<u8>>,
+        depfile: Option<Vec<u8>>,
     },
     /// A backend failed for no reason that kfarm knows, so the split may be to blame. The errors
     /// stand only if the stock compiler fails too.
@@ -70,11 +70,11 @@ impl CompileError {
 
     /// For passes of which at least one has failed.
     pub(crate) fn of_passes(passes: &[Pass], errors: Vec<u8>) -> Self {
-        let mut depfiles: Vec<Vec<u8>> = passes.iter().map(|pass| pass.depfile.to_vec()).collect();
-        if depfiles.iter().any(Vec::is_empty) {
-            depfiles.clear();
+        let has_all = passes.iter().all(|pass| !pass.depfile.is_empty());
+        Self::Frontend {
+            errors,
+            depfile: has_all.then(|| kfarm_compiler::depfile::union(passes)),
         }
-        Self::Frontend { errors, depfiles }
     }
 
     pub fn refused(cause: impl Display, hint: impl Display) -> Self {
@@ -153,5 +153,41 @@ impl From<PlanError> for CompileError {
 impl From<kfarm_image::Error> for CompileError {
     fn from(error: kfarm_image::Error) -> Self {
         Self::unreadable(error)
+    }
+}
+
+/// Why work gave no result, for a caller that deals with one of the reasons itself.
+#[derive(Debug)]
+pub enum WorkError<F = Failure> {
+    /// The work's own fault, such as a backend's crash.
+    Own(F),
+    Other(CompileError),
+}
+
+impl<F> WorkError<F> {
+    /// Has `explain` turn the work's own fault into an error.
+    pub(crate) fn or(self, explain: impl FnOnce(F) -> CompileError) -> CompileError {
+        match self {
+            Self::Own(fault) => explain(fault),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+impl<F> From<CompileError> for WorkError<F> {
+    fn from(error: CompileError) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl<F> From<Failure> for WorkError<F> {
+    fn from(failure: Failure) -> Self {
+        Self::Other(failure.into())
+    }
+}
+
+impl From<WorkError> for CompileError {
+    fn from(error: WorkError) -> Self {
+        error.or(Self::from)
     }
 }

@@ -1,11 +1,11 @@
 //! Hands a command that kfarm could not finish to the stock compiler, or fails it in strict mode.
 
-use crate::console::{report_error, show};
+use crate::console::{Ending, report_error, show};
 use crate::error::{CompileError, Fallback};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::whole_command::{self, Cached};
-use kfarm_compiler::{CommandLine, Unsupported};
+
+use kfarm_compiler::CommandLine;
 use kfarm_inputs::Uncached;
 use kfarm_process::Finished;
 use kfarm_telemetry::OrLog;
@@ -74,61 +74,26 @@ pub(crate) async fn capture_stock(
 }
 
 /// Leaves a compile that cannot be cached to the stock compiler, which does not count as a
-/// fallback. Returns `None` if the command can run unchanged.
+/// fallback.
 pub(crate) async fn leave_uncached(
     session: &Session<'_>,
     command: &CommandLine,
     reason: &Uncached,
-) -> Result<Option<u8>, CompileError> {
+) -> Result<Ending, CompileError> {
     let settings = session.settings;
     if !settings.writes_outputs() {
-        return Ok(None);
+        return Ok(Ending::Unchanged);
     }
     session.record(&StatsDelta::of_uncached(command, reason));
     if settings.url.is_none() || !command.may_compile() {
-        return Ok(None);
+        return Ok(Ending::Unchanged);
     }
     // With a farm, a build may start far more compiles than this machine has cores.
     debug!("the stock compiler takes a slot, since a farm is set");
     session
         .run_stock("the compiler", &command.stock, settings.limits)
         .await
-        .map(Some)
-}
-
-/// Runs a compile as the user typed it, and caches it whole if it can. `reason` says why an offload
-/// source is not split. Returns `None` if the command can run unchanged.
-pub(crate) async fn run_whole(
-    session: &Session<'_>,
-    command: &CommandLine,
-    cached: Result<Cached<'_>, Uncached>,
-    reason: Option<Unsupported>,
-) -> Result<Option<u8>, CompileError> {
-    let settings = session.settings;
-    let is_fallback = reason.as_ref().is_some_and(Unsupported::is_fallback);
-    match reason {
-        Some(reason) if is_fallback && (settings.strict || !settings.writes_outputs()) => {
-            return Err(reason.into());
-        }
-        // A batch that only fills the cache must not let the compiler write its outputs.
-        _ if !settings.writes_outputs() => return Ok(None),
-        Some(reason) if is_fallback => {
-            record(session, command, &Fallback::new(reason.code(), reason))
-        }
-        Some(reason) => session.record(&StatsDelta::of_whole_module(command, &reason)),
-        None => {}
-    }
-    let ended = match cached {
-        Ok(mut cached) => {
-            cached.is_fallback = is_fallback;
-            whole_command::run(session, &cached).await?
-        }
-        Err(reason) => Err(reason),
-    };
-    match ended {
-        Ok(status) => Ok(Some(status)),
-        Err(reason) => leave_uncached(session, command, &reason).await,
-    }
+        .map(Ending::Exit)
 }
 
 fn record(session: &Session<'_>, command: &CommandLine, reason: &Fallback) {

@@ -1,17 +1,15 @@
 //! Decides what becomes of one command: it runs unchanged, kfarm does its work, or the stock
 //! compiler takes over.
 
-use crate::console::{FAILURE, NOT_FOUND, USAGE, report, show};
+use crate::console::{Ending, FAILURE, NOT_FOUND, USAGE, report, show};
 use crate::error::CompileError;
 use crate::link::{self, StockLink};
-use crate::manifest::DriverCache;
-use crate::planning::{self, BuildPlan};
+use crate::outline::{Outline, Planning};
 use crate::session::Session;
 use crate::trace::WholeBuild;
-use crate::whole_command::{self, Cached};
 use crate::wrapper::{self, BATCH_REPORT, Kind};
-use crate::{compile, fallback, step_report, trace};
-use kfarm_compiler::{CommandLine, Compiler, Recipe, program};
+use crate::{batch_report, compile, fallback, trace, whole_command};
+use kfarm_compiler::{CommandLine, Recipe, program};
 use kfarm_inputs::Uncached;
 use kfarm_process::{IN_PLACE_OF, Invocation, Jobserver, Limits, NESTED, withhold_secrets};
 use kfarm_settings::{Layers, Purpose, Settings, SettingsError};
@@ -58,7 +56,7 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
         return run_unchanged(&command.stock, "another kfarm started it");
     }
     let stock_link = StockLink::of(&command);
-    if Compiler::for_command(&command).is_none()
+    if !command.may_have_work()
         && stock_link.is_none()
         && !command.compiles_and_links()
         && !is_step_of_traced_build(&command)
@@ -76,16 +74,16 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
     let ended = Session::run(settings, jobserver, async |session| {
         let status = trace::command(session, &command, run(session, &command, stock_link)).await;
         if let Some(file) = std::env::var_os(BATCH_REPORT) {
-            step_report::append(session, file.as_ref());
+            batch_report::append(session, file.as_ref());
         }
         status
     });
     match ended {
-        Ok(Some(status)) | Err(status) => {
+        Ok(Ending::Exit(status)) | Err(status) => {
             debug!("exiting with status {status}");
             status
         }
-        Ok(None) => run_unchanged(&command.stock, "it has no work that kfarm can do"),
+        Ok(Ending::Unchanged) => run_unchanged(&command.stock, "it has no work that kfarm can do"),
     }
 }
 
@@ -136,139 +134,116 @@ fn run_as(program: &Path, stock: &Invocation) -> u8 {
     )
 }
 
-/// Returns the exit status, or `None` if the command has nothing for kfarm to do. `stock_link` is
-/// the link that the stock driver would make of the command, which the guard must then check.
+/// `stock_link` is the link that the stock driver would make of the command, which the guard must then check.
 pub(crate) async fn run(
     session: &Session<'_>,
     command: &CommandLine,
     stock_link: Option<StockLink<'_>>,
-) -> Option<u8> {
+) -> Ending {
     let kind = Kind::of(session, &command.stock.program).await;
+    let writes_outputs = session.settings.writes_outputs();
     // A batch that writes no outputs cannot let a wrapper run, and so asks it for clang's jobs.
-    let ended = if kind == Kind::Compiler || !session.settings.writes_outputs() {
+    let ended = if kind == Kind::Compiler || !writes_outputs {
         take_over(session, command).await
     } else {
         wrapper::run(session, command, kind).await
     };
-    let status = match ended {
-        Ok(Some(status)) if kind == Kind::Compiler || session.has_handed_over.get() => {
-            return Some(end_check(session, command, status));
-        }
-        Ok(Some(status)) => status,
-        Ok(None) if session.settings.writes_outputs() => {
-            let ended = match &stock_link {
-                Some(link) => link.run(session).await,
-                None if is_step_of_traced_build(command) => {
-                    let stage = if command.is_compile() {
-                        "the compiler"
-                    } else {
-                        "the linker"
-                    };
-                    session.run_stock(stage, &command.stock, Limits::NONE).await
-                }
-                None => return None,
+    let is_guarded = matches!(ended, Ok(Ending::Exit(_)))
+        && (kind == Kind::Compiler || session.has_handed_over.get());
+    let ended = match (ended, &stock_link) {
+        (Ok(Ending::Exit(status)), _) => Ok(status),
+        (Ok(Ending::Unchanged), Some(link)) if writes_outputs => link.run(session).await,
+        (Ok(Ending::Unchanged), None) if writes_outputs && is_step_of_traced_build(command) => {
+            let stage = if command.is_compile() {
+                "the compiler"
+            } else {
+                "the linker"
             };
-            match ended {
-                Ok(status) => status,
-                Err(error) => fallback::recover(session, command, error).await,
-            }
+            session.run_stock(stage, &command.stock, Limits::NONE).await
         }
-        Ok(None) => return None,
+        (Ok(Ending::Unchanged), _) => return Ending::Unchanged,
+        (Err(error), _) => Err(error),
+    };
+    let mut status = match ended {
+        Ok(status) => status,
         Err(error) => fallback::recover(session, command, error).await,
     };
-    let status = match stock_link {
-        Some(link) => link.check(session, status).await,
-        None => status,
-    };
-    Some(end_check(session, command, status))
-}
-
-/// Counts and reports the check of the command's hits. Returns the exit status.
-fn end_check(session: &Session<'_>, command: &CommandLine, status: u8) -> u8 {
+    if let Some(link) = stock_link.filter(|_| !is_guarded) {
+        status = link.check(session, status).await;
+    }
     if let Some(counts) = session.check.counts() {
         session.record(&counts.into());
     }
-    session
-        .check
-        .report(session.settings, &command.stock, status)
+    Ending::Exit(
+        session
+            .check
+            .report(session.settings, &command.stock, status),
+    )
 }
 
-/// A command's way from its words to its objects and its program. Returns the exit status, or
-/// `None` if the command has nothing for kfarm to do.
-async fn take_over(
-    session: &Session<'_>,
-    command: &CommandLine,
-) -> Result<Option<u8>, CompileError> {
-    let Some(compiler) = Compiler::for_command(command) else {
-        return note_link(session, command).await;
-    };
-    let driver_cache = DriverCache::new(session, compiler, command);
-    let repeat = compile::find_repeat(session, driver_cache.as_ref()).await;
-    if let Some(repeat) = repeat.as_ref().filter(|_| !session.check.is_on)
-        && repeat.deliver(session, command)
-    {
-        return Ok(Some(0));
+/// A command's way from its words to its objects and its program: plan, look up, run, deliver.
+async fn take_over(session: &Session<'_>, command: &CommandLine) -> Result<Ending, CompileError> {
+    if !command.is_for_clangs_driver() {
+        return as_typed(session, command).await;
     }
-    let to_check = repeat.as_ref().filter(|_| session.check.is_on);
-    let whole = Cached::new(session, command);
-    if let Ok(whole) = &whole
-        && whole_command::repeat(session, whole).await
-    {
-        return Ok(Some(0));
+    let planning = Planning::new(session, command);
+    match planning.outline().await? {
+        Outline::Command => return as_typed(session, command).await,
+        Outline::Source {
+            identity,
+            destination,
+            warnings,
+        } => {
+            if let Some(hit) = compile::find(session, command, identity, &destination).await {
+                show(warnings);
+                return Ok(Ending::Exit(hit.report(session)));
+            }
+        }
+        Outline::NeedsPlan => {}
     }
 
-    let keeper = driver_cache.map(DriverCache::before_planning);
-    let known = match &keeper {
-        Some(keeper) if !session.check.is_on => keeper.known_jobs().await,
-        _ => None,
-    };
-    let is_new_plan = known.is_none();
-    let BuildPlan { plan, inputs } = match known {
-        Some(known) => planning::plan_of_known_jobs(session, command, known)?,
-        None => planning::plan_for_build(session, compiler, command).await?,
-    };
-    let keeper = keeper.map(|keeper| keeper.with_inputs(inputs));
-    let status = match &plan.recipe {
-        None => return note_link(session, command).await,
+    let (plan, executor) = planning.plan().await?;
+    let made = match &plan.recipe {
+        None => return as_typed(session, command).await,
         Some(Recipe::Command(reason)) => {
-            return fallback::run_whole(session, command, whole, reason.clone()).await;
+            return whole_command::run(session, command, reason.as_ref()).await;
         }
-        Some(Recipe::Whole(_)) => {
-            match compile::sources(session, command, &plan, keeper, to_check).await {
-                Err(CompileError::Fallback(reason)) => {
-                    let reason = Uncached::new(reason.code, reason.message);
-                    return fallback::leave_uncached(session, command, &reason).await;
-                }
-                ended => ended?,
+        Some(Recipe::Link(_)) => Vec::new(),
+        Some(recipe) => match (compile::sources(executor, command, plan).await, recipe) {
+            (Err(CompileError::Fallback(reason)), Recipe::Plain(_)) => {
+                return fallback::leave_uncached(
+                    session,
+                    command,
+                    &Uncached::new(reason.code, reason.message),
+                )
+                .await;
             }
-        }
-        Some(Recipe::Offload { .. }) => {
-            compile::sources(session, command, &plan, keeper, to_check).await?
-        }
-        Some(Recipe::Link(_)) => {
-            if let Some(keeper) = keeper.filter(|_| is_new_plan) {
-                keeper.keep_link(&plan).await;
-            }
-            show(&plan.diagnostics);
-            0
-        }
+            (made, _) => made?,
+        },
     };
+
+    show(&plan.diagnostics);
+    let status = made
+        .iter()
+        .map(|source| source.report(session))
+        .max()
+        .unwrap_or(0);
     match plan.link() {
         Some(job) if status != FAILURE && session.settings.writes_outputs() => {
             link::run(session, command, job).await
         }
-        _ => Ok(Some(status)),
+        _ => Ok(Ending::Exit(status)),
     }
 }
 
-/// Leaves a command alone. One that compiles sources as well as linking them is counted, so that
-/// the statistics say why those are never hits.
-async fn note_link(
-    session: &Session<'_>,
-    command: &CommandLine,
-) -> Result<Option<u8>, CompileError> {
-    if !command.compiles_and_links() {
-        return Ok(None);
+/// Caches a compile whole, and leaves any other command alone. One that compiles sources as well as linking
+/// them is counted, so that the statistics say why those are never hits.
+async fn as_typed(session: &Session<'_>, command: &CommandLine) -> Result<Ending, CompileError> {
+    if command.is_compile() {
+        whole_command::run(session, command, None).await
+    } else if command.compiles_and_links() {
+        fallback::leave_uncached(session, command, &Uncached::links()).await
+    } else {
+        Ok(Ending::Unchanged)
     }
-    fallback::leave_uncached(session, command, &Uncached::links()).await
 }

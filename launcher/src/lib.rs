@@ -1,6 +1,7 @@
 //! One compiler command in, the same outputs out.
 //!
-//! Start reading at `take_over` in `launch.rs`. The launcher runs the frontends, hands their
+//! Start reading at `take_over` in `launch.rs`, and at `obtain` in `step/`.
+//! The launcher runs the frontends, hands their
 //! modules to a coordinator, and assembles the object. When it cannot, the stock compiler takes
 //! over. It does not know how a module is split or how a piece is compiled.
 //!
@@ -8,20 +9,23 @@
 
 #![forbid(unsafe_code)]
 
+mod batch_report;
+pub mod batch_task;
 pub mod blame;
 pub mod compile;
-mod compiled;
+
 pub mod console;
 pub mod device_backend;
 mod device_code;
-mod effects;
+
 mod error;
 mod executor;
 mod fallback;
 mod launch;
 pub mod link;
-pub mod manifest;
+
 pub mod object_report;
+mod outline;
 pub mod outputs;
 pub mod planning;
 mod restore;
@@ -30,13 +34,13 @@ mod session;
 mod spans;
 mod stats_delta;
 pub mod step;
-mod step_report;
+
 pub mod trace;
 mod whole_command;
 mod wrapper;
 
 pub use device_code::{CompiledPiece, DeviceCode};
-pub use error::CompileError;
+pub use error::{CompileError, WorkError};
 pub use executor::Executor;
 pub use launch::launch;
 pub use session::Session;

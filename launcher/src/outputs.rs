@@ -1,111 +1,35 @@
 //! Writes the user's output files as clang does: each one whole, or not at all.
 
-use crate::compiled::Compiled;
-use crate::error::CompileError;
-use crate::self_check;
-use kfarm_compiler::depfile::DepfileRequest;
-use kfarm_compiler::{OutputFile, Outputs, Spellings, Unit};
-use kfarm_inputs::FileStamp;
+use kfarm_compiler::fortran;
+use kfarm_inputs::{Effects, FileStamp, is_in_file};
+use kfarm_process::Spool;
 use kfarm_telemetry::OrLog;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-/// Where a unit's outputs go.
-pub(crate) struct Destination {
-    pub source: PathBuf,
-    pub outputs: Outputs,
-    /// The compiler got relative paths, which the depfile must not show.
-    pub is_relocated: bool,
-    pub lists_system_headers: bool,
-    /// The object is only for a link in the same command.
-    pub is_temporary: bool,
-}
-
-impl Destination {
-    pub fn of(unit: &Unit) -> Self {
-        Self {
-            source: unit.source.clone(),
-            outputs: unit.outputs.clone(),
-            is_relocated: unit.base.is_some(),
-            lists_system_headers: unit.lists_system_headers(),
-            is_temporary: false,
-        }
+/// Does to the files what tools once did.
+pub(crate) fn apply(effects: &Effects) -> io::Result<()> {
+    for path in &effects.removed {
+        remove(path);
     }
-
-    /// The object that `kfarm explain` may be asked about.
-    pub fn lasting_object(&self) -> Option<&Path> {
-        if self.is_temporary {
-            None
+    for file in &effects.written {
+        if fortran::is_module(&file.path) && is_in_file(&file.contents, &file.path) {
+            continue;
+        }
+        if file.follows_link {
+            write_through_link(&file.path, &file.contents)?;
         } else {
-            Some(self.outputs.object())
+            write(&file.path, &file.contents)?;
         }
-    }
-
-    /// All that the user would get of a compile.
-    pub fn for_check(&self, compiled: &Compiled) -> self_check::Outputs {
-        let mut outputs = self_check::Outputs::new();
-        for file in &compiled.effects.written {
-            outputs.insert(file.path.clone(), file.contents.clone());
+        if file.is_executable {
+            let mode = fs_err::metadata(&file.path)?.permissions().mode();
+            fs_err::set_permissions(
+                &file.path,
+                PermissionsExt::from_mode(mode | (mode & 0o444) >> 2),
+            )?;
         }
-        for file in self.outputs.files() {
-            let contents = match file {
-                OutputFile::Depfile(request) => request.merge(&self.source, &compiled.depfiles),
-                OutputFile::SplitDebug(_) => compiled.split_debug.clone().unwrap_or_default(),
-                OutputFile::Object(_) => compiled.object.clone(),
-            };
-            outputs.insert(file.path().to_owned(), contents);
-        }
-        outputs.insert(self_check::MESSAGES.into(), compiled.diagnostics.clone());
-        outputs
-    }
-
-    fn write_depfile(
-        &self,
-        request: &DepfileRequest,
-        passes: &[Vec<u8>],
-        spellings: &Spellings,
-    ) -> io::Result<()> {
-        let mut depfile = request.merge(&self.source, passes);
-        if self.is_relocated {
-            depfile = spellings.restore(&depfile);
-        }
-        write_through_link(&request.path, &depfile)
-    }
-
-    /// Does what clang does after an error in the source: it writes the depfile if it can, and else
-    /// removes it.
-    pub fn note_failure(&self, depfiles: &[Vec<u8>], spellings: &Spellings) {
-        match self.outputs.depfile() {
-            Some(request) if depfiles.is_empty() => remove(&request.path),
-            Some(request) => drop(
-                self.write_depfile(request, depfiles, spellings)
-                    .or_log("cannot write the depfile"),
-            ),
-            None => {}
-        }
-    }
-}
-
-pub(crate) fn write_all(
-    destination: &Destination,
-    compiled: &Compiled,
-    spellings: &Spellings,
-) -> Result<(), CompileError> {
-    for file in destination.outputs.files() {
-        let written = match (file, &compiled.split_debug) {
-            (OutputFile::Depfile(request), _) => {
-                destination.write_depfile(request, &compiled.depfiles, spellings)
-            }
-            (OutputFile::SplitDebug(path), Some(contents)) => write(path, contents),
-            (OutputFile::SplitDebug(_), None) => Ok(()),
-            (OutputFile::Object(path), _) => write(path, &compiled.object),
-        };
-        written.map_err(CompileError::environment(format!(
-            "write {}",
-            file.path().display()
-        )))?;
     }
     Ok(())
 }
@@ -118,10 +42,10 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// Writes one file. `-` is standard output.
-pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+pub fn write(path: &Path, contents: &Spool) -> io::Result<()> {
     tracing::debug!("writing {}", path.display());
     if path == Path::new("-") {
-        return io::stdout().write_all(contents);
+        return contents.copy_to(&mut io::stdout());
     }
     if is_stream(path) {
         return write_in_place(path, contents);
@@ -137,7 +61,7 @@ pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
             io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
             kind => kind.into(),
         })?;
-    file.write_all(contents)?;
+    contents.copy_to(&mut file)?;
     let (file, temporary) = file.into_parts();
     kfarm_process::close(file)?;
     // A rename over an old file makes ext4 write the new one out, which takes a while.
@@ -148,7 +72,7 @@ pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 /// As `write`, but a link at the path stays, and its target gets the contents. Compilers write
 /// depfiles in this way.
-pub(crate) fn write_through_link(path: &Path, contents: &[u8]) -> io::Result<()> {
+pub(crate) fn write_through_link(path: &Path, contents: &Spool) -> io::Result<()> {
     if path
         .symlink_metadata()
         .is_ok_and(|found| found.is_symlink() || found.nlink() > 1)
@@ -158,9 +82,9 @@ pub(crate) fn write_through_link(path: &Path, contents: &[u8]) -> io::Result<()>
     write(path, contents)
 }
 
-fn write_in_place(path: &Path, contents: &[u8]) -> io::Result<()> {
+fn write_in_place(path: &Path, contents: &Spool) -> io::Result<()> {
     let mut file = fs::File::create(path)?;
-    file.write_all(contents)?;
+    contents.copy_to(&mut file)?;
     kfarm_process::close(file)
 }
 

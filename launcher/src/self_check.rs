@@ -1,8 +1,9 @@
 //! Compares a hit with the same work done afresh, for the share of commands that `KFARM_CHECK` gives.
 
 use crate::console::{FAILURE, show};
-use bstr::ByteSlice;
-use kfarm_process::Invocation;
+use kfarm_compiler::nvcc;
+use kfarm_process::{Invocation, Spool};
+use kfarm_proto::Digest;
 use kfarm_settings::Settings;
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::stats::Stats;
@@ -14,10 +15,7 @@ use std::time::{Duration, SystemTime};
 use tracing::debug;
 
 /// The outputs of some work, by name. Work that failed has none.
-pub(crate) type Outputs = BTreeMap<PathBuf, Vec<u8>>;
-
-/// The name under which a tool's messages count as an output.
-pub(crate) const MESSAGES: &str = "messages";
+pub(crate) type Outputs = BTreeMap<PathBuf, Spool>;
 
 /// The waits before the further runs that tell whether an output varies by itself. The last is for one
 /// that holds the time in seconds.
@@ -25,8 +23,8 @@ const WAITS: [Duration; 3] = [Duration::ZERO, Duration::ZERO, Duration::from_mil
 
 struct Difference {
     name: PathBuf,
-    cached: Option<Vec<u8>>,
-    fresh: Option<Vec<u8>>,
+    cached: Option<Spool>,
+    fresh: Option<Spool>,
 }
 
 pub(crate) struct SelfCheck {
@@ -36,23 +34,17 @@ pub(crate) struct SelfCheck {
     differences: RefCell<Vec<Difference>>,
 }
 
-/// nvcc names its temporary files after its process, as `tmpxft_00001a2b`, and leaves those names in
-/// its outputs.
-fn without_process_ids(contents: &[u8]) -> Vec<u8> {
-    const START: &str = "tmpxft_";
-    let mut steady = contents.to_vec();
-    for at in contents.find_iter(START) {
-        let id = steady[at + START.len()..].iter_mut().take(8);
-        id.filter(|digit| digit.is_ascii_hexdigit())
-            .for_each(|digit| *digit = b'0');
-    }
-    steady
+/// What counts of an output.
+fn digests(output: &Spool) -> Vec<Digest> {
+    let parts = output.parts().map_while(Result::ok).map(|mut part| {
+        nvcc::hide_process_ids(&mut part);
+        Digest::of(&part)
+    });
+    parts.collect()
 }
 
 fn agree(name: &Path, first: &Outputs, second: &Outputs) -> bool {
-    let [first, second] =
-        [first, second].map(|outputs| outputs.get(name).map(|bytes| without_process_ids(bytes)));
-    first == second
+    first.get(name).map(digests) == second.get(name).map(digests)
 }
 
 impl SelfCheck {
@@ -64,14 +56,15 @@ impl SelfCheck {
         }
     }
 
-    /// Returns whether the hit is wrong. `again` does the work once more.
+    /// Returns whether the hit is wrong. `again` does the work once more. A check that finds nothing is counted
+    /// only if `counts` says so.
     pub async fn finds_wrong(
         &self,
         cached: &Outputs,
         fresh: &Outputs,
         again: impl AsyncFn() -> Outputs,
+        counts: bool,
     ) -> bool {
-        self.has_checked.set(true);
         let mut names: BTreeSet<&PathBuf> = cached.keys().chain(fresh.keys()).collect();
         names.retain(|name| !agree(name, cached, fresh));
         for wait in WAITS {
@@ -84,6 +77,8 @@ impl SelfCheck {
             names.retain(|name| agree(name, &other, fresh));
         }
         debug!("the check of a hit found {} wrong outputs", names.len());
+        self.has_checked
+            .update(|before| before || counts || !names.is_empty());
         self.differences
             .borrow_mut()
             .extend(names.iter().map(|&name| Difference {
@@ -140,7 +135,7 @@ fn keep(
         Some(dir) => dir.join("wrong-hits"),
         None => std::env::temp_dir(),
     };
-    fs_err::create_dir_all(&parent)?;
+    kfarm_telemetry::shared_folder::make(&parent)?;
     let time = humantime::format_rfc3339_seconds(SystemTime::now());
     let folder = tempfile::Builder::new()
         .prefix(&format!("{time}-"))
@@ -155,7 +150,9 @@ fn keep(
         let name = difference.name.file_name().unwrap_or_default().display();
         for (side, contents) in [("cached", &difference.cached), ("fresh", &difference.fresh)] {
             if let Some(contents) = contents {
-                fs_err::write(folder.join(format!("{number}-{side}-{name}")), contents)?;
+                contents.copy_to(&mut fs_err::File::create(
+                    folder.join(format!("{number}-{side}-{name}")),
+                )?)?;
             }
         }
     }

@@ -8,7 +8,7 @@ use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
 use kfarm_compiler::Base;
-use kfarm_inputs::{Observation, Scope, Subject};
+use kfarm_inputs::{Observation, Observed, Scope, Subject};
 use kfarm_process::{
     Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, exit_status, signals,
 };
@@ -84,6 +84,13 @@ impl<'a> Session<'a> {
             }
             done
         }));
+        let counts = session.total.take().stats;
+        if let Some(dir) = settings
+            .writable_dir()
+            .filter(|_| counts != Default::default())
+        {
+            stats::add(dir, &counts).or_log("cannot write the statistics");
+        }
         // The look-up of a farm's or a collector's name may still be running, and is not worth a
         // wait.
         runtime.shutdown_background();
@@ -152,6 +159,14 @@ impl<'a> Session<'a> {
             .map(|method| Observation::new(Stops::Filtered(method), scope)))
     }
 
+    /// What the tools read and wrote, once they have ended.
+    pub(crate) async fn observed(&self, observation: Option<&Observation>) -> Observed {
+        match observation {
+            Some(observation) => observation.finish(self.cache.as_ref()).await,
+            None => Observed::unknown(),
+        }
+    }
+
     /// Runs tools in a slot, under the user's limits, and with the session's temporary folder.
     pub(crate) fn runner(&self) -> Result<Runner<'_>, CompileError> {
         Ok(Runner::new(self.settings.limits)
@@ -184,14 +199,14 @@ impl<'a> Session<'a> {
             runner = runner.with_temporary_folder(folder.path());
         }
         let finished = runner.relay(stage, &mut command.command()).await?;
-        spans::note_diagnostics(&finished.stderr);
+        spans::note_relayed(&finished.stderr);
         if let Some(folder) = folder {
             folder.keep_unless_empty();
         }
         Ok(exit_status(finished.status))
     }
 
-    /// Adds to the statistics. They are not worth a failed build.
+    /// Adds to the statistics, which are written when the session ends.
     pub fn record(&self, delta: &StatsDelta) {
         self.total.borrow_mut().add(delta);
         for line in delta.summary() {
@@ -199,9 +214,6 @@ impl<'a> Session<'a> {
             if self.settings.verbose {
                 show(format!("kfarm: {line}\n"));
             }
-        }
-        if let Some(dir) = self.settings.writable_dir() {
-            stats::add(dir, &delta.stats).or_log("cannot write the statistics");
         }
     }
 }

@@ -3,6 +3,7 @@
 use crate::device_code::DeviceCode;
 use kfarm_cache::{Area, DiskCache};
 use kfarm_compiler::diagnostics;
+use kfarm_process::Spool;
 use kfarm_proto::{Digest, KernelReport, KernelUsage, ObjectReport, Origin, Span};
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::*;
@@ -26,6 +27,11 @@ pub(crate) fn about<F: Future>(
         });
     }
     kfarm_telemetry::within(open, work)
+}
+
+/// For messages that a tool has printed itself.
+pub(crate) fn note_relayed(messages: &Spool) {
+    note_diagnostics(&messages.read(0, MAX_TEXT_BYTES as u64).unwrap_or_default());
 }
 
 pub(crate) fn note_diagnostics(printed: &[u8]) {

@@ -4,10 +4,10 @@ use crate::device_code::DeviceCode;
 use crate::error::Fallback;
 use kfarm_compiler::{CommandLine, Unsupported};
 use kfarm_inputs::Uncached;
-use kfarm_proto::{KernelReport, ManifestEntry, Origin};
+use kfarm_proto::{KernelReport, Origin, StepResult};
 use kfarm_telemetry::stats::{Incident, Stats};
 use std::collections::{BTreeSet, HashMap};
-use std::io;
+
 use std::path::Path;
 
 #[derive(Default)]
@@ -76,13 +76,15 @@ impl StatsDelta {
         delta
     }
 
-    /// `kept` is how the attempt to keep a result ended, with the reason if it was not fit to keep.
-    pub(crate) fn note_keeping(&mut self, source: &Path, kept: io::Result<Option<Uncached>>) {
-        match kept {
-            Ok(None) => {}
-            Ok(Some(reason)) => self.note_uncached(source, &reason),
-            Err(error) => self.note_uncached(source, &Uncached::new("cache-error", error)),
-        }
+    pub(crate) fn of_step(kind: &str, is_hit: bool) -> Self {
+        let mut stats = Stats::default();
+        let counts = if is_hit {
+            &mut stats.step_hits
+        } else {
+            &mut stats.step_misses
+        };
+        counts.insert(kind.to_owned(), 1);
+        stats.into()
     }
 
     /// For an offload source that is cached whole, and that kfarm is not meant to split.
@@ -100,8 +102,8 @@ impl StatsDelta {
     }
 
     /// For outputs that came from the source manifest.
-    pub(crate) fn of_hit(source: &Path, entry: &ManifestEntry) -> Self {
-        let ManifestEntry {
+    pub(crate) fn of_hit(source: &Path, entry: &StepResult) -> Self {
+        let StepResult {
             kernels, pieces, ..
         } = *entry;
         let saved = Stats {
@@ -134,16 +136,12 @@ impl StatsDelta {
         }
     }
 
-    /// The counts that a later hit is to add. `millis` is the time that tools worked on the
-    /// compile.
-    pub(crate) fn for_manifest(&self, millis: u64) -> ManifestEntry {
-        ManifestEntry {
-            kernels: self.stats.kernels,
-            pieces: self.stats.pieces,
-            millis: millis + (self.stats.time_saved_seconds * 1e3) as u64,
-            repairs: self.repairs.iter().cloned().collect(),
-            ..ManifestEntry::default()
-        }
+    /// Notes the counts that a later hit is to add.
+    pub(crate) fn describe_in(&self, result: &mut StepResult) {
+        result.kernels = self.stats.kernels;
+        result.pieces = self.stats.pieces;
+        result.millis += (self.stats.time_saved_seconds * 1e3) as u64;
+        result.repairs = self.repairs.iter().cloned().collect();
     }
 
     /// For one architecture of a link with device LTO.

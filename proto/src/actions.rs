@@ -2,46 +2,15 @@
 
 use crate::action::Kind;
 use crate::{
-    Action, ActionResult, Codegen, DeviceOptions, Digest, Failure, Frontends, Toolchain, VERSIONS,
-    Verdict, verdict,
+    Action, ActionResult, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict, verdict,
 };
 use prost::Message;
 use std::path::Path;
 
-/// The format of an action that runs a device linker. Earlier releases refuse it, where they would
-/// otherwise drop the fields that they do not know.
-const LINKER_FORMAT: u32 = VERSIONS.action + 1;
-
-/// The format of frontends on files that the client has sent.
-const SENT_FILES_FORMAT: u32 = VERSIONS.action + 2;
-
-impl DeviceOptions {
-    /// The format of an action with these options.
-    pub fn format(&self) -> u32 {
-        if self.linker_flags.is_empty() {
-            VERSIONS.action
-        } else {
-            LINKER_FORMAT
-        }
-    }
-}
-
 impl Action {
-    pub fn is_known_format(format: u32) -> bool {
-        [VERSIONS.action, LINKER_FORMAT, SENT_FILES_FORMAT].contains(&format)
-    }
-
     pub fn new(toolchain: Toolchain, kind: Kind) -> Self {
-        let format = match &kind {
-            Kind::Codegen(Codegen {
-                options: Some(options),
-                ..
-            }) => options.format(),
-            Kind::Frontends(Frontends { files: Some(_), .. }) => SENT_FILES_FORMAT,
-            _ => VERSIONS.action,
-        };
         Self {
-            format,
+            version: VERSIONS.action,
             toolchain: Some(toolchain),
             kind: Some(kind),
         }
@@ -51,13 +20,11 @@ impl Action {
     pub fn inputs(&self) -> Vec<Digest> {
         match &self.kind {
             Some(Kind::Codegen(codegen)) => {
-                let libraries = codegen.options.iter().flat_map(DeviceOptions::libraries);
-                codegen
-                    .piece
+                let libraries = codegen
+                    .options
                     .iter()
-                    .chain(libraries.map(|(_, digest)| digest))
-                    .cloned()
-                    .collect()
+                    .flat_map(|options| options.libraries.values());
+                codegen.piece.iter().chain(libraries).cloned().collect()
             }
             Some(Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
             Some(Kind::Frontends(frontends)) => frontends.files.iter().cloned().collect(),

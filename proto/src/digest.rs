@@ -1,6 +1,6 @@
 //! Computes and prints digests.
 
-use crate::{Digest, Digests};
+use crate::{Digest, Digests, VERSIONS};
 use std::{fmt, io};
 
 impl Digest {
@@ -48,7 +48,18 @@ impl From<Vec<Digest>> for Digests {
         Self {
             digests,
             are_common: false,
+            protocol: VERSIONS.protocol,
         }
+    }
+}
+
+impl Digests {
+    /// Why this program cannot work with the message's sender, if it cannot.
+    pub fn other_protocol(&self, sender: &str, own_role: &str) -> Option<String> {
+        let (theirs, own) = (self.protocol.max(1), VERSIONS.protocol);
+        (theirs != own).then(|| format!(
+            "{sender} speaks protocol version {theirs}, and {own_role} version {own}: run one release of kfarm everywhere"
+        ))
     }
 }
 

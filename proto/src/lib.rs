@@ -10,6 +10,7 @@ mod failure;
 mod paths;
 mod roles;
 mod span;
+mod stand_ins;
 mod versions;
 
 #[allow(clippy::large_enum_variant)]

@@ -1,6 +1,7 @@
 //! The one place that says which results of earlier releases still count.
 
 pub const VERSIONS: Versions = Versions {
+    protocol: 2,
     store: 1,
     action: 1,
     repairs: 1,
@@ -11,10 +12,13 @@ pub const VERSIONS: Versions = Versions {
 /// When a stage gives another result for the same input, raise that stage's number. Its cached
 /// results then miss, and so does every finished object, while the other stages still hit.
 pub struct Versions {
+    /// Clients, coordinators and agents work together only if this is equal. It rises with any change to
+    /// a message, and with `action`, `repairs`, `frontends` and the split.
+    pub protocol: u32,
     /// The layout of a store and the encoding of its entries. Each version has a folder of its own,
     /// so a new one needs a migration.
     pub store: u32,
-    /// How an agent turns an action into command lines. This is the lowest `Action.format`.
+    /// How an agent turns an action into command lines.
     pub action: u32,
     /// The repairs of a piece, and the warnings about it.
     pub repairs: u32,

@@ -76,3 +76,37 @@ fn a_fortran_link_goes_through_kfarm_too() {
         "{log}"
     );
 }
+
+#[test]
+fn the_cmake_module_caches_fortran_under_ninja_and_make() {
+    for (compiler, generator) in [
+        ("gfortran", "Ninja"),
+        ("gfortran", "Unix Makefiles"),
+        ("flang-new-19", "Unix Makefiles"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p Fortran C)\nadd_executable(app a.f90 m.f90 b.c)\n");
+        sandbox.write("m.f90", "module m\ninteger, parameter :: v = 3\nend\n");
+        sandbox.write("a.f90", "use m\nprint '(i0)', v\nend\n");
+        sandbox.write("b.c", "int b;\n");
+
+        let build = "cmake --build build >&2; build/app";
+        let printed = sandbox.run(&format!(
+            "FC={compiler} cmake -G '{generator}' -B build -DCMAKE_PROJECT_INCLUDE={} >&2
+            {build}; cmake --build build --target clean >&2; {build}; sleep 0.05; sed -i s/3/4/ m.f90; {build}",
+            repository("cmake/Kfarm.cmake").display()
+        ));
+        assert_eq!(printed, "3\n3\n4\n");
+        let stats = sandbox.stats();
+        assert_eq!(
+            [&stats["plain_hits"], &stats["plain_misses"]],
+            [3, 5],
+            "{compiler} {generator}: {stats}"
+        );
+        assert!(
+            sandbox
+                .run("kfarm explain build/CMakeFiles/app.dir/a.f90.o")
+                .contains("m.mod changed")
+        );
+    }
+}

@@ -118,3 +118,14 @@ fn json_is_the_doctors_own_flag_wherever_it_stands() {
     assert_eq!(ran.status, 1);
     insta::assert_snapshot!(ran.stdout.replace(sandbox.path("").to_str().unwrap(), ""));
 }
+
+#[test]
+fn it_says_when_compilers_cannot_be_watched() {
+    let doctor = Sandbox::new().try_run("KFARM_WATCH=off kfarm doctor no-clang");
+    assert!(
+        doctor
+            .stdout
+            .contains("warn  inputs: compilers cannot be watched"),
+        "{doctor:?}"
+    );
+}

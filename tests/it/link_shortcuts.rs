@@ -37,21 +37,6 @@ fn the_device_link_is_reused_until_device_code_changes() {
     );
 }
 
-#[test]
-fn the_drivers_plan_is_reused_until_it_would_be_another() {
-    let sandbox = Sandbox::new();
-    let script = r##"
-        planned() { link main.o f.o "$@" > /dev/null; grep -c 'using the cached jobs' log || true; }
-        kernel 2; host 1; planned; kernel 3; planned; simulate ./app
-        echo -Wl,-Map=one > flags; planned @flags; echo -Wl,-Map=two > flags; planned @flags; ls one two
-        rm f.o; ! kfarm clang $SIM main.o f.o -o app 2>&1"##;
-    let printed = run(&sandbox, script);
-    assert!(
-        printed.starts_with("0\n1\n3\n0\n0\none\ntwo\n")
-            && printed.contains("no such file or directory: 'f.o'"),
-        "{printed}"
-    );
-}
 
 #[test]
 fn another_nvlink_links_again() {

@@ -31,7 +31,7 @@ fn it_tells_why_a_compile_missed_hit_or_fell_back() {
         &log_of(&sandbox, COMPILE),
         &[
             "the plan is to compile two-kernels.c with offload code",
-            "the source manifest misses",
+            "the source's look-up misses",
             "running the host frontend: ",
             "running the device frontend: ",
             "the module has 2 pieces",
@@ -44,7 +44,10 @@ fn it_tells_why_a_compile_missed_hit_or_fell_back() {
     let hit = log_of(&sandbox, COMPILE);
     assert_in_order(
         &hit,
-        &["using the cached plan", "the source manifest has a hit"],
+        &[
+            "the plan's look-up has a hit",
+            "the source's look-up has a hit",
+        ],
     );
     assert!(!hit.contains("running"), "{hit}");
 

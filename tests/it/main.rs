@@ -22,7 +22,7 @@ mod guard;
 mod host_pieces;
 mod kernel_report;
 mod layout;
-mod like_stock;
+
 mod link_inputs;
 mod link_shortcuts;
 mod links;
@@ -34,6 +34,7 @@ mod precompiled;
 mod processes;
 mod profiles;
 mod programs;
+mod random_changes;
 mod random_programs;
 mod releases;
 mod reports;

@@ -241,3 +241,18 @@ fn another_checkout_compiles_nothing_unless_its_path_is_data() {
     );
     assert_eq!(sandbox.stats()["source_hits"], 3);
 }
+
+#[test]
+fn code_for_this_cpu_is_tied_to_it() {
+    let sandbox = Sandbox::new();
+    let compile = "kfarm gcc @flags.rsp -c a.c; kfarm explain a.o";
+    let explained = sandbox.run(&format!(
+        r##"echo 'int x;' > a.c; echo -march=native > flags.rsp; {compile} > /dev/null; {compile}
+        sed 's/^flags.*/& more/' /proc/cpuinfo > cpuinfo; unshare -rm sh -c 'mount --bind cpuinfo /proc/cpuinfo; {compile}'"##
+    ));
+    assert!(
+        explained.starts_with("a.o: the last compile was a hit")
+            && explained.contains("for another CPU"),
+        "{explained}"
+    );
+}

@@ -132,3 +132,74 @@ fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
         assert_eq!([hit()[0], hit()[0]], [7, 0], "{event}");
     }
 }
+
+#[test]
+fn eviction_removes_only_kfarms_own_files() {
+    let sandbox = Sandbox::new();
+    let own = [
+        "cache/v1/notes.txt",
+        "cache/v1/results/2024/run.csv",
+        "cache/v1/results/ab/run-1",
+    ];
+    for file in own {
+        sandbox.write(file, "the user's");
+    }
+    sandbox.run("echo 'int x;' > a.c; kfarm gcc -c a.c; kfarm gc --all");
+    assert_eq!(
+        sandbox.files("cache/v1"),
+        own.map(|file| sandbox.path(file))
+    );
+}
+
+#[test]
+fn an_entry_that_cannot_be_removed_does_not_stop_eviction() {
+    let sandbox = Sandbox::new();
+    // Not even root can remove a file that is a mount point.
+    let ran = sandbox.try_run(
+        r##"for n in $(seq 8); do echo "int x$n;" > a.c; kfarm clang -c a.c; done
+        export stuck=$(find cache/v1/blobs -type f | sed -n 1p); touch -d 2020-01-01 $stuck
+        unshare -rm sh -c 'mount --bind $stuck $stuck; kfarm gc --all'"##,
+    );
+    assert!(
+        ran.stderr.contains("busy") && sandbox.files("cache/v1").len() == 1,
+        "{ran:?}"
+    );
+}
+
+/// Runs a script as another user of the group that may write to the cache.
+const AS_USER: &str = r#"
+    chmod 755 .; install -d -m 2775 -g 5000 cache; install -m 755 "$(command -v kfarm)" kfarm; install -d -m 1777 work
+    as() { (cd work; TMPDIR=$PWD setpriv --reuid $1 --regid $1 --groups 5000 sh -c "PATH=..:/usr/bin; umask $2; $3"); }"#;
+
+#[test]
+fn a_users_umask_keeps_nothing_in_a_shared_cache_from_the_others() {
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        sandbox.run("id -u"),
+        "0\n",
+        "this test plays two users: run it as root, or under `unshare --map-auto -r`"
+    );
+    let printed = sandbox.run(&format!(
+        r#"{AS_USER}
+        echo 'int x;' > work/a.c; chmod 644 work/a.c
+        as 5001 077 'kfarm gcc -c a.c; rm a.o'; as 5002 022 'kfarm gcc -c a.c'
+        as 5002 022 'kfarm stats' > /dev/null; as 5002 022 'kfarm gc --all' > /dev/null
+        find cache/v1 -type f | wc -l; find cache -mindepth 1 -perm -o+r -user 5001 | wc -l"#
+    ));
+    assert_eq!(printed, "0\n0\n");
+    assert_eq!(
+        [
+            &sandbox.stats()["plain_misses"],
+            &sandbox.stats()["plain_hits"]
+        ],
+        [1, 1]
+    );
+
+    // An earlier release has left such a folder.
+    sandbox.run(&format!(
+        r#"{AS_USER}
+        as 5002 022 'kfarm gcc -c a.c'; install -d -m 700 -o 5001 cache/v1/blobs/private
+        as 5002 022 'kfarm stats; kfarm gc --all'"#
+    ));
+    assert!(sandbox.files("cache/v1").is_empty());
+}

@@ -1,41 +1,25 @@
-//! What version 1 of each format holds must open in every later release. The files in
-//! `tests/stored` never change.
+//! What each release stored must open in every later one. The files in `tests/stored` never change. Its own
+//! are the first release's, and those of the second are in `second/`.
 
 use crate::sandbox::Sandbox;
 use kfarm_cache::{Area, DiskCache, Store};
 use kfarm_proto::*;
 
-fn action() -> Action {
-    let digest = |text: &str| Some(Digest::of(text.as_bytes()));
-    let options = DeviceOptions {
-        flags: vec!["-O2".into()],
-        language: Language::Cxx.into(),
-        libdevice: digest("libdevice"),
-        runtime: digest("runtime"),
-        ptxas_flags: vec!["-c".into()],
-        ..DeviceOptions::default()
-    };
-    let toolchain = Some(Toolchain {
-        clang: digest("clang"),
-        ptxas: digest("ptxas"),
-        ..Toolchain::default()
-    });
-    Action {
-        format: 1,
-        toolchain,
-        kind: Some(action::Kind::Codegen(Codegen {
-            piece: digest("piece"),
-            options: Some(options),
-            ..Codegen::default()
-        })),
-    }
-}
-
 #[tokio::test]
 async fn a_result_is_found_under_its_key() {
     let sandbox = Sandbox::with("tests/stored");
     let store = Store::shared(DiskCache::in_folder(&sandbox.path("cache")));
-    let result = store.result(&action().digest()).await.unwrap();
+    let name = "e60a099f1f6e10b423f3439b573cd36f5ba4a5801b936ed4e16f77fe495d011c";
+    let hash = (0..64)
+        .step_by(2)
+        .map(|at| u8::from_str_radix(&name[at..at + 2], 16).unwrap());
+    let result = store
+        .result(&Digest {
+            hash: hash.collect(),
+            size: 209,
+        })
+        .await
+        .unwrap();
     assert_eq!(
         (result.millis, result.diagnostics.as_str()),
         (1500, "warning: kept")
@@ -55,37 +39,6 @@ async fn every_kind_of_record_opens_whole() {
             assert_eq!(cache.read_record(Area::$area, &key).await, Some($record));
         };
     }
-    let entry = ManifestEntry {
-        facts: digest("facts"),
-        identity: digest("identity"),
-        object: digest("object"),
-        split_debug: digest("dwo"),
-        depfiles: vec!["a.o: a.c".into()],
-        lists_system_headers: true,
-        diagnostics: "warning".into(),
-        report: digest("report"),
-        kernels: 3,
-        pieces: 2,
-        millis: 1500,
-        ..ManifestEntry::default()
-    };
-    let memo = DriverMemo {
-        stamps: vec![FileFact {
-            path: "clang".into(),
-            stamp: 7,
-            ..FileFact::default()
-        }],
-        diagnostics: "warning".into(),
-        identity: digest("identity"),
-        source: "a.c".into(),
-        object: "a.o".into(),
-        split_debug: "a.dwo".into(),
-        depfile: "a.d".into(),
-        depfile_targets: vec!["target".into()],
-        depfile_is_phony: true,
-        lists_system_headers: false,
-        ..DriverMemo::default()
-    };
     let kernel = KernelReport {
         usage: Some(KernelUsage {
             name: "kernel".into(),
@@ -101,7 +54,7 @@ async fn every_kind_of_record_opens_whole() {
     };
     let compile = LastCompile {
         identity: digest("identity"),
-        facts: digest("facts"),
+        result: None,
         object: digest("object"),
         was_hit: true,
         reasons: vec!["a.c changed".into()],
@@ -111,17 +64,6 @@ async fn every_kind_of_record_opens_whole() {
         source: "a.c".into(),
         ..Frontends::default()
     };
-    let result = ActionResult {
-        output: digest("frontends"),
-        ..ActionResult::default()
-    };
-    holds!(
-        Manifests,
-        Manifest {
-            entries: vec![entry]
-        }
-    );
-    holds!(Drivers, memo);
     holds!(
         Objects,
         ObjectReport {
@@ -130,13 +72,6 @@ async fn every_kind_of_record_opens_whole() {
         }
     );
     holds!(Compiles, compile);
-    holds!(
-        Frontends,
-        KnownFrontends {
-            results: vec![result],
-            takes_files: false
-        }
-    );
     holds!(
         Tables,
         LastTable {
@@ -167,28 +102,39 @@ fn a_kernel_report_can_be_compared_against() {
 
 #[test]
 fn statistics_keep_their_counts() {
-    let sandbox = Sandbox::with("tests/stored");
-    let stored: serde_json::Value =
-        serde_json::from_slice(&sandbox.read("cache/stats-v1.json")).unwrap();
-    let shown = sandbox.stats();
-    assert!(
-        stored["compiles"] == 34
-            && stored
-                .as_object()
-                .unwrap()
-                .iter()
-                .all(|(field, value)| shown[field] == *value)
-    );
+    for folder in ["tests/stored", "tests/stored/second"] {
+        let sandbox = Sandbox::with(folder);
+        let stored: serde_json::Value =
+            serde_json::from_slice(&sandbox.read("cache/stats-v1.json")).unwrap();
+        let shown = sandbox.stats();
+        assert!(stored["compiles"].as_u64() > Some(0));
+        for (field, value) in stored.as_object().unwrap() {
+            assert_eq!(shown[field], *value, "{field} in {folder}");
+        }
+    }
 }
 
-#[tokio::test]
-async fn facts_that_the_first_release_inferred_are_never_a_hit() {
-    let folder = std::path::Path::new("/");
-    for is_observed in [false, true] {
-        let snapshot = kfarm_inputs::InputSnapshot::from(Facts {
-            is_observed,
-            ..Facts::default()
-        });
-        assert_eq!(snapshot.holds(folder, None).await, is_observed);
+#[test]
+fn results_whose_keys_have_changed_are_still_evicted() {
+    for folder in ["tests/stored", "tests/stored/second"] {
+        let sandbox = Sandbox::with(folder);
+        assert!(!sandbox.files("cache/v1/drivers").is_empty());
+        sandbox.run("kfarm gc --all");
+        assert!(sandbox.files("cache/v1").is_empty(), "{folder}");
     }
+}
+
+#[test]
+fn the_second_releases_batch_history_and_baseline_open() {
+    let sandbox = Sandbox::with("tests/stored/second");
+    let batch = sandbox.run("kfarm batch status $(ls cache/batches/v1) --json");
+    assert!(batch.contains("kernel.c"), "{batch}");
+    let trace = sandbox
+        .run("kfarm trace export --format perfetto $(basename cache/history/v1/*.jsonl .jsonl)");
+    assert!(
+        trace.contains("kernel.c") && trace.contains("ptxas"),
+        "{trace}"
+    );
+    let report = kfarm_commands::kernels::Report::load(&sandbox.path("kernels-v1.json")).unwrap();
+    assert_eq!(report.kernels[0].function, "twice");
 }

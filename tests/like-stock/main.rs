@@ -4,7 +4,8 @@
 //!
 //! - `#: with CC=gcc KFARM_WATCH=ptrace` gives the variables for one test. It may repeat.
 //! - `#: prints first 0; again 0` gives the script's output, with `; ` between its lines. It may repeat,
-//!   and then goes on.
+//!   and then goes on. Without it, the output is whatever the stock compiler gives.
+//! - `#: shows again 0` gives a part of that output.
 //! - `#: stats {"file_hits": 1}` gives fields that `kfarm stats --json` must have at the end.
 //!
 //! `prelude.bash` has the functions that a script can use.
@@ -33,17 +34,21 @@ fn directives<'a>(script: &'a str, name: &str) -> Vec<&'a str> {
 
 fn check(script: &str, variables: &str) {
     let sandbox = Sandbox::new();
-    let expected = directives(script, "prints").join("; ");
-    assert!(
-        !expected.is_empty(),
-        "the script does not say what it prints"
-    );
+    let mut expected = directives(script, "prints").join("; ");
     let tools = toolchain::repository(".toolchain");
     for launcher in ["", env!("CARGO_BIN_EXE_kfarm")] {
         let ran = sandbox.try_run(&format!(
             "L={launcher} TOOLS={tools:?}\n{PRELUDE}\nexport {variables}\n{script}"
         ));
         let printed = ran.stdout.trim_end().replace('\n', "; ");
+        if launcher.is_empty() && expected.is_empty() {
+            expected.clone_from(&printed);
+        }
+        let shows = |part: &&str| printed.contains(part);
+        assert!(
+            !printed.is_empty() && directives(script, "shows").iter().all(shows),
+            "{ran:?}"
+        );
         assert_eq!(
             printed, expected,
             "with the launcher {launcher:?}\n{}",

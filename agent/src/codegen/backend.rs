@@ -103,7 +103,7 @@ impl<'a> Backend<'a> {
 
         workdir.write("empty", EMPTY_SOURCE)?;
         let mut libraries = Vec::new();
-        for (role, digest) in options.libraries() {
+        for (role, digest) in options.libraries_in_order() {
             let file = library_file(target, &role)?;
             workdir.write_blob(file, Some(digest)).await?;
             libraries.push(file);

@@ -119,8 +119,11 @@ fn first_repair(
         return None;
     }
     for &limitation in suspects {
-        let lacks_library =
-            limitation == BackendLimitation::Math && backend.options.libdevice.is_none();
+        let lacks_library = limitation == BackendLimitation::Math
+            && !backend
+                .options
+                .libraries
+                .contains_key(kfarm_target::nvptx::LIBDEVICE.name());
         if !lacks_library && let Some(repaired) = program.repair(limitation, backend.features()) {
             return Some((limitation, repaired));
         }

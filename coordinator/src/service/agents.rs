@@ -12,13 +12,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 const MAX_SLOTS: u32 = 4096;
-const MAX_TOOLS: usize = 64;
+const MAX_TOOLS: usize = 192;
 
 fn is_sound(offer: &Offer) -> bool {
     (1..=MAX_SLOTS).contains(&offer.slots)
-        && (1..=MAX_TOOLS).contains(&offer.clang.len())
-        && offer.ptxas.len() <= MAX_TOOLS
-        && offer.others.len() <= MAX_TOOLS
+        && offer.tools_of(&kfarm_target::Role::CLANG).next().is_some()
+        && offer.tools.len() <= MAX_TOOLS
 }
 
 #[tonic::async_trait]
@@ -35,7 +34,7 @@ impl Agents for Api {
             Some(Message::Hello(hello)) if hello.offer.as_ref().is_some_and(is_sound) => hello,
             _ => {
                 let rule = format!(
-                    "the first message must offer 1 to {MAX_SLOTS} slots and 1 to {MAX_TOOLS} of each tool"
+                    "the first message must offer 1 to {MAX_SLOTS} slots, a clang, and at most {MAX_TOOLS} tools"
                 );
                 return Err(Status::invalid_argument(rule));
             }

@@ -79,9 +79,16 @@ impl Api {
 #[tonic::async_trait]
 impl Blobs for Api {
     async fn find_missing(&self, request: Request<Digests>) -> Result<Response<Digests>, Status> {
+        if let Some(mismatch) = request
+            .get_ref()
+            .other_protocol("this kfarm", "the coordinator")
+        {
+            return Err(Status::permission_denied(mismatch));
+        }
         let Digests {
             digests,
             are_common,
+            ..
         } = request.into_inner();
         if !are_common {
             return Ok(Response::new(self.missing(digests).await?.into()));

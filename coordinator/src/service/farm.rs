@@ -129,7 +129,7 @@ impl Farm for Api {
             .manifest_key()
             .ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
         Ok(Response::new(KnownFrontends {
-            results: self.service.coordinator.store.known_frontends(&key).await,
+            results: self.service.cache.manifest(&key).await,
             takes_files: self.service.coordinator.takes_files_for(request.get_ref()),
         }))
     }

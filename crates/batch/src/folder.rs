@@ -107,7 +107,7 @@ impl Batch {
             request,
         };
         // Commands and diagnostics quote the user's code, and a cache may be shared.
-        let made = fs::create_dir_all(root(settings)?)
+        let made = kfarm_telemetry::shared_folder::make(&root(settings)?)
             .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&batch.folder));
         made.map_err(Error::at(&batch.folder))?;
         if let Err(error) = batch.write_tasks() {

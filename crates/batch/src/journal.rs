@@ -2,7 +2,7 @@
 
 use crate::text::{brief, printable};
 use crate::{Batch, Error};
-use kfarm_launcher::step::KernelTime;
+use kfarm_launcher::batch_task::KernelTime;
 use kfarm_telemetry::OrLog;
 use serde::{Deserialize, Serialize};
 use std::fmt;

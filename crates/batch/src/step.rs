@@ -5,7 +5,7 @@ use crate::journal::{Ending, Outcome};
 use crate::summary::keep_slowest;
 use crate::tasks::Task;
 use kfarm_compiler::diagnostics;
-use kfarm_launcher::step::StepReport;
+use kfarm_launcher::batch_task::StepReport;
 use kfarm_process::{Finished, Limits, Runner};
 use kfarm_settings::{BASE_DIR, PATIENCE, Settings, TOKEN};
 use kfarm_telemetry::OrLog;

@@ -6,7 +6,7 @@ use crate::journal::{Ending, Outcome};
 use crate::progress::estimate;
 use crate::text::{brief, printable};
 use crate::{Batch, Request};
-use kfarm_launcher::step::KernelTime;
+use kfarm_launcher::batch_task::KernelTime;
 use serde::{Serialize, Serializer};
 use std::fmt;
 

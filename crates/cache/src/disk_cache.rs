@@ -15,6 +15,7 @@ pub(crate) fn root() -> String {
     format!("v{}", VERSIONS.store)
 }
 
+/// Each has a folder of its name.
 #[derive(Clone, Copy, Debug)]
 pub enum Area {
     /// One zstd frame each, named by the digest of what it holds.
@@ -25,64 +26,30 @@ pub enum Area {
     Tools,
     /// `ObjectReport` records, named by the digest of the object's images.
     Objects,
-    /// A launcher's `Manifest` records.
+    /// `Manifest` records, named by a step's key.
     Manifests,
-    /// A farm's `KnownFrontends` records.
-    Frontends,
-    /// `DriverMemo` records.
-    Drivers,
     /// `LastCompile` records.
     Compiles,
     /// `LastTable` records.
     Tables,
 }
 
-impl Area {
-    /// Eviction removes nothing from an area that is not listed here.
-    const ALL: [Self; 9] = [
-        Self::Blobs,
-        Self::Results,
-        Self::Tools,
-        Self::Objects,
-        Self::Manifests,
-        Self::Frontends,
-        Self::Drivers,
-        Self::Compiles,
-        Self::Tables,
-    ];
-
-    fn folder(self) -> &'static str {
-        match self {
-            Self::Blobs => "blobs",
-            Self::Results => "results",
-            Self::Tools => "tools",
-            Self::Objects => "objects",
-            Self::Manifests => "manifests",
-            Self::Frontends => "frontends",
-            Self::Drivers => "drivers",
-            Self::Compiles => "compiles",
-            Self::Tables => "tables",
-        }
-    }
-}
-
 fn name(area: Area, key: &Digest) -> String {
-    let area = area.folder();
+    let area = format!("{area:?}").to_lowercase();
     let key = key.to_string();
     format!("{}/{area}/{}/{key}", root(), &key[..2])
 }
 
 /// Whether kfarm gives such a name to an entry, or to one that is still being written.
 pub(crate) fn is_own_name(name: &str) -> bool {
-    let [_, area, folder, file] = name.split('/').collect::<Vec<_>>()[..] else {
+    let [_, _, folder, file] = name.split('/').collect::<Vec<_>>()[..] else {
         return false;
     };
     let is_entry = file.split_once('-').is_some_and(|(hash, size)| {
         hash.len() == 64 && is_hex(hash) && size.parse::<u64>().is_ok()
     });
     let is_temporary = file.len() == 10 && file.starts_with(".tmp");
-    let is_area = Area::ALL.iter().any(|known| known.folder() == area);
-    is_area && folder.len() == 2 && is_hex(folder) && (is_entry || is_temporary)
+    folder.len() == 2 && is_hex(folder) && (is_entry || is_temporary)
 }
 
 fn is_hex(text: &str) -> bool {
@@ -189,7 +156,7 @@ impl DiskCache {
         self.backend.touch(&name(area, key)).await
     }
 
-    pub(crate) async fn remove_record(&self, area: Area, key: &Digest) {
+    pub async fn remove_record(&self, area: Area, key: &Digest) {
         self.backend
             .remove(&name(area, key))
             .await

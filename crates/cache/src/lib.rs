@@ -15,7 +15,7 @@ mod usage;
 
 pub use backend::{Directory, Entry, S3, StorageBackend};
 pub use disk_cache::{Area, DiskCache};
-pub use manifest::{Manifest, ManifestRecord};
+
 pub use packed::Packed;
 pub use store::Store;
 pub use usage::Amount;

@@ -1,10 +1,10 @@
 //! Blobs and results as coordinators and agents use them.
 
 use crate::disk_cache::{Area, DiskCache};
-use crate::manifest::Manifest;
+
 use crate::packed::Packed;
 use bytes::Bytes;
-use kfarm_proto::{ActionResult, Check, Digest, Failure, KnownFrontends};
+use kfarm_proto::{ActionResult, Check, Digest, Failure};
 use kfarm_telemetry::OrLog;
 use std::collections::HashMap;
 use std::io;
@@ -182,23 +182,12 @@ impl Store {
         }
     }
 
-    /// The entries of a farm's manifest.
-    pub async fn known_frontends(&self, key: &Digest) -> Vec<ActionResult> {
-        let Some(cache) = &self.cache else {
-            return Vec::new();
-        };
-        Manifest::<KnownFrontends>::new(cache, key.clone())
-            .entries()
-            .await
-    }
-
     /// Adds a result to a farm's manifest, if the same frontends would give it again.
     pub async fn remember_frontends(&self, key: &Digest, result: &ActionResult) {
         if let Some(cache) = &self.cache
             && result.checks().any(|check| check == Check::Repeatable)
-            && let Err(error) = Manifest::<KnownFrontends>::new(cache, key.clone())
-                .add(result.clone())
-                .await
+            && let Some(output) = result.output.clone()
+            && let Err(error) = cache.add_to_manifest(key, output).await
         {
             tracing::warn!("cannot keep a result: {error}");
         }

@@ -1,7 +1,7 @@
 //! `kfarm explain`: why an object's last compile missed the cache.
 
 use kfarm_cache::DiskCache;
-use kfarm_launcher::manifest::last_compile;
+use kfarm_launcher::step::last_compile;
 use serde::Serialize;
 use std::fmt;
 use std::path::Path;

@@ -4,7 +4,7 @@ use kfarm_launcher::{CompileError, outputs};
 use std::path::Path;
 
 pub(crate) fn write(path: &Path, contents: &[u8]) -> Result<(), CompileError> {
-    outputs::write(path, contents).map_err(|error| {
+    outputs::write(path, &kfarm_process::Spool::of(contents)).map_err(|error| {
         CompileError::refused(
             format!("cannot write {}: {error}", path.display()),
             "name another file with -o",

@@ -1,6 +1,8 @@
 //! Reads the lists of files that clang's passes included, and writes one depfile for all of them.
 
+use crate::base::Base;
 use bstr::ByteSlice;
+use kfarm_proto::Pass;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -12,7 +14,7 @@ pub const PASS_TARGET: &str = "pass";
 
 const LINE_WIDTH: usize = 75;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct DepfileRequest {
     /// `-` is standard output.
     pub path: PathBuf,
@@ -37,6 +39,15 @@ fn prerequisites(depfile: &[u8]) -> impl Iterator<Item = &[u8]> {
     // Clang ends a depfile with a line break, so each word has an end to drop.
     let words = words_with_blanks(depfile).map(|word| &word[..word.len() - 1]);
     words.filter(|word| !matches!(*word, b"" | b"\\")).skip(1)
+}
+
+/// The files in the passes' depfiles, one to a line, in order of first mention.
+pub fn union<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Vec<u8> {
+    let mut seen = HashSet::new();
+    let files = passes
+        .into_iter()
+        .flat_map(|pass| prerequisites(&pass.depfile));
+    Vec::from_iter(files.filter(|file| seen.insert(*file))).join(&b'\n')
 }
 
 /// Whether a compiler's output is a depfile: text whose first line is a rule for make. Flags cannot tell,
@@ -87,14 +98,23 @@ impl DepfileRequest {
         out
     }
 
-    /// The union of the passes' depfiles, in order of first mention.
-    pub fn merge(&self, source: &Path, passes: &[Vec<u8>]) -> Vec<u8> {
-        let mut seen = HashSet::new();
-        let files: Vec<&[u8]> = passes
+    /// Whether the depfile, or its path, names the base folder.
+    pub fn names(&self, base: &Base) -> bool {
+        let unescaped = self
+            .targets
             .iter()
-            .flat_map(|pass| prerequisites(pass))
-            .filter(|file| seen.insert(*file))
-            .collect();
+            .map(|target| target.as_bytes().replace("\\", "").replace("$$", "$"));
+        unescaped
+            .chain([self.path.as_os_str().as_bytes().into()])
+            .any(|path| base.is_named_in(&path))
+    }
+
+    /// The depfile for the files that `union` has listed.
+    pub fn text(&self, source: &Path, list: &[u8]) -> Vec<u8> {
+        let files = Vec::from_iter(
+            list.split(|&byte| byte == b'\n')
+                .filter(|file| !file.is_empty()),
+        );
         let mut out = self.rule(&files);
         if self.phony {
             // Clang writes each backslash of a path as a slash.
@@ -154,9 +174,13 @@ mod tests {
             b"pass: a.c my\\ h.h \\\n  both.h\n".to_vec(),
             b"pass: \\\n  a.c gpu.h both.h\n".to_vec(),
         ];
+        let passes = passes.map(|depfile| Pass {
+            depfile: depfile.into(),
+            ..Pass::default()
+        });
         let expected = "a.o b\\ c: a.c my\\ h.h both.h gpu.h\nmy\\ h.h:\nboth.h:\ngpu.h:\n";
         assert_eq!(
-            String::from_utf8(request(true).merge("./a.c".as_ref(), &passes)).unwrap(),
+            String::from_utf8(request(true).text("./a.c".as_ref(), &union(&passes))).unwrap(),
             expected
         );
     }

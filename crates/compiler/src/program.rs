@@ -1,6 +1,7 @@
 //! Finds the compiler behind kfarm, when kfarm goes by a compiler's name or shares a chain with
 //! ccache.
 
+use crate::families::{self, Family};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_telemetry::OrLog;
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
-const COMPILERS: &str = "cc c++ CC gcc g++ gfortran flang ftn nvcc hipcc mpif77 mpif90 mpifort";
+const WRAPPERS: &str = "CC ftn hipcc mpif77 mpif90 mpifort";
 const MPI_WRAPPERS: [&str; 4] = ["mpicc", "mpicxx", "mpic++", "mpiCC"];
 
 fn name(path: &Path) -> String {
@@ -37,29 +38,24 @@ fn is_mpi_wrapper(path: &Path) -> bool {
 fn is_named(path: &Path, names: &str) -> bool {
     name(path)
         .split(['-', '.'])
-        .any(|part| names.split(' ').any(|known| part == known))
+        .any(|part| families::is_among(names, part))
 }
 
-/// Whether the program is the real driver of GCC or of clang, by its real name.
-pub fn is_gcc_or_clang(program: &Path) -> bool {
-    real_path(program).is_some_and(|real| is_named(&real, "gcc g++ gfortran clang clang++"))
+/// The family whose driver has such a name. A site may add to that name, as in `gcc-site`.
+pub fn family_by_name(path: &Path) -> Option<&'static Family> {
+    families::ALL
+        .iter()
+        .find(|family| is_named(path, family.drivers))
 }
 
-/// Whether a program's real name is that of a driver of GCC, LLVM or CUDA.
-pub fn has_a_drivers_name(real: &Path) -> bool {
-    is_named(real, "cc c++ gcc g++ gfortran clang clang++ flang nvcc")
-}
-
-/// Whether the program is such a driver, and not a wrapper that has its name.
+/// Whether the program is a known driver, and not a wrapper that has its name.
 pub fn is_known_driver(real: &Path) -> bool {
-    const OWN_TEXTS: [&str; 3] = [
-        "COLLECT_GCC_OPTIONS",
-        "unknown integrated tool",
-        "nvcc.profile",
-    ];
-    has_a_drivers_name(real)
+    family_by_name(real).is_some()
         && fs_err::read(real).is_ok_and(|code| {
-            code.starts_with(b"\x7fELF") && OWN_TEXTS.iter().any(|text| code.contains_str(text))
+            code.starts_with(b"\x7fELF")
+                && families::ALL
+                    .iter()
+                    .any(|family| code.contains_str(family.driver_text))
         })
 }
 
@@ -85,7 +81,7 @@ pub fn may_be_clang(program: &Path) -> bool {
 /// Whether kfarm, started under this name, stands in for a compiler.
 pub fn is_a_compilers_name(called_as: &OsStr) -> bool {
     let path = Path::new(called_as);
-    has_clangs_name(path) || is_named(path, COMPILERS)
+    has_clangs_name(path) || is_named(path, WRAPPERS) || family_by_name(path).is_some()
 }
 
 /// Whether a real path is that of this program, or of another copy of kfarm.

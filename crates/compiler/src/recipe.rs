@@ -1,18 +1,15 @@
 //! What a command asks of kfarm, and why kfarm may be unable to do it.
 
+use crate::flags::{Meaning, Reader};
 use crate::unit::Unit;
 use kfarm_process::Invocation;
 use kfarm_proto::Failure;
 use std::fmt;
 
-/// These flags ask for a report on the compile of the whole module, which pieces would not give.
-const REPORT_FLAGS: &str = "-R -ftime-trace -fstack-usage -stack-usage-file -opt-record -coverage- -ftest-coverage \
-    -fprofile-arcs -MJ";
-
 #[derive(Debug)]
 pub enum Recipe {
-    /// One source without offload code, which is compiled and cached whole.
-    Whole(Box<Unit>),
+    /// One source without offload code.
+    Plain(Box<Unit>),
     /// Sources with offload code, and the link that follows them if the command has no `-c`.
     Offload {
         units: Vec<Unit>,
@@ -30,6 +27,7 @@ pub enum Recipe {
 pub struct Plan {
     /// `None` if the command has nothing for kfarm to do.
     pub recipe: Option<Recipe>,
+
     /// The jobs that the stock driver would run.
     pub jobs: Vec<Invocation>,
     /// The driver's own warnings, as printed.
@@ -39,28 +37,11 @@ pub struct Plan {
 }
 
 impl Recipe {
-    pub fn units(&self) -> &[Unit] {
-        match self {
-            Self::Whole(unit) => std::slice::from_ref(unit),
-            Self::Offload { units, .. } => units,
-            Self::Link(_) | Self::Command(_) => &[],
-        }
-    }
-
     pub fn units_mut(&mut self) -> &mut [Unit] {
         match self {
-            Self::Whole(unit) => std::slice::from_mut(unit),
+            Self::Plain(unit) => std::slice::from_mut(unit),
             Self::Offload { units, .. } => units,
             Self::Link(_) | Self::Command(_) => &mut [],
-        }
-    }
-
-    /// The driver's job that links, if there is one.
-    pub fn link(&self) -> Option<&Invocation> {
-        match self {
-            Self::Whole(_) | Self::Command(_) => None,
-            Self::Offload { link, .. } => link.as_ref(),
-            Self::Link(job) => Some(job),
         }
     }
 }
@@ -68,7 +49,7 @@ impl Recipe {
 impl fmt::Display for Recipe {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Whole(unit) => write!(out, "compile {} as a plain file", unit.source.display()),
+            Self::Plain(unit) => write!(out, "compile {} as a plain file", unit.source.display()),
             Self::Link(_) => write!(out, "link"),
             Self::Command(None) => write!(out, "cache the command whole"),
             Self::Command(Some(reason)) => write!(out, "cache the command whole, since {reason}"),
@@ -98,12 +79,19 @@ impl Plan {
 
     /// The sources to compile.
     pub fn units(&self) -> &[Unit] {
-        self.recipe.as_ref().map_or(&[], Recipe::units)
+        match &self.recipe {
+            Some(Recipe::Plain(unit)) => std::slice::from_ref(unit),
+            _ => self.offload_units(),
+        }
     }
 
     /// The driver's job that links, if there is one.
     pub fn link(&self) -> Option<&Invocation> {
-        self.recipe.as_ref()?.link()
+        match self.recipe.as_ref()? {
+            Recipe::Plain(_) | Recipe::Command(_) => None,
+            Recipe::Offload { link, .. } => link.as_ref(),
+            Recipe::Link(job) => Some(job),
+        }
     }
 
     /// The sources with offload code.
@@ -161,7 +149,8 @@ impl Unsupported {
     pub fn is_fallback(&self) -> bool {
         match self {
             Self::Flag(UnknownFlag(flag)) => {
-                !REPORT_FLAGS.split(' ').any(|start| flag.starts_with(start))
+                let name = flag.split(' ').next().unwrap_or(flag);
+                !Reader::Cc1.read_word(name.as_ref()).is(Meaning::Report)
             }
             Self::Lto | Self::Step(_) | Self::Missing(_) => true,
             Self::Target(_) | Self::Language(_) => false,

@@ -1,29 +1,12 @@
 //! Decides whether a command's paths may be made relative to the base folder, and how.
 
 use crate::base::Base;
-use crate::path_words::path_words;
+use crate::flags::{Argument, Meaning, starts_with_any};
 use bstr::ByteSlice;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use tracing::debug;
-
-/// With a flag that starts in one of these ways, the spelling of a path has a meaning. A profile
-/// names static functions by it, an ignore list or a plugin matches it, a precompiled header holds it, and a
-/// recorded command shows it.
-const PATHS_HAVE_MEANING: &str = "-fprofile -fcs-profile -fauto-profile -fbranch-probabilities --coverage \
-    -coverage -ftest-coverage -fcoverage-mapping -fmemory-profile -fsanitize-ignorelist -fsanitize-blacklist \
-    -fsanitize-coverage-allowlist -fsanitize-coverage-ignorelist -fsanitize-undefined-strip-path \
-    -finstrument-functions-exclude-file -fxray -ivfsoverlay -include-pch -fmodule -fprebuilt-module \
-    --warning-suppression-mappings -funique-internal-linkage-names -grecord-gcc-switches -grecord-command-line \
-    -frecord-gcc-switches -frecord-command-line -dwarf-debug-flags -record-command-line -MJ -fplugin -fpass-plugin -load";
-
-const PREFIX_MAPS: [&str; 4] = [
-    "-ffile-prefix-map=",
-    "-fdebug-prefix-map=",
-    "-fmacro-prefix-map=",
-    "-fcoverage-prefix-map=",
-];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Relocation<'a> {
@@ -32,30 +15,30 @@ pub(crate) struct Relocation<'a> {
     pub keeps_prefixes: bool,
 }
 
-/// A prefix map's flag, the prefix that it replaces, and the rest from the `=` on.
-fn prefix_map(word: &OsStr) -> Option<(&'static str, &Path, &[u8])> {
-    let flag = PREFIX_MAPS
-        .into_iter()
-        .find(|flag| word.as_bytes().starts_with(flag.as_bytes()))?;
-    let map = &word.as_bytes()[flag.len()..];
-    let (old, rest) = map.split_at(map.iter().position(|&byte| byte == b'=')?);
-    Some((flag, OsStr::from_bytes(old).as_ref(), rest))
+/// The prefix that a prefix map replaces, and what replaces it.
+fn prefix_map(flag: &Argument) -> Option<[&Path; 2]> {
+    let (old, new) = flag
+        .value()
+        .as_os_str()
+        .as_bytes()
+        .split_once_str("=")
+        .filter(|_| flag.is(Meaning::PrefixMap))?;
+    Some([old, new].map(|path| OsStr::from_bytes(path).as_ref()))
 }
 
 impl<'a> Relocation<'a> {
     /// Returns `None` if relative paths would change what the words mean.
-    pub fn of<W: AsRef<OsStr>>(base: &'a Base, words: &[W]) -> Option<Self> {
+    pub fn of(base: &'a Base, arguments: &[Argument]) -> Option<Self> {
         let mut keeps_prefixes = false;
         let mut is_passed_on = false;
-        for word in words.iter().map(AsRef::as_ref) {
-            let mut has_meaning = PATHS_HAVE_MEANING
-                .split(' ')
-                .any(|start| word.as_bytes().starts_with(start.as_bytes()));
+        for flag in arguments {
+            let word = &flag.words[flag.words.len() - 1];
             // A map that is meant for another tool cannot be given a twin.
-            has_meaning |= word.as_bytes().contains_str("prefix-map")
-                && (is_passed_on || prefix_map(word).is_none());
-            is_passed_on = word.as_bytes().starts_with(b"-X") || word == "--compiler-options";
-            if let Some((_, old, _)) = prefix_map(word) {
+            let mut has_meaning = flag.implies(Meaning::BySpelling)
+                || word.as_bytes().contains_str("prefix-map")
+                    && (is_passed_on || prefix_map(flag).is_none());
+            is_passed_on = starts_with_any(word, "-X");
+            if let Some([old, _]) = prefix_map(flag) {
                 let is_inside = base.through_top(old).is_some();
                 keeps_prefixes |= is_inside;
                 // Such a map would fit other paths than before.
@@ -70,9 +53,9 @@ impl<'a> Relocation<'a> {
             }
         }
         if keeps_prefixes
-            && path_words(words)
+            && arguments
                 .iter()
-                .any(|word| word.kind.is_input() && base.is_like_top(word.path))
+                .any(|flag| flag.is_input() && base.is_like_top(flag.value()))
         {
             debug!("not using the base folder, since a prefix map could then fit a relative path");
             return None;
@@ -92,13 +75,20 @@ impl<'a> Relocation<'a> {
         }
     }
 
-    /// The prefix map that does the same to relocated paths, for one of a path in the base.
-    pub fn prefix_map(self, word: &OsStr) -> Option<OsString> {
-        let (flag, old, rest) = prefix_map(word)?;
-        let old = self.base.through_top(old)?;
-        Some(
-            OsStr::from_bytes(&[flag.as_bytes(), old.as_os_str().as_bytes(), rest].concat())
-                .to_owned(),
-        )
+    /// The words that do the same as an argument, with relative paths.
+    pub fn words(self, flag: &Argument) -> Vec<OsString> {
+        if let Some([old, new]) = prefix_map(flag)
+            && let Some(old) = self.base.through_top(old)
+        {
+            return flag.with_value(
+                [old.as_os_str(), new.as_os_str()]
+                    .join("=".as_ref())
+                    .as_ref(),
+            );
+        }
+        match self.path(flag.value()) {
+            Some(path) if flag.is_input() || flag.is_output() => flag.with_value(&path),
+            _ => flag.words.clone(),
+        }
     }
 }

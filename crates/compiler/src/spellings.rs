@@ -6,7 +6,8 @@
 use crate::base::Base;
 use crate::command_line::CommandLine;
 use crate::depfile::{escaped, words_with_blanks};
-use crate::path_words::{PathKind, path_words};
+use crate::flags::Meaning;
+use crate::fortran;
 use bstr::ByteSlice;
 use std::path::Path;
 
@@ -31,31 +32,29 @@ fn as_prefix(folder: &Path) -> Vec<u8> {
 
 impl Spellings {
     pub fn of(command: &CommandLine, base: &Base) -> Self {
-        // Only the words have what response files hold, and only the arguments have every output.
-        let mut words = path_words(command.words());
-        words.retain(|word| word.kind.is_input());
-        words.extend(
-            path_words(&command.stock.args)
-                .into_iter()
-                .filter(|word| !word.kind.is_input()),
-        );
+        let mut words = Vec::from_iter(&command.arguments);
         // A header is looked for beside the source first.
-        words.sort_by_key(|word| word.kind != PathKind::Source);
-        let has_target = words.iter().any(|word| word.kind == PathKind::Target);
+        words.sort_by_key(|word| !word.is(Meaning::Source));
+        let target = if command.has(Meaning::Target) {
+            Meaning::Target
+        } else {
+            Meaning::Object
+        };
         let mut spellings = Self::default();
-        for word in words {
-            let path = match word.kind {
-                PathKind::Source | PathKind::Forced => word.path.parent().unwrap_or(word.path),
-                PathKind::Object if has_target => continue,
-                PathKind::Depfile => continue,
-                _ => word.path,
-            };
+        for word in words
+            .into_iter()
+            .filter(|word| word.is_input() || word.is(target))
+        {
+            let mut path = word.value();
+            if word.is(Meaning::Source) || word.is(Meaning::Forced) {
+                path = path.parent().unwrap_or(path);
+            }
             for given in [base.relative(path), base.through_top(path)] {
                 let given = given.as_deref().unwrap_or(path);
-                if word.kind == PathKind::Modules {
+                if word.is(Meaning::Modules) {
                     spellings.modules.push((as_prefix(given), as_prefix(path)));
                 }
-                if word.kind.is_input() {
+                if word.is_input() {
                     spellings.folders.push((as_prefix(given), as_prefix(path)));
                 } else if path.is_absolute() {
                     spellings.targets.push((
@@ -80,10 +79,11 @@ impl Spellings {
             if let Some(name) = path.strip_prefix(&given[..])
                 && given != spelled
                 && !name.contains(&b'/')
-                && [".mod", ".smod"].iter().any(|end| {
-                    name.trim_end_with(|sign| " :".contains(sign))
-                        .ends_with_str(end)
-                })
+                && fortran::is_module(
+                    &name
+                        .trim_end_with(|sign| " :".contains(sign))
+                        .to_path_lossy(),
+                )
             {
                 return [spelled, name].concat();
             }

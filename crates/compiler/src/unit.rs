@@ -1,8 +1,10 @@
 //! A translation unit: one source, with the tools and flags of each stage on its way to an object.
 
 use crate::command_line::Precompiled;
-use crate::outputs::Outputs;
+use crate::depfile::DepfileRequest;
+use crate::flags::{Meaning, Reader};
 use kfarm_target::{Role, Target};
+use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +26,14 @@ pub struct Unit {
     pub precompiled: Option<Precompiled>,
     /// One for each architecture, sorted. A file without offload code has none.
     pub devices: Vec<Device>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outputs {
+    pub object: PathBuf,
+    /// The `.dwo` file of `-gsplit-dwarf`.
+    pub split_debug: Option<PathBuf>,
+    pub depfile: Option<DepfileRequest>,
 }
 
 /// How a unit's device code is compiled for one architecture.
@@ -72,26 +82,22 @@ pub enum Language {
 impl Unit {
     /// Whether the host backend must run in the working folder, and so cannot be an action.
     pub fn compiles_in_place(&self) -> bool {
-        self.emits_bitcode
-            || self.outputs.split_debug().is_some()
-            || !self.in_place_flags.is_empty()
+        self.emits_bitcode || self.outputs.split_debug.is_some() || !self.in_place_flags.is_empty()
     }
 
     /// Whether the compile writes more files than its outputs name, as under `-fstack-usage`.
     pub fn writes_reports(&self) -> bool {
-        const FLAGS: [&str; 3] = ["-stack-usage-file", "-coverage-notes-file", "-ftime-trace"];
         self.precompiled == Some(Precompiled::Makes)
-            || self.in_place_flags.iter().any(|word| {
-                FLAGS
-                    .iter()
-                    .any(|flag| word.as_encoded_bytes().starts_with(flag.as_bytes()))
-            })
+            || Reader::Cc1
+                .read(&self.in_place_flags)
+                .iter()
+                .any(|flag| flag.is(Meaning::WritesFile))
     }
 
     /// Whether the passes' depfiles list system headers. They do when the user asked for no
     /// depfile, so that the cached result can serve a later `-MD`.
     pub fn lists_system_headers(&self) -> bool {
-        self.outputs.depfile().is_none() || self.has_flag("-sys-header-deps")
+        self.outputs.depfile.is_none() || self.has_flag("-sys-header-deps")
     }
 
     /// Whether the host frontend gets this flag.
@@ -142,6 +148,15 @@ impl Device {
             libraries.push((Role::RUNTIME, path));
         }
         libraries
+    }
+
+    /// The files beside the tools whose contents decide the device's images.
+    pub fn files(&self) -> impl Iterator<Item = (Role, PathBuf)> {
+        let libraries = self
+            .libraries()
+            .into_iter()
+            .map(|(role, path)| (role, path.to_owned()));
+        libraries.chain(self.partial_linker())
     }
 
     /// The program that can merge this device's images, if its toolkit has one.

@@ -2,24 +2,12 @@
 
 use crate::base::Base;
 use crate::command_line::CommandLine;
-use crate::path_words::path_words;
+use crate::flags::{Meaning, Reader, starts_with_any};
 use crate::program;
 use crate::relocation::Relocation;
 use kfarm_process::{Invocation, joined};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
-/// The variables that decide only how messages look.
-pub const TERMINAL_VARIABLES: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS ";
-
-/// nvcc's flags for debug info, beside `-g`.
-const CUDA_DEBUG_FLAGS: [&str; 5] = [
-    "-G",
-    "-lineinfo",
-    "--generate-line-info",
-    "--device-debug",
-    "--debug",
-];
 
 #[derive(Debug)]
 pub struct WholeCommand {
@@ -46,7 +34,7 @@ impl WholeCommand {
             is_relocated: false,
             folder: working_folders.last().cloned().unwrap_or_default(),
         };
-        if let Some(relocation) = base.and_then(|base| Relocation::of(base, command.words())) {
+        if let Some(relocation) = base.and_then(|base| Relocation::of(base, &command.arguments)) {
             whole.relocate(relocation, command, working_folders);
         }
         whole
@@ -58,26 +46,24 @@ impl WholeCommand {
         command: &CommandLine,
         working_folders: &[PathBuf],
     ) {
-        let args = &command.stock.args;
-        for word in path_words(args) {
-            if let Some(path) = relocation.path(word.path) {
-                self.key_words[word.position] = joined(word.flag, path);
-            }
-        }
+        self.key_words.clear();
         self.run.args.clear();
-        for word in &mut self.key_words {
-            // The compiler finds the working folder by itself, so the map of absolute paths stays
-            // too.
-            if let Some(map) = relocation.prefix_map(word) {
-                self.run.args.push(std::mem::replace(word, map));
+        for argument in Reader::Driver.read(&command.stock.args) {
+            let words = relocation.words(&argument);
+            // The compiler finds the working folder by itself, so the map of absolute paths stays too.
+            if argument.is(Meaning::PrefixMap) && words != argument.words {
+                self.run.args.extend(argument.words);
             }
-            self.run.args.push(word.clone());
+            self.run.args.extend(words.clone());
+            self.key_words.extend(words);
         }
         self.is_relocated = true;
 
-        if !command.words().iter().any(|word| asks_for_debug_info(word)) {
+        let family =
+            program::real_path(&self.run.program).and_then(|real| program::family_by_name(&real));
+        if !command.has(Meaning::DebugInfo) && !command.words().any(asks_for_debug_info) {
             self.folder = PathBuf::new();
-        } else if program::is_gcc_or_clang(&self.run.program) {
+        } else if family.is_some_and(|family| family.maps_debug_folder) {
             // These come first, so that a map of the user's wins.
             let maps = working_folders.iter().map(|folder| map_to_dot(folder));
             self.run.args.splice(..0, maps);
@@ -91,11 +77,9 @@ impl WholeCommand {
 }
 
 fn asks_for_debug_info(word: &str) -> bool {
-    let is_g = word.starts_with("-g")
-        && !["-g0", "-gencode", "-gno-"]
-            .iter()
-            .any(|other| word.starts_with(other));
-    is_g || word.contains(",-g") || word.contains("=-g") || CUDA_DEBUG_FLAGS.contains(&word)
+    word.starts_with("-g") && !starts_with_any(word, "-g0 -gencode -gno-")
+        || word.contains(",-g")
+        || word.contains("=-g")
 }
 
 fn map_to_dot(folder: &Path) -> OsString {

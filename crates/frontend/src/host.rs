@@ -51,7 +51,7 @@ pub async fn run_host(frontends: &Frontends<'_>) -> Result<Result<HostPass, Pass
         unit: naming.unit().0,
         entries,
         entry_files,
-        facts: None,
+        ..FrontendsResult::default()
     };
     Ok(Ok(HostPass {
         result,

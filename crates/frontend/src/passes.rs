@@ -2,13 +2,15 @@
 //! devices'.
 
 use crate::source::Source;
-use futures::future::join_all;
+use futures::future::try_join_all;
+use kfarm_telemetry::OrLog;
+
 use kfarm_cache::{DiskCache, Store};
 use kfarm_compiler::depfile::{self, PASS_TARGET};
-use kfarm_inputs::{Effects, InputSnapshot, Observation, Observed};
-use kfarm_process::{Runner, exit_failure, tells_of_a_full_disk};
+use kfarm_inputs::{Observation, Observed};
+use kfarm_process::{Runner, Spool, exit_failure, tells_of_a_full_disk};
 use kfarm_proto::{Failure, FailureKind, Pass};
-use kfarm_telemetry::OrLog;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
@@ -73,6 +75,17 @@ impl Frontends<'_> {
         number: usize,
         action: &[OsString],
     ) -> Result<RawPass, Failure> {
+        let (pass, has_output) = self.run_to_file(number, action).await?;
+        let output = has_output.then(|| self.read(number, "out")).transpose()?;
+        Ok(RawPass { pass, output })
+    }
+
+    /// Also returns whether the pass has left its output, which it does unless the source has an error.
+    async fn run_to_file(
+        &self,
+        number: usize,
+        action: &[OsString],
+    ) -> Result<(Pass, bool), Failure> {
         let stage = match number {
             _ if action.first().is_some_and(|first| first == "-E") => "the preprocessor",
             0 => "the host frontend",
@@ -100,9 +113,9 @@ impl Frontends<'_> {
             .arg(&source.path);
 
         let finished = self.runner.capture(stage, &mut command).await?;
-        let output = match finished.status.code() {
-            Some(0) => Some(self.read(number, "out")?),
-            Some(1) if !tells_of_a_full_disk(&finished.stderr_text()) => None,
+        let has_output = match finished.status.code() {
+            Some(0) => true,
+            Some(1) if !tells_of_a_full_disk(&finished.stderr_text()) => false,
             _ => return Err(exit_failure(stage, finished.status, finished.stderr_text())),
         };
         let mut pass = Pass {
@@ -110,10 +123,10 @@ impl Frontends<'_> {
             ..Pass::default()
         };
         // Clang writes a depfile even after an error, unless a header is missing.
-        if source.depfile && (output.is_some() || self.file(number, "d").exists()) {
+        if source.depfile && (has_output || self.file(number, "d").exists()) {
             pass.depfile = self.read(number, "d")?.into();
         }
-        Ok(RawPass { pass, output })
+        Ok((pass, has_output))
     }
 
     /// Runs a pass that gives a module. If it used a precompiled header, it fails if the source has an
@@ -149,31 +162,37 @@ impl Frontends<'_> {
         Ok(paths)
     }
 
-    /// Compiles a plain file in one step. `action` says to what. The pass has no output if the
-    /// source has an error.
-    pub async fn compile_whole(&self, action: &[OsString]) -> Result<Pass, Failure> {
-        let RawPass { mut pass, output } = self.run_pass(0, action).await?;
-        if let Some(object) = output {
-            if !object.starts_with(kfarm_image::BITCODE_MAGIC) {
-                kfarm_image::symbols(&object).map_err(Failure::environment)?;
-            }
-            pass.output = Some(self.store.put_blob(object.into()).await?);
+    /// Compiles a plain file in one step. `action` says to what. There is no object if the source has an error.
+    pub async fn compile_plain(
+        &self,
+        action: &[OsString],
+    ) -> Result<(Pass, Option<Spool>), Failure> {
+        let (pass, has_output) = self.run_to_file(0, action).await?;
+        let object = has_output.then(|| Spool::of_file(&self.file(0, "out")));
+        Ok((pass, object.transpose().map_err(Failure::temporary_folder)?))
+    }
+
+    /// Runs only each pass's preprocessor. Returns `None` if that fails, or might list other files.
+    pub async fn preprocess(&self) -> Option<Vec<Pass>> {
+        let action = ["-E", "-dM"].map(OsString::from);
+        let runs = (0..self.source.passes.len()).map(|number| self.run_to_file(number, &action));
+        if self.source.has_precompiled_header() {
+            return None;
         }
-        Ok(pass)
+        let ended = try_join_all(runs)
+            .await
+            .or_log("cannot list the source's headers")?;
+        ended
+            .into_iter()
+            .map(|(pass, has_output)| has_output.then_some(pass))
+            .collect()
     }
 
     /// What the passes read and wrote, once they have all ended.
-    pub async fn snapshot(
-        &self,
-        observation: &Observation,
-        cache: Option<&DiskCache>,
-    ) -> Option<(InputSnapshot, Effects)> {
+    pub async fn observed(&self, observation: &Observation, cache: Option<&DiskCache>) -> Observed {
         let source = &self.source;
-        let Observed {
-            mut snapshot,
-            effects,
-            ..
-        } = observation.finish(cache).await?;
+        let mut observed = observation.finish(cache).await;
+        let snapshot = &mut observed.snapshot;
         if source.passes.len() > 1 && source.has_profile() {
             // Profiles and coverage records hold clang's own names of kernels, which hold inodes.
             snapshot.pin_inodes(&source.folder);
@@ -181,24 +200,6 @@ impl Frontends<'_> {
         if let Some(header) = &source.precompiled {
             snapshot.depend_on(&header.snapshot);
         }
-        Some((snapshot, effects))
-    }
-
-    /// Each pass's depfile, from the preprocessor alone. Returns `None` if that fails, or might
-    /// list other files.
-    pub async fn depfiles(&self) -> Option<Vec<Vec<u8>>> {
-        if self.source.has_precompiled_header() {
-            return None;
-        }
-        let action = ["-E", "-dM"].map(OsString::from);
-        let runs = (0..self.source.passes.len()).map(|number| self.run_pass(number, &action));
-
-        let mut depfiles = Vec::new();
-        for ended in join_all(runs).await {
-            let RawPass { pass, output } = ended.or_log("cannot list the source's headers")?;
-            output?;
-            depfiles.push(pass.depfile.into());
-        }
-        Some(depfiles)
+        observed
     }
 }

@@ -5,6 +5,7 @@ use crate::{pragmas, precompiled};
 use bstr::ByteSlice;
 use futures::future::try_join_all;
 use kfarm_inputs::{InputSnapshot, Written};
+use kfarm_process::Spool;
 use kfarm_proto::{Digest, Failure, Pass, PrecompiledRecord};
 use std::ffi::OsString;
 use std::path::Path;
@@ -81,12 +82,10 @@ impl Precompiling {
             record.facts = Some(snapshot.as_message().clone());
             for (pass, contents) in (1..).zip(headers) {
                 record.device_files.push(Digest::of(&contents));
-                of_devices.push(Written {
-                    path: precompiled::file_of_pass(path, pass),
-                    contents,
-                    is_executable: false,
-                    follows_link: false,
-                });
+                of_devices.push(Written::new(
+                    precompiled::file_of_pass(path, pass),
+                    Spool::of(contents),
+                ));
             }
         }
         PrecompiledFiles {

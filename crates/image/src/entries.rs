@@ -2,6 +2,7 @@
 //! offload runtime.
 
 use crate::Error;
+use kfarm_target::OffloadModel;
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{
     LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, ReadRef,
@@ -11,12 +12,6 @@ use std::collections::HashMap;
 use std::ffi::CStr;
 
 type HostFile<'a, R> = ElfFile64<'a, LittleEndian, R>;
-
-/// A partial link adds a suffix to these names.
-const SECTIONS: [&str; 2] = ["omp_offloading_entries", "llvm_offload_entries"];
-
-/// The offload kind of an entry, where the layout has one.
-const OPENMP: u16 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
@@ -61,10 +56,12 @@ pub(crate) fn entries<'a>(data: impl ReadRef<'a>) -> Result<Vec<Entry>, Error> {
     let file = HostFile::parse(data)?;
     let mut entries = Vec::new();
     for section in file.sections() {
-        if section
-            .name()
-            .is_ok_and(|name| SECTIONS.iter().any(|start| name.starts_with(start)))
-        {
+        if section.name().is_ok_and(|name| {
+            OffloadModel::OPENMP
+                .entry_sections
+                .iter()
+                .any(|start| name.starts_with(start))
+        }) {
             entries.extend(entries_in(&file, &section)?);
         }
     }
@@ -100,7 +97,7 @@ fn entries_in<'a, R: ReadRef<'a>>(
     {
         if layout
             .kind
-            .is_some_and(|offset| word(row, offset) as u16 != OPENMP)
+            .is_some_and(|offset| word(row, offset) as u16 != OffloadModel::OPENMP.number)
         {
             continue;
         }
@@ -118,8 +115,7 @@ fn entries_in<'a, R: ReadRef<'a>>(
         let name = name.to_string_lossy().into_owned();
         // The entry that carries `#pragma omp requires` stands for no symbol.
         if !name.is_empty() && name != ".requires" {
-            let is_kernel =
-                word(row, layout.variable_size) == 0 && name.starts_with("__omp_offloading");
+            let is_kernel = word(row, layout.variable_size) == 0 && OffloadModel::is_kernel(&name);
             entries.push(Entry { name, is_kernel });
         }
     }

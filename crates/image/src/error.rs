@@ -24,6 +24,4 @@ pub enum Error {
     Unmergeable(String),
     #[error("objects cannot be merged that have a section {0}")]
     UnknownSection(String),
-    #[error("`{0}` cannot replace `{1}` in place, since their lengths differ")]
-    LengthDiffers(String, String),
 }

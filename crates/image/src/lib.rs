@@ -30,6 +30,6 @@ pub use merge::merge_objects;
 pub use package::{Image, pack, unpack};
 pub use resources::resources;
 pub use symbols::{
-    Symbols, edit_contents, is_relocatable, is_shared_library, rename, replace_in_debug_info,
-    require, shows_its_text, symbols, weaken_hidden_references,
+    Symbols, edit_contents, is_relocatable, is_shared_library, rename, require, shows_its_text,
+    symbols, weaken_hidden_references,
 };

@@ -30,13 +30,12 @@ pub struct Image {
 impl Image {
     pub const OBJECT: u16 = 1;
     pub const BITCODE: u16 = 2;
-    pub const OPENMP: u16 = 1;
 
     /// An image of OpenMP code.
     pub fn new(kind: u16, properties: Vec<(String, String)>, bytes: Vec<u8>) -> Self {
         Self {
             kind,
-            model: Self::OPENMP,
+            model: kfarm_target::OffloadModel::OPENMP.number,
             properties,
             bytes,
         }

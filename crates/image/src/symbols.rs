@@ -8,6 +8,7 @@ use object::elf::{
     STV_HIDDEN,
 };
 use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::{ReadCache, ReadCacheOps};
 use std::collections::BTreeMap;
 
 /// The symbols that other files can see or must supply.
@@ -49,9 +50,9 @@ pub fn is_shared_library(header: &[u8]) -> bool {
     Header::parse(header).is_ok_and(|header| header.e_type(ENDIAN) == object::elf::ET_DYN)
 }
 
-/// Whether a search of the file's bytes finds any path that it holds. That is known only of text, and of
-/// an ELF file with nothing compressed and no code for a later compile.
-pub fn shows_its_text(file: &[u8]) -> bool {
+/// Whether a search of an ELF file's bytes finds any path that it holds: it has nothing compressed, and no code
+/// for a later compile.
+pub fn shows_its_text(file: impl ReadCacheOps) -> Result<bool, Error> {
     const PACKED: [&str; 7] = [
         ".zdebug",
         ".gnu.lto_",
@@ -61,19 +62,15 @@ pub fn shows_its_text(file: &[u8]) -> bool {
         ".llvm.offloading",
         "__CLANG_OFFLOAD_BUNDLE",
     ];
-    let Ok(elf) = Elf::parse(file) else {
-        return !file.contains(&0);
-    };
-    elf.sections.iter().all(|section| {
-        let name = elf
-            .sections
-            .section_name(ENDIAN, section)
-            .unwrap_or_default();
+    let data = &ReadCache::new(file);
+    let sections = Header::parse(data)?.sections(ENDIAN, data)?;
+    Ok(sections.iter().all(|section| {
+        let name = sections.section_name(ENDIAN, section).unwrap_or_default();
         section.sh_flags(ENDIAN) & u64::from(SHF_COMPRESSED) == 0
             && !PACKED
                 .iter()
                 .any(|start| name.starts_with(start.as_bytes()))
-    })
+    }))
 }
 
 /// Knows a symbol table by its shape and not by its type: from sm_100 on, a cubin has a second
@@ -273,32 +270,6 @@ pub fn edit_contents(image: &mut [u8], edit: impl Fn(&mut [u8])) -> Result<(), E
     }
     for (start, length) in spans {
         edit(&mut image[start..][..length]);
-    }
-    Ok(())
-}
-
-/// Overwrites each `old` in the debug sections with `new`.
-pub fn replace_in_debug_info(image: &mut [u8], old: &str, new: &str) -> Result<(), Error> {
-    if old.len() != new.len() {
-        return Err(Error::LengthDiffers(new.to_owned(), old.to_owned()));
-    }
-    let elf = Elf::parse(image)?;
-    let mut places = Vec::new();
-    // A cubin's `.nv_debug.shared` has a size, but no bytes in the file.
-    for section in elf
-        .sections
-        .iter()
-        .filter(|section| section.sh_type(ENDIAN) == SHT_PROGBITS)
-    {
-        if memchr::memmem::find(elf.sections.section_name(ENDIAN, section)?, b"debug").is_some() {
-            let contents = section.data(ENDIAN, &*image)?;
-            places.extend(
-                memchr::memmem::find_iter(contents, old).map(|at| elf.offset_of(contents) + at),
-            );
-        }
-    }
-    for at in places {
-        image[at..][..new.len()].copy_from_slice(new.as_bytes());
     }
     Ok(())
 }

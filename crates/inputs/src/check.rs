@@ -53,7 +53,7 @@ pub(crate) async fn changes(
     let Checking {
         twins, mut changes, ..
     } = checking;
-    if changes.is_empty() && facts.is_observed && twins.pattern() != facts.twins {
+    if changes.is_empty() && twins.pattern() != facts.twins {
         changes.push(
             "two paths that led to one file now lead to two, or the other way round".to_owned(),
         );
@@ -83,6 +83,13 @@ fn changes_of_machine(facts: &Facts) -> Vec<String> {
     }
     if facts.cpu.is_some() && facts.cpu != machine::cpu() {
         changes.push("the code is for another CPU than this one".to_owned());
+    }
+    if facts
+        .terminal
+        .as_ref()
+        .is_some_and(|then| *then != machine::terminal())
+    {
+        changes.push("the messages are for another terminal".to_owned());
     }
     let then = path_of(&facts.working_folder);
     if !facts.working_folder.is_empty() && !std::env::current_dir().is_ok_and(|now| now == then) {

@@ -1,9 +1,11 @@
 //! Works out which files a run left behind, and which paths were only its own.
 
-use crate::copies::one_name;
+use crate::copies::{is_in_file, one_name};
 use crate::record::{Change, Record, Way};
+use crate::text_signs;
 use crate::uncached::Cause;
-use crate::{programs, text_signs};
+use kfarm_compiler::families;
+use kfarm_process::Spool;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -20,21 +22,22 @@ pub struct Effects {
 #[derive(Debug)]
 pub struct Written {
     pub path: PathBuf,
-    pub contents: Vec<u8>,
+    pub contents: Spool,
     pub is_executable: bool,
     /// The tool wrote through any link at the path, and did not replace it.
     pub follows_link: bool,
 }
 
 impl Written {
-    pub fn is_fortran_module(&self) -> bool {
-        is_fortran_module(&self.path)
+    /// A file that replaces whatever is at its path.
+    pub fn new(path: PathBuf, contents: Spool) -> Self {
+        Self {
+            path,
+            contents,
+            is_executable: false,
+            follows_link: false,
+        }
     }
-}
-
-fn is_fortran_module(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|end| end == "mod" || end == "smod")
 }
 
 /// Takes the run's own files out of the record's inputs, and returns them.
@@ -45,14 +48,12 @@ pub(crate) fn take(record: &mut Record) -> Effects {
         let reached = record.scope.reach(&change.path);
         if let Entry::Vacant(first) = first_changes.entry(one_name(&reached)) {
             let copy = record.copies.take(&reached);
-            let count = effects.written.len();
-            match effects.add(&change, &reached) {
+            let is_own = copy
+                .as_ref()
+                .map_or(!reached.is_file(), |copy| is_in_file(copy, &reached));
+            match effects.add(&change, &reached, copy.filter(|_| is_own)) {
                 Err(side_effect) => record.spoil(Cause::SideEffect, side_effect),
-                Ok(())
-                    if effects.written.get(count).map(|file| &file.contents) != copy.as_ref() =>
-                {
-                    record.spoil_output(&change.path)
-                }
+                Ok(()) if !is_own => record.spoil_output(&change.path),
                 Ok(()) => {}
             }
             first.insert(change);
@@ -61,7 +62,7 @@ pub(crate) fn take(record: &mut Record) -> Effects {
     forget_own_files(record, &first_changes);
 
     for output in &effects.written {
-        if record.flang_read_clock && text_signs::holds_a_time(&output.contents) {
+        if record.may_use_clock && output.contents.may_have(text_signs::holds_a_time) {
             record.spoil(
                 Cause::Clock,
                 format!("{} holds a date or a time", output.path.display()),
@@ -73,7 +74,7 @@ pub(crate) fn take(record: &mut Record) -> Effects {
 
 impl Effects {
     /// Adds what has become of a path. The error describes a change that a hit could not repeat.
-    fn add(&mut self, change: &Change, reached: &Path) -> Result<(), String> {
+    fn add(&mut self, change: &Change, reached: &Path, copy: Option<Spool>) -> Result<(), String> {
         let path = change.path.clone();
         let Ok(found) = reached.metadata() else {
             // Any other path that is gone was a temporary file.
@@ -96,7 +97,9 @@ impl Effects {
         }
         self.written.push(Written {
             path,
-            contents: fs_err::read(reached).map_err(|error| error.to_string())?,
+            contents: copy
+                .map_or_else(|| Spool::of_file(reached), Ok)
+                .map_err(|error| error.to_string())?,
             is_executable: found.mode() & 0o100 != 0,
             follows_link: change.way == Way::Overwrite,
         });
@@ -106,10 +109,6 @@ impl Effects {
 
 /// What was at an output's path before is no input, unless the run read it.
 fn forget_own_files(record: &mut Record, first_changes: &HashMap<PathBuf, Change>) {
-    let is_flang = record
-        .started
-        .iter()
-        .any(|(program, _)| programs::is_flang(program));
     let names: HashSet<&OsStr> = first_changes
         .keys()
         .filter_map(|path| path.file_name())
@@ -129,8 +128,9 @@ fn forget_own_files(record: &mut Record, first_changes: &HashMap<PathBuf, Change
         };
         let was_read =
             look.found.is_some() && look.first_read.is_some_and(|read| read < change.event);
-        // flang reads a module that it is about to write only to compare the two.
-        if was_read && !(is_flang && is_fortran_module(&path)) {
+        let only_compares =
+            |(program, _): &(PathBuf, _)| (families::of(program).only_compares)(&path);
+        if was_read && !record.started.iter().any(only_compares) {
             record.spoil(
                 Cause::SideEffect,
                 format!("the compile read {} and then changed it", path.display()),

@@ -99,8 +99,10 @@ pub fn text_of(path: &Path) -> Option<Vec<u8>> {
     contents(&file, &metadata)
 }
 
+/// As `text_of`, for a file of any size.
 pub fn digest_of(path: &Path) -> Option<Digest> {
-    Some(Digest::of(&text_of(path)?))
+    let (file, _) = path.is_file().then(|| open(path))??;
+    Digest::of_reader(file).or_log("cannot read an input")
 }
 
 /// Whether a regular file starts with these bytes.

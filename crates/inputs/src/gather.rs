@@ -9,6 +9,7 @@ use crate::twins::Twins;
 use crate::uncached::Cause;
 use crate::{machine, places, text_signs, variables};
 use kfarm_cache::DiskCache;
+use kfarm_compiler::families;
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_telemetry::OrLog;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -193,16 +194,16 @@ impl Gathering<'_> {
 
     fn search_text(&mut self, path: &Path, text: &[u8], fact: &mut FileFact) {
         if self.record.scope.subject == Subject::Command {
-            self.record.reads_cpu |= text_signs::names_this_cpu(text);
+            self.record.reads_cpu |= families::names_this_cpu(text);
             fact.is_compared_by_time = true;
         }
-        if text_signs::compares_times(text) {
+        if families::compares_times(text) {
             self.record.spoil(
                 Cause::FileTimes,
                 format!("{} uses #pragma GCC dependency", path.display()),
             );
         }
-        if self.record.flang_read_clock && text_signs::names_the_clock(text) {
+        if self.record.may_use_clock && text_signs::names_the_clock(text) {
             self.record.spoil(
                 Cause::Clock,
                 format!("{} names __DATE__ or __TIME__", path.display()),
@@ -285,10 +286,7 @@ impl Gathering<'_> {
     }
 
     fn into_facts(self) -> Facts {
-        let mut facts = Facts {
-            is_observed: true,
-            ..Facts::default()
-        };
+        let mut facts = Facts::default();
         let mut twins = Twins::default();
         for (fact, metadata) in self.files {
             twins.add_file(&fact, &metadata);

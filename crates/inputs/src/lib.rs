@@ -16,7 +16,7 @@ mod gather;
 pub mod machine;
 mod observation;
 mod places;
-mod programs;
+
 mod record;
 mod routes;
 mod scope;
@@ -29,6 +29,7 @@ mod twins;
 mod uncached;
 mod variables;
 
+pub use copies::is_in_file;
 pub use effects::{Effects, Written};
 pub use file_digests::file_digest;
 pub use files::{bytes_of, digest_of, path_of, text_of};

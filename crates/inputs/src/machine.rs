@@ -9,7 +9,7 @@ use kfarm_proto::{Digest, SearchFact, SearchResult};
 use kfarm_telemetry::OrLog;
 use prost::bytes::Bytes;
 use std::ffi::{OsStr, OsString};
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -18,6 +18,9 @@ use std::path::Path;
 pub const OF_THE_C_LIBRARY: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH GCONV_PATH OUTPUT_CHARSET \
     POSIXLY_CORRECT LD_PRELOAD LD_AUDIT LD_DEBUG* LD_DYNAMIC_WEAK LD_HWCAP_MASK LD_ORIGIN_PATH LD_SHOW_AUXV \
     LD_TRACE_*";
+
+/// These decide only how messages look.
+pub(crate) const OF_THE_TERMINAL: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS";
 
 /// The lines of `/proc/cpuinfo` that decide what `-march=native` means.
 const CPU_FIELDS: [&str; 6] = [
@@ -55,7 +58,7 @@ pub(crate) fn value_of(name: &OsStr) -> Option<Digest> {
     Some(Digest::of(std::env::var_os(name)?.as_bytes()))
 }
 
-pub fn digest_of_variables(variables: &[(OsString, OsString)]) -> Digest {
+fn digest_of_variables(variables: &[(OsString, OsString)]) -> Digest {
     let parts: Vec<&[u8]> = variables
         .iter()
         .flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()])
@@ -69,6 +72,17 @@ pub fn environment() -> Digest {
     let mut variables = variables_where(|name| !is_own_variable(name));
     let user = rustix::process::geteuid().as_raw().to_string();
     variables.push((host_name().into(), user.into()));
+    digest_of_variables(&variables)
+}
+
+/// What decides the colours and the width of a compiler's messages.
+pub(crate) fn terminal() -> Digest {
+    if !io::stderr().is_terminal() {
+        return digest_of_variables(&variables("COLUMNS"));
+    }
+    let width = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col);
+    let mut variables = variables(OF_THE_TERMINAL);
+    variables.push(("width".into(), width.to_string().into()));
     digest_of_variables(&variables)
 }
 

@@ -18,6 +18,7 @@ pub struct Observation {
     watch: Watch,
 }
 
+#[derive(Default)]
 pub struct Observed {
     pub snapshot: InputSnapshot,
     pub effects: Effects,
@@ -66,20 +67,28 @@ impl Observation {
         reads
     }
 
-    /// Call this when the tools have ended. A second call returns `None`. `cache` remembers the
-    /// digests of large files.
-    pub async fn finish(&self, cache: Option<&DiskCache>) -> Option<Observed> {
-        let mut record = self
+    /// Call this once, when the tools have ended. `cache` remembers the digests of large files.
+    pub async fn finish(&self, cache: Option<&DiskCache>) -> Observed {
+        let record = self
             .record
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .take()?;
+            .take();
+        let Some(mut record) = record else {
+            return Observed::unknown();
+        };
         let effects = effects::take(&mut record);
+        let snapshot = gather(&mut record, cache).await.into();
+        Observed { snapshot, effects }
+    }
+}
 
-        let facts = gather(&mut record, cache).await;
-        Some(Observed {
-            snapshot: facts.into(),
-            effects,
-        })
+impl Observed {
+    /// Stands for a run that nothing watched.
+    pub fn unknown() -> Self {
+        Self {
+            snapshot: InputSnapshot::unknown(),
+            effects: Effects::default(),
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Notes each path that the tools use, and what was there at that moment.
 
 use crate::clock::{self, TimeZones};
-use crate::copies::{self, Copies};
-use crate::files::{digest_of, examine, link_at, text_of};
+use crate::copies::{Copies, is_in_file};
+use crate::files::{digest_of, examine, link_at};
+use crate::folders;
 use crate::places::{self, Place};
 use crate::scope::{Scope, Subject};
 use crate::stamp::FileStamp;
 use crate::start::Start;
 use crate::uncached::Cause;
-use crate::{folders, programs};
+use kfarm_compiler::families::{self, Clock};
+use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_watch::{Answer, Call, Event, Program};
 use prost::bytes::Bytes;
@@ -74,8 +76,8 @@ pub(crate) struct Record {
     pub variables: BTreeSet<OsString>,
     pub flaw: Option<(Cause, String)>,
     pub reads_cpu: bool,
-    /// flang reads the clock whenever it preprocesses, so only text can show whether it used it.
-    pub flang_read_clock: bool,
+    /// A program read the clock, and only text can show whether it used it.
+    pub may_use_clock: bool,
     pub lacked_privileges: bool,
     /// The tools are known to see the same files as this process, and run under a filter.
     sees_the_same: bool,
@@ -98,7 +100,7 @@ impl Record {
             variables: BTreeSet::new(),
             flaw: None,
             reads_cpu: false,
-            flang_read_clock: false,
+            may_use_clock: false,
             lacked_privileges: false,
             sees_the_same: has_filter,
             last_program: PathBuf::new(),
@@ -145,15 +147,13 @@ impl Record {
             Call::Modify(path) => self.change(path, Way::Modify),
             Call::Rename { old, new } => self.rename(old, new),
             Call::Remove(path) => self.remove(path),
-            Call::Opened(path) => self.copies.write(&path, None, &[]),
+            Call::Opened(path) => _ = self.copies.of(&path),
             Call::Write {
                 path,
                 offset,
                 bytes,
-            } => self.copies.write(&path, offset, &bytes),
-            Call::Resize(path, length) => {
-                _ = copies::resize(self.copies.of(&path), length as usize)
-            }
+            } => self.copies.of(&path).write(offset, &bytes),
+            Call::Resize(path, length) => self.copies.of(&path).resize(length),
             Call::ShowsVariables => _ = self.programs.insert(self.last_program.clone(), true),
             Call::Variable(name) => _ = self.variables.insert(name),
             Call::ChangeFolder => self.sees_the_same = false,
@@ -182,7 +182,9 @@ impl Record {
         {
             look.is_code = true;
         }
-        if self.time_zones.are_hidden_by(program) && !programs::is_cuda_part(&program.path) {
+        if self.time_zones.are_hidden_by(program)
+            && families::of(&program.path).clock != Clock::Unused
+        {
             self.spoil_by_program(Cause::Clock, "may have read the clock, which this TZ hides");
         }
     }
@@ -239,7 +241,7 @@ impl Record {
     fn open(&mut self, path: &Path, by_loader: bool) -> Answer {
         let reached = self.scope.reach(path);
         if let Some(copy) = self.copies.get(&reached) {
-            if text_of(&reached).as_ref() != Some(copy) {
+            if !is_in_file(copy, &reached) {
                 self.spoil_output(path);
             }
             return Answer::GoOn;
@@ -305,13 +307,13 @@ impl Record {
     }
 
     fn read_clock(&mut self) {
-        if programs::is_flang(&self.last_program) {
-            self.flang_read_clock = true;
-        } else if !programs::is_cuda_part(&self.last_program) {
-            self.spoil_by_program(
+        match families::of(&self.last_program).clock {
+            Clock::Unused => {}
+            Clock::ShownByText => self.may_use_clock = true,
+            Clock::Used => self.spoil_by_program(
                 Cause::Clock,
                 "read the clock, as it does for __DATE__ and __TIME__",
-            );
+            ),
         }
     }
 
@@ -359,7 +361,7 @@ impl Record {
         }
         self.reads_cpu |= words
             .iter()
-            .any(|word| crate::text_signs::names_this_cpu(word.as_encoded_bytes()));
+            .any(|word| families::names_this_cpu(word.as_encoded_bytes()));
         self.started
             .push((reached.canonicalize().unwrap_or(reached), words));
     }
@@ -385,7 +387,7 @@ impl Record {
         let mut contents = self.copies.take(&from);
         if contents.is_none() && self.is_output(&new) {
             self.read(&old);
-            contents = text_of(&from);
+            contents = from.is_file().then(|| Spool::of_file(&from).ok()).flatten();
         }
         if let Some(contents) = contents.filter(|_| self.is_output(&new)) {
             *self.copies.of(&to) = contents;
@@ -400,7 +402,7 @@ impl Record {
         }
         let reached = self.scope.reach(&path);
         if let Some(contents) = self.copies.take(&reached)
-            && let Some(module) = fortran_module_of_draft(&reached)
+            && let Some(module) = families::output_of_draft(&reached)
         {
             *self.copies.of(&module) = contents;
         }
@@ -416,16 +418,18 @@ impl Record {
                 .spoil_by_program(Cause::SideEffect, &format!("wrote to {}", path.display()));
         }
         let existed = self.scope.reach(&path).symlink_metadata().is_ok();
-        // For `-MJ`, clang removes the file if it finds one, and then opens it for appending.
+
         let was_sought = self
             .looks
             .get(path.as_os_str())
             .is_some_and(|look| look.link.is_some());
-        let is_new =
-            way == Way::Modify && !existed && was_sought && programs::is_clang(&self.last_program);
+        let is_new = way == Way::Modify
+            && !existed
+            && was_sought
+            && families::of(&self.last_program).appends_to_new_files;
         let way = if is_new { Way::Replace } else { way };
         let event = self.events;
-        if let Some(module) = fortran_module_of_draft(&path) {
+        if let Some(module) = families::output_of_draft(&path) {
             self.changes.push(Change {
                 path: module,
                 way: Way::Replace,
@@ -440,14 +444,6 @@ impl Record {
             existed,
         });
     }
-}
-
-/// gfortran writes `m.mod0`, and renames it only if `m.mod` differs. Either way `m.mod` is its output.
-fn fortran_module_of_draft(path: &Path) -> Option<PathBuf> {
-    let end = path.extension()?.to_str()?.strip_suffix('0')?;
-    ["mod", "smod"]
-        .contains(&end)
-        .then(|| path.with_extension(end))
 }
 
 fn want_contents(look: &mut Look, path: &Path, start: Start) {

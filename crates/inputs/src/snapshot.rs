@@ -14,7 +14,9 @@ use tracing::debug;
 ///
 /// A snapshot is stored and sent as the message `Facts`. Its relative paths start from the `folder`
 /// that each method takes.
-#[derive(Clone, Debug)]
+///
+/// The default is that of a step whose key covers all of its inputs.
+#[derive(Clone, Debug, Default)]
 pub struct InputSnapshot(Facts);
 
 impl InputSnapshot {
@@ -49,6 +51,11 @@ impl InputSnapshot {
         self.0.working_folder = bytes_of(working_folder);
     }
 
+    /// Makes the snapshot hold only where messages look as they do here.
+    pub fn pin_terminal(&mut self) {
+        self.0.terminal = Some(crate::machine::terminal());
+    }
+
     /// Makes the snapshot hold only where that of an earlier run holds too.
     pub fn depend_on(&mut self, earlier: &Self) {
         self.0.parts.push(earlier.0.clone());
@@ -77,12 +84,6 @@ impl InputSnapshot {
 
     /// Whether the compile would see the same files now.
     pub async fn holds(&self, folder: &Path, cache: Option<&DiskCache>) -> bool {
-        if !self.0.is_observed {
-            debug!(
-                "an earlier result does not count, since its inputs were inferred and not observed"
-            );
-            return false;
-        }
         let Some(change) = self.changes(folder, cache, 1).await.pop() else {
             return true;
         };

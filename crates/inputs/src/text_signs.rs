@@ -1,29 +1,8 @@
-//! The few inputs that a file's text shows, and no system call does.
+//! The signs of the clock in a source or an output, for a compiler whose system calls do not show its use.
 
 use bstr::ByteSlice;
 
 const CLOCK_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
-
-/// Whether the text has a flag that asks the CPU itself: `-march=native`, Intel's spellings of it, or
-/// what GCC's driver adds for it.
-pub(crate) fn names_this_cpu(text: &[u8]) -> bool {
-    ["=native", "-xHost", "-xhost", "-xHOST", "l1-cache-size="]
-        .iter()
-        .any(|sign| text.contains_str(sign))
-        || [&b"native"[..], b"-fast"].contains(&text)
-}
-
-/// Whether the text has `#pragma GCC dependency`, which compares the times of two files.
-pub(crate) fn compares_times(text: &[u8]) -> bool {
-    text.find_iter("dependency").any(|at| {
-        let before = text[..at].trim_ascii_end();
-        let line = before
-            .rsplit(|&byte| byte == b'\n')
-            .next()
-            .unwrap_or_default();
-        (line.ends_with(b"GCC") || line.ends_with(b"clang")) && line.contains_str("ragma")
-    })
-}
 
 pub(crate) fn names_the_clock(text: &[u8]) -> bool {
     CLOCK_MACROS.iter().any(|name| text.contains_str(name))
@@ -70,12 +49,5 @@ mod tests {
         for text in [":", "1:34:56", "12:34:5", "May", "Dec 29 20"] {
             assert!(!holds_a_time(text.as_bytes()), "{text}");
         }
-    }
-
-    #[test]
-    fn only_the_pragma_compares_times() {
-        assert!(compares_times(b"#  pragma GCC\tdependency \"a.y\""));
-        assert!(compares_times(b"_Pragma(\"clang dependency \\\"a.y\\\"\")"));
-        assert!(!compares_times(b"#pragma once\n// a GCC dependency"));
     }
 }

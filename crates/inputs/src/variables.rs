@@ -3,8 +3,8 @@
 use crate::files::bytes_of;
 use crate::record::{Look, Record};
 use crate::scope::Subject;
-use crate::{machine, places, programs, text_signs};
-use kfarm_compiler::TERMINAL_VARIABLES;
+use crate::{machine, places};
+use kfarm_compiler::families;
 use kfarm_process::{expanded_by, is_own_variable};
 use kfarm_proto::{Facts, VariableFact};
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 /// Every key covers the working folder, and kfarm sets the others itself. `MAKEFLAGS` names make's
-/// jobserver, which GCC asks for.
+/// jobserver.
 const ALWAYS_COVERED: &str = "PWD TMPDIR GLIBC_TUNABLES MAKEFLAGS";
 
 fn is_covered(name: &OsStr, subject: Subject) -> bool {
@@ -20,15 +20,15 @@ fn is_covered(name: &OsStr, subject: Subject) -> bool {
         || machine::is_among(ALWAYS_COVERED, name)
         || subject == Subject::Command
             && (machine::is_among("PATH LD_LIBRARY_PATH", name)
-                || machine::is_among(TERMINAL_VARIABLES, name))
+                || machine::is_among(machine::OF_THE_TERMINAL, name))
 }
 
 /// A program that is no known part of a compiler, or whose reads were not shown, may depend on any
 /// variable, and on the CPU.
 pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Look)]) {
-    let is_hidden = |(program, shows): (&PathBuf, &bool)| !shows && !programs::is_shell(program);
+    let is_hidden = |(program, shows): (&PathBuf, &bool)| !shows && !families::is_shell(program);
     let hidden = record.programs.iter().find(|&entry| is_hidden(entry));
-    let reader = programs::first_unknown(&record.started).or(hidden.map(|(program, _)| &**program));
+    let reader = families::first_unknown(&record.started).or(hidden.map(|(program, _)| &**program));
     if let Some(program) = reader {
         facts.environment = Some(machine::environment());
         facts.environment_reader = program
@@ -43,7 +43,7 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
     let scripts = record
         .started
         .iter()
-        .filter(|(program, _)| programs::is_shell(program));
+        .filter(|(program, _)| families::is_shell(program));
     let expanded = scripts
         .flat_map(|(_, words)| words)
         .flat_map(|word| expanded_by(word.as_encoded_bytes()));
@@ -53,7 +53,7 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
     for name in names {
         if !is_covered(name, record.scope.subject) {
             let value = std::env::var_os(name).unwrap_or_default();
-            record.reads_cpu |= text_signs::names_this_cpu(value.as_encoded_bytes());
+            record.reads_cpu |= families::names_this_cpu(value.as_encoded_bytes());
             facts.variables.push(VariableFact {
                 name: bytes_of(name),
                 value: machine::value_of(name),

@@ -7,6 +7,7 @@
 use crate::lex;
 use crate::naming;
 use crate::runtime::KERNEL_PREFIX;
+use kfarm_proto::StandIns;
 use rustc_hash::FxHashMap;
 
 /// A real name has 8 and 8 hex digits here, each with `_` after them.
@@ -85,31 +86,17 @@ impl<'a> Aliases<'a> {
         out + &module[copied..]
     }
 
-    /// Overwrites each alias with its name.
-    pub fn restore(&self, bytes: &mut [u8]) {
-        let start = [KERNEL_PREFIX, MARK].concat();
-        let places: Vec<usize> = memchr::memmem::find_iter(bytes, &start).collect();
-        for at in places {
-            let digits = bytes[at + start.len()..]
-                .get(..NUMBER_LENGTH)
-                .and_then(|digits| str::from_utf8(digits).ok());
-            let entry = digits.and_then(|digits| self.entries.get(digits.parse::<usize>().ok()?));
-            if let Some((Some(alias), name)) = entry
-                && bytes[at..].starts_with(alias.as_bytes())
-            {
-                bytes[at..][..name.len()].copy_from_slice(name.as_bytes());
+    /// What turns each alias back into its name.
+    pub fn stand_ins(&self) -> StandIns {
+        let mut stand_ins = StandIns::default();
+        for (alias, name) in &self.entries {
+            if let Some(alias) = alias {
+                let [alias, name] =
+                    [alias, *name].map(|text| text[KERNEL_PREFIX.len()..].to_owned());
+                stand_ins.texts.insert(alias, name.into());
             }
         }
-    }
-
-    /// A symbol's name or a message, with the real names in place of aliases.
-    pub fn restored(&self, text: &str) -> String {
-        if !text.contains(MARK) {
-            return text.to_owned();
-        }
-        let mut bytes = text.as_bytes().to_vec();
-        self.restore(&mut bytes);
-        String::from_utf8_lossy(&bytes).into_owned()
+        stand_ins
     }
 }
 
@@ -142,7 +129,7 @@ mod tests {
             let [first, second] = [0, 1].map(|at| {
                 let (entries, text) = unit(ids[at], &function, lines[at]);
                 let hidden = Aliases::of(&entries).hide(text.clone());
-                assert_eq!(Aliases::of(&entries).restored(&hidden), text);
+                assert_eq!(Aliases::of(&entries).stand_ins().restore(&hidden), text);
                 hidden
             });
             prop_assert_eq!(first, second);

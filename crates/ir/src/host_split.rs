@@ -6,18 +6,18 @@
 
 use crate::aliases::Aliases;
 use crate::graph::{Graph, Role};
-use crate::module::{Module, PLACEHOLDER, SymbolId};
-use crate::piece::Renames;
+use crate::module::{Module, SymbolId};
 use crate::print::{HostForm, print_host};
 use crate::runtime::KERNEL_PREFIX;
 use crate::symbol::{Linkage, Shape, Symbol};
 use crate::{group, lex, naming, pack, positions, refusal};
+use kfarm_proto::StandIns;
 use rustc_hash::FxHashSet;
 
 #[derive(Debug)]
 pub struct HostPiece {
     pub text: String,
-    pub renames: Renames,
+    pub stand_ins: StandIns,
     /// The copies that it defines for the rest to call. They are global only until the pieces are
     /// merged.
     pub copies: Vec<String>,
@@ -26,8 +26,8 @@ pub struct HostPiece {
 /// The rest of the module, and then its pieces of copies. Returns `None` for a module that must be
 /// compiled as it is. The text may have aliases, and the rest has them.
 pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
-    let text = without_use_orders(&aliases.restored(text));
-    if lex::contains(&text, PLACEHOLDER) || lex::contains(&text, "blockaddress(") {
+    let text = without_use_orders(&aliases.stand_ins().restore_name(text));
+    if crate::module::has_reserved_name(&text) || lex::contains(&text, "blockaddress(") {
         return None;
     }
     let module = Module::parse(&text).ok().filter(is_understood)?;
@@ -41,7 +41,7 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
     let copies: Vec<SymbolId> = (0..module.symbols.len())
         .filter(|&id| !describes_names && is_copy(&module, id) && can_leave(&graph, id))
         .collect();
-    let (mut rest_text, renames) =
+    let (mut rest_text, stand_ins) =
         print_host(&module, &rest(&graph, &copies), true, hides_positions);
     if let Some(line) = text
         .split_inclusive('\n')
@@ -52,19 +52,19 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
     }
     let mut pieces = vec![HostPiece {
         text: aliases.hide_anywhere(rest_text),
-        renames,
+        stand_ins,
         copies: Vec::new(),
     }];
 
     for group in pack::pack(&graph, group::by_large_functions(&graph, &copies)) {
-        let (text, renames) =
+        let (text, stand_ins) =
             print_host(&module, &of_copies(&graph, &group), false, hides_positions);
         let names = group
             .iter()
             .map(|&id| lex::linker_name(module.symbols[id].name));
         pieces.push(HostPiece {
             text,
-            renames,
+            stand_ins,
             copies: names.collect(),
         });
     }

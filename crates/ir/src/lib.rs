@@ -43,8 +43,8 @@ pub use limitation::BackendLimitation;
 pub use module::ParseError;
 pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin, without_file_id};
 pub use pack::MAX_KERNEL_PIECES;
-pub use piece::{Piece, Renames, trial_name};
-pub use positions::Positions;
+pub use piece::{Piece, trial_name};
+
 pub use refusal::WholeReason;
 pub use repair::Repaired;
 pub use runtime::{STATELESS, is_driver_function};

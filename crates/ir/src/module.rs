@@ -8,7 +8,12 @@ use rustc_hash::FxHashMap;
 pub(crate) type SymbolId = usize;
 
 /// Symbol `n` of a piece is called `__kfarm_<n>_` in its text.
-pub(crate) const PLACEHOLDER: &str = "__kfarm_";
+pub(crate) const PLACEHOLDER: &str = kfarm_proto::StandIns::PLACEHOLDER;
+
+/// Whether the text has something that could be taken for the stand-in of a symbol or of a file id.
+pub(crate) fn has_reserved_name(text: &str) -> bool {
+    crate::lex::contains(text, PLACEHOLDER) || crate::lex::contains(text, "kfarm_id000")
+}
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum ParseError {

@@ -4,6 +4,7 @@
 //! symbols, so a new id must never give two different kernels one name.
 
 use crate::lex::{self, Kind};
+
 use crate::runtime::{KERNEL_PREFIX, LINK_POINTER_SUFFIX};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
@@ -126,16 +127,13 @@ pub(crate) fn hide_ids<'t>(text: &'t str, pairs: &mut Vec<(String, String)>) -> 
     for (start, _, _) in
         mentions(text).filter(|(start, _, rest)| text.len() - rest.len() - start == LENGTH)
     {
-        let span = start - KERNEL_PREFIX.len()..start + LENGTH;
+        let span = start..start + LENGTH;
         let real = &text[span.clone()];
         let number = pairs
             .iter()
             .position(|(_, known)| known == real)
             .unwrap_or_else(|| {
-                pairs.push((
-                    format!("{KERNEL_PREFIX}kfarm_id{:09}_", pairs.len()),
-                    real.to_owned(),
-                ));
+                pairs.push((format!("kfarm_id{:09}_", pairs.len()), real.to_owned()));
                 pairs.len() - 1
             });
         out.to_mut().replace_range(span, &pairs[number].0);

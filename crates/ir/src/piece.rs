@@ -2,14 +2,17 @@
 
 use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
-use crate::positions::Positions;
 use crate::refusal::WholeReason;
 use crate::runtime;
+use kfarm_proto::StandIns;
 
 /// Replaces each placeholder by a name such as a real kernel has, for a check that does not know
 /// the real ones.
 pub fn trial_name(name: &str) -> String {
-    name.replace(PLACEHOLDER, "__omp_offloading_00000000_00000000_trial_l")
+    name.replace(
+        PLACEHOLDER,
+        &format!("{}00000000_00000000_trial_l", runtime::KERNEL_PREFIX),
+    )
 }
 
 #[derive(Debug)]
@@ -17,7 +20,7 @@ pub struct Piece {
     /// The piece's IR. It is free of inodes, lines, function names and the module's numbering.
     /// Debug info keeps the names of functions, and keeps its lines unless positions are hidden.
     pub text: String,
-    pub renames: Renames,
+    pub stand_ins: StandIns,
     /// The real names of its kernels.
     pub kernels: Vec<String>,
     /// A rough cost, good only for starting the longest piece first.
@@ -45,35 +48,6 @@ impl Piece {
         } else {
             WholeReason::UndefinedRuntime(name)
         })
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Renames {
-    /// The real name of each placeholder, by its number.
-    pub symbols: Vec<String>,
-    /// Stand-ins for file ids in debug strings, each with the real id, which has the same length.
-    pub debug_ids: Vec<(String, String)>,
-    pub positions: Positions,
-}
-
-impl Renames {
-    /// Puts the real names and positions back into a message.
-    pub fn restore(&self, message: &str) -> String {
-        self.positions.restore_message(self.restore_names(message))
-    }
-
-    /// Puts the real names back into the name of a symbol or a section.
-    pub fn restore_names(&self, text: &str) -> String {
-        let mut parts = text.split(PLACEHOLDER);
-        let mut out = parts.next().unwrap_or_default().to_owned();
-        for part in parts {
-            let real = part.split_once('_').and_then(|(number, rest)| {
-                Some([self.symbols.get(number.parse::<usize>().ok()?)?, rest])
-            });
-            out.extend(real.unwrap_or([PLACEHOLDER, part]));
-        }
-        out
     }
 }
 

@@ -7,83 +7,16 @@
 use crate::lex;
 use crate::module::Module;
 use crate::runtime::KERNEL_PREFIX;
+use kfarm_proto::StandIns;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
-/// DWARF holds the step from one line to the next in as few bytes as it can. Stand-ins are so far
-/// apart that this is three or more, which is room for any step between real lines.
-const FIRST_LINE: u32 = 1 << 24;
-const LINE_STEP: u32 = 1 << 14;
 const REAL_LINES: u32 = 1 << 20;
-const MAX_LINES: usize = ((i32::MAX as u32 - FIRST_LINE) / LINE_STEP) as usize;
 
 /// A text's stand-in is this mark and its number, filled up with dots.
 const MARK: &str = "kfarm@";
 const DIGITS: usize = 6;
 const MAX_TEXTS: usize = 10_usize.pow(DIGITS as u32);
-
-/// The real values of a piece's stand-ins, in the order of their numbers.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Positions {
-    pub lines: Vec<u32>,
-    pub texts: Vec<Vec<u8>>,
-}
-
-fn stand_in_text(number: usize, length: usize) -> String {
-    format!("{:.<length$}", format!("{MARK}{number:0DIGITS$}"))
-}
-
-impl Positions {
-    /// The real line for a line of the compiled piece. `None` is a number that is neither a real
-    /// line nor a stand-in.
-    pub fn line(&self, compiled: u32) -> Option<u32> {
-        let Some(offset) = compiled.checked_sub(FIRST_LINE) else {
-            return Some(compiled);
-        };
-        if !offset.is_multiple_of(LINE_STEP) {
-            return None;
-        }
-        self.lines.get((offset / LINE_STEP) as usize).copied()
-    }
-
-    /// Overwrites each text's stand-in.
-    pub fn restore_texts(&self, bytes: &mut [u8]) {
-        let places: Vec<usize> = memchr::memmem::find_iter(bytes, MARK).collect();
-        for at in places {
-            let digits = bytes[at + MARK.len()..].get(..DIGITS);
-            if let Some(number) =
-                digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok())
-                && let Some(real) = self.texts.get::<usize>(number)
-                && bytes[at..].starts_with(stand_in_text(number, real.len()).as_bytes())
-            {
-                bytes[at..][..real.len()].copy_from_slice(real);
-            }
-        }
-    }
-
-    /// A tool's message, with the real lines and texts.
-    pub(crate) fn restore_message(&self, message: String) -> String {
-        if self.lines.is_empty() && self.texts.is_empty() {
-            return message;
-        }
-        let mut restored = Vec::new();
-        for run in message
-            .as_bytes()
-            .chunk_by(|a, b| a.is_ascii_alphanumeric() == b.is_ascii_alphanumeric())
-        {
-            let number = str::from_utf8(run).ok().and_then(|run| run.parse().ok());
-            match number
-                .filter(|&number| number >= FIRST_LINE)
-                .and_then(|number| self.line(number))
-            {
-                Some(line) => restored.extend(line.to_string().bytes()),
-                None => restored.extend(run),
-            }
-        }
-        self.restore_texts(&mut restored);
-        String::from_utf8_lossy(&restored).into_owned()
-    }
-}
 
 /// Whether the module has positions, and nothing in it could be taken for a stand-in.
 pub(crate) fn can_hide(module: &Module, text: &str) -> bool {
@@ -123,7 +56,7 @@ fn fields(node: &str) -> impl Iterator<Item = &str> {
 /// Hands out the stand-ins of one piece.
 pub(crate) struct Hider<'a> {
     module: &'a Module<'a>,
-    pub positions: Positions,
+    pub stand_ins: StandIns,
     /// The number of each stand-in, by the path of its file and its real line.
     lines: FxHashMap<(&'a str, u32), usize>,
     texts: FxHashMap<Vec<u8>, usize>,
@@ -134,7 +67,7 @@ impl<'a> Hider<'a> {
     pub fn new(module: &'a Module<'a>) -> Self {
         Self {
             module,
-            positions: Positions::default(),
+            stand_ins: StandIns::default(),
             lines: FxHashMap::default(),
             texts: FxHashMap::default(),
             paths: FxHashMap::default(),
@@ -221,28 +154,26 @@ impl<'a> Hider<'a> {
     }
 
     fn line(&mut self, path: &'a str, real: u32) -> Option<String> {
-        let lines = &mut self.positions.lines;
-        if real == 0 || lines.len() == MAX_LINES {
+        let lines = &mut self.stand_ins.lines;
+        if real == 0 || StandIns::for_line(lines.len()).is_none() {
             return None;
         }
         let number = *self.lines.entry((path, real)).or_insert_with(|| {
             lines.push(real);
             lines.len() - 1
         });
-        Some((FIRST_LINE + number as u32 * LINE_STEP).to_string())
+        Some(StandIns::for_line(number)?.to_string())
     }
 
     fn text(&mut self, real: Vec<u8>) -> Option<String> {
-        let texts = &mut self.positions.texts;
-        let length = real.len();
-        if length < MARK.len() + DIGITS || texts.len() == MAX_TEXTS {
+        let (length, count) = (real.len(), self.texts.len());
+        if length < MARK.len() + DIGITS || count == MAX_TEXTS {
             return None;
         }
-        let number = *self.texts.entry(real).or_insert_with_key(|real| {
-            texts.push(real.clone());
-            texts.len() - 1
-        });
-        Some(stand_in_text(number, length))
+        let number = *self.texts.entry(real.clone()).or_insert(count);
+        let stand_in = format!("{:.<length$}", format!("{MARK}{number:0DIGITS$}"));
+        self.stand_ins.texts.insert(stand_in.clone(), real.into());
+        Some(stand_in)
     }
 }
 
@@ -265,7 +196,7 @@ mod tests {
     const FILES: &str = "!1 = !DIFile(filename: \"a.c\")\n!2 = distinct !DISubprogram(file: !1)\n";
 
     /// What the text is compiled from, and its real values.
-    fn hidden(line: u32, file: &str) -> (String, Positions) {
+    fn hidden(line: u32, file: &str) -> (String, StandIns) {
         let module = Module::parse(FILES).unwrap();
         let mut hider = Hider::new(&module);
         let location = format!("!DILocation(line: {line}, column: 2, scope: !2)");
@@ -273,7 +204,7 @@ mod tests {
             "@0 = private unnamed_addr constant [9 x i8] c\";{file};f;{line};2;;\\00\", align 1"
         );
         let text = [hider.node(&location), hider.variable(&ident)].join("\n");
-        (text, hider.positions)
+        (text, hider.stand_ins)
     }
 
     proptest! {
@@ -283,7 +214,7 @@ mod tests {
         fn lines_are_hidden_and_come_back(lines in [100..1000_u32, 100..1000], file in "[a-z.@0-9]{2,9}") {
             let (text, positions) = hidden(lines[0], &file);
             prop_assert_eq!(&text, &hidden(lines[1], &file).0);
-            let restored = positions.restore_message(text);
+            let restored = positions.restore(&text);
             let (location, ident) = (format!("line: {},", lines[0]), format!("\";{file};f;{};2;;\\00", lines[0]));
             prop_assert!(restored.contains(&location) && restored.contains(&ident), "{}", restored);
         }

@@ -2,9 +2,9 @@
 
 use crate::module::{Module, SymbolId};
 use crate::symbol::{Shape, Symbol};
-use kfarm_target::Target;
+use kfarm_target::{OffloadModel, Target};
 
-pub(crate) const KERNEL_PREFIX: &str = "__omp_offloading_";
+pub(crate) const KERNEL_PREFIX: &str = OffloadModel::OPENMP.kernel_prefix;
 
 /// The variables that the host finds by adding a suffix to a kernel's name.
 pub(crate) const KERNEL_SUFFIXES: [&str; 4] = [
@@ -146,10 +146,9 @@ pub(crate) fn is_setting(symbol: &Symbol) -> bool {
 
 /// A row of the table of kernels and variables that the host registers.
 pub(crate) fn is_entry(symbol: &Symbol) -> bool {
-    matches!(
-        symbol.section,
-        Some("omp_offloading_entries" | "llvm_offload_entries")
-    )
+    symbol
+        .section
+        .is_some_and(|section| OffloadModel::OPENMP.entry_sections.contains(&section))
 }
 
 pub(crate) fn is_entry_name(symbol: &Symbol) -> bool {

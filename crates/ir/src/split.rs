@@ -2,8 +2,8 @@
 //! on CPU targets one for the table of entries.
 
 use crate::graph::{Graph, Role};
-use crate::lex;
-use crate::module::PLACEHOLDER;
+
+use crate::module::has_reserved_name;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Piece, Scope};
@@ -21,7 +21,7 @@ pub struct Split {
 }
 
 fn parse(text: &str) -> Result<Module<'_>, ParseError> {
-    if lex::contains(text, PLACEHOLDER) {
+    if has_reserved_name(text) {
         return Err(ParseError::ReservedName);
     }
     Module::parse(text)
@@ -31,7 +31,7 @@ fn parse(text: &str) -> Result<Module<'_>, ParseError> {
 pub struct SplitOptions {
     /// Make one piece of the module.
     pub whole: bool,
-    /// Keep source positions out of a GPU's pieces. See `Positions`.
+    /// Keep source positions out of a GPU's pieces.  See `StandIns`.
     pub hides_positions: bool,
     /// A linker gives each piece all of the device runtime, and not only what the piece names.
     pub gets_whole_runtime: bool,

@@ -51,7 +51,7 @@ fn each_case_splits_as_recorded() {
             writeln!(
                 record,
                 "; piece {runtime} the runtime: {:?}\n{}",
-                piece.renames.symbols, piece.text
+                piece.stand_ins.symbols, piece.text
             )
             .unwrap();
         }

@@ -17,6 +17,7 @@ mod scratch;
 pub mod signals;
 mod slot_files;
 mod slots;
+mod spool;
 mod streams;
 mod tool_contents;
 mod tree;
@@ -34,6 +35,7 @@ pub use running::Finished;
 pub use scratch::{ScratchFolder, sweep_scratch_folders};
 pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};
+pub use spool::Spool;
 pub use tool_contents::{ToolContents, tool_contents};
 
 pub use scratch::host_name;

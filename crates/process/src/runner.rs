@@ -3,9 +3,10 @@
 use crate::environment::{self, NESTED};
 use crate::failure::run_failure;
 use crate::invocation::Invocation;
-use crate::limits::{Limits, RunError};
+use crate::limits::Limits;
 use crate::running::{self, Finished};
 use crate::slots::{Slot, Slots};
+use crate::spool::Spool;
 use crate::streams::Streams;
 use crate::{confinement, heap, signals};
 use kfarm_proto::Failure;
@@ -28,6 +29,7 @@ pub struct Runner<'a> {
     readable: Option<&'a [PathBuf]>,
     watch: Option<&'a Watch>,
     reads_input: bool,
+    is_muted: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -42,6 +44,7 @@ impl<'a> Runner<'a> {
             readable: None,
             watch: None,
             reads_input: false,
+            is_muted: false,
         }
     }
 
@@ -87,6 +90,11 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// Has `relay` pass nothing on, for a run that only repeats an earlier one.
+    pub fn muted(self, is_muted: bool) -> Self {
+        Self { is_muted, ..self }
+    }
+
     /// Reports each path that the tools use.
     pub fn watched_by(self, watch: Option<&'a Watch>) -> Self {
         Self { watch, ..self }
@@ -97,17 +105,41 @@ impl<'a> Runner<'a> {
     ///
     /// A tool that exits with an error has still run, so that is no `Failure`.
     pub async fn capture(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
-        self.run(stage, command, Streams::Captured).await
+        let finished = self.run(stage, command, Streams::Captured).await?;
+        let mut finished = Finished {
+            status: finished.status,
+            stdout: finished.stdout.to_vec().map_err(Failure::environment)?,
+            stderr: finished.stderr.to_vec().map_err(Failure::environment)?,
+        };
+        let checked = self
+            .limits
+            .check_memory(finished.status, &finished.stderr_text());
+        checked.map_err(|error| run_failure(stage, &error))?;
+        finished.drop_loader_warnings();
+        Ok(finished)
     }
 
     /// Runs a tool that must behave just as it would on this process's streams. What it prints is passed
     /// on at once, and also collected. Where this process has a terminal, the tool gets one too.
-    pub async fn relay(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
-        self.run(stage, command, Streams::Relayed).await
+    pub async fn relay(
+        self,
+        stage: &str,
+        command: &mut Command,
+    ) -> Result<Finished<Spool>, Failure> {
+        let streams = if self.is_muted {
+            Streams::Muted
+        } else {
+            Streams::Relayed
+        };
+        self.run(stage, command, streams).await
     }
 
     /// Runs a tool on this process's own streams, and so collects nothing.
-    pub async fn attend(self, stage: &str, command: &mut Command) -> Result<Finished, Failure> {
+    pub async fn attend(
+        self,
+        stage: &str,
+        command: &mut Command,
+    ) -> Result<Finished<Spool>, Failure> {
         self.run(stage, command, Streams::Inherited).await
     }
 
@@ -116,7 +148,7 @@ impl<'a> Runner<'a> {
         stage: &str,
         command: &mut Command,
         streams: Streams,
-    ) -> Result<Finished, Failure> {
+    ) -> Result<Finished<Spool>, Failure> {
         if let Some(folder) = self.temporary_folder {
             command.env("TMPDIR", folder);
         }
@@ -154,12 +186,13 @@ impl<'a> Runner<'a> {
         stage: &str,
         command: &mut Command,
         streams: Streams,
-    ) -> Result<Finished, Failure> {
+    ) -> Result<Finished<Spool>, Failure> {
         // The environment is never logged, since it may hold a token.
         debug!("running {stage}: {}", Invocation::of_command(command));
         self.prepare(command, streams);
         let start = Instant::now();
-        let ended = self.run_prepared(command, streams).await;
+        let is_confined = self.readable.is_some();
+        let ended = running::run(command, self.limits.time, streams, self.watch, is_confined).await;
         match &ended {
             Ok(finished) => debug!(
                 "{stage} ended after {:.3?} ({})",
@@ -188,22 +221,6 @@ impl<'a> Runner<'a> {
         // The signal comes when the spawning thread ends, so tools are never started from a pool's
         // threads.
         signals::send_when_orphaned(command, Signal::TERM);
-    }
-
-    async fn run_prepared(
-        self,
-        command: &mut Command,
-        streams: Streams,
-    ) -> Result<Finished, RunError> {
-        let is_confined = self.readable.is_some();
-        let mut finished =
-            running::run(command, self.limits.time, streams, self.watch, is_confined).await?;
-        if streams == Streams::Captured {
-            self.limits
-                .check_memory(finished.status, &finished.stderr_text())?;
-            finished.drop_loader_warnings();
-        }
-        Ok(finished)
     }
 }
 

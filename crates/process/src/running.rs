@@ -1,6 +1,7 @@
 //! Runs a tool to its end. Dropping the run ends the tool and all that it started.
 
 use crate::limits::{Limits, RunError};
+use crate::spool::Spool;
 use crate::streams::{Stream, Streams};
 use crate::tree::{self, Pauses, TICK};
 use kfarm_watch::{Watch, Watching};
@@ -18,10 +19,10 @@ const LOADER_WARNINGS: [&str; 2] = [
 ];
 
 #[derive(Debug)]
-pub struct Finished {
+pub struct Finished<Text = Vec<u8>> {
     pub status: ExitStatus,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
+    pub stdout: Text,
+    pub stderr: Text,
 }
 
 impl Finished {
@@ -91,7 +92,7 @@ pub(crate) async fn run(
     streams: Streams,
     watch: Option<&Watch>,
     is_confined: bool,
-) -> Result<Finished, RunError> {
+) -> Result<Finished<Spool>, RunError> {
     let (mut stdout, for_stdout) = Stream::new(streams, io::stdout())?;
     let (mut stderr, for_stderr) = Stream::new(streams, io::stderr())?;
     let (on_end, watcher_ended) = oneshot::channel::<()>();

@@ -1,10 +1,12 @@
 //! A tool's standard output and standard error.
 
+use crate::spool::Spool;
 use kfarm_telemetry::OrLog;
+use rustix::io::Errno;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, OptionalActions};
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, Stdio};
 use tokio::net::unix::pipe::Receiver;
@@ -14,6 +16,8 @@ pub(crate) enum Streams {
     Captured,
     /// Captured, and also passed on as they come.
     Relayed,
+    /// As `Relayed`, but nothing is passed on.
+    Muted,
     /// This process's own.
     Inherited,
 }
@@ -23,7 +27,7 @@ pub(crate) struct Stream {
     /// A pipe or a terminal. It is `None` once every writer has gone.
     end: Option<Receiver>,
     relay: Option<File>,
-    text: Vec<u8>,
+    text: Spool,
 }
 
 /// A terminal like this process's, so that any compiler chooses the colours and the width that it
@@ -46,7 +50,7 @@ impl Stream {
         let mut stream = Self {
             end: None,
             relay: None,
-            text: Vec::new(),
+            text: Spool::default(),
         };
         if streams == Streams::Inherited {
             return Ok((stream, Stdio::inherit()));
@@ -55,9 +59,9 @@ impl Stream {
         let mut terminal = None;
         if streams == Streams::Relayed {
             stream.relay = Some(own.try_clone_to_owned()?.into());
-            if own.is_terminal() {
-                terminal = terminal_like(own).or_log("the tool gets no terminal");
-            }
+        }
+        if streams != Streams::Captured && own.is_terminal() {
+            terminal = terminal_like(own).or_log("the tool gets no terminal");
         }
         let (own_end, tools_end) = match terminal {
             Some(ends) => ends,
@@ -71,18 +75,20 @@ impl Stream {
     /// Takes all that has been written so far. Returns whether more may come.
     fn drain(&mut self) -> bool {
         let Some(end) = &self.end else { return false };
-        let known = self.text.len();
-        // A terminal has no end of file. Its read fails when the last writer has gone.
-        let read = end
-            .as_fd()
-            .try_clone_to_owned()
-            .and_then(|end| File::from(end).read_to_end(&mut self.text));
-        if let Some(relay) = &mut self.relay {
-            relay
-                .write_all(&self.text[known..])
-                .or_log("cannot pass on what a tool prints");
+        let mut buffer = [0; 16 << 10];
+        loop {
+            // A terminal has no end of file. Its read fails when the last writer has gone.
+            let bytes = match rustix::io::read(end, &mut buffer) {
+                Ok(count @ 1..) => &buffer[..count],
+                other => return matches!(other, Err(Errno::AGAIN | Errno::INTR)),
+            };
+            self.text.write(None, bytes);
+            if let Some(relay) = &mut self.relay {
+                relay
+                    .write_all(bytes)
+                    .or_log("cannot pass on what a tool prints");
+            }
         }
-        read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
     /// Runs until it is dropped, unless it fails.
@@ -102,7 +108,7 @@ impl Stream {
 
     /// Call this when the tool has ended. A process that it left behind may keep the stream for as long
     /// as it likes, and what that prints still reaches the user.
-    pub fn finish(mut self) -> Vec<u8> {
+    pub fn finish(mut self) -> Spool {
         if let (true, Some(end), Some(relay)) = (self.drain(), self.end, self.relay) {
             pass_on(end, relay).or_log("a daemon loses its output");
         }

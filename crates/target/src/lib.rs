@@ -9,11 +9,13 @@ mod amdgpu;
 mod cpu;
 mod description;
 pub mod nvptx;
+mod offload_model;
 mod resources;
 mod role;
 mod target;
 
 pub use description::{Description, KernelNotes, LtoLinker, MathLibrary};
+pub use offload_model::OffloadModel;
 pub use resources::{ImageError, KernelResources, KernelUsage, Overflow, Resources};
 pub use role::{Role, is_plain_word};
 pub use target::Target;

@@ -50,7 +50,7 @@ fn open_private(path: &Path, appends: bool) -> io::Result<File> {
         .mode(0o600);
     match (options.open(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(folder)?;
+            crate::shared_folder::make(folder)?;
             options.open(path)
         }
         (opened, _) => opened,

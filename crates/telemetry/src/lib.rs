@@ -16,6 +16,7 @@ mod or_log;
 mod otlp;
 mod progress;
 mod recorder;
+pub mod shared_folder;
 pub mod stats;
 mod tree;
 

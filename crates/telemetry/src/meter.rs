@@ -8,10 +8,12 @@ tokio::task_local! {
     static WORKED: Cell<Duration>;
 }
 
-/// Also returns all that `add` was given while `work` ran.
+/// Also returns all that `add` was given while `work` ran. An outer measurement gets that too.
 pub async fn measure<T>(work: impl Future<Output = T>) -> (T, Duration) {
     let measured = async { (work.await, WORKED.with(Cell::get)) };
-    WORKED.scope(Cell::default(), measured).await
+    let (done, worked) = WORKED.scope(Cell::default(), measured).await;
+    add(worked);
+    (done, worked)
 }
 
 /// Does nothing outside `measure`.

@@ -128,7 +128,7 @@ impl Connection {
             credentials,
             address: address.clone(),
         };
-        match connection.missing(Digests::default()).await {
+        match connection.missing(Vec::new().into()).await {
             Ok(_) => Ok(connection),
             Err(Fault::Denied(cause)) => Err(Fault::Denied(format!("{address} says: {cause}"))),
             Err(fault) => Err(fault),
@@ -159,8 +159,11 @@ impl Connection {
 
     /// Those of the blobs that the coordinator lacks.
     pub async fn missing(&self, digests: Digests) -> Result<Vec<Digest>, Fault> {
-        let missing = self.blobs().find_missing(digests).await?;
-        Ok(missing.into_inner().digests)
+        let missing = self.blobs().find_missing(digests).await?.into_inner();
+        match missing.other_protocol("the coordinator", "this kfarm") {
+            Some(mismatch) => Err(Fault::Denied(mismatch)),
+            None => Ok(missing.digests),
+        }
     }
 
     /// Uploads those of the blobs that the coordinator lacks.

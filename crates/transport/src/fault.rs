@@ -7,7 +7,7 @@ use tonic::{Code, Status};
 pub enum Fault {
     #[error("{0}")]
     Unreachable(String),
-    /// The token is not accepted, or the TLS settings of the two sides do not fit.
+    /// The token is not accepted, or the TLS settings or the versions of the two sides do not fit.
     #[error("{0}")]
     Denied(String),
     #[error(transparent)]

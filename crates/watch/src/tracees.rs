@@ -60,10 +60,8 @@ impl Tracees {
 
     /// Reports a call that may write a followed file.
     pub fn report_write(&self, stop: &Stop) {
-        if let Some(followed) = &self.followed
-            && let Some(Some(call)) = self.or_unseen(followed.decode(self.tracee(stop.pid), stop))
-        {
-            self.tell(call);
+        if let Some(followed) = &self.followed {
+            self.or_unseen(followed.decode(self.tracee(stop.pid), stop, |call| self.tell(call)));
         }
     }
 

@@ -8,8 +8,8 @@ use crate::tracee::{Stop, Tracee};
 use libc::*;
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 /// Each file's path as it was opened, by its device and inode.
@@ -30,23 +30,39 @@ fn state(tracee: Tracee, descriptor: u64) -> io::Result<(u64, c_int)> {
     Ok((field("pos:", 10)?, field("flags:", 8)? as c_int))
 }
 
-/// What a copy from an open file would take.
-fn copied(tracee: Tracee, descriptor: u64, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+/// A larger write is reported as several.
+const PART_BYTES: u64 = 1 << 20;
+
+/// Passes on what a copy from an open file would take.
+fn copied(
+    tracee: Tracee,
+    descriptor: u64,
+    length: u64,
+    take: &mut impl FnMut(Vec<u8>),
+) -> io::Result<()> {
     if tracee.link_to(descriptor).is_file() {
-        let mut file = File::open(tracee.link_to(descriptor))?;
-        file.seek(SeekFrom::Start(state(tracee, descriptor)?.0))?;
-        file.take(length).read_to_end(&mut bytes)?;
+        let file = File::open(tracee.link_to(descriptor))?;
+        let start = state(tracee, descriptor)?.0;
+        let end = start.saturating_add(length).min(file.metadata()?.len());
+        for at in (start..end).step_by(PART_BYTES as usize) {
+            let mut bytes = vec![0; (end - at).min(PART_BYTES) as usize];
+            file.read_exact_at(&mut bytes, at)?;
+            take(bytes);
+        }
     }
-    Ok(bytes)
+    Ok(())
 }
 
-fn gathered(tracee: Tracee, list: u64, count: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    for part in (0..count).map(|number| list + 16 * number) {
-        bytes.extend(tracee.bytes(tracee.word(part)?, tracee.word(part + 8)? as usize)?);
+fn in_memory(
+    tracee: Tracee,
+    start: u64,
+    length: u64,
+    take: &mut impl FnMut(Vec<u8>),
+) -> io::Result<()> {
+    for at in (0..length).step_by(PART_BYTES as usize) {
+        take(tracee.bytes(start + at, (length - at).min(PART_BYTES) as usize)?);
     }
-    Ok(bytes)
+    Ok(())
 }
 
 impl Followed {
@@ -65,40 +81,49 @@ impl Followed {
             .any(|file| fs::metadata(file.path()).is_ok_and(|file| self.0.contains_key(&id(&file))))
     }
 
-    /// Returns `None` for a call that changes no followed file.
+    /// Reports what a call changes in a followed file.
     #[expect(non_upper_case_globals, reason = "the C library names the calls")]
-    pub fn decode(&self, tracee: Tracee, stop: &Stop) -> io::Result<Option<Call>> {
+    pub fn decode(&self, tracee: Tracee, stop: &Stop, tell: impl Fn(Call)) -> io::Result<()> {
         let [first, second, third, fourth, fifth, _] = stop.args;
         let descriptor = match stop.number {
             SYS_write | SYS_pwrite64 | SYS_writev | SYS_sendfile | SYS_ftruncate => first,
             SYS_copy_file_range => third,
-            _ => return Ok(None),
+            _ => return Ok(()),
         };
         let Ok(file) = tracee.link_to(descriptor).metadata() else {
-            return Ok(None);
+            return Ok(());
         };
         let Some(path) = self.0.get(&id(&file)).cloned() else {
-            return Ok(None);
-        };
-        let bytes = match stop.number {
-            SYS_ftruncate => return Ok(Some(Call::Resize(path, second))),
-            SYS_writev => gathered(tracee, second, third)?,
-            SYS_sendfile => copied(tracee, second, fourth)?,
-            SYS_copy_file_range => copied(tracee, first, fifth)?,
-            _ => tracee.bytes(second, third as usize)?,
+            return Ok(());
         };
         let (position, flags) = state(tracee, descriptor)?;
-        let offset = if flags & O_APPEND != 0 {
+        let mut offset = if flags & O_APPEND != 0 {
             None
         } else if stop.number == SYS_pwrite64 {
             Some(fourth)
         } else {
             Some(position)
         };
-        Ok(Some(Call::Write {
-            path,
-            offset,
-            bytes,
-        }))
+        let take = &mut |bytes: Vec<u8>| {
+            let next = offset.map(|offset| offset + bytes.len() as u64);
+            let offset = std::mem::replace(&mut offset, next);
+            tell(Call::Write {
+                path: path.clone(),
+                offset,
+                bytes,
+            });
+        };
+        match stop.number {
+            SYS_ftruncate => tell(Call::Resize(path.clone(), second)),
+            SYS_writev => {
+                for part in (0..third).map(|number| second + 16 * number) {
+                    in_memory(tracee, tracee.word(part)?, tracee.word(part + 8)?, take)?;
+                }
+            }
+            SYS_sendfile => copied(tracee, second, fourth, take)?,
+            SYS_copy_file_range => copied(tracee, first, fifth, take)?,
+            _ => in_memory(tracee, second, third, take)?,
+        }
+        Ok(())
     }
 }

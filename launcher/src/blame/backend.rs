@@ -12,7 +12,6 @@ use kfarm_ir::{BackendLimitation, Piece, Program, Site};
 use kfarm_proto::{Failure, FailureKind, Output};
 use kfarm_settings::{MEMORY_LIMIT, REPAIR, TIME_LIMIT};
 use kfarm_target::Role;
-use kfarm_telemetry::OrLog;
 
 /// Each variable costs a short run of the backend.
 const MAX_VARIABLES_TRIED: usize = 200;
@@ -156,10 +155,12 @@ impl Blame<'_> {
             kernels: Vec::new(),
         };
         let ended = device_backend::run(self.executor, backend, module, Output::Image).await;
-        let failure = ended.or_log("cannot try a kernel alone")?.err()?;
+        let Err(crate::error::WorkError::Own(failure)) = ended else {
+            return None;
+        };
         Some(Failure {
             kernels: piece.kernels.clone(),
-            ..failure.renamed(|text| piece.renames.restore(text))
+            ..failure.renamed(|text| piece.stand_ins.restore(text))
         })
     }
 
@@ -175,7 +176,10 @@ impl Blame<'_> {
         // The optimiser would drop a variable that no code uses.
         let mut backend = self.backend.clone();
         backend.options.as_it_is = true;
-        backend.options.runtime = None;
+        backend
+            .options
+            .libraries
+            .remove(kfarm_target::Role::RUNTIME.name());
         let mut variables = program.isolate_variables();
         variables.retain(|(site, _)| is_reached_by_all(program, site, &failure.kernels));
         for (site, piece) in variables.into_iter().take(MAX_VARIABLES_TRIED) {

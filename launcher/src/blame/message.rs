@@ -1,6 +1,7 @@
 //! A message about the user's code, and the words for what it names.
 
 use kfarm_ir::{Place, demangle, kernel_origin};
+use kfarm_target::OffloadModel;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -41,7 +42,7 @@ pub fn undefined_symbol(place: Place, symbol: &str, user: &str) -> Message {
             or keep the call out of device code"
         }
     };
-    let user = if user.contains("__omp_offloading_") {
+    let user = if OffloadModel::names_a_kernel(user) {
         "a kernel".to_owned()
     } else {
         format!("'{}'", demangle(user))

@@ -4,6 +4,7 @@ use super::message::{Message, Severity, kernel_title};
 use crate::object_report::KernelFiles;
 use kfarm_ir::{BackendLimitation, Place, Program, Site, demangle, kernel_origin};
 use kfarm_proto::Finding;
+use kfarm_target::OffloadModel;
 use kfarm_telemetry::OrLog;
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ pub struct SourceMap<'a> {
 
 /// The functions that clang makes of a kernel's regions mean nothing to the user.
 fn is_generated(function: &str) -> bool {
-    function.contains("__omp_offloading_")
+    OffloadModel::names_a_kernel(function)
         || function.contains("omp_outlined")
         || function.starts_with("_omp_")
 }

@@ -4,7 +4,7 @@ use super::frontends::{self, DevicePasses};
 use super::messages::{self, FailedDevice};
 use crate::device_backend::{self, Backend, Module, images, merge};
 use crate::device_code::DeviceCode;
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::executor::Executor;
 use crate::spans;
 use futures::future::try_join_all;
@@ -74,12 +74,15 @@ async fn run_backend(
             text: module,
             unit: host.unit,
         };
-        let ended = device_backend::run(executor, &backend, module, Output::Image).await?;
-        return Ok(ended.map_err(|failure| FailedDevice {
-            number,
-            backend,
-            failure,
-        }));
+        return match device_backend::run(executor, &backend, module, Output::Image).await {
+            Ok(code) => Ok(Ok(code)),
+            Err(WorkError::Own(failure)) => Ok(Err(FailedDevice {
+                number,
+                backend,
+                failure,
+            })),
+            Err(WorkError::Other(error)) => Err(error),
+        };
     }
 
     debug!("not splitting the module, since bitcode cannot be renamed as an image can");
@@ -103,7 +106,7 @@ async fn run_backend(
         module,
         Output::Bitcode,
     )
-    .await??))
+    .await?))
 }
 
 /// Turns the failure of any backend into errors that name the user's lines.

@@ -4,13 +4,15 @@ use crate::error::CompileError;
 use crate::executor::Executor;
 use crate::object_report::KernelFiles;
 use crate::session::Session;
+use crate::step::{DEPFILE, MESSAGES, Made};
 use futures::FutureExt;
 use futures::future::{Either, LocalBoxFuture, ready, select};
 use kfarm_compiler::Unit;
+use kfarm_compiler::depfile;
 use kfarm_frontend::{Frontends, HostPass, RawPass, Source, TableGuess};
-use kfarm_inputs::{Effects, InputSnapshot, Observation, Subject};
+use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
+use kfarm_process::Spool;
 use kfarm_proto::{Failure, FrontendsResult, Pass};
-use kfarm_telemetry::OrLog;
 use std::path::Path;
 use std::pin::pin;
 use tracing::debug;
@@ -55,30 +57,37 @@ pub(super) fn observe(session: &Session<'_>) -> Result<Option<Observation>, Comp
 }
 
 pub(super) fn watched<'a>(
-    mut frontends: Frontends<'a>,
-    observation: Option<&'a Observation>,
-) -> Frontends<'a> {
+    executor: &'a Executor<'_>,
+    unit: &Unit,
+    scratch: &'a Path,
+    observation: &'a Option<Observation>,
+) -> Result<Frontends<'a>, CompileError> {
+    let mut frontends = of_unit(executor, unit, scratch)?;
     frontends.runner = frontends
         .runner
-        .watched_by(observation.map(Observation::watch));
-    frontends
+        .watched_by(observation.as_ref().map(Observation::watch));
+    Ok(frontends)
 }
 
 /// What the passes read and wrote, once they have all ended.
-pub(super) async fn snapshot(
+pub(super) async fn made(
     session: &Session<'_>,
     frontends: &Frontends<'_>,
-    observation: Option<&Observation>,
-) -> (InputSnapshot, Effects) {
-    let snapshot = match observation {
-        Some(observation) => {
-            frontends
-                .snapshot(observation, session.cache.as_ref())
-                .await
-        }
-        None => None,
-    };
-    snapshot.unwrap_or_else(|| (InputSnapshot::unknown(), Effects::default()))
+    observation: &Option<Observation>,
+) -> Made {
+    match observation {
+        Some(observation) => frontends
+            .observed(observation, session.cache.as_ref())
+            .await
+            .into(),
+        None => Observed::unknown().into(),
+    }
+}
+
+/// Adds the depfile and the messages of a plain file's one pass.
+pub(super) fn with_passes(made: Made, passes: &[Pass]) -> Made {
+    made.with(DEPFILE, Spool::of(depfile::union(passes)))
+        .with(MESSAGES, Spool::of(&passes[0].diagnostics))
 }
 
 pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {
@@ -178,18 +187,6 @@ async fn finish_devices(
         passes,
         snapshot: None,
     })
-}
-
-/// Each pass's depfile, from the preprocessor alone.
-pub(super) async fn depfiles(executor: &Executor<'_>, unit: &Unit) -> Option<Vec<Vec<u8>>> {
-    let folder = executor
-        .session
-        .folder()
-        .or_log("cannot list the source's headers")?;
-    of_unit(executor, unit, folder.path())
-        .or_log("cannot list the source's headers")?
-        .depfiles()
-        .await
 }
 
 /// The text of each device's module.

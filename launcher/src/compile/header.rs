@@ -1,13 +1,13 @@
 //! The way of a header to its precompiled files, and from those into a source's frontends.
 
 use super::{frontends, messages};
-use crate::compiled::Compiled;
 use crate::error::CompileError;
 use crate::executor::Executor;
-use crate::stats_delta::StatsDelta;
-use kfarm_compiler::{Precompiled, Unit};
+use crate::step::{DEPFILE, MESSAGES, Made, OBJECT};
+
+use kfarm_compiler::{Precompiled, Unit, depfile};
 use kfarm_frontend::{PrecompiledHeader, Precompiling, Source};
-use kfarm_inputs::Effects;
+use kfarm_process::Spool;
 use kfarm_proto::Digest;
 
 async fn conditions(
@@ -40,33 +40,24 @@ pub(super) async fn open(
     .await)
 }
 
-pub(super) async fn precompile(
-    executor: &Executor<'_>,
-    unit: &Unit,
-) -> Result<Compiled, CompileError> {
+pub(super) async fn precompile(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileError> {
     let session = executor.session;
     let folder = session.folder()?;
     // Sources need the snapshot even where there is no cache.
     let observation = session.observe(kfarm_inputs::Subject::Frontends)?;
-    let passes = frontends::watched(
-        frontends::of_unit(executor, unit, folder.path())?,
-        observation.as_ref(),
-    );
-    let made = Precompiling::run(&passes).await?;
-    let mut diagnostics = messages::of_frontends(&made.passes).finish();
-    if made.has_error() {
-        return Err(CompileError::of_passes(&made.passes, diagnostics));
+    let passes = frontends::watched(executor, unit, folder.path(), &observation)?;
+    let ended = Precompiling::run(&passes).await?;
+    let mut diagnostics = messages::of_frontends(&ended.passes).finish();
+    if ended.has_error() {
+        return Err(CompileError::of_passes(&ended.passes, diagnostics));
     }
-    let depfiles = made
-        .passes
-        .iter()
-        .map(|pass| pass.depfile.to_vec())
-        .collect();
-    let (snapshot, _) = frontends::snapshot(session, &passes, observation.as_ref()).await;
+    let mut made = frontends::made(session, &passes, &observation)
+        .await
+        .with(DEPFILE, Spool::of(depfile::union(&ended.passes)));
 
     let conditions = conditions(executor, unit, &passes.source).await?;
-    let output = unit.outputs.object();
-    let files = made.into_files(&snapshot, conditions, output);
+    let output = unit.outputs.object.as_path();
+    let files = ended.into_files(&made.snapshot, conditions, output);
     if let Some(flaw) = files.flaw {
         let output = output.display();
         diagnostics.extend(
@@ -77,16 +68,8 @@ pub(super) async fn precompile(
             .bytes(),
         );
     }
-    Ok(Compiled {
-        object: files.of_host,
-        effects: Effects {
-            written: files.of_devices,
-            removed: Vec::new(),
-        },
-        depfiles,
-        diagnostics,
-        snapshot: Some(snapshot),
-        delta: StatsDelta::of_plain_compile(&unit.source, false),
-        ..Compiled::default()
-    })
+    made.effects.written = files.of_devices;
+    Ok(made
+        .with(OBJECT, Spool::of(files.of_host))
+        .with(MESSAGES, Spool::of(diagnostics)))
 }

@@ -1,15 +1,16 @@
 //! The host backend. It is a cached action, unless its flags name files or ask for bitcode, and
 //! then it runs in the working folder.
 
-use super::host_pieces::{self, HostObject};
+use super::host_pieces::{self, HostCode};
 use crate::error::CompileError;
 use crate::executor::Executor;
+use crate::restore;
 use kfarm_compiler::Unit;
 use kfarm_compiler::clang::BACKEND_FLAGS;
 use kfarm_image::Image;
 use kfarm_ir::Aliases;
-use kfarm_process::{exit_failure, joined};
-use kfarm_proto::{ActionResult, FrontendsResult, Origin, Pass};
+use kfarm_process::{Spool, exit_failure, joined};
+use kfarm_proto::{FrontendsResult, Origin, Pass};
 use kfarm_watch::Watch;
 use std::ffi::OsString;
 use std::path::Path;
@@ -19,14 +20,6 @@ use tracing::debug;
 const SPLIT_DEBUG: &str = "out.dwo";
 const STAGE: &str = "the host backend";
 
-pub(super) struct HostCode {
-    pub object: Vec<u8>,
-    pub split_debug: Option<Vec<u8>>,
-    pub origin: Origin,
-    pub result: ActionResult,
-    pub reused_millis: u64,
-}
-
 /// The flags that make clang write the unit's kind of object, and any `.dwo` file into `folder`.
 pub(super) fn output_flags(unit: &Unit, folder: &Path) -> Vec<OsString> {
     let action = if unit.emits_bitcode {
@@ -35,7 +28,7 @@ pub(super) fn output_flags(unit: &Unit, folder: &Path) -> Vec<OsString> {
         "-emit-obj"
     };
     let mut flags = vec![action.into()];
-    if unit.outputs.split_debug().is_some() {
+    if unit.outputs.split_debug.is_some() {
         flags.extend([
             "-split-dwarf-output".into(),
             folder.join(SPLIT_DEBUG).into(),
@@ -45,14 +38,11 @@ pub(super) fn output_flags(unit: &Unit, folder: &Path) -> Vec<OsString> {
 }
 
 /// The `.dwo` file that a run with `output_flags` left in `folder`.
-pub(super) fn read_split_debug(
-    unit: &Unit,
-    folder: &Path,
-) -> Result<Option<Vec<u8>>, CompileError> {
-    if unit.outputs.split_debug().is_none() || unit.emits_bitcode {
+pub(super) fn read_split_debug(unit: &Unit, folder: &Path) -> Result<Option<Spool>, CompileError> {
+    if unit.outputs.split_debug.is_none() || unit.emits_bitcode {
         return Ok(None);
     }
-    fs_err::read(folder.join(SPLIT_DEBUG))
+    Spool::of_file(&folder.join(SPLIT_DEBUG))
         .map(Some)
         .map_err(CompileError::temporary_file)
 }
@@ -76,19 +66,7 @@ pub(super) async fn start(
             .await
             .map(Some);
     }
-    let HostObject {
-        object,
-        origin,
-        result,
-        reused_millis,
-    } = host_pieces::compile(executor, unit, host).await?;
-    Ok(Some(HostCode {
-        object,
-        split_debug: None,
-        origin,
-        result,
-        reused_millis,
-    }))
+    host_pieces::compile(executor, unit, host).await.map(Some)
 }
 
 /// The finished object, which holds the images and has its kernels' real names. `stubbed` is what
@@ -105,12 +83,9 @@ pub(super) async fn embed(
     let Some(mut code) = stubbed else {
         return run_in_place(executor, unit, &host.passes[0], &package, watch).await;
     };
-    let aliases = Aliases::of(&host.entries);
-    // A string table lets one name end another, so only data is overwritten in place.
-    let mut object = kfarm_image::rename(&code.object, |name| aliases.restored(name))?;
-    kfarm_image::edit_contents(&mut object, |bytes| aliases.restore(bytes))?;
-    code.object = kfarm_image::embed(&object, &package)?;
-    code.result.diagnostics = aliases.restored(&code.result.diagnostics);
+    let aliases = Aliases::of(&host.entries).stand_ins();
+    code.object = kfarm_image::embed(&restore::file(&code.object, &aliases)?, &package)?;
+    code.diagnostics = aliases.restore(&code.diagnostics);
     Ok(code)
 }
 
@@ -150,9 +125,6 @@ async fn run_in_place(
         split_debug: read_split_debug(unit, folder.path())?,
         origin: Origin::Executed,
         reused_millis: 0,
-        result: ActionResult {
-            diagnostics: finished.stderr_text(),
-            ..ActionResult::default()
-        },
+        diagnostics: finished.stderr_text(),
     })
 }

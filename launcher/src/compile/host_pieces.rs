@@ -1,14 +1,17 @@
 //! Compiles a host module as cached pieces, and merges their objects into one.
 
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::executor::{Executor, result_of};
 use crate::restore;
 use futures::future::try_join_all;
 use kfarm_compiler::Unit;
+use kfarm_compiler::UnknownFlag;
 use kfarm_compiler::clang::flags::first_module_wide;
 use kfarm_ir::{Aliases, HostPiece};
+use kfarm_process::Spool;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, ActionResult, Digest, Failure, FrontendsResult, HostBackend, Origin};
+use kfarm_proto::{Action, Digest, Failure, FrontendsResult, HostBackend, Origin};
+use kfarm_target::OffloadModel;
 use std::collections::HashSet;
 use tracing::debug;
 
@@ -18,11 +21,12 @@ const BYTES_PER_WEIGHT: u64 = 500;
 /// A smaller module compiles in about the time that a few pieces take to start.
 const MIN_BYTES: u64 = 128 << 10;
 
-pub(super) struct HostObject {
+pub(super) struct HostCode {
     pub object: Vec<u8>,
     /// This is the cache only if it had every piece.
     pub origin: Origin,
-    pub result: ActionResult,
+    pub split_debug: Option<Spool>,
+    pub diagnostics: String,
     /// What the pieces that came from the cache had taken.
     pub reused_millis: u64,
 }
@@ -52,18 +56,19 @@ pub(super) async fn compile(
     executor: &Executor<'_>,
     unit: &Unit,
     host: &FrontendsResult,
-) -> Result<HostObject, CompileError> {
+) -> Result<HostCode, CompileError> {
     let mut failure = None;
     if let Some(pieces) = split(executor, unit, host).await? {
         debug!("the host module has {} pieces", pieces.len());
-        match in_pieces(executor, unit, &pieces).await? {
+        match in_pieces(executor, unit, &pieces).await {
             Ok(Some(object)) => return Ok(object),
             Ok(None) => {}
-            Err(of_piece) => failure = Some(of_piece),
+            Err(WorkError::Own(of_piece)) => failure = Some(of_piece),
+            Err(WorkError::Other(error)) => return Err(error),
         }
     }
     // An error of the user's is reported from here, in the words that stock clang has for it.
-    let whole = one_module(executor, unit, host.passes[0].output.clone(), true).await??;
+    let whole = one_module(executor, unit, host.passes[0].output.clone(), true).await?;
     match failure {
         Some(failure) if executor.session.settings.strict => Err(failure.into()),
         Some(failure) => {
@@ -82,7 +87,7 @@ async fn split(
     let module = host.passes[0].output.as_ref();
     let flags = &unit.backend_flags;
     let level = flags.iter().rfind(|flag| flag.starts_with("-O"));
-    if let Some(flag) = first_module_wide(flags) {
+    if let Some(UnknownFlag(flag)) = first_module_wide(flags) {
         debug!("not splitting the host module, since {flag} may act on all of it");
         return Ok(None);
     }
@@ -108,23 +113,20 @@ async fn one_module(
     unit: &Unit,
     module: Option<Digest>,
     has_stub: bool,
-) -> Result<Result<HostObject, Failure>, CompileError> {
+) -> Result<HostCode, WorkError> {
     let (action, weight) = action(executor, unit, module, has_stub).await?;
-    let (origin, result) = match executor.execute(action, weight).await? {
-        Ok(outcome) => result_of(outcome)?,
-        Err(failure) => return Ok(Err(failure)),
-    };
-    let object = executor.store().blob(result.output.as_ref()).await?.into();
-    Ok(Ok(HostObject {
-        object,
+    let (origin, result) = result_of(executor.execute(action, weight).await?)?;
+    Ok(HostCode {
+        object: executor.store().blob(result.output.as_ref()).await?.into(),
         origin,
+        split_debug: None,
+        diagnostics: result.diagnostics,
         reused_millis: if origin == Origin::Cache {
             result.millis
         } else {
             0
         },
-        result,
-    }))
+    })
 }
 
 /// Returns `None` if the pieces' objects show that the module must be compiled whole.
@@ -132,26 +134,25 @@ async fn in_pieces(
     executor: &Executor<'_>,
     unit: &Unit,
     pieces: &[HostPiece],
-) -> Result<Result<Option<HostObject>, Failure>, CompileError> {
+) -> Result<Option<HostCode>, WorkError> {
     let each = pieces.iter().enumerate().map(async |(number, piece)| {
         let module = executor.store().put_blob(piece.text.clone().into()).await?;
         one_module(executor, unit, Some(module), number == 0).await
     });
-    let compiled: Result<Vec<HostObject>, Failure> =
-        try_join_all(each).await?.into_iter().collect();
-    Ok(compiled.and_then(|compiled| merge(pieces, &compiled).map_err(Failure::invalid)))
+    merge(pieces, &try_join_all(each).await?)
+        .map_err(|error| WorkError::Own(Failure::invalid(error)))
 }
 
 fn merge(
     pieces: &[HostPiece],
-    compiled: &[HostObject],
-) -> Result<Option<HostObject>, kfarm_image::Error> {
+    compiled: &[HostCode],
+) -> Result<Option<HostCode>, kfarm_image::Error> {
     let mut objects = Vec::new();
-    let mut result = ActionResult::default();
+    let mut diagnostics = String::new();
     for (piece, done) in pieces.iter().zip(compiled) {
         debug!(copies = ?piece.copies, "a host piece's origin is {:?}", done.origin);
-        objects.push(restore::file(&done.object, &piece.renames)?);
-        result.diagnostics += &piece.renames.restore(&done.result.diagnostics);
+        objects.push(restore::file(&done.object, &piece.stand_ins)?);
+        diagnostics += &piece.stand_ins.restore(&done.diagnostics);
     }
     if has_needy_dead_copy(pieces, &objects)? {
         debug!("compiling the host module whole, since it never calls one of its kernels");
@@ -169,12 +170,13 @@ fn merge(
         }
         merged => merged?,
     };
-    Ok(Some(HostObject {
+    Ok(Some(HostCode {
         object,
         origin: origins
             .find(|origin| *origin != Origin::Cache)
             .unwrap_or(Origin::Cache),
-        result,
+        split_debug: None,
+        diagnostics,
         reused_millis: compiled.iter().map(|done| done.reused_millis).sum(),
     }))
 }
@@ -190,10 +192,9 @@ fn has_needy_dead_copy(
     for (piece, object) in pieces.iter().zip(objects) {
         if piece.copies.iter().any(|copy| !known.contains(copy)) {
             let needs = kfarm_image::symbols(object)?.undefined;
-            if needs
-                .iter()
-                .any(|name| !name.starts_with("__kmpc_") && !known.contains(name))
-            {
+            if needs.iter().any(|name| {
+                !name.starts_with(OffloadModel::OPENMP.runtime_prefix) && !known.contains(name)
+            }) {
                 return Ok(true);
             }
         }

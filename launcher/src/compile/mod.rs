@@ -2,15 +2,19 @@
 //! order.
 
 mod database;
+mod destination;
 mod device_side;
 pub mod frontends;
 mod header;
 mod header_times;
 mod host_backend;
 mod host_pieces;
+mod identity;
 mod messages;
 pub mod offload;
+mod plain;
 mod sources;
-mod whole;
 
-pub(crate) use sources::{find_repeat, sources};
+pub(crate) use destination::Destination;
+pub(crate) use identity::identify;
+pub(crate) use sources::{find, sources};

@@ -2,23 +2,26 @@
 
 use super::device_side::{self, DeviceSide};
 use super::frontends::{self, Modules};
-use super::host_backend::{self, HostCode};
+use super::host_backend;
+use super::host_pieces::HostCode;
 use super::{header, header_times, messages};
-use crate::compiled::Compiled;
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
 use crate::stats_delta::StatsDelta;
+use crate::step::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG};
 use crate::{object_report, spans};
-use kfarm_compiler::Unit;
+use kfarm_compiler::{Unit, depfile};
 use kfarm_frontend::{PrecompiledHeader, Source};
 use kfarm_image::Image;
-use kfarm_inputs::{Effects, Observation};
+use kfarm_inputs::InputSnapshot;
+use kfarm_inputs::Observation;
+use kfarm_process::Spool;
 use kfarm_proto::{FrontendsResult, ObjectReport};
 use kfarm_watch::Watch;
 use tracing::debug;
 
 /// Compiles the source, without a look into the source manifest.
-pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
+pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileError> {
     if let Some(modules) = frontends::on_farm(executor, unit).await? {
         match modules_to_object(executor, unit, modules, None).await {
             Err(CompileError::Fallback(reason)) if reason.code == MISSING_BLOB => {
@@ -45,13 +48,10 @@ async fn here(
     executor: &Executor<'_>,
     unit: &Unit,
     header: Option<PrecompiledHeader>,
-) -> Result<Compiled, CompileError> {
+) -> Result<Made, CompileError> {
     let folder = executor.session.folder()?;
     let observation = frontends::observe(executor.session)?;
-    let mut passes = frontends::watched(
-        frontends::of_unit(executor, unit, folder.path())?,
-        observation.as_ref(),
-    );
+    let mut passes = frontends::watched(executor, unit, folder.path(), &observation)?;
     passes.source.precompiled = header;
     let modules = frontends::here(executor.session, unit, &passes).await?;
     if let Some(observation) = &observation {
@@ -59,10 +59,11 @@ async fn here(
     }
     let watch = observation.as_ref().map(Observation::watch);
     let compiled = modules_to_object(executor, unit, modules, watch).await?;
-    let (snapshot, effects) =
-        frontends::snapshot(executor.session, &passes, observation.as_ref()).await;
-    Ok(Compiled {
-        snapshot: Some(snapshot),
+    let Made {
+        snapshot, effects, ..
+    } = frontends::made(executor.session, &passes, &observation).await;
+    Ok(Made {
+        snapshot,
         effects,
         ..compiled
     })
@@ -74,7 +75,7 @@ async fn modules_to_object(
     unit: &Unit,
     modules: Modules<'_>,
     watch: Option<&Watch>,
-) -> Result<Compiled, CompileError> {
+) -> Result<Made, CompileError> {
     let Modules { host, devices } = modules;
     let (backends, stubbed) = futures::try_join!(
         device_side::run_backends(executor, unit, &host, devices),
@@ -98,7 +99,7 @@ async fn sum_up(
     device_side: DeviceSide,
     images: &[Image],
     host_code: HostCode,
-) -> Compiled {
+) -> Made {
     let DeviceSide {
         passes,
         snapshot,
@@ -119,7 +120,7 @@ async fn sum_up(
     spans::note_kernels(&report.kernels, &spans::compiled_kernels(&code));
     let key = object_report::keep(executor.session.cache.as_ref(), images, &report).await;
 
-    let mut diagnostics = messages::of_tools(unit, &passes, &code, &host_code.result.diagnostics);
+    let mut diagnostics = messages::of_tools(unit, &passes, &code, &host_code.diagnostics);
     diagnostics.extend(
         messages::of_findings(executor.session, unit, &code, &files)
             .await
@@ -133,15 +134,15 @@ async fn sum_up(
     }
     delta.add_host_code(host_code.origin, host_code.reused_millis);
     delta.kernels = report.kernels;
-    Compiled {
-        object: host_code.object,
-        split_debug: host_code.split_debug,
-        depfiles: passes.iter().map(|pass| pass.depfile.to_vec()).collect(),
-        diagnostics,
-        delta,
-        snapshot,
-        effects: Effects::default(),
+    let made = Made {
+        delta: Some(delta),
+        snapshot: snapshot.unwrap_or_else(InputSnapshot::unknown),
         report: Some(key),
         work: messages::of_work(&code, host_code.origin),
-    }
+        ..Made::default()
+    };
+    made.with(OBJECT, Spool::of(host_code.object))
+        .with(SPLIT_DEBUG, host_code.split_debug)
+        .with(DEPFILE, Spool::of(depfile::union(&passes)))
+        .with(MESSAGES, Spool::of(diagnostics))
 }

@@ -1,284 +1,177 @@
-//! Gives each source of a command its outputs: from the source manifest, or else by compiling it.
+//! The compile of one source as a cached step.
 
-use super::{database, frontends, header, offload, whole};
-use crate::compiled::Compiled;
-use crate::console::{FAILURE, show};
+use super::destination::Destination;
+use super::identity::identify;
+use super::{database, frontends, header, offload, plain};
+use crate::console::FAILURE;
 use crate::error::CompileError;
 use crate::executor::Executor;
-use crate::manifest::{self, CachedPlan, DriverCache, ManifestLookup, PlanKeeper};
-use crate::outputs::{self, Destination};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::{effects, fallback, spans};
+use crate::step::{self, DEPFILE, Key, MESSAGES, Made, Step};
+use crate::{fallback, spans};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Plan, Precompiled, Spellings, Unit};
-use kfarm_inputs::{Cause, Uncached};
-use kfarm_proto::{Digest, Identity};
+use kfarm_compiler::{CommandLine, Plan, Precompiled, Unit, depfile};
+use kfarm_inputs::Cause;
+use kfarm_process::Spool;
+use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::{FILE, SOURCE};
-use kfarm_telemetry::{OrLog, meter};
-use prost::Message;
+use std::slice;
 
-/// A source's outputs, or the errors that it has.
-type Ending = Result<Compiled, Errors>;
-
-struct Errors {
-    text: Vec<u8>,
-    /// The depfiles of the passes, if a frontend found the errors.
-    depfiles: Option<Vec<Vec<u8>>>,
+struct Compile<'a> {
+    executor: &'a Executor<'a>,
+    unit: &'a Unit,
+    key: Key,
 }
 
-/// A command whose plan and outputs the cache knows, so that no program need start.
-pub(crate) struct Repeat {
-    plan: CachedPlan,
-    hit: Compiled,
-}
-
-pub(crate) async fn find_repeat(
-    session: &Session<'_>,
-    driver_cache: Option<&DriverCache<'_>>,
-) -> Option<Repeat> {
-    let driver_cache = driver_cache?;
-    let _span = kfarm_telemetry::open("source look-up");
-    let plan = driver_cache.find().await?;
-    let lookup = ManifestLookup::new(session, &plan.identity, &plan.destination.source)?;
-    let hit = lookup.find(&plan.destination).await?;
-    Some(Repeat { plan, hit })
-}
-
-impl Repeat {
-    /// Returns whether the outputs could be written.
-    pub fn deliver(&self, session: &Session<'_>, command: &CommandLine) -> bool {
-        let Self { plan, hit } = self;
-        let written = write(session, command, &plan.destination, hit);
-        if written.or_log("cannot use the hit").is_none() {
-            return false;
-        }
-        show([&plan.diagnostics[..], &hit.diagnostics].concat());
-        session.record(&hit.delta);
-        true
+impl Compile<'_> {
+    /// A result for `-MD` serves `-MMD` too, and the other way round, once the preprocessor has listed the files. Tools
+    /// that record a build's commands drop those flags.
+    async fn with_other_depfile(&self) -> Option<Made> {
+        let Self {
+            executor,
+            unit,
+            key,
+        } = self;
+        let session = executor.session;
+        let key = Key {
+            identity: identify(executor, unit, !unit.lists_system_headers())
+                .await
+                .ok()?,
+            ..key.clone()
+        };
+        let store = session.manifest_cache().filter(|_| !session.check.is_on);
+        let hit = step::find(session, store, &key, |_| true).await?;
+        let folder = session.folder().ok()?;
+        let passes = frontends::of_unit(executor, unit, folder.path())
+            .ok()?
+            .preprocess()
+            .await?;
+        let is_unchanged = hit.snapshot.holds(".".as_ref(), store).await;
+        is_unchanged.then(|| hit.with(DEPFILE, Spool::of(depfile::union(&passes))))
     }
 }
 
-/// Compiles the plan's sources and writes their outputs. Returns the exit status. As with clang,
-/// one source's errors do not stop the others. `to_check` is what would have served the command.
-pub(crate) async fn sources(
+impl Step for Compile<'_> {
+    type Error = CompileError;
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    async fn run(&self, _: bool) -> Result<Made, CompileError> {
+        let Self { executor, unit, .. } = self;
+        if let Some(made) = self.with_other_depfile().await {
+            return Ok(made);
+        }
+        let ended = if unit.devices.is_empty() {
+            plain::run(executor, unit).await
+        } else if unit.precompiled == Some(Precompiled::Makes) {
+            header::precompile(executor, unit).await
+        } else {
+            offload::run(executor, unit).await
+        };
+        let mut made = ended.or_else(|error| failed(unit, error))?;
+        if !executor.has_same_tools() {
+            made.snapshot
+                .spoil(Cause::Changed.because("a tool was replaced during the compile"));
+        }
+        Ok(made)
+    }
+}
+
+/// An error that is the source's own does not stop the command's other sources.
+fn failed(unit: &Unit, error: CompileError) -> Result<Made, CompileError> {
+    let mut made = Made {
+        status: FAILURE,
+        delta: Some(if unit.devices.is_empty() {
+            StatsDelta::default()
+        } else {
+            StatsDelta::of_failure()
+        }),
+        ..Made::default()
+    };
+    let errors = match error {
+        CompileError::Rejected(errors) => errors,
+        CompileError::Frontend { errors, depfile } => {
+            made = made.with(DEPFILE, Spool::of(depfile.unwrap_or_default()));
+            errors
+        }
+        CompileError::Limit { message, variable } => {
+            made.was_cut_short = true;
+            let source = unit.source.display();
+            format!("{source}: error: {message}\n{source}: note: raise {variable} to allow more\n")
+                .into()
+        }
+        other => return Err(other),
+    };
+    Ok(made.with(MESSAGES, Spool::of(errors)))
+}
+
+/// Writes a source's outputs, if the cache has them.
+pub(crate) async fn find(
     session: &Session<'_>,
     command: &CommandLine,
+    identity: Vec<u8>,
+    destination: &Destination,
+) -> Option<Made> {
+    let key = Key::of_compile(
+        identity,
+        slice::from_ref(&destination.source),
+        Some(&destination.outputs.object),
+    );
+    let hit = step::find(session, session.manifest_cache(), &key, |_| true).await?;
+    destination
+        .write(session, command, &hit)
+        .or_log("cannot use the hit")?;
+    Some(hit)
+}
+
+/// Obtains the outputs of the plan's sources, and writes them.
+pub(crate) async fn sources(
+    executor: &Executor<'_>,
+    command: &CommandLine,
     plan: &Plan,
-    mut keeper: Option<PlanKeeper<'_>>,
-    to_check: Option<&Repeat>,
-) -> Result<u8, CompileError> {
-    if !session.settings.writes_outputs() && plan.units().iter().any(Unit::writes_reports) {
+) -> Result<Vec<Made>, CompileError> {
+    let session = executor.session;
+    let writes_outputs = session.settings.writes_outputs();
+    if !writes_outputs && plan.units().iter().any(Unit::writes_reports) {
         return Err(CompileError::fallback(
             "unsupported-flag",
             "the compile writes a report beside its object, which a batch must not",
         ));
     }
-    if let Some(file) = command.database() {
-        // A kept plan would let a later compile skip the driver.
-        keeper = None;
-        if session.settings.writes_outputs() {
-            database::write(session, command, file).await?;
-        }
+    if let Some(file) = command.database().filter(|_| writes_outputs) {
+        database::write(session, command, file).await?;
     }
-    let executor = Executor::for_units(session, plan.units())?;
-    let each = plan
-        .units()
-        .iter()
-        .map(|unit| source(&executor, plan, unit, keeper.as_ref(), to_check));
-    let endings = executor.run(try_join_all(each)).await?;
-    if plan.saves_temps && session.settings.writes_outputs() && endings.iter().all(Result::is_ok) {
-        // The stock compiler writes the intermediate files, as far as it gets. Its outputs are then
-        // replaced.
+    let each = plan.units().iter().map(async |unit| {
+        // An object that is only for a link in the same command is gone before anyone could ask about it.
+        let object = plan.link().is_none().then_some(&*unit.outputs.object);
+        let key = Key::of_compile(
+            identify(executor, unit, unit.lists_system_headers()).await?,
+            slice::from_ref(&unit.source),
+            object,
+        );
+        let compile = Compile {
+            executor,
+            unit,
+            key,
+        };
+        spans::about(
+            SOURCE,
+            FILE,
+            unit.source.display(),
+            step::obtain(session, &compile),
+        )
+        .await
+    });
+    let made = executor.run(try_join_all(each)).await?;
+    if plan.saves_temps && writes_outputs && made.iter().all(|source| source.status == 0) {
+        // The stock compiler writes the intermediate files, as far as it gets. Its outputs are then replaced.
         fallback::capture_stock(session, command).await?;
     }
-    deliver(session, command, plan, &endings)
-}
-
-async fn source(
-    executor: &Executor<'_>,
-    plan: &Plan,
-    unit: &Unit,
-    keeper: Option<&PlanKeeper<'_>>,
-    to_check: Option<&Repeat>,
-) -> Result<Ending, CompileError> {
-    let identity = manifest::identify(executor, unit).await?;
-    if let Some(keeper) = keeper {
-        keeper.keep(executor, plan, &identity).await;
+    for (unit, source) in plan.units().iter().zip(&made) {
+        Destination::of(unit).write(session, command, source)?;
     }
-    let destination = Destination {
-        is_temporary: plan.link().is_some(),
-        ..Destination::of(unit)
-    };
-    let source = unit.source.display();
-    match spans::about(
-        SOURCE,
-        FILE,
-        &source,
-        find_or_compile(executor, unit, &identity, &destination, to_check),
-    )
-    .await
-    {
-        Ok(compiled) => Ok(Ok(compiled)),
-        Err(CompileError::Rejected(text)) => Ok(Err(Errors {
-            text,
-            depfiles: None,
-        })),
-        Err(CompileError::Frontend { errors, depfiles }) => Ok(Err(Errors {
-            text: errors,
-            depfiles: Some(depfiles),
-        })),
-        Err(CompileError::Limit { message, variable }) => {
-            let errors = format!(
-                "{source}: error: {message}\n{source}: note: raise {variable} to allow more\n"
-            );
-            Ok(Err(Errors {
-                text: errors.into(),
-                depfiles: None,
-            }))
-        }
-        Err(other) => Err(other),
-    }
-}
-
-async fn find_or_compile(
-    executor: &Executor<'_>,
-    unit: &Unit,
-    identity: &Identity,
-    destination: &Destination,
-    to_check: Option<&Repeat>,
-) -> Result<Compiled, CompileError> {
-    let check = &executor.session.check;
-    let lookup = ManifestLookup::new(
-        executor.session,
-        &Digest::of(&identity.encode_to_vec()),
-        &unit.source,
-    );
-    let mut hit = None;
-    if let Some(lookup) = &lookup {
-        hit = lookup
-            .find_or_adapt(destination, frontends::depfiles(executor, unit))
-            .await;
-    }
-    if let Some(hit) = hit.take_if(|_| !check.is_on) {
-        return Ok(hit);
-    }
-    let (compiled, worked) = meter::measure(Box::pin(compile(executor, unit))).await;
-    if let Some(expected) = to_check.map(|repeat| &repeat.hit).or(hit.as_ref())
-        && !matches!(
-            compiled,
-            Err(CompileError::Fallback(_) | CompileError::FarmLost(_) | CompileError::Limit { .. })
-        )
-    {
-        let outputs = |compiled: &Compiled| destination.for_check(compiled);
-        let again = async || {
-            Box::pin(compile(executor, unit))
-                .await
-                .as_ref()
-                .map(outputs)
-                .unwrap_or_default()
-        };
-        let fresh = compiled.as_ref().map(outputs).unwrap_or_default();
-        if check.finds_wrong(&outputs(expected), &fresh, again).await {
-            if let Some(lookup) = &lookup {
-                lookup.forget().await;
-            }
-        } else if let Some(hit) = hit {
-            return Ok(hit);
-        }
-    }
-    let mut compiled = compiled?;
-    let kept = match lookup {
-        None if executor.session.manifest_cache().is_none() => Ok(Some(Uncached::turned_off())),
-        None => Ok(Some(Cause::Stream.because("the source is no regular file"))),
-        Some(_) if !executor.has_same_tools() => Ok(Some(
-            Cause::Changed.because("a tool was replaced during the compile"),
-        )),
-        Some(lookup) => lookup.keep(identity, destination, &compiled, worked).await,
-    };
-    compiled.delta.note_keeping(&unit.source, kept);
-    Ok(compiled)
-}
-
-async fn compile(executor: &Executor<'_>, unit: &Unit) -> Result<Compiled, CompileError> {
-    if unit.devices.is_empty() {
-        whole::run(executor, unit).await
-    } else if unit.precompiled == Some(Precompiled::Makes) {
-        header::precompile(executor, unit).await
-    } else {
-        offload::run(executor, unit).await
-    }
-}
-
-fn spellings(session: &Session<'_>, command: &CommandLine) -> Spellings {
-    session
-        .base
-        .as_ref()
-        .map(|base| Spellings::of(command, base))
-        .unwrap_or_default()
-}
-
-fn write(
-    session: &Session<'_>,
-    command: &CommandLine,
-    destination: &Destination,
-    compiled: &Compiled,
-) -> Result<(), CompileError> {
-    if !session.settings.writes_outputs() {
-        return Ok(());
-    }
-    effects::apply(&compiled.effects).map_err(CompileError::environment("write a report"))?;
-    outputs::write_all(destination, compiled, &spellings(session, command))
-}
-
-/// Nothing is printed before every file is written, since a fallback would print it again.
-fn deliver(
-    session: &Session<'_>,
-    command: &CommandLine,
-    plan: &Plan,
-    endings: &[Ending],
-) -> Result<u8, CompileError> {
-    for (unit, ending) in plan.units().iter().zip(endings) {
-        if let Ok(compiled) = ending {
-            write(session, command, &Destination::of(unit), compiled)?;
-        }
-    }
-    show(&plan.diagnostics);
-    let mut status = 0;
-    for (unit, ending) in plan.units().iter().zip(endings) {
-        match ending {
-            Ok(compiled) => {
-                show(&compiled.diagnostics);
-                session.record(&compiled.delta);
-            }
-            Err(errors) => {
-                show(&errors.text);
-                status = FAILURE;
-                note_failure(session, command, unit, errors);
-            }
-        }
-    }
-    Ok(status)
-}
-
-fn note_failure(session: &Session<'_>, command: &CommandLine, unit: &Unit, errors: &Errors) {
-    let mut delta = if unit.devices.is_empty() {
-        StatsDelta::default()
-    } else {
-        StatsDelta::of_failure()
-    };
-    delta.note_uncached(
-        &unit.source,
-        &Uncached::new("compile-failed", "the source has an error"),
-    );
-    session.record(&delta);
-    if session.settings.writes_outputs() {
-        // With offload code, the driver never gets to the job that would replace the old object.
-        if unit.devices.is_empty() {
-            outputs::remove(unit.outputs.object());
-        }
-        if let Some(depfiles) = &errors.depfiles {
-            Destination::of(unit).note_failure(depfiles, &spellings(session, command));
-        }
-    }
+    Ok(made)
 }

@@ -41,7 +41,10 @@ impl Backend {
                 "read {}",
                 path.display()
             )))?;
-            options.set_library(role, executor.store().put_blob(contents.into()).await?);
+            options.libraries.insert(
+                role.to_string(),
+                executor.store().put_blob(contents.into()).await?,
+            );
         }
         Ok(Self { toolchain, options })
     }

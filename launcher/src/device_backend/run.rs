@@ -2,14 +2,12 @@
 
 use super::backend::Backend;
 use crate::device_code::{CompiledPiece, DeviceCode};
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::executor::{Executor, result_of};
 use crate::{restore, spans};
-use kfarm_ir::{Positions, Renames};
+use kfarm_proto::StandIns;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{
-    Action, ActionResult, Codegen, Digest, Failure, ModuleRequest, Output, PieceResult,
-};
+use kfarm_proto::{Action, ActionResult, Codegen, Digest, ModuleRequest, Output, PieceResult};
 use tracing::debug;
 
 /// A device module, as LLVM prints it.
@@ -21,13 +19,13 @@ pub enum Module<'a> {
     Whole { text: &'a str, kernels: Vec<String> },
 }
 
-/// The inner error is the fault of the module's own code, for `blame` to explain.
+/// `WorkError::Own` is the fault of the module's own code, for `blame` to explain.
 pub async fn run(
     executor: &Executor<'_>,
     backend: &Backend,
     module: Module<'_>,
     output: Output,
-) -> Result<Result<DeviceCode, Failure>, CompileError> {
+) -> Result<DeviceCode, WorkError> {
     match module {
         Module::Split { text, unit } => run_split(executor, backend, text, unit, output).await,
         Module::Whole { text, kernels } => {
@@ -42,22 +40,18 @@ async fn run_split(
     text: Digest,
     unit: u64,
     output: Output,
-) -> Result<Result<DeviceCode, Failure>, CompileError> {
+) -> Result<DeviceCode, WorkError> {
     let request = ModuleRequest {
-        format: backend.options.format(),
         module: Some(text),
         toolchain: Some(backend.toolchain.clone()),
         options: Some(backend.options.clone()),
         unit,
         whole: !executor.session.settings.split,
         output: output.into(),
-        restores_positions: output == Output::Image,
+
         ..ModuleRequest::default()
     };
-    let module = match executor.compile_module(&request).await? {
-        Ok(module) => module,
-        Err(failure) => return Ok(Err(failure)),
-    };
+    let module = executor.compile_module(&request).await?;
     let mut pieces = Vec::new();
     for piece in module.pieces {
         pieces.push(restore_piece(executor, piece, output).await?);
@@ -67,7 +61,7 @@ async fn run_split(
         whole_reason: module.whole_reason,
     };
     spans::note_whole_module(&code);
-    Ok(Ok(code))
+    Ok(code)
 }
 
 async fn run_whole(
@@ -76,20 +70,16 @@ async fn run_whole(
     text: &str,
     kernels: Vec<String>,
     output: Output,
-) -> Result<Result<DeviceCode, Failure>, CompileError> {
+) -> Result<DeviceCode, WorkError> {
     let codegen = Codegen {
         piece: Some(executor.store().put_blob(text.to_owned().into()).await?),
         options: Some(backend.options.clone()),
         output: output.into(),
     };
     let action = Action::new(backend.toolchain.clone(), Kind::Codegen(codegen));
-    let outcome = match executor.execute(action, 0).await? {
-        Ok(outcome) => outcome,
-        Err(failure) => return Ok(Err(failure)),
-    };
-    let (origin, result) = result_of(outcome)?;
+    let (origin, result) = result_of(executor.execute(action, 0).await?)?;
     let contents = executor.store().blob(result.output.as_ref()).await?.into();
-    Ok(Ok(DeviceCode {
+    Ok(DeviceCode {
         pieces: vec![CompiledPiece {
             kernels,
             origin,
@@ -97,7 +87,7 @@ async fn run_whole(
             contents,
         }],
         whole_reason: None,
-    }))
+    })
 }
 
 async fn restore_piece(
@@ -107,41 +97,30 @@ async fn restore_piece(
 ) -> Result<CompiledPiece, CompileError> {
     let (origin, result) = result_of(piece.outcome.unwrap_or_default())?;
     debug!(kernels = ?piece.kernels, "a piece's origin is {origin:?}");
-    let renames = Renames {
-        symbols: piece.symbols,
-        debug_ids: piece
-            .debug_ids
-            .into_iter()
-            .map(|id| (id.stand_in, id.real))
-            .collect(),
-        positions: Positions {
-            lines: piece.lines,
-            texts: piece.texts.into_iter().map(Into::into).collect(),
-        },
-    };
+    let stand_ins = piece.stand_ins.unwrap_or_default();
     let stored = executor.store().blob(result.output.as_ref()).await?;
     let contents = if output == Output::Image {
-        restore::file(&stored, &renames)?
+        restore::file(&stored, &stand_ins)?
     } else {
-        renames
+        stand_ins
             .restore(&String::from_utf8_lossy(&stored))
             .into_bytes()
     };
     Ok(CompiledPiece {
         kernels: piece.kernels,
         origin,
-        result: restore_result(result, &renames),
+        result: restore_result(result, &stand_ins),
         contents,
     })
 }
 
-fn restore_result(mut result: ActionResult, renames: &Renames) -> ActionResult {
-    result.diagnostics = renames.restore(&result.diagnostics);
+fn restore_result(mut result: ActionResult, stand_ins: &StandIns) -> ActionResult {
+    result.diagnostics = stand_ins.restore(&result.diagnostics);
     for usage in &mut result.kernels {
-        usage.name = renames.restore(&usage.name);
+        usage.name = stand_ins.restore(&usage.name);
     }
     for finding in result.hazards.iter_mut().chain(&mut result.repairs) {
-        *finding = std::mem::take(finding).renamed(|text| renames.restore(text));
+        *finding = std::mem::take(finding).renamed(|text| stand_ins.restore(text));
     }
     result
 }

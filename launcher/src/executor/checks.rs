@@ -1,7 +1,9 @@
 //! Has the hits among an executor's results made afresh, and compares them.
 
+use crate::error::WorkError;
 use crate::self_check::{Outputs, SelfCheck};
 use kfarm_cache::Store;
+use kfarm_process::Spool;
 use kfarm_proto::{ModuleResult, Origin, Outcome};
 
 /// A result that holds the outcomes of actions.
@@ -39,35 +41,32 @@ async fn outputs<E>(store: &Store, ended: Result<&impl HasOutcomes, E>) -> Outpu
         .enumerate()
     {
         if let Ok(contents) = store.blob(result.output.as_ref()).await {
-            outputs.insert(format!("piece-{number}.o").into(), contents.into());
+            outputs.insert(format!("piece-{number}.o").into(), Spool::of(contents));
         }
     }
     outputs
 }
 
-/// `run` takes whether its actions are to run afresh, which also replaces their entries. Its inner error
-/// is the work's own fault.
-pub(super) async fn checked<T: HasOutcomes, F, E>(
+/// `run` takes whether its actions are to run afresh, which also replaces their entries.
+pub(super) async fn checked<T: HasOutcomes, F>(
     check: &SelfCheck,
     store: &Store,
-    run: impl AsyncFn(bool) -> Result<Result<T, F>, E>,
-) -> Result<Result<T, F>, E> {
+    run: impl AsyncFn(bool) -> Result<T, WorkError<F>>,
+) -> Result<T, WorkError<F>> {
     let first = run(false).await?;
-    if !check.is_on || !first.as_ref().is_ok_and(has_hit) {
+    if !check.is_on || !has_hit(&first) {
         return Ok(first);
     }
-    let cached = outputs(store, first.as_ref()).await;
-    let fresh = run(true).await?;
-    // A farm of an earlier release answers from its cache again.
-    if fresh.as_ref().is_ok_and(has_hit) {
-        return Ok(first);
+    let cached = outputs(store, Ok::<_, ()>(&first)).await;
+    let fresh = run(true).await;
+    if let Err(WorkError::Other(_)) = fresh {
+        return fresh;
     }
-    let again = async || match run(true).await {
-        Ok(ended) => outputs(store, ended.as_ref()).await,
-        Err(_) => Outputs::new(),
-    };
-    let is_wrong = check
-        .finds_wrong(&cached, &outputs(store, fresh.as_ref()).await, again)
-        .await;
-    Ok(if is_wrong { fresh } else { first })
+    let again = async || outputs(store, run(true).await.as_ref()).await;
+    let found = outputs(store, fresh.as_ref()).await;
+    if check.finds_wrong(&cached, &found, again, true).await {
+        fresh
+    } else {
+        Ok(first)
+    }
 }

@@ -1,20 +1,23 @@
-//! Gets a unit's frontends from a farm: from its manifest, from an agent that shares this machine's
-//! files, or from one that is sent them. The result counts only if the agent saw the files that this
-//! machine sees.
+//! A unit's frontends as a step whose store is a farm's manifest, and which runs on an agent that shares this
+//! machine's files, or is sent them. The result counts only if the agent saw the files that this machine sees.
 
 use super::remote::{Ending, Remote};
 use super::sent_files::SentFiles;
 use crate::session::Session;
+use crate::step::{self, Key, Made, ResultStore, Step};
 use kfarm_compiler::Unit;
 use kfarm_frontend::{Source, check_flags};
 use kfarm_inputs::InputSnapshot;
+use kfarm_process::Spool;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, ActionResult, Failure, FailureKind, Frontends, FrontendsResult, Origin, Task, Toolchain,
+    Action, Digest, Failure, FailureKind, Frontends, FrontendsResult, StepOutput, StepResult, Task,
+    Toolchain,
 };
 use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::{Connection, Fault};
 use prost::Message;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 use tracing::debug;
 
@@ -22,23 +25,37 @@ use tracing::debug;
 const WEIGHT: u64 = u64::MAX;
 const RUNS_HERE: &str = "running the frontends here";
 
-enum Answer {
-    Done(Box<FrontendsResult>, Origin),
+/// The step's one part: the passes, without what differs from run to run. Their modules stay on the farm.
+const PASSES: &str = "passes";
+
+enum NoResult {
     RunHere,
-    /// No agent shares the files, and one would take them.
-    SendFiles,
+    /// No agent shares the files.
+    NotShared,
+    Ended(Ending),
+}
+
+struct OnFarm<'a> {
+    session: &'a Session<'a>,
+    remote: &'a Remote<'a>,
+    key: Key,
+    action: Action,
+    files: Option<SentFiles>,
+    /// An agent with this clang would take the files.
+    takes_files: Cell<bool>,
+    /// The latest result that the farm gave, which is that of a hit too.
+    latest: RefCell<FrontendsResult>,
 }
 
 /// Returns `None` if the frontends must run here. That includes a source with an error, whose
-/// messages then come from this machine. With `afresh`, the farm's manifest does not count.
+/// messages then come from this machine.
 pub(super) async fn frontends(
     session: &Session<'_>,
     remote: &Remote<'_>,
-    toolchain: &Toolchain,
+    toolchain: Toolchain,
     unit: &Unit,
     to_object: bool,
-    afresh: bool,
-) -> Result<Option<(FrontendsResult, Origin)>, Ending> {
+) -> Result<Option<FrontendsResult>, Ending> {
     // The header's text would give the same program, but not the same bytes.
     if unit.precompiled.is_some() {
         debug!("{RUNS_HERE}, since the precompiled header is here");
@@ -57,141 +74,178 @@ pub(super) async fn frontends(
         contents: kfarm_inputs::digest_of(&unit.source),
         ..job
     };
-    let mut answer = ask(remote, toolchain, &job, None, afresh).await?;
-    if matches!(answer, Answer::SendFiles)
+    let mut step = OnFarm {
+        session,
+        remote,
+        key: Key::new("frontends", Vec::new()),
+        action: Action::new(toolchain, Kind::Frontends(job.clone())),
+        files: None,
+        takes_files: Cell::default(),
+        latest: RefCell::default(),
+    };
+    let mut ended = step::obtain_from(session, Some(&step), &step).await;
+    if matches!(ended, Err(NoResult::NotShared))
+        && step.takes_files.get()
+        && remote.settings.sends_files
         && let Some(files) = SentFiles::of(session, unit, job.clone()).await
     {
-        answer = ask(remote, toolchain, &job, Some(&files), afresh).await?;
+        debug!("sending the files");
+        step.action.kind = Some(Kind::Frontends(files.job.clone()));
+        step.files = Some(files);
+        ended = step::obtain_from(session, Some(&step), &step).await;
     }
-    match answer {
-        Answer::Done(result, origin) => Ok(Some((*result, origin))),
-        Answer::RunHere | Answer::SendFiles => Ok(None),
-    }
-}
-
-async fn ask(
-    remote: &Remote<'_>,
-    toolchain: &Toolchain,
-    job: &Frontends,
-    files: Option<&SentFiles>,
-    afresh: bool,
-) -> Result<Answer, Ending> {
-    let for_agent = files.map_or(job, |files| &files.job).clone();
-    let action = Action::new(toolchain.clone(), Kind::Frontends(for_agent));
-    let answer = remote.call(&[], async |connection| {
-        match find_or_run(remote, connection, &action, job, files, afresh).await {
-            Err(Fault::Failed(failure)) if !is_worth_a_wait(remote, &failure) => {
-                debug!("{RUNS_HERE}: {failure}");
-                Ok(Answer::RunHere)
-            }
-            other => other,
-        }
-    });
-    answer.await
-}
-
-fn is_worth_a_wait(remote: &Remote<'_>, failure: &Failure) -> bool {
-    // Agents that are yet to come may share the files.
-    let expects_agents = *failure == Failure::empty_farm() && !remote.settings.patience.is_zero();
-    expects_agents || failure.kind() == FailureKind::QueueDown
-}
-
-async fn find_or_run(
-    remote: &Remote<'_>,
-    connection: &Connection,
-    action: &Action,
-    job: &Frontends,
-    files: Option<&SentFiles>,
-    afresh: bool,
-) -> Result<Answer, Fault> {
-    let known = connection.farm().find_frontends(action.clone()).await?;
-    let known = known.into_inner();
-    let may_send = known.takes_files && remote.settings.sends_files && files.is_none();
-    if remote.settings.manifest && !afresh {
-        for entry in known.results {
-            let worked = Duration::from_millis(entry.millis);
-            let accepted = accept(remote, connection, job, entry).await;
-            if let Some(Some(result)) = accepted.or_log("an entry of the farm's manifest is a miss")
-            {
-                debug!("the farm's manifest has the frontends' result");
-                let mut usage = remote.usage.borrow_mut();
-                usage.farm_source_hits += 1;
-                usage.time_saved_seconds += worked.as_secs_f64();
-                meter::add(worked);
-                return Ok(Answer::Done(result.into(), Origin::Cache));
-            }
-        }
-    }
-    if let Some(files) = files {
-        let count = files.upload(connection).await?;
-        remote.usage.borrow_mut().farm_files_sent += count;
-    }
-    let task = Task {
-        action: Some(action.clone()),
-        weight: WEIGHT,
-        afresh,
+    let made = match ended {
+        Ok(made) => made,
+        Err(NoResult::Ended(ending)) => return Err(ending),
+        Err(NoResult::RunHere | NoResult::NotShared) => return Ok(None),
     };
-    let outcome = match remote.try_execute(connection, &task).await {
-        Err(Fault::Failed(failure)) if may_send && is_for_want_of_a_share(&failure) => {
-            debug!("sending the files: {failure}");
-            return Ok(Answer::SendFiles);
-        }
-        other => other?,
-    };
-    let result = outcome.result.unwrap_or_default();
-    let worked = Duration::from_millis(result.millis);
-    let result = accept(remote, connection, job, result).await?;
-    let mut usage = remote.usage.borrow_mut();
-    if let Some(result) = result {
-        debug!("an agent ran the frontends");
-        usage.farm_frontends += 1;
+    if let Some(worked) = made.saved {
+        let mut usage = remote.usage.borrow_mut();
+        usage.farm_source_hits += 1;
+        usage.time_saved_seconds += worked.as_secs_f64();
         meter::add(worked);
-        return Ok(Answer::Done(result.into(), Origin::Executed));
     }
-    debug!("the agent saw other files");
-    usage.farm_frontends_rejected += 1;
-    Ok(if may_send {
-        Answer::SendFiles
-    } else {
-        Answer::RunHere
-    })
-}
-
-/// A header that the agent lacks looks like an error in the source. The preprocessor, which lists
-/// the files to send, tells most true errors apart.
-fn is_for_want_of_a_share(failure: &Failure) -> bool {
-    matches!(
-        failure.kind(),
-        FailureKind::NoAgent | FailureKind::Invalid | FailureKind::Compiler
-    )
-}
-
-/// Returns `None` if the result is for other files. Modules stay on the farm, and only an object is
-/// downloaded.
-async fn accept(
-    remote: &Remote<'_>,
-    connection: &Connection,
-    job: &Frontends,
-    result: ActionResult,
-) -> Result<Option<FrontendsResult>, Fault> {
-    connection
-        .pull(&remote.store, Vec::from_iter(result.output.clone()))
-        .await?;
-    let encoded = remote.store.blob(result.output.as_ref()).await?;
-    let result = FrontendsResult::decode(encoded).map_err(Failure::invalid)?;
-    let Some(snapshot) = result.facts.clone().map(InputSnapshot::from) else {
+    let result = step.latest.take();
+    if result.passes.len() != job.passes.len() {
         return Ok(None);
-    };
-    if !snapshot
-        .holds(job.folder.as_ref(), remote.settings.cache().as_ref())
+    }
+    let object = Vec::from_iter(result.passes[0].output.clone().filter(|_| to_object));
+    let pulled = remote.call(&[], async |connection| {
+        Ok(connection
+            .pull(&remote.store, object.clone())
+            .await
+            .or_log(RUNS_HERE))
+    });
+    Ok(pulled.await?.map(|()| result))
+}
+
+impl OnFarm<'_> {
+    async fn download(
+        &self,
+        connection: &Connection,
+        name: Option<&Digest>,
+    ) -> Result<StepResult, Fault> {
+        connection
+            .pull(&self.remote.store, Vec::from_iter(name.cloned()))
+            .await?;
+        let mut result = FrontendsResult::decode(self.remote.store.blob(name).await?)
+            .map_err(Failure::invalid)?;
+        self.latest.replace(result.clone());
+        Ok(StepResult {
+            facts: result.facts.take(),
+            millis: std::mem::take(&mut result.millis),
+            parts: vec![StepOutput {
+                name: PASSES.into(),
+                contents: result.encode_to_vec().into(),
+                ..StepOutput::default()
+            }],
+            ..StepResult::default()
+        })
+    }
+
+    async fn execute(&self, connection: &Connection) -> Result<StepResult, Fault> {
+        if let Some(files) = &self.files {
+            let count = files.upload(connection).await?;
+            self.remote.usage.borrow_mut().farm_files_sent += count;
+        }
+        let task = Task {
+            action: Some(self.action.clone()),
+            weight: WEIGHT,
+            afresh: false,
+        };
+        let outcome = self.remote.try_execute(connection, &task).await?;
+        self.download(
+            connection,
+            outcome.result.unwrap_or_default().output.as_ref(),
+        )
         .await
-        || result.passes.len() != job.passes.len()
-    {
-        return Ok(None);
     }
-    if job.to_object {
-        let objects = result.passes.iter().filter_map(|pass| pass.output.clone());
-        connection.pull(&remote.store, objects.collect()).await?;
+
+    /// Makes a call whose failure is no fault of the farm's, unless waiting may mend it.
+    async fn ask<T>(
+        &self,
+        call: impl AsyncFn(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, NoResult> {
+        let answer = self
+            .remote
+            .call(&[], async |connection| match call(connection).await {
+                Err(Fault::Failed(failure)) if !self.is_worth_a_wait(&failure) => Ok(Err(failure)),
+                other => other.map(Ok),
+            });
+        answer.await.map_err(NoResult::Ended)?.map_err(|failure| {
+            debug!("the farm has no frontends: {failure}");
+            match failure.kind() {
+                // A header that the agent lacks looks like an error in the source. The preprocessor, which lists
+                // the files to send, tells most true errors apart.
+                FailureKind::NoAgent | FailureKind::Invalid | FailureKind::Compiler => {
+                    NoResult::NotShared
+                }
+                _ => NoResult::RunHere,
+            }
+        })
     }
-    Ok(Some(result))
+
+    fn is_worth_a_wait(&self, failure: &Failure) -> bool {
+        // Agents that are yet to come may share the files.
+        let expects_agents =
+            *failure == Failure::empty_farm() && !self.remote.settings.patience.is_zero();
+        expects_agents || failure.kind() == FailureKind::QueueDown
+    }
+}
+
+impl ResultStore for OnFarm<'_> {
+    /// The coordinator makes the key of the action.
+    async fn list(&self, _: &Digest) -> Vec<Digest> {
+        let known = self.ask(async |connection| {
+            Ok(connection
+                .farm()
+                .find_frontends(self.action.clone())
+                .await?
+                .into_inner())
+        });
+        let known = known.await.unwrap_or_default();
+        self.takes_files.set(known.takes_files);
+        if self.remote.settings.manifest {
+            known.results
+        } else {
+            Vec::new()
+        }
+    }
+
+    async fn result(&self, name: &Digest) -> Option<StepResult> {
+        self.ask(async |connection| self.download(connection, Some(name)).await)
+            .await
+            .ok()
+    }
+}
+
+impl Step for OnFarm<'_> {
+    type Error = NoResult;
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    async fn run(&self, _: bool) -> Result<Made, NoResult> {
+        let result = self
+            .ask(async |connection| self.execute(connection).await)
+            .await?;
+        let snapshot = InputSnapshot::from(result.facts.ok_or(NoResult::RunHere)?);
+        if !snapshot
+            .holds(".".as_ref(), self.session.cache.as_ref())
+            .await
+        {
+            debug!("the agent saw other files");
+            self.remote.usage.borrow_mut().farm_frontends_rejected += 1;
+            return Err(NoResult::NotShared);
+        }
+        debug!("an agent ran the frontends");
+        self.remote.usage.borrow_mut().farm_frontends += 1;
+        meter::add(Duration::from_millis(result.millis));
+        Ok(Made {
+            snapshot,
+            ..Made::default()
+        }
+        .with(PASSES, Spool::of(&result.parts[0].contents)))
+    }
 }

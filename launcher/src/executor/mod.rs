@@ -9,8 +9,7 @@ mod patience;
 mod remote;
 mod sent_files;
 
-use crate::error::CompileError;
-use crate::self_check::Outputs;
+use crate::error::{CompileError, WorkError};
 use crate::session::Session;
 use checks::checked;
 use embedded::Embedded;
@@ -119,7 +118,7 @@ impl<'a> Executor<'a> {
     pub(crate) async fn toolchain(&self, tools: &[(Role, PathBuf)]) -> Result<Toolchain, Failure> {
         let mut toolchain = Toolchain::default();
         for (role, program) in tools {
-            toolchain.set_tool(role, self.tool_digest(program).await?);
+            toolchain = toolchain.with(role, self.tool_digest(program).await?);
         }
         Ok(toolchain)
     }
@@ -151,47 +150,11 @@ impl<'a> Executor<'a> {
             return Ok(None);
         };
         let toolchain = self.toolchain(&unit.host_tools()).await?;
-        let run = async |afresh| {
-            let answer = farm_frontends::frontends(
-                self.session,
-                remote,
-                &toolchain,
-                unit,
-                to_object,
-                afresh,
-            );
-            Ok::<_, CompileError>(self.settle(answer.await)?.flatten())
-        };
-        let check = &self.session.check;
-        let cached = match run(false).await? {
-            Some((result, Origin::Cache)) if check.is_on => result,
-            first => return Ok(first.map(|(result, _)| result)),
-        };
-        let Some((fresh, _)) = run(true).await? else {
-            return Ok(None);
-        };
-        let again = async || match run(true).await {
-            Ok(Some((result, _))) => self.outputs_of(&result).await,
-            _ => Outputs::new(),
-        };
-        let (expected, found) = (
-            self.outputs_of(&cached).await,
-            self.outputs_of(&fresh).await,
-        );
-        check.finds_wrong(&expected, &found, again).await;
-        Ok(Some(fresh))
+        let answer = farm_frontends::frontends(self.session, remote, toolchain, unit, to_object);
+        Ok(self.settle(answer.await)?.flatten())
     }
 
-    async fn outputs_of(&self, frontends: &FrontendsResult) -> Outputs {
-        let mut outputs = Outputs::new();
-        for (number, pass) in frontends.passes.iter().enumerate() {
-            if let Ok(contents) = self.blob(pass.output.as_ref()).await {
-                outputs.insert(format!("pass-{number}").into(), contents.into());
-            }
-        }
-        outputs
-    }
-
+    /// Returns `None` if there is no farm to do it.
     pub(crate) async fn execute_on_farm(
         &self,
         action: &Action,
@@ -202,77 +165,67 @@ impl<'a> Executor<'a> {
         };
         let run = async |afresh| {
             let answer = remote.execute(&task(action, weight, afresh)).await;
-            Ok::<_, CompileError>(self.settle(answer)?.ok_or(()))
+            self.settle(answer)
+                .map_err(CompileError::from)?
+                .ok_or(WorkError::Own(()))
         };
-        Ok(checked(&self.session.check, self.store(), run).await?.ok())
+        match checked(&self.session.check, self.store(), run).await {
+            Err(WorkError::Other(error)) => Err(error),
+            ended => Ok(ended.ok()),
+        }
     }
 
-    /// The inner error is the action's own fault.
-    pub(crate) async fn execute(
-        &self,
-        action: Action,
-        weight: u64,
-    ) -> Result<Result<Outcome, Failure>, CompileError> {
+    pub(crate) async fn execute(&self, action: Action, weight: u64) -> Result<Outcome, WorkError> {
         let run = async |afresh| {
             let task = task(&action, weight, afresh);
             if let Some(remote) = &self.remote
-                && let Some(ended) = self.settle_work(remote.execute(&task).await)?
+                && let Some(outcome) = self.settle(remote.execute(&task).await)?
             {
-                return Ok(ended);
+                return Ok(outcome);
             }
-            let coordinator = &self.embedded.coordinator;
-            let outcomes = coordinator.execute(vec![task], &Caller::default()).await;
-            keep_own_fault(outcomes.map(|mut outcomes| outcomes.remove(0)))
+            let outcomes = self
+                .embedded
+                .coordinator
+                .execute(vec![task], &Caller::default())
+                .await;
+            Ok(outcomes.map_err(of_work)?.remove(0))
         };
         checked(&self.session.check, self.store(), run).await
     }
 
-    /// The inner error is the fault of one or more pieces.
     pub(crate) async fn compile_module(
         &self,
         request: &ModuleRequest,
-    ) -> Result<Result<ModuleResult, Failure>, CompileError> {
+    ) -> Result<ModuleResult, WorkError> {
         let run = async |afresh| {
             let request = ModuleRequest {
                 afresh,
                 ..request.clone()
             };
             if let Some(remote) = &self.remote
-                && let Some(ended) = self.settle_work(remote.compile_module(&request).await)?
+                && let Some(module) = self.settle(remote.compile_module(&request).await)?
             {
-                return Ok(ended);
+                return Ok(module);
             }
-            let coordinator = &self.embedded.coordinator;
-            keep_own_fault(
-                coordinator
-                    .compile_module(&request, &Caller::default())
-                    .await,
-            )
+            self.embedded
+                .coordinator
+                .compile_module(&request, &Caller::default())
+                .await
+                .map_err(of_work)
         };
         checked(&self.session.check, self.store(), run).await
     }
 
     /// Reads the farm's answer. Returns `None` if the farm is lost, and the work is this process's
     /// to do.
-    fn settle<T>(&self, answer: Result<T, Ending>) -> Result<Option<T>, CompileError> {
+    fn settle<T>(&self, answer: Result<T, Ending>) -> Result<Option<T>, WorkError> {
         match answer {
             Ok(done) => Ok(Some(done)),
-            Err(Ending::Failed(failure)) => Err(failure.into()),
+            Err(Ending::Failed(failure)) => Err(of_work(failure)),
             Err(Ending::Lost(reason)) if self.session.settings.strict => {
-                Err(CompileError::FarmLost(reason))
+                Err(CompileError::FarmLost(reason).into())
             }
             Err(Ending::Lost(_)) => Ok(None),
-        }
-    }
-
-    /// As `settle`, but a failure that is the work's own fault is the inner error.
-    fn settle_work<T>(
-        &self,
-        answer: Result<T, Ending>,
-    ) -> Result<Option<Result<T, Failure>>, CompileError> {
-        match answer {
-            Err(Ending::Failed(failure)) if failure.is_own_fault() => Ok(Some(Err(failure))),
-            other => Ok(self.settle(other)?.map(Ok)),
         }
     }
 }
@@ -285,9 +238,10 @@ fn task(action: &Action, weight: u64, afresh: bool) -> Task {
     }
 }
 
-fn keep_own_fault<T>(ended: Result<T, Failure>) -> Result<Result<T, Failure>, CompileError> {
-    match ended {
-        Err(failure) if !failure.is_own_fault() => Err(failure.into()),
-        other => Ok(other),
+fn of_work(failure: Failure) -> WorkError {
+    if failure.is_own_fault() {
+        WorkError::Own(failure)
+    } else {
+        failure.into()
     }
 }

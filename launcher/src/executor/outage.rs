@@ -5,7 +5,7 @@ use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);
 
@@ -35,8 +35,6 @@ impl Outage {
 }
 
 fn touch(path: &Path) -> io::Result<()> {
-    fs_err::create_dir_all(path.with_file_name(""))?;
-    fs_err::File::create(path)?
-        .file()
-        .set_modified(SystemTime::now())
+    kfarm_telemetry::shared_folder::temporary_file(&path.with_file_name(""))?.persist(path)?;
+    Ok(())
 }

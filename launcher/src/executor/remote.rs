@@ -303,12 +303,7 @@ impl<'a> Remote<'a> {
         debug!("sending the farm a device module");
         let mut inputs = Vec::from_iter(request.module.clone());
         if let Some(options) = &request.options {
-            inputs.extend(
-                options
-                    .libraries()
-                    .into_iter()
-                    .map(|(_, digest)| digest.clone()),
-            );
+            inputs.extend(options.libraries.values().cloned());
         }
         self.call(&inputs, async |connection| {
             self.try_compile_module(connection, request).await

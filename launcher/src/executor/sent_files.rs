@@ -46,11 +46,11 @@ async fn preprocess(
         store: &Store::local(None),
         runner: session.runner()?.watched_by(Some(observation.watch())),
     };
-    if passes.depfiles().await.is_none() {
+    if passes.preprocess().await.is_none() {
         return Ok(None);
     }
     let observed = observation.finish(session.cache.as_ref()).await;
-    Ok(observed.map(|observed| observed.snapshot))
+    Ok(Some(observed.snapshot))
 }
 
 /// The files that flags name and that the preprocessor does not read, such as libdevice.
@@ -115,8 +115,8 @@ impl SentFiles {
         digests.sort_by(|a, b| a.hash.cmp(&b.hash));
         digests.dedup();
         let wanted = Digests {
-            digests,
             are_common: true,
+            ..digests.into()
         };
         let mut uploads = vec![tree];
         for digest in connection.missing(wanted).await? {

@@ -1,6 +1,6 @@
 //! Reads a link's arguments as clang-linker-wrapper does: which files go in, and which comes out.
 
-use super::response_files;
+use kfarm_compiler::response_files;
 use kfarm_inputs::FileStamp;
 use kfarm_process::joined;
 use std::collections::HashSet;

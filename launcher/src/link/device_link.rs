@@ -5,52 +5,26 @@ use super::host_link::HostLink;
 use super::inputs::{self, Input};
 use super::job::LinkJob;
 use super::{options, wrapper};
-use crate::effects;
-use crate::error::CompileError;
-use crate::manifest::Ingredients;
-use crate::self_check::Outputs;
+use crate::error::{CompileError, WorkError};
 use crate::session::Session;
-use kfarm_cache::{DiskCache, Manifest};
-use kfarm_inputs::{Effects, InputSnapshot, Observation, Scope, Subject, Written, machine};
-use kfarm_process::Invocation;
-use kfarm_proto::{Digest, Facts, ManifestEntry};
+use crate::step::{self, Ingredients, Key, MESSAGES, Made, OBJECT, Step};
+use kfarm_compiler::starts_with_any;
+use kfarm_inputs::{Cause, Observation, Scope, Subject, machine};
+use kfarm_process::{Invocation, Spool};
+use kfarm_proto::Digest;
 use kfarm_target::Target;
-use kfarm_telemetry::OrLog;
 use kfarm_watch::Stops;
-use prost::Message;
-use std::io;
-use std::path::Path;
-use tracing::debug;
 
 /// The starts of options under which the wrapper may print more than warnings.
 const REPORTS: &str =
     "--wrapper-verbose --wrapper-time-trace --pass-remarks -mllvm --offload-opt -offload-opt";
 
-/// A device link that is done.
-pub(super) struct DeviceLink {
-    pub rest: HostLink,
-    /// Present only if the wrapper has just run, and its result can be kept.
-    to_keep: Option<Dependencies>,
-}
+const WORDS: &str = "words of the host's linker";
 
-/// What a run of the wrapper depended on.
-struct Dependencies {
-    key: Digest,
-    snapshot: InputSnapshot,
-}
-
-impl DeviceLink {
-    /// Stores a new device link, unless its inputs changed while the wrapper ran.
-    pub async fn keep(&self, session: &Session<'_>, job: &LinkJob<'_>) {
-        if let Some(dependencies) = &self.to_keep
-            && let Some(cache) = session.manifest_cache()
-            && key(&job.wrapper, &inputs::of_link(&job.arguments)) == dependencies.key
-        {
-            store(cache, &self.rest, dependencies)
-                .await
-                .or_log("cannot keep the device link");
-        }
-    }
+struct DeviceLink<'a> {
+    session: &'a Session<'a>,
+    job: &'a LinkJob<'a>,
+    key: Key,
 }
 
 /// An image for a CPU is linked with the host's libraries, and host bitcode hides its images.
@@ -70,18 +44,15 @@ fn is_cacheable(job: &LinkJob<'_>) -> bool {
             .wrapper
             .args
             .iter()
-            .any(|arg| options::starts_with_any(arg, REPORTS))
+            .any(|arg| starts_with_any(arg, REPORTS))
         && job.inputs.iter().all(is_for_gpus)
 }
 
-fn key(wrapper: &Invocation, inputs: &[Input]) -> Digest {
+fn identity(wrapper: &Invocation, inputs: &[Input]) -> Vec<u8> {
     let mut list = Ingredients::new();
     list.add("device link", &wrapper.program);
     list.add_words(&wrapper.args);
-    list.add(
-        "variables",
-        machine::digest_of_variables(&machine::variables(machine::OF_THE_C_LIBRARY)).to_string(),
-    );
+    list.add_variables(machine::OF_THE_C_LIBRARY);
     for input in inputs {
         list.add("input", &input.file);
         list.add("member", input.member.as_deref().unwrap_or_default());
@@ -98,129 +69,72 @@ fn key(wrapper: &Invocation, inputs: &[Input]) -> Digest {
             );
         }
     }
-    Digest::of(&list.into_identity().encode_to_vec())
+    list.identity()
 }
 
-/// Returns `None` if the wrapper must do the whole link, as it does to report an error.
+/// Returns the rest of the link, or `None` if the wrapper must do all of it, as it does to report an error.
 pub(super) async fn run(
     session: &Session<'_>,
     job: &LinkJob<'_>,
-) -> Result<Option<DeviceLink>, CompileError> {
-    let Some(cache) = session.manifest_cache().filter(|_| is_cacheable(job)) else {
+) -> Result<Option<HostLink>, CompileError> {
+    if session.manifest_cache().is_none() || !is_cacheable(job) {
         return Ok(None);
-    };
-    let key = key(&job.wrapper, &job.inputs);
-    let manifest = Manifest::<kfarm_proto::Manifest>::new(cache, key.clone());
-    let mut hit = None;
-    for entry in manifest.entries().await {
-        hit = load(cache, entry).await;
-        if hit.is_some() {
-            break;
-        }
     }
-    if let Some(rest) = hit.take_if(|_| !session.check.is_on) {
-        debug!("reusing the device link, since its inputs have not changed");
-        return Ok(Some(DeviceLink {
-            rest,
-            to_keep: None,
-        }));
-    }
-    let Some(method) = session.watch_method() else {
+    let key = Key::new("device link", identity(&job.wrapper, &job.inputs));
+    let made = step::obtain(session, &DeviceLink { session, job, key }).await?;
+    if made.status != 0 {
         return Ok(None);
-    };
+    }
+    let part = |name| made.bytes(name).map_err(CompileError::temporary_file);
+    Ok(Some(HostLink {
+        words: part(WORDS)?,
+        object: part(OBJECT)?,
+        diagnostics: part(MESSAGES)?,
+    }))
+}
 
-    // The wrapper itself reads only the images in the link's files, and the key covers those.
-    let scope = Scope {
-        base: None,
-        in_key: job.arguments.files().into_iter().map(Into::into).collect(),
-        ..session.scope(Subject::Command, Some(session.scratch()?))
-    };
-    let observation = Observation::new(Stops::Filtered(method), scope);
-    let images = wrapper::count_images(job);
-    let fresh = HostLink::record(session, &job.wrapper, images, Some(observation.watch())).await?;
-    if let Some(hit) = &hit {
-        let outputs = |link: &HostLink| effects::outputs(&as_files(link));
-        let again = async || match HostLink::record(session, &job.wrapper, images, None).await {
-            Ok(Ok(link)) => outputs(&link),
-            _ => Outputs::new(),
+impl Step for DeviceLink<'_> {
+    type Error = CompileError;
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    async fn run(&self, _: bool) -> Result<Made, CompileError> {
+        let Self { session, job, key } = self;
+        // The wrapper itself reads only the images in the link's files, and the key covers those.
+        let scope = Scope {
+            base: None,
+            in_key: job.arguments.files().into_iter().map(Into::into).collect(),
+            ..session.scope(Subject::Command, Some(session.scratch()?))
         };
-        let found = fresh.as_ref().map(outputs).unwrap_or_default();
-        if session
-            .check
-            .finds_wrong(&outputs(hit), &found, again)
+        let observation = session
+            .watch_method()
+            .map(|method| Observation::new(Stops::Filtered(method), scope));
+        let watch = observation.as_ref().map(Observation::watch);
+        let link = match HostLink::record(session, &job.wrapper, wrapper::count_images(job), watch)
             .await
         {
-            manifest.clear().await;
+            Ok(link) => link,
+            Err(WorkError::Own(_)) => {
+                return Ok(Made {
+                    status: 1,
+                    ..Made::default()
+                });
+            }
+            Err(WorkError::Other(error)) => return Err(error),
+        };
+        let mut made = Made::from(session.observed(observation.as_ref()).await);
+        if !std::mem::take(&mut made.effects).written.is_empty() {
+            made.snapshot
+                .spoil(Cause::SideEffect.because("the device link wrote a file"));
+        } else if identity(&job.wrapper, &inputs::of_link(&job.arguments)) != key.identity {
+            made.snapshot
+                .spoil(Cause::Changed.because("an input changed during the link"));
         }
+        Ok(made
+            .with(WORDS, Spool::of(link.words))
+            .with(OBJECT, Spool::of(link.object))
+            .with(MESSAGES, Spool::of(link.diagnostics)))
     }
-    let Ok(rest) = fresh else {
-        return Ok(None);
-    };
-    let mut link = DeviceLink {
-        rest,
-        to_keep: None,
-    };
-    if let Some(observed) = observation.finish(Some(cache)).await {
-        if let Some(reason) = observed.snapshot.why_unrepeatable() {
-            debug!("not keeping the device link: {}", reason.message);
-        } else if observed.effects.written.is_empty() {
-            link.to_keep = Some(Dependencies {
-                key,
-                snapshot: observed.snapshot,
-            });
-        }
-    }
-    Ok(Some(link))
-}
-
-/// The link's words and its object, as the cache keeps a command's files.
-fn as_files(link: &HostLink) -> Effects {
-    let mut files = Effects::default();
-    for (name, contents) in [("words", &link.words), ("object", &link.object)] {
-        files.written.push(Written {
-            path: name.into(),
-            contents: contents.clone(),
-            is_executable: false,
-            follows_link: false,
-        });
-    }
-    files
-}
-
-async fn load(cache: &DiskCache, entry: ManifestEntry) -> Option<HostLink> {
-    let facts: Facts = cache.message(entry.facts.as_ref()).await?;
-    if !InputSnapshot::from(facts)
-        .holds(Path::new("."), Some(cache))
-        .await
-    {
-        return None;
-    }
-    let mut files = effects::load(cache, entry.command.as_ref()?)
-        .await?
-        .written
-        .into_iter();
-    Some(HostLink {
-        words: files.next()?.contents,
-        object: files.next()?.contents,
-        diagnostics: entry.diagnostics.into(),
-    })
-}
-
-async fn store(cache: &DiskCache, link: &HostLink, dependencies: &Dependencies) -> io::Result<()> {
-    let Dependencies { key, snapshot } = dependencies;
-    let files = as_files(link);
-    effects::keep(cache, &files).await?;
-    let entry = ManifestEntry {
-        facts: Some(
-            cache
-                .keep_blob(snapshot.as_message().encode_to_vec().into())
-                .await?,
-        ),
-        diagnostics: link.diagnostics.clone().into(),
-        command: Some(effects::to_record(&files)),
-        ..ManifestEntry::default()
-    };
-    Manifest::<kfarm_proto::Manifest>::new(cache, key.clone())
-        .add(entry)
-        .await
 }

@@ -5,7 +5,7 @@
 
 use super::job::LinkJob;
 use super::wrapper::{self, StandIn};
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::session::Session;
 use kfarm_inputs::path_of;
 use kfarm_process::{Finished, Invocation};
@@ -40,13 +40,13 @@ pub(super) struct HostLink {
 }
 
 impl HostLink {
-    /// Runs the wrapper up to the host's link. The inner error is a run that left no such link.
+    /// Runs the wrapper up to the host's link. `WorkError::Own` is a run that left no such link.
     pub async fn record(
         session: &Session<'_>,
         wrapper: &Invocation,
         images: usize,
         watch: Option<&Watch>,
-    ) -> Result<Result<Self, Finished>, CompileError> {
+    ) -> Result<Self, WorkError<Finished>> {
         let folder = session.folder()?;
         let stand_in = StandIn {
             script: RECORD,
@@ -54,11 +54,11 @@ impl HostLink {
         };
         let finished = wrapper::run(session, wrapper, images, Some(stand_in), watch).await?;
         match Self::read(folder.path()) {
-            Some(link) if finished.status.success() && finished.stdout.is_empty() => Ok(Ok(Self {
+            Some(link) if finished.status.success() && finished.stdout.is_empty() => Ok(Self {
                 diagnostics: finished.stderr,
                 ..link
-            })),
-            _ => Ok(Err(finished)),
+            }),
+            _ => Err(WorkError::Own(finished)),
         }
     }
 

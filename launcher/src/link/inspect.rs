@@ -45,8 +45,13 @@ impl<'a> Link<'a> {
         for unit in plan.offload_units() {
             let executor = Executor::for_units(session, std::slice::from_ref(unit))?;
             let compiled = executor.run(offload::run(&executor, unit)).await?;
-            fs_err::write(unit.outputs.object(), compiled.object)
-                .map_err(CompileError::temporary_file)?;
+            fs_err::write(
+                unit.outputs.object.as_path(),
+                compiled
+                    .bytes(crate::step::OBJECT)
+                    .map_err(CompileError::temporary_file)?,
+            )
+            .map_err(CompileError::temporary_file)?;
         }
         Ok(Some(Self {
             session,
@@ -66,17 +71,19 @@ impl<'a> Link<'a> {
 
     /// The images that kfarm would put into the program, or `None` if the link has no device LTO.
     pub async fn own_images(&self) -> Result<Option<Vec<Image>>, CompileError> {
-        match lto::run(self.session, &self.job).await? {
-            Ok(code) => code.map(|code| images_of(&code.host_link)).transpose(),
-            Err(failed) => Err(failure("the device link", &failed.linker)),
-        }
+        let code = lto::run(self.session, &self.job).await;
+        let code =
+            code.map_err(|error| error.or(|failed| failure("the device link", &failed.linker)))?;
+        code.map(|code| images_of(&code.host_link)).transpose()
     }
 
     pub async fn stock_images(&self) -> Result<Vec<Image>, CompileError> {
         let count = wrapper::count_images(&self.job);
-        match HostLink::record(self.session, &self.job.wrapper, count, None).await? {
-            Ok(link) => images_of(&link),
-            Err(finished) => Err(failure("the stock device link", &finished)),
-        }
+        let link = HostLink::record(self.session, &self.job.wrapper, count, None).await;
+        images_of(
+            &link.map_err(|error| {
+                error.or(|finished| failure("the stock device link", &finished))
+            })?,
+        )
     }
 }

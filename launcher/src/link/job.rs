@@ -2,8 +2,8 @@
 
 use super::arguments::Arguments;
 use super::inputs::{self, Input};
-use super::response_files;
 use kfarm_compiler::CommandLine;
+use kfarm_compiler::response_files;
 use kfarm_process::Invocation;
 use std::path::PathBuf;
 

@@ -13,7 +13,7 @@ mod job;
 mod linked_object;
 mod lto;
 mod options;
-mod response_files;
+
 mod run;
 mod shortcuts;
 mod slim_llvm;

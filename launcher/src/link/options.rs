@@ -1,5 +1,6 @@
 //! The options of clang-linker-wrapper that change its device link in ways that kfarm must know of.
 
+use kfarm_compiler::starts_with_any;
 use kfarm_process::Invocation;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,12 +14,6 @@ const OTHER_WORK: &str = "--relocatable --embed-bitcode --override-image --save-
 /// These reach the wrapper's own LTO, which only LLVM 19 and older have.
 const FOR_OWN_LTO: &str = "-mllvm --offload-opt -offload-opt --pass-remarks --bitcode-library --builtin-bitcode \
     --device-linker --clang-backend";
-
-pub(super) fn starts_with_any(arg: &OsStr, starts: &str) -> bool {
-    starts
-        .split_whitespace()
-        .any(|start| arg.as_bytes().starts_with(start.as_bytes()))
-}
 
 /// A response file that is left is one that kfarm cannot read.
 fn is_response_file(arg: &OsStr) -> bool {

@@ -3,8 +3,8 @@
 use super::guard::Guard;
 use super::job::LinkJob;
 use super::{errors, lto, shortcuts};
-use crate::console::{FAILURE, show, show_output};
-use crate::error::CompileError;
+use crate::console::{Ending, FAILURE, show, show_output};
+use crate::error::{CompileError, WorkError};
 use crate::outputs::{self, Unfinished};
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
@@ -12,17 +12,16 @@ use kfarm_process::{Finished, Invocation, exit_status};
 use std::collections::BTreeSet;
 use tracing::debug;
 
-/// Returns the exit status, or `None` if the stock driver must run the command. As with that, a link that
-/// fails leaves no output.
+/// As with the stock driver, a link that fails leaves no output.
 pub(crate) async fn run(
     session: &Session<'_>,
     command: &CommandLine,
     job: &Invocation,
-) -> Result<Option<u8>, CompileError> {
+) -> Result<Ending, CompileError> {
     let job = LinkJob::read(command, job);
     if job.arguments.reads_its_output() {
         debug!("leaving the link to the stock driver, since no shortcut could be tried twice");
-        return Ok(None);
+        return Ok(Ending::Unchanged);
     }
     let unfinished = Unfinished::new(job.arguments.output());
     let ended = link(session, &job).await;
@@ -30,13 +29,14 @@ pub(crate) async fn run(
         Ok(0) => unfinished.keep(),
         _ => outputs::remove(job.arguments.output()),
     }
-    ended.map(Some)
+    ended.map(Ending::Exit)
 }
 
 async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {
-    let lto_code = match lto::run(session, job).await? {
+    let lto_code = match lto::run(session, job).await {
         Ok(code) => code,
-        Err(failed) => {
+        Err(WorkError::Other(error)) => return Err(error),
+        Err(WorkError::Own(failed)) => {
             return Ok(report_failure(session, job, &failed.linker, failed.undefined).await);
         }
     };
@@ -67,7 +67,7 @@ async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileErr
 }
 
 fn print_output(linker: &Finished) {
-    show_output(&linker.stdout);
+    show_output(&kfarm_process::Spool::of(&linker.stdout));
     show(&linker.stderr);
 }
 

@@ -28,9 +28,7 @@ pub(super) async fn link(
     let option = slim.as_ref().map(SlimLlvm::option);
 
     let finished = match device_link? {
-        Some(link) => {
-            tokio::join!(link.rest.run(session, job, option), link.keep(session, job)).0?
-        }
+        Some(rest) => rest.run(session, job, option).await?,
         None if slim.is_some() => wrapper::link_program(session, job, option).await?,
         None => return wrapper::link_program(session, job, None).await,
     };

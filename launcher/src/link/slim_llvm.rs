@@ -9,6 +9,7 @@ use crate::session::Session;
 use bstr::ByteSlice;
 use kfarm_inputs::bytes_of;
 use kfarm_process::joined;
+use kfarm_target::OffloadModel;
 use kfarm_telemetry::OrLog;
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -38,9 +39,7 @@ fn is_llvms(symbol: &[u8]) -> bool {
 
 fn is_other_use(arg: &OsString) -> bool {
     OTHER_SWITCHES.iter().any(|switch| arg == switch)
-        || OTHER_USES
-            .split(' ')
-            .any(|start| arg.as_encoded_bytes().starts_with(start.as_bytes()))
+        || kfarm_compiler::starts_with_any(arg, OTHER_USES)
 }
 
 impl SlimLlvm {
@@ -58,7 +57,7 @@ impl SlimLlvm {
             .arguments
             .files()
             .into_iter()
-            .find(|file| file.ends_with("libomptarget.so"))?;
+            .find(|file| file.ends_with(OffloadModel::OPENMP.host_runtime))?;
         let slim = Self {
             folder: session.folder().or_log(WITH_ALL_SYMBOLS)?,
             real: runtime

@@ -1,7 +1,7 @@
 //! Puts the guard behind a link that the stock driver runs: a fallback, or a command that kfarm
 //! would leave alone.
 
-use super::arguments::{Argument, Arguments};
+use super::arguments::Arguments;
 use super::guard::Guard;
 use super::inputs;
 use crate::console::FAILURE;
@@ -12,10 +12,6 @@ use kfarm_compiler::{CommandLine, program};
 use kfarm_inputs::FileStamp;
 use kfarm_process::Limits;
 use std::path::PathBuf;
-
-const SOURCE_EXTENSIONS: [&str; 14] = [
-    "c", "cc", "cp", "cpp", "cxx", "c++", "i", "ii", "cu", "hip", "f", "f90", "f95", "f03",
-];
 
 pub(crate) struct StockLink<'a> {
     command: &'a CommandLine,
@@ -68,24 +64,12 @@ impl<'a> StockLink<'a> {
             command: self.command,
             linker: &self.driver,
             inputs: &inputs::of_link(&self.arguments),
-            has_unseen_objects: self.arguments.0.iter().any(is_sign_of_source),
+            has_unseen_objects: self.command.may_have_sources(),
         };
         if guard.passes(output).await {
             return 0;
         }
         outputs::remove(output);
         FAILURE
-    }
-}
-
-fn is_sign_of_source(argument: &Argument) -> bool {
-    match argument {
-        Argument::File(path) => path.extension().is_some_and(|own| {
-            SOURCE_EXTENSIONS
-                .iter()
-                .any(|known| own.eq_ignore_ascii_case(known))
-        }),
-        Argument::Other(flag) => flag.as_encoded_bytes().starts_with(b"-x"),
-        _ => false,
     }
 }

@@ -3,6 +3,7 @@
 use super::inherit::{inherit, place_jobs};
 use super::progress;
 use super::publish::{build_log, publish};
+use crate::console::Ending;
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
 use kfarm_process::{Slots, host_name};
@@ -14,13 +15,12 @@ use kfarm_telemetry::{Context, Exporter, Process};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-/// `work` gives the exit status, or `None` for a command that is not kfarm's, of which nothing is
-/// kept.
+/// Nothing is kept of a command that is to run unchanged.
 pub(crate) async fn command(
     session: &Session<'_>,
     command: &CommandLine,
-    work: impl Future<Output = Option<u8>>,
-) -> Option<u8> {
+    work: impl Future<Output = Ending>,
+) -> Ending {
     let build = build_log(session.settings);
     let is_traced =
         build.is_some() || session.settings.history().is_some() || Exporter::is_wanted();
@@ -39,7 +39,7 @@ pub(crate) async fn command(
     };
     let (status, mut spans) =
         kfarm_telemetry::record(process, parent.clone(), COMPILE, Box::pin(work)).await;
-    if let (Some(root), Some(status)) = (spans.first_mut(), status)
+    if let (Some(root), Ending::Exit(status)) = (spans.first_mut(), status)
         && !session.has_handed_over.get()
     {
         describe(root, command, session, status);

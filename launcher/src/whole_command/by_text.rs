@@ -1,210 +1,120 @@
-//! Caches GCC's C and C++ compiles where nothing can watch them. The proof is the preprocessed
+//! Caches GCC's C and C++ compiles where nothing can watch them. The key is the preprocessed
 //! text, with the contents of each file in it and of the tools.
 
-use super::key::Cached;
-use super::replay::{confirm, replay};
-use super::results;
-use crate::error::CompileError;
-use crate::session::Session;
-use crate::stats_delta::StatsDelta;
-use crate::{effects, spans};
+use super::command::Whole;
+use crate::error::{CompileError, WorkError};
+use crate::outputs;
+use crate::step::{Ingredients, Key, Made, Step};
 use bstr::ByteSlice;
-use kfarm_cache::Manifest;
 use kfarm_compiler::gcc::{self, PlainCompile};
 use kfarm_compiler::program;
-use kfarm_inputs::{Cause, Effects, Uncached, Written, bytes_of, digest_of, file_digest, machine};
-use kfarm_process::{Finished, Limits, Runner, exit_status, joined, tool_contents};
-use kfarm_proto::{CommandResult, Digest, ManifestEntry};
-use kfarm_telemetry::{OrLog, meter};
-use prost::Message;
-use std::io;
+use kfarm_inputs::{Cause, Observed, Uncached, Written, bytes_of, digest_of, file_digest, machine};
+use kfarm_process::{Limits, Runner, Spool, joined, tool_contents};
+use kfarm_proto::Digest;
+use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
 
-struct TextProof<'a> {
-    cached: &'a Cached<'a>,
+const NOT_CACHED: &str = "the compile is not cached";
+
+pub(super) struct ByText<'a> {
+    whole: &'a Whole<'a>,
     runner: Runner<'a>,
     compile: PlainCompile,
     scratch: &'a Path,
+    key: Key,
 }
 
-/// Returns the exit status, or else why the command must run uncached.
-pub(super) async fn run(
-    session: &Session<'_>,
-    cached: &Cached<'_>,
-) -> Result<Result<u8, Uncached>, CompileError> {
-    let Some(proof) = TextProof::new(session, cached).await else {
-        return Ok(Err(Uncached::cannot_watch()));
-    };
-    let Some(key) = proof.key().await else {
-        return Ok(Err(Uncached::cannot_watch()));
-    };
-    let manifest = Manifest::<kfarm_proto::Manifest>::new(cached.cache, key.clone());
-    for entry in &manifest.entries().await {
-        match replay(session, cached, entry).await {
-            Some(true) => return Ok(Ok(0)),
-            Some(false) => break,
-            None => {}
-        }
-    }
-
-    // Nothing would tell if another job touched the outputs, so the compiler writes them elsewhere.
-    let mut command = proof
-        .compile
-        .privately(&cached.whole.run, &proof.private_files())
-        .command();
-    command.arg(joined("-Wa,--MD=", proof.scratch.join("as.d")));
-    let (finished, took) = meter::measure(proof.runner.relay(results::STAGE, &mut command)).await;
-    let (finished, millis) = (finished?, took.as_millis() as u64);
-    spans::note_diagnostics(&finished.stderr);
-    let effects = proof.outputs();
-    effects::apply(&effects).map_err(CompileError::environment("write the outputs"))?;
-    let is_confirmed = confirm(session, cached, &manifest, &effects, &finished).await;
-    cached.respell_depfiles(&effects)?;
-    if is_confirmed {
-        return Ok(Ok(0));
-    }
-
-    let kept = match proof.flaw(&finished, &key, &effects).await {
-        Some(flaw) => Ok(Some(flaw)),
-        None => keep(cached, &manifest, &effects, &finished, millis)
-            .await
-            .map(|()| None),
-    };
-    let mut delta = StatsDelta::of_plain_compile(cached.source(), false);
-    delta.note_keeping(cached.source(), kept);
-    session.record(&delta);
-    Ok(Ok(exit_status(finished.status)))
-}
-
-async fn keep(
-    cached: &Cached<'_>,
-    manifest: &Manifest<'_, kfarm_proto::Manifest>,
-    effects: &Effects,
-    finished: &Finished,
-    millis: u64,
-) -> io::Result<()> {
-    effects::keep(cached.cache, effects).await?;
-    let result = CommandResult {
-        standard_output: finished.stdout.clone().into(),
-        terminal: Some(results::terminal()),
-        ..effects::to_record(effects)
-    };
-    manifest
-        .add(ManifestEntry {
-            diagnostics: finished.stderr.clone().into(),
-            millis,
-            command: Some(result),
-            ..ManifestEntry::default()
-        })
-        .await
-}
-
-impl<'a> TextProof<'a> {
+impl<'a> ByText<'a> {
     /// Returns `None` unless the command is a plain compile by GCC.
-    async fn new(session: &'a Session<'_>, cached: &'a Cached<'a>) -> Option<Self> {
-        let driver = &cached.whole.run.program;
-        // `-Wp,` could name a depfile that kfarm cannot move.
-        if !program::is_gcc_or_clang(driver) || cached.command.values("-Wp,-M").next().is_some() {
-            return None;
-        }
-        let scratch = session.scratch().or_log("the compile is not cached")?;
-        // `-Wa,` would cut such a path in two.
-        if bytes_of(scratch).contains(&b',') {
+    pub async fn new(whole: &'a Whole<'a>) -> Option<Self> {
+        let scratch = whole.session.scratch().or_log(NOT_CACHED)?;
+        // `-Wp,` could name a depfile that kfarm cannot move, and `-Wa,` would cut a path with a comma in two.
+        if whole.command.values("-Wp,-M").next().is_some() || bytes_of(scratch).contains(&b',') {
             return None;
         }
         let runner = Runner::new(Limits::NONE)
-            .in_slot(&session.slots)
+            .in_slot(&whole.session.slots)
             .with_temporary_folder(scratch);
         let listed = runner
-            .capture(
-                "the compiler driver",
-                cached.whole.run.command().arg("-###"),
-            )
+            .capture("the compiler driver", whole.run.command().arg("-###"))
             .await
-            .or_log("the compile is not cached")?;
-        Some(Self {
-            cached,
+            .or_log(NOT_CACHED)?;
+        let mut step = Self {
+            whole,
             runner,
             compile: PlainCompile::of_listing(listed.stderr.to_str().ok()?)?,
             scratch,
-        })
+            key: Key {
+                contents: Vec::new(),
+                ..whole.key.clone()
+            },
+        };
+        step.key.identity = step.identity().await?;
+        Some(step)
     }
 
-    async fn key(&self) -> Option<Digest> {
-        let whole = &self.cached.whole;
-        let spare = self.scratch.join("text.d");
-        let mut preprocessor = self.compile.preprocessor(&whole.run, &spare).command();
+    async fn identity(&self) -> Option<Vec<u8>> {
+        let Whole {
+            session,
+            command,
+            run,
+            key,
+            ..
+        } = self.whole;
+        let mut preprocessor = self
+            .compile
+            .preprocessor(run, &self.scratch.join("text.d"))
+            .command();
         let text = self
             .runner
             .capture("the preprocessor", &mut preprocessor)
             .await
-            .or_log("the compile is not cached")?;
+            .or_log(NOT_CACHED)?;
         if !text.status.success() {
             return None;
         }
 
-        let mut parts = vec![
-            Digest::of(&self.cached.identity.encode_to_vec()),
-            Digest::of(&bytes_of(&self.cached.working_folder)),
-            // Nothing shows which variables the tools read.
-            machine::environment(),
-            Digest::of(self.compile.words.join("\0").as_bytes()),
-            Digest::of(&text.stdout),
-            Digest::of(&text.stderr),
-        ];
+        let mut list = Ingredients::new();
+        list.add_contents("the command", &Digest::of(&key.identity));
+        list.add("working folder", &self.whole.working_folder);
+        list.add_words(&self.compile.words);
+        // Nothing shows which variables the tools read.
+        list.add_contents("the environment", &machine::environment());
+        list.add_contents("the preprocessed text", &Digest::of(&text.stdout));
+        list.add_contents("the preprocessor's warnings", &Digest::of(&text.stderr));
         // The text lacks comments and columns, which reach warnings and debug info.
-        for file in gcc::headers_in(&text.stdout)?.iter().chain(&whole.sources) {
-            parts.push(digest_of(file)?);
+        for file in gcc::headers_in(&text.stdout)?
+            .iter()
+            .chain(&command.sources())
+        {
+            list.add_contents(file.display(), &digest_of(file)?);
         }
         for tool in &self.compile.tools {
             let contents = tool_contents(&program::real_path(tool)?, Limits::NONE)
                 .await
-                .or_log("the compile is not cached")?;
+                .or_log(NOT_CACHED)?;
             if contents.script_state.is_some() {
                 return None;
             }
             for file in contents.files.iter().chain(&contents.libraries) {
-                let digest = file_digest(Some(self.cached.cache), file).await;
-                parts.push(digest.or_log("the compile is not cached")?);
+                list.add_contents(
+                    file.display(),
+                    &file_digest(session.cache.as_ref(), file)
+                        .await
+                        .or_log(NOT_CACHED)?,
+                );
             }
         }
-        Some(Digest::of_all(&parts))
+        Some(list.identity())
     }
 
-    /// Where the compiler writes each of its outputs.
-    fn private_files(&self) -> Vec<PathBuf> {
-        let numbers = 0..self.compile.outputs.len();
-        numbers
-            .map(|number| self.scratch.join(format!("output{number}")))
-            .collect()
-    }
-
-    /// Those of the outputs that the compiler has written.
-    fn outputs(&self) -> Effects {
-        let files = self.compile.outputs.iter().zip(self.private_files());
-        let written = files.filter_map(|(path, private)| {
-            Some(Written {
-                contents: kfarm_inputs::text_of(&private)?,
-                path: path.clone(),
-                is_executable: false,
-                follows_link: !self.cached.is_object(path),
-            })
-        });
-        Effects {
-            written: written.collect(),
-            removed: Vec::new(),
-        }
-    }
-
-    /// Why the outputs must not be kept under `key`.
-    async fn flaw(&self, finished: &Finished, key: &Digest, effects: &Effects) -> Option<Uncached> {
-        if !finished.status.success() {
-            Some(results::failed(finished))
-        } else if effects.written.len() != self.compile.outputs.len() {
+    /// Why the outputs must not be kept under the key.
+    async fn flaw(&self, written: &[Written]) -> Option<Uncached> {
+        if written.len() != self.compile.outputs.len() {
             Some(Cause::SideEffect.because("an output is no regular file"))
         } else if !self.assembler_read_nothing_else() {
             Some(Cause::CannotWatch.because("assembly in the source includes another file"))
-        } else if self.key().await.as_ref() != Some(key) {
+        } else if self.identity().await.as_ref() != Some(&self.key.identity) {
             Some(Cause::Changed.because("the preprocessed text changed during the compile"))
         } else {
             None
@@ -219,7 +129,7 @@ impl<'a> TextProof<'a> {
         else {
             return false;
         };
-        let source = self.cached.source();
+        let source = self.key.source.clone().unwrap_or_default();
         let mut files = list
             .fields_with(char::is_whitespace)
             .skip(1)
@@ -230,5 +140,48 @@ impl<'a> TextProof<'a> {
                 path.starts_with(self.scratch) || path == source || is_bare_name && !path.exists()
             })
         })
+    }
+}
+
+impl Step for ByText<'_> {
+    type Error = WorkError<Uncached>;
+
+    fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Nothing would tell if another job touched the outputs, so the compiler writes them elsewhere.
+    async fn run(&self, is_repeat: bool) -> Result<Made, Self::Error> {
+        let folder = self.whole.session.folder()?;
+        let paths = &self.compile.outputs;
+        let private: Vec<PathBuf> = (0..paths.len())
+            .map(|number| folder.path().join(number.to_string()))
+            .collect();
+        let mut command = self.compile.privately(&self.whole.run, &private).command();
+        command.arg(joined("-Wa,--MD=", self.scratch.join("as.d")));
+        let finished = self
+            .runner
+            .muted(is_repeat)
+            .relay("the compiler", &mut command)
+            .await?;
+
+        let mut observed = Observed::default();
+        for (path, private) in paths.iter().zip(private) {
+            observed
+                .effects
+                .written
+                .extend(Spool::of_file(&private).map(|contents| Written {
+                    follows_link: !self.key.is_object(path),
+                    ..Written::new(path.clone(), contents)
+                }));
+        }
+        outputs::apply(&observed.effects)
+            .map_err(CompileError::environment("write the outputs"))?;
+        if finished.status.success()
+            && let Some(flaw) = self.flaw(&observed.effects.written).await
+        {
+            observed.snapshot.spoil(flaw);
+        }
+        Ok(self.whole.made(finished, observed))
     }
 }

@@ -2,11 +2,8 @@
 //! is observed.
 
 mod by_text;
-mod key;
-mod replay;
-mod results;
+mod command;
 mod run;
 
-pub(crate) use key::Cached;
-pub(crate) use replay::repeat;
-pub(crate) use run::{conclude, run};
+pub(crate) use command::Whole;
+pub(crate) use run::run;

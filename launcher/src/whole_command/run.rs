@@ -1,154 +1,130 @@
-//! Runs a whole command, and keeps what it did.
+//! A known compiler's command as a cached step.
 
-use super::key::Cached;
-use super::replay::{self, objects};
-use super::{by_text, results};
-use crate::error::CompileError;
-use crate::manifest::last_compile;
+use super::by_text::ByText;
+use super::command::Whole;
+use crate::console::Ending;
+use crate::error::{CompileError, Fallback, WorkError};
+use crate::fallback;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::{effects, spans};
-use kfarm_inputs::{Cause, Observation, Observed, Subject, Uncached};
-use kfarm_process::{Finished, Limits, Runner, ScratchFolder, exit_status};
-use kfarm_proto::{CommandResult, ManifestEntry};
-use kfarm_telemetry::{OrLog, meter};
+use crate::step::{Key, Made, Step};
+use kfarm_compiler::{CommandLine, Unsupported};
+use kfarm_inputs::{Cause, Observation, Subject, Uncached};
+use kfarm_process::{Limits, Runner, ScratchFolder};
+use kfarm_telemetry::OrLog;
 use kfarm_watch::Stops;
-use prost::Message;
-use std::io;
-use std::time::Duration;
-use tracing::debug;
+use std::cell::Cell;
 
-/// Runs a known compiler. Returns its exit status, or else why it must run unwatched.
+struct Watched<'a> {
+    whole: &'a Whole<'a>,
+    /// Why an offload source is not split, which is counted unless it is a hit.
+    unsplit: &'a Cell<Option<StatsDelta>>,
+}
+
+/// Runs a compile as the user typed it, and caches it whole if it can. `reason` says why an offload
+/// source is not split.
 pub(crate) async fn run(
     session: &Session<'_>,
-    cached: &Cached<'_>,
-) -> Result<Result<u8, Uncached>, CompileError> {
-    let Some(method) = session.watch_method() else {
-        return by_text::run(session, cached).await;
+    command: &CommandLine,
+    reason: Option<&Unsupported>,
+) -> Result<Ending, CompileError> {
+    let settings = session.settings;
+    let unsplit = &Cell::new(match reason {
+        Some(reason) if !reason.is_fallback() => Some(StatsDelta::of_whole_module(command, reason)),
+        Some(reason) if settings.strict || !settings.writes_outputs() => {
+            return Err(reason.clone().into());
+        }
+        Some(reason) => Some(StatsDelta::of_fallback(
+            command,
+            &Fallback::new(reason.code(), reason),
+        )),
+        None => None,
+    });
+    let ended = match &Whole::new(session, command, session.base.as_ref()) {
+        Err(reason) => Err(WorkError::Own(reason.clone())),
+        Ok(whole) => serve(&Watched { whole, unsplit }).await,
     };
-    // Without a folder of its own, the command's temporary files are seen like any others.
-    let scratch = ScratchFolder::new().or_log("the command gets no temporary folder of its own");
-    let scratch_path = scratch.as_ref().map(ScratchFolder::path);
-    let scope = session.scope(Subject::Command, scratch_path);
-    let observation = Observation::new(Stops::Filtered(method), scope);
-    // Limits guard against clang's GPU backend. Any other compile runs as it would without kfarm.
-    let limits = if cached.command.may_offload() {
-        session.settings.limits
-    } else {
-        Limits::NONE
-    };
-    let mut runner = Runner::new(limits)
-        .in_slot(&session.slots)
-        .with_standard_input()
-        .watched_by(Some(observation.watch()));
-    if let Some(folder) = scratch_path {
-        runner = runner.with_temporary_folder(folder);
+    match ended {
+        Ok(status) => Ok(Ending::Exit(status)),
+        Err(WorkError::Other(error)) => Err(error),
+        Err(WorkError::Own(reason)) => {
+            if let Some(delta) = unsplit.take().filter(|_| settings.writes_outputs()) {
+                session.record(&delta);
+            }
+            fallback::leave_uncached(session, command, &reason).await
+        }
     }
-
-    let mut command = cached.whole.run.command();
-    let (finished, took) = meter::measure(runner.relay(results::STAGE, &mut command)).await;
-    let finished = finished?;
-    if let Some(scratch) = scratch {
-        scratch.keep_unless_empty();
-    }
-    if observation.lacked_privileges() && !finished.status.success() {
-        return Ok(Err(Cause::Unseen.because(
-            "the compiler starts a set-user-id program or a tracer, which cannot be watched",
-        )));
-    }
-    spans::note_diagnostics(&finished.stderr);
-    conclude(session, cached, &observation, &finished, took).await?;
-    Ok(Ok(exit_status(finished.status)))
 }
 
-/// Keeps and counts a run that has ended.
-pub(crate) async fn conclude(
-    session: &Session<'_>,
-    cached: &Cached<'_>,
-    observation: &Observation,
-    finished: &Finished,
-    took: Duration,
-) -> Result<(), CompileError> {
-    let Some(observed) = observation.finish(Some(cached.cache)).await else {
-        return Ok(());
-    };
-    let is_confirmed = replay::confirm(
-        session,
-        cached,
-        &cached.manifest,
-        &observed.effects,
-        finished,
-    )
-    .await;
-    cached.respell_depfiles(&observed.effects)?;
-    if is_confirmed {
-        return Ok(());
+async fn serve(step: &Watched<'_>) -> Result<u8, WorkError<Uncached>> {
+    let ended = step.whole.serve(step).await;
+    if matches!(&ended, Err(WorkError::Own(reason)) if *reason == Uncached::cannot_watch())
+        && let Some(by_text) = ByText::new(step.whole).await
+    {
+        return step.whole.serve(&by_text).await;
     }
-    let mut delta = StatsDelta::of_plain_compile(cached.source(), false);
-    if finished.status.success() {
-        let kept = keep(session, cached, observed, finished, took).await;
-        delta.note_keeping(cached.source(), kept);
-    } else {
-        delta.note_uncached(cached.source(), &results::failed(finished));
-    }
-    session.record(&delta);
-    Ok(())
+    ended
 }
 
-/// Returns the reason if the result is not fit to keep.
-async fn keep(
-    session: &Session<'_>,
-    cached: &Cached<'_>,
-    observed: Observed,
-    finished: &Finished,
-    took: Duration,
-) -> io::Result<Option<Uncached>> {
-    let Observed {
-        mut snapshot,
-        mut effects,
-    } = observed;
-    // Objects are written last, since a build tool that finds one trusts the other files.
-    effects
-        .written
-        .sort_by_key(|file| cached.is_object(&file.path));
-    cached.restrict(
-        &mut snapshot,
-        &effects,
-        [&finished.stdout, &finished.stderr],
-        session.base.as_ref(),
-    );
+impl Step for Watched<'_> {
+    /// The step's own fault says why the command must run unwatched.
+    type Error = WorkError<Uncached>;
 
-    let cache = cached.cache;
-    let result = CommandResult {
-        standard_output: finished.stdout.clone().into(),
-        is_fallback: cached.is_fallback,
-        terminal: Some(results::terminal()),
-        ..effects::to_record(&effects)
-    };
-    let entry = ManifestEntry {
-        facts: Some(
-            cache
-                .keep_blob(snapshot.as_message().encode_to_vec().into())
-                .await?,
-        ),
-        identity: Some(
-            cache
-                .keep_blob(cached.identity.encode_to_vec().into())
-                .await?,
-        ),
-        diagnostics: finished.stderr.clone().into(),
-        millis: took.as_millis() as u64,
-        command: Some(result),
-        ..ManifestEntry::default()
-    };
-    for (object, entry) in objects(cached, &entry) {
-        last_compile::note_miss(cache, object, &entry, &cached.identity, &snapshot, &[]).await;
+    fn key(&self) -> &Key {
+        &self.whole.key
     }
-    if let Some(reason) = snapshot.why_unrepeatable() {
-        return Ok(Some(reason));
+
+    async fn run(&self, is_repeat: bool) -> Result<Made, Self::Error> {
+        let Whole {
+            session,
+            command,
+            run,
+            ..
+        } = self.whole;
+        // A batch that only fills the cache must not let the compiler write its outputs.
+        if !session.settings.writes_outputs() {
+            return Err(WorkError::Own(Uncached::turned_off()));
+        }
+        if let Some(delta) = self.unsplit.take() {
+            session.record(&delta);
+        }
+        let method = session
+            .watch_method()
+            .ok_or(WorkError::Own(Uncached::cannot_watch()))?;
+        // Without a folder of its own, the command's temporary files are seen like any others.
+        let scratch =
+            ScratchFolder::new().or_log("the command gets no temporary folder of its own");
+        let scratch_path = scratch.as_ref().map(ScratchFolder::path);
+        let observation = Observation::new(
+            Stops::Filtered(method),
+            session.scope(Subject::Command, scratch_path),
+        );
+        // Limits guard against clang's GPU backend. Any other compile runs as it would without kfarm.
+        let limits = if command.may_offload() {
+            session.settings.limits
+        } else {
+            Limits::NONE
+        };
+        let mut runner = Runner::new(limits)
+            .in_slot(&session.slots)
+            .with_standard_input()
+            .muted(is_repeat)
+            .watched_by(Some(observation.watch()));
+        if let Some(folder) = scratch_path {
+            runner = runner.with_temporary_folder(folder);
+        }
+
+        let finished = runner.relay("the compiler", &mut run.command()).await?;
+        if let Some(scratch) = scratch {
+            scratch.keep_unless_empty();
+        }
+        if observation.lacked_privileges() && !finished.status.success() {
+            let reason =
+                "the compiler starts a set-user-id program or a tracer, which cannot be watched";
+            return Err(WorkError::Own(Cause::Unseen.because(reason)));
+        }
+        Ok(self
+            .whole
+            .made(finished, session.observed(Some(&observation)).await))
     }
-    effects::keep(cache, &effects).await?;
-    debug!("keeping the command's outputs in the source manifest");
-    cached.manifest.add(entry).await?;
-    Ok(None)
 }

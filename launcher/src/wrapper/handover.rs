@@ -58,7 +58,7 @@ impl Handover {
     /// compiler may depend on its answer.
     fn is_work(&self, real: &Path, words: &[OsString]) -> bool {
         let args = words.get(1..).unwrap_or_default().to_vec();
-        if !program::has_a_drivers_name(real)
+        if program::family_by_name(real).is_none()
             || args
                 .first()
                 .is_some_and(|arg| arg == "-cc1" || arg == "-fc1")
@@ -73,7 +73,7 @@ impl Handover {
             args,
         });
         command.is_compile()
-            || command.response_files().is_none()
+            || command.has_unread_words()
             || self.wants_links && names_a_file && command.may_link()
     }
 

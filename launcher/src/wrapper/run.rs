@@ -2,72 +2,116 @@
 
 use super::handover::Handover;
 use super::kind::Kind;
-use crate::error::CompileError;
+use crate::console::Ending;
+use crate::error::{CompileError, WorkError};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
-use crate::whole_command::{self, Cached};
+use crate::step::{Key, Made, Step};
+use crate::whole_command::Whole;
 use crate::{fallback, spans};
 use kfarm_compiler::CommandLine;
 use kfarm_inputs::{Observation, Subject, Uncached};
-use kfarm_process::{Limits, Runner, exit_status};
-use kfarm_telemetry::meter;
+use kfarm_process::{Finished, Limits, Runner, Spool, exit_status};
 use kfarm_watch::Stops;
 use tracing::debug;
 
-/// Returns the exit status, or `None` if the command can run unchanged.
+/// The step's own fault is the end of a command that turns out to be no compile of its own.
+type Error = WorkError<Ending>;
+
+/// A program that may be a compiler itself, as a cached step.
+struct Unknown<'a>(Whole<'a>);
+
+impl Step for Unknown<'_> {
+    type Error = Error;
+
+    fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    async fn run(&self, is_repeat: bool) -> Result<Made, Error> {
+        let Whole {
+            session, command, ..
+        } = self.0;
+        let (finished, observation) =
+            watch(session, command, Kind::Unknown, Stops::EveryCall, is_repeat).await?;
+        Ok(self
+            .0
+            .made(finished, session.observed(Some(&observation)).await))
+    }
+}
+
 pub(crate) async fn run(
     session: &Session<'_>,
     command: &CommandLine,
     kind: Kind,
-) -> Result<Option<u8>, CompileError> {
-    let cached = match kind {
+) -> Result<Ending, CompileError> {
+    let whole = match kind {
         Kind::Wrapper => Err(Uncached::new(
             "wrapper",
             "the wrapper started no known compiler",
         )),
-        _ => Cached::as_typed(session, command),
+        _ => Whole::new(session, command, None).map(Unknown),
     };
-    if let Ok(cached) = &cached
-        && whole_command::repeat(session, cached).await
-    {
-        return Ok(Some(0));
+    let ended = match whole {
+        Ok(step) => step.0.serve(&step).await,
+        Err(reason) => watch(session, command, kind, Stops::Programs, false)
+            .await
+            .map(|(finished, _)| {
+                spans::note_relayed(&finished.stderr);
+                if compiles(command) {
+                    session.record(&StatsDelta::of_uncached(command, &reason));
+                }
+                exit_status(finished.status)
+            }),
+    };
+    match ended {
+        Ok(status) => Ok(Ending::Exit(status)),
+        Err(WorkError::Own(ending)) => Ok(ending),
+        Err(WorkError::Other(error)) => Err(error),
     }
-    if session.watch_method().is_none() {
-        return match compiles(command) {
-            true => fallback::leave_uncached(session, command, &Uncached::cannot_watch()).await,
-            false => Ok(None),
-        };
-    }
+}
 
-    let stops = if cached.is_ok() {
-        Stops::EveryCall
-    } else {
-        Stops::Programs
-    };
+/// Returns the run if the program has started no known compiler.
+async fn watch(
+    session: &Session<'_>,
+    command: &CommandLine,
+    kind: Kind,
+    stops: Stops,
+    is_repeat: bool,
+) -> Result<(Finished<Spool>, Observation), Error> {
+    if session.watch_method().is_none() {
+        let mut ending = Ending::Unchanged;
+        if compiles(command) {
+            ending = fallback::leave_uncached(session, command, &Uncached::cannot_watch()).await?;
+        }
+        return Err(WorkError::Own(ending));
+    }
     let observation = Observation::new(stops, session.scope(Subject::Command, None));
     let handover = Handover::new(session, command)?;
     let watch = handover.attach(observation.watch());
     let runner = Runner::new(Limits::NONE)
         .with_standard_input()
+        .muted(is_repeat)
         .watched_by(Some(&watch));
     let mut program = command.stock.command();
-    let (finished, took) = match kind {
-        Kind::Wrapper => meter::measure(runner.attend("the wrapper", &mut program)).await,
-        _ => {
-            let stage = if compiles(command) {
-                "the compiler"
-            } else {
-                "the linker"
-            };
-            meter::measure(runner.in_slot(&session.slots).relay(stage, &mut program)).await
-        }
+    let finished = if kind == Kind::Wrapper {
+        runner.attend("the wrapper", &mut program).await?
+    } else {
+        let stage = if compiles(command) {
+            "the compiler"
+        } else {
+            "the linker"
+        };
+        runner
+            .in_slot(&session.slots)
+            .relay(stage, &mut program)
+            .await?
     };
-    let finished = finished?;
     if observation.lacked_privileges() && !finished.status.success() {
         debug!(
             "running the command again unwatched, since it started a set-user-id program or a tracer"
         );
-        return Ok(None);
+        return Err(WorkError::Own(Ending::Unchanged));
     }
     session.has_handed_over.set(handover.has_happened());
     let seen = if handover.has_happened() {
@@ -78,19 +122,10 @@ pub(crate) async fn run(
     if seen != kind && command.is_compile() && finished.status.success() {
         seen.remember(session, &command.stock.program).await;
     }
-    if !handover.has_happened() {
-        spans::note_diagnostics(&finished.stderr);
-        match cached {
-            Ok(cached) => {
-                whole_command::conclude(session, &cached, &observation, &finished, took).await?
-            }
-            Err(reason) if compiles(command) => {
-                session.record(&StatsDelta::of_uncached(command, &reason))
-            }
-            Err(_) => {}
-        }
+    if handover.has_happened() {
+        return Err(WorkError::Own(Ending::Exit(exit_status(finished.status))));
     }
-    Ok(Some(exit_status(finished.status)))
+    Ok((finished, observation))
 }
 
 fn compiles(command: &CommandLine) -> bool {

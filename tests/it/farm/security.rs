@@ -179,10 +179,16 @@ impl Direct {
             .offer
             .unwrap();
         assert!(offer.confined, "this test needs a kernel with Landlock");
-        let toolchain = Toolchain {
-            clang: offer.clang[0].digest.clone(),
-            ..Toolchain::default()
-        };
+        let toolchain = Toolchain::default().with(
+            &kfarm_target::Role::CLANG,
+            offer
+                .tools_of(&kfarm_target::Role::CLANG)
+                .next()
+                .unwrap()
+                .digest
+                .clone()
+                .unwrap_or_default(),
+        );
         Self {
             connection,
             store: Store::local(None),
@@ -459,17 +465,23 @@ async fn a_blob_is_stored_only_under_its_own_digest() {
 }
 
 #[tokio::test]
-async fn a_module_request_of_an_unknown_format_is_refused() {
+async fn a_caller_of_another_version_is_told_why_it_is_refused() {
     let site = Site::new();
     let direct = Direct::new(&site).await;
-    for (format, is_known) in [(0, true), (VERSIONS.action, true), (u32::MAX, false)] {
-        let request = ModuleRequest {
-            format,
-            ..ModuleRequest::default()
-        };
-        let answer = direct.connection.farm().compile_module(request).await;
-        let is_refused = format!("{answer:?}").contains("does not know requests of format");
-        assert_eq!(is_refused, !is_known, "{answer:?}");
+    for (protocol, version) in [(0, 1), (VERSIONS.protocol + 1, VERSIONS.protocol + 1)] {
+        let refusal = direct
+            .connection
+            .missing(Digests {
+                protocol,
+                ..Digests::default()
+            })
+            .await;
+        let expected =
+            format!("this kfarm speaks protocol version {version}, and the coordinator version 2");
+        assert!(
+            matches!(&refusal, Err(kfarm_transport::Fault::Denied(why)) if why.starts_with(&expected)),
+            "{refusal:?}"
+        );
     }
 }
 

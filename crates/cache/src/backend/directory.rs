@@ -7,11 +7,11 @@ use super::contract::{Entry, StorageBackend};
 use crate::blocking::blocking;
 use bytes::Bytes;
 use fs_err::File;
-use kfarm_telemetry::OrLog;
+use kfarm_telemetry::{OrLog, shared_folder};
 use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -98,22 +98,9 @@ fn touch(file: &File) {
     futimens(file, &times).or_log("cannot mark an entry as used");
 }
 
-/// The umask decides who else can read the file.
-fn temporary_file_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
-    tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-}
-
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
-    let mut file = match temporary_file_in(folder) {
-        Ok(file) => file,
-        Err(_) => {
-            fs_err::create_dir_all(folder)?;
-            temporary_file_in(folder)?
-        }
-    };
+    let mut file = shared_folder::temporary_file(folder)?;
     file.as_file_mut().write_all(contents)?;
     file.persist(path)?;
     Ok(())
@@ -124,6 +111,17 @@ fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
 fn list_below(root: &Path, folder: &str) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for child in WalkDir::new(root.join(folder)).min_depth(1) {
+        if let Err(error) = &child
+            && error.depth() > 0
+            && error
+                .io_error()
+                .is_some_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        {
+            tracing::warn!(
+                "leaving out a part of the cache that its owner does not share: {error}"
+            );
+            continue;
+        }
         let Some(child) = if_present(child.map_err(io::Error::from))? else {
             continue;
         };

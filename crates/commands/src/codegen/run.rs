@@ -5,6 +5,7 @@ use super::tools::{Machine, Tools};
 use crate::output;
 use kfarm_compiler::{complaint, diagnostics};
 use kfarm_ir::{Place, Program};
+use kfarm_launcher::WorkError;
 use kfarm_launcher::blame::{self, Blame, Printer, SourceMap};
 use kfarm_launcher::console::show;
 use kfarm_launcher::device_backend::{self, Backend, Module};
@@ -99,7 +100,7 @@ impl Request {
             text: &input.printed,
             kernels: printed.kernels(),
         };
-        let ended = device_backend::run(executor, &backend, module, kind).await?;
+        let ended = device_backend::run(executor, &backend, module, kind).await;
 
         let written = as_written(input, &printed);
         let printer = Printer {
@@ -109,7 +110,8 @@ impl Request {
         let source_map = &SourceMap::new(written.or(Some(&input.printed)), Default::default());
         let code = match ended {
             Ok(code) => code,
-            Err(failure) => {
+            Err(WorkError::Other(error)) => return Err(error),
+            Err(WorkError::Own(failure)) => {
                 let blame = Blame {
                     executor,
                     backend: &backend,

@@ -2,7 +2,7 @@
 
 use crate::codegen::{self, input};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Compiler, Unit};
+use kfarm_compiler::{CommandLine, Unit};
 use kfarm_ir::{Program, demangle, kernel_origin};
 use kfarm_launcher::compile::frontends;
 use kfarm_launcher::device_backend::{self, Backend, Module};
@@ -55,9 +55,7 @@ pub(super) async fn of_compile(
     wanted: Option<&str>,
 ) -> Result<Vec<Case>, CompileError> {
     let command = CommandLine::new(command.clone());
-    let plan = planning::plan(session, Compiler::Clang, &command)
-        .await?
-        .unwrap_or_default();
+    let plan = planning::plan(session, &command).await?.unwrap_or_default();
     let units = plan.offload_units();
     let mut devices = units.iter().flat_map(|unit| &unit.devices);
     let mut cases = Vec::new();
@@ -170,7 +168,7 @@ async fn try_piece(
         text,
         kernels: Vec::new(),
     };
-    let code = device_backend::run(executor, &tools.backend, module, Output::FailingIr).await??;
+    let code = device_backend::run(executor, &tools.backend, module, Output::FailingIr).await?;
     let failing = String::from_utf8_lossy(&code.pieces[0].contents);
     if failing.is_empty() {
         return Ok(None);

@@ -3,7 +3,7 @@
 use super::compare::{Outputs, compare};
 use super::report::{Check, Report};
 use super::{device_link, linked};
-use kfarm_compiler::{CommandLine, Compiler, Plan, Unit, complaint};
+use kfarm_compiler::{CommandLine, Plan, Unit, complaint};
 use kfarm_launcher::compile::{frontends, offload};
 use kfarm_launcher::device_backend::{self, Backend, Module};
 use kfarm_launcher::link::inspect::Link;
@@ -20,7 +20,7 @@ pub(super) async fn check_command(
     command: Invocation,
 ) -> Result<Report, CompileError> {
     let command = CommandLine::new(command);
-    let plan = planning::plan(session, Compiler::Clang, &command).await?;
+    let plan = planning::plan(session, &command).await?;
     if let Some(plan) = &plan
         && comparable_unit(plan).is_none()
         && let Some(link) = Link::prepare(session, &command, plan).await?
@@ -64,7 +64,7 @@ fn redirected(job: &Invocation, unit: &Unit, folder: &Path) -> Invocation {
     let mut job = job.clone();
     for position in 1..job.args.len() {
         let name = match job.args[position - 1].to_str() {
-            Some("-o") if job.args[position] == unit.outputs.object() => OBJECT,
+            Some("-o") if job.args[position] == unit.outputs.object.as_path() => OBJECT,
             Some("-dependency-file" | "-split-dwarf-output") => "other",
             _ => continue,
         };
@@ -129,7 +129,10 @@ async fn with_kfarm(
     executor: &Executor<'_>,
     unit: &Unit,
 ) -> Result<(Outputs, Vec<Check>), CompileError> {
-    let object = offload::run(executor, unit).await?.object;
+    let object = offload::run(executor, unit)
+        .await?
+        .bytes(kfarm_launcher::step::OBJECT)
+        .map_err(CompileError::temporary_file)?;
     let mut ptx = Vec::new();
     let mut usages = Vec::new();
     for (device, text) in unit
@@ -146,7 +149,7 @@ async fn with_kfarm(
             unit: 0,
         };
         for piece in device_backend::run(executor, &backend, module, Output::Ptx)
-            .await??
+            .await?
             .pieces
         {
             usages.extend(

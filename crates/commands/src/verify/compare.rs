@@ -5,6 +5,7 @@ use kfarm_image::Image;
 use kfarm_ir::{kernel_origin, without_file_id};
 use kfarm_launcher::blame::kernel_title;
 use kfarm_target::KernelResources;
+use kfarm_target::OffloadModel;
 use kfarm_target::nvptx::{occupancy, ptx};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +49,7 @@ impl Outputs {
         let lasting = host
             .defined
             .iter()
-            .filter(|name| !host.weak.contains(name) || name.contains("__omp_offloading_"));
+            .filter(|name| !host.weak.contains(name) || OffloadModel::names_a_kernel(name));
         for name in lasting.chain(&host.undefined) {
             outputs.host_symbols.insert(without_file_id(name));
         }
@@ -82,7 +83,7 @@ impl Outputs {
         let architecture = image.property("arch").unwrap_or_default();
         let symbols = kfarm_image::symbols(&image.bytes)?;
         for name in &symbols.defined {
-            let is_entry = name.starts_with("__omp_offloading_");
+            let is_entry = OffloadModel::is_kernel(name);
             // Each piece has its own copy of a weak symbol, and may inline what stock calls.
             if !name.contains("_kfarm") && (is_entry || !symbols.weak.contains(name)) {
                 self.device_symbols

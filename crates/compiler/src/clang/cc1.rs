@@ -1,9 +1,10 @@
 //! Reads one of the driver's `clang -cc1` jobs.
 
-use super::flags::{self, Side, Stage};
+use super::flags::{self, Side};
 use crate::depfile::DepfileRequest;
-use crate::outputs::{OutputFile, Outputs};
+use crate::flags::{Argument, Stage};
 use crate::recipe::Unsupported;
+use crate::unit::Outputs;
 use crate::unit::{Language, Unit};
 use kfarm_process::Invocation;
 use kfarm_target::Target;
@@ -45,7 +46,7 @@ pub(super) fn uses_lto(job: &Invocation) -> bool {
 /// A `clang -cc1` job with one input.
 pub(super) struct Cc1<'a> {
     job: &'a Invocation,
-    flags: Vec<(Stage, &'a [OsString])>,
+    pub flags: Vec<Argument>,
     language: String,
     pub input: &'a OsStr,
 }
@@ -64,18 +65,19 @@ impl<'a> Cc1<'a> {
     }
 
     /// The words of the flags that belong to any of the stages.
-    pub fn words(&self, stages: &[Stage]) -> impl Iterator<Item = &'a OsString> {
-        self.flags
+    pub fn words(&self, stages: &[Stage]) -> impl Iterator<Item = &OsString> {
+        let flags = self
+            .flags
             .iter()
-            .filter(|(stage, _)| stages.contains(stage))
-            .flat_map(|(_, words)| *words)
+            .filter(|flag| stages.contains(&flag.stage));
+        flags.flat_map(|flag| &flag.words)
     }
 
-    pub fn values(&self, flag: &str) -> impl Iterator<Item = &'a OsString> {
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &OsString> {
         self.flags
             .iter()
-            .filter(move |(_, words)| words[0] == flag)
-            .filter_map(|(_, words)| words.get(1))
+            .filter(move |flag| flag.name == name)
+            .filter_map(|flag| flag.words.get(1))
     }
 
     pub fn target(&self) -> Option<Target> {
@@ -117,15 +119,15 @@ impl<'a> Cc1<'a> {
             _ => return Err(unknown_step(backend.job)),
         };
 
-        let mut others = Vec::from_iter(self.depfile().map(OutputFile::Depfile));
-        if let Some(path) = backend.job.value_of("-split-dwarf-output") {
-            others.push(OutputFile::SplitDebug(path.into()));
-        }
         Ok(Unit {
             clang,
             source: self.input.into(),
             language,
-            outputs: Outputs::new(object.into(), others),
+            outputs: Outputs {
+                object: object.into(),
+                split_debug: backend.job.value_of("-split-dwarf-output").map(Into::into),
+                depfile: self.depfile(),
+            },
             emits_bitcode,
             frontend_flags: self.frontend_flags(),
             backend_flags: backend.backend_flags(),

@@ -1,9 +1,10 @@
 //! Asks clang's driver for its jobs, and turns them into a plan.
 
 use super::listing::Listing;
-use super::{offload, whole};
+use super::{offload, plain};
 use crate::command_line::CommandLine;
-use crate::recipe::{Plan, PlanError, Recipe, Unsupported};
+use crate::flags::{Meaning, Reader};
+use crate::recipe::{Plan, PlanError, Recipe};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_process::Runner;
@@ -13,15 +14,11 @@ use std::ops::RangeInclusive;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use tracing::debug;
 
-const RECORDED_COMMAND: [&str; 2] = ["-dwarf-debug-flags", "-record-command-line"];
-
 /// The releases that distributions may install under a numbered name, as in `clang-19`.
 pub const RELEASES: RangeInclusive<u32> = 15..=30;
 
-pub(super) async fn plan(
-    command: &CommandLine,
-    runner: Runner<'_>,
-) -> Result<Option<Plan>, PlanError> {
+/// Returns `None` if the program is not clang after all, or rejects the command in its own words.
+pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Plan>, PlanError> {
     let Some(mut listing) = list(command, runner).await? else {
         return Ok(None);
     };
@@ -39,34 +36,13 @@ pub(super) async fn plan(
         saves_temps = true;
     }
 
+    let plain = || plain::unit(&listing.jobs).map(|unit| Recipe::Plain(Box::new(unit)));
     Ok(Some(Plan {
-        saves_temps,
-        ..plan_of(listing, offload?)
-    }))
-}
-
-/// The plan for jobs that the driver listed earlier.
-pub fn plan_of_jobs(jobs: Vec<Invocation>, diagnostics: Vec<u8>) -> Result<Plan, Unsupported> {
-    let offload = offload::recipe(&jobs)?;
-    Ok(plan_of(
-        Listing {
-            jobs,
-            diagnostics,
-            ..Listing::default()
-        },
-        offload,
-    ))
-}
-
-fn plan_of(listing: Listing, offload: Option<Recipe>) -> Plan {
-    Plan {
-        recipe: offload
-            .or_else(|| whole::unit(&listing.jobs).map(|unit| Recipe::Whole(Box::new(unit)))),
+        recipe: offload?.or_else(plain),
         jobs: listing.jobs,
         diagnostics: listing.diagnostics,
-
-        saves_temps: false,
-    }
+        saves_temps,
+    }))
 }
 
 /// Runs `-###`. Returns `None` if the program cannot be run, or reports an error.
@@ -95,9 +71,9 @@ fn forget_added_flags(job: &mut Invocation, command: &CommandLine) {
     let added = command.flags_for_a_pipe(&["-###"]);
     let added = format!(" {}", added.join(" "));
     for position in 1..job.args.len() {
-        if RECORDED_COMMAND
-            .iter()
-            .any(|flag| job.args[position - 1] == *flag)
+        if Reader::Cc1
+            .read_word(&job.args[position - 1])
+            .is(Meaning::RecordsCommand)
             && let Some(at) = job.args[position].as_bytes().rfind(&added)
         {
             let mut recorded = job.args[position].as_bytes().to_vec();

@@ -2,11 +2,13 @@
 //! to the job that reads it.
 
 use super::cc1::{Cc1, embedded_package, is_cc1, locate, text, unknown_step, uses_lto};
-use super::flags::{Side, Stage};
+use super::flags::Side;
+use crate::flags::Stage;
 use crate::recipe::{Recipe, UnknownFlag, Unsupported};
 use crate::unit::{Assembler, Device, RuntimeLink, Unit};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
+use kfarm_target::OffloadModel;
 use kfarm_target::Target;
 use kfarm_target::nvptx::ptxas::Ptxas;
 use std::ffi::OsStr;
@@ -14,7 +16,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 fn is_device_pass(job: &Invocation) -> bool {
-    job.has("-fopenmp-is-target-device") || job.has("-fopenmp-is-device")
+    OffloadModel::OPENMP
+        .device_pass_flags
+        .iter()
+        .any(|flag| job.has(flag))
 }
 
 fn is_host_backend(job: &Invocation) -> bool {
@@ -94,7 +99,7 @@ impl<'a> PackagedImage<'a> {
         let mut properties: Vec<(String, String)> = Vec::new();
         for label in labels[1..].to_str().ok()?.split(',') {
             match label.split_once('=')? {
-                ("kind", "openmp") => {}
+                ("kind", kind) if kind == OffloadModel::OPENMP.name => {}
                 ("kind", _) => return None,
                 // The packager joins the values of a key that is repeated.
                 (key, value) => match properties.iter_mut().find(|(known, _)| known == key) {

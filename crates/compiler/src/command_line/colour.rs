@@ -31,11 +31,11 @@ impl CommandLine {
     }
 
     fn leaves_colour_to_the_terminal(&self) -> bool {
-        let last_choice = self.words.iter().rfind(|word| {
+        let choices = self.words().filter(|word| {
             word.starts_with("-f")
                 && (word.contains("color-diagnostics") || word.contains("diagnostics-color"))
         });
-        last_choice.is_none_or(|word| word.ends_with("=auto"))
+        choices.last().is_none_or(|word| word.ends_with("=auto"))
     }
 }
 

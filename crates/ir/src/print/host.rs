@@ -3,10 +3,11 @@
 use super::names::placeholder;
 use super::rewrite::Rewriter;
 use crate::module::{Module, SymbolId};
-use crate::piece::{Renames, Scope};
+use crate::piece::Scope;
 use crate::runtime::KERNEL_PREFIX;
 use crate::symbol::{Linkage, Symbol};
 use crate::{debug_info, lex};
+use kfarm_proto::StandIns;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
@@ -58,7 +59,7 @@ pub(crate) fn print_host(
     members: &[(SymbolId, HostForm)],
     is_rest: bool,
     hides_positions: bool,
-) -> (String, Renames) {
+) -> (String, StandIns) {
     let mut placeholders = FxHashMap::default();
     let mut symbols = Vec::new();
     let mut held = FxHashSet::default();
@@ -101,6 +102,12 @@ pub(crate) fn print_host(
     let share = debug_info::Share::new(module, scope, &held, &descriptions);
     out.metadata_nodes(|node| share.of(node));
 
-    let (text, renames) = out.finish();
-    (text, Renames { symbols, ..renames })
+    let (text, stand_ins) = out.finish();
+    (
+        text,
+        StandIns {
+            symbols,
+            ..stand_ins
+        },
+    )
 }

@@ -9,10 +9,11 @@ use crate::debug_info;
 use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};
 use crate::naming::UnitId;
-use crate::piece::{Form, Layout, Piece, Renames, Scope};
+use crate::piece::{Form, Layout, Piece, Scope};
 use crate::refusal::{COMPILER_USED, STRUCTOR_LISTS, USED_LISTS, symbol_lists};
 use crate::runtime::{self, ExecutionMode};
 use crate::symbol::{Linkage, Symbol};
+use kfarm_proto::StandIns;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::borrow::Cow;
 
@@ -143,7 +144,7 @@ impl<'a> Printer<'a> {
         }
         self.print_metadata(&mut out, layout.scope, &held);
 
-        let (mut text, renames) = out.finish();
+        let (mut text, stand_ins) = out.finish();
         if has_structors && !module.description().structor_kernels.is_empty() {
             text += STRUCTOR_RULES;
         }
@@ -158,7 +159,10 @@ impl<'a> Printer<'a> {
             .collect();
         Piece {
             text,
-            renames: Renames { symbols, ..renames },
+            stand_ins: StandIns {
+                symbols,
+                ..stand_ins
+            },
             kernels,
             weight: layout.weight,
             without_runtime: false,

@@ -3,9 +3,10 @@
 use crate::lex::{self, Kind};
 use crate::module::Module;
 use crate::naming;
-use crate::piece::{Renames, Scope};
+use crate::piece::Scope;
 use crate::positions::Hider;
 use crate::runtime::KERNEL_PREFIX;
+use kfarm_proto::StandIns;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
@@ -202,7 +203,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The finished text, and what its stand-ins mean. The caller knows the placeholders.
-    pub fn finish(mut self) -> (String, Renames) {
+    pub fn finish(mut self) -> (String, StandIns) {
         let module = self.module;
         let mut next = 0;
         while let Some(id) = self.attributes.order.get(next) {
@@ -230,11 +231,11 @@ impl<'a> Rewriter<'a> {
             next += 1;
         }
         body.insert_str(0, &self.out);
-        let renames = Renames {
-            symbols: Vec::new(),
-            debug_ids: self.debug_ids,
-            positions: self.hider.map(|hider| hider.positions).unwrap_or_default(),
-        };
-        (body, renames)
+        let mut stand_ins = self.hider.map(|hider| hider.stand_ins).unwrap_or_default();
+        let debug_ids = self.debug_ids.into_iter();
+        stand_ins
+            .texts
+            .extend(debug_ids.map(|(stand_in, real)| (stand_in, real.into())));
+        (body, stand_ins)
     }
 }

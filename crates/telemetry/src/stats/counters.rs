@@ -45,6 +45,9 @@ pub struct Stats {
     /// Commands with a hit that was made afresh and compared, and those of them with one that differed.
     pub checked_hits: u64,
     pub wrong_hits: u64,
+    /// Cached steps of every kind that were found, and that had to run.
+    pub step_hits: BTreeMap<String, u64>,
+    pub step_misses: BTreeMap<String, u64>,
     /// Calls to a farm that gave a result.
     pub farm_requests: u64,
     /// Actions that the farm's agents ran for those calls.
@@ -130,6 +133,8 @@ impl Stats {
             (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
             (&mut self.uncached, &more.uncached),
+            (&mut self.step_hits, &more.step_hits),
+            (&mut self.step_misses, &more.step_misses),
         ] {
             for (reason, count) in more.iter() {
                 *counts.entry(reason.clone()).or_default() += count;

@@ -2,10 +2,10 @@
 //! can be lost.
 
 use super::counters::Stats;
-use crate::OrLog;
-use std::fs::{self, File, TryLockError};
+use crate::{OrLog, shared_folder};
+use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ const LOCK: &str = "stats.lock";
 const PATIENCE: Duration = Duration::from_secs(5);
 
 fn read(dir: &Path) -> io::Result<(Stats, usize)> {
-    match fs::read(dir.join(FILE)) {
+    match fs_err::read(dir.join(FILE)) {
         Ok(contents) => match serde_json::from_slice(&contents) {
             Ok(stats) => Ok((stats, contents.len())),
             Err(error) => Err(io::Error::new(ErrorKind::InvalidData, error)),
@@ -59,11 +59,7 @@ pub fn add(dir: &Path, more: &Stats) -> io::Result<()> {
 }
 
 fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {
-    fs::create_dir_all(dir)?;
-    let lock = File::options()
-        .append(true)
-        .create(true)
-        .open(dir.join(LOCK))?;
+    let lock = shared_folder::open(dir, LOCK)?;
     let is_alone = take_turn(&lock, File::try_lock)?;
     let (mut stats, length) = match read(dir) {
         Err(error) if error.kind() == ErrorKind::InvalidData => {
@@ -89,10 +85,7 @@ fn update(dir: &Path, change: impl FnOnce(&mut Stats)) -> io::Result<()> {
         }
     }
     text.resize(text.len().next_multiple_of(256), b' ');
-    let mut file = tempfile::Builder::new()
-        .prefix(".kfarm-")
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(dir)?;
+    let mut file = shared_folder::temporary_file(dir)?;
     file.write_all(&text)?;
     file.persist(dir.join(FILE))?;
     Ok(())

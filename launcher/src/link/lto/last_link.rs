@@ -2,12 +2,12 @@
 
 use super::refusal::of_failed;
 use super::targets::RUNTIME;
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::link::host_link::HostLink;
 use crate::link::inputs;
 use crate::link::job::LinkJob;
-use crate::link::options::starts_with_any;
 use crate::session::Session;
+use kfarm_compiler::starts_with_any;
 use kfarm_image::Image;
 use kfarm_process::{Finished, Invocation, joined};
 use kfarm_target::Target;
@@ -33,21 +33,28 @@ pub(super) async fn host_command(
     header.resize(ELF_HEADER_BYTES, 0);
     fs_err::write(&image, header).map_err(CompileError::temporary_file)?;
     let mut wrapper = job.wrapper.clone();
-    wrapper
-        .args
-        .insert(0, joined("--override-image=openmp=", image));
-    let recorded = HostLink::record(session, &wrapper, 0, None).await?;
-    recorded.map_err(|finished| of_failed("the linker", &finished))
+    wrapper.args.insert(
+        0,
+        joined(
+            &format!(
+                "--override-image={}=",
+                kfarm_target::OffloadModel::OPENMP.name
+            ),
+            image,
+        ),
+    );
+    let recorded = HostLink::record(session, &wrapper, 0, None).await;
+    recorded.map_err(|error| error.or(|finished| of_failed("the linker", &finished)))
 }
 
 /// Links each architecture's images, and wraps them in an object. `needs_runtime` says whether any
-/// image leaves a function to the device runtime. The inner error is a link that failed.
+/// image leaves a function to the device runtime. `WorkError::Own` is a link that failed.
 pub(super) async fn run(
     session: &Session<'_>,
     job: &LinkJob<'_>,
     images: &[Image],
     needs_runtime: bool,
-) -> Result<Result<HostLink, Finished>, CompileError> {
+) -> Result<HostLink, WorkError<Finished>> {
     let folder = session.folder()?;
     let package = folder.path().join("pieces");
     fs_err::write(&package, kfarm_image::pack(images)).map_err(CompileError::temporary_file)?;

@@ -23,7 +23,7 @@ impl LinkedModule {
         let mut backend = Backend::new(executor, &self.tools, &[], self.options.clone()).await?;
         for (role, contents) in &self.libraries {
             let digest = executor.store().put_blob(contents.clone().into()).await?;
-            backend.options.set_library(role, digest);
+            backend.options.libraries.insert(role.to_string(), digest);
         }
         Ok(backend)
     }

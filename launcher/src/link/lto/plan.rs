@@ -5,10 +5,10 @@ use super::refusal::refuse;
 use super::targets::LtoTarget;
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
-use crate::link::options::starts_with_any;
 use crate::planning;
 use crate::session::Session;
-use kfarm_compiler::{CommandLine, Compiler, Recipe, Unit};
+use kfarm_compiler::starts_with_any;
+use kfarm_compiler::{CommandLine, Recipe, Unit};
 use kfarm_process::{Invocation, joined};
 use kfarm_proto::{DeviceOptions, Language};
 use kfarm_target::Role;
@@ -168,7 +168,7 @@ async fn plan_compile(
         program: job.clang(),
         args,
     });
-    let plan = planning::plan(session, Compiler::Clang, &command).await?;
+    let plan = planning::plan(session, &command).await?;
     if let Some(Recipe::Offload { mut units, .. }) = plan.and_then(|plan| plan.recipe)
         && let Some(unit) = units.pop()
     {

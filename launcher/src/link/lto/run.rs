@@ -5,7 +5,7 @@ use super::module::LinkedModule;
 use super::refusal::{of_failed, refuse};
 use super::{last_link, messages};
 use crate::device_backend::{self, Module, images};
-use crate::error::CompileError;
+use crate::error::{CompileError, WorkError};
 use crate::executor::Executor;
 use crate::link::host_link::HostLink;
 use crate::link::inputs;
@@ -50,14 +50,14 @@ struct Pieces {
     undefined: BTreeSet<String>,
 }
 
-/// Returns `None` for a link without device LTO. The inner error is a device link that failed.
+/// Returns `None` for a link without device LTO.
 pub(in crate::link) async fn run(
     session: &Session<'_>,
     job: &LinkJob<'_>,
-) -> Result<Result<Option<LtoCode>, FailedLink>, CompileError> {
+) -> Result<Option<LtoCode>, WorkError<FailedLink>> {
     let (modules, mut images) = extract(session, job).await?;
     if modules.is_empty() {
-        return Ok(Ok(None));
+        return Ok(None);
     }
     let executor = Executor::new(
         session,
@@ -86,17 +86,21 @@ pub(in crate::link) async fn run(
         undefined.extend(pieces.undefined);
         needs_runtime |= pieces.needs_runtime;
     }
-    match last_link::run(session, job, &images, needs_runtime).await? {
-        Ok(linked) => Ok(Ok(Some(LtoCode {
+    match last_link::run(session, job, &images, needs_runtime).await {
+        Ok(linked) => Ok(Some(LtoCode {
             host_link: HostLink {
                 words: host_command.words,
                 ..linked
             },
             kernels,
             compiled,
-        }))),
-        Err(finished) if finished.status.success() => Err(of_failed("the device link", &finished)),
-        Err(linker) => Ok(Err(FailedLink { linker, undefined })),
+        })),
+        Err(WorkError::Own(linker)) if !linker.status.success() => {
+            Err(WorkError::Own(FailedLink { linker, undefined }))
+        }
+        Err(error) => Err(error
+            .or(|finished| of_failed("the device link", &finished))
+            .into()),
     }
 }
 
@@ -117,9 +121,10 @@ async fn compile(
         unit: 0,
     };
     let run = device_backend::run(executor, &backend, split, Output::Image);
-    let code = match spans::about(DEVICE_CODE, ARCHITECTURE, architecture, run).await? {
+    let code = match spans::about(DEVICE_CODE, ARCHITECTURE, architecture, run).await {
         Ok(code) => code,
-        Err(failure) => {
+        Err(WorkError::Other(error)) => return Err(error),
+        Err(WorkError::Own(failure)) => {
             return Err(messages::of_failure(executor, &backend, module, &failure, objects).await);
         }
     };

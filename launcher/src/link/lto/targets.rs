@@ -99,7 +99,10 @@ pub(super) fn of_link(job: &LinkJob<'_>) -> BTreeSet<LtoTarget> {
     let mut targets = BTreeSet::new();
     // Code for a compiler that runs with the program stays bitcode. HIP and CUDA have links of their
     // own kind.
-    if job.wrapper.has("--embed-bitcode") || images.iter().any(|image| image.model != Image::OPENMP)
+    if job.wrapper.has("--embed-bitcode")
+        || images
+            .iter()
+            .any(|image| image.model != kfarm_target::OffloadModel::OPENMP.number)
     {
         return targets;
     }

@@ -1,0 +1,97 @@
+//! Lists all that decides a unit's outputs, except the files that its frontends read.
+
+use crate::error::CompileError;
+use crate::executor::Executor;
+use crate::step::Ingredients;
+use kfarm_compiler::{Device, Precompiled, Unit};
+use kfarm_inputs::file_digest;
+use kfarm_target::Role;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+/// The identity says whether the depfile lists system headers, and clang writes nothing into the folder.
+const NO_EFFECT: [&str; 2] = ["-sys-header-deps", "-dumpdir"];
+
+/// Each flag is one ingredient with its value, so that `kfarm explain` can name a change.
+fn add_flags(list: &mut Ingredients, stage: &str, words: &[impl AsRef<OsStr>]) {
+    list.add("stage", stage);
+    for flag in words.chunk_by(|_, next| !next.as_ref().as_bytes().starts_with(b"-")) {
+        if !NO_EFFECT.iter().any(|name| flag[0].as_ref() == *name) {
+            let words: Vec<&[u8]> = flag.iter().map(|word| word.as_ref().as_bytes()).collect();
+            list.add("flag", OsStr::from_bytes(&words.join(&0)));
+        }
+    }
+}
+
+pub(crate) async fn identify(
+    executor: &Executor<'_>,
+    unit: &Unit,
+    lists_system_headers: bool,
+) -> Result<Vec<u8>, CompileError> {
+    let mut list = Ingredients::new();
+    list.add("source", &unit.source);
+    list.add("language", unit.language.name());
+    if !lists_system_headers {
+        list.add("flag", "-MMD");
+    }
+    if unit.precompiled == Some(Precompiled::Makes) {
+        list.add("precompiled header", unit.outputs.object.as_path());
+    }
+    match &unit.base {
+        None => {
+            let folder = std::env::current_dir()
+                .map_err(CompileError::environment("find the working folder"))?;
+            list.add("working folder", folder);
+        }
+        Some(base) if !unit.devices.is_empty() => list.add_place(base, &unit.source),
+        Some(_) => {}
+    }
+    for (role, program) in unit.host_tools() {
+        list.add_contents(&role, &executor.tool_digest(&program).await?);
+    }
+    add_flags(&mut list, "host", &unit.frontend_flags);
+    add_flags(&mut list, "host backend", &unit.backend_flags);
+    for device in &unit.devices {
+        add_device(&mut list, executor, device).await?;
+    }
+    Ok(list.identity())
+}
+
+async fn add_device(
+    list: &mut Ingredients,
+    executor: &Executor<'_>,
+    device: &Device,
+) -> Result<(), CompileError> {
+    let session = executor.session;
+    list.add(
+        "setting",
+        format!("KFARM_SPLIT={}", u8::from(session.settings.split)),
+    );
+    list.add(
+        "setting",
+        format!("KFARM_REPAIR={}", session.settings.repair_rules()),
+    );
+    list.add("target", format!("{:?}", device.properties));
+    add_flags(list, "device", &device.frontend_flags);
+    if let Some(assembler) = &device.assembler {
+        add_flags(list, assembler.role.name(), &assembler.flags);
+        list.add_contents(
+            &assembler.role,
+            &executor.tool_digest(&assembler.program).await?,
+        );
+    }
+    for (role, path) in device.files() {
+        let digest = file_digest(session.cache.as_ref(), &path).await;
+        let digest = digest.map_err(CompileError::environment(format!(
+            "read {}",
+            path.display()
+        )))?;
+        let name = if role == Role::RUNTIME {
+            "the device runtime"
+        } else {
+            role.name()
+        };
+        list.add_contents(name, &digest);
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! Turns what a step made into a stored result, and back. No output is in memory whole.
+
+use super::made::Made;
+use super::stores::ResultStore;
+use kfarm_inputs::{Written, bytes_of, path_of};
+use kfarm_process::Spool;
+use kfarm_proto::{StepOutput, StepResult};
+use std::ffi::OsStr;
+use std::io;
+use std::time::Duration;
+
+/// A smaller output shares its result's file, which spares a hit a read, and a cluster's quota a file.
+const INLINE_BYTES: u64 = 32 << 10;
+
+/// Without a store, the output is only described.
+async fn save(
+    store: Option<&impl ResultStore>,
+    name: impl AsRef<OsStr>,
+    contents: &Spool,
+) -> io::Result<StepOutput> {
+    let digest = contents.digest()?;
+    let mut output = StepOutput {
+        name: bytes_of(name),
+        ..StepOutput::default()
+    };
+    match store {
+        None => {}
+        Some(_) if digest.size <= INLINE_BYTES => output.contents = contents.to_vec()?.into(),
+        Some(store) => {
+            for part in contents.parts() {
+                output.blobs.push(store.put(part?).await?);
+            }
+        }
+    }
+    output.digest = Some(digest);
+    Ok(output)
+}
+
+async fn load(store: &impl ResultStore, output: &StepOutput) -> Option<Spool> {
+    let contents = Spool::default();
+    contents.write(None, &output.contents);
+    for blob in &output.blobs {
+        contents.write(None, &store.get(blob).await?);
+    }
+    contents.open(|_| Ok(())).is_ok().then_some(contents)
+}
+
+pub(super) async fn of_made(
+    store: Option<&impl ResultStore>,
+    made: &Made,
+    worked: Duration,
+) -> io::Result<StepResult> {
+    let mut result = StepResult {
+        facts: Some(made.snapshot.as_message().clone()),
+        removed: made.effects.removed.iter().map(bytes_of).collect(),
+        millis: worked.as_millis() as u64,
+        report: made.report.clone(),
+        ..StepResult::default()
+    };
+    if let Some(delta) = &made.delta {
+        delta.describe_in(&mut result);
+    }
+    for (name, part) in &made.parts {
+        result.parts.push(save(store, name, part).await?);
+    }
+    for file in &made.effects.written {
+        result.files.push(StepOutput {
+            is_executable: file.is_executable,
+            follows_link: file.follows_link,
+            ..save(store, &file.path, &file.contents).await?
+        });
+    }
+    Ok(result)
+}
+
+/// Returns `None` if the store has lost one of the outputs.
+pub(super) async fn to_made(store: &impl ResultStore, result: &StepResult) -> Option<Made> {
+    let mut made = Made {
+        saved: Some(Duration::from_millis(result.millis)),
+        report: result.report.clone(),
+        ..Made::default()
+    };
+    for part in &result.parts {
+        made = made.with(str::from_utf8(&part.name).ok()?, load(store, part).await?);
+    }
+    for file in &result.files {
+        made.effects.written.push(Written {
+            path: path_of(&file.name).into(),
+            contents: load(store, file).await?,
+            is_executable: file.is_executable,
+            follows_link: file.follows_link,
+        });
+    }
+    made.effects
+        .removed
+        .extend(result.removed.iter().map(|path| path_of(path).into()));
+    Some(made)
+}
