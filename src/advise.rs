@@ -1,5 +1,6 @@
 //! `kfarm advise`
 
+use crate::output::Form;
 use crate::output::{Outcome, print, print_json};
 use crate::trace;
 use kfarm_dashboard::Viewer;
@@ -12,9 +13,8 @@ pub struct Arguments {
     /// The start of a build's id or of a batch's, or `last`
     #[arg(default_value = "last")]
     build: String,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
 }
 
 impl Arguments {
@@ -23,8 +23,9 @@ impl Arguments {
         let build = trace::find(&mut viewer, &self.build)?;
         let advice = viewer.advice(&build);
         let summary = &build.summary;
-        if self.json {
-            return print_json(&json!({ "build": summary, "advice": advice }));
+        if self.form.json {
+            print_json(&json!({ "build": summary, "advice": advice }));
+            return Ok(());
         }
         let verdict = if summary.state == "running" {
             "It is still running, and gets advice once it has ended."

@@ -1,6 +1,7 @@
 //! `kfarm submit` and `kfarm batch`
 
 use crate::hosting::until_signal;
+use crate::output::Form;
 use crate::output::Outcome;
 use crate::output::print;
 use kfarm_batch::{Batch, Request, Summary};
@@ -14,9 +15,8 @@ use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Reporting {
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -54,43 +54,31 @@ pub struct Id {
     id: String,
 }
 
+#[derive(clap::Args)]
+pub struct Reported {
+    #[command(flatten)]
+    id: Id,
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the batches, the oldest first
-    List {
-        /// Print one JSON list
-        #[arg(long)]
-        json: bool,
-    },
+    List(Form),
     /// Show how a batch stands, with its failures
-    Status {
-        #[command(flatten)]
-        id: Id,
-        #[command(flatten)]
-        reporting: Reporting,
-    },
+    Status(Reported),
     /// Follow a batch to its end, and exit as `kfarm submit` would
-    Wait {
-        #[command(flatten)]
-        id: Id,
-        #[command(flatten)]
-        reporting: Reporting,
-    },
+    Wait(Reported),
     /// Show what became of each file, with its diagnostics
     Logs {
         #[command(flatten)]
         id: Id,
-        /// Print one JSON list
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        form: Form,
     },
     /// Stop a batch. What it has compiled stays in the cache
-    Cancel {
-        #[command(flatten)]
-        id: Id,
-        #[command(flatten)]
-        reporting: Reporting,
-    },
+    Cancel(Reported),
     /// Run the files of a batch that failed or were not reached
     Retry {
         #[command(flatten)]
@@ -154,13 +142,7 @@ impl Reporting {
     /// Returns the status that tells how the batch went.
     fn report(&self, batch: &Batch) -> Outcome<u8> {
         let summary = Summary::of(batch);
-        let mut out = BufWriter::new(std::io::stdout());
-        if self.json {
-            serde_json::to_writer_pretty(&mut out, &summary).or_log("cannot print");
-            writeln!(out).or_log("cannot print");
-        } else {
-            write!(out, "{summary}").or_log("cannot print");
-        }
+        self.form.show(&summary);
         if let Some(path) = &self.junit {
             kfarm_batch::write_junit(batch, path)?;
         }
@@ -172,7 +154,7 @@ impl Running {
     fn run(&self, batch: &Batch, settings: &Settings) -> Outcome<u8> {
         if self.detach {
             kfarm_batch::detach(batch, settings)?;
-            if self.reporting.json {
+            if self.reporting.form.json {
                 return self.reporting.report(batch).map(|_| 0);
             }
             print(format_args!("{}\n", batch.id));
@@ -190,21 +172,15 @@ impl Running {
 
 impl SubmitArguments {
     pub fn run(self, settings: &Settings) -> Outcome<u8> {
-        let Self {
-            database,
-            arch: architectures,
-            write_outputs,
-            jobs,
-            running,
-        } = self;
         let request = Request {
-            database,
-            architectures,
-            write_outputs,
-            jobs: jobs.map(Into::into),
+            database: self.database,
+            architectures: self.arch,
+            write_outputs: self.write_outputs,
+            jobs: self.jobs.map(Into::into),
             ..Request::default()
         };
-        running.run(&Batch::create(settings, request)?, settings)
+        self.running
+            .run(&Batch::create(settings, request)?, settings)
     }
 }
 
@@ -236,11 +212,11 @@ fn run_step(
 impl Command {
     pub fn run(self, settings: Settings) -> Outcome<u8> {
         match self {
-            Self::List { json } => list(&settings, json)?,
-            Self::Status { id, reporting } => {
+            Self::List(form) => list(&settings, form.json)?,
+            Self::Status(Reported { id, reporting }) => {
                 reporting.report(&id.find(&settings)?)?;
             }
-            Self::Wait { id, reporting } => {
+            Self::Wait(Reported { id, reporting }) => {
                 let batch = id.find(&settings)?;
                 until_signal(async {
                     kfarm_batch::follow(&batch).await;
@@ -248,9 +224,9 @@ impl Command {
                 })?;
                 return reporting.report(&batch);
             }
-            Self::Logs { id, json: true } => print_list(id.find(&settings)?.outcomes()),
-            Self::Logs { id, json: false } => id.find(&settings)?.outcomes().for_each(print),
-            Self::Cancel { id, reporting } => {
+            Self::Logs { id, form } if form.json => print_list(id.find(&settings)?.outcomes()),
+            Self::Logs { id, .. } => id.find(&settings)?.outcomes().for_each(print),
+            Self::Cancel(Reported { id, reporting }) => {
                 let batch = id.find(&settings)?;
                 until_signal(async { Ok(batch.cancel().await?) })?;
                 reporting.report(&batch)?;

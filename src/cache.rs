@@ -1,6 +1,7 @@
 //! `kfarm stats`, `kfarm explain` and `kfarm gc`
 
-use crate::output::{Outcome, print, print_json};
+use crate::output::Form;
+use crate::output::{Outcome, print};
 use kfarm_cache::{Amount, DiskCache};
 use kfarm_commands::explain::Explanation;
 use kfarm_commands::stats::Report;
@@ -23,7 +24,7 @@ fn writable(settings: &Settings) -> Outcome<&Path> {
     folder(settings)
 }
 
-pub async fn show_stats(settings: Settings, json: bool, reset: bool) -> Outcome {
+pub async fn show_stats(settings: Settings, form: Form, reset: bool) -> Outcome {
     let dir = folder(&settings)?;
     let place = dir.display();
     if reset {
@@ -35,25 +36,18 @@ pub async fn show_stats(settings: Settings, json: bool, reset: bool) -> Outcome 
         .map_err(|error| format!("cannot read the statistics in {place}: {error}\n{hint}"))?;
     let held = DiskCache::read_only(dir).measure().await;
     let held = held.map_err(|error| format!("cannot measure the cache in {place}: {error}"))?;
-    let report = Report::new(stats, held, settings.max_size);
-    if json {
-        return print_json(&report);
-    }
-    print(report);
+    form.show(&Report::new(stats, held, settings.max_size));
     Ok(())
 }
 
-pub async fn explain(settings: Settings, object: PathBuf, json: bool) -> Outcome {
+pub async fn explain(settings: Settings, object: PathBuf, form: Form) -> Outcome {
     let cache = DiskCache::read_only(folder(&settings)?);
     let Some(explanation) = Explanation::of(&cache, &object).await else {
         let hint = "kfarm: hint: name an object that kfarm compiled. \
             `kfarm stats` lists the compiles that fell back";
         return Err(format!("the cache knows no compile of {}\n{hint}", object.display()).into());
     };
-    if json {
-        return print_json(&explanation);
-    }
-    print(explanation);
+    form.show(&explanation);
     Ok(())
 }
 

@@ -25,22 +25,16 @@ struct Tools {
 
 impl Tools {
     fn request(self, input: PathBuf, architecture: String, output: PathBuf) -> codegen::Request {
-        let Self {
-            llvm,
-            cuda,
-            level,
-            relocatable,
-        } = self;
         codegen::Request {
             input,
             output,
             machine: Machine {
                 architecture,
-                llvm,
-                cuda,
+                llvm: self.llvm,
+                cuda: self.cuda,
             },
-            level,
-            relocatable,
+            level: self.level,
+            relocatable: self.relocatable,
         }
     }
 }

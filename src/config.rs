@@ -1,7 +1,7 @@
 //! `kfarm config`
 
-use crate::output::Outcome;
 use crate::output::print;
+use crate::output::print_json;
 use kfarm_settings::{Kind, Settings, VARIABLES, Variable, nearest};
 use serde_json::json;
 
@@ -21,7 +21,7 @@ fn describe(settings: &Settings, variable: &Variable) -> (String, String) {
     }
 }
 
-pub fn show(settings: &Settings, as_json: bool) -> Outcome {
+pub fn show(settings: &Settings, as_json: bool) {
     let rows: Vec<(String, (String, String))> = VARIABLES
         .iter()
         .map(|at| (at.key(), describe(settings, at)))
@@ -30,7 +30,7 @@ pub fn show(settings: &Settings, as_json: bool) -> Outcome {
         let entries = rows
             .into_iter()
             .map(|(key, (value, origin))| (key, json!({ "value": value, "origin": origin })));
-        print(serde_json::to_string_pretty(&entries.collect::<serde_json::Map<_, _>>())? + "\n");
+        print_json(&serde_json::Map::from_iter(entries));
     } else {
         let width = rows
             .iter()
@@ -58,5 +58,4 @@ pub fn show(settings: &Settings, as_json: bool) -> Outcome {
             );
         }
     }
-    Ok(())
 }

@@ -1,6 +1,8 @@
 //! `kfarm doctor`
 
+use crate::output::Form;
 use crate::output::print;
+use crate::output::print_json;
 use kfarm_commands::doctor::{self, Findings};
 use kfarm_settings::{Settings, SettingsError};
 use std::ffi::OsString;
@@ -11,9 +13,8 @@ pub struct Arguments {
     /// results and times
     #[arg(long)]
     gpu: bool,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
     /// The compiler, the offload flags, or both, as in
     /// `clang++-19 --offload-arch=sm_90 --cuda-path=DIR`
     #[arg(
@@ -33,7 +34,7 @@ impl Arguments {
 
     pub fn run(mut self, settings: Result<Settings, SettingsError>) -> u8 {
         let on_gpu = self.take_flag("--gpu") || self.gpu;
-        let as_json = self.take_flag("--json") || self.json;
+        let as_json = self.take_flag("--json") || self.form.json;
         let mut findings = if as_json {
             Findings::new(|_| ())
         } else {
@@ -41,8 +42,8 @@ impl Arguments {
         };
         doctor::examine(settings, &self.command, on_gpu, &mut findings);
         if as_json {
-            print(format_args!("{:#}\n", findings.to_json()));
+            print_json(&findings);
         }
-        u8::from(!findings.is_healthy())
+        u8::from(!findings.healthy)
     }
 }

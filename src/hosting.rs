@@ -8,9 +8,7 @@ use tokio::net::TcpListener;
 /// Runs work that cleans up when it is dropped. A signal drops it, and the process then dies of
 /// that signal.
 pub fn until_signal<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = signals::runtime()?;
     let ended = runtime.block_on(signals::interruptible(work));
     ended.unwrap_or_else(|signal| std::process::exit(signals::die_of(signal).into()))
 }

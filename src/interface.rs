@@ -1,5 +1,6 @@
 //! The commands and their help.
 
+use crate::output::Form;
 use crate::values::size;
 use crate::{
     advise, agent, batch, codegen, coordinator, dashboard, doctor, headers, kernels, run, slurm,
@@ -25,9 +26,8 @@ struct Arguments {
 pub enum Command {
     /// Show hits, misses, the cache's size, time saved, and fallbacks by reason
     Stats {
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        form: Form,
         /// Set the counters to zero first. The cache is kept
         #[arg(long)]
         reset: bool,
@@ -35,9 +35,8 @@ pub enum Command {
     /// Say why an object's last compile missed the cache
     Explain {
         object: PathBuf,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        form: Form,
     },
     /// Remove what was used least recently, until the cache is within its size
     Gc {
@@ -52,11 +51,7 @@ pub enum Command {
         all: bool,
     },
     /// Show each setting, and where its value comes from
-    Config {
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
-    },
+    Config(Form),
     /// Check the toolchain with a trial build, and say how to mend what is missing
     Doctor(doctor::Arguments),
     /// Compile or link with and without kfarm, and compare kernels, symbols, floating-point

@@ -1,8 +1,7 @@
 //! `kfarm kernels`
 
+use crate::output::Form;
 use crate::output::Outcome;
-use crate::output::print;
-use crate::output::print_json;
 use kfarm_commands::kernels::{Report, compare, gather};
 use kfarm_settings::Settings;
 use std::path::PathBuf;
@@ -12,9 +11,8 @@ pub struct Arguments {
     /// An object, an archive, a program, or a folder with objects in it
     #[arg(value_name = "OBJECT|BUILD_DIR")]
     path: PathBuf,
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
     /// Fail if a kernel has lower occupancy, or needs more registers, spills, stack, shared memory
     /// or repairs, than in this earlier --json
     #[arg(long, visible_alias = "against", value_name = "OLD.json")]
@@ -25,11 +23,7 @@ impl Arguments {
     pub async fn run(self, settings: Settings) -> Outcome {
         let old = self.baseline.as_deref().map(Report::load).transpose()?;
         let report = gather(&self.path, settings.cache().as_ref()).await?;
-        if self.json {
-            print_json(&report)?;
-        } else {
-            print(&report);
-        }
+        self.form.show(&report);
         if report.objects_with_bitcode > 0 {
             let count = report.objects_with_bitcode;
             eprintln!(

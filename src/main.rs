@@ -44,13 +44,8 @@ fn main() -> ExitCode {
 /// Returns the exit status.
 fn dispatch(called_as: OsString, mut words: Vec<OsString>) -> u8 {
     if is_a_compilers_name(&called_as) || std::env::var_os(IN_PLACE_OF).is_some() {
-        return launch(
-            Layers::default(),
-            Invocation {
-                program: called_as.into(),
-                args: words,
-            },
-        );
+        words.insert(0, called_as);
+        return launch(Layers::default(), invocation(words));
     }
     let flags = match Layers::of_flags(&mut words) {
         Ok(flags) => flags,
@@ -120,9 +115,9 @@ fn run(command: Command, settings: Settings, words: Vec<OsString>) -> Outcome<u8
         Command::Trace(command) => command.run(&settings)?,
         Command::Advise(arguments) => arguments.run(&settings)?,
         Command::Dashboard(arguments) => block_on(arguments.run(settings))?,
-        Command::Stats { json, reset } => block_on(cache::show_stats(settings, json, reset))?,
-        Command::Config { json } => config::show(&settings, json)?,
-        Command::Explain { object, json } => block_on(cache::explain(settings, object, json))?,
+        Command::Stats { form, reset } => block_on(cache::show_stats(settings, form, reset))?,
+        Command::Config(form) => config::show(&settings, form.json),
+        Command::Explain { object, form } => block_on(cache::explain(settings, object, form))?,
         Command::Gc {
             max_size,
             max_files,

@@ -165,9 +165,7 @@ impl Arguments {
             .envs(settings.layers.for_children());
         let trace = begin_trace(settings, &title);
         command.envs(trace.iter().flat_map(WholeBuild::variables));
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
+        let runtime = kfarm_process::signals::runtime()?;
         let ended = runtime.block_on(async {
             let Some(trace) = &trace else {
                 return self.wait(&mut command).await;

@@ -4,7 +4,7 @@ use crate::hosting::until_signal;
 use crate::output::Outcome;
 use crate::values::time;
 use kfarm_settings::{AGENT_TOKEN, Settings};
-use kfarm_slurm::{Allocation, PrivateFarm, Scaler, Script, own_program};
+use kfarm_slurm::{Allocation, PrivateFarm, Scaler, Script};
 use kfarm_telemetry::OrLog;
 use kfarm_transport::Token;
 use std::ffi::OsString;
@@ -157,7 +157,7 @@ impl Resources {
             options.push("--exclusive".to_owned());
         }
         options.extend(self.given());
-        let command = [own_program()?.into()]
+        let command = [std::env::current_exe()?.into()]
             .into_iter()
             .chain(words.concat())
             .collect();

@@ -1,8 +1,10 @@
 //! `kfarm status`
 
+use crate::output::Form;
 use crate::output::Outcome;
 use crate::output::print;
-use kfarm_proto::{FarmStatus, Offer, StatusRequest, Tool};
+use crate::output::print_json;
+use kfarm_proto::{FarmStatus, Offer, Tool};
 use kfarm_settings::Settings;
 use kfarm_target::Role;
 use kfarm_target::nvptx::ptxas::PTXAS;
@@ -15,9 +17,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    form: Form,
     /// The coordinator to ask [default: KFARM_URL]
     #[arg(long, value_name = "URL")]
     coordinator: Option<String>,
@@ -54,13 +55,7 @@ fn offers(status: &FarmStatus) -> Vec<Offer> {
 }
 
 pub async fn ask(settings: &Settings, url: &str) -> Result<FarmStatus, Fault> {
-    Ok(settings
-        .connect(url, true, TIMEOUT)
-        .await?
-        .farm()
-        .get_status(StatusRequest::default())
-        .await?
-        .into_inner())
+    settings.connect(url, true, TIMEOUT).await?.status().await
 }
 
 pub fn as_json(status: &FarmStatus) -> Value {
@@ -132,11 +127,11 @@ impl Arguments {
             .or(settings.url.clone())
             .ok_or("there is no farm to ask\nkfarm: hint: set KFARM_URL")?;
         let status = ask(&settings, &url).await?;
-        print(if self.json {
-            format!("{:#}\n", as_json(&status))
-        } else {
-            as_text(&status)
-        });
+        if self.form.json {
+            print_json(&as_json(&status));
+            return Ok(());
+        }
+        print(as_text(&status));
         Ok(())
     }
 }

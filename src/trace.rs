@@ -1,5 +1,6 @@
 //! `kfarm trace`
 
+use crate::output::Form;
 use crate::output::{Outcome, print, print_json};
 use kfarm_dashboard::{Comparison, Viewer};
 use kfarm_settings::Settings;
@@ -19,20 +20,15 @@ pub enum Format {
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// List the builds in the history, the latest first
-    List {
-        /// Print one JSON list
-        #[arg(long)]
-        json: bool,
-    },
+    List(Form),
     /// Show where two builds' times differ, which files missed and why, and which kernels changed
     Compare {
         /// The start of a build's id or of a batch's [default: the one before AFTER, in its folder]
         before: Option<String>,
         #[arg(default_value = "last")]
         after: String,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        form: Form,
     },
     /// Write a build as a Perfetto trace or a standalone page
     Export {
@@ -86,17 +82,16 @@ pub fn find(viewer: &mut Viewer, name: &str) -> Outcome<Build> {
         .ok_or_else(|| format!("the history has no build {name:?}\n{hint}"))?)
 }
 
-fn list(viewer: &mut Viewer, json: bool) -> Outcome {
+fn list(viewer: &mut Viewer, form: Form) {
     let builds = viewer.summaries();
-    if json {
+    if form.json {
         return print_json(&builds);
     }
     print("id        state        files   hits  seconds  started               title\n");
     print(builds.iter().map(row).collect::<String>());
-    Ok(())
 }
 
-fn compare(viewer: &mut Viewer, before: Option<String>, after: &str, json: bool) -> Outcome {
+fn compare(viewer: &mut Viewer, before: Option<String>, after: &str) -> Outcome<Comparison> {
     let after = find(viewer, after)?;
     let before = match before {
         Some(name) => find(viewer, &name)?,
@@ -104,12 +99,7 @@ fn compare(viewer: &mut Viewer, before: Option<String>, after: &str, json: bool)
             "the last build has no earlier one in its folder\nkfarm: hint: name two builds from `kfarm trace list`",
         )?,
     };
-    let comparison = Comparison::of(&before, &after);
-    if json {
-        return print_json(&comparison);
-    }
-    print(comparison);
-    Ok(())
+    Ok(Comparison::of(&before, &after))
 }
 
 fn export(
@@ -143,13 +133,14 @@ impl Command {
     pub fn run(self, settings: &Settings) -> Outcome {
         let viewer = &mut Viewer::new(history(settings)?);
         match self {
-            Self::List { json } => list(viewer, json),
+            Self::List(form) => list(viewer, form),
             Self::Compare {
                 before,
                 after,
-                json,
-            } => compare(viewer, before, &after, json),
-            Self::Export { id, format, output } => export(viewer, &id, format, output),
+                form,
+            } => form.show(&compare(viewer, before, &after)?),
+            Self::Export { id, format, output } => export(viewer, &id, format, output)?,
         }
+        Ok(())
     }
 }

@@ -3,10 +3,11 @@
 
 use crate::workdir::Workdir;
 use crate::{sent_files, shares};
+use kfarm_frontend::NoModule;
 use kfarm_frontend::{Frontends, Source};
 use kfarm_inputs::{InputSnapshot, Observation, Scope, Subject};
 use kfarm_process::Slots;
-use kfarm_proto::{ActionResult, Check, Failure, FailureKind, FrontendsResult, Toolchain};
+use kfarm_proto::{ActionResult, Check, Failure, FrontendsResult, Toolchain};
 use kfarm_target::Role;
 use kfarm_watch::Stops;
 use prost::Message;
@@ -15,6 +16,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 use tracing::debug;
+
+const REJECTED: &str = "the source has an error";
 
 pub(crate) async fn run(
     workdir: &Workdir<'_>,
@@ -42,8 +45,7 @@ pub(crate) async fn run(
         ended
     };
     if snapshot.is_doubtful() {
-        return Err(Failure::new(
-            FailureKind::NotCacheable,
+        return Err(Failure::not_cacheable(
             "the files changed during the compile, or are no regular files",
         ));
     }
@@ -78,13 +80,12 @@ async fn observe(
 ) -> Result<(FrontendsResult, InputSnapshot), Failure> {
     let agent = workdir.agent;
     let Some(method) = agent.watch_method else {
-        return Err(Failure::new(
-            FailureKind::NotCacheable,
+        return Err(Failure::not_cacheable(
             "the agent cannot watch what compilers read",
         ));
     };
     let scratch = workdir.path().join("passes");
-    fs_err::create_dir(&scratch).map_err(Failure::temporary_folder)?;
+    fs_err::create_dir(&scratch)?;
     let scope = Scope {
         subject: Subject::Frontends,
         folder: source.folder.clone(),
@@ -134,21 +135,23 @@ async fn run_passes(
     if to_object {
         let (mut pass, object) = frontends.compile_plain(&["-emit-obj".into()]).await?;
         if let Some(object) = object {
-            let object = object.to_vec().map_err(Failure::temporary_folder)?;
+            let object = object.to_vec()?;
             kfarm_image::symbols(&object).map_err(Failure::environment)?;
             pass.output = Some(frontends.store.put_blob(object.into()).await?);
         }
         result.passes.push(pass);
-    } else if let Ok(host) = kfarm_frontend::run_host(frontends).await? {
+    } else {
+        let host = match kfarm_frontend::run_host(frontends).await {
+            Ok(host) => host,
+            Err(NoModule::Rejected(_)) => return Err(Failure::compiler(REJECTED)),
+            Err(NoModule::Failed(failure)) => return Err(failure),
+        };
         let devices = kfarm_frontend::run_devices(frontends, &host).await?;
         result = host.result;
         result.passes.extend(devices);
     }
-    if result.passes.is_empty() || result.passes.iter().any(|pass| pass.output.is_none()) {
-        return Err(Failure::new(
-            FailureKind::Compiler,
-            "the source has an error",
-        ));
+    if result.passes.iter().any(|pass| pass.output.is_none()) {
+        return Err(Failure::compiler(REJECTED));
     }
     Ok(result)
 }

@@ -4,7 +4,7 @@
 //! holds one only while it checks an image.
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
-use kfarm_proto::{Failure, FailureKind};
+use kfarm_proto::Failure;
 use kfarm_telemetry::OrLog;
 use libloading::Library;
 use std::ffi::{CString, c_char, c_int, c_uint, c_void};
@@ -118,10 +118,9 @@ impl Gpu {
             tokio::task::spawn_blocking(move || gpu.in_context(|| gpu.load(image, &kernels)));
         match checked.await.map_err(Failure::environment)? {
             Ok(()) => Ok(true),
-            Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => Err(Failure::new(
-                FailureKind::Compiler,
-                "the CUDA driver does not find a kernel in its image",
-            )),
+            Err(DriverError::Call("cuModuleGetFunction", ERROR_NOT_FOUND)) => Err(
+                Failure::compiler("the CUDA driver does not find a kernel in its image"),
+            ),
             Err(error) => {
                 tracing::warn!("an image was not checked on the GPU: {error}");
                 Ok(false)

@@ -6,9 +6,9 @@
 
 use kfarm_process::confinement::SYSTEM;
 use kfarm_watch::{Answer, Call, Event, Method, Stops, Watch};
+use parking_lot::Mutex;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 /// These tell a tool of the machine's size, and nothing of its files.
 const OF_THE_MACHINE: [&str; 7] = [
@@ -70,9 +70,6 @@ pub(crate) fn watch(method: Method, folder: &Path, files: &[PathBuf]) -> Watch {
         exposed: HashSet::new(),
     });
     Watch::new(Stops::Filtered(method), move |event| {
-        guard
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .judge(event)
+        guard.lock().judge(event)
     })
 }

@@ -3,7 +3,7 @@
 use crate::workdir::Workdir;
 use kfarm_compiler::clang::BACKEND_FLAGS;
 use kfarm_compiler::clang::flags::{self, Side};
-use kfarm_proto::{ActionResult, Check, Failure, HostBackend, Toolchain};
+use kfarm_proto::{ActionResult, Failure, HostBackend, Toolchain};
 use kfarm_target::Role;
 
 pub(crate) async fn run(
@@ -30,7 +30,7 @@ pub(crate) async fn run(
     Ok(ActionResult {
         output: Some(output),
         diagnostics,
-        checks: vec![Check::Elf.into()],
+
         ..ActionResult::default()
     })
 }

@@ -6,7 +6,7 @@ use kfarm_cache::Store;
 use kfarm_frontend::Source;
 use kfarm_inputs::{BASE_STAND_IN, View, contents_of};
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, Digest, Failure, FailureKind, FileTree, Frontends, FrontendsResult};
+use kfarm_proto::{Action, Digest, Failure, FileTree, Frontends, FrontendsResult};
 use prost::Message;
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ pub(crate) async fn unpack(
     }
     let tree = tree(workdir.store, job).await?;
     // A tool learns its working folder without links.
-    let parent = fs_err::canonicalize(workdir.path()).map_err(Failure::temporary_folder)?;
+    let parent = fs_err::canonicalize(workdir.path())?;
     let view = View::unpack(&tree, workdir.store, parent.join("client")).await?;
     if !view.reach(&source.folder).is_dir() {
         return Err(Failure::invalid("the sent files lack the working folder"));
@@ -58,7 +58,7 @@ pub(crate) async fn check_outputs(
         for text in [&output, &pass.diagnostics, &pass.depfile] {
             if folders.iter().any(|folder| text.contains_str(folder)) {
                 let message = "an output names the folder that the frontends ran in";
-                return Err(Failure::new(FailureKind::NotCacheable, message));
+                return Err(Failure::not_cacheable(message));
             }
         }
     }

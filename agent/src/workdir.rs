@@ -6,7 +6,7 @@ use crate::guard;
 use crate::tools::Tool;
 use kfarm_cache::Store;
 use kfarm_process::{Runner, exit_failure};
-use kfarm_proto::{Digest, Failure, FailureKind};
+use kfarm_proto::{Digest, Failure};
 use std::path::Path;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -25,8 +25,7 @@ pub(crate) struct Workdir<'a> {
 
 impl<'a> Workdir<'a> {
     pub fn new(agent: &'a Agent, store: &'a Store) -> Result<Self, Failure> {
-        let folder =
-            TempDir::with_prefix_in("job-", &agent.scratch).map_err(Failure::temporary_folder)?;
+        let folder = TempDir::with_prefix_in("job-", &agent.scratch)?;
         Ok(Self {
             agent,
             store,
@@ -39,11 +38,11 @@ impl<'a> Workdir<'a> {
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Failure> {
-        fs_err::read(self.path().join(name)).map_err(Failure::temporary_folder)
+        fs_err::read(self.path().join(name)).map_err(Into::into)
     }
 
     pub fn write(&self, name: &str, contents: &[u8]) -> Result<(), Failure> {
-        fs_err::write(self.path().join(name), contents).map_err(Failure::temporary_folder)
+        fs_err::write(self.path().join(name), contents).map_err(Into::into)
     }
 
     pub async fn write_blob(&self, name: &str, digest: Option<&Digest>) -> Result<(), Failure> {
@@ -78,10 +77,9 @@ impl<'a> Workdir<'a> {
 
         let diagnostics = finished.stdout_text() + &finished.stderr_text();
         if diagnostics.len() > MAX_DIAGNOSTICS_BYTES {
-            return Err(Failure::new(
-                FailureKind::Compiler,
-                format!("{stage} printed more than {MAX_DIAGNOSTICS_BYTES} bytes"),
-            ));
+            return Err(Failure::compiler(format!(
+                "{stage} printed more than {MAX_DIAGNOSTICS_BYTES} bytes"
+            )));
         }
         if finished.status.success() {
             return Ok(diagnostics);
@@ -94,8 +92,8 @@ impl<'a> Workdir<'a> {
     /// Reads the job's output. A file that is not `expected` would be lost to the user, so it fails
     /// the job.
     pub fn take_output(&self, name: &str, expected: &[&str]) -> Result<Vec<u8>, Failure> {
-        for entry in fs_err::read_dir(self.path()).map_err(Failure::temporary_folder)? {
-            let found = entry.map_err(Failure::temporary_folder)?.file_name();
+        for entry in fs_err::read_dir(self.path())? {
+            let found = entry?.file_name();
             if found != name && found != PROBE && !expected.iter().any(|known| found == *known) {
                 return Err(Failure::invalid(format!(
                     "a flag made the backend write {}",

@@ -47,24 +47,6 @@ pub(crate) struct Work {
 
 pub(crate) type Ending = Result<Outcome, Failure>;
 
-#[allow(
-    clippy::large_enum_variant,
-    reason = "a list of them lasts for one call"
-)]
-enum Lookup {
-    Hit(ActionResult),
-    Miss(Miss),
-}
-
-/// An action that has to run.
-struct Miss {
-    key: Key,
-    need: Need,
-    class: Class,
-    action: Action,
-    kernels: Vec<String>,
-}
-
 /// A job that the request waits for.
 struct Awaited {
     ticket: Ticket,
@@ -76,9 +58,10 @@ struct Awaited {
 }
 
 impl Awaited {
-    fn new(miss: Miss, pool: Pool, caller: &Caller) -> Self {
-        let span = JobSpan::open(miss.action.stage(), &miss.kernels);
-        let mut action = miss.action.encode_to_vec();
+    fn new(action: &Action, work: &Work, need: Need, pool: Pool, caller: &Caller) -> Self {
+        let key = Key::from(&action.digest());
+        let span = JobSpan::open(action.stage(), &work.kernels);
+        let mut action = action.encode_to_vec();
         action.extend(span.queued().encode_to_vec());
         let mut user = User::of(&caller.name);
         if caller.is_batch {
@@ -86,13 +69,13 @@ impl Awaited {
         }
         Self {
             ticket: Ticket {
-                key: miss.key,
+                key,
                 pool,
                 user,
-                class: miss.class,
+                class: Class::of(work.task.weight),
                 action: action.into(),
             },
-            need: miss.need,
+            need,
             origin: Origin::Joined,
             places: Vec::new(),
             span,
@@ -142,48 +125,41 @@ impl Coordinator {
             return Ok(Vec::new());
         }
         check_size(&work)?;
-        let found = self.look_up_all(work).await?;
-
+        let found = self.look_up_all(&work).await?;
         let mut outcomes = vec![Ok(Outcome::default()); found.len()];
         let mut awaited: HashMap<Key, Awaited> = HashMap::new();
         let mut pools: HashMap<Need, Pool> = HashMap::new();
-        for (place, found) in found.into_iter().enumerate() {
-            let miss = match found {
-                Lookup::Miss(miss) => miss,
-                Lookup::Hit(hit) => {
-                    outcomes[place] = Ok(Outcome {
-                        result: Some(hit),
-                        origin: Origin::Cache.into(),
-                    });
-                    continue;
-                }
-            };
-            if !pools.contains_key(&miss.need) {
-                let pool = self.wait_for_agent(&miss.need, caller.impatient).await?;
-                pools.insert(miss.need.clone(), pool);
+        for (place, (work, result)) in work.iter().zip(found).enumerate() {
+            if result.is_some() {
+                let origin = Origin::Cache.into();
+                outcomes[place] = Ok(Outcome { result, origin });
+                continue;
             }
-            let pool = pools[&miss.need].clone();
+            let action = work.task.action.clone().unwrap_or_default();
+            let need = Need::of(&action)?;
+            if !pools.contains_key(&need) {
+                let pool = self.wait_for_agent(&need, caller.impatient).await?;
+                pools.insert(need.clone(), pool);
+            }
+            let pool = pools[&need].clone();
             let job = awaited
-                .entry(miss.key.clone())
-                .or_insert_with(|| Awaited::new(miss, pool, caller));
+                .entry(Key::from(&action.digest()))
+                .or_insert_with(|| Awaited::new(&action, work, need, pool, caller));
             job.places.push(place);
         }
         self.await_jobs(awaited, &mut outcomes).await?;
         Ok(outcomes)
     }
 
-    async fn look_up_all(&self, work: Vec<Work>) -> Result<Vec<Lookup>, Failure> {
+    async fn look_up_all(&self, work: &[Work]) -> Result<Vec<Option<ActionResult>>, Failure> {
         let span = kfarm_telemetry::open("cache look-up");
-        let found: Vec<_> = futures::stream::iter(work)
-            .map(|work| self.look_up(work))
+        let each = Vec::from_iter(work.iter().map(|work| self.look_up(work)));
+        let found: Vec<_> = futures::stream::iter(each)
             .buffered(LOOKUPS_AT_ONCE)
             .try_collect()
             .await?;
         if let Some(span) = span {
-            let hits = found
-                .iter()
-                .filter(|found| matches!(found, Lookup::Hit(_)))
-                .count() as u32;
+            let hits = found.iter().flatten().count() as u32;
             span.annotate(|span| {
                 span.count("hits", hits)
                     .count("misses", found.len() as u32 - hits);
@@ -193,14 +169,9 @@ impl Coordinator {
     }
 
     /// Asks the cache for a task's result. On a miss, the task's input is stored for the agent.
-    async fn look_up(&self, work: Work) -> Result<Lookup, Failure> {
-        let Work {
-            task,
-            input,
-            kernels,
-        } = work;
-        let action = task.action.unwrap_or_default();
-        let need = Need::of(&action)?;
+    async fn look_up(&self, work: &Work) -> Result<Option<ActionResult>, Failure> {
+        let Work { task, kernels, .. } = work;
+        let action = task.action.clone().unwrap_or_default();
         let digest = action.digest();
         if task.afresh {
             self.store.forget(&digest).await;
@@ -216,20 +187,14 @@ impl Coordinator {
             COORDINATOR
                 .cache_lookups
                 .add(&[("stage", action.stage()), ("outcome", outcome)], 1);
-            if let Some(result) = found {
-                return Ok(Lookup::Hit(result));
+            if found.is_some() {
+                return Ok(found);
             }
         }
-        if let Some(input) = input {
-            self.store.put_blob(input).await?;
+        if let Some(input) = &work.input {
+            self.store.put_blob(input.clone()).await?;
         }
-        Ok(Lookup::Miss(Miss {
-            key: Key::from(&digest),
-            need,
-            class: Class::of(task.weight),
-            action,
-            kernels,
-        }))
+        Ok(None)
     }
 
     /// Queues all the jobs at once, so that no agent starts a short one for want of seeing a longer

@@ -6,7 +6,7 @@ use crate::queue::{MemoryQueue, Queue};
 use crate::roster::Sessions;
 use kfarm_cache::Store;
 use kfarm_proto::{AgentStatus, Failure, FarmStatus};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use parking_lot::{Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
@@ -79,7 +79,7 @@ impl Coordinator {
     }
 
     pub(crate) fn sessions(&self) -> MutexGuard<'_, Sessions> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sessions.lock()
     }
 
     pub(crate) fn own_agents(&self) -> Vec<AgentStatus> {

@@ -4,8 +4,8 @@
 use crate::Coordinator;
 use crate::health::Part;
 use crate::job_spans::held_job;
-use crate::queue::{Class, Lease, Leased, MAX_LEASED, Pool, QueueError};
 use crate::queue::{Depth, rehearse};
+use crate::queue::{Lease, Leased, MAX_LEASED, Pool, QueueError};
 use crate::roster::{Held, Session, SessionId};
 use kfarm_proto::AgentStatus;
 use kfarm_proto::{Action, Assignment, Job, Queued};
@@ -19,32 +19,11 @@ use tokio::time::Instant;
 
 const UPKEEP_EVERY: Duration = Duration::from_millis(250);
 
-/// A job up to this weight is mostly the fixed price of starting its tools.
-const SMALL_WEIGHT: u64 = 200;
-
-/// Idle slots are filled first. What is then left of the small jobs may wait at an agent, behind
-/// other small ones.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Round {
-    IdleSlots,
-    SmallAhead,
-}
-
-fn room(session: &Session, round: Round, now: Instant) -> usize {
-    let slots = session.offer.slots as usize;
-    let held = session.held.len();
-    match round {
-        _ if session.draining || session.resting_until.is_some_and(|until| until > now) => 0,
-        Round::IdleSlots => slots.saturating_sub(held),
-        Round::SmallAhead
-            if held >= slots
-                && held < 2 * slots
-                && session.held.values().all(|held| held.is_small) =>
-        {
-            2 * slots - held
-        }
-        Round::SmallAhead => 0,
+fn room(session: &Session, now: Instant) -> usize {
+    if session.draining || session.resting_until.is_some_and(|until| until > now) {
+        return 0;
     }
+    (session.offer.slots as usize).saturating_sub(session.held.len())
 }
 
 /// One place for each job that the agents have room for, the emptiest agent's first.
@@ -84,10 +63,8 @@ impl Coordinator {
         let dispatch = async {
             loop {
                 self.listener.woken().await;
-                for round in [Round::IdleSlots, Round::SmallAhead] {
-                    let dispatched = self.dispatch(round).await;
-                    self.health.note(dispatched).or_log("cannot lease jobs");
-                }
+                let dispatched = self.dispatch().await;
+                self.health.note(dispatched).or_log("cannot lease jobs");
             }
         };
         let upkeep = async {
@@ -105,11 +82,11 @@ impl Coordinator {
         futures::join!(dispatch, upkeep);
     }
 
-    async fn dispatch(&self, round: Round) -> Result<(), QueueError> {
+    async fn dispatch(&self) -> Result<(), QueueError> {
         let mut alike: BTreeMap<Arc<[Pool]>, Vec<(usize, SessionId)>> = BTreeMap::new();
         let now = Instant::now();
         for (&id, session) in &self.sessions().by_id {
-            let room = room(session, round, now);
+            let room = room(session, now);
             if room > 0 {
                 alike
                     .entry(session.pools.clone())
@@ -117,16 +94,11 @@ impl Coordinator {
                     .push((room, id));
             }
         }
-        let heaviest = if round == Round::SmallAhead {
-            Class::of(SMALL_WEIGHT)
-        } else {
-            Class::ANY
-        };
         for (pools, rooms) in alike {
             let places = places(rooms);
             let jobs = self
                 .queue
-                .lease(&pools, places.len(), heaviest, self.policy.lease)
+                .lease(&pools, places.len(), self.policy.lease)
                 .await?;
             if jobs.len() == MAX_LEASED {
                 self.listener.wake();
@@ -156,12 +128,7 @@ impl Coordinator {
                 continue;
             };
             let mut assignment = Assignment::default();
-            for Leased {
-                lease,
-                class,
-                action,
-            } in batch
-            {
+            for Leased { lease, action } in batch {
                 let queued = Queued::decode(&action[..]).unwrap_or_default();
                 let since = queued.since;
                 if since > 0 {
@@ -173,7 +140,7 @@ impl Coordinator {
                 let action = Action::decode(action).unwrap_or_default();
                 let held = Held {
                     description: held_job(&queued, &action),
-                    ..Held::new(lease.id, &action, class <= Class::of(SMALL_WEIGHT))
+                    ..Held::new(lease.id, &action)
                 };
                 session.held.insert(lease.id, held);
                 assignment.jobs.push(Job {

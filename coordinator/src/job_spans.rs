@@ -34,15 +34,9 @@ pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
 impl JobSpan {
     /// `kernels` holds the real names of the piece's kernels.
     pub fn open(stage: &str, kernels: &[String]) -> Self {
-        let open = kfarm_telemetry::open(JOB);
-        if let Some(open) = &open {
-            open.annotate(|span| {
-                span.set(STAGE, stage);
-            });
-        }
+        let open = kfarm_telemetry::open_with(JOB, STAGE, stage);
         if let Some((open, first)) = open.as_ref().zip(kernels.first()) {
-            let (function, line) =
-                kfarm_ir::kernel_origin(first).unwrap_or_else(|| (kfarm_ir::demangle(first), 0));
+            let (function, line) = kfarm_ir::function_and_line(first);
             open.annotate(|span| {
                 span.set(KERNEL, function)
                     .count(LINE, line)
@@ -76,7 +70,7 @@ impl JobSpan {
         let is_own = spans
             .first()
             .is_none_or(|root| root.parent == open.context().span);
-        let work = spans.iter().position(|span| !span.text(WORKER).is_empty());
+        let work = spans.iter().position(|span| span.is_work());
         let mut queued_at = 0;
         open.annotate(|span| {
             queued_at = span.start;

@@ -61,17 +61,12 @@ impl Coordinator {
             Some(reason) => debug!("keeping the module whole: {reason}"),
             None => debug!("the module has {} pieces", pieces.len()),
         }
-        let (endings, whole) = match self.compile_apart(request, &pieces, caller).await? {
-            Ok(endings) => (endings, whole),
-            Err(reason) => {
-                debug!("compiling the module again, whole: {reason}");
-                (
-                    self.compile_pieces(request, &self.split(request, true).await?.pieces, caller)
-                        .await?,
-                    Some(reason),
-                )
-            }
-        };
+        let (mut endings, objection) = self.compile_apart(request, &pieces, caller).await?;
+        if let Some(reason) = &objection {
+            debug!("compiling the module again, whole: {reason}");
+            let Split { pieces, .. } = self.split(request, true).await?;
+            endings = self.compile_pieces(request, &pieces, caller).await?;
+        }
         let failures: Vec<Failure> = endings
             .iter()
             .filter_map(|ending| ending.clone().err())
@@ -83,7 +78,7 @@ impl Coordinator {
             });
         }
         let pieces = endings.into_iter().flatten().collect();
-        let whole_reason = whole.map(|reason| Reason {
+        let whole_reason = objection.or(whole).map(|reason| Reason {
             code: reason.code().to_owned(),
             message: reason.to_string(),
         });
@@ -93,13 +88,13 @@ impl Coordinator {
         })
     }
 
-    /// The pieces' results, or what their images show to be wrong with the split.
+    /// The pieces' results, and anything that their images show to be wrong with the split.
     async fn compile_apart(
         &self,
         request: &ModuleRequest,
         pieces: &[Piece],
         caller: &Caller,
-    ) -> Result<Result<Vec<Ending>, WholeReason>, Failure> {
+    ) -> Result<(Vec<Ending>, Option<WholeReason>), Failure> {
         // The checks are left out only for a target that is known not to need them.
         let target = request
             .options
@@ -123,12 +118,12 @@ impl Coordinator {
                     && pieces.len() > 1
                     && let Some(reason) = objection(piece, compiled)
                 {
-                    return Ok(Err(reason));
+                    return Ok((all, Some(reason)));
                 }
             }
             all.splice(0..0, results);
         }
-        Ok(Ok(all))
+        Ok((all, None))
     }
 
     async fn split(&self, request: &ModuleRequest, whole: bool) -> Result<Split, Failure> {

@@ -16,13 +16,13 @@ pub(crate) struct Held {
     pub cache_key: Option<Digest>,
     pub is_frontends: bool,
     pub stage: &'static str,
-    pub is_small: bool,
+
     /// Only a traced job has this.
     pub description: Option<HeldJob>,
 }
 
 impl Held {
-    pub fn new(id: u64, action: &Action, is_small: bool) -> Self {
+    pub fn new(id: u64, action: &Action) -> Self {
         let digest = action.digest();
         Self {
             lease: Lease {
@@ -36,7 +36,7 @@ impl Held {
             },
             is_frontends: !action.is_cacheable(),
             stage: action.stage(),
-            is_small,
+
             description: None,
         }
     }

@@ -31,7 +31,7 @@ async fn submit(queue: &dyn Queue, name: &str) -> Origin {
 
 async fn lease(queue: &dyn Queue, time: Duration) -> Option<Lease> {
     queue
-        .lease(&[Pool::of("p")], 1, Class::ANY, time)
+        .lease(&[Pool::of("p")], 1, time)
         .await
         .unwrap()
         .pop()
@@ -43,10 +43,10 @@ async fn standing(queue: &dyn Queue, name: &str) -> Standing {
 }
 
 /// Leases all that it can and ends it. Returns the names, in order.
-async fn take(queue: &dyn Queue, pools: &[&str], heaviest: Class) -> String {
+async fn take(queue: &dyn Queue, pools: &[&str]) -> String {
     let pools: Vec<Pool> = pools.iter().map(|name| Pool::of(name)).collect();
     let mut names = String::new();
-    for leased in queue.lease(&pools, 100, heaviest, LONG).await.unwrap() {
+    for leased in queue.lease(&pools, 100, LONG).await.unwrap() {
         queue
             .finish(&leased.lease, Ok(ActionResult::default()))
             .await
@@ -71,16 +71,11 @@ async fn order(queue: &dyn Queue) {
         )
         .await
         .unwrap();
-    assert_eq!(take(queue, &["p", "q"], Class::of(10)).await, "");
-    let heavy = lease(queue, LONG).await.unwrap();
-    assert_eq!(
-        take(queue, &["p"], Class::of(10)).await,
-        "ac",
-        "a heavy job that is running holds nothing up"
-    );
-    queue.release(&heavy, None).await.unwrap();
-    assert_eq!(take(queue, &["p", "q"], Class::ANY).await, "db");
-    assert_eq!(take(queue, &["other"], Class::ANY).await, "e");
+    let heaviest = lease(queue, LONG).await.unwrap();
+    assert_eq!(heaviest.key, key("d"));
+    queue.release(&heaviest, None).await.unwrap();
+    assert_eq!(take(queue, &["p", "q"]).await, "dbac");
+    assert_eq!(take(queue, &["other"]).await, "e");
 }
 
 async fn fairness(queue: &dyn Queue) {
@@ -95,7 +90,7 @@ async fn fairness(queue: &dyn Queue) {
         .submit(&["x", "y"].map(|name| ticket(name, "p", "second", 1)), 100)
         .await
         .unwrap();
-    assert_eq!(take(queue, &["p"], Class::ANY).await, "AxByCD");
+    assert_eq!(take(queue, &["p"]).await, "AxByCD");
 }
 
 async fn batches(queue: &dyn Queue) {
@@ -112,7 +107,7 @@ async fn batches(queue: &dyn Queue) {
         .await
         .unwrap();
     queue.submit(&[of_batch("x")], 100).await.unwrap();
-    assert_eq!(take(queue, &["p"], Class::ANY).await, "CxyAB");
+    assert_eq!(take(queue, &["p"]).await, "CxyAB");
 }
 
 async fn joining_and_limits(queue: &dyn Queue) {
@@ -150,7 +145,7 @@ async fn joining_and_limits(queue: &dyn Queue) {
         (submit(queue, "j").await, standing(queue, "j").await),
         (Origin::Executed, Standing::Pending)
     );
-    assert_eq!(take(queue, &["p"], Class::ANY).await, "j");
+    assert_eq!(take(queue, &["p"]).await, "j");
 }
 
 async fn leases(queue: &dyn Queue) {
@@ -222,7 +217,7 @@ async fn interest(queue: &dyn Queue) {
         [standing(queue, "queued").await, standing(queue, "m").await],
         [Standing::Unknown, Standing::Unknown]
     );
-    assert_eq!(take(queue, &["p"], Class::ANY).await, "wanted");
+    assert_eq!(take(queue, &["p"]).await, "wanted");
     assert_eq!(queue.sweep().await.unwrap(), Depth::default());
 }
 

@@ -29,7 +29,7 @@ pub struct KernelTime {
 impl From<KernelReport> for KernelTime {
     fn from(kernel: KernelReport) -> Self {
         let name = kernel.usage.unwrap_or_default().name;
-        let (function, line) = kfarm_ir::kernel_origin(&name).unwrap_or((name, 0));
+        let (function, line) = kfarm_ir::function_and_line(&name);
         Self {
             function,
             file: kernel.file,

@@ -1,6 +1,7 @@
 //! The ways in which a compile can end without an object.
 
 use kfarm_compiler::{PlanError, Unsupported};
+use kfarm_frontend::NoModule;
 use kfarm_proto::{Failure, FailureKind, Pass};
 use kfarm_settings::{MEMORY_LIMIT, TIME_LIMIT};
 use std::fmt::Display;
@@ -89,10 +90,6 @@ impl CompileError {
         move |error| Self::fallback("environment", format!("cannot {what}: {error}"))
     }
 
-    pub fn temporary_file(error: io::Error) -> Self {
-        Self::environment("use a temporary file")(error)
-    }
-
     /// A module or an image is not as kfarm expects.
     pub fn unreadable(error: impl Display) -> Self {
         Self::fallback("unreadable", error)
@@ -128,10 +125,21 @@ impl From<Failure> for CompileError {
     }
 }
 
-/// For a source's first pass, when it has failed.
-impl From<Pass> for CompileError {
-    fn from(pass: Pass) -> Self {
-        Self::of_passes(std::slice::from_ref(&pass), pass.diagnostics.to_vec())
+/// The error must name its file, as those of `fs_err` do.
+impl From<io::Error> for CompileError {
+    fn from(error: io::Error) -> Self {
+        Self::fallback("environment", error)
+    }
+}
+
+impl From<NoModule> for CompileError {
+    fn from(ended: NoModule) -> Self {
+        match ended {
+            NoModule::Rejected(pass) => {
+                Self::of_passes(std::slice::from_ref(&pass), pass.diagnostics.to_vec())
+            }
+            NoModule::Failed(failure) => failure.into(),
+        }
     }
 }
 

@@ -188,7 +188,9 @@ async fn take_over(session: &Session<'_>, command: &CommandLine) -> Result<Endin
     }
     let planning = Planning::new(session, command);
     match planning.outline().await? {
-        Outline::Command => return as_typed(session, command).await,
+        Outline::Command(reason) => {
+            return whole_command::run(session, command, reason.as_ref()).await;
+        }
         Outline::Source {
             identity,
             destination,

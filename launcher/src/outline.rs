@@ -10,7 +10,7 @@ use crate::planning;
 use crate::session::Session;
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, Step};
 use bstr::ByteSlice;
-use kfarm_compiler::{Base, CommandLine, Plan, Recipe, Unit};
+use kfarm_compiler::{Base, CommandLine, Plan, Recipe, Unit, Unsupported};
 use kfarm_inputs::{FileStamp, Observation, Start, Subject, Uncached, machine, path_of};
 use kfarm_process::Spool;
 use kfarm_proto::Digest;
@@ -26,8 +26,8 @@ const IDENTITY: &str = "identity";
 
 /// As much of a plan as a hit needs.
 pub(crate) enum Outline {
-    /// The command is cached whole.
-    Command,
+    /// The command is cached whole, as in [`Recipe::Command`].
+    Command(Option<Unsupported>),
     /// The command compiles one source, and does nothing else.
     Source {
         identity: Vec<u8>,
@@ -42,6 +42,7 @@ pub(crate) enum Outline {
 struct Stored {
     /// Absent for a command that is cached whole.
     destination: Option<Destination>,
+    unsplit: Option<Unsupported>,
     /// The state of each file whose contents are part of the identity.
     stamps: Vec<(PathBuf, Option<u64>)>,
     /// The digest of the very command, if it serves no other copy of the base folder.
@@ -122,14 +123,14 @@ impl<'a> Planning<'a> {
         let Some(stored) = stored(&made).filter(|_| !self.planned.initialized()) else {
             return Ok(Outline::NeedsPlan);
         };
-        let part = |name| made.bytes(name).map_err(CompileError::temporary_file);
+
         Ok(match stored.destination {
             Some(destination) => Outline::Source {
-                identity: part(IDENTITY)?,
+                identity: made.bytes(IDENTITY)?,
                 destination,
-                warnings: part(MESSAGES)?,
+                warnings: made.bytes(MESSAGES)?,
             },
-            None => Outline::Command,
+            None => Outline::Command(stored.unsplit),
         })
     }
 
@@ -192,6 +193,7 @@ impl<'a> Planning<'a> {
         });
         let stored = Stored {
             destination: Some(Destination::of(unit)),
+            unsplit: None,
             stamps,
             only_for: names_base.then(|| self.exact.clone()),
         };
@@ -214,7 +216,13 @@ impl Step for Planning<'_> {
             .ask_driver(observation.as_ref().map(Observation::watch))
             .await?;
         let described = match (&plan.recipe, plan.units()) {
-            (Some(Recipe::Command(None)), _) => Some(Default::default()),
+            (Some(Recipe::Command(unsplit)), _) => {
+                let stored = Stored {
+                    unsplit: unsplit.clone(),
+                    ..Stored::default()
+                };
+                Some((stored, Vec::new()))
+            }
             (_, [unit]) if plan.link().is_none() && !plan.saves_temps => {
                 self.describe(&plan, &executor, unit, start).await
             }

@@ -18,7 +18,7 @@ use kfarm_transport::Connection;
 use kfarm_watch::{Method, Stops, Watch};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use tokio::process::Command;
 
@@ -67,13 +67,9 @@ impl<'a> Session<'a> {
         jobserver: Option<Jobserver>,
         work: impl AsyncFnOnce(&Self) -> T,
     ) -> Result<T, u8> {
-        // One thread starts every tool. It also does every write to the cache, so none is left half
-        // done.
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build();
-        let runtime =
-            runtime.map_err(|error| report(format!("cannot start: {error}"), None, FAILURE))?;
+        // The one thread also does every write to the cache, so none is left half done.
+        let runtime = signals::runtime()
+            .map_err(|error| report(format!("cannot start: {error}"), None, FAILURE))?;
         let session = Self::new(settings, jobserver);
         let ended = runtime.block_on(signals::interruptible(async {
             let done = work(&session).await;
@@ -125,6 +121,13 @@ impl<'a> Session<'a> {
     pub fn folder(&self) -> Result<TempDir, CompileError> {
         TempDir::with_prefix_in("unit-", self.scratch()?)
             .map_err(CompileError::environment("make a temporary folder"))
+    }
+
+    /// A temporary file, which lasts as long as the session.
+    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf, CompileError> {
+        let path = self.folder()?.keep().join(name);
+        fs_err::write(&path, contents)?;
+        Ok(path)
     }
 
     /// The cache, if the source manifest is to be used.

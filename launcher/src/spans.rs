@@ -20,13 +20,7 @@ pub(crate) fn about<F: Future>(
     value: impl Display,
     work: F,
 ) -> impl Future<Output = F::Output> {
-    let open = kfarm_telemetry::open(name);
-    if let Some(open) = &open {
-        open.annotate(|span| {
-            span.set(key, &value);
-        });
-    }
-    kfarm_telemetry::within(open, work)
+    kfarm_telemetry::within(kfarm_telemetry::open_with(name, key, value), work)
 }
 
 /// For messages that a tool has printed itself.
@@ -117,8 +111,7 @@ pub(crate) fn note_kernels(kernels: &[KernelReport], compiled: &HashSet<String>)
 }
 
 fn describe_kernel(span: &mut Span, kernel: &KernelReport, usage: &KernelUsage) {
-    let (function, line) = kfarm_ir::kernel_origin(&usage.name)
-        .unwrap_or_else(|| (kfarm_ir::demangle(&usage.name), 0));
+    let (function, line) = kfarm_ir::function_and_line(&usage.name);
     span.set(KERNEL, function).count(LINE, line);
     span.set(ARCHITECTURE, &kernel.architecture);
     span.count(SECONDS, kernel.millis as f64 / 1e3);

@@ -61,12 +61,9 @@ impl StatsDelta {
 
     /// Counts a compile whose result the source manifest does not get.
     pub(crate) fn note_uncached(&mut self, source: &Path, reason: &Uncached) {
-        *self.stats.uncached.entry(reason.code.clone()).or_default() += 1;
-        self.stats.recent_uncached.push(Incident {
-            subject: source.display().to_string(),
-            reason: reason.code.clone(),
-            message: reason.message.clone(),
-        });
+        let Uncached { code, message } = reason;
+        let incident = Incident::count(&mut self.stats.uncached, source.display(), code, message);
+        self.stats.recent_uncached.push(incident);
     }
 
     /// For a compile that is left to the stock compiler.
@@ -89,16 +86,15 @@ impl StatsDelta {
 
     /// For an offload source that is cached whole, and that kfarm is not meant to split.
     pub(crate) fn of_whole_module(command: &CommandLine, reason: &Unsupported) -> Self {
-        let incident = Incident {
-            subject: subject(command),
-            reason: reason.code().to_owned(),
-            message: reason.to_string(),
-        };
-        Self::from(Stats {
-            whole_modules: [(reason.code().to_owned(), 1)].into(),
-            recent: vec![incident],
-            ..Stats::default()
-        })
+        let mut stats = Stats::default();
+        let counts = &mut stats.whole_modules;
+        stats.recent = vec![Incident::count(
+            counts,
+            subject(command),
+            reason.code(),
+            reason,
+        )];
+        stats.into()
     }
 
     /// For outputs that came from the source manifest.
@@ -161,17 +157,14 @@ impl StatsDelta {
     }
 
     pub(crate) fn of_fallback(command: &CommandLine, fallback: &Fallback) -> Self {
-        let incident = Incident {
-            subject: subject(command),
-            reason: fallback.code.to_owned(),
-            message: fallback.message.clone(),
-        };
-        Self::from(Stats {
+        let mut stats = Stats {
             compiles: 1,
-            fallbacks: [(fallback.code.to_owned(), 1)].into(),
-            recent: vec![incident],
             ..Stats::default()
-        })
+        };
+        let Fallback { code, message, .. } = fallback;
+        let incident = Incident::count(&mut stats.fallbacks, subject(command), code, message);
+        stats.recent.push(incident);
+        stats.into()
     }
 
     pub fn of_compile(source: &Path, devices: &[DeviceCode]) -> Self {
@@ -207,12 +200,9 @@ impl StatsDelta {
         }
         stats.time_saved_seconds = saved_millis.values().sum::<u64>() as f64 / 1e3;
         for reason in devices.iter().filter_map(|code| code.whole_reason.as_ref()) {
-            *stats.whole_modules.entry(reason.code.clone()).or_default() += 1;
-            stats.recent.push(Incident {
-                subject: source.clone(),
-                reason: reason.code.clone(),
-                message: reason.message.clone(),
-            });
+            let counts = &mut stats.whole_modules;
+            let incident = Incident::count(counts, &source, &reason.code, &reason.message);
+            stats.recent.push(incident);
         }
         stats.recent.dedup();
         Self {

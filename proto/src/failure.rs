@@ -47,12 +47,23 @@ impl Failure {
         Self::new(FailureKind::NoAgent, "the farm has no agent")
     }
 
-    pub fn temporary_folder(error: std::io::Error) -> Self {
-        Self::environment(format!("the job's temporary folder failed: {error}"))
+    pub fn compiler(message: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Compiler, message)
+    }
+
+    pub fn not_cacheable(message: impl fmt::Display) -> Self {
+        Self::new(FailureKind::NotCacheable, message)
     }
 
     pub fn environment(message: impl fmt::Display) -> Self {
         Self::new(FailureKind::Environment, message)
+    }
+}
+
+/// The error must name its file, as those of `fs_err` do.
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::environment(error)
     }
 }
 

@@ -11,6 +11,7 @@ mod paths;
 mod roles;
 mod span;
 mod stand_ins;
+mod usage;
 mod versions;
 
 #[allow(clippy::large_enum_variant)]

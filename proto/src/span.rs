@@ -3,6 +3,8 @@
 use crate::Span;
 
 impl Span {
+    pub const WORKER: &str = "worker";
+
     pub fn set(&mut self, key: &str, text: impl std::fmt::Display) -> &mut Self {
         self.texts.insert(key.to_owned(), text.to_string());
         self
@@ -20,6 +22,11 @@ impl Span {
 
     pub fn number(&self, key: &str) -> Option<f64> {
         self.numbers.get(key).copied()
+    }
+
+    /// Whether the span is work that holds a slot, and so names a worker.
+    pub fn is_work(&self) -> bool {
+        !self.text(Self::WORKER).is_empty()
     }
 
     pub fn seconds(&self) -> f64 {

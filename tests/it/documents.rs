@@ -32,7 +32,18 @@ fn pages() -> Vec<PathBuf> {
         .map(|entry| entry.unwrap().path());
     manual
         .filter(|path| path.extension().is_some_and(|end| end == "md"))
-        .chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md", "ARCHITECTURE.md", "TESTING.md", "SIMULATOR.md", "BENCHMARKS.md"].map(repository))
+        .chain(
+            [
+                "README.md",
+                "CONTRIBUTING.md",
+                "CHANGELOG.md",
+                "ARCHITECTURE.md",
+                "TESTING.md",
+                "SIMULATOR.md",
+                "BENCHMARKS.md",
+            ]
+            .map(repository),
+        )
         .collect()
 }
 
@@ -102,7 +113,17 @@ fn every_source_path_that_a_page_names_exists() {
 
 #[test]
 fn the_manual_stays_short() {
-let manual = pages().into_iter().filter(|page| page.starts_with(repository("docs")));
-let words = Vec::from_iter(manual.map(|page| std::fs::read_to_string(page).unwrap().split_whitespace().count()));
-assert!(words.len() <= 14 && words.iter().sum::<usize>() <= 18_000, "{words:?}");
+    let manual = pages()
+        .into_iter()
+        .filter(|page| page.starts_with(repository("docs")));
+    let words = Vec::from_iter(manual.map(|page| {
+        std::fs::read_to_string(page)
+            .unwrap()
+            .split_whitespace()
+            .count()
+    }));
+    assert!(
+        words.len() <= 14 && words.iter().sum::<usize>() <= 18_000,
+        "{words:?}"
+    );
 }

@@ -53,14 +53,14 @@ fn the_figures_are_ptxass_own() {
         expected.len() == 2
             && expected
                 .iter()
-                .any(|at| at.spill_store_bytes > 0 && at.stack_bytes > 0)
+                .any(|at| at.spill_bytes > Some(0) && at.stack_bytes > 0)
     );
     for usage in expected {
         let kernel = kernels
             .as_array()
             .unwrap()
             .iter()
-            .find(|kernel| kernel["name"] == usage.kernel)
+            .find(|kernel| kernel["name"] == usage.name)
             .unwrap();
         let fields = [
             "registers",
@@ -73,7 +73,7 @@ fn the_figures_are_ptxass_own() {
             usage.registers,
             usage.stack_bytes,
             usage.shared_bytes,
-            usage.spill_store_bytes,
+            usage.spill_bytes.unwrap(),
             usage.spill_load_bytes,
         ];
         assert_eq!(

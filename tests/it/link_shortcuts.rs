@@ -5,7 +5,7 @@ use crate::sandbox::Sandbox;
 /// `link ARGS...` prints which shortcuts it took.
 const PRELUDE: &str = r##"
     SIM="-fopenmp --offload-arch=sm_80 --cuda-path=$SIM_CUDA"
-    link() { KFARM_LOG=debug kfarm clang $SIM "$@" -o app 2> log; echo $(grep -oE 'reusing the device link|rpath-link|linking again' log); }
+    link() { KFARM_LOG=debug kfarm clang $SIM "$@" -o app 2> log; echo $(grep -oE "device link's look-up has a hit|rpath-link|linking again" log); }
     kernel() { printf 'int f(int x) {\n#pragma omp target map(x)\nx *= %s;\nreturn x; }\n' $1 > f.c; kfarm clang $SIM -O1 -c f.c; }
     host() { printf '#include <stdio.h>\nint f(int);\nint main() { printf("%%d\\n", f(%s)); }\n%s\n' $1 "${2-}" > main.c; clang -c main.c; }
 "##;
@@ -23,7 +23,7 @@ fn the_device_link_is_reused_until_device_code_changes() {
         kernel 3; link main.o f.o; simulate ./app";
     assert_eq!(
         run(&sandbox, script),
-        "rpath-link\n2\nreusing the device link rpath-link\n10\nrpath-link\nrpath-link\n15\n"
+        "rpath-link\n2\ndevice link's look-up has a hit rpath-link\n10\nrpath-link\nrpath-link\n15\n"
     );
 
     let exports = "llvm-nm -D app | cut -c18- | sort; llvm-readelf -d app | grep -E 'NEEDED|PATH'";
@@ -37,7 +37,6 @@ fn the_device_link_is_reused_until_device_code_changes() {
     );
 }
 
-
 #[test]
 fn another_nvlink_links_again() {
     let sandbox = Sandbox::new();
@@ -47,7 +46,7 @@ fn another_nvlink_links_again() {
         echo '#' >> cuda/bin/nvlink; link --cuda-path=cuda main.o f.o"##;
     assert_eq!(
         run(&sandbox, script),
-        "rpath-link\nreusing the device link rpath-link\nrpath-link\n"
+        "rpath-link\ndevice link's look-up has a hit rpath-link\nrpath-link\n"
     );
 }
 

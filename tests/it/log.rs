@@ -68,11 +68,7 @@ fn it_tells_why_a_compile_missed_hit_or_fell_back() {
             &sandbox,
             &format!("KFARM_STRICT=0 {COMPILE} -foffload-lto=thin"),
         ),
-        &[
-            "falling back to the stock compiler: ",
-            "[lto]",
-            "running the compiler: clang ",
-        ],
+        &["fell back: ", "[lto]", "running the compiler: clang "],
     );
     assert_in_order(
         &log_of(&sandbox, "kfarm true"),

@@ -19,7 +19,7 @@ fn on_a_gpu(release: u32, cuda: PathBuf) {
         "{} kfarm {build} *.cpp; kfarm verify -- {build} -c main.cpp; kfarm {build} fence.cc -o fence",
         environment(release)
     ));
-    sandbox.write("none.cc", "#include <complex>\nint none;");
+    sandbox.write("none.cc", "#include <vector>\nint none;");
     sandbox.run(&format!(
         "{} kfarm verify -- {build} -c none.cc",
         environment(release)
@@ -149,7 +149,7 @@ fn clang_21_links_without_optimisation_and_reuses_a_device_link() {
         environment(21)
     ));
     assert!(
-        log.status == 0 && log.stderr.contains("reusing the device link"),
+        log.status == 0 && log.stderr.contains("the device link's look-up has a hit"),
         "{log:?}"
     );
 }

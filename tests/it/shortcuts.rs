@@ -93,15 +93,7 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
             "#ifdef __CUDA_ARCH__\n#include \"only-gpu.h\"\n#endif",
             false,
         ),
-        (
-            "#include <vector>\n#include <complex>\nauto f(std::complex<double> z) { return z * z / 3.0; }",
-            true,
-        ),
-        ("#pragma STDC FP_CONTRACT OFF\n#include <complex>", false),
-        (
-            "#include <complex>\nextern \"C\" double __nv_logb(double x) { return x; }",
-            false,
-        ),
+        ("#include <complex>", false),
         ("#pragma omp requires unified_shared_memory", false),
     ];
     for (source, is_skipped) in cases {
@@ -143,37 +135,6 @@ fn only_a_file_with_nothing_for_the_device_skips_its_frontend() {
         0,
         "such files share one module"
     );
-}
-
-#[test]
-fn a_file_with_only_clangs_complex_arithmetic_gives_stocks_device_code() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "a.cpp",
-        "#include <complex>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif",
-    );
-    sandbox.write(
-        "b.c",
-        "#include <complex.h>\n#ifdef __CUDA_ARCH__\nint none() {}\n#endif",
-    );
-    for flags in thorough::cases(
-        ["a.cpp -O2 -ffast-math", "b.c -O1"],
-        ["a.cpp -O2 -ffp-contract=off -fvisibility=hidden"],
-    ) {
-        assert_eq!(
-            sandbox.run(&format!("kfarm clang $GPU -c {flags} -o ours.o 2>&1")),
-            "",
-            "{flags}"
-        );
-        let ours = sandbox.take_ptx();
-        sandbox.run(&format!("clang $GPU -w -c {flags} -o theirs.o"));
-        let theirs = kfarm_target::nvptx::ptx::order_variables(&sandbox.take_ptx()[0]);
-        assert!(ours == [theirs] && ours[0].contains("__divdc3"), "{flags}");
-    }
-    for flags in ["-g", "-g -fdebug-macro"] {
-        let compile = format!("KFARM_DIR=$(mktemp -d) kfarm clang $GPU -O1 -w {flags} -c a.cpp");
-        sandbox.run(&format!("{compile} -o first.o; {compile}; cmp first.o a.o"));
-    }
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn no_kernel_needs_more_registers_than_with_stock() {
         ));
         let usage = kfarm_target::nvptx::ptxas::Ptxas.usage(&report).into_iter();
         usage
-            .map(|usage| (short_kernel_name(&usage.kernel).unwrap(), usage.registers))
+            .map(|usage| (short_kernel_name(&usage.name).unwrap(), usage.registers))
             .collect::<BTreeMap<_, _>>()
     });
     assert_eq!((ours.len(), theirs.len()), (24, 24));

@@ -99,11 +99,11 @@ fn it_lists_a_kernel_with_more_spills_or_less_occupancy() {
     };
     let [ours_limited, stocks_limited] = [limit("!"), limit("")];
     assert!(
-        ours_limited.contains("at line 2: spills 0 -> ") && !ours_limited.contains("warps"),
+        ours_limited.contains("at line 2: spills 0 -> ") && !ours_limited.contains(": occupancy"),
         "{ours_limited}"
     );
     assert!(
-        stocks_limited.contains("at line 2: resident warps 64 -> ")
+        stocks_limited.contains("at line 2: occupancy 64 -> ")
             && !stocks_limited.contains("spills "),
         "{stocks_limited}"
     );

@@ -8,9 +8,7 @@ use bstr::ByteVec;
 use kfarm_compiler::clang::BACKEND_FLAGS;
 use kfarm_compiler::clang::flags::{self, Side};
 use kfarm_compiler::{Language, UnknownFlag, complaint};
-use kfarm_proto::{
-    ActionResult, Check, DeviceOptions, Failure, FailureKind, KernelUsage, Toolchain,
-};
+use kfarm_proto::{ActionResult, DeviceOptions, Failure, Toolchain};
 use kfarm_target::nvptx::Features;
 use kfarm_target::nvptx::ptxas::Ptxas;
 use kfarm_target::{Role, Target};
@@ -164,7 +162,7 @@ impl<'a> Backend<'a> {
         if diagnostics.contains("warning: ") || diagnostics.contains("error: ") {
             return Err(Failure {
                 diagnostics,
-                ..Failure::new(FailureKind::Compiler, "LLVM found fault with a piece")
+                ..Failure::compiler("LLVM found fault with a piece")
             });
         }
         Ok(())
@@ -200,10 +198,7 @@ impl<'a> Backend<'a> {
         {
             return Err(Failure {
                 diagnostics: diagnostics.replace("warning: ", "error: "),
-                ..Failure::new(
-                    FailureKind::Compiler,
-                    format!("{STAGE} warned of a {warning}"),
-                )
+                ..Failure::compiler(format!("{STAGE} warned of a {warning}"))
             });
         }
 
@@ -211,7 +206,7 @@ impl<'a> Backend<'a> {
             diagnostics,
             ..ActionResult::default()
         };
-        result.push_checks(Check::Ir);
+
         if let Some((assembler, tool)) = self.assembler {
             self.assemble(assembler, tool, &mut result).await?;
         }
@@ -374,19 +369,11 @@ impl<'a> Backend<'a> {
             }
         };
 
-        for usage in assembler.usage(&output) {
-            result.kernels.push(KernelUsage {
-                name: usage.kernel,
-                registers: usage.registers,
-                stack_bytes: usage.stack_bytes,
-                spill_store_bytes: usage.spill_store_bytes,
-                spill_load_bytes: usage.spill_load_bytes,
-                shared_bytes: usage.shared_bytes,
-                scalar_registers: None,
-            });
-        }
+        result
+            .kernels
+            .extend(assembler.usage(&output).into_iter().map(Into::into));
         result.diagnostics += &assembler.warnings(flags, &output);
-        result.push_checks(Check::Ptxas);
+
         Ok(())
     }
 }

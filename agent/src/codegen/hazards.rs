@@ -1,7 +1,7 @@
 //! Finds what the backend has compiled wrongly without a word.
 
 use super::backend::{Backend, Passes};
-use super::findings::to_messages;
+
 use kfarm_ir::{BackendLimitation, Program};
 use kfarm_proto::{Failure, Finding};
 use kfarm_target::nvptx::ptx;
@@ -50,5 +50,5 @@ pub(super) async fn find(
         ptx::has_unordered_atomic(&assembly, finding.detail.contains("compare-and-swap"))
     });
     found.extend(program.findings(BackendLimitation::ReusedAlloca));
-    Ok(to_messages(found))
+    Ok(found)
 }

@@ -38,7 +38,7 @@ impl<'a> Linker<'a> {
         let warnings = self
             .run(&[inputs, self.description.code_flags, &[&file]].concat())
             .await?;
-        self.remove_indexes().map_err(Failure::temporary_folder)?;
+        self.remove_indexes()?;
         Ok(warnings)
     }
 

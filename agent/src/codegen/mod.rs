@@ -1,7 +1,7 @@
 //! Compiles a piece to an image, repairs it if the backend fails, and verifies the result.
 
 mod backend;
-mod findings;
+
 mod hazards;
 mod linker;
 mod noted_kernels;
@@ -73,10 +73,9 @@ async fn make_image(
     let (output, symbols) = workdir
         .store_elf_output(IMAGE, &backend.temporary_files())
         .await?;
-    result.push_checks(Check::Elf);
+
     if let Some(notes) = &backend.target.description().kernel_notes {
         result.kernels = noted_kernels::check(notes, &workdir.read(IMAGE)?, &symbols)?;
-        result.push_checks(Check::Descriptors);
     }
     if let Some(gpu) = &workdir.agent.gpu
         && gpu.runs(&backend.options.ptxas_flags)
@@ -110,7 +109,7 @@ async fn make_bitcode(
     Ok(ActionResult {
         output: Some(output),
         diagnostics,
-        checks: vec![Check::Ir.into()],
+
         ..ActionResult::default()
     })
 }

@@ -1,7 +1,7 @@
 //! Verifies an image that no assembler has checked, by the two descriptions of each kernel.
 
 use kfarm_image::Symbols;
-use kfarm_proto::{Failure, FailureKind, KernelUsage};
+use kfarm_proto::{Failure, KernelUsage};
 use kfarm_target::KernelNotes;
 
 /// Returns each kernel's figures.
@@ -11,24 +11,15 @@ pub(super) fn check(
     symbols: &Symbols,
 ) -> Result<Vec<KernelUsage>, Failure> {
     let kernels = kfarm_image::resources(image)
-        .map_err(|error| Failure::new(FailureKind::Compiler, error.to_string()))?
+        .map_err(|error| Failure::compiler(error.to_string()))?
         .kernels;
     for symbol in &symbols.defined {
         if let Some(name) = symbol.strip_suffix(notes.descriptor_suffix)
             && kernels.iter().all(|kernel| kernel.name != name)
         {
             let message = format!("the image's note does not agree with the descriptor of {name}");
-            return Err(Failure::new(FailureKind::Compiler, message));
+            return Err(Failure::compiler(message));
         }
     }
-    let usages = kernels.into_iter().map(|kernel| KernelUsage {
-        name: kernel.name,
-        registers: kernel.registers,
-        stack_bytes: kernel.stack_bytes,
-        spill_store_bytes: kernel.spill_bytes.unwrap_or(0),
-        spill_load_bytes: 0,
-        shared_bytes: kernel.shared_bytes,
-        scalar_registers: kernel.scalar_registers,
-    });
-    Ok(usages.collect())
+    Ok(kernels.into_iter().map(Into::into).collect())
 }

@@ -5,7 +5,7 @@
 //! those calls are inlined as any others are.
 
 use super::backend::{Backend, Passes};
-use super::findings::to_messages;
+
 use kfarm_compiler::complaint;
 use kfarm_ir::{BackendLimitation, Program, Repaired};
 use kfarm_proto::{ActionResult, Failure, FailureKind};
@@ -71,7 +71,7 @@ async fn repair_in_rounds(
                 .find(|found| !found.is_empty());
             failing_ir.clone_from(&text);
             return Err(Failure {
-                causes: to_messages(causes.unwrap_or_default()),
+                causes: causes.unwrap_or_default(),
                 ..failure
             });
         };
@@ -93,7 +93,7 @@ async fn repair_in_rounds(
             backend.load(&text).await?;
             text = backend.print(passes).await?;
         }
-        done.extend(to_messages(repaired.findings));
+        done.extend(repaired.findings);
 
         backend.load(&text).await?;
         match backend.compile(Passes::None).await {

@@ -71,8 +71,6 @@ impl From<&Digest> for Key {
 pub struct Class(pub(super) u8);
 
 impl Class {
-    pub const ANY: Self = Self(u8::MAX);
-
     pub fn of(weight: u64) -> Self {
         Self(((weight as f64 + 1.0).log2() * 4.0) as u8)
     }
@@ -97,7 +95,6 @@ pub struct Lease {
 #[derive(Debug)]
 pub struct Leased {
     pub lease: Lease,
-    pub class: Class,
     pub action: Bytes,
 }
 
@@ -163,12 +160,12 @@ pub trait Queue: Send + Sync {
     /// Renews the interest in the jobs.
     async fn watch(&self, keys: &[Key]) -> Result<Vec<Standing>, QueueError>;
 
-    /// Takes up to `count` jobs, and stops at one that is heavier than `heaviest`.
+    /// Takes up to `count` jobs.
     async fn lease(
         &self,
         pools: &[Pool],
         count: usize,
-        heaviest: Class,
+
         time: Duration,
     ) -> Result<Vec<Leased>, QueueError>;
 

@@ -2,8 +2,9 @@
 
 use super::contract::{Key, Verdict};
 use kfarm_telemetry::OrLog;
+use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -24,10 +25,6 @@ pub(crate) struct Subscription {
 }
 
 impl Listener {
-    fn waiters(&self) -> MutexGuard<'_, Waiters> {
-        self.waiters.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A job may now be there for an agent that has room.
     pub(crate) fn wake(&self) {
         self.woken.notify_one();
@@ -38,7 +35,7 @@ impl Listener {
     }
 
     pub(crate) fn ended(&self, key: &Key, verdict: &Verdict) {
-        for waiter in self.waiters().remove(key).into_iter().flatten() {
+        for waiter in self.waiters.lock().remove(key).into_iter().flatten() {
             waiter
                 .send((key.clone(), verdict.clone()))
                 .or_log("a request no longer waits for its job");
@@ -47,7 +44,7 @@ impl Listener {
 
     pub(crate) fn subscribe(&self, keys: Vec<Key>) -> Subscription {
         let (sender, verdicts) = unbounded_channel();
-        let mut waiters = self.waiters();
+        let mut waiters = self.waiters.lock();
         for key in keys.iter() {
             waiters.entry(key.clone()).or_default().push(sender.clone());
         }
@@ -62,7 +59,7 @@ impl Listener {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.verdicts.close();
-        let mut waiters = self.listener.waiters();
+        let mut waiters = self.listener.waiters.lock();
         for key in &self.keys {
             if let Some(senders) = waiters.get_mut(key) {
                 senders.retain(|sender| !sender.is_closed());

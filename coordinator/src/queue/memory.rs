@@ -3,9 +3,9 @@
 use super::contract::*;
 use super::listener::Listener;
 use kfarm_proto::{AgentStatus, Failure, Origin};
+use parking_lot::Mutex;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -107,12 +107,8 @@ impl State {
         }
     }
 
-    /// Leases the next job of the pools, unless it is heavier than `heaviest`.
-    fn lease_next(&mut self, pools: &[Pool], heaviest: Class, time: Duration) -> Option<Leased> {
-        let (class, key) = self.next(pools)?;
-        if class > heaviest {
-            return None;
-        }
+    fn lease_next(&mut self, pools: &[Pool], time: Duration) -> Option<Leased> {
+        let key = self.next(pools)?;
         let mut job = self.remove(&key)?;
         let id = fastrand::u64(..);
         let action = job.ticket.action.clone();
@@ -122,7 +118,6 @@ impl State {
         self.jobs.insert(key.clone(), job);
         Some(Leased {
             lease: Lease { key, id },
-            class,
             action,
         })
     }
@@ -142,7 +137,7 @@ impl State {
             .filter(|job| job.lease.is_some_and(|(id, _)| id == lease.id))
     }
 
-    fn next(&self, pools: &[Pool]) -> Option<(Class, Key)> {
+    fn next(&self, pools: &[Pool]) -> Option<Key> {
         let lanes = pools
             .iter()
             .filter_map(|pool| self.lanes.get(pool))
@@ -154,9 +149,7 @@ impl State {
                 lane.first_key_value()?,
             ))
         });
-        heads
-            .min()
-            .map(|(_, _, ((Reverse(class), _), key))| (*class, key.clone()))
+        heads.min().map(|(_, _, (_, key))| key.clone())
     }
 }
 
@@ -166,10 +159,6 @@ impl MemoryQueue {
             state: Mutex::default(),
             listener,
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn end(&self, state: &mut State, key: &Key, verdict: Verdict) {
@@ -196,7 +185,7 @@ impl MemoryQueue {
 #[async_trait::async_trait]
 impl Queue for MemoryQueue {
     async fn submit(&self, tickets: &[Ticket], limit: usize) -> Result<Vec<Origin>, QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let new = tickets
             .iter()
             .filter(|ticket| !state.jobs.contains_key(&ticket.key))
@@ -214,7 +203,7 @@ impl Queue for MemoryQueue {
     }
 
     async fn watch(&self, keys: &[Key]) -> Result<Vec<Standing>, QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         Ok(keys.iter().map(|key| state.watch(key)).collect())
     }
 
@@ -222,19 +211,17 @@ impl Queue for MemoryQueue {
         &self,
         pools: &[Pool],
         count: usize,
-        heaviest: Class,
+
         time: Duration,
     ) -> Result<Vec<Leased>, QueueError> {
-        let mut state = self.state();
-        Ok(
-            std::iter::from_fn(|| state.lease_next(pools, heaviest, time))
-                .take(count.min(MAX_LEASED))
-                .collect(),
-        )
+        let mut state = self.state.lock();
+        Ok(std::iter::from_fn(|| state.lease_next(pools, time))
+            .take(count.min(MAX_LEASED))
+            .collect())
     }
 
     async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<bool>, QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         Ok(leases
             .iter()
             .map(|lease| state.renew(lease, time))
@@ -242,7 +229,7 @@ impl Queue for MemoryQueue {
     }
 
     async fn finish(&self, lease: &Lease, verdict: Verdict) -> Result<(), QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.held(lease).is_some() {
             self.end(&mut state, &lease.key, verdict);
         }
@@ -250,7 +237,7 @@ impl Queue for MemoryQueue {
     }
 
     async fn release(&self, lease: &Lease, blame: Option<Failure>) -> Result<(), QueueError> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.held(lease).is_some() {
             self.requeue(&mut state, &lease.key, blame);
         }
@@ -258,7 +245,7 @@ impl Queue for MemoryQueue {
     }
 
     async fn sweep(&self) -> Result<Depth, QueueError> {
-        let state = &mut *self.state();
+        let state = &mut *self.state.lock();
         let now = Instant::now();
         let mut due = Vec::new();
         for job in state.jobs.values() {

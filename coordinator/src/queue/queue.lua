@@ -145,22 +145,21 @@ function operations.watch()
   return standings
 end
 
--- count, heaviest class, lease time, the first part of the lease ids, then the pools.
+-- count, lease time, the first part of the lease ids, then the pools.
 function operations.lease()
-  local pools, leased = { unpack(ARGV, 7) }, {}
+  local pools, leased = { unpack(ARGV, 6) }, {}
   while #leased < tonumber(ARGV[3]) do
     local best = next_lane(pools)
     if not best then break end
     local lane = lane_key(best.pool, best.user, best.class)
-    if best.class > tonumber(ARGV[4]) and call('XLEN', lane) > call('XPENDING', lane, GROUP)[1] then break end
     local read = call('EXISTS', lane) == 1
       and call('XREADGROUP', 'GROUP', GROUP, 'farm', 'COUNT', 1, 'STREAMS', lane, '>')
     if read then
       local key = read[1][2][1][2][2]
-      call('HSET', job_key(key), 'lease', ARGV[6] .. ':' .. #leased)
-      call('ZADD', LEASES, now + ARGV[5], key)
+      call('HSET', job_key(key), 'lease', ARGV[5] .. ':' .. #leased)
+      call('ZADD', LEASES, now + ARGV[4], key)
       call('HSET', TURNS, best.user, call('HINCRBY', TURNS, 'clock', 1))
-      leased[#leased + 1] = { key, best.class, call('HGET', job_key(key), 'action') or '' }
+      leased[#leased + 1] = { key, call('HGET', job_key(key), 'action') or '' }
     else
       forget_class(best.pool, best.user, best.class)
     end

@@ -241,27 +241,26 @@ impl Queue for RedisQueue {
         &self,
         pools: &[Pool],
         count: usize,
-        heaviest: Class,
+
         time: Duration,
     ) -> Result<Vec<Leased>, QueueError> {
         let random = fastrand::u64(..) / MAX_LEASED as u64;
         let pools: Vec<&str> = pools.iter().map(|pool| &*pool.0).collect();
         let mut call = self.operation("lease");
         call.arg(count.min(MAX_LEASED))
-            .arg(u32::from(heaviest.0))
             .arg(millis(time))
             .arg(random)
             .arg(pools);
-        let jobs: Vec<(String, u8, Vec<u8>)> = self.run(&mut call).await?;
+        let jobs: Vec<(String, Vec<u8>)> = self.run(&mut call).await?;
         let ids = random * MAX_LEASED as u64..=u64::MAX;
         let mut leased = Vec::new();
-        for ((key, class, action), id) in jobs.into_iter().zip(ids) {
+        for ((key, action), id) in jobs.into_iter().zip(ids) {
             leased.push(Leased {
                 lease: Lease {
                     key: Key(key.into()),
                     id,
                 },
-                class: Class(class),
+
                 action: action.into(),
             });
         }

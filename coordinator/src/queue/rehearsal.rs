@@ -13,19 +13,17 @@ pub async fn rehearse(queue: &dyn Queue) -> Result<(), QueueError> {
         key: Key::from(&Digest::of(name.as_bytes())),
         pool: Pool::of(&name),
         user: User::of("rehearsal"),
-        class: Class::ANY,
+        class: Class::of(0),
         action: Bytes::new(),
     };
     let pools = [ticket.pool.clone()];
     let keys = [ticket.key.clone()];
     queue.submit(&[ticket], usize::MAX).await?;
-    // The job is too heavy for this call, which the queue finds out in a way of its own.
-    queue.lease(&pools, 1, Class::of(0), INTEREST).await?;
-    for job in queue.lease(&pools, 1, Class::ANY, INTEREST).await? {
+    for job in queue.lease(&pools, 1, INTEREST).await? {
         let blame = Failure::environment("a rehearsal");
         queue.release(&job.lease, Some(blame)).await?;
     }
-    for job in queue.lease(&pools, 1, Class::ANY, INTEREST).await? {
+    for job in queue.lease(&pools, 1, INTEREST).await? {
         let leases = [job.lease];
         queue.renew(&leases, INTEREST).await?;
         queue

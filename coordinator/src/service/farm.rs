@@ -66,19 +66,12 @@ impl Farm for Api {
         let caller = caller(&request, request.get_ref().impatient)?;
         let tasks = std::mem::take(&mut request.get_mut().tasks);
         let call = self.service.coordinator.execute(tasks, &caller);
-        let response = match traced(&request, "execute", call).await {
-            (Ok(outcomes), spans) => ExecuteResponse {
-                outcomes,
-                failure: None,
-                spans,
-            },
-            (Err(failure), spans) => ExecuteResponse {
-                outcomes: Vec::new(),
-                failure: Some(failure),
-                spans,
-            },
-        };
-        Ok(Response::new(response))
+        let (ended, spans) = traced(&request, "execute", call).await;
+        Ok(Response::new(ExecuteResponse {
+            failure: ended.as_ref().err().cloned(),
+            outcomes: ended.unwrap_or_default(),
+            spans,
+        }))
     }
 
     async fn compile_module(
@@ -90,19 +83,12 @@ impl Farm for Api {
             .service
             .coordinator
             .compile_module(request.get_ref(), &caller);
-        let response = match traced(&request, "compile module", call).await {
-            (Ok(result), spans) => ModuleResponse {
-                result: Some(result),
-                failure: None,
-                spans,
-            },
-            (Err(failure), spans) => ModuleResponse {
-                result: None,
-                failure: Some(failure),
-                spans,
-            },
-        };
-        Ok(Response::new(response))
+        let (ended, spans) = traced(&request, "compile module", call).await;
+        Ok(Response::new(ModuleResponse {
+            failure: ended.as_ref().err().cloned(),
+            result: ended.ok(),
+            spans,
+        }))
     }
 
     async fn record_trace(

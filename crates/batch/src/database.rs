@@ -1,11 +1,12 @@
 //! Reads a `compile_commands.json`, one entry at a time.
 
 use crate::Error;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use fs_err::File;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::Value;
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 const MAX_ENTRY_BYTES: usize = 4 << 20;
@@ -34,7 +35,7 @@ pub fn locate(path: &Path) -> Result<PathBuf, Error> {
             hint,
         ));
     }
-    std::path::absolute(&file).map_err(Error::at(file))
+    Ok(std::path::absolute(&file)?)
 }
 
 fn words(entry: &Value) -> Result<Vec<String>, String> {
@@ -124,23 +125,13 @@ pub fn read(
     path: &Path,
     mut take: impl FnMut(usize, Result<Entry, String>) -> io::Result<()>,
 ) -> Result<(), Error> {
-    const MARK: &[u8] = "\u{feff}".as_bytes();
     let left = &Cell::new(MAX_ENTRY_BYTES);
     let mut index = 0;
-    let mut file = BufReader::new(Limited {
-        inner: File::open(path).map_err(Error::at(path))?,
-        left,
-    });
-    match file.fill_buf().map_err(Error::at(path))? {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(Error::refused(
-                format!("{} is in UTF-16", path.display()),
-                "save it as UTF-8",
-            ));
-        }
-        start if start.starts_with(MARK) => file.consume(MARK.len()),
-        _ => {}
-    }
+    let inner = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(File::open(path)?);
+    let file = BufReader::new(Limited { inner, left });
     let mut json = serde_json::Deserializer::from_reader(file);
     let each = Each(|value: Value| {
         left.set(MAX_ENTRY_BYTES);

@@ -7,16 +7,17 @@
 use crate::request::Request;
 use crate::tasks::{Planner, Task};
 use crate::{Error, database};
+use fs_err::{self as fs, File};
 use kfarm_process::host_name;
 use kfarm_settings::Settings;
 use kfarm_telemetry::OrLog;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use std::fs::{self, File, TryLockError};
+use std::fs::{DirBuilder, TryLockError};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 const REQUEST: &str = "request.json";
 const TASKS: &str = "tasks.jsonl.zst";
@@ -57,10 +58,7 @@ pub(crate) struct Run {
 }
 
 pub(crate) fn now() -> f64 {
-    SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs_f64()
+    kfarm_telemetry::now() as f64 / 1e6
 }
 
 #[derive(Debug)]
@@ -75,18 +73,17 @@ fn root(settings: &Settings) -> Result<PathBuf, Error> {
         "there is no cache folder".into(),
         "set KFARM_DIR",
     ))?;
-    std::path::absolute(dir.join("batches/v1")).map_err(Error::at(dir))
+    Ok(std::path::absolute(dir.join("batches/v1"))?)
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
     Ok(serde_json::from_slice(&fs::read(path)?)?)
 }
 
-fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
     let temporary = path.with_extension("new");
-    let text = serde_json::to_vec(value).map_err(Error::at(path))?;
-    fs::write(&temporary, text).map_err(Error::at(path))?;
-    fs::rename(&temporary, path).map_err(Error::at(path))
+    fs::write(&temporary, serde_json::to_vec(value)?)?;
+    fs::rename(&temporary, path)
 }
 
 impl Batch {
@@ -107,9 +104,9 @@ impl Batch {
             request,
         };
         // Commands and diagnostics quote the user's code, and a cache may be shared.
-        let made = kfarm_telemetry::shared_folder::make(&root(settings)?)
-            .and_then(|()| fs::DirBuilder::new().mode(0o700).create(&batch.folder));
-        made.map_err(Error::at(&batch.folder))?;
+        kfarm_telemetry::shared_folder::make(&root(settings)?)?;
+        let made = DirBuilder::new().mode(0o700).create(&batch.folder);
+        made.map_err(|error| io::Error::other(format!("{}: {error}", batch.folder.display())))?;
         if let Err(error) = batch.write_tasks() {
             batch.remove();
             return Err(error);
@@ -125,7 +122,7 @@ impl Batch {
     }
 
     fn remove(&self) {
-        fs_err::remove_dir_all(&self.folder).or_log("cannot remove a batch");
+        fs::remove_dir_all(&self.folder).or_log("cannot remove a batch");
     }
 
     fn open(entry: fs::DirEntry) -> Option<Self> {
@@ -140,12 +137,9 @@ impl Batch {
     }
 
     fn write_tasks(&mut self) -> Result<(), Error> {
-        let path = self.folder.join(TASKS);
         let mut planner = Planner::default();
         let mut count = 0;
-        let packer = File::create(&path)
-            .and_then(|file| zstd::Encoder::new(file, 0))
-            .map_err(Error::at(&path))?;
+        let packer = zstd::Encoder::new(File::create(self.folder.join(TASKS))?, 0)?;
         let mut list = io::BufWriter::new(packer.auto_finish());
         database::read(&self.request.database, |index, entry| {
             for task in planner.tasks(&self.request, index, entry) {
@@ -154,7 +148,7 @@ impl Batch {
             }
             Ok(())
         })?;
-        list.flush().map_err(Error::at(&path))?;
+        list.flush()?;
         drop(list);
         if count == 0 {
             let cause = format!("{} lists no compile", self.request.database.display());
@@ -165,7 +159,7 @@ impl Batch {
         }
         self.request.tasks = count;
         self.request.duplicates = planner.duplicates;
-        write_json(&self.folder.join(REQUEST), &self.request)
+        Ok(write_json(&self.folder.join(REQUEST), &self.request)?)
     }
 
     /// All batches in the cache folder, the oldest first.
@@ -193,18 +187,10 @@ impl Batch {
         }
     }
 
-    pub(crate) fn tasks(&self) -> Result<impl Iterator<Item = Result<Task, Error>> + use<>, Error> {
-        let path = self.folder.join(TASKS);
-        let lines = BufReader::new(
-            File::open(&path)
-                .and_then(zstd::Decoder::new)
-                .map_err(Error::at(&path))?,
-        )
-        .lines();
-        Ok(lines.map(move |line| {
-            line.and_then(|line| Ok(serde_json::from_str(&line)?))
-                .map_err(Error::at(&path))
-        }))
+    pub(crate) fn tasks(&self) -> io::Result<impl Iterator<Item = io::Result<Task>> + use<>> {
+        let text = zstd::Decoder::new(File::open(self.folder.join(TASKS))?)?;
+        let lines = BufReader::new(text).lines();
+        Ok(lines.map(|line| Ok(serde_json::from_str(&line?)?)))
     }
 
     /// The path of a file that another machine may create at any time. NFS remembers that a name
@@ -278,7 +264,7 @@ impl Batch {
 
     /// Makes this process the runner, for as long as it holds the file.
     pub(crate) fn claim(&self) -> Result<(File, Run), Error> {
-        let lock = self.lock().map_err(Error::at(&self.folder))?;
+        let lock = self.lock()?;
         // Readers hold the lock for a moment.
         loop {
             self.ensure_idle()?;
@@ -288,7 +274,7 @@ impl Batch {
             std::thread::sleep(Duration::from_millis(5));
         }
         if self.is_cancelled() {
-            fs_err::remove_file(self.folder.join(CANCEL)).or_log("cannot clear a cancellation");
+            fs::remove_file(self.folder.join(CANCEL)).or_log("cannot clear a cancellation");
         }
         let journal_from = self.journal().metadata().map_or(0, |file| file.len());
         let host = host_name();
@@ -307,7 +293,7 @@ impl Batch {
 
     pub(crate) fn announce(&self, run: &mut Run) -> Result<(), Error> {
         run.updated = now();
-        write_json(&self.folder.join(RUN), run)
+        Ok(write_json(&self.folder.join(RUN), run)?)
     }
 
     pub(crate) fn journal(&self) -> PathBuf {
@@ -317,7 +303,7 @@ impl Batch {
     /// Asks the batch to stop, and returns once it has.
     pub async fn cancel(&self) -> Result<(), Error> {
         if self.state() == State::Running {
-            fs::write(self.folder.join(CANCEL), "").map_err(Error::at(&self.folder))?;
+            fs::write(self.folder.join(CANCEL), "")?;
         }
         while self.state() == State::Running {
             tokio::time::sleep(Duration::from_millis(50)).await;

@@ -2,11 +2,11 @@
 
 use crate::text::{brief, printable};
 use crate::{Batch, Error};
+use fs_err::File;
 use kfarm_launcher::batch_task::KernelTime;
 use kfarm_telemetry::OrLog;
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,14 +96,13 @@ pub(crate) struct Writer(File);
 
 impl Writer {
     pub fn open(batch: &Batch) -> Result<Self, Error> {
-        let opened = File::options()
+        let mut file = File::options()
             .append(true)
             .create(true)
-            .open(batch.journal());
+            .open(batch.journal())?;
         // Ends any line that the last run left unfinished.
-        opened
-            .and_then(|mut file| file.write_all(b"\n").map(|()| Self(file)))
-            .map_err(Error::at(batch.journal()))
+        file.write_all(b"\n")?;
+        Ok(Self(file))
     }
 
     pub fn add(&mut self, outcome: &Outcome) -> std::io::Result<()> {

@@ -2,10 +2,10 @@
 
 use crate::journal::Ending;
 use crate::text::printable;
-use crate::{Batch, Error, Summary};
+use crate::{Batch, Summary};
+use fs_err::File;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -53,11 +53,7 @@ fn cases(out: &mut Writer<impl Write>, batch: &Batch) -> io::Result<()> {
     Ok(())
 }
 
-pub fn write_junit(batch: &Batch, path: &Path) -> Result<(), Error> {
-    write_suite(batch, path).map_err(Error::at(path))
-}
-
-fn write_suite(batch: &Batch, path: &Path) -> io::Result<()> {
+pub fn write_junit(batch: &Batch, path: &Path) -> io::Result<()> {
     let Summary {
         counts, seconds, ..
     } = Summary::of(batch);

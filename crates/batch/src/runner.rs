@@ -5,17 +5,15 @@ use crate::generated::Rules;
 use crate::journal::{Ending, Writer};
 use crate::step::Steps;
 use crate::{Batch, Error};
+use fs_err::File;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use kfarm_launcher::trace::WholeBuild;
 use kfarm_proto::FarmStatus;
-use kfarm_proto::StatusRequest;
 use kfarm_settings::{PATIENCE, Settings};
 use kfarm_telemetry::OrLog;
 use kfarm_transport::Fault;
 use std::cell::{Cell, RefCell};
-use std::fs::File;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -38,10 +36,6 @@ struct Runner<'a> {
     trusts_farm: Cell<bool>,
 }
 
-fn own_program() -> Result<PathBuf, Error> {
-    std::env::current_exe().map_err(Error::at("kfarm's own program"))
-}
-
 impl Runner<'_> {
     fn patience(&self) -> Duration {
         match self.settings.layers.get(&PATIENCE) {
@@ -53,11 +47,7 @@ impl Runner<'_> {
 
     async fn farm_status(&self, url: &str) -> Result<FarmStatus, Fault> {
         let connection = self.settings.connect(url, false, ASK_EVERY).await?;
-        Ok(connection
-            .farm()
-            .get_status(StatusRequest::default())
-            .await?
-            .into_inner())
+        connection.status().await
     }
 
     /// Learns how many slots the farm has, and what the batch is waiting for. Returns whether the
@@ -109,7 +99,7 @@ impl Runner<'_> {
             .collect();
         let steps = Steps {
             settings: self.settings,
-            kfarm: own_program()?,
+            kfarm: std::env::current_exe()?,
             home,
             rules: Rules::default(),
             variables,
@@ -141,7 +131,7 @@ impl Runner<'_> {
                     self.trusts_farm
                         .set(was_served.unwrap_or(self.trusts_farm.get()));
                     done += 1;
-                    journal.add(&outcome).map_err(Error::at(batch.journal()))?;
+                    journal.add(&outcome)?;
                 }
                 Ok(None) => return Ok(State::Finished),
                 Err(_) => {}
@@ -235,15 +225,15 @@ pub fn run<'a>(
 pub fn detach(batch: &Batch, settings: &Settings) -> Result<(), Error> {
     batch.ensure_idle()?;
     let log = batch.folder.join("runner.log");
-    let mut command = Command::new(own_program()?);
+    let mut command = Command::new(std::env::current_exe()?);
     command
         .args(["batch", "resume", &batch.id])
         .envs(settings.layers.for_children());
     command
         .stdin(Stdio::null())
         .stdout(Stdio::null())
-        .stderr(File::create(&log).map_err(Error::at(&log))?);
-    let mut child = command.spawn().map_err(Error::at(command.get_program()))?;
+        .stderr(File::create(&log)?.into_file());
+    let mut child = command.spawn()?;
     loop {
         let has_ended = !matches!(child.try_wait(), Ok(None));
         if batch.run().pid == child.id() {

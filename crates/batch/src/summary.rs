@@ -124,19 +124,12 @@ impl<'a> Summary<'a> {
     }
 
     pub fn exit_status(&self) -> u8 {
-        match self.counts {
-            Counts {
-                failed: 0,
-                pending: 0,
-                not_generated: 0,
-                ..
-            } => 0,
-            Counts {
-                failed: 0,
-                pending: 0,
-                ..
-            } => 3,
-            _ => 1,
+        if self.counts.failed + self.counts.pending > 0 {
+            1
+        } else if self.counts.not_generated > 0 {
+            3
+        } else {
+            0
         }
     }
 
@@ -146,12 +139,7 @@ impl<'a> Summary<'a> {
 
     /// The batch's line in `kfarm batch list`.
     pub fn row(&self) -> String {
-        let Self {
-            id,
-            request,
-            counts,
-            ..
-        } = self;
+        let (id, request, counts) = (self.id, self.request, &self.counts);
         let state = self.state_name();
         let progress = format!("{}/{}", request.tasks - counts.pending, request.tasks);
         let submitted = request.submitted.get(..19).unwrap_or_default();
@@ -172,43 +160,29 @@ impl fmt::Display for Summary<'_> {
         if !self.slowest_kernels.is_empty() {
             writeln!(out, "slowest kernels:")?;
         }
-        for KernelTime {
-            function,
-            file,
-            line,
-            architecture,
-            seconds,
-        } in &self.slowest_kernels
-        {
-            let name = std::path::Path::new(file)
+        for kernel in &self.slowest_kernels {
+            let name = std::path::Path::new(&kernel.file)
                 .file_name()
-                .unwrap_or_default()
-                .display();
-            writeln!(
-                out,
-                "{}",
-                printable(&format!(
-                    "  {seconds:>6.2} s  {architecture}  {name}:{line}  {function}"
-                ))
-            )?;
+                .unwrap_or_default();
+            let place = format!(
+                "{}  {}:{}",
+                kernel.architecture,
+                name.display(),
+                kernel.line
+            );
+            let line = format!("  {:>6.2} s  {place}  {}", kernel.seconds, kernel.function);
+            writeln!(out, "{}", printable(&line))?;
         }
-        let Counts {
-            hit,
-            compiled,
-            skipped,
-            not_generated,
-            failed,
-            pending,
-        } = self.counts;
+        let counts = &self.counts;
         let mut parts = vec![
-            format!("{compiled} compiled"),
-            format!("{hit} from the cache"),
-            format!("{failed} failed"),
+            format!("{} compiled", counts.compiled),
+            format!("{} from the cache", counts.hit),
+            format!("{} failed", counts.failed),
         ];
         let rare = [
-            (skipped, "skipped"),
-            (not_generated, "not generated yet"),
-            (pending, "to do"),
+            (counts.skipped, "skipped"),
+            (counts.not_generated, "not generated yet"),
+            (counts.pending, "to do"),
             (self.request.duplicates, "listed twice"),
         ];
         parts.extend(

@@ -2,6 +2,7 @@
 
 use crate::database::Entry;
 use crate::request::Request;
+use kfarm_compiler::{object_in, without_outputs};
 use kfarm_target::Target;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -44,26 +45,10 @@ fn gpu_target(word: &str) -> Option<Target> {
     Target::supported(word.strip_prefix("-fopenmp-targets=")?).filter(|target| target.is_gpu)
 }
 
-/// Where the word that names the object is, and the name.
-fn output(arguments: &[String]) -> Option<(usize, &str)> {
-    let at = arguments
-        .iter()
-        .rposition(|word| word.starts_with("-o") && !word.starts_with("-obj"))?;
-    if arguments[at] == "-o" {
-        Some((at + 1, arguments.get(at + 1)?))
-    } else {
-        Some((at, &arguments[at][2..]))
-    }
-}
-
 impl Task {
     pub fn output(&self) -> PathBuf {
-        let name = match output(&self.arguments) {
-            Some((_, name)) => PathBuf::from(name),
-            None => {
-                Path::new(Path::new(&self.file).file_name().unwrap_or_default()).with_extension("o")
-            }
-        };
+        let default = Path::new(Path::new(&self.file).file_name().unwrap_or_default());
+        let name = object_in(&self.arguments).unwrap_or(default.with_extension("o"));
         self.directory.join(name)
     }
 
@@ -85,7 +70,7 @@ impl Task {
         }
         let mut arguments = Vec::new();
         let mut is_for_gpu = false;
-        let mut words = self.arguments.iter().peekable();
+        let mut words = without_outputs(&self.arguments).into_iter().peekable();
         while let Some(word) = words.next() {
             if word.strip_prefix("--offload-arch=").is_some_and(names_gpus) {
                 if !is_for_gpu {
@@ -95,17 +80,10 @@ impl Task {
             } else if word.starts_with("-Xopenmp-target")
                 && words.next_if(|next| is_gpu_march(next)).is_some()
             {
-                arguments.extend([word.clone(), format!("-march={architecture}")]);
+                arguments.extend([word, format!("-march={architecture}")]);
                 is_for_gpu = true;
-            } else if ["-o", "-MF", "-MT", "-MQ"].contains(&word.as_str()) {
-                words.next();
-            } else if !["-MD", "-MMD", "-MP"].contains(&word.as_str())
-                && !["-MF", "-MT", "-MQ", "-Wp,-M"]
-                    .iter()
-                    .any(|start| word.starts_with(start))
-                && output(std::slice::from_ref(word)).is_none()
-            {
-                arguments.push(word.clone());
+            } else {
+                arguments.push(word);
             }
         }
         if !is_for_gpu && named.is_some() {

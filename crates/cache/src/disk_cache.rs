@@ -1,6 +1,6 @@
 //! Checked blobs and records on a backend: `v1/<area>/<first two digits>/<digest>`.
 
-use crate::backend::{Directory, ReadOnly, StorageBackend};
+use crate::backend::{Directory, StorageBackend};
 use crate::packed::Packed;
 use crate::usage::Usage;
 use bytes::Bytes;
@@ -86,7 +86,9 @@ impl DiskCache {
 
     /// A cache that reads the folder, and leaves even its times as they are.
     pub fn read_only(folder: &Path) -> Self {
-        Self::new(ReadOnly(Directory::new(folder)))
+        let mut directory = Directory::new(folder);
+        directory.is_read_only = true;
+        Self::new(directory)
     }
 
     /// Fails as a write would.

@@ -6,9 +6,10 @@ use crate::packed::Packed;
 use bytes::Bytes;
 use kfarm_proto::{ActionResult, Check, Digest, Failure};
 use kfarm_telemetry::OrLog;
+use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 /// A smaller output shares its result's file, since a cluster's file system has a quota on files.
 const MAX_FRAME_IN_RECORD: usize = 256 << 10;
@@ -49,12 +50,7 @@ impl Store {
     }
 
     fn memory(&self) -> Option<MutexGuard<'_, Memory>> {
-        Some(
-            self.memory
-                .as_ref()?
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        )
+        Some(self.memory.as_ref()?.lock())
     }
 
     /// A local store keeps the blob in memory, until a result with it as its output is published.

@@ -1,8 +1,8 @@
 //! Counts what is written to a cache, so that it is measured only when it may be full.
 
+use parking_lot::{Mutex, MutexGuard};
 use std::io::{self, ErrorKind};
 use std::ops::{Add, Sub};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A file takes at least this much of a disk.
 const BLOCK: u64 = 4096;
@@ -67,7 +67,7 @@ pub(crate) struct Usage(Mutex<Growth>);
 
 impl Usage {
     pub fn growth(&self) -> MutexGuard<'_, Growth> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn note_write(&self, size: u64, result: &io::Result<()>) {

@@ -38,117 +38,84 @@ impl Report {
             stats,
         }
     }
+}
 
-    /// The rows that a user of ccache looks for.
-    fn headline(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let files = self.file_hits + self.file_misses;
-        let share = (self.file_hits * 100).checked_div(files).unwrap_or(0);
-        row(
-            out,
-            "hits",
-            format!("{} of {files} files ({share}%)", self.file_hits),
-        )?;
-        row(out, "misses", self.file_misses)?;
-        let (held, limit) = (size(self.cache_bytes), size(self.max_cache_bytes));
-        row(
-            out,
-            "cache size",
-            format!("{held} of {limit}, in {} files", self.cache_files),
-        )?;
-        row(
-            out,
-            "time saved",
-            format!("{:.1} s", self.stats.time_saved_seconds),
-        )?;
-        writeln!(out)
+/// Lines with a title, and a value beside it.
+#[derive(Default)]
+struct Table(String);
+
+impl Table {
+    fn row(&mut self, title: &str, value: impl fmt::Display) {
+        self.0 += &format!("{title:<18}{value}\n");
     }
-}
 
-fn row(out: &mut fmt::Formatter<'_>, title: &str, value: impl fmt::Display) -> fmt::Result {
-    writeln!(out, "{title:<18}{value}")
-}
-
-/// The row of hits that follows a row of totals.
-fn hits_row(out: &mut fmt::Formatter<'_>, hits: u64, all: u64) -> fmt::Result {
-    match (hits * 100).checked_div(all) {
-        Some(share) => row(out, "  hits", format!("{hits} ({share}%)")),
-        None => row(out, "  hits", hits),
+    fn with_hits(&mut self, title: &str, all: u64, hits: u64) {
+        self.row(title, all);
+        match (hits * 100).checked_div(all) {
+            Some(share) => self.row("  hits", format!("{hits} ({share}%)")),
+            None => self.row("  hits", hits),
+        }
     }
-}
 
-fn rows_by_reason(
-    out: &mut fmt::Formatter<'_>,
-    title: &str,
-    counts: &BTreeMap<String, u64>,
-) -> fmt::Result {
-    row(out, title, counts.values().sum::<u64>())?;
-    for (reason, count) in counts {
-        writeln!(out, "  {reason}: {count}")?;
+    fn by_reason(&mut self, title: &str, counts: &BTreeMap<String, u64>) {
+        self.row(title, counts.values().sum::<u64>());
+        for (reason, count) in counts {
+            self.0 += &format!("  {reason}: {count}\n");
+        }
     }
-    Ok(())
-}
-
-fn farm_rows(out: &mut fmt::Formatter<'_>, stats: &Stats) -> fmt::Result {
-    let Stats {
-        farm_frontends,
-        farm_frontends_rejected,
-        ..
-    } = stats;
-    row(out, "jobs on the farm", stats.farm_jobs)?;
-    row(
-        out,
-        "  frontends",
-        format!("{farm_frontends} ({farm_frontends_rejected} more saw other files)"),
-    )?;
-    row(out, "  plain files", stats.plain_compiles)?;
-    row(out, "files sent", stats.farm_files_sent)?;
-    row(out, "farm source hits", stats.farm_source_hits)?;
-    row(out, "checked on a GPU", stats.pieces_checked_on_gpu)
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.headline(out)?;
-        let stats = &self.stats;
-        row(out, "compiles", stats.compiles)?;
-        hits_row(out, stats.source_hits, stats.compiles)?;
-        row(out, "  failed", stats.failures)?;
-        row(out, "kernels", stats.kernels)?;
-        hits_row(out, stats.hits, stats.kernels)?;
-        row(out, "pieces", stats.pieces)?;
-        hits_row(out, stats.piece_hits, stats.pieces)?;
-        row(out, "  compiled", stats.pieces_compiled)?;
-        row(out, "host code hits", stats.host_hits)?;
-        let plain = stats.plain_hits + stats.plain_misses;
-        row(out, "plain files", plain)?;
-        hits_row(out, stats.plain_hits, plain)?;
-        row(out, "device LTO links", stats.lto_links)?;
+        let (stats, mut table) = (&self.stats, Table::default());
+        let (hits, files) = (self.file_hits, self.file_hits + self.file_misses);
+        let share = (hits * 100).checked_div(files).unwrap_or(0);
+        let (held, limit) = (size(self.cache_bytes), size(self.max_cache_bytes));
+        let cache = format!("{held} of {limit}, in {} files", self.cache_files);
+        table.row("hits", format!("{hits} of {files} files ({share}%)"));
+        table.row("misses", self.file_misses);
+        table.row("cache size", cache);
+        table.row("time saved", format!("{:.1} s\n", stats.time_saved_seconds));
 
+        table.with_hits("compiles", stats.compiles, stats.source_hits);
+        table.row("  failed", stats.failures);
+        table.with_hits("kernels", stats.kernels, stats.hits);
+        table.with_hits("pieces", stats.pieces, stats.piece_hits);
+        table.row("  compiled", stats.pieces_compiled);
+        table.row("host code hits", stats.host_hits);
+        let plain = stats.plain_hits + stats.plain_misses;
+        table.with_hits("plain files", plain, stats.plain_hits);
+        table.row("device LTO links", stats.lto_links);
         if stats.checked_hits > 0 {
-            row(out, "checked hits", stats.checked_hits)?;
-            row(out, "  wrong", stats.wrong_hits)?;
+            table.row("checked hits", stats.checked_hits);
+            table.row("  wrong", stats.wrong_hits);
         }
         let has_farm = stats.farm_requests > 0 || !stats.takeovers.is_empty();
         if has_farm {
-            farm_rows(out, stats)?;
+            let (ran, rejected) = (stats.farm_frontends, stats.farm_frontends_rejected);
+            let frontends = format!("{ran} ({rejected} more saw other files)");
+            table.row("jobs on the farm", stats.farm_jobs);
+            table.row("  frontends", frontends);
+            table.row("  plain files", stats.plain_compiles);
+            table.row("files sent", stats.farm_files_sent);
+            table.row("farm source hits", stats.farm_source_hits);
+            table.row("checked on a GPU", stats.pieces_checked_on_gpu);
         }
-        rows_by_reason(out, "fallbacks", &stats.fallbacks)?;
-        rows_by_reason(out, "whole modules", &stats.whole_modules)?;
-        if !stats.uncached.is_empty() {
-            rows_by_reason(out, "not cached", &stats.uncached)?;
-        }
-        if !stats.repairs.is_empty() {
-            rows_by_reason(out, "repairs", &stats.repairs)?;
+        table.by_reason("fallbacks", &stats.fallbacks);
+        table.by_reason("whole modules", &stats.whole_modules);
+        for (title, counts) in [("not cached", &stats.uncached), ("repairs", &stats.repairs)] {
+            if !counts.is_empty() {
+                table.by_reason(title, counts);
+            }
         }
         if has_farm {
-            rows_by_reason(out, "takeovers", &stats.takeovers)?;
+            table.by_reason("takeovers", &stats.takeovers);
         }
+        out.write_str(&table.0)?;
         if !stats.recent.is_empty() || !stats.recent_uncached.is_empty() {
             writeln!(out, "recent reasons")?;
         }
-        for incident in stats.recent.iter().chain(&stats.recent_uncached) {
-            writeln!(out, "  {incident}")?;
-        }
-        Ok(())
+        let mut incidents = stats.recent.iter().chain(&stats.recent_uncached);
+        incidents.try_for_each(|incident| writeln!(out, "  {incident}"))
     }
 }

@@ -4,12 +4,11 @@ pub use crate::family::{Clock, Family};
 use crate::{clang, fortran, gcc, nvcc};
 use bstr::ByteSlice;
 use std::ffi::OsString;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub(crate) static ALL: [Family; 5] = [
-    gcc::FAMILY,
-    clang::FAMILY,
+    gcc::family::FAMILY,
+    clang::family::FAMILY,
     fortran::GFORTRAN,
     fortran::FLANG,
     nvcc::FAMILY,
@@ -51,12 +50,6 @@ pub fn is_shell(program: &Path) -> bool {
     is_among("sh dash bash", plain_name(program))
 }
 
-fn is_machine_code(program: &Path) -> bool {
-    let mut start = [0; 4];
-    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == *b"\x7fELF"
-}
-
 /// The first program that may read any variable. `started` has the real path and the words of each.
 pub fn first_unknown(started: &[(PathBuf, Vec<OsString>)]) -> Option<&Path> {
     for (program, words) in started {
@@ -69,7 +62,7 @@ pub fn first_unknown(started: &[(PathBuf, Vec<OsString>)]) -> Option<&Path> {
         let has_namesake = started
             .iter()
             .any(|(other, _)| other != program && plain_name(other) == plain_name(program));
-        if !is_known || has_namesake || !is_machine_code(program) {
+        if !is_known || has_namesake || !kfarm_process::is_elf(program).unwrap_or(false) {
             return Some(program);
         }
     }

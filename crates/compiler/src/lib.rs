@@ -27,8 +27,8 @@ mod whole_command;
 
 pub use base::Base;
 pub use command_line::{CLANG_AST_MAGIC, CommandLine, OWN_HEADER_END, Precompiled};
-pub use flags::starts_with_any;
+pub use flags::{object_in, starts_with_any, without_outputs};
 pub use recipe::{Plan, PlanError, Recipe, UnknownFlag, Unsupported};
 pub use spellings::Spellings;
-pub use unit::{Assembler, Device, Language, Outputs, RuntimeLink, Unit};
+pub use unit::{Assembler, Device, Language, Outputs, Unit};
 pub use whole_command::WholeCommand;

@@ -4,6 +4,7 @@ use crate::flags::{Meaning, Reader};
 use crate::unit::Unit;
 use kfarm_process::Invocation;
 use kfarm_proto::Failure;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 #[derive(Debug)]
@@ -112,11 +113,11 @@ pub enum PlanError {
     Driver(Failure),
 }
 
-#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq, Serialize, Deserialize)]
 #[error("kfarm does not handle the flag `{0}`")]
 pub struct UnknownFlag(pub String);
 
-#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq)]
+#[derive(Clone, Debug, thiserror::Error, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unsupported {
     #[error(transparent)]
     Flag(#[from] UnknownFlag),

@@ -45,7 +45,8 @@ pub struct Device {
     pub backend_flags: Vec<String>,
     /// The vendor's bitcode library, such as libdevice.
     pub math_library: Option<PathBuf>,
-    pub runtime: RuntimeLink,
+    /// The device runtime, unless the compile leaves its functions to the link.
+    pub runtime: Option<PathBuf>,
     /// The image is bitcode, for device LTO.
     pub emits_bitcode: bool,
     /// Absent where the backend writes the image itself, and for bitcode.
@@ -54,15 +55,6 @@ pub struct Device {
     pub image_extension: String,
     /// How the offload package labels the image, as in `arch=sm_80`.
     pub properties: Vec<(String, String)>,
-}
-
-/// The point at which the OpenMP device runtime joins the user's device code.
-#[derive(Debug)]
-pub enum RuntimeLink {
-    /// This bitcode library is linked into each module before it is optimised.
-    AtCompile(PathBuf),
-    /// The compile leaves the runtime's functions undefined, for the link to supply.
-    AtLink,
 }
 
 #[derive(Debug)]
@@ -144,7 +136,7 @@ impl Device {
         if let (Some(library), Some(path)) = (&self.target.math_library, &self.math_library) {
             libraries.push((library.role.clone(), path.as_path()));
         }
-        if let RuntimeLink::AtCompile(path) = &self.runtime {
+        if let Some(path) = &self.runtime {
             libraries.push((Role::RUNTIME, path));
         }
         libraries

@@ -72,11 +72,7 @@ fn stages(builds: [&Build; 2]) -> Vec<Stage> {
         for step in build.critical_path() {
             by_name.entry(step.name.clone()).or_default().on_path[side] += step.seconds();
         }
-        for work in build
-            .spans
-            .iter()
-            .filter(|span| !span.text(WORKER).is_empty())
-        {
+        for work in build.spans.iter().filter(|span| span.is_work()) {
             by_name.entry(work.name.clone()).or_default().work[side] += work.seconds();
         }
     }
@@ -204,15 +200,10 @@ impl Comparison {
             lines.push(format!("{side:<6}  {}  {seconds:.1} s  {title}", &id[..8]));
         }
         lines.extend(["", "critical path, s    all work, s       stage"].map(str::to_owned));
-        for Stage {
-            name,
-            on_path,
-            work,
-        } in &self.stages
-        {
-            let [on_path, work] =
-                [on_path, work].map(|[before, after]| format!("{before:6.1} -> {after:<6.1}"));
-            lines.push(format!("{on_path}  {work}    {name}"));
+        for stage in &self.stages {
+            let [on_path, work] = [stage.on_path, stage.work]
+                .map(|[before, after]| format!("{before:6.1} -> {after:<6.1}"));
+            lines.push(format!("{on_path}  {work}    {}", stage.name));
         }
         lines.extend([
             String::new(),
@@ -237,18 +228,10 @@ impl Comparison {
             String::new(),
             format!("kernels that changed: {}", self.kernels.len()),
         ]);
-        for changed @ Kernel {
-            file,
-            line,
-            kernel,
-            architecture,
-            ..
-        } in &self.kernels
-        {
-            let changes = changed.changes().join(", ");
-            lines.push(format!(
-                "  {file}:{line} {kernel} on {architecture}: {changes}"
-            ));
+        for kernel in &self.kernels {
+            let name = format!("{}:{} {}", kernel.file, kernel.line, kernel.kernel);
+            let changes = kernel.changes().join(", ");
+            lines.push(format!("  {name} on {}: {changes}", kernel.architecture));
         }
         lines
     }

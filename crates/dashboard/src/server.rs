@@ -12,8 +12,9 @@ use axum::{Json, Router};
 use futures::future::BoxFuture;
 use kfarm_telemetry::History;
 use kfarm_telemetry::OrLog;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use tokio::net::TcpListener;
 
 /// Gives what `kfarm status --json` prints, or why it cannot.
@@ -59,10 +60,7 @@ async fn view(
     look: impl FnOnce(&mut Viewer) -> Option<Value> + Send + 'static,
 ) -> Response {
     let reading = tokio::task::spawn_blocking(move || {
-        let mut viewer = dashboard
-            .viewer
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut viewer = dashboard.viewer.lock();
         look(&mut viewer).map(|found| Json(found).into_response())
     });
     let found = reading.await.or_log("cannot read the history").flatten();

@@ -146,7 +146,7 @@ impl<'a> Timeline<'a> {
         };
         let mut jobs = Vec::new();
         for step in &path {
-            if step.text(WORKER).is_empty() && step.seconds() >= LEAST_SECONDS {
+            if !step.is_work() && step.seconds() >= LEAST_SECONDS {
                 jobs.push(reader.job(step, None));
             }
         }

@@ -134,19 +134,14 @@ impl Viewer {
     pub(crate) fn page_of(&mut self, build: &Build) -> Value {
         let earlier = self.earlier(&build.summary);
         let earlier = Vec::from_iter(earlier.iter().map(|earlier| &earlier.kernels));
-        let Timeline {
-            lanes,
-            jobs,
-            path,
-            waiting,
-        } = Timeline::of(build);
+        let timeline = Timeline::of(build);
         json!({
             "summary": build.summary,
             "error": build.error(),
-            "lanes": lanes,
-            "jobs": jobs,
-            "path": path,
-            "waiting": waiting,
+            "lanes": timeline.lanes,
+            "jobs": timeline.jobs,
+            "path": timeline.path,
+            "waiting": timeline.waiting,
             "activities": commands::activities(build),
             "files": Vec::from_iter(build.commands().map(commands::ended)),
             "kernels": kernels::rows(&kernels::of(build), &earlier),

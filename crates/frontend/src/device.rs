@@ -1,12 +1,12 @@
 //! The device frontends, one for each architecture.
 
-use crate::host::HostPass;
+use crate::host::{HostPass, NoModule, run_host};
 use crate::passes::{Frontends, RawPass, TO_IR, module_text};
 use crate::{precompiled, short_pass};
 use futures::future::{join_all, try_join_all};
 use kfarm_ir::Program;
 use kfarm_process::exit_failure;
-use kfarm_proto::{Failure, FailureKind, Pass};
+use kfarm_proto::{Failure, Pass};
 use std::ffi::OsString;
 use std::path::Path;
 use tracing::debug;
@@ -28,6 +28,19 @@ pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<V
     }
     let passes = run_devices_for_table(frontends, host.table.as_deref()).await?;
     name_device_passes(frontends, host, passes).await
+}
+
+/// The text of each device's module.
+pub async fn device_modules(frontends: &Frontends<'_>) -> Result<Vec<String>, NoModule> {
+    let mut modules = Vec::new();
+    for pass in run_devices(frontends, &run_host(frontends).await?).await? {
+        if pass.output.is_none() {
+            return Err(NoModule::Rejected(pass));
+        }
+        let module = frontends.store.blob(pass.output.as_ref()).await?;
+        modules.push(String::from_utf8_lossy(&module).into_owned());
+    }
+    Ok(modules)
 }
 
 /// Runs the device passes for a host module with this offload table. Their kernels have clang's
@@ -80,10 +93,7 @@ pub async fn stock_device_module(
             return module_text(module);
         }
     }
-    Err(Failure::new(
-        FailureKind::Compiler,
-        "the stock frontends fail",
-    ))
+    Err(Failure::compiler("the stock frontends fail"))
 }
 
 fn action_for_host_module(bitcode: &Path) -> Vec<OsString> {
@@ -100,7 +110,7 @@ async fn action_for_table(
     match table {
         Some(table) => assemble_table(frontends, table, &bitcode).await?,
         // Without any host module, clang leaves the device runtime's settings out.
-        None => fs_err::write(&bitcode, EMPTY_BITCODE).map_err(Failure::temporary_folder)?,
+        None => fs_err::write(&bitcode, EMPTY_BITCODE)?,
     }
     Ok(action_for_host_module(&bitcode))
 }
@@ -112,7 +122,7 @@ async fn assemble_table(
 ) -> Result<(), Failure> {
     const STAGE: &str = "the assembly of the host's offload table";
     let text = frontends.scratch.join("table.ll");
-    fs_err::write(&text, table).map_err(Failure::temporary_folder)?;
+    fs_err::write(&text, table)?;
 
     let mut command = frontends.cc1();
     // To find its builtin headers, clang would look at its own folder, which sent files lack.

@@ -15,14 +15,26 @@ pub struct HostPass {
     pub(crate) naming: Naming,
 }
 
-/// Runs the host frontend. The inner error is the pass of a source that has an error.
-pub async fn run_host(frontends: &Frontends<'_>) -> Result<Result<HostPass, Pass>, Failure> {
+/// Why a source gave no module.
+pub enum NoModule {
+    /// This pass found an error in it.
+    Rejected(Pass),
+    Failed(Failure),
+}
+
+impl From<Failure> for NoModule {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+pub async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, NoModule> {
     let source = &frontends.source;
     let RawPass { mut pass, output } = frontends
         .run_to_module(0, &TO_IR.map(Into::into), |_| true)
         .await?;
     let Some(output) = output else {
-        return Ok(Err(pass));
+        return Err(NoModule::Rejected(pass));
     };
     let text = module_text(output)?;
     let module = HostModule::parse(&text).map_err(Failure::invalid)?;
@@ -53,9 +65,9 @@ pub async fn run_host(frontends: &Frontends<'_>) -> Result<Result<HostPass, Pass
         entry_files,
         ..FrontendsResult::default()
     };
-    Ok(Ok(HostPass {
+    Ok(HostPass {
         result,
         table: kfarm_ir::offload_table(&text),
         naming,
-    }))
+    })
 }

@@ -19,8 +19,10 @@ mod short_pass;
 mod source;
 mod table_guess;
 
-pub use device::{name_device_passes, run_devices, run_devices_for_table, stock_device_module};
-pub use host::{HostPass, run_host};
+pub use device::{
+    device_modules, name_device_passes, run_devices, run_devices_for_table, stock_device_module,
+};
+pub use host::{HostPass, NoModule, run_host};
 pub use passes::{Frontends, RawPass};
 pub use precompile::{PrecompiledFiles, Precompiling};
 pub use precompiled::{PrecompiledHeader, conditions};

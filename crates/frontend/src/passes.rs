@@ -9,7 +9,7 @@ use kfarm_cache::{DiskCache, Store};
 use kfarm_compiler::depfile::{self, PASS_TARGET};
 use kfarm_inputs::{Observation, Observed};
 use kfarm_process::{Runner, Spool, exit_failure, tells_of_a_full_disk};
-use kfarm_proto::{Failure, FailureKind, Pass};
+use kfarm_proto::{Failure, Pass};
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -40,8 +40,7 @@ pub(crate) fn module_text(bytes: Vec<u8>) -> Result<String, Failure> {
     // Only comments hold bytes that are not ASCII.
     let text = bstr::ByteVec::into_string_lossy(bytes);
     if kfarm_ir::assembly_reads_files(&text) {
-        return Err(Failure::new(
-            FailureKind::NotCacheable,
+        return Err(Failure::not_cacheable(
             "assembly in the source includes another file",
         ));
     }
@@ -55,7 +54,7 @@ impl Frontends<'_> {
     }
 
     fn read(&self, pass: usize, extension: &str) -> Result<Vec<u8>, Failure> {
-        fs_err::read(self.file(pass, extension)).map_err(Failure::temporary_folder)
+        fs_err::read(self.file(pass, extension)).map_err(Into::into)
     }
 
     pub(crate) fn cc1(&self) -> Command {
@@ -169,7 +168,7 @@ impl Frontends<'_> {
     ) -> Result<(Pass, Option<Spool>), Failure> {
         let (pass, has_output) = self.run_to_file(0, action).await?;
         let object = has_output.then(|| Spool::of_file(&self.file(0, "out")));
-        Ok((pass, object.transpose().map_err(Failure::temporary_folder)?))
+        Ok((pass, object.transpose()?))
     }
 
     /// Runs only each pass's preprocessor. Returns `None` if that fails, or might list other files.

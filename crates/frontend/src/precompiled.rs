@@ -137,7 +137,7 @@ impl PrecompiledHeader {
             return None;
         }
         let snapshot = InputSnapshot::from(record.facts?);
-        if !snapshot.holds(Path::new("."), cache).await {
+        if !snapshot.holds(cache).await {
             debug!("{UNUSED}, since one of its files has changed");
             return None;
         }

@@ -1,16 +1,15 @@
 //! The device pass of a source that has nothing of its own for a device. The source is only
-//! preprocessed, and its module is made from a short stand-in.
+//! preprocessed, and its module is that of an empty source.
 
-use crate::directives::{self, StandIn};
+use crate::directives;
 use crate::passes::{Frontends, RawPass};
 use kfarm_compiler::clang::flags::Inputs;
-use kfarm_ir::Program;
 use kfarm_proto::Failure;
 use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use tracing::debug;
 
-/// A stand-in is already preprocessed, so these flags and their values must not apply again.
+/// These flags and their values would put text into the empty source.
 const PREPROCESSOR_FLAGS: [&str; 3] = ["-include", "-imacros", "-D"];
 
 const RUNS_IN_FULL: &str = "running the device frontend in full";
@@ -56,32 +55,10 @@ pub(crate) async fn run(
         debug!("{RUNS_IN_FULL}, since the preprocessor has a warning or an error");
         return None;
     };
-    let resources = Inputs::of(&frontends.source.passes).resources;
-    let Some(stand_in) = StandIn::of(&preprocessed, &Vec::from_iter(&resources)) else {
+    if directives::has_device_directive(&preprocessed) {
         debug!("{RUNS_IN_FULL}, since the preprocessed source has a directive for the device");
         return None;
-    };
-
-    let module = compile_stand_in(frontends, number, action, &stand_in.text).await?;
-    if !stand_in.holds_for(&Program::parse(&module).or_log(RUNS_IN_FULL)?.names()) {
-        debug!("{RUNS_IN_FULL}, since the source may redeclare a function of <complex>");
-        return None;
     }
-    Some(RawPass {
-        pass,
-        output: Some(module.into()),
-    })
-}
-
-/// The text becomes a forced header of an empty source. As a source, its path would be in the debug
-/// info.
-async fn compile_stand_in(
-    frontends: &Frontends<'_>,
-    number: usize,
-    action: &[OsString],
-    text: &[u8],
-) -> Option<String> {
-    let header = frontends.file(number, "h");
     let mut command = frontends.cc1();
     let mut flags = frontends.source.passes[number].iter();
     while let Some(flag) = flags.next() {
@@ -91,36 +68,19 @@ async fn compile_stand_in(
             command.arg(flag);
         }
     }
-    command.args(action);
-    if !text.is_empty() {
-        fs_err::write(&header, text).or_log(RUNS_IN_FULL)?;
-        command.arg("-include").arg(&header);
-    }
-    command.args([
-        "-w",
-        "-o",
-        "-",
-        "-x",
-        frontends.source.language.name(),
-        "/dev/null",
-    ]);
-
+    let language = frontends.source.language.name();
+    command
+        .args(action)
+        .args(["-w", "-o", "-", "-x", language, "/dev/null"]);
     let finished = frontends
         .runner
         .capture("the device frontend", &mut command)
-        .await
-        .or_log(RUNS_IN_FULL)?;
+        .await;
+    let finished = finished.or_log(RUNS_IN_FULL)?;
     if !finished.status.success() {
-        debug!(
-            "{RUNS_IN_FULL}, since the stand-in does not compile: {}",
-            finished.stderr_text()
-        );
+        debug!("{RUNS_IN_FULL}, after {}", finished.stderr_text());
         return None;
     }
-    let module = String::from_utf8(finished.stdout).or_log(RUNS_IN_FULL)?;
-    if module.contains(header.file_name()?.to_str()?) {
-        debug!("{RUNS_IN_FULL}, since debug info names every header, as with -fdebug-macro");
-        return None;
-    }
-    Some(module)
+    let output = Some(finished.stdout);
+    Some(RawPass { pass, output })
 }

@@ -17,21 +17,14 @@ pub(crate) fn inode(file: &Metadata) -> u64 {
 }
 
 struct Checking<'a> {
-    folder: &'a Path,
     cache: Option<&'a DiskCache>,
     twins: Twins,
     changes: Vec<String>,
 }
 
-/// Describes up to about `limit` facts that no longer hold. Relative paths start from `folder`.
-pub(crate) async fn changes(
-    facts: &Facts,
-    folder: &Path,
-    cache: Option<&DiskCache>,
-    limit: usize,
-) -> Vec<String> {
+/// Describes up to about `limit` facts that no longer hold.
+pub(crate) async fn changes(facts: &Facts, cache: Option<&DiskCache>, limit: usize) -> Vec<String> {
     let mut checking = Checking {
-        folder,
         cache,
         twins: Twins::default(),
         changes: changes_of_machine(facts),
@@ -131,7 +124,7 @@ impl Checking<'_> {
 
     async fn check_file(&mut self, fact: &FileFact) {
         let name = path_of(&fact.path);
-        let path = self.folder.join(name);
+        let path = Path::new(".").join(name);
         let Some((file, metadata)) = open(&path) else {
             return self.note(name, "is gone");
         };
@@ -166,7 +159,7 @@ impl Checking<'_> {
     /// Returns what is at the probe's path.
     fn check_probe(&mut self, probe: &Probe) -> Option<Metadata> {
         let name = path_of(&probe.path);
-        let path = self.folder.join(name);
+        let path = Path::new(".").join(name);
         let (found, error) = examine(&path);
         match (probe.presence(), presence(found.as_ref())) {
             (then, now) if then == now => {
@@ -188,7 +181,7 @@ impl Checking<'_> {
 
     fn check_folder(&mut self, fact: &FolderFact) {
         let name = path_of(&fact.folder);
-        let path = self.folder.join(name);
+        let path = Path::new(".").join(name);
         // On NFS this may come from a cache, but so would the compiler's own look for a missing name.
         if path
             .metadata()

@@ -8,8 +8,9 @@ use crate::snapshot::InputSnapshot;
 
 use kfarm_cache::DiskCache;
 use kfarm_watch::{Answer, Stops, Watch};
+use parking_lot::Mutex;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 pub struct Observation {
@@ -30,11 +31,9 @@ impl Observation {
         let record = Record::new(scope, matches!(stops, Stops::Filtered(_)));
         let record = Arc::new(Mutex::new(Some(record)));
         let shared = record.clone();
-        let mut watch = Watch::new(stops, move |event| {
-            match &mut *shared.lock().unwrap_or_else(PoisonError::into_inner) {
-                Some(record) => record.note(event),
-                None => Answer::GoOn,
-            }
+        let mut watch = Watch::new(stops, move |event| match &mut *shared.lock() {
+            Some(record) => record.note(event),
+            None => Answer::GoOn,
         });
         if let Some(scope) = with_view {
             watch = watch.redirected(move |path| scope.redirect(path));
@@ -49,7 +48,7 @@ impl Observation {
 
     /// Whether a program so far wanted to change its user or group, or to trace, which a watched one cannot.
     pub fn lacked_privileges(&self) -> bool {
-        let record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        let record = self.record.lock();
         record
             .as_ref()
             .is_some_and(|record| record.lacked_privileges)
@@ -57,7 +56,7 @@ impl Observation {
 
     /// The files that the tools have read so far, in order, each with the time of its first read.
     pub fn reads(&self) -> Vec<(Instant, PathBuf)> {
-        let record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        let record = self.record.lock();
         let looks = record.iter().flat_map(|record| &record.looks);
         let mut reads: Vec<(Instant, PathBuf)> = looks
             .filter(|(_, look)| look.found.is_some())
@@ -69,11 +68,7 @@ impl Observation {
 
     /// Call this once, when the tools have ended. `cache` remembers the digests of large files.
     pub async fn finish(&self, cache: Option<&DiskCache>) -> Observed {
-        let record = self
-            .record
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
+        let record = self.record.lock().take();
         let Some(mut record) = record else {
             return Observed::unknown();
         };

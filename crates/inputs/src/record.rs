@@ -333,8 +333,11 @@ impl Record {
         }
     }
 
+    /// Clang asks for an open file's real path by its descriptor, also in a view.
     fn read_link(&mut self, path: &Path) {
-        if self.look(path).is_some_and(|look| look.link.is_none()) {
+        if Place::of(path) != Place::Descriptor
+            && self.look(path).is_some_and(|look| look.link.is_none())
+        {
             let link = link_at(&self.scope.reach(path));
             if let Some(look) = self.look(path) {
                 look.link = Some(link);

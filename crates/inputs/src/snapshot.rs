@@ -67,24 +67,19 @@ impl InputSnapshot {
     }
 
     /// Describes up to `limit` things that have changed since the snapshot was taken.
-    pub async fn changes(
-        &self,
-        folder: &Path,
-        cache: Option<&DiskCache>,
-        limit: usize,
-    ) -> Vec<String> {
+    pub async fn changes(&self, cache: Option<&DiskCache>, limit: usize) -> Vec<String> {
         let mut changes = Vec::new();
         for facts in [&self.0].into_iter().chain(&self.0.parts) {
             if changes.len() < limit {
-                changes.extend(check::changes(facts, folder, cache, limit - changes.len()).await);
+                changes.extend(check::changes(facts, cache, limit - changes.len()).await);
             }
         }
         changes
     }
 
     /// Whether the compile would see the same files now.
-    pub async fn holds(&self, folder: &Path, cache: Option<&DiskCache>) -> bool {
-        let Some(change) = self.changes(folder, cache, 1).await.pop() else {
+    pub async fn holds(&self, cache: Option<&DiskCache>) -> bool {
+        let Some(change) = self.changes(cache, 1).await.pop() else {
             return true;
         };
         debug!("an earlier result does not count: {change}");

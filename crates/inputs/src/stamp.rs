@@ -52,13 +52,7 @@ impl FileStamp {
 
     /// The name of a stored record about the file at `path` in this state.
     pub(crate) fn record_key(self, path: &Path) -> Digest {
-        let Self {
-            device,
-            inode,
-            size,
-            times,
-        } = self;
-        Digest::of(format!("{path:?} {device} {inode} {size} {times:?}").as_bytes())
+        Digest::of(format!("{path:?} {self:?}").as_bytes())
     }
 }
 

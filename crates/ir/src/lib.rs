@@ -38,10 +38,12 @@ pub use assembly::{assembly_reads_files, may_include_a_file};
 pub use closed::{anchor, close};
 pub use host::{HostModule, count_kernels, moved_table, offload_table, without_offload_table};
 pub use host_split::{HostPiece, split_host};
-pub use inspect::{Finding, Place, Program, Site, Space, Step};
+pub use inspect::{Place, Program, Site, Space, Step};
 pub use limitation::BackendLimitation;
 pub use module::ParseError;
-pub use naming::{FileId, Inode, Naming, UnitId, demangle, kernel_origin, without_file_id};
+pub use naming::{
+    FileId, Inode, Naming, UnitId, demangle, function_and_line, kernel_origin, without_file_id,
+};
 pub use pack::MAX_KERNEL_PIECES;
 pub use piece::{Piece, trial_name};
 

@@ -92,6 +92,11 @@ pub fn kernel_origin(kernel: &str) -> Option<(String, u32)> {
     Some((demangle(function), line.parse().ok()?))
 }
 
+/// As `kernel_origin`. Any other kernel is its own function, on line 0.
+pub fn function_and_line(kernel: &str) -> (String, u32) {
+    kernel_origin(kernel).unwrap_or_else(|| (demangle(kernel), 0))
+}
+
 /// The symbol without the part that differs between clang's name and kfarm's.
 pub fn without_file_id(symbol: &str) -> String {
     match (

@@ -20,8 +20,7 @@ pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
 }
 
 impl Invocation {
-    pub(crate) fn of_command(command: &Command) -> Self {
-        let command = command.as_std();
+    pub fn of_command(command: &std::process::Command) -> Self {
         Self {
             program: command.get_program().into(),
             args: command.get_args().map(OsStr::to_owned).collect(),

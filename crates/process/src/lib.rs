@@ -36,6 +36,6 @@ pub use scratch::{ScratchFolder, sweep_scratch_folders};
 pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};
 pub use spool::Spool;
-pub use tool_contents::{ToolContents, tool_contents};
+pub use tool_contents::{ToolContents, is_elf, tool_contents};
 
 pub use scratch::host_name;

@@ -2,7 +2,8 @@
 //! tools.
 
 use kfarm_telemetry::OrLog;
-use std::sync::{Arc, Mutex, PoisonError};
+use parking_lot::Mutex;
+use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 pub struct Jobserver(jobserver::Client);
@@ -43,10 +44,7 @@ impl Tokens {
         let waiter: Arc<Mutex<Option<oneshot::Sender<_>>>> = Arc::default();
         let shared = waiter.clone();
         let deliver = move |token: std::io::Result<_>| {
-            if let (Some(waiter), Ok(token)) = (
-                shared.lock().unwrap_or_else(PoisonError::into_inner).take(),
-                token,
-            ) {
+            if let (Some(waiter), Ok(token)) = (shared.lock().take(), token) {
                 drop(waiter.send(token));
             }
         };
@@ -64,13 +62,7 @@ impl Tokens {
     pub async fn acquire(&self) -> Token {
         let borrow = async {
             let (sender, receiver) = oneshot::channel();
-            if self
-                .waiter
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .replace(sender)
-                .is_none()
-            {
+            if self.waiter.lock().replace(sender).is_none() {
                 self.helper.request_token();
             }
             receiver.await

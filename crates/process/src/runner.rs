@@ -188,7 +188,8 @@ impl<'a> Runner<'a> {
         streams: Streams,
     ) -> Result<Finished<Spool>, Failure> {
         // The environment is never logged, since it may hold a token.
-        debug!("running {stage}: {}", Invocation::of_command(command));
+        let line = Invocation::of_command(command.as_std());
+        debug!("running {stage}: {line}");
         self.prepare(command, streams);
         let start = Instant::now();
         let is_confined = self.readable.is_some();
@@ -232,13 +233,8 @@ async fn wait_for_slot(slots: &Slots, stage: &str) -> Slot {
         slot = &mut slot => return slot,
         () = std::future::ready(()) => {}
     }
-    let wait = async {
-        kfarm_telemetry::annotate(|span| {
-            span.set(STAGE, span_name(stage));
-        });
-        slot.await
-    };
-    kfarm_telemetry::span(SLOT_WAIT, wait).await
+    let wait = kfarm_telemetry::open_with(SLOT_WAIT, STAGE, span_name(stage));
+    kfarm_telemetry::within(wait, slot).await
 }
 
 /// What a trace calls a stage.

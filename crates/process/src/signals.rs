@@ -6,6 +6,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use std::io::Read;
 use std::task::Poll;
 use tokio::process::Command;
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored.
@@ -26,6 +27,11 @@ fn ignored_mask() -> Option<u64> {
 pub fn keep_exit_statuses() {
     // SAFETY: the default disposition runs no code of this program.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
+/// A runtime whose one thread starts every tool, as `send_when_orphaned` needs.
+pub fn runtime() -> std::io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
 }
 
 /// Runs `work`, unless a signal comes first. Then `work` is dropped, and the signal's number is the

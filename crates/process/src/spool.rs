@@ -3,9 +3,10 @@
 
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
+use parking_lot::Mutex;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use tempfile::SpooledTempFile;
 
 /// The most that is in memory at a time.
@@ -47,7 +48,7 @@ impl Spool {
         &self,
         work: impl FnOnce(&mut SpooledTempFile) -> io::Result<T>,
     ) -> io::Result<T> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = self.0.lock();
         let file = file
             .as_mut()
             .ok_or_else(|| io::Error::other("an output does not fit into TMPDIR"))?;
@@ -57,7 +58,7 @@ impl Spool {
 
     fn change(&self, work: impl FnOnce(&mut SpooledTempFile) -> io::Result<()>) {
         if self.open(work).or_log("cannot hold an output").is_none() {
-            *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
+            *self.0.lock() = None;
         }
     }
 

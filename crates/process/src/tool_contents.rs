@@ -73,7 +73,7 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
     Ok(contents)
 }
 
-fn is_elf(program: &Path) -> io::Result<bool> {
+pub fn is_elf(program: &Path) -> io::Result<bool> {
     let mut magic = [0; 4];
     std::fs::File::open(program)?.read_exact(&mut magic)?;
     Ok(magic == *b"\x7fELF")

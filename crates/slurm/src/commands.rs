@@ -51,18 +51,10 @@ impl Cluster {
     }
 }
 
-/// Logs the program and its arguments, but not its environment, which may hold a token.
-fn log_command(command: &std::process::Command) {
-    let invocation = Invocation {
-        program: command.get_program().into(),
-        args: command.get_args().map(Into::into).collect(),
-    };
-    tracing::debug!("running {invocation}");
-}
-
 pub(crate) fn spawn(command: &mut Command) -> Result<tokio::process::Child, Error> {
     let name = command.as_std().get_program().display().to_string();
-    log_command(command.as_std());
+    // The environment is not logged, since it may hold a token.
+    tracing::debug!("running {}", Invocation::of_command(command.as_std()));
     command.spawn().map_err(|error| match error.kind() {
         ErrorKind::NotFound => Error::NoSlurm(name),
         _ => Error::Io(format!("run {name}"), error),
@@ -188,6 +180,6 @@ pub(crate) fn cancel(cluster: &Cluster, flags: &[&str], jobs: &[u64]) {
         .args(cluster.flag())
         .args(flags)
         .args(jobs.iter().map(u64::to_string));
-    log_command(&command);
+    tracing::debug!("running {}", Invocation::of_command(&command));
     command.status().or_log("cannot run scancel");
 }

@@ -4,6 +4,9 @@
 pub enum Error {
     #[error("cannot {0}: {1}")]
     Io(String, std::io::Error),
+    /// The error must name its file, as those of `fs_err` do.
+    #[error(transparent)]
+    File(#[from] std::io::Error),
     #[error(
         "{0} is not on PATH\nkfarm: hint: run this on a node of a Slurm cluster, after any `module load slurm`"
     )]

@@ -2,38 +2,26 @@
 
 use crate::commands::{self, Cluster};
 use crate::{Allocation, Error};
-use kfarm_process::ScratchFolder;
+use fs_err::DirEntry;
 use kfarm_proto::Digest;
 use kfarm_settings::Settings;
 use kfarm_telemetry::OrLog;
-use std::fs::DirEntry;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-
-pub fn own_program() -> Result<PathBuf, Error> {
-    std::env::current_exe().map_err(Error::io("find kfarm's own program"))
-}
 
 pub(crate) fn cache_folder(settings: &Settings) -> Result<PathBuf, Error> {
     let hint = "kfarm: hint: set KFARM_DIR to a folder that every node can write";
     let dir = settings.writable_dir().ok_or(Error::Refused(format!(
         "there is no cache folder to write\n{hint}"
     )))?;
-    std::path::absolute(dir).map_err(Error::io("find the cache folder"))
+    Ok(std::path::absolute(dir)?)
 }
 
 /// The folder in the cache for all that concerns Slurm.
 pub(crate) fn slurm_folder(settings: &Settings) -> Result<PathBuf, Error> {
     let folder = cache_folder(settings)?.join("slurm");
-    std::fs::create_dir_all(&folder).map_err(Error::io(format!("make {}", folder.display())))?;
+    fs_err::create_dir_all(&folder)?;
     Ok(folder)
-}
-
-/// A folder for a job's output, that only this user can enter.
-pub(crate) fn submitters_folder(settings: &Settings) -> Result<ScratchFolder, Error> {
-    let parent = slurm_folder(settings)?;
-    ScratchFolder::new_in(&parent)
-        .map_err(Error::io(format!("make a folder in {}", parent.display())))
 }
 
 /// A folder for a private farm's secrets, that only this user can enter.
@@ -52,11 +40,10 @@ pub(crate) async fn farm_folder(
     sweep_farm_folders(&parent, &prefix)
         .await
         .or_log("cannot remove the folders of earlier jobs");
-    tempfile::Builder::new()
+    Ok(tempfile::Builder::new()
         .prefix(&format!("{prefix}{}-", allocation.job))
         .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in(&parent)
-        .map_err(Error::io(format!("make a folder in {}", parent.display())))
+        .tempdir_in(&parent)?)
 }
 
 /// The job in the name of one of this user's folders.
@@ -68,8 +55,7 @@ fn job_of(folder: &DirEntry, prefix: &str) -> Option<u64> {
 }
 
 async fn sweep_farm_folders(parent: &Path, prefix: &str) -> Result<(), Error> {
-    let entries = std::fs::read_dir(parent).map_err(Error::io("list the folders"))?;
-    let folders: Vec<(u64, PathBuf)> = entries
+    let folders: Vec<(u64, PathBuf)> = fs_err::read_dir(parent)?
         .flatten()
         .filter_map(|folder| Some((job_of(&folder, prefix)?, folder.path())))
         .collect();

@@ -18,7 +18,7 @@ mod submission;
 
 pub use allocation::Allocation;
 pub use error::Error;
-pub use files::own_program;
+
 pub use private_farm::PrivateFarm;
 pub use scaler::Scaler;
 pub use script::Script;

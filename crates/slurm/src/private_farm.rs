@@ -2,16 +2,15 @@
 //! uses them.
 
 use crate::credentials::Credentials;
-use crate::files::{cache_folder, farm_folder, last_lines, own_program};
+use crate::files::{cache_folder, farm_folder, last_lines};
 use crate::process::{AgentStep, Supervised};
 use crate::submission::STATUS_FILE;
 use crate::{Allocation, Error, commands};
-use kfarm_proto::StatusRequest;
+use fs_err::File;
 use kfarm_settings::{AGENT_TOKEN, PATIENCE, REDIS_URL, Settings, TLS_CA, TOKEN, TOKEN_FILE, URL};
 use kfarm_telemetry::OrLog;
 use kfarm_transport::{Address, Connection, Security, Token};
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -45,14 +44,6 @@ struct Site<'a> {
     credentials: Credentials,
 }
 
-fn open_log(path: &Path) -> Result<File, Error> {
-    File::options()
-        .append(true)
-        .create(true)
-        .open(path)
-        .map_err(Error::io("write a log"))
-}
-
 impl Site<'_> {
     /// A command with this farm's credentials, and without the settings of any standing farm.
     fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
@@ -76,12 +67,16 @@ impl Site<'_> {
     }
 
     fn start_service(&self, command: &mut Command, log: &str) -> Result<Supervised, Error> {
-        let log = self.folder.join(log);
+        let log = File::options()
+            .append(true)
+            .create(true)
+            .open(self.folder.join(log))?
+            .into_file();
         command
             .env(AGENT_TOKEN_FILE, &self.credentials.agent_token)
             .stdin(Stdio::null())
-            .stdout(open_log(&log)?)
-            .stderr(open_log(&log)?);
+            .stdout(log.try_clone()?)
+            .stderr(log);
         // The coordinator dies of this signal, and srun passes it on to the agents.
         kfarm_process::signals::send_when_orphaned(command, rustix::process::Signal::USR1);
         // Ctrl-C is for the command, which may need the farm while it ends.
@@ -94,7 +89,7 @@ impl Site<'_> {
 
     /// Starts the coordinator, and returns it with its port.
     async fn coordinator(&self, listen: &str, store: &Path) -> Result<(Supervised, u16), Error> {
-        let mut command = self.command(own_program()?);
+        let mut command = self.command(std::env::current_exe()?);
         let port_file = self.folder.join("port");
         command
             .args(["coordinator", "--listen", listen, "--port-file"])
@@ -132,11 +127,7 @@ impl Site<'_> {
         )?;
         let addresses = Address::parse_list(url, &security)?;
         let connection = Connection::open(&addresses, &token, "", FOR_ALL_AGENTS).await?;
-        let status = connection
-            .farm()
-            .get_status(StatusRequest::default())
-            .await?
-            .into_inner();
+        let status = connection.status().await?;
         let offers = status.agents.into_iter().filter_map(|agent| agent.offer);
         Ok(offers.map(|offer| offer.slots).collect())
     }
@@ -158,7 +149,7 @@ impl Site<'_> {
         );
         // The agent may share every file, since its only client is the user whose rights it has.
         command
-            .arg(own_program()?)
+            .arg(std::env::current_exe()?)
             .args(["agent", "--slurm", "--share", "/", "--coordinator", url])
             .args(flags);
         let mut step = self.start_service(&mut command, "agents.log")?;
@@ -242,11 +233,7 @@ impl PrivateFarm {
             .spawn();
         let mut command =
             Supervised(started.map_err(Error::io(format!("run {}", program.display())))?);
-        let status = command
-            .0
-            .wait()
-            .await
-            .map_err(Error::io("wait for the command"))?;
+        let status = command.0.wait().await?;
         Ok(kfarm_process::exit_status(status))
     }
 }

@@ -5,7 +5,7 @@ use crate::files::{cache_folder, last_lines};
 use crate::scaling::{self, Decision};
 use crate::script::stream_to;
 use crate::{Error, Script, commands};
-use kfarm_proto::{Digest, FarmStatus, StatusRequest};
+use kfarm_proto::{Digest, FarmStatus};
 use kfarm_settings::{REDIS_URL, Settings, TOKEN, TOKEN_FILE};
 use kfarm_telemetry::OrLog;
 use kfarm_transport::Fault;
@@ -86,11 +86,7 @@ impl Scaler<'_> {
 
     async fn status(&self) -> Result<FarmStatus, Fault> {
         let connection = self.settings.connect(&self.url, true, TIMEOUT).await?;
-        Ok(connection
-            .farm()
-            .get_status(StatusRequest::default())
-            .await?
-            .into_inner())
+        connection.status().await
     }
 
     /// Forgets the jobs that have ended. Only the log of one that never attached is kept.
@@ -144,8 +140,7 @@ impl Scaler<'_> {
         let script = self.full_script()?;
         let name = self.job_name();
         let cluster = self.cluster()?;
-        std::fs::create_dir_all(self.logs()?)
-            .map_err(Error::io("make the folder for the agents' logs"))?;
+        fs_err::create_dir_all(self.logs()?)?;
         commands::check(&script).await?;
         tracing::info!(
             "keeping up to {} jobs named {name} for {}",

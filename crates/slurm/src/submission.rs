@@ -1,9 +1,10 @@
 //! Outside an allocation: submits the script, and shows its output as if it ran here.
 
 use crate::commands::Accepted;
-use crate::files::submitters_folder;
+use crate::files::slurm_folder;
 use crate::script::stream_to;
 use crate::{Error, Script, commands};
+use kfarm_process::ScratchFolder;
 use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
 use kfarm_telemetry::OrLog;
 use std::fs::File;
@@ -65,7 +66,7 @@ pub fn leave_status(status: u8) {
 
 /// Returns the command's exit status. Dropping it cancels the job.
 pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Result<u8, Error> {
-    let folder = submitters_folder(settings)?;
+    let folder = ScratchFolder::new_in(&slurm_folder(settings)?)?;
     let status_file = folder.path().join("status");
     let [mut out, mut err] = ["out", "err"].map(|name| Tail {
         path: folder.path().join(name),
@@ -74,7 +75,7 @@ pub async fn submit_and_follow(settings: &Settings, mut script: Script) -> Resul
     // NFS remembers for up to a minute that a file was missing, so none is looked for before it
     // exists.
     for path in [&status_file, &out.path, &err.path] {
-        File::create(path).map_err(Error::io(format!("write {}", path.display())))?;
+        fs_err::File::create(path)?;
     }
     script.options.extend([
         stream_to("--output", folder.path(), "out")?,

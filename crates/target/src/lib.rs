@@ -16,6 +16,6 @@ mod target;
 
 pub use description::{Description, KernelNotes, LtoLinker, MathLibrary};
 pub use offload_model::OffloadModel;
-pub use resources::{ImageError, KernelResources, KernelUsage, Overflow, Resources};
+pub use resources::{ImageError, KernelResources, Overflow, Resources};
 pub use role::{Role, is_plain_word};
 pub use target::Target;

@@ -1,6 +1,6 @@
 //! What kernels use of a GPU.
 
-/// A kernel's figures as its image records them.
+/// A kernel's figures as its image or the assembler reports them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KernelResources {
     pub name: String,
@@ -10,8 +10,10 @@ pub struct KernelResources {
     pub shared_bytes: u32,
     /// AMD's SGPRs.
     pub scalar_registers: Option<u32>,
-    /// The part of the stack that holds spilled registers, if the image says.
+    /// The part of the stack that holds spilled registers, if that is known.
     pub spill_bytes: Option<u32>,
+    /// Only the assembler's report has this.
+    pub spill_load_bytes: u32,
     /// The most threads that a team may have, or 0 if the image does not say.
     pub max_threads: u32,
 }
@@ -29,17 +31,6 @@ pub struct Resources {
     pub kernels: Vec<KernelResources>,
     /// The constant memory that the user's variables take.
     pub constant_bytes: u64,
-}
-
-/// A kernel's figures as the assembler reports them. Only the report has the spills.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct KernelUsage {
-    pub kernel: String,
-    pub registers: u32,
-    pub stack_bytes: u32,
-    pub spill_store_bytes: u32,
-    pub spill_load_bytes: u32,
-    pub shared_bytes: u32,
 }
 
 /// A kind of memory that a kernel or a program needs too much of.

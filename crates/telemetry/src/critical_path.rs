@@ -23,9 +23,7 @@ fn is_joined(span: &Span) -> bool {
 }
 
 fn is_step(span: &Span) -> bool {
-    !span.text(WORKER).is_empty()
-        || [QUEUE_WAIT, SLOT_WAIT].contains(&&*span.name)
-        || is_joined(span)
+    span.is_work() || [QUEUE_WAIT, SLOT_WAIT].contains(&&*span.name) || is_joined(span)
 }
 
 /// Adds the steps of the span to `path`, the last first.

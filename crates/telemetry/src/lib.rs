@@ -28,7 +28,7 @@ pub use or_log::OrLog;
 pub use otlp::Exporter;
 pub use progress::Progress;
 pub use recorder::{
-    Open, Process, adopt, annotate, annotate_root, current, now, open, open_spans, record, span,
-    within, work,
+    Open, Process, adopt, annotate, annotate_root, current, now, open, open_spans, open_with,
+    record, span, within, work,
 };
 pub use tree::Tree;

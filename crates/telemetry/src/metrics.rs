@@ -6,13 +6,14 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use tokio::net::TcpListener;
 
 /// Codes come from clients and agents, which must not be able to make series without end.
@@ -45,7 +46,7 @@ impl Counters {
             .iter()
             .map(|&(name, value)| (name, label_value(value)))
             .collect();
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = self.seen.lock();
         if seen.len() >= MAX_SERIES && !seen.contains(&labels) {
             for (_, value) in labels.iter_mut() {
                 *value = "other".to_owned();
@@ -106,7 +107,7 @@ metrics! {
     AGENT: AgentMetrics, "kfarm_agent",
     ready: Gauge, "1 while the agent is attached to a coordinator";
     slots: Gauge, "How many jobs it runs at once";
-    held_jobs: Gauge, "Jobs that it runs, or holds ahead";
+    held_jobs: Gauge, "Jobs that it runs, or is about to";
     job_seconds: Seconds.0, "From a job's arrival to its report";
     jobs: Counters.family, "By stage and result";
     repairs: Counters.family, "Pieces that needed a repair, by construct";
@@ -134,9 +135,7 @@ static READINESS_TEXT: Mutex<String> = Mutex::new(String::new());
 
 /// Sets the text that `/readyz` answers with.
 pub fn explain_readiness(text: String) {
-    *READINESS_TEXT
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner) = text;
+    *READINESS_TEXT.lock() = text;
 }
 
 async fn readiness(State(ready): State<Gauge>) -> (StatusCode, String) {
@@ -145,9 +144,7 @@ async fn readiness(State(ready): State<Gauge>) -> (StatusCode, String) {
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
-    let text = READINESS_TEXT
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
+    let text = READINESS_TEXT.lock();
     (status, text.clone())
 }
 

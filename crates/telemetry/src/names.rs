@@ -29,7 +29,7 @@ pub const ARCHITECTURE: &str = "architecture";
 pub const CACHE: &str = "cache";
 pub const AGENT: &str = "agent";
 /// On a span that holds a slot: the agent or the machine that the slot belongs to.
-pub const WORKER: &str = "worker";
+pub const WORKER: &str = kfarm_proto::Span::WORKER;
 pub const REGISTERS: &str = "registers";
 pub const SCALAR_REGISTERS: &str = "scalar_registers";
 pub const OCCUPANCY: &str = "occupancy";

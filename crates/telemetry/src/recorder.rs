@@ -4,7 +4,8 @@
 use crate::context::{Context, new_id};
 use crate::names::{AGENT, WORKER};
 use kfarm_proto::Span;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use parking_lot::Mutex;
+use std::sync::{Arc, Weak};
 use std::time::{SystemTime, UNIX_EPOCH};
 use tokio::task::futures::TaskLocalFuture;
 
@@ -42,17 +43,15 @@ pub fn now() -> u64 {
 }
 
 impl Recording {
-    fn spans(&self) -> MutexGuard<'_, Vec<Span>> {
-        self.spans.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn inner(&self) -> MutexGuard<'_, Vec<Weak<Self>>> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn open_spans(&self) -> Vec<Span> {
-        let mut open = Vec::from_iter(self.spans().iter().filter(|span| span.end == 0).cloned());
-        for inner in self.inner().iter().filter_map(Weak::upgrade) {
+        let mut open = Vec::from_iter(
+            self.spans
+                .lock()
+                .iter()
+                .filter(|span| span.end == 0)
+                .cloned(),
+        );
+        for inner in self.inner.lock().iter().filter_map(Weak::upgrade) {
             open.extend(inner.open_spans());
         }
         open
@@ -61,7 +60,7 @@ impl Recording {
     fn open(self: &Arc<Self>, name: &str, trace: String, parent: String, holds_slot: bool) -> Open {
         let name = name.to_owned();
         let service = self.process.service.to_owned();
-        let mut spans = self.spans();
+        let mut spans = self.spans.lock();
         spans.push(Span {
             trace,
             id: new_id(),
@@ -82,7 +81,7 @@ impl Recording {
 impl Open {
     /// `change` must not record.
     pub fn annotate(&self, change: impl FnOnce(&mut Span)) {
-        if let Some(span) = self.recording.spans().get_mut(self.place) {
+        if let Some(span) = self.recording.spans.lock().get_mut(self.place) {
             change(span);
         }
     }
@@ -90,7 +89,8 @@ impl Open {
     pub fn context(&self) -> Context {
         Context::of(
             self.recording
-                .spans()
+                .spans
+                .lock()
                 .get(self.place)
                 .unwrap_or(&Span::default()),
         )
@@ -126,7 +126,13 @@ pub async fn record<T>(
             spans: Mutex::default(),
             inner: Mutex::default(),
         });
-        with_current(|outer| outer.recording.inner().push(Arc::downgrade(&recording)));
+        with_current(|outer| {
+            outer
+                .recording
+                .inner
+                .lock()
+                .push(Arc::downgrade(&recording))
+        });
         recording
     });
     let root = recording.as_ref().map(|recording| match parent {
@@ -137,7 +143,7 @@ pub async fn record<T>(
     (
         done,
         recording
-            .map(|recording| std::mem::take(&mut *recording.spans()))
+            .map(|recording| std::mem::take(&mut *recording.spans.lock()))
             .unwrap_or_default(),
     )
 }
@@ -145,6 +151,11 @@ pub async fn record<T>(
 /// A child of the current span.
 pub fn open(name: &str) -> Option<Open> {
     with_current(|parent| parent.child(name))
+}
+
+/// As [`open`], with one attribute.
+pub fn open_with(name: &str, key: &str, value: impl std::fmt::Display) -> Option<Open> {
+    open(name).inspect(|open| open.annotate(|span| _ = span.set(key, value)))
 }
 
 /// Runs `future` with this as the current span.
@@ -180,7 +191,7 @@ pub fn annotate(change: impl FnOnce(&mut Span)) {
 }
 
 pub fn annotate_root(change: impl FnOnce(&mut Span)) {
-    with_current(|open| open.recording.spans().first_mut().map(change));
+    with_current(|open| open.recording.spans.lock().first_mut().map(change));
 }
 
 /// The spans that have not ended, each after its parent.
@@ -190,5 +201,5 @@ pub fn open_spans() -> Vec<Span> {
 
 /// Adds spans that another process recorded.
 pub fn adopt(spans: Vec<Span>) {
-    with_current(|open| open.recording.spans().extend(spans));
+    with_current(|open| open.recording.spans.lock().extend(spans));
 }

@@ -10,6 +10,7 @@ use kfarm_proto::agents_client::AgentsClient;
 use kfarm_proto::blobs_client::BlobsClient;
 use kfarm_proto::farm_client::FarmClient;
 use kfarm_proto::{Digest, Digests, Failure};
+use kfarm_proto::{FarmStatus, StatusRequest};
 use kfarm_telemetry::metrics::AGENT;
 use std::collections::HashSet;
 use std::time::Duration;
@@ -155,6 +156,11 @@ impl Connection {
 
     pub fn blobs(&self) -> BlobsClient<Service> {
         BlobsClient::new(self.service())
+    }
+
+    pub async fn status(&self) -> Result<FarmStatus, Fault> {
+        let status = self.farm().get_status(StatusRequest::default()).await?;
+        Ok(status.into_inner())
     }
 
     /// Those of the blobs that the coordinator lacks.

@@ -8,6 +8,7 @@ use crate::filter::Filter;
 use crate::tracee::Stop;
 use crate::tracees::Tracees;
 use libc::{seccomp_notif, seccomp_notif_resp};
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
@@ -18,7 +19,6 @@ use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, PoisonError};
 
 /// Makes the tool and the watcher hand one core back and forth, which is far quicker than waking
 /// another. Linux has it from 6.6 on.
@@ -110,10 +110,7 @@ fn answer_one(listener: &OwnedFd, tracees: &Mutex<Tracees>) -> io::Result<()> {
         args: call.args,
         caller: call.instruction_pointer,
     };
-    let answer = tracees
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .report(&stop);
+    let answer = tracees.lock().report(&stop);
     let (error, flags) = match answer {
         Answer::Missing => (-libc::ENOENT, 0),
         _ => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),

@@ -8,11 +8,11 @@ use crate::method::{Method, Stops};
 use crate::registers::Registers;
 use crate::tracees::Tracees;
 use libc::*;
+use parking_lot::Mutex;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 const OPTIONS: c_int = PTRACE_O_TRACEFORK
     | PTRACE_O_TRACEVFORK
@@ -81,7 +81,7 @@ impl Tracer {
     /// Follows the child and its descendants until the child has ended or was let go. It is left for
     /// its owner to reap.
     pub fn serve(&mut self, tracees: &Mutex<Tracees>) -> io::Result<()> {
-        let lock = || tracees.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || tracees.lock();
         while self.has_child {
             let change = match wait(P_ALL, 0, WEXITED | WSTOPPED | WNOWAIT) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,

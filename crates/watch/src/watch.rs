@@ -8,6 +8,7 @@ use crate::ptrace::Tracer;
 use crate::tracees::{Reactions, Tracees};
 use crate::variables::LIBRARY;
 use crate::{notify, ptrace};
+use parking_lot::Mutex;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
@@ -15,7 +16,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use tracing::debug;
 
@@ -40,7 +41,7 @@ pub struct Watching {
 fn serve(socket: &UnixStream, stops: Stops, tracees: &Mutex<Tracees>) {
     let note_end = |served: io::Result<()>| {
         if let Err(error) = served {
-            let tracees = tracees.lock().unwrap_or_else(PoisonError::into_inner);
+            let tracees = tracees.lock();
             tracees.report_unseen("lost its watcher", &error);
         }
     };

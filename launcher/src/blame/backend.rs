@@ -201,12 +201,9 @@ impl Blame<'_> {
         let advice = format!(
             "raise {variable}, or make the kernel smaller, as with less unrolling and inlining"
         );
-        self.source_map.at_kernels(
-            Severity::Error,
-            &piece.kernels,
-            piece.message.clone(),
-            vec![advice],
-        )
+        let text = piece.message.clone();
+        self.source_map
+            .at_kernels(Severity::Error, &piece.kernels, text, &[&advice])
     }
 
     fn advice(&self, limitation: BackendLimitation) -> String {
@@ -242,16 +239,15 @@ impl Blame<'_> {
             .filter(|role| failure.message.starts_with(role.name()));
         let mut advice = Vec::new();
         if assembler.is_some() {
-            advice.push("check any inline assembly, and that the GPU has the feature".to_owned());
+            advice.push("check any inline assembly, and that the GPU has the feature");
         }
         advice.push(
-            "`kfarm reduce`, with this command after it, makes a small input for a bug report"
-                .to_owned(),
+            "`kfarm reduce`, with this command after it, makes a small input for a bug report",
         );
         let text = word_failure(failure, assembler);
         let mut message =
             self.source_map
-                .at_kernels(Severity::Error, &failure.kernels, text, advice);
+                .at_kernels(Severity::Error, &failure.kernels, text, &advice);
         if let Some(program) = &self.source_map.program
             && let Some(site) = find_site(program, failure)
         {

@@ -5,6 +5,7 @@ use super::message::Message;
 use crate::error::CompileError;
 use crate::session::Session;
 use kfarm_cache::Store;
+use kfarm_compiler::starts_with_any;
 use kfarm_frontend::{Frontends, Source};
 use kfarm_ir::Program;
 use kfarm_telemetry::OrLog;
@@ -60,10 +61,6 @@ pub(crate) async fn place_variables(
     }
 }
 
-fn starts_with(flag: &OsString, start: &str) -> bool {
-    flag.as_encoded_bytes().starts_with(start.as_bytes())
-}
-
 async fn with_debug_info(
     session: &Session<'_>,
     mut source: Source,
@@ -75,11 +72,11 @@ async fn with_debug_info(
     );
     source.depfile = false;
     for flags in source.passes.iter_mut().skip(1) {
-        flags.retain(|flag| !starts_with(flag, "-fdebug-prefix-map="));
+        flags.retain(|flag| !starts_with_any(flag, "-fdebug-prefix-map="));
         if kind == FULL_INFO
             || !flags
                 .iter()
-                .any(|flag| starts_with(flag, "-debug-info-kind="))
+                .any(|flag| starts_with_any(flag, "-debug-info-kind="))
         {
             flags.extend(kind.map(OsString::from));
         }
@@ -93,12 +90,5 @@ async fn with_debug_info(
         store: &store,
         runner: session.runner()?,
     };
-    let host = kfarm_frontend::run_host(&frontends).await?;
-    let host = host.map_err(|pass| CompileError::Rejected(pass.diagnostics.into()))?;
-    let mut modules = Vec::new();
-    for pass in kfarm_frontend::run_devices(&frontends, &host).await? {
-        let module = store.blob(pass.output.as_ref()).await?;
-        modules.push(String::from_utf8_lossy(&module).into_owned());
-    }
-    Ok(modules)
+    Ok(kfarm_frontend::device_modules(&frontends).await?)
 }

@@ -20,6 +20,18 @@ pub struct Message {
     pub advice: Vec<String>,
 }
 
+impl Message {
+    pub(super) fn new(severity: Severity, place: Place, text: String, advice: &[&str]) -> Self {
+        Self {
+            severity,
+            place,
+            text,
+            notes: Vec::new(),
+            advice: advice.iter().map(|&line| line.to_owned()).collect(),
+        }
+    }
+}
+
 pub fn kernel_title(kernel: &str) -> String {
     match kernel_origin(kernel) {
         Some((function, _)) => format!("the kernel in '{function}'"),
@@ -50,11 +62,5 @@ pub fn undefined_symbol(place: Place, symbol: &str, user: &str) -> Message {
     let symbol = demangle(symbol);
     let text =
         format!("{user} uses '{symbol}', which has no definition on the GPU [undefined-symbol]");
-    Message {
-        severity: Severity::Error,
-        place,
-        text,
-        notes: Vec::new(),
-        advice: vec![advice.to_owned()],
-    }
+    Message::new(Severity::Error, place, text, &[advice])
 }

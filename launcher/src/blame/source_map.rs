@@ -120,22 +120,17 @@ impl<'a> SourceMap<'a> {
         severity: Severity,
         kernels: &[String],
         text: String,
-        advice: Vec<String>,
+        advice: &[&str],
     ) -> Message {
         let place = kernels
             .first()
             .map(|kernel| self.kernel_place(kernel))
             .unwrap_or_default();
-        Message {
-            severity,
-            place,
-            text,
-            notes: kernels
-                .iter()
-                .map(|kernel| self.kernel_note(kernel))
-                .collect(),
-            advice,
-        }
+        let mut message = Message::new(severity, place, text, advice);
+        message
+            .notes
+            .extend(kernels.iter().map(|kernel| self.kernel_note(kernel)));
+        message
     }
 
     /// One message for each site that the finding stands for. The agent saw optimised IR without
@@ -147,12 +142,7 @@ impl<'a> SourceMap<'a> {
         advise: impl Fn(BackendLimitation) -> String,
     ) -> Vec<Message> {
         let Some(limitation) = BackendLimitation::of_code(&finding.code) else {
-            return vec![self.at_kernels(
-                severity,
-                &finding.kernels,
-                finding.detail.clone(),
-                Vec::new(),
-            )];
+            return vec![self.at_kernels(severity, &finding.kernels, finding.detail.clone(), &[])];
         };
         let mut messages = Vec::new();
         if let Some(program) = &self.program {
@@ -178,12 +168,8 @@ impl<'a> SourceMap<'a> {
         }
         if messages.is_empty() {
             let text = format!("{} [{}]", limitation.cause(&finding.detail), finding.code);
-            messages.push(self.at_kernels(
-                severity,
-                &finding.kernels,
-                text,
-                vec![advise(limitation)],
-            ));
+            let advice = advise(limitation);
+            messages.push(self.at_kernels(severity, &finding.kernels, text, &[&advice]));
         }
         messages
     }
@@ -219,13 +205,8 @@ impl<'a> SourceMap<'a> {
                 Some(kernel) => (self.kernel_place(kernel), kernel_title(kernel)),
                 None => (Place::default(), "device functions".to_owned()),
             };
-            notes.push(Message {
-                severity: Severity::Note,
-                place,
-                text: format!("kfarm repaired {subject}: {}", done.join("; ")),
-                notes: Vec::new(),
-                advice: Vec::new(),
-            });
+            let text = format!("kfarm repaired {subject}: {}", done.join("; "));
+            notes.push(Message::new(Severity::Note, place, text, &[]));
         }
         notes
     }

@@ -22,12 +22,6 @@ pub(super) async fn write(
     if !finished.status.success() {
         return Err(exit_failure(STAGE, finished.status, finished.stderr_text()).into());
     }
-    fs_err::read(database)
-        .and_then(|entries| {
-            fs_err::write(
-                database,
-                entries.replace(format!(", \"{WITHOUT_JOBS}\""), ""),
-            )
-        })
-        .map_err(CompileError::environment("write the file of -MJ"))
+    let entries = fs_err::read(database)?.replace(format!(", \"{WITHOUT_JOBS}\""), "");
+    Ok(fs_err::write(database, entries)?)
 }

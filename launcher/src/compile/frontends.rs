@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::{Either, LocalBoxFuture, ready, select};
 use kfarm_compiler::Unit;
 use kfarm_compiler::depfile;
+use kfarm_frontend::run_host;
 use kfarm_frontend::{Frontends, HostPass, RawPass, Source, TableGuess};
 use kfarm_inputs::{InputSnapshot, Observation, Observed, Subject};
 use kfarm_process::Spool;
@@ -138,12 +139,6 @@ pub(super) async fn here<'a>(
     })
 }
 
-pub(super) async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, CompileError> {
-    kfarm_frontend::run_host(frontends)
-        .await?
-        .map_err(CompileError::from)
-}
-
 async fn guess_table(session: &Session<'_>, tables: Option<&TableGuess<'_>>) -> Option<String> {
     let table = tables?.guess().await?;
     if !session.slots.has_idle(2) {
@@ -195,15 +190,5 @@ pub async fn device_modules(
     unit: &Unit,
 ) -> Result<Vec<String>, CompileError> {
     let folder = executor.session.folder()?;
-    let frontends = of_unit(executor, unit, folder.path())?;
-    let host = run_host(&frontends).await?;
-    let mut modules = Vec::new();
-    for pass in kfarm_frontend::run_devices(&frontends, &host).await? {
-        if pass.output.is_none() {
-            return Err(CompileError::Rejected(pass.diagnostics.into()));
-        }
-        let module = executor.store().blob(pass.output.as_ref()).await?;
-        modules.push(String::from_utf8_lossy(&module).into_owned());
-    }
-    Ok(modules)
+    Ok(kfarm_frontend::device_modules(&of_unit(executor, unit, folder.path())?).await?)
 }

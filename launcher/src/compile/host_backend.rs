@@ -42,9 +42,7 @@ pub(super) fn read_split_debug(unit: &Unit, folder: &Path) -> Result<Option<Spoo
     if unit.outputs.split_debug.is_none() || unit.emits_bitcode {
         return Ok(None);
     }
-    Spool::of_file(&folder.join(SPLIT_DEBUG))
-        .map(Some)
-        .map_err(CompileError::temporary_file)
+    Ok(Some(Spool::of_file(&folder.join(SPLIT_DEBUG))?))
 }
 
 /// Compiles the host module with a stub in the place of the device images, so that it need not wait
@@ -97,13 +95,11 @@ async fn run_in_place(
     watch: Option<&Watch>,
 ) -> Result<HostCode, CompileError> {
     let folder = executor.session.folder()?;
-    let module_file = folder.path().join("host.ll");
-    let package_file = folder.path().join("package");
+    let module_file = executor
+        .session
+        .file("host.ll", executor.blob(host.output.as_ref()).await?)?;
+    let package_file = executor.session.file("package", package)?;
     let object_file = folder.path().join("host.o");
-    let module = executor.blob(host.output.as_ref()).await?;
-    fs_err::write(&module_file, module).map_err(CompileError::temporary_file)?;
-    fs_err::write(&package_file, package).map_err(CompileError::temporary_file)?;
-
     let mut command = Command::new(&unit.clang);
     command.args(BACKEND_FLAGS).args(&unit.backend_flags);
     command.args(&unit.in_place_flags);
@@ -121,7 +117,7 @@ async fn run_in_place(
         return Err(exit_failure(STAGE, finished.status, finished.stderr_text()).into());
     }
     Ok(HostCode {
-        object: fs_err::read(object_file).map_err(CompileError::temporary_file)?,
+        object: fs_err::read(object_file)?,
         split_debug: read_split_debug(unit, folder.path())?,
         origin: Origin::Executed,
         reused_millis: 0,

@@ -47,7 +47,7 @@ impl Compile<'_> {
             .ok()?
             .preprocess()
             .await?;
-        let is_unchanged = hit.snapshot.holds(".".as_ref(), store).await;
+        let is_unchanged = hit.snapshot.holds(store).await;
         is_unchanged.then(|| hit.with(DEPFILE, Spool::of(depfile::union(&passes))))
     }
 }

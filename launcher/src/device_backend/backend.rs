@@ -37,10 +37,7 @@ impl Backend {
         let toolchain = executor.toolchain(tools).await?;
         options.repair_rules = executor.session.settings.repair_rules();
         for (role, path) in libraries {
-            let contents = std::fs::read(path).map_err(CompileError::environment(format!(
-                "read {}",
-                path.display()
-            )))?;
+            let contents = fs_err::read(path)?;
             options.libraries.insert(
                 role.to_string(),
                 executor.store().put_blob(contents.into()).await?,

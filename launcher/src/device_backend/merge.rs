@@ -28,24 +28,19 @@ pub async fn link_partially(
         return Ok(None);
     };
     let folder = session.folder()?;
-    let program =
-        std::path::absolute(program).map_err(CompileError::environment(format!("find {role}")))?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(std::path::absolute(program)?);
     command.current_dir(folder.path());
     command.args(linker.arguments(device.architecture(), MERGED));
     for (number, image) in images.iter().enumerate() {
         let name = format!("{number}.cubin");
-        fs_err::write(folder.path().join(&name), &image.bytes)
-            .map_err(CompileError::temporary_file)?;
+        fs_err::write(folder.path().join(&name), &image.bytes)?;
         command.arg(name);
     }
     let finished = session.capture(role.name(), &mut command).await?;
     if !finished.status.success() {
         return Err(exit_failure(role.name(), finished.status, finished.stderr_text()).into());
     }
-    fs_err::read(folder.path().join(MERGED))
-        .map(Some)
-        .map_err(CompileError::temporary_file)
+    Ok(Some(fs_err::read(folder.path().join(MERGED))?))
 }
 
 /// Gives the images back as they are if they cannot be merged. The program's link then reports

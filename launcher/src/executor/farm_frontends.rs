@@ -231,10 +231,7 @@ impl Step for OnFarm<'_> {
             .ask(async |connection| self.execute(connection).await)
             .await?;
         let snapshot = InputSnapshot::from(result.facts.ok_or(NoResult::RunHere)?);
-        if !snapshot
-            .holds(".".as_ref(), self.session.cache.as_ref())
-            .await
-        {
+        if !snapshot.holds(self.session.cache.as_ref()).await {
             debug!("the agent saw other files");
             self.remote.usage.borrow_mut().farm_frontends_rejected += 1;
             return Err(NoResult::NotShared);

@@ -154,30 +154,13 @@ impl<'a> Executor<'a> {
         Ok(self.settle(answer.await)?.flatten())
     }
 
-    /// Returns `None` if there is no farm to do it.
-    pub(crate) async fn execute_on_farm(
-        &self,
-        action: &Action,
-        weight: u64,
-    ) -> Result<Option<Outcome>, CompileError> {
-        let Some(remote) = &self.remote else {
-            return Ok(None);
-        };
-        let run = async |afresh| {
-            let answer = remote.execute(&task(action, weight, afresh)).await;
-            self.settle(answer)
-                .map_err(CompileError::from)?
-                .ok_or(WorkError::Own(()))
-        };
-        match checked(&self.session.check, self.store(), run).await {
-            Err(WorkError::Other(error)) => Err(error),
-            ended => Ok(ended.ok()),
-        }
-    }
-
     pub(crate) async fn execute(&self, action: Action, weight: u64) -> Result<Outcome, WorkError> {
         let run = async |afresh| {
-            let task = task(&action, weight, afresh);
+            let task = Task {
+                action: Some(action.clone()),
+                weight,
+                afresh,
+            };
             if let Some(remote) = &self.remote
                 && let Some(outcome) = self.settle(remote.execute(&task).await)?
             {
@@ -227,14 +210,6 @@ impl<'a> Executor<'a> {
             }
             Err(Ending::Lost(_)) => Ok(None),
         }
-    }
-}
-
-fn task(action: &Action, weight: u64, afresh: bool) -> Task {
-    Task {
-        action: Some(action.clone()),
-        weight,
-        afresh,
     }
 }
 

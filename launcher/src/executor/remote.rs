@@ -10,6 +10,7 @@ use kfarm_proto::{
     Outcome, Task,
 };
 use kfarm_settings::Settings;
+use kfarm_telemetry::stats::Incident;
 use kfarm_telemetry::stats::Stats;
 use kfarm_transport::{Connection, Fault};
 use std::cell::{Cell, OnceCell, RefCell};
@@ -86,7 +87,13 @@ impl<'a> Remote<'a> {
     pub fn usage(&self) -> Stats {
         let mut usage = self.usage.borrow().clone();
         if let Some(reason) = self.lost.get() {
-            usage.add_takeover(reason.code, &reason.message);
+            let incident = Incident::count(
+                &mut usage.takeovers,
+                "the farm",
+                reason.code,
+                &reason.message,
+            );
+            usage.recent.push(incident);
         }
         usage
     }

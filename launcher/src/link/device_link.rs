@@ -6,7 +6,6 @@ use super::inputs::{self, Input};
 use super::job::LinkJob;
 use super::{options, wrapper};
 use crate::error::{CompileError, WorkError};
-use crate::session::Session;
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, OBJECT, Step};
 use kfarm_compiler::starts_with_any;
 use kfarm_inputs::{Cause, Observation, Scope, Subject, machine};
@@ -22,7 +21,6 @@ const REPORTS: &str =
 const WORDS: &str = "words of the host's linker";
 
 struct DeviceLink<'a> {
-    session: &'a Session<'a>,
     job: &'a LinkJob<'a>,
     key: Key,
 }
@@ -73,23 +71,20 @@ fn identity(wrapper: &Invocation, inputs: &[Input]) -> Vec<u8> {
 }
 
 /// Returns the rest of the link, or `None` if the wrapper must do all of it, as it does to report an error.
-pub(super) async fn run(
-    session: &Session<'_>,
-    job: &LinkJob<'_>,
-) -> Result<Option<HostLink>, CompileError> {
-    if session.manifest_cache().is_none() || !is_cacheable(job) {
+pub(super) async fn run(job: &LinkJob<'_>) -> Result<Option<HostLink>, CompileError> {
+    if job.session.manifest_cache().is_none() || !is_cacheable(job) {
         return Ok(None);
     }
     let key = Key::new("device link", identity(&job.wrapper, &job.inputs));
-    let made = step::obtain(session, &DeviceLink { session, job, key }).await?;
+    let made = step::obtain(job.session, &DeviceLink { job, key }).await?;
     if made.status != 0 {
         return Ok(None);
     }
-    let part = |name| made.bytes(name).map_err(CompileError::temporary_file);
+
     Ok(Some(HostLink {
-        words: part(WORDS)?,
-        object: part(OBJECT)?,
-        diagnostics: part(MESSAGES)?,
+        words: made.bytes(WORDS)?,
+        object: made.bytes(OBJECT)?,
+        diagnostics: made.bytes(MESSAGES)?,
     }))
 }
 
@@ -101,7 +96,8 @@ impl Step for DeviceLink<'_> {
     }
 
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
-        let Self { session, job, key } = self;
+        let Self { job, key } = self;
+        let session = job.session;
         // The wrapper itself reads only the images in the link's files, and the key covers those.
         let scope = Scope {
             base: None,

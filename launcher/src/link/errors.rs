@@ -22,7 +22,6 @@ struct Inquiry<'a> {
 /// What to print after the linker's own output. `undefined` are symbols that are known to lack a
 /// definition, whatever that output says.
 pub(super) async fn explain(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     output: &str,
     mut undefined: BTreeSet<String>,
@@ -33,8 +32,8 @@ pub(super) async fn explain(
         return String::new();
     }
     let inquiry = Inquiry {
-        session,
-        objects: LinkedObject::all_of(session, job).await,
+        session: job.session,
+        objects: LinkedObject::all_of(job).await,
     };
     let mut messages = inquiry.overflows(&overflows).await;
     for symbol in &undefined {

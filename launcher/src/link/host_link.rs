@@ -80,13 +80,10 @@ impl HostLink {
     /// Runs the host's linker, with any `option` before the others.
     pub async fn run(
         &self,
-        session: &Session<'_>,
         job: &LinkJob<'_>,
         option: Option<OsString>,
     ) -> Result<Finished, CompileError> {
-        let folder = session.folder()?;
-        let object = folder.path().join("images.o");
-        fs_err::write(&object, &self.object).map_err(CompileError::temporary_file)?;
+        let object = job.session.file("images.o", &self.object)?;
         let mut linker = Invocation {
             program: job
                 .wrapper
@@ -105,7 +102,7 @@ impl HostLink {
                 .into(),
             );
         }
-        let mut finished = wrapper::runner(session)?
+        let mut finished = wrapper::runner(job.session)?
             .capture(wrapper::STAGE, &mut linker.command())
             .await?;
         finished.stderr.splice(..0, self.diagnostics.clone());

@@ -13,7 +13,6 @@ use kfarm_image::Image;
 use kfarm_process::Finished;
 
 pub struct Link<'a> {
-    session: &'a Session<'a>,
     job: LinkJob<'a>,
 }
 
@@ -47,15 +46,11 @@ impl<'a> Link<'a> {
             let compiled = executor.run(offload::run(&executor, unit)).await?;
             fs_err::write(
                 unit.outputs.object.as_path(),
-                compiled
-                    .bytes(crate::step::OBJECT)
-                    .map_err(CompileError::temporary_file)?,
-            )
-            .map_err(CompileError::temporary_file)?;
+                compiled.bytes(crate::step::OBJECT)?,
+            )?;
         }
         Ok(Some(Self {
-            session,
-            job: LinkJob::read(command, job),
+            job: LinkJob::read(session, command, job),
         }))
     }
 
@@ -66,12 +61,12 @@ impl<'a> Link<'a> {
 
     /// The module of each architecture that has device LTO.
     pub async fn modules(&self) -> Result<Vec<LinkedModule>, CompileError> {
-        Ok(lto::extract(self.session, &self.job).await?.0)
+        Ok(lto::extract(&self.job).await?.0)
     }
 
     /// The images that kfarm would put into the program, or `None` if the link has no device LTO.
     pub async fn own_images(&self) -> Result<Option<Vec<Image>>, CompileError> {
-        let code = lto::run(self.session, &self.job).await;
+        let code = lto::run(&self.job).await;
         let code =
             code.map_err(|error| error.or(|failed| failure("the device link", &failed.linker)))?;
         code.map(|code| images_of(&code.host_link)).transpose()
@@ -79,7 +74,7 @@ impl<'a> Link<'a> {
 
     pub async fn stock_images(&self) -> Result<Vec<Image>, CompileError> {
         let count = wrapper::count_images(&self.job);
-        let link = HostLink::record(self.session, &self.job.wrapper, count, None).await;
+        let link = HostLink::record(self.job.session, &self.job.wrapper, count, None).await;
         images_of(
             &link.map_err(|error| {
                 error.or(|finished| failure("the stock device link", &finished))

@@ -32,10 +32,10 @@ pub(super) struct LinkedObject {
 }
 
 impl LinkedObject {
-    pub async fn all_of(session: &Session<'_>, job: &LinkJob<'_>) -> Vec<Self> {
+    pub async fn all_of(job: &LinkJob<'_>) -> Vec<Self> {
         let mut objects = Vec::new();
         for input in &job.inputs {
-            objects.extend(Self::new(session, &job.clang(), input).await);
+            objects.extend(Self::new(job.session, &job.clang(), input).await);
         }
         objects
     }

@@ -18,13 +18,13 @@ pub(crate) async fn run(
     command: &CommandLine,
     job: &Invocation,
 ) -> Result<Ending, CompileError> {
-    let job = LinkJob::read(command, job);
+    let job = LinkJob::read(session, command, job);
     if job.arguments.reads_its_output() {
         debug!("leaving the link to the stock driver, since no shortcut could be tried twice");
         return Ok(Ending::Unchanged);
     }
     let unfinished = Unfinished::new(job.arguments.output());
-    let ended = link(session, &job).await;
+    let ended = link(&job).await;
     match ended {
         Ok(0) => unfinished.keep(),
         _ => outputs::remove(job.arguments.output()),
@@ -32,28 +32,28 @@ pub(crate) async fn run(
     ended.map(Ending::Exit)
 }
 
-async fn link(session: &Session<'_>, job: &LinkJob<'_>) -> Result<u8, CompileError> {
-    let lto_code = match lto::run(session, job).await {
+async fn link(job: &LinkJob<'_>) -> Result<u8, CompileError> {
+    let lto_code = match lto::run(job).await {
         Ok(code) => code,
         Err(WorkError::Other(error)) => return Err(error),
         Err(WorkError::Own(failed)) => {
-            return Ok(report_failure(session, job, &failed.linker, failed.undefined).await);
+            return Ok(report_failure(job, &failed.linker, failed.undefined).await);
         }
     };
     let finished = match &lto_code {
-        Some(code) => shortcuts::link_host(session, job, &code.host_link).await?,
-        None => shortcuts::link(session, job).await?,
+        Some(code) => shortcuts::link_host(job, &code.host_link).await?,
+        None => shortcuts::link(job).await?,
     };
     if !finished.status.success() {
-        return Ok(report_failure(session, job, &finished, BTreeSet::new()).await);
+        return Ok(report_failure(job, &finished, BTreeSet::new()).await);
     }
     print_output(&finished);
     if let Some(code) = lto_code {
-        lto::keep_report(session, job, code).await;
+        lto::keep_report(job, code).await;
     }
 
     let guard = Guard {
-        session,
+        session: job.session,
         command: job.command,
         linker: &job.wrapper.program,
         inputs: &job.inputs,
@@ -72,14 +72,9 @@ fn print_output(linker: &Finished) {
 }
 
 /// Prints the linker's errors with their source lines, and returns the exit status.
-async fn report_failure(
-    session: &Session<'_>,
-    job: &LinkJob<'_>,
-    linker: &Finished,
-    undefined: BTreeSet<String>,
-) -> u8 {
+async fn report_failure(job: &LinkJob<'_>, linker: &Finished, undefined: BTreeSet<String>) -> u8 {
     print_output(linker);
-    show(errors::explain(session, job, &linker.stderr_text(), undefined).await);
+    show(errors::explain(job, &linker.stderr_text(), undefined).await);
     let status = exit_status(linker.status);
     let driver = job
         .command

@@ -6,7 +6,6 @@ use super::job::LinkJob;
 use super::slim_llvm::SlimLlvm;
 use super::{device_link, wrapper};
 use crate::error::CompileError;
-use crate::session::Session;
 use kfarm_process::Finished;
 use tracing::debug;
 
@@ -17,40 +16,34 @@ fn stands(finished: &Finished, slim: Option<SlimLlvm>, job: &LinkJob<'_>) -> boo
 }
 
 /// The whole of a link without device LTO.
-pub(super) async fn link(
-    session: &Session<'_>,
-    job: &LinkJob<'_>,
-) -> Result<Finished, CompileError> {
+pub(super) async fn link(job: &LinkJob<'_>) -> Result<Finished, CompileError> {
     // The library is written while the device linker runs.
-    let (device_link, slim) = tokio::join!(device_link::run(session, job), async {
-        SlimLlvm::new(session, job)
-    });
+    let (device_link, slim) = tokio::join!(device_link::run(job), async { SlimLlvm::new(job) });
     let option = slim.as_ref().map(SlimLlvm::option);
 
     let finished = match device_link? {
-        Some(rest) => rest.run(session, job, option).await?,
-        None if slim.is_some() => wrapper::link_program(session, job, option).await?,
-        None => return wrapper::link_program(session, job, None).await,
+        Some(rest) => rest.run(job, option).await?,
+        None if slim.is_some() => wrapper::link_program(job, option).await?,
+        None => return wrapper::link_program(job, None).await,
     };
     if stands(&finished, slim, job) {
         return Ok(finished);
     }
     debug!("{AGAIN}");
-    wrapper::link_program(session, job, None).await
+    wrapper::link_program(job, None).await
 }
 
 /// What is left of a link after device LTO.
 pub(super) async fn link_host(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     link: &HostLink,
 ) -> Result<Finished, CompileError> {
-    if let Some(slim) = SlimLlvm::new(session, job) {
-        let finished = link.run(session, job, Some(slim.option())).await?;
+    if let Some(slim) = SlimLlvm::new(job) {
+        let finished = link.run(job, Some(slim.option())).await?;
         if stands(&finished, Some(slim), job) {
             return Ok(finished);
         }
         debug!("{AGAIN}");
     }
-    link.run(session, job, None).await
+    link.run(job, None).await
 }

@@ -5,7 +5,6 @@
 //! to a link that has such a symbol itself, and that link is done again without the copy.
 
 use super::job::LinkJob;
-use crate::session::Session;
 use bstr::ByteSlice;
 use kfarm_inputs::bytes_of;
 use kfarm_process::joined;
@@ -44,7 +43,7 @@ fn is_other_use(arg: &OsString) -> bool {
 
 impl SlimLlvm {
     /// Returns `None` if the link would gain nothing, or might notice.
-    pub fn new(session: &Session<'_>, job: &LinkJob<'_>) -> Option<Self> {
+    pub fn new(job: &LinkJob<'_>) -> Option<Self> {
         let linker = Path::new(job.wrapper.joined_value("--linker-path=")?)
             .canonicalize()
             .ok()?;
@@ -59,7 +58,7 @@ impl SlimLlvm {
             .into_iter()
             .find(|file| file.ends_with(OffloadModel::OPENMP.host_runtime))?;
         let slim = Self {
-            folder: session.folder().or_log(WITH_ALL_SYMBOLS)?,
+            folder: job.session.folder().or_log(WITH_ALL_SYMBOLS)?,
             real: runtime
                 .canonicalize()
                 .or_log(WITH_ALL_SYMBOLS)?

@@ -66,15 +66,13 @@ fn images_in(input: &Input) -> usize {
 
 fn write_script(folder: &Path, name: &str, text: &str) -> Result<PathBuf, CompileError> {
     let path = folder.join(name);
-    fs_err::write(&path, text).map_err(CompileError::temporary_file)?;
-    fs_err::set_permissions(&path, std::fs::Permissions::from_mode(0o700))
-        .map_err(CompileError::temporary_file)?;
+    fs_err::write(&path, text)?;
+    fs_err::set_permissions(&path, std::fs::Permissions::from_mode(0o700))?;
     Ok(path)
 }
 
 /// Runs the user's link, with any `option` before the others.
 pub(super) async fn link_program(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     option: Option<OsString>,
 ) -> Result<Finished, CompileError> {
@@ -85,7 +83,7 @@ pub(super) async fn link_program(
         debug!("copying the link's temporary files, since --save-temps would lose images");
         stand_in = Some(keep_in(Path::new(".")));
     }
-    run(session, &wrapper, count_images(job), stand_in, None).await
+    run(job.session, &wrapper, count_images(job), stand_in, None).await
 }
 
 pub(super) async fn run(

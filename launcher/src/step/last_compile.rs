@@ -110,7 +110,7 @@ async fn changes_since(cache: &DiskCache, last: &LastCompile, identity: &Identit
     }
     if let Some(result) = cache.message::<StepResult>(last.result.as_ref()).await {
         let old = InputSnapshot::from(result.facts.unwrap_or_default());
-        changes.extend(old.changes(Path::new("."), Some(cache), MAX_REASONS).await);
+        changes.extend(old.changes(Some(cache), MAX_REASONS).await);
         if changes.is_empty()
             && let Some(reason) = old.why_unrepeatable()
         {

@@ -11,7 +11,7 @@ use kfarm_inputs::{Cause, InputSnapshot, Uncached, is_in_file};
 use kfarm_telemetry::meter;
 use prost::Message;
 use std::io;
-use std::path::Path;
+
 use std::time::Duration;
 use tracing::debug;
 
@@ -89,7 +89,7 @@ pub(crate) async fn find(
     for name in &names {
         if let Some(mut result) = store.result(name).await
             && let Some(snapshot) = result.facts.take().map(InputSnapshot::from)
-            && snapshot.holds(Path::new("."), cache).await
+            && snapshot.holds(cache).await
             && let Some(mut hit) = record::to_made(store, &result).await.filter(&accepts)
         {
             debug!("the {}'s look-up has a hit", key.kind);

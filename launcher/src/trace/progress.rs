@@ -22,18 +22,14 @@ fn activity(stage: &str, span: &Span) -> Span {
     activity
 }
 
-fn is_work(span: &Span) -> bool {
-    !span.text(WORKER).is_empty()
-}
-
 /// `open` are a launcher's spans that have not ended, its root first.
 fn activities(open: &[Span], has_farm: bool) -> Vec<Span> {
     let tree = Tree::of(open);
     let mut all = Vec::new();
     let mut waiting: BTreeMap<&str, Vec<&Span>> = BTreeMap::new();
     for span in open {
-        let is_queued = span.name == JOB && !tree.descendants(span).into_iter().any(is_work);
-        if is_work(span) {
+        let is_queued = span.name == JOB && !tree.descendants(span).into_iter().any(Span::is_work);
+        if span.is_work() {
             all.push(activity(&span.name, span));
         } else if is_queued || span.name == SLOT_WAIT {
             waiting.entry(span.text(STAGE)).or_default().push(span);

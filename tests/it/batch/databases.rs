@@ -147,7 +147,7 @@ fn a_database_that_cannot_be_read_starts_no_batch() {
         b"[]",
         b"{}",
         b"[{}, {\"file\" 1}]",
-        b"\xff\xfe[\0]\0",
+        b"\xff\xfe{\0}\0",
         long.as_bytes(),
     ];
     let errors = texts.map(|text| {

@@ -55,7 +55,7 @@ fn without_a_farm_that_answers_this_machine_compiles() {
 fn an_interactive_compile_goes_before_a_batch() {
     let site = site();
     let _farm = (site.coordinator(""), site.agent("slow"));
-    // More pieces than an agent may hold ahead, each of which notes its number.
+    // More pieces than the agent has slots, each of which notes its number.
     let kernel =
         |number| format!("void f{number}(int *a) {{\n#pragma omp target\n*a = 900{number};\n}}\n");
     site.write("many.c", (0..8).map(kernel).collect::<String>());

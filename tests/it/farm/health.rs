@@ -51,7 +51,7 @@ fn a_coordinator_does_not_start_without_each_right_that_it_needs() {
     );
     let rights = [
         "xreadgroup",
-        "xpending",
+        "xlen",
         "hincrby",
         "hdel",
         "get",

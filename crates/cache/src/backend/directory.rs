@@ -12,8 +12,9 @@ use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 
+use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use walkdir::WalkDir;
 
@@ -26,13 +27,15 @@ const TIME_SLACK: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug)]
 pub struct Directory {
-    pub(super) folder: PathBuf,
+    folder: PathBuf,
+    /// What would change the folder, even its times, fails or is dropped.
+    pub(crate) is_read_only: bool,
     /// The time of the last measurement, once it is known.
     measured: Arc<Mutex<Option<SystemTime>>>,
 }
 
 /// On NFS, a file that another node has just removed is stale and not missing.
-pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
         Err(error)
@@ -51,17 +54,14 @@ impl Directory {
     pub fn new(folder: &Path) -> Self {
         Self {
             folder: folder.to_owned(),
+            is_read_only: false,
             measured: Arc::default(),
         }
     }
 
-    fn measured(&self) -> MutexGuard<'_, Option<SystemTime>> {
-        self.measured.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Whether an entry of this time would look older to eviction than it is.
     fn is_behind(&self, time: SystemTime) -> bool {
-        let measured = *self.measured().get_or_insert_with(|| {
+        let measured = *self.measured.lock().get_or_insert_with(|| {
             let marker = self.folder.join(MEASURED).metadata();
             marker
                 .and_then(|file| file.modified())
@@ -78,7 +78,7 @@ impl Directory {
         let Some(found) = if_present(file.metadata())? else {
             return Ok(None);
         };
-        if self.is_behind(found.modified()?) {
+        if !self.is_read_only && self.is_behind(found.modified()?) {
             touch(&file);
         }
         Ok(Some((file, found.len())))
@@ -163,6 +163,9 @@ impl StorageBackend for Directory {
     }
 
     async fn write(&self, name: &str, contents: Bytes) -> io::Result<()> {
+        if self.is_read_only {
+            return Err(ErrorKind::ReadOnlyFilesystem.into());
+        }
         let path = self.folder.join(name);
         blocking(move || write(&path, &contents)).await?
     }
@@ -173,6 +176,9 @@ impl StorageBackend for Directory {
     }
 
     async fn remove(&self, name: &str) -> io::Result<()> {
+        if self.is_read_only {
+            return Ok(());
+        }
         let path = self.folder.join(name);
         blocking(move || if_present(fs::remove_file(path)).map(drop)).await?
     }
@@ -187,7 +193,7 @@ impl StorageBackend for Directory {
         self.write(MEASURED, Bytes::new())
             .await
             .or_log("cannot note the cache's measurement");
-        *self.measured() = None;
+        *self.measured.lock() = None;
     }
 
     /// NFS remembers that a name was missing until it sees its folder change. Opening a folder

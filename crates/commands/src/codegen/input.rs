@@ -104,7 +104,7 @@ async fn reprint(
     bytes: &[u8],
 ) -> Result<String, CompileError> {
     let folder = session.folder()?;
-    fs_err::write(folder.path().join("input"), bytes).map_err(CompileError::temporary_file)?;
+    fs_err::write(folder.path().join("input"), bytes)?;
     let mut command = Command::new(&tools.clang);
     command.args([
         "-cc1",

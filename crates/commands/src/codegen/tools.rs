@@ -79,12 +79,8 @@ fn version_number(text: &str) -> Option<u32> {
 
 impl Machine {
     pub(crate) async fn tools(&self, session: &Session<'_>) -> Result<Tools, CompileError> {
-        let clang = self
-            .find_clang()?
-            .canonicalize()
-            .map_err(CompileError::environment("find clang"))?;
-        let ptxas = std::path::absolute(self.find_ptxas()?)
-            .map_err(CompileError::environment("find ptxas"))?;
+        let clang = fs_err::canonicalize(self.find_clang()?)?;
+        let ptxas = std::path::absolute(self.find_ptxas()?)?;
         let ((versions, layout), newest) = futures::try_join!(
             self.ask_llvm(session, &clang),
             self.ask_ptxas(session, &ptxas)
@@ -190,8 +186,7 @@ impl Machine {
 
     /// The newest version of PTX that ptxas knows. It names that when it refuses a later one.
     async fn ask_ptxas(&self, session: &Session<'_>, ptxas: &Path) -> Result<u32, CompileError> {
-        let probe = session.scratch()?.join("probe.s");
-        fs_err::write(&probe, ".version 99.9\n").map_err(CompileError::temporary_file)?;
+        let probe = session.file("probe.s", ".version 99.9\n")?;
         let mut command = Command::new(ptxas);
         command.arg(format!("--gpu-name={}", self.architecture));
         command.arg(&probe).current_dir(session.scratch()?);

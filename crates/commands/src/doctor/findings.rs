@@ -1,45 +1,64 @@
 //! What the doctor has found, as text and as JSON.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 use std::fmt::{self, Display};
 
 const MAX_LINES_SHOWN: usize = 4;
 
-pub(super) enum Verdict {
-    Good(String),
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Mark {
+    Ok,
     /// Builds work, but not as well as they could.
-    Warning {
-        cause: String,
-        hint: String,
-    },
-    Bad {
-        cause: String,
-        hint: String,
-    },
+    Warn,
+    Fail,
 }
 
+/// The field names here and below are those of `kfarm doctor --json`.
+#[derive(Serialize)]
+pub(super) struct Verdict {
+    verdict: Mark,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Serialize)]
 pub struct Finding {
     subject: &'static str,
+    #[serde(flatten)]
     verdict: Verdict,
 }
 
+#[derive(Serialize)]
 pub struct Findings {
-    all: Vec<Finding>,
+    /// No check has failed. Warnings do not count.
+    pub healthy: bool,
+    findings: Vec<Finding>,
+    #[serde(skip)]
     report: fn(&Finding),
 }
 
 impl Verdict {
+    pub fn good(detail: impl Display) -> Self {
+        Self {
+            verdict: Mark::Ok,
+            detail: detail.to_string(),
+            hint: None,
+        }
+    }
+
     pub fn warning(cause: impl Display, hint: impl Display) -> Self {
-        Self::Warning {
-            cause: cause.to_string(),
-            hint: hint.to_string(),
+        Self {
+            verdict: Mark::Warn,
+            ..Self::bad(cause, hint)
         }
     }
 
     pub fn bad(cause: impl Display, hint: impl Display) -> Self {
-        Self::Bad {
-            cause: cause.to_string(),
-            hint: hint.to_string(),
+        Self {
+            verdict: Mark::Fail,
+            detail: cause.to_string(),
+            hint: Some(hint.to_string()),
         }
     }
 }
@@ -48,53 +67,30 @@ impl Findings {
     /// `report` gets each finding as soon as it is made.
     pub fn new(report: fn(&Finding)) -> Self {
         Self {
-            all: Vec::new(),
+            healthy: true,
+            findings: Vec::new(),
             report,
         }
     }
 
     pub(super) fn add(&mut self, subject: &'static str, verdict: Verdict) {
+        self.healthy &= verdict.verdict != Mark::Fail;
         let finding = Finding { subject, verdict };
         (self.report)(&finding);
-        self.all.push(finding);
-    }
-
-    /// Whether no check has failed. Warnings do not count.
-    pub fn is_healthy(&self) -> bool {
-        !self
-            .all
-            .iter()
-            .any(|finding| matches!(finding.verdict, Verdict::Bad { .. }))
-    }
-
-    pub fn to_json(&self) -> Value {
-        let findings: Vec<Value> = self.all.iter().map(Finding::to_json).collect();
-        json!({ "healthy": self.is_healthy(), "findings": findings })
-    }
-}
-
-impl Finding {
-    /// The finding's mark, its text and its hint.
-    fn parts(&self) -> (&'static str, &str, Option<&str>) {
-        match &self.verdict {
-            Verdict::Good(detail) => ("ok", detail, None),
-            Verdict::Warning { cause, hint } => ("warn", cause, Some(hint)),
-            Verdict::Bad { cause, hint } => ("FAIL", cause, Some(hint)),
-        }
-    }
-
-    fn to_json(&self) -> Value {
-        let (mark, detail, hint) = self.parts();
-        json!({ "subject": self.subject, "verdict": mark.to_lowercase(), "detail": detail, "hint": hint })
+        self.findings.push(finding);
     }
 }
 
 impl Display for Finding {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mark, detail, hint) = self.parts();
-        let detail = detail.replace('\n', "\n      ");
+        let mark = match self.verdict.verdict {
+            Mark::Ok => "ok",
+            Mark::Warn => "warn",
+            Mark::Fail => "FAIL",
+        };
+        let detail = self.verdict.detail.replace('\n', "\n      ");
         write!(out, "{mark:<6}{}: {detail}", self.subject)?;
-        if let Some(hint) = hint {
+        if let Some(hint) = &self.verdict.hint {
             write!(out, "\n      hint: {hint}")?;
         }
         Ok(())

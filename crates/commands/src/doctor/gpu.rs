@@ -80,7 +80,7 @@ fn check_stock(trial: &Trial, gpu: &Gpu, findings: &mut Findings) -> bool {
     let gpu = gpu.architecture();
     let ran = run(trial, build_with_stock(trial, &programs::PROBE));
     let verdict = match &ran {
-        Ok(_) => Verdict::Good(format!("the stock compiler's code runs on this {gpu}")),
+        Ok(_) => Verdict::good(format!("the stock compiler's code runs on this {gpu}")),
         Err(output) => Verdict::bad(
             format!(
                 "the stock compiler's code does not run on this {gpu}: {}",
@@ -98,9 +98,7 @@ fn compare_results(trial: &Trial, program: &Program) -> Verdict {
     let stock = run(trial, build_with_stock(trial, program));
     let kfarm = run(trial, build_with_kfarm(trial, program));
     match (stock, kfarm) {
-        (Ok(stock), Ok(kfarm)) if stock == kfarm => {
-            Verdict::Good("right, and the same as stock".into())
-        }
+        (Ok(stock), Ok(kfarm)) if stock == kfarm => Verdict::good("right, and the same as stock"),
         (Ok(stock), Ok(kfarm)) => Verdict::bad(
             format!("stock prints {stock:?}, and kfarm {kfarm:?}"),
             REPORT,
@@ -109,7 +107,7 @@ fn compare_results(trial: &Trial, program: &Program) -> Verdict {
             format!("right with stock, but not with kfarm: {}", excerpt(&error)),
             REPORT,
         ),
-        (Err(_), Ok(_)) => Verdict::Good("right, although it fails with stock".into()),
+        (Err(_), Ok(_)) => Verdict::good("right, although it fails with stock"),
         (Err(error), Err(_)) => Verdict::warning(
             format!("it fails with stock too: {}", excerpt(&error)),
             "this compiler cannot build such code, with kfarm or without",
@@ -118,10 +116,8 @@ fn compare_results(trial: &Trial, program: &Program) -> Verdict {
 }
 
 fn time_once(trial: &Trial, executable: &Path, size: &str, best: &mut Times) -> Result<(), String> {
-    for line in trial
-        .output_on_gpu(Command::new(executable).arg(size))?
-        .lines()
-    {
+    let output = trial.output_on_gpu(Command::new(executable).arg(size))?;
+    for line in output.lines() {
         let (kernel, seconds) = line.rsplit_once(' ').unwrap_or_default();
         let Ok(seconds) = seconds.parse::<f64>() else {
             return Err(format!("the timed program printed {line:?}"));
@@ -177,5 +173,5 @@ fn judge_times(size: &str, stock_times: &Times, kfarm_times: &Times) -> Verdict 
             if the difference stays, KFARM_SPLIT=0 gives stock's code";
         return Verdict::warning(report, hint);
     }
-    Verdict::Good(report)
+    Verdict::good(report)
 }

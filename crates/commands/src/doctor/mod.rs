@@ -36,7 +36,7 @@ pub fn examine(
     if time != Limits::NONE.time {
         summary += &format!(", {} for each tool", humantime::format_duration(time));
     }
-    findings.add("settings", Verdict::Good(summary));
+    findings.add("settings", Verdict::good(summary));
     services::check(&settings, findings);
     findings.add("inputs", services::check_watching(&settings));
     match Trial::new(command, &settings) {

@@ -3,7 +3,6 @@
 use super::findings::{Findings, Verdict};
 use kfarm_cache::DiskCache;
 use kfarm_process::Slots;
-use kfarm_proto::StatusRequest;
 use kfarm_settings::{DIR, Settings};
 use kfarm_telemetry::OrLog;
 use kfarm_watch::Watch;
@@ -15,9 +14,7 @@ pub(super) fn check(settings: &Settings, findings: &mut Findings) {
     if let Some(verdict) = check_slots() {
         findings.add("slots", verdict);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build();
+    let runtime = kfarm_process::signals::runtime();
     let Some(runtime) = runtime.or_log("cannot check the cache and the farm") else {
         return;
     };
@@ -36,12 +33,12 @@ async fn check_farm(settings: &Settings, url: &str) -> Verdict {
             return Verdict::bad(fault, hint);
         }
     };
-    let faults = match connection.farm().get_status(StatusRequest::default()).await {
-        Ok(status) => status.into_inner().faults,
-        Err(error) => vec![error.message().to_owned()],
+    let faults = match connection.status().await {
+        Ok(status) => status.faults,
+        Err(fault) => vec![fault.to_string()],
     };
     if faults.is_empty() {
-        return Verdict::Good(format!("{} accepts the token", connection.address));
+        return Verdict::good(format!("{} accepts the token", connection.address));
     }
     Verdict::bad(
         faults.join("\n"),
@@ -73,17 +70,17 @@ async fn check_cache(settings: &Settings) -> Verdict {
         return Verdict::warning("there is no home folder", hint);
     };
     if settings.read_only {
-        return Verdict::Good(format!("{}, read-only", dir.display()));
+        return Verdict::good(format!("{}, read-only", dir.display()));
     }
     match DiskCache::in_folder(dir).check_writable().await {
-        Ok(()) => Verdict::Good(dir.display().to_string()),
+        Ok(()) => Verdict::good(dir.display()),
         Err(error) => Verdict::warning(format!("cannot write to {}: {error}", dir.display()), hint),
     }
 }
 
 pub(super) fn check_watching(settings: &Settings) -> Verdict {
     match Watch::first_working(settings.watch_methods) {
-        Some(method) => Verdict::Good(format!("compilers are watched through {method}")),
+        Some(method) => Verdict::good(format!("compilers are watched through {method}")),
         None => Verdict::warning(
             "compilers cannot be watched, so each compile runs clang's frontends or GCC's preprocessor, and other compilers are not cached",
             "unset KFARM_WATCH, or allow seccomp and ptrace of child processes; KFARM_LOG=debug shows what was refused",

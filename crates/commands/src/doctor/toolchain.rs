@@ -34,13 +34,11 @@ pub(super) fn check(trial: &Trial, findings: &mut Findings) -> bool {
     };
     findings.add(
         "compiler",
-        Verdict::Good(format!("{} ({})", trial.compiler.display(), version.banner)),
+        Verdict::good(format!("{} ({})", trial.compiler.display(), version.banner)),
     );
     let is_built = build_for_gpu(trial, &version, findings);
     let verdict = match run_on_cpu(trial, &version) {
-        Ok(_) => {
-            Verdict::Good("the same kernels gave the right answer on the CPU offload target".into())
-        }
+        Ok(_) => Verdict::good("the same kernels gave the right answer on the CPU offload target"),
         Err(output) => Verdict::warning(excerpt(&output), hint(&output)),
     };
     findings.add("trial run", verdict);
@@ -74,7 +72,7 @@ fn build_for_gpu(trial: &Trial, version: &Version, findings: &mut Findings) -> b
     let target = trial.target_flag().unwrap_or(DEFAULT_GPU.to_owned());
     findings.add(
         "trial build",
-        Verdict::Good(format!(
+        Verdict::good(format!(
             "split, compiled and linked two kernels with {target}"
         )),
     );

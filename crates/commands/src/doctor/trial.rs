@@ -70,9 +70,7 @@ impl Trial {
             compiler: PathBuf::new(),
             flags: command.to_vec(),
             folder,
-            runtime: tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?,
+            runtime: kfarm_process::signals::runtime()?,
             limits: settings.limits,
             settings: settings.layers.as_environment().collect(),
         })

@@ -5,7 +5,7 @@ mod weigh;
 
 pub use report::Report;
 
-use futures::future::join_all;
+use futures::future::try_join_all;
 use kfarm_batch::Entry;
 use kfarm_compiler::{CommandLine, complaint, program};
 use kfarm_launcher::console::{printable, show};
@@ -15,9 +15,6 @@ use kfarm_settings::Settings;
 use std::path::Path;
 use weigh::Weights;
 
-/// These flags and their values would make the preprocessor write the build's files.
-const OUTPUT_FLAGS: [&str; 5] = ["-o", "-MF", "-MT", "-MQ", "-MJ"];
-
 /// Returns the exit status, and gives the report to `print`.
 pub fn run(
     settings: &Settings,
@@ -26,21 +23,19 @@ pub fn run(
 ) -> Result<u8, kfarm_batch::Error> {
     let compiles = offload_compiles(build)?;
     Ok(Session::command(settings, async |session| {
-        let mut sources = Vec::new();
-        let each = compiles
-            .iter()
-            .map(|(entry, command)| weigh_source(session, entry, command));
-        for (weighed, (entry, _)) in join_all(each).await.into_iter().zip(&compiles) {
-            match weighed? {
-                Ok(weights) => sources.push(weights),
-                Err(cause) => show(
-                    printable(&format!(
-                        "kfarm: warning: leaving out {}: {cause}",
-                        entry.file
-                    )) + "\n",
-                ),
+        let each = compiles.iter().map(async |(entry, command)| {
+            let mut command = command.stock.command();
+            let command = command.current_dir(&entry.directory);
+            let finished = session.capture("the preprocessor", command).await?;
+            if finished.status.success() {
+                return Ok(Some(Weights::of(&finished.stdout_text(), &entry.directory)));
             }
-        }
+            let cause = complaint::first(&finished.stderr_text());
+            let warning = format!("kfarm: warning: leaving out {}: {cause}", entry.file);
+            show(printable(&warning) + "\n");
+            Ok::<_, CompileError>(None)
+        });
+        let sources = Vec::from_iter(try_join_all(each).await?.into_iter().flatten());
         if sources.is_empty() {
             return Err(CompileError::refused(
                 format!(
@@ -76,43 +71,16 @@ fn offload_compiles(build: &Path) -> Result<Vec<(Entry, CommandLine)>, kfarm_bat
 /// The host's preprocessor for a compile. It prints each `#include` as it was written. A
 /// precompiled header is left out, since it need not exist yet.
 fn preprocessor(words: &[String]) -> Invocation {
-    let mut args = Vec::new();
-    let mut rest = words[1..].iter();
-    while let Some(word) = rest.next() {
-        if OUTPUT_FLAGS.contains(&word.as_str()) {
-            rest.next();
-        } else if word == "-Xclang"
-            && rest
-                .as_slice()
-                .first()
-                .is_some_and(|next| next == "-include-pch")
-        {
-            rest.nth(2);
-        } else if !word.starts_with("-M") && !word.starts_with("-o") {
-            args.push(word.into());
-        }
+    let mut args = kfarm_compiler::without_outputs(&words[1..]);
+    if let Some(at) = args
+        .windows(4)
+        .position(|run| run[0] == "-Xclang" && run[1] == "-include-pch")
+    {
+        args.drain(at..at + 4);
     }
     args.extend(["--offload-host-only", "-w", "-E", "-dI"].map(Into::into));
     Invocation {
         program: words[0].clone().into(),
-        args,
+        args: args.into_iter().map(Into::into).collect(),
     }
-}
-
-/// The inner error says why the preprocessor failed.
-async fn weigh_source(
-    session: &Session<'_>,
-    entry: &Entry,
-    command: &CommandLine,
-) -> Result<Result<Weights, String>, CompileError> {
-    let finished = session
-        .capture(
-            "the preprocessor",
-            command.stock.command().current_dir(&entry.directory),
-        )
-        .await?;
-    if !finished.status.success() {
-        return Ok(Err(complaint::first(&finished.stderr_text()).to_string()));
-    }
-    Ok(Ok(Weights::of(&finished.stdout_text(), &entry.directory)))
 }

@@ -3,7 +3,6 @@
 use super::report::{FORMAT, Kernel, Report, ReportError};
 use kfarm_cache::DiskCache;
 use kfarm_image::Image;
-use kfarm_ir::{demangle, kernel_origin};
 use kfarm_launcher::link::inputs::{self, Input};
 use kfarm_launcher::object_report;
 use kfarm_proto::KernelReport;
@@ -108,13 +107,10 @@ async fn kernels_of(
 }
 
 fn from_image(found: KernelResources) -> Kernel {
-    let (function, line) = match kernel_origin(&found.name) {
-        Some((function, line)) => (function, Some(line)),
-        None => (demangle(&found.name), None),
-    };
+    let (function, line) = kfarm_ir::function_and_line(&found.name);
     Kernel {
         function,
-        line,
+        line: Some(line).filter(|&line| line > 0),
         registers: found.registers,
         scalar_registers: found.scalar_registers,
         spill_store_bytes: found.spill_bytes,

@@ -3,7 +3,7 @@
 use crate::codegen::{self, input};
 use futures::future::try_join_all;
 use kfarm_compiler::{CommandLine, Unit};
-use kfarm_ir::{Program, demangle, kernel_origin};
+use kfarm_ir::Program;
 use kfarm_launcher::compile::frontends;
 use kfarm_launcher::device_backend::{self, Backend, Module};
 use kfarm_launcher::link::inspect::Link;
@@ -152,10 +152,8 @@ async fn of_module(
 }
 
 fn is_meant(kernel: &str, wanted: &str) -> bool {
-    match kernel_origin(kernel) {
-        Some((function, line)) => function.contains(wanted) || line.to_string() == wanted,
-        None => demangle(kernel).contains(wanted),
-    }
+    let (function, line) = kfarm_ir::function_and_line(kernel);
+    function.contains(wanted) || line.to_string() == wanted
 }
 
 /// Returns `None` if the backend compiles the piece without a repair.

@@ -40,15 +40,12 @@ pub(super) async fn run(
         tools: &case.tools,
         folder: folder.path(),
     };
-    bench
-        .prepare(&case.text)
-        .map_err(CompileError::temporary_file)?;
+    bench.prepare(&case.text)?;
     let (reproducer, said) = bench.find_reproducer().await?;
     let signs = complaint::signature(&said);
     let reduced = bench.reduce(&case.text, &reproducer, &signs).await?;
 
-    fs_err::write(folder.path().join("input.ll"), &reduced)
-        .map_err(CompileError::temporary_file)?;
+    fs_err::write(folder.path().join("input.ll"), &reduced)?;
     let said = bench.failure(&reproducer).await?;
     let Some(said) = said.filter(|said| signs.iter().all(|sign| said.contains(sign))) else {
         return Err(CompileError::refused(
@@ -85,8 +82,7 @@ impl Bench<'_> {
 
     /// A command that has the case's own LLVM and ptxas first on `PATH`.
     fn command(&self, program: &str) -> Result<Command, CompileError> {
-        let clang = fs_err::canonicalize(&self.tools.clang)
-            .map_err(CompileError::environment("find clang"))?;
+        let clang = fs_err::canonicalize(&self.tools.clang)?;
         let llvm = clang.with_file_name("");
         if let Some(missing) = ["llc", "opt", "llvm-reduce"]
             .iter()

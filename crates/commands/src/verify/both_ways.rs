@@ -1,15 +1,18 @@
 //! Compiles one source with the stock compiler and with kfarm.
 
-use super::compare::{Outputs, compare};
+use super::compare::{Code, compare};
 use super::report::{Check, Report};
 use super::{device_link, linked};
 use kfarm_compiler::{CommandLine, Plan, Unit, complaint};
+use kfarm_ir::without_file_id;
 use kfarm_launcher::compile::{frontends, offload};
 use kfarm_launcher::device_backend::{self, Backend, Module};
 use kfarm_launcher::link::inspect::Link;
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
-use kfarm_proto::Output;
+use kfarm_proto::{KernelUsage, Output};
+use kfarm_target::OffloadModel;
+use kfarm_target::nvptx::ptx;
 use kfarm_target::nvptx::ptxas::Ptxas;
 use std::path::Path;
 
@@ -43,9 +46,9 @@ pub(super) async fn check_command(
         with_stock(session, plan, unit),
         executor.run(with_kfarm(&executor, unit))
     )?;
-    let mut report = compare(&stock, &ours);
-    report.0.extend(linked);
-    Ok(report)
+    Ok(Report(
+        compare(&stock, &ours).into_iter().chain(linked).collect(),
+    ))
 }
 
 /// The plan's only source, if that becomes machine code.
@@ -73,73 +76,76 @@ fn redirected(job: &Invocation, unit: &Unit, folder: &Path) -> Invocation {
     job
 }
 
-async fn with_stock(
-    session: &Session<'_>,
-    plan: &Plan,
-    unit: &Unit,
-) -> Result<Outputs, CompileError> {
+fn add_object(code: &mut Code, object: &[u8]) -> Result<(), kfarm_image::Error> {
+    let host = kfarm_image::symbols(object)?;
+    // Whether an inline function is left in the object depends on where it was inlined.
+    let lasts = |name: &&String| !host.weak.contains(name) || OffloadModel::names_a_kernel(name);
+    for name in host.defined.iter().filter(lasts).chain(&host.undefined) {
+        code.host_symbols.insert(without_file_id(name));
+    }
+    let images = kfarm_image::unpack(kfarm_image::embedded(object)?)?;
+    images.iter().try_for_each(|image| code.add_image(image))
+}
+
+fn add_ptx(code: &mut Code, architecture: &str, text: &str) {
+    for (kernel, kinds) in ptx::float_instructions(text) {
+        code.rounding
+            .insert(code.title(architecture, kernel), kinds);
+    }
+}
+
+fn add_spills(code: &mut Code, architecture: &str, usage: KernelUsage) {
+    if OffloadModel::is_kernel(&usage.name) {
+        let kernel = code.kernel(architecture, &usage.name);
+        kernel.spill_bytes = usage.spill_store_bytes + usage.spill_load_bytes;
+    }
+}
+
+async fn with_stock(session: &Session<'_>, plan: &Plan, unit: &Unit) -> Result<Code, CompileError> {
     let folder = session.folder()?;
-    let mut ptx = Vec::new();
-    let mut reports = Vec::new();
+    let mut code = Code::default();
     for job in plan.jobs.iter().filter(|&job| Some(job) != plan.link()) {
         let job = redirected(job, unit, folder.path());
         let mut command = job.command();
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        let assembles_for = job
-            .value_of("--gpu-name")
-            .map(|name| name.display().to_string());
-        command.args(assembles_for.as_ref().map(|_| "-v"));
+        let assembles_for = job.value_of("--gpu-name").and_then(|name| name.to_str());
+        command.args(assembles_for.map(|_| "-v"));
         let finished = session.capture("the stock compiler", &mut command).await?;
         if !finished.status.success() {
+            let complaint = complaint::first(&finished.stderr_text());
+            let cause = format!("the stock compiler fails: {complaint}");
             return Err(CompileError::refused(
-                format!(
-                    "the stock compiler fails: {}",
-                    complaint::first(&finished.stderr_text())
-                ),
+                cause,
                 "there is nothing to compare with",
             ));
         }
-        reports.extend(
-            assembles_for.map(|name| (name, finished.stdout_text() + &finished.stderr_text())),
-        );
+        if let Some(architecture) = assembles_for {
+            for usage in Ptxas.usage(&(finished.stdout_text() + &finished.stderr_text())) {
+                add_spills(&mut code, architecture, usage.into());
+            }
+        }
         if job.has("-S")
             && let (Some(cpu), Some(file)) = (job.value_of("-target-cpu"), job.value_of("-o"))
         {
-            let text = fs_err::read_to_string(file).map_err(CompileError::temporary_file)?;
-            ptx.push((cpu.display().to_string(), text));
+            let text = fs_err::read_to_string(file)?;
+            add_ptx(&mut code, &cpu.to_string_lossy(), &text);
         }
     }
-    let object = fs_err::read(folder.path().join(OBJECT)).map_err(CompileError::temporary_file)?;
-    let mut outputs = Outputs::of(&object, &ptx)?;
-    for (architecture, report) in &reports {
-        for usage in Ptxas.usage(report) {
-            outputs.add_load(
-                architecture,
-                &usage.kernel,
-                usage.registers,
-                usage.spill_store_bytes + usage.spill_load_bytes,
-            );
-        }
-    }
-    Ok(outputs)
+    add_object(&mut code, &fs_err::read(folder.path().join(OBJECT))?)?;
+    Ok(code)
 }
 
 /// Also returns the checks of the object as the linker sees it.
 async fn with_kfarm(
     executor: &Executor<'_>,
     unit: &Unit,
-) -> Result<(Outputs, Vec<Check>), CompileError> {
-    let object = offload::run(executor, unit)
-        .await?
-        .bytes(kfarm_launcher::step::OBJECT)
-        .map_err(CompileError::temporary_file)?;
-    let mut ptx = Vec::new();
-    let mut usages = Vec::new();
-    for (device, text) in unit
-        .devices
-        .iter()
-        .zip(frontends::device_modules(executor, unit).await?)
-    {
+) -> Result<(Code, Vec<Check>), CompileError> {
+    let made = offload::run(executor, unit).await?;
+    let object = made.bytes(kfarm_launcher::step::OBJECT)?;
+    let mut code = Code::default();
+    add_object(&mut code, &object)?;
+    let modules = frontends::device_modules(executor, unit).await?;
+    for (device, text) in unit.devices.iter().zip(modules) {
         if device.assembler.is_none() {
             continue;
         }
@@ -148,32 +154,15 @@ async fn with_kfarm(
             text: executor.store().put_blob(text.into()).await?,
             unit: 0,
         };
-        for piece in device_backend::run(executor, &backend, module, Output::Ptx)
-            .await?
-            .pieces
-        {
-            usages.extend(
-                piece
-                    .result
-                    .kernels
-                    .into_iter()
-                    .map(|usage| (device.architecture(), usage)),
-            );
-            ptx.push((
-                device.architecture().to_owned(),
-                String::from_utf8_lossy(&piece.contents).into_owned(),
-            ));
+        let compiled = device_backend::run(executor, &backend, module, Output::Ptx).await?;
+        for piece in compiled.pieces {
+            for usage in piece.result.kernels {
+                add_spills(&mut code, device.architecture(), usage);
+            }
+            let text = String::from_utf8_lossy(&piece.contents);
+            add_ptx(&mut code, device.architecture(), &text);
         }
     }
     let linked = linked::check_object(executor.session, unit, &object).await?;
-    let mut outputs = Outputs::of(&object, &ptx)?;
-    for (architecture, usage) in usages {
-        outputs.add_load(
-            architecture,
-            &usage.name,
-            usage.registers,
-            usage.spill_store_bytes + usage.spill_load_bytes,
-        );
-    }
-    Ok((outputs, linked))
+    Ok((code, linked))
 }

@@ -1,207 +1,189 @@
-//! Compares the object that kfarm made of a source with the stock compiler's.
+//! Compares the device code that kfarm made with the stock compiler's, of a source or of a link.
 
-use super::report::{Check, Report};
+use super::report::Check;
 use kfarm_image::Image;
 use kfarm_ir::{kernel_origin, without_file_id};
 use kfarm_launcher::blame::kernel_title;
-use kfarm_target::KernelResources;
-use kfarm_target::OffloadModel;
-use kfarm_target::nvptx::{occupancy, ptx};
+use kfarm_target::{KernelResources, OffloadModel, Target};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A kernel that needs this many tenths of stock's resources is pointed out.
-const WORSE: u32 = 11;
+type Names = BTreeSet<String>;
 
-/// What one way of compiling gave. Each device's entries start with its architecture.
+/// What one way of building gave. Each device's entries start with its architecture.
 #[derive(Default)]
-pub(super) struct Outputs {
-    host_symbols: BTreeSet<String>,
-    device_symbols: BTreeSet<String>,
-    kernels: BTreeSet<String>,
-    resources: BTreeMap<String, KernelResources>,
-    instructions: BTreeMap<String, BTreeSet<String>>,
-    loads: BTreeMap<String, Load>,
+pub(super) struct Code {
+    /// It is a link's, so both ways give a kernel the same name, and no host code is compared.
+    pub is_linked: bool,
+    pub host_symbols: Names,
+    pub device_symbols: Names,
+    /// By title.
+    pub kernels: BTreeMap<String, Kernel>,
+    /// The kinds of floating-point instruction in each kernel, or in all of an architecture's code.
+    pub rounding: BTreeMap<String, Names>,
 }
 
-/// What a kernel's registers cost when it runs.
-struct Load {
-    registers: u32,
-    warps: u32,
-    spill_bytes: u32,
+#[derive(Default)]
+pub(super) struct Kernel {
+    pub resources: KernelResources,
+    pub occupancy: u32,
+    /// An image does not tell NVIDIA's spills, so for a link this is all of the stack.
+    pub spill_bytes: u32,
+    /// Empty unless the code was disassembled.
+    pub instructions: Vec<String>,
+    pub makes_calls: bool,
 }
 
-pub(super) fn label(architecture: &str, kernel: &str) -> String {
-    let (_, line) = kernel_origin(kernel).unwrap_or_default();
-    let mut label = format!("{architecture} {} at line {line}", kernel_title(kernel));
-    // Kernels that share a line have a count after it.
-    if let Some((_, count)) = kernel.rsplit_once(&format!("_l{line}_")) {
-        label += &format!(" ({count})");
-    }
-    label.trim_start().to_owned()
-}
-
-impl Outputs {
-    /// `ptx` has each architecture with a text of PTX for it.
-    pub fn of(object: &[u8], ptx: &[(String, String)]) -> Result<Self, kfarm_image::Error> {
-        let mut outputs = Self::default();
-        let host = kfarm_image::symbols(object)?;
-        // Whether an inline function is left in the object depends on where it was inlined.
-        let lasting = host
-            .defined
-            .iter()
-            .filter(|name| !host.weak.contains(name) || OffloadModel::names_a_kernel(name));
-        for name in lasting.chain(&host.undefined) {
-            outputs.host_symbols.insert(without_file_id(name));
+impl Code {
+    pub fn title(&self, architecture: &str, kernel: &str) -> String {
+        let (_, line) = kernel_origin(kernel).unwrap_or_default();
+        let mut title = format!("{architecture} {} at line {line}", kernel_title(kernel));
+        if self.is_linked {
+            title += &format!(" ({kernel})");
+        } else if let Some((_, count)) = kernel.rsplit_once(&format!("_l{line}_")) {
+            // Kernels that share a line have a count after it.
+            title += &format!(" ({count})");
         }
-        for image in kfarm_image::unpack(kfarm_image::embedded(object)?)? {
-            outputs.add_image(&image)?;
-        }
-        for (architecture, text) in ptx {
-            for (kernel, kinds) in ptx::float_instructions(text) {
-                outputs
-                    .instructions
-                    .insert(label(architecture, kernel), kinds);
-            }
-        }
-        Ok(outputs)
+        title
     }
 
-    /// Notes what the assembler reported of a kernel.
-    pub fn add_load(&mut self, architecture: &str, kernel: &str, registers: u32, spill_bytes: u32) {
-        let warps = occupancy::resident_warps(architecture, registers);
-        self.loads.insert(
-            label(architecture, kernel),
-            Load {
-                registers,
-                warps,
-                spill_bytes,
-            },
-        );
+    pub fn kernel(&mut self, architecture: &str, name: &str) -> &mut Kernel {
+        let title = self.title(architecture, name);
+        self.kernels.entry(title).or_default()
     }
 
-    fn add_image(&mut self, image: &Image) -> Result<(), kfarm_image::Error> {
-        let architecture = image.property("arch").unwrap_or_default();
+    pub fn add_image(&mut self, image: &Image) -> Result<(), kfarm_image::Error> {
+        let architecture = image.architecture();
         let symbols = kfarm_image::symbols(&image.bytes)?;
         for name in &symbols.defined {
             let is_entry = OffloadModel::is_kernel(name);
             // Each piece has its own copy of a weak symbol, and may inline what stock calls.
             if !name.contains("_kfarm") && (is_entry || !symbols.weak.contains(name)) {
-                self.device_symbols
-                    .insert(format!("{architecture} {}", without_file_id(name)));
+                let name = if self.is_linked {
+                    name
+                } else {
+                    &without_file_id(name)
+                };
+                self.device_symbols.insert(format!("{architecture} {name}"));
             }
             if is_entry && kernel_origin(name).is_some() {
-                self.kernels.insert(label(architecture, name));
+                self.kernel(architecture, name);
             }
         }
-        for kernel in kfarm_image::resources(&image.bytes)?.kernels {
-            self.resources
-                .insert(label(architecture, &kernel.name), kernel);
+        for resources in kfarm_image::resources(&image.bytes)?.kernels {
+            let is_linked = self.is_linked;
+            if is_linked || OffloadModel::is_kernel(&resources.name) {
+                let kernel = self.kernel(architecture, &resources.name);
+                kernel.occupancy = Target::occupancy_on(architecture, &resources).unwrap_or(0);
+                if is_linked {
+                    kernel.spill_bytes = resources.stack_bytes;
+                }
+                kernel.resources = resources;
+            }
         }
         Ok(())
     }
 }
 
-pub(super) fn compare(stock: &Outputs, ours: &Outputs) -> Report {
-    Report(vec![
-        same_sets("kernels", &stock.kernels, &ours.kernels),
-        same_sets("host symbols", &stock.host_symbols, &ours.host_symbols),
-        same_sets(
-            "device symbols",
-            &stock.device_symbols,
-            &ours.device_symbols,
-        ),
-        same_instructions(stock, ours),
-        no_more_resources(stock, ours),
-        no_heavier_loads(stock, ours),
-    ])
+pub(super) fn compare(stock: &Code, ours: &Code) -> Vec<Check> {
+    let [old, new] = [stock, ours].map(|code| Names::from_iter(code.kernels.keys().cloned()));
+    let mut checks = vec![same_sets("kernels", &old, &new)];
+    let mut symbols = ours.device_symbols.clone();
+    if stock.is_linked {
+        // Pieces share symbols that the stock link keeps private.
+        symbols = &symbols & &stock.device_symbols;
+    } else {
+        checks.push(same_sets(
+            "host symbols",
+            &stock.host_symbols,
+            &ours.host_symbols,
+        ));
+    }
+    checks.push(same_sets("device symbols", &stock.device_symbols, &symbols));
+    if !stock.is_linked || !stock.rounding.is_empty() {
+        checks.push(same_rounding(stock, ours));
+    }
+    let pairs = stock.kernels.iter();
+    let pairs = pairs.filter_map(|(title, old)| Some((title, old, ours.kernels.get(title)?)));
+    let warn = |subject: &str, find: &dyn Fn(&Kernel, &Kernel) -> Vec<String>| {
+        let found = pairs
+            .clone()
+            .map(|(title, old, new)| (title, find(old, new)));
+        Check {
+            only_warns: true,
+            ..Check::of_each(subject, found)
+        }
+    };
+    let listed = pairs
+        .clone()
+        .filter(|(_, old, _)| !old.instructions.is_empty());
+    if listed.clone().next().is_some() {
+        let equal = listed.filter(|(_, old, new)| old.instructions == new.instructions);
+        let equal = equal.count();
+        let subject = format!("kernels' instructions, of which {equal} have stock's sequence");
+        checks.push(warn(&subject, &much_longer));
+    }
+    checks.push(warn("kernels' resources", &much_larger));
+    let spills = if stock.is_linked { "stack" } else { "spills" };
+    let subject = format!("kernels' occupancy and {spills}");
+    checks.push(warn(&subject, &|old, new| heavier(old, new, spills)));
+    checks
 }
 
-pub(super) fn differences(stock: &BTreeSet<String>, ours: &BTreeSet<String>) -> Vec<String> {
-    let only_stock = stock
-        .difference(ours)
+fn differences(stock: &Names, ours: &Names) -> Vec<String> {
+    let only_stock = (stock - ours)
+        .into_iter()
         .map(|item| format!("only stock has {item}"));
-    let only_ours = ours
-        .difference(stock)
+    let only_ours = (ours - stock)
+        .into_iter()
         .map(|item| format!("only kfarm has {item}"));
     only_stock.chain(only_ours).collect()
 }
 
-fn same_sets(subject: &str, stock: &BTreeSet<String>, ours: &BTreeSet<String>) -> Check {
+fn same_sets(subject: &str, stock: &Names, ours: &Names) -> Check {
     Check::new(subject, stock.len(), differences(stock, ours))
 }
 
-fn same_instructions(stock: &Outputs, ours: &Outputs) -> Check {
-    let mut faults = Vec::new();
-    for (kernel, kinds) in &stock.instructions {
-        let Some(our_kinds) = ours.instructions.get(kernel) else {
-            continue;
-        };
-        let found = differences(kinds, our_kinds);
-        if !found.is_empty() {
-            faults.push(format!("{kernel}: {}", found.join(", ")));
-        }
+fn same_rounding(stock: &Code, ours: &Code) -> Check {
+    let found = stock
+        .rounding
+        .iter()
+        .filter_map(|(title, kinds)| Some((title, differences(kinds, ours.rounding.get(title)?))));
+    Check {
+        count: stock.kernels.len(),
+        ..Check::of_each("kernels' floating-point instructions", found)
     }
-    Check::new(
-        "kernels' floating-point instructions",
-        stock.instructions.len(),
-        faults,
-    )
 }
 
-/// The figures that have grown by more than a tenth.
-pub(super) fn much_worse(old: &KernelResources, new: &KernelResources) -> Vec<String> {
+/// The figure, if it has grown by more than a tenth.
+fn grown(name: &str, before: u32, after: u32) -> Option<String> {
+    (after * 10 > before * 11).then(|| format!("{name} {before} -> {after}"))
+}
+
+fn much_larger(old: &Kernel, new: &Kernel) -> Vec<String> {
+    let (old, new) = (&old.resources, &new.resources);
     let figures = [
-        ("registers", old.registers, new.registers),
-        ("stack", old.stack_bytes, new.stack_bytes),
-        ("shared", old.shared_bytes, new.shared_bytes),
+        grown("registers", old.registers, new.registers),
+        grown("stack", old.stack_bytes, new.stack_bytes),
+        grown("shared", old.shared_bytes, new.shared_bytes),
     ];
-    let mut worse = Vec::new();
-    for (name, before, after) in figures {
-        if after * 10 > before * WORSE {
-            worse.push(format!("{name} {before} -> {after}"));
-        }
-    }
-    worse
+    figures.into_iter().flatten().collect()
 }
 
-fn no_more_resources(stock: &Outputs, ours: &Outputs) -> Check {
-    let mut faults = Vec::new();
-    for (kernel, old) in &stock.resources {
-        let Some(new) = ours.resources.get(kernel) else {
-            continue;
-        };
-        let worse = much_worse(old, new);
-        if !worse.is_empty() {
-            faults.push(format!("{kernel}: {}", worse.join(", ")));
-        }
-    }
-    Check {
-        only_warns: true,
-        ..Check::new("kernels' resources", stock.resources.len(), faults)
-    }
+/// A kernel that makes calls in only one of the links has had them inlined in the other.
+fn much_longer(old: &Kernel, new: &Kernel) -> Vec<String> {
+    let [before, after] = [old, new].map(|kernel| kernel.instructions.len() as u32);
+    let longer = grown("instructions", before, after);
+    Vec::from_iter(longer.filter(|_| old.makes_calls == new.makes_calls))
 }
 
-fn no_heavier_loads(stock: &Outputs, ours: &Outputs) -> Check {
+fn heavier(old: &Kernel, new: &Kernel, spills: &str) -> Vec<String> {
     let mut faults = Vec::new();
-    for (kernel, old) in &stock.loads {
-        let Some(new) = ours.loads.get(kernel) else {
-            continue;
-        };
-        if new.warps < old.warps {
-            faults.push(format!(
-                "{kernel}: resident warps {} -> {} (registers {} -> {})",
-                old.warps, new.warps, old.registers, new.registers
-            ));
-        }
-        if new.spill_bytes > old.spill_bytes {
-            faults.push(format!(
-                "{kernel}: spills {} -> {} bytes",
-                old.spill_bytes, new.spill_bytes
-            ));
-        }
+    if new.occupancy < old.occupancy {
+        faults.push(format!("occupancy {} -> {}", old.occupancy, new.occupancy));
     }
-    Check {
-        only_warns: true,
-        ..Check::new("kernels' occupancy and spills", stock.loads.len(), faults)
+    if new.spill_bytes > old.spill_bytes {
+        let (before, after) = (old.spill_bytes, new.spill_bytes);
+        faults.push(format!("{spills} {before} -> {after} bytes"));
     }
+    faults
 }

@@ -25,9 +25,7 @@ pub(super) async fn of_image(
             "install the LLVM tools of this clang (Debian: llvm-N)",
         ));
     }
-    let folder = session.folder()?;
-    let file = folder.path().join("image");
-    fs_err::write(&file, &image.bytes).map_err(CompileError::temporary_file)?;
+    let file = session.file("image", &image.bytes)?;
     let finished = session
         .capture(
             PROGRAM,

@@ -20,6 +20,21 @@ impl Check {
             only_warns: false,
         }
     }
+
+    /// `found` has the title of each thing that was checked, with its faults.
+    pub fn of_each<'a>(
+        subject: &str,
+        found: impl Iterator<Item = (&'a String, Vec<String>)>,
+    ) -> Self {
+        let mut check = Self::new(subject, 0, Vec::new());
+        for (title, faults) in found {
+            check.count += 1;
+            if !faults.is_empty() {
+                check.faults.push(format!("{title}: {}", faults.join(", ")));
+            }
+        }
+        check
+    }
 }
 
 pub(super) struct Report(pub Vec<Check>);

@@ -3,6 +3,7 @@
 
 use super::cc1::text;
 use super::flags::is_harmless_llvm_option;
+use crate::flags::starts_with_any;
 use crate::recipe::UnknownFlag;
 use kfarm_process::Invocation;
 use kfarm_target::is_plain_word;
@@ -32,12 +33,6 @@ pub struct DeviceLinkerJob {
     pub libraries: Vec<OsString>,
     /// The flags that decide what code LTO makes.
     pub flags: Vec<String>,
-}
-
-fn starts_with_any(word: &str, starts: &str) -> bool {
-    starts
-        .split_whitespace()
-        .any(|start| word.starts_with(start))
 }
 
 /// A pipeline of passes has brackets, as in `default<O3>`.

@@ -3,10 +3,10 @@
 mod cc1;
 mod device_linker;
 mod driver;
+pub(crate) mod family;
 pub mod flags;
 mod listing;
 mod offload;
-
 mod plain;
 mod relocate;
 
@@ -16,17 +16,3 @@ pub use driver::{RELEASES, plan};
 pub use listing::Listing;
 pub use plain::is_separable;
 pub use relocate::relocate;
-
-use crate::family::Family;
-
-pub(crate) const FAMILY: Family = Family {
-    drivers: "clang clang++",
-    driver_text: "unknown integrated tool",
-    parts: "llc lld llvm-mc clang-offload-bundler clang-offload-packager llvm-offload-binary clang-linker-wrapper \
-        clang-nvlink-wrapper",
-    sources: "hip",
-    maps_debug_folder: true,
-    // It does so for `-MJ`.
-    appends_to_new_files: true,
-    ..Family::UNKNOWN
-};

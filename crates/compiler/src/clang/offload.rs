@@ -5,7 +5,7 @@ use super::cc1::{Cc1, embedded_package, is_cc1, locate, text, unknown_step, uses
 use super::flags::Side;
 use crate::flags::Stage;
 use crate::recipe::{Recipe, UnknownFlag, Unsupported};
-use crate::unit::{Assembler, Device, RuntimeLink, Unit};
+use crate::unit::{Assembler, Device, Unit};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_target::OffloadModel;
@@ -191,9 +191,7 @@ impl<'a> UnplacedJobs<'a> {
         }
         let mut libraries = libraries.into_iter().peekable();
         let math_library = libraries.next_if(|path| is_math_library(target, path));
-        let runtime = libraries
-            .next()
-            .map_or(RuntimeLink::AtLink, RuntimeLink::AtCompile);
+        let runtime = libraries.next();
         if cc1.input != source || job.has("-disable-llvm-passes") || libraries.next().is_some() {
             return Err(unknown_step(job));
         }

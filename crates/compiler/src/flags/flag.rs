@@ -75,6 +75,7 @@ pub(crate) enum Meaning {
     /// The folder into which Fortran modules are written, and in which they are looked for.
     Modules,
     Object,
+    AsksForDepfile,
     DepfilePath,
     /// The target of the depfile's rule.
     Target,

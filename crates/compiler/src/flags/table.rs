@@ -41,7 +41,9 @@ pub(super) static TABLE: &[Flags] = table! {
     Either Other Target Foreign: "-MQ";
     DriverJoins Depfile Target Foreign: "-MT";
     Separate Depfile: "-dependency-file";
-    Switch Depfile: "-MP";
+    Switch Depfile AsksForDepfile: "-MP";
+    Switch Other AsksForDepfile: "-MD" "-MMD";
+    Start Other AsksForDepfile: "-Wp,-M";
     Either Other Modules: "-J" "-module-dir";
     Switch Action: "-cc1" "-emit-obj" "-emit-llvm-bc";
     Switch Action Pipeline: "-disable-llvm-passes";

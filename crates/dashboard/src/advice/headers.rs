@@ -1,6 +1,6 @@
 //! Advice on headers to precompile.
 
-use super::replay::{Change, Replay, Work, is_work};
+use super::replay::{Change, Replay, Work};
 use super::text::{Advice, files};
 use crate::commands::{base_name, causes};
 use kfarm_proto::Span;
@@ -54,7 +54,7 @@ pub(super) fn advise(replay: &Replay<'_>) -> Option<Advice> {
     let mut saved = 0.0;
     for source in &sources {
         let mut passes = replay.tree.descendants(source);
-        passes.retain(|span| is_work(span) && span.name.ends_with(" frontend"));
+        passes.retain(|span| span.is_work() && span.name.ends_with(" frontend"));
         let Some(host) = passes.iter().find(|pass| pass.name == "host frontend") else {
             continue;
         };

@@ -174,10 +174,6 @@ pub(super) struct Replay<'a> {
     baseline: f64,
 }
 
-pub(super) fn is_work(span: &Span) -> bool {
-    !span.text(WORKER).is_empty()
-}
-
 fn runs_of<'a>(command: &Span, tree: &Tree<'a>) -> Vec<Run<'a>> {
     let below = tree.descendants(command);
     let mut jobs: HashMap<&str, &Span> = HashMap::new();
@@ -189,7 +185,7 @@ fn runs_of<'a>(command: &Span, tree: &Tree<'a>) -> Vec<Run<'a>> {
         );
     }
     let mut runs = Vec::new();
-    for span in below.into_iter().filter(|span| is_work(span)) {
+    for span in below.into_iter().filter(|span| span.is_work()) {
         let outer = jobs.get(&*span.id).unwrap_or(&span);
         let waited = micros(span.number(WAITED_SECONDS).unwrap_or(0.0));
         runs.push(Run {
@@ -205,7 +201,7 @@ fn runs_of<'a>(command: &Span, tree: &Tree<'a>) -> Vec<Run<'a>> {
 fn peak(spans: &[Span], place: Place) -> usize {
     let work = spans
         .iter()
-        .filter(|span| is_work(span) && Place::of(span) == place);
+        .filter(|span| span.is_work() && Place::of(span) == place);
     let mut changes = Vec::from_iter(work.flat_map(|span| [(span.start, 1), (span.end, -1)]));
     changes.sort_unstable();
     let (mut count, mut peak) = (0_i64, 1);

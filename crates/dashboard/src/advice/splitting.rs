@@ -1,7 +1,7 @@
 //! Advice on code that was compiled in one piece, and could be split.
 
 use super::misses::changed_files;
-use super::replay::{Change, Replay, Work, is_work};
+use super::replay::{Change, Replay, Work};
 use super::text::{Advice, files};
 use crate::commands::base_name;
 use kfarm_proto::Span;
@@ -30,7 +30,7 @@ fn is_edit(command: &Span) -> bool {
 
 fn longest_run<'a>(replay: &Replay<'a>, span: &Span) -> Option<&'a Span> {
     let runs = replay.tree.descendants(span).into_iter();
-    runs.filter(|span| is_work(span))
+    runs.filter(|span| span.is_work())
         .max_by(|a, b| a.seconds().total_cmp(&b.seconds()))
 }
 

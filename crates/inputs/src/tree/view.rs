@@ -63,7 +63,7 @@ impl View {
         for entry in &tree.entries {
             view.add(entry)?;
         }
-        fs_err::create_dir(&view.root).map_err(Failure::temporary_folder)?;
+        fs_err::create_dir(&view.root)?;
         for entry in &tree.entries {
             let path = path_of(&entry.path);
             let place = view.place_of(path);
@@ -76,7 +76,7 @@ impl View {
                     fs_err::os::unix::fs::symlink(view.place_of(&view.real_path(path)), place)
                 }
             };
-            made.map_err(Failure::temporary_folder)?;
+            made?;
         }
         Ok(view)
     }

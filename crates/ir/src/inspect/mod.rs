@@ -16,5 +16,5 @@ pub(crate) mod symbols;
 pub use callers::Step;
 pub use places::Place;
 pub use program::Program;
-pub use site::{Finding, Site};
+pub use site::Site;
 pub use sites::Space;

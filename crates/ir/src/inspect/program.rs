@@ -5,7 +5,7 @@ use crate::lex;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::runtime;
 use crate::symbol::{Shape, Symbol};
-use kfarm_target::{Description, Target};
+use kfarm_target::Description;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Program<'a> {
@@ -59,14 +59,6 @@ impl<'a> Program<'a> {
         })
     }
 
-    /// Sets the target of a module that may name no triple.
-    pub fn for_target(self, target: Target) -> Self {
-        Self {
-            target: target.description(),
-            ..self
-        }
-    }
-
     pub(crate) fn name(&self, id: SymbolId) -> String {
         lex::linker_name(self.module.symbols[id].name)
     }
@@ -81,11 +73,6 @@ impl<'a> Program<'a> {
 
     pub(crate) fn symbols(&self) -> impl Iterator<Item = (SymbolId, &Symbol<'a>)> {
         self.module.symbols.iter().enumerate()
-    }
-
-    /// The names of all that the module defines or declares.
-    pub fn names(&self) -> Vec<String> {
-        self.symbols().map(|(id, _)| self.name(id)).collect()
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = String> {

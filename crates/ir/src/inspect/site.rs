@@ -27,12 +27,3 @@ impl<'a> Site<'a> {
         }
     }
 }
-
-/// A site, as an action's result tells of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub limitation: crate::BackendLimitation,
-    pub detail: String,
-    /// The kernels that reach the site.
-    pub kernels: Vec<String>,
-}

@@ -3,9 +3,10 @@
 use super::atomics::Atomic;
 use super::frame::{Frame, SAVE};
 use super::program::Program;
-use super::site::{Finding, Site};
+use super::site::Site;
 use super::symbols::has_bad_name;
 use crate::code::{self, Instruction};
+use kfarm_proto::Finding;
 
 use super::{division, math};
 use crate::module::SymbolId;
@@ -203,7 +204,7 @@ impl<'a> Program<'a> {
         let mut findings = Vec::new();
         for (detail, symbols) in by_detail {
             findings.push(Finding {
-                limitation,
+                code: limitation.code().to_owned(),
                 detail,
                 kernels: self.kernels_of(symbols),
             });

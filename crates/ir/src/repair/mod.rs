@@ -5,9 +5,10 @@
 //! Repairs read IR as LLVM prints it. They keep every numbered value and block in place, and name
 //! what they add.
 
-use crate::inspect::{Finding, Program};
+use crate::inspect::Program;
 use crate::limitation::BackendLimitation;
 use edits::Edits;
+use kfarm_proto::Finding;
 use kfarm_target::nvptx::Features;
 
 mod atomics;

@@ -3,8 +3,9 @@
 use crate::Result;
 use crate::memory::Memory;
 use crate::program::{Image, Program};
+use parking_lot::Mutex;
 use std::ffi::{c_char, c_int};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 pub(super) type Status = c_int;
 
@@ -41,7 +42,7 @@ static GPU: LazyLock<Mutex<Gpu>> = LazyLock::new(|| {
 /// Does the work of a call. A status has no room for a cause, so an error is printed, and becomes
 /// `failure`.
 pub(super) fn on_gpu(failure: Status, work: impl FnOnce(&mut Gpu) -> Result<Status>) -> Status {
-    let mut gpu = GPU.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut gpu = GPU.lock();
     if gpu.has_failed {
         return LAUNCH_FAILED;
     }

@@ -111,6 +111,7 @@ fn read_kernel(kernel: &Value) -> KernelResources {
         stack_bytes: number(kernel, ".private_segment_fixed_size"),
         shared_bytes: number(kernel, ".group_segment_fixed_size"),
         spill_bytes: Some(number(kernel, ".vgpr_spill_count").saturating_mul(REGISTER_BYTES)),
+        spill_load_bytes: 0,
         max_threads: number(kernel, ".max_flat_workgroup_size"),
     }
 }

@@ -1,7 +1,7 @@
 //! ptxas: the flags that it may be given, its command line, and the report that it prints.
 
 use super::{errors, ptx};
-use crate::resources::KernelUsage;
+use crate::resources::KernelResources;
 use crate::role::{Role, is_plain_word};
 use std::ffi::OsString;
 
@@ -109,8 +109,34 @@ impl Ptxas {
     }
 
     /// Each kernel's figures in the output of a run.
-    pub fn usage(self, output: &str) -> Vec<KernelUsage> {
-        usage(output)
+    pub fn usage(self, output: &str) -> Vec<KernelResources> {
+        let mut kernels: Vec<KernelResources> = Vec::new();
+        let mut function = "";
+        for line in output.lines().filter(|line| is_report(line)) {
+            if let Some((_, quoted)) = line.split_once("Compiling entry function '") {
+                kernels.push(KernelResources {
+                    name: quoted.split('\'').next().unwrap_or_default().to_owned(),
+                    ..KernelResources::default()
+                });
+            } else if let Some((_, name)) = line.split_once("Function properties for ") {
+                function = name;
+            } else if let Some(usage) = kernels.last_mut().filter(|usage| usage.name == function) {
+                let fields = [
+                    (" registers", &mut usage.registers),
+                    (" bytes stack frame", &mut usage.stack_bytes),
+                    (" bytes spill stores", usage.spill_bytes.get_or_insert(0)),
+                    (" bytes spill loads", &mut usage.spill_load_bytes),
+                    (" bytes smem", &mut usage.shared_bytes),
+                ];
+                for (unit, field) in fields {
+                    let number = line
+                        .split_once(unit)
+                        .and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
+                    *field = number.unwrap_or(*field);
+                }
+            }
+        }
+        kernels
     }
 }
 
@@ -133,36 +159,6 @@ fn without_report(output: &str) -> String {
         .collect()
 }
 
-fn usage(output: &str) -> Vec<KernelUsage> {
-    let mut kernels: Vec<KernelUsage> = Vec::new();
-    let mut function = "";
-    for line in output.lines().filter(|line| is_report(line)) {
-        if let Some((_, quoted)) = line.split_once("Compiling entry function '") {
-            kernels.push(KernelUsage {
-                kernel: quoted.split('\'').next().unwrap_or_default().to_owned(),
-                ..KernelUsage::default()
-            });
-        } else if let Some((_, name)) = line.split_once("Function properties for ") {
-            function = name;
-        } else if let Some(usage) = kernels.last_mut().filter(|usage| usage.kernel == function) {
-            let fields = [
-                (" registers", &mut usage.registers),
-                (" bytes stack frame", &mut usage.stack_bytes),
-                (" bytes spill stores", &mut usage.spill_store_bytes),
-                (" bytes spill loads", &mut usage.spill_load_bytes),
-                (" bytes smem", &mut usage.shared_bytes),
-            ];
-            for (unit, field) in fields {
-                let number = line
-                    .split_once(unit)
-                    .and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
-                *field = number.unwrap_or(*field);
-            }
-        }
-    }
-    kernels
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,20 +176,16 @@ ptxas info    : Function properties for callee
 
     #[test]
     fn a_kernels_figures_are_not_mixed_with_its_callees() {
-        let stack_bytes = 24;
-        let spill_store_bytes = 8;
-        let spill_load_bytes = 4;
-        let shared_bytes = 1184;
-        let kernel = "k".to_owned();
-        let expected = KernelUsage {
-            kernel,
+        let expected = KernelResources {
+            name: "k".to_owned(),
             registers: 64,
-            stack_bytes,
-            spill_store_bytes,
-            spill_load_bytes,
-            shared_bytes,
+            stack_bytes: 24,
+            spill_bytes: Some(8),
+            spill_load_bytes: 4,
+            shared_bytes: 1184,
+            ..KernelResources::default()
         };
-        assert_eq!(usage(OUTPUT), [expected]);
+        assert_eq!(Ptxas.usage(OUTPUT), [expected]);
     }
 
     #[test]

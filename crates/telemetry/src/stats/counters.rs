@@ -80,6 +80,23 @@ pub struct Incident {
     pub message: String,
 }
 
+impl Incident {
+    /// Counts an incident in `counts`, and returns it.
+    pub fn count(
+        counts: &mut BTreeMap<String, u64>,
+        subject: impl fmt::Display,
+        reason: &str,
+        message: impl fmt::Display,
+    ) -> Self {
+        *counts.entry(reason.to_owned()).or_default() += 1;
+        Self {
+            subject: subject.to_string(),
+            reason: reason.to_owned(),
+            message: message.to_string(),
+        }
+    }
+}
+
 impl Stats {
     /// Files of any kind whose outputs came from the source manifest.
     pub fn file_hits(&self) -> u64 {
@@ -90,16 +107,6 @@ impl Stats {
     pub fn file_misses(&self) -> u64 {
         let others = self.source_hits + self.failures + self.fallbacks.values().sum::<u64>();
         self.compiles.saturating_sub(others) + self.plain_misses
-    }
-
-    /// Counts that this machine took a command over from the farm.
-    pub fn add_takeover(&mut self, code: &str, message: &str) {
-        *self.takeovers.entry(code.to_owned()).or_default() += 1;
-        self.recent.push(Incident {
-            subject: "the farm".to_owned(),
-            reason: code.to_owned(),
-            message: message.to_owned(),
-        });
     }
 
     pub fn add(&mut self, more: &Self) {

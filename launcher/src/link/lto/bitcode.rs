@@ -4,13 +4,11 @@ use super::refusal::{refuse, run_checked};
 use super::targets::LtoTarget;
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
-use crate::session::Session;
 use std::path::Path;
 use tokio::process::Command;
 
 /// Turns a file of IR into text or bitcode, as `action` says.
 async fn convert(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     target: &LtoTarget,
     action: &str,
@@ -24,29 +22,22 @@ async fn convert(
         "-disable-free",
     ]);
     command.args(["-o", "-", "-x", "ir"]).arg(file);
-    run_checked(session, "LLVM's reader", &mut command).await
+    run_checked(job.session, "LLVM's reader", &mut command).await
 }
 
 /// `kfarm_ir::anchor` as the target's bitcode.
-pub(super) async fn anchor(
-    session: &Session<'_>,
-    job: &LinkJob<'_>,
-    target: &LtoTarget,
-) -> Result<Vec<u8>, CompileError> {
-    let folder = session.folder()?;
-    let text = folder.path().join("anchor.ll");
-    fs_err::write(&text, kfarm_ir::anchor()).map_err(CompileError::temporary_file)?;
-    convert(session, job, target, "-emit-llvm-bc", &text).await
+pub(super) async fn anchor(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Vec<u8>, CompileError> {
+    let text = job.session.file("anchor.ll", kfarm_ir::anchor())?;
+    convert(job, target, "-emit-llvm-bc", &text).await
 }
 
 /// Reads the bitcode that was joined with the anchor, as a module to split.
 pub(super) async fn read_joined(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     target: &LtoTarget,
     bitcode: &Path,
 ) -> Result<String, CompileError> {
-    let text = convert(session, job, target, "-emit-llvm", bitcode).await?;
+    let text = convert(job, target, "-emit-llvm", bitcode).await?;
     let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
     let closed = kfarm_ir::close(&text).map_err(CompileError::unreadable)?;
     closed.ok_or_else(|| refuse("the linked module lacks the runtime's settings"))

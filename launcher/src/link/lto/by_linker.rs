@@ -10,7 +10,6 @@ use crate::error::CompileError;
 use crate::link::arguments::find_library;
 use crate::link::job::LinkJob;
 use crate::link::wrapper;
-use crate::session::Session;
 use futures::future::try_join_all;
 use kfarm_compiler::clang::{DeviceLinkerJob, Listing};
 use kfarm_image::Image;
@@ -34,21 +33,12 @@ struct StockLink<'a> {
 
 /// Each target's module, and the images for targets without LTO.
 pub(super) async fn extract(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     targets: &BTreeSet<LtoTarget>,
 ) -> Result<(Vec<LinkedModule>, Vec<Image>), CompileError> {
     let (selection, anchors) = futures::try_join!(
-        Selection::new(
-            session,
-            job,
-            &["--device-compiler=-###", "--wrapper-jobs=1"]
-        ),
-        try_join_all(
-            targets
-                .iter()
-                .map(|target| bitcode::anchor(session, job, target))
-        )
+        Selection::new(job, &["--device-compiler=-###", "--wrapper-jobs=1"]),
+        try_join_all(targets.iter().map(|target| bitcode::anchor(job, target)))
     )?;
     let listed = Listing::parse(&selection.messages).jobs;
     let mut taken = BTreeSet::new();
@@ -60,7 +50,7 @@ pub(super) async fn extract(
         {
             let link = StockLink::read(job, &selection, target, listed)?;
             taken.extend(link.inputs.iter().cloned());
-            each.push(link.into_module(session, job, anchor));
+            each.push(link.into_module(job, anchor));
         }
     }
     let others = selection.other_images(job, targets, &taken)?;
@@ -76,8 +66,7 @@ fn writes_image_for(listed: &Invocation, target: &LtoTarget) -> bool {
 }
 
 fn check_bitcode(file: &PathBuf) -> Result<(), CompileError> {
-    let opened =
-        std::fs::File::open(file).map_err(CompileError::environment("read device code"))?;
+    let opened = fs_err::File::open(file)?;
     if kfarm_image::is_all_bitcode(opened) {
         return Ok(());
     }
@@ -117,10 +106,7 @@ impl<'a> StockLink<'a> {
                 )));
             };
             if name == RUNTIME {
-                runtime = Some(
-                    fs_err::read(library)
-                        .map_err(CompileError::environment("read the device runtime"))?,
-                );
+                runtime = Some(fs_err::read(library)?);
             } else {
                 inputs.push(library);
             }
@@ -142,13 +128,11 @@ impl<'a> StockLink<'a> {
 
     async fn into_module(
         self,
-        session: &Session<'_>,
         job: &LinkJob<'_>,
         anchor: Vec<u8>,
     ) -> Result<LinkedModule, CompileError> {
-        let folder = session.folder()?;
-        let [anchor_file, joined] = ["anchor.bc", "joined.bc"].map(|name| folder.path().join(name));
-        fs_err::write(&anchor_file, anchor).map_err(CompileError::temporary_file)?;
+        let anchor_file = job.session.file("anchor.bc", anchor)?;
+        let joined = anchor_file.with_file_name("joined.bc");
         let mut command = Command::new(&self.linker.program);
         command
             .args(self.description.flags)
@@ -160,18 +144,16 @@ impl<'a> StockLink<'a> {
 
         let join = async {
             const STAGE: &str = "the link of the bitcode";
-            let finished = wrapper::runner(session)?
+            let finished = wrapper::runner(job.session)?
                 .capture(STAGE, &mut command)
                 .await?;
             if !finished.status.success() {
                 return Err(of_failed(STAGE, &finished));
             }
-            bitcode::read_joined(session, job, self.target, &joined).await
+            bitcode::read_joined(job, self.target, &joined).await
         };
-        let (text, module) = futures::try_join!(
-            join,
-            plan::module(session, job, self.target, Some(self.linker))
-        )?;
+        let (text, module) =
+            futures::try_join!(join, plan::module(job, self.target, Some(self.linker)))?;
         Ok(LinkedModule { text, ..module })
     }
 }

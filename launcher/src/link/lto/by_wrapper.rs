@@ -11,7 +11,6 @@ use crate::error::CompileError;
 use crate::link::arguments::{Argument, Arguments};
 use crate::link::job::LinkJob;
 use crate::link::options;
-use crate::session::Session;
 use futures::future::try_join_all;
 use kfarm_image::Image;
 use kfarm_process::joined;
@@ -24,7 +23,6 @@ const WITHOUT_CODE: [&str; 2] = ["--embed-bitcode", "--opt-level=O0"];
 
 /// Each target's module, and the images for targets without LTO.
 pub(super) async fn extract(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     targets: &BTreeSet<LtoTarget>,
 ) -> Result<(Vec<LinkedModule>, Vec<Image>), CompileError> {
@@ -33,9 +31,9 @@ pub(super) async fn extract(
     }
     let plans = targets
         .iter()
-        .map(async |target| plan::module(session, job, target, linker(job, target)?).await);
+        .map(async |target| plan::module(job, target, linker(job, target)?).await);
     let ((mut texts, has_other_images), mut modules) =
-        futures::try_join!(join(session, job, targets), try_join_all(plans))?;
+        futures::try_join!(join(job, targets), try_join_all(plans))?;
     modules.retain(|module| texts.contains_key(&module.target));
     for module in &mut modules {
         module.text = texts.remove(&module.target).unwrap_or_default();
@@ -44,7 +42,7 @@ pub(super) async fn extract(
         return Ok((modules, Vec::new()));
     }
     // The saved files lack all but the last image of each object.
-    let selection = Selection::new(session, job, &WITHOUT_CODE).await?;
+    let selection = Selection::new(job, &WITHOUT_CODE).await?;
     Ok((
         modules,
         selection.other_images(job, targets, &BTreeSet::new())?,
@@ -83,23 +81,20 @@ fn linker(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Option<Linker>, Compi
 
 /// Each target's IR, and whether the link has machine code too.
 async fn join(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     targets: &BTreeSet<LtoTarget>,
 ) -> Result<(BTreeMap<LtoTarget, String>, bool), CompileError> {
-    let folder = session.folder()?;
     let mut anchors = Vec::new();
     for target in targets {
         anchors.push(Image::new(
             Image::BITCODE,
             target.labels(),
-            bitcode::anchor(session, job, target).await?,
+            bitcode::anchor(job, target).await?,
         ));
     }
-    let package = folder.path().join("anchor");
-    fs_err::write(&package, kfarm_image::pack(&anchors)).map_err(CompileError::temporary_file)?;
+    let package = job.session.file("anchor", kfarm_image::pack(&anchors))?;
 
-    let saved = session.folder()?;
+    let saved = job.session.folder()?;
     let mut command = Command::new(&job.wrapper.program);
     command.current_dir(saved.path());
     command
@@ -107,12 +102,12 @@ async fn join(
         .arg(package)
         .args(WITHOUT_CODE);
     command.args(["--save-temps", "--linker-path=/bin/true", "-o", OUTPUT]);
-    run_checked(session, "the link of the bitcode", &mut command).await?;
+    run_checked(job.session, "the link of the bitcode", &mut command).await?;
 
     let mut texts = BTreeMap::new();
     let mut has_other_images = false;
-    for entry in fs_err::read_dir(saved.path()).map_err(CompileError::temporary_file)? {
-        let entry = entry.map_err(CompileError::temporary_file)?;
+    for entry in fs_err::read_dir(saved.path())? {
+        let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
         let Some(own) = name.strip_prefix(OUTPUT) else {
             has_other_images = true;
@@ -130,7 +125,7 @@ async fn join(
                 })?;
             texts.insert(
                 target.clone(),
-                bitcode::read_joined(session, job, target, &entry.path()).await?,
+                bitcode::read_joined(job, target, &entry.path()).await?,
             );
         }
     }

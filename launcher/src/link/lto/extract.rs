@@ -6,7 +6,6 @@ use super::{by_linker, by_wrapper, targets};
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
 use crate::link::options;
-use crate::session::Session;
 use kfarm_image::Image;
 use tokio::process::Command;
 use tracing::debug;
@@ -14,7 +13,6 @@ use tracing::debug;
 /// Each architecture's module, and the images for targets without LTO. A link without device LTO
 /// has no module.
 pub(in crate::link) async fn extract(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
 ) -> Result<(Vec<LinkedModule>, Vec<Image>), CompileError> {
     let targets = targets::of_link(job);
@@ -43,13 +41,13 @@ pub(in crate::link) async fn extract(
     }
 
     let mut help = Command::new(&job.wrapper.program);
-    let help = run_checked(session, "the linker", help.arg("--help-hidden")).await?;
+    let help = run_checked(job.session, "the linker", help.arg("--help-hidden")).await?;
     let help = String::from_utf8_lossy(&help);
     if !help.contains("--override-image") {
         Err(refuse("it can do so only with LLVM 19 or later"))
     } else if help.contains("--device-compiler") {
-        by_linker::extract(session, job, &targets).await
+        by_linker::extract(job, &targets).await
     } else {
-        by_wrapper::extract(session, job, &targets).await
+        by_wrapper::extract(job, &targets).await
     }
 }

@@ -6,11 +6,10 @@ use crate::error::{CompileError, WorkError};
 use crate::link::host_link::HostLink;
 use crate::link::inputs;
 use crate::link::job::LinkJob;
-use crate::session::Session;
 use kfarm_compiler::starts_with_any;
 use kfarm_image::Image;
 use kfarm_process::{Finished, Invocation, joined};
-use kfarm_target::Target;
+use kfarm_target::{OffloadModel, Target};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -23,46 +22,27 @@ const EMPTY_IMAGE: &[u8] = b"\x7fELF\x02\x01\x01";
 const ELF_HEADER_BYTES: usize = 64;
 
 /// The command that the wrapper would give the host's linker. Its object holds no real image.
-pub(super) async fn host_command(
-    session: &Session<'_>,
-    job: &LinkJob<'_>,
-) -> Result<HostLink, CompileError> {
-    let folder = session.folder()?;
-    let image = folder.path().join("empty.img");
+pub(super) async fn host_command(job: &LinkJob<'_>) -> Result<HostLink, CompileError> {
     let mut header = EMPTY_IMAGE.to_vec();
     header.resize(ELF_HEADER_BYTES, 0);
-    fs_err::write(&image, header).map_err(CompileError::temporary_file)?;
+    let image = job.session.file("empty.img", header)?;
     let mut wrapper = job.wrapper.clone();
-    wrapper.args.insert(
-        0,
-        joined(
-            &format!(
-                "--override-image={}=",
-                kfarm_target::OffloadModel::OPENMP.name
-            ),
-            image,
-        ),
-    );
-    let recorded = HostLink::record(session, &wrapper, 0, None).await;
+    let option = format!("--override-image={}=", OffloadModel::OPENMP.name);
+    wrapper.args.insert(0, joined(&option, image));
+    let recorded = HostLink::record(job.session, &wrapper, 0, None).await;
     recorded.map_err(|error| error.or(|finished| of_failed("the linker", &finished)))
 }
 
 /// Links each architecture's images, and wraps them in an object. `needs_runtime` says whether any
 /// image leaves a function to the device runtime. `WorkError::Own` is a link that failed.
 pub(super) async fn run(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     images: &[Image],
     needs_runtime: bool,
 ) -> Result<HostLink, WorkError<Finished>> {
-    let folder = session.folder()?;
-    let package = folder.path().join("pieces");
-    fs_err::write(&package, kfarm_image::pack(images)).map_err(CompileError::temporary_file)?;
-    let mut args: Vec<OsString> = vec![
-        "-o".into(),
-        folder.path().join("program").into(),
-        package.into(),
-    ];
+    let package = job.session.file("pieces", kfarm_image::pack(images))?;
+    let program = package.with_file_name("program");
+    let mut args: Vec<OsString> = vec!["-o".into(), program.into(), package.into()];
     args.extend(
         job.arguments
             .folders()
@@ -86,7 +66,7 @@ pub(super) async fn run(
         program: job.wrapper.program.clone(),
         args,
     };
-    HostLink::record(session, &linker, images.len(), None).await
+    HostLink::record(job.session, &linker, images.len(), None).await
 }
 
 /// An image for a CPU is a shared library, which may use the host's libraries.

@@ -103,7 +103,6 @@ async fn culprit<'a>(
 }
 
 pub(super) async fn show_warnings(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     code: &DeviceCode,
     files: &KernelFiles<'_>,
@@ -118,8 +117,8 @@ pub(super) async fn show_warnings(
     let mut messages = SourceMap::new(None, files.clone()).repair_notes(&code.repairs());
     for hazard in code.hazards() {
         let object = LinkedObject::holding(objects, &hazard.kernels);
-        let warnings = source_map_of(session, object).await.warnings(&[hazard]);
-        messages.extend(placed_in(session, object, warnings).await);
+        let warnings = source_map_of(job.session, object).await.warnings(&[hazard]);
+        messages.extend(placed_in(job.session, object, warnings).await);
     }
     show(print(messages));
 }

@@ -6,7 +6,6 @@ use super::targets::LtoTarget;
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
 use crate::planning;
-use crate::session::Session;
 use kfarm_compiler::starts_with_any;
 use kfarm_compiler::{CommandLine, Recipe, Unit};
 use kfarm_process::{Invocation, joined};
@@ -57,7 +56,6 @@ pub(super) fn tool_beside_clang(job: &LinkJob<'_>, role: &Role) -> Result<PathBu
 
 /// The module without its text. Without a `linker`, opt runs the passes.
 pub(super) async fn module(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     target: &LtoTarget,
     linker: Option<Linker>,
@@ -71,7 +69,7 @@ pub(super) async fn module(
     } else {
         as_for_a_source(
             target,
-            &plan_compile(session, job, target, &level, linker.is_some()).await?,
+            &plan_compile(job, target, &level, linker.is_some()).await?,
         )?
     };
     module.options.link_time = true;
@@ -117,8 +115,7 @@ fn for_a_linker_alone(
         flags.extend(["-target-feature".to_owned(), feature]);
     }
     flags.push(format!("-{level}"));
-    let clang =
-        fs_err::canonicalize(job.clang()).map_err(CompileError::environment("find clang"))?;
+    let clang = fs_err::canonicalize(job.clang())?;
     Ok(LinkedModule {
         target: target.clone(),
         text: String::new(),
@@ -137,10 +134,7 @@ fn as_for_a_source(target: &LtoTarget, unit: &Unit) -> Result<LinkedModule, Comp
     let device = &unit.devices[0];
     let mut libraries = Vec::new();
     for (role, path) in device.libraries() {
-        libraries.push((
-            role,
-            fs_err::read(path).map_err(CompileError::environment("read a library"))?,
-        ));
+        libraries.push((role, fs_err::read(path)?));
     }
     Ok(LinkedModule {
         target: target.clone(),
@@ -153,7 +147,6 @@ fn as_for_a_source(target: &LtoTarget, unit: &Unit) -> Result<LinkedModule, Comp
 
 /// How the driver would compile an empty source for the target.
 async fn plan_compile(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
     target: &LtoTarget,
     level: &str,
@@ -168,7 +161,7 @@ async fn plan_compile(
         program: job.clang(),
         args,
     });
-    let plan = planning::plan(session, &command).await?;
+    let plan = planning::plan(job.session, &command).await?;
     if let Some(Recipe::Offload { mut units, .. }) = plan.and_then(|plan| plan.recipe)
         && let Some(unit) = units.pop()
     {

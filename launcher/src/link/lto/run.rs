@@ -12,7 +12,6 @@ use crate::link::inputs;
 use crate::link::job::LinkJob;
 use crate::link::linked_object::LinkedObject;
 use crate::object_report::{self, KernelFiles};
-use crate::session::Session;
 use crate::spans;
 use crate::stats_delta::StatsDelta;
 use futures::future::try_join_all;
@@ -52,27 +51,26 @@ struct Pieces {
 
 /// Returns `None` for a link without device LTO.
 pub(in crate::link) async fn run(
-    session: &Session<'_>,
     job: &LinkJob<'_>,
 ) -> Result<Option<LtoCode>, WorkError<FailedLink>> {
-    let (modules, mut images) = extract(session, job).await?;
+    let (modules, mut images) = extract(job).await?;
     if modules.is_empty() {
         return Ok(None);
     }
     let executor = Executor::new(
-        session,
+        job.session,
         modules
             .iter()
             .flat_map(|module| module.tools.clone())
             .collect(),
     )?;
-    let objects = LinkedObject::all_of(session, job).await;
+    let objects = LinkedObject::all_of(job).await;
     let each = modules
         .iter()
         .map(|module| compile(&executor, job, module, &objects));
     let (architectures, host_command) = futures::try_join!(
         executor.run(try_join_all(each)),
-        last_link::host_command(session, job)
+        last_link::host_command(job)
     )?;
 
     let mut needs_runtime = !images.is_empty();
@@ -86,7 +84,7 @@ pub(in crate::link) async fn run(
         undefined.extend(pieces.undefined);
         needs_runtime |= pieces.needs_runtime;
     }
-    match last_link::run(session, job, &images, needs_runtime).await {
+    match last_link::run(job, &images, needs_runtime).await {
         Ok(linked) => Ok(Some(LtoCode {
             host_link: HostLink {
                 words: host_command.words,
@@ -129,7 +127,7 @@ async fn compile(
         }
     };
     let files: KernelFiles = objects.iter().flat_map(LinkedObject::files).collect();
-    messages::show_warnings(session, job, &code, &files, objects).await;
+    messages::show_warnings(job, &code, &files, objects).await;
 
     let images = images::of_pieces(Image::OBJECT, &module.target.labels(), &code)?;
     let program = Program::parse(&module.text).map_err(CompileError::unreadable)?;
@@ -215,7 +213,7 @@ fn check_undefined(
 
 /// Records the program's kernels, so that `kfarm kernels` and the trace know of it what they do of
 /// an object.
-pub(in crate::link) async fn keep_report(session: &Session<'_>, job: &LinkJob<'_>, code: LtoCode) {
+pub(in crate::link) async fn keep_report(job: &LinkJob<'_>, code: LtoCode) {
     let read = inputs::read(job.arguments.output()).or_log("cannot record the program's kernels");
     if let Some(program) = read.unwrap_or_default().last() {
         let mut report = ObjectReport {
@@ -224,6 +222,6 @@ pub(in crate::link) async fn keep_report(session: &Session<'_>, job: &LinkJob<'_
         };
         object_report::take_linked_figures(&mut report.kernels, &program.images);
         spans::note_kernels(&report.kernels, &code.compiled);
-        object_report::keep(session.cache.as_ref(), &program.images, &report).await;
+        object_report::keep(job.session.cache.as_ref(), &program.images, &report).await;
     }
 }

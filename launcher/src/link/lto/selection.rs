@@ -7,7 +7,6 @@ use super::targets::{LtoTarget, RUNTIME};
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
 use crate::link::wrapper;
-use crate::session::Session;
 use kfarm_image::Image;
 use kfarm_process::joined;
 use std::collections::{BTreeSet, HashMap};
@@ -25,11 +24,7 @@ pub(super) struct Selection {
 
 impl Selection {
     /// `flags` keep the wrapper from generating code.
-    pub async fn new(
-        session: &Session<'_>,
-        job: &LinkJob<'_>,
-        flags: &[&str],
-    ) -> Result<Self, CompileError> {
+    pub async fn new(job: &LinkJob<'_>, flags: &[&str]) -> Result<Self, CompileError> {
         let mut changed = job.wrapper.clone();
         changed.args.retain(|arg| {
             *arg != joined("-l", RUNTIME) && !arg.as_encoded_bytes().starts_with(b"--linker-path=")
@@ -37,9 +32,9 @@ impl Selection {
         changed
             .args
             .extend(flags.iter().chain(&["-o", OUTPUT]).map(Into::into));
-        let folder = session.folder()?;
+        let folder = job.session.folder()?;
         let finished = wrapper::run(
-            session,
+            job.session,
             &changed,
             0,
             Some(wrapper::keep_in(folder.path())),
@@ -70,12 +65,12 @@ impl Selection {
         taken: &BTreeSet<PathBuf>,
     ) -> Result<Vec<Image>, CompileError> {
         let mut counts: HashMap<Vec<u8>, usize> = HashMap::new();
-        for entry in fs_err::read_dir(self.folder.path()).map_err(CompileError::temporary_file)? {
-            let entry = entry.map_err(CompileError::temporary_file)?;
+        for entry in fs_err::read_dir(self.folder.path())? {
+            let entry = entry?;
             if !taken.contains(&entry.path())
                 && !entry.file_name().to_string_lossy().starts_with(OUTPUT)
             {
-                let bytes = fs_err::read(entry.path()).map_err(CompileError::temporary_file)?;
+                let bytes = fs_err::read(entry.path())?;
                 *counts.entry(bytes).or_default() += 1;
             }
         }
