@@ -68,18 +68,9 @@ pub struct Arguments {
 }
 
 fn share(path: &Path) -> Result<PathBuf, String> {
-    // Clients name their working folder without links.
-    let real = path
-        .canonicalize()
-        .map_err(|error| format!("cannot share {}: {error}", path.display()))?;
-    if real.is_dir() {
-        Ok(real)
-    } else {
-        Err(format!(
-            "cannot share {}: it is not a folder",
-            path.display()
-        ))
-    }
+    // Clients name their working folder without links. The slash refuses any file but a folder.
+    let real = path.join("").canonicalize();
+    real.map_err(|error| format!("cannot share {}: {error}", path.display()))
 }
 
 impl Arguments {

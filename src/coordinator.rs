@@ -12,7 +12,7 @@ use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_telemetry::{Exporter, History};
 use kfarm_transport::{Token, TokenError};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpListener;
@@ -74,10 +74,6 @@ fn lease(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|time| allowed.contains(time))
         .ok_or("not a time from 2s to 1h".into())
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }
 
 fn unusable_store(place: &str, error: &std::io::Error) -> String {
@@ -212,8 +208,8 @@ impl Arguments {
         let tokens = self.tokens()?;
         let tls = match self.tls_cert.as_deref().zip(self.tls_key.as_deref()) {
             Some((certificate, key)) => Some(Tls {
-                certificate: read(certificate)?,
-                key: read(key)?,
+                certificate: fs_err::read(certificate)?,
+                key: fs_err::read(key)?,
             }),
             None => None,
         };
@@ -249,8 +245,7 @@ impl Arguments {
             .await
             .map_err(|error| hosting::cannot_listen(&self.listen, &error))?;
         if let Some(path) = &self.port_file {
-            let written = std::fs::write(path, format!("{}\n", socket.local_addr()?.port()));
-            written.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+            fs_err::write(path, format!("{}\n", socket.local_addr()?.port()))?;
         }
         tokio::spawn(
             cache

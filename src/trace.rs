@@ -46,11 +46,7 @@ pub enum Command {
 
 /// The history to read, whatever may be written.
 pub fn history(settings: &Settings) -> Outcome<History> {
-    let limit = if settings.history_size == 0 {
-        u64::MAX
-    } else {
-        settings.history_size
-    };
+    let limit = settings.history_limit();
     Ok(History::new(crate::cache::folder(settings)?, limit))
 }
 
@@ -122,8 +118,7 @@ fn export(
         Format::Perfetto => format!("{}\n", kfarm_dashboard::perfetto_trace(&build)),
     };
     match output.filter(|path| path.as_os_str() != "-") {
-        Some(path) => std::fs::write(&path, text)
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?,
+        Some(path) => fs_err::write(path, text)?,
         None => print(text),
     }
     Ok(())

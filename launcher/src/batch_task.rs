@@ -15,16 +15,9 @@ use kfarm_settings::Settings;
 
 /// Runs the command, and returns its exit status with its report. Diagnostics go to standard error.
 pub fn run(settings: &Settings, command: Invocation) -> (u8, StepReport) {
-    let command = match program::resolve(command) {
-        Ok(stock) => CommandLine::new(stock),
-        Err(name) => {
-            let status = report(
-                format!("there is no {} on PATH", name.display()),
-                None,
-                NOT_FOUND,
-            );
-            return (status, StepReport::default());
-        }
+    let command = match launch::resolve(command) {
+        Ok(command) => command,
+        Err(status) => return (status, StepReport::default()),
     };
     let ended = Session::run(settings, None, async |session| {
         let work = async { Ending::Exit(compile(session, &command).await) };

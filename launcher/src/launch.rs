@@ -35,17 +35,9 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
     }
     debug!("the command is {command}");
 
-    let command = match program::resolve(command) {
-        Ok(stock) => CommandLine::new(stock),
-        Err(name) => {
-            let name = name.file_name().unwrap_or_default().display();
-            let hint = "put the compiler's folder on PATH, after that of the link";
-            return report(
-                format!("there is no {name} on PATH but kfarm itself"),
-                Some(hint),
-                NOT_FOUND,
-            );
-        }
+    let command = match resolve(command) {
+        Ok(command) => command,
+        Err(status) => return status,
     };
     if let Some(real) = std::env::var_os(IN_PLACE_OF)
         && program::real_path(&command.stock.program).is_none_or(|named| named != real)
@@ -85,6 +77,18 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
         }
         Ok(Ending::Unchanged) => run_unchanged(&command.stock, "it has no work that kfarm can do"),
     }
+}
+
+/// The error is the status to exit with.
+pub(crate) fn resolve(command: Invocation) -> Result<CommandLine, u8> {
+    program::resolve(command)
+        .map(CommandLine::new)
+        .map_err(|name| {
+            let name = name.file_name().unwrap_or_default().display();
+            let cause = format!("there is no {name} on PATH but kfarm itself");
+            let hint = "put the compiler's folder on PATH, after that of the link";
+            report(cause, Some(hint), NOT_FOUND)
+        })
 }
 
 /// Under `kfarm run`, a compile or a link that kfarm has no work in still runs as its child, so that

@@ -10,7 +10,8 @@ use kfarm_cache::DiskCache;
 use kfarm_compiler::Base;
 use kfarm_inputs::{Observation, Observed, Scope, Subject};
 use kfarm_process::{
-    Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, exit_status, signals,
+    Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, Streams, exit_status,
+    signals,
 };
 use kfarm_settings::{Purpose, Settings};
 use kfarm_telemetry::{OrLog, stats};
@@ -201,7 +202,9 @@ impl<'a> Session<'a> {
         if let Some(folder) = &folder {
             runner = runner.with_temporary_folder(folder.path());
         }
-        let finished = runner.relay(stage, &mut command.command()).await?;
+        let finished = runner
+            .run(stage, &mut command.command(), Streams::Relayed)
+            .await?;
         spans::note_relayed(&finished.stderr);
         if let Some(folder) = folder {
             folder.keep_unless_empty();

@@ -2,10 +2,11 @@
 
 use crate::backend::{Directory, StorageBackend};
 use crate::packed::Packed;
-use crate::usage::Usage;
+use crate::usage::Growth;
 use bytes::Bytes;
 use kfarm_proto::{Digest, VERSIONS};
 use kfarm_telemetry::OrLog;
+use parking_lot::Mutex;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -69,14 +70,14 @@ fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
 #[derive(Clone)]
 pub struct DiskCache {
     pub(crate) backend: Arc<dyn StorageBackend>,
-    pub(crate) usage: Arc<Usage>,
+    pub(crate) growth: Arc<Mutex<Growth>>,
 }
 
 impl DiskCache {
     pub fn new(backend: impl StorageBackend + 'static) -> Self {
         Self {
             backend: Arc::new(backend),
-            usage: Arc::default(),
+            growth: Arc::default(),
         }
     }
 
@@ -103,7 +104,7 @@ impl DiskCache {
     async fn write(&self, name: String, contents: Bytes) -> io::Result<()> {
         let size = contents.len() as u64;
         let written = self.backend.write(&name, contents).await;
-        self.usage.note_write(size, &written);
+        self.growth.lock().note_write(size, &written);
         written
     }
 

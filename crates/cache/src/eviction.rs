@@ -45,7 +45,7 @@ impl DiskCache {
     /// If the cache holds more than `limit`, or its disk filled up first, frees a tenth more than it
     /// must. Returns what it then holds.
     pub async fn evict(&self, limit: Amount) -> io::Result<Amount> {
-        let ran_out = std::mem::take(&mut *self.usage.growth()).ran_out;
+        let ran_out = std::mem::take(&mut *self.growth.lock()).ran_out;
         let mut entries = self.own_entries().await?;
         if !entries.is_empty() {
             self.backend.note_measurement().await;
@@ -98,7 +98,7 @@ impl DiskCache {
     /// each twentieth of the limit that all such processes write. That needs no counter and no
     /// lock, which a cluster's file system may not have.
     pub async fn evict_now_and_then(&self, limit: Amount) {
-        let growth = *self.usage.growth();
+        let growth = *self.growth.lock();
         let threshold = Amount {
             bytes: fastrand::u64(..=limit.bytes / 20),
             files: fastrand::u64(..=limit.files / 20),
@@ -120,7 +120,7 @@ impl DiskCache {
             let measured = Instant::now();
             loop {
                 tokio::time::sleep(CHECK_EVERY).await;
-                let growth = *self.usage.growth();
+                let growth = *self.growth.lock();
                 let may_be_full = growth.ran_out || (held + growth.written).exceeds(limit);
                 if may_be_full || measured.elapsed() >= MEASURE_EVERY {
                     break;

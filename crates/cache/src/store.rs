@@ -60,10 +60,11 @@ impl Store {
             memory.blobs.insert(digest.clone(), contents);
             return Ok(digest);
         }
-        if !self.has_blob(&digest).await {
-            self.write_to_cache(&digest, contents)
-                .await
-                .map_err(store_failure)?;
+        if let Some(cache) = &self.cache
+            && !self.has_blob(&digest).await
+        {
+            let packed = Packed::new(digest.clone(), contents).await?;
+            cache.write_blob(packed).await.map_err(store_failure)?;
         }
         Ok(digest)
     }
@@ -85,15 +86,6 @@ impl Store {
                 .or_log("cannot keep a download");
         }
         Ok(())
-    }
-
-    async fn write_to_cache(&self, digest: &Digest, contents: Bytes) -> io::Result<()> {
-        let Some(cache) = &self.cache else {
-            return Ok(());
-        };
-        cache
-            .write_blob(Packed::new(digest.clone(), contents).await?)
-            .await
     }
 
     /// The blob that a message's field names.
@@ -162,11 +154,7 @@ impl Store {
         {
             memory.blobs.insert(packed.digest.clone(), contents);
         }
-        if self.has_blob(&packed.digest).await {
-            Some(result)
-        } else {
-            None
-        }
+        self.has_blob(&packed.digest).await.then_some(result)
     }
 
     pub async fn forget(&self, action: &Digest) {

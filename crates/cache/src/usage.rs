@@ -1,6 +1,5 @@
 //! Counts what is written to a cache, so that it is measured only when it may be full.
 
-use parking_lot::{Mutex, MutexGuard};
 use std::io::{self, ErrorKind};
 use std::ops::{Add, Sub};
 
@@ -62,19 +61,11 @@ pub(crate) struct Growth {
     pub ran_out: bool,
 }
 
-#[derive(Default)]
-pub(crate) struct Usage(Mutex<Growth>);
-
-impl Usage {
-    pub fn growth(&self) -> MutexGuard<'_, Growth> {
-        self.0.lock()
-    }
-
-    pub fn note_write(&self, size: u64, result: &io::Result<()>) {
-        let mut growth = self.growth();
+impl Growth {
+    pub fn note_write(&mut self, size: u64, result: &io::Result<()>) {
         match result.as_ref().map_err(io::Error::kind) {
-            Ok(()) => growth.written = growth.written + Amount::of_file(size),
-            Err(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => growth.ran_out = true,
+            Ok(()) => self.written = self.written + Amount::of_file(size),
+            Err(ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => self.ran_out = true,
             Err(_) => {}
         }
     }

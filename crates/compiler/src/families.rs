@@ -1,14 +1,14 @@
 //! The known families of compilers, and the questions that go to all of them.
 
 pub use crate::family::{Clock, Family};
-use crate::{clang, fortran, gcc, nvcc};
+use crate::{fortran, nvcc};
 use bstr::ByteSlice;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub(crate) static ALL: [Family; 5] = [
-    gcc::family::FAMILY,
-    clang::family::FAMILY,
+    crate::gcc::family::FAMILY,
+    crate::clang::family::FAMILY,
     fortran::GFORTRAN,
     fortran::FLANG,
     nvcc::FAMILY,

@@ -1,12 +1,11 @@
 //! gfortran and flang. Their module files are both outputs and inputs.
 
 use crate::family::{Clock, Family};
-use crate::{clang, gcc};
 use std::path::{Path, PathBuf};
 
 pub(crate) const GFORTRAN: Family = Family {
     drivers: "gfortran",
-    driver_text: gcc::family::FAMILY.driver_text,
+    driver_text: crate::gcc::family::FAMILY.driver_text,
     parts: "f951",
     sources: "f for ftn fpp f77 f90 f95 f03 f08 f18 F FOR FTN FPP F77 F90 F95 F03 F08 F18",
     output_of_draft: module_of_draft,
@@ -16,7 +15,7 @@ pub(crate) const GFORTRAN: Family = Family {
 
 pub(crate) const FLANG: Family = Family {
     drivers: "flang flang-new",
-    driver_text: clang::family::FAMILY.driver_text,
+    driver_text: crate::clang::family::FAMILY.driver_text,
     sources: "cuf CUF",
     clock: Clock::ShownByText,
     only_compares: is_module,

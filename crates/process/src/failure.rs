@@ -1,6 +1,5 @@
 //! Says whose fault it is that a tool ended badly: the input's, a limit's or the machine's.
 
-use crate::limits::RunError;
 use kfarm_proto::{Failure, FailureKind};
 use rustix::process::Signal;
 use std::os::unix::process::ExitStatusExt;
@@ -16,14 +15,8 @@ const FROM_OUTSIDE: [Signal; 6] = [
     Signal::USR2,
 ];
 
-/// Describes a tool that did not get to exit by itself.
-pub(crate) fn run_failure(stage: &str, error: &RunError) -> Failure {
-    let kind = match error {
-        RunError::Io(_) => FailureKind::Environment,
-        RunError::Memory(_) => FailureKind::MemoryLimit,
-        RunError::Time(_) => FailureKind::TimeLimit,
-    };
-    Failure::new(kind, format!("{stage} {error}"))
+pub(crate) fn run_failure(stage: &str, error: &std::io::Error) -> Failure {
+    Failure::environment(format!("{stage} could not be run: {error}"))
 }
 
 pub fn tells_of_a_full_disk(diagnostics: &str) -> bool {

@@ -32,10 +32,9 @@ pub use limits::Limits;
 pub use make_tokens::Jobserver;
 pub use runner::Runner;
 pub use running::Finished;
-pub use scratch::{ScratchFolder, sweep_scratch_folders};
+pub use scratch::{ScratchFolder, host_name, sweep_scratch_folders};
 pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};
 pub use spool::Spool;
+pub use streams::Streams;
 pub use tool_contents::{ToolContents, is_elf, tool_contents};
-
-pub use scratch::host_name;

@@ -1,7 +1,7 @@
 //! The memory and the time that a tool may use.
 
+use kfarm_proto::{Failure, FailureKind};
 use rustix::process::{self as sys, Resource, Rlimit};
-use std::io;
 use std::process::ExitStatus;
 use std::time::Duration;
 use tokio::process::Command;
@@ -24,16 +24,6 @@ pub struct Limits {
     pub time: Duration,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum RunError {
-    #[error("could not be run: {0}")]
-    Io(#[from] io::Error),
-    #[error("ran out of memory under a limit of {} MiB", .0 >> 20)]
-    Memory(u64),
-    #[error("ran past the time limit of {}", humantime::format_duration(*.0))]
-    Time(Duration),
-}
-
 impl Limits {
     pub const NONE: Self = Self {
         memory: u64::MAX,
@@ -51,14 +41,23 @@ impl Limits {
     }
 
     /// Fails if this limit of memory is what made a tool end so.
-    pub(crate) fn check_memory(self, status: ExitStatus, stderr: &str) -> Result<(), RunError> {
+    pub(crate) fn check_memory(
+        self,
+        stage: &str,
+        status: ExitStatus,
+        stderr: &str,
+    ) -> Result<(), Failure> {
         // Indented lines quote the user's source.
         let mut lines = stderr.lines().filter(|line| !line.starts_with(' '));
         if !matches!(status.code(), Some(0 | 1))
             && self.bounds_memory()
             && lines.any(|line| OUT_OF_MEMORY.iter().any(|sign| line.contains(sign)))
         {
-            return Err(RunError::Memory(self.memory));
+            let message = format!(
+                "{stage} ran out of memory under a limit of {} MiB",
+                self.memory >> 20
+            );
+            return Err(Failure::new(FailureKind::MemoryLimit, message));
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::slots::{Slot, Slots};
 use crate::spool::Spool;
 use crate::streams::Streams;
 use crate::{confinement, heap, signals};
-use kfarm_proto::Failure;
+use kfarm_proto::{Failure, FailureKind};
 use kfarm_telemetry::names::{SLOT_WAIT, STAGE, WAITED_SECONDS};
 use kfarm_watch::Watch;
 use rustix::process::Signal;
@@ -29,7 +29,6 @@ pub struct Runner<'a> {
     readable: Option<&'a [PathBuf]>,
     watch: Option<&'a Watch>,
     reads_input: bool,
-    is_muted: bool,
 }
 
 impl<'a> Runner<'a> {
@@ -44,7 +43,6 @@ impl<'a> Runner<'a> {
             readable: None,
             watch: None,
             reads_input: false,
-            is_muted: false,
         }
     }
 
@@ -90,11 +88,6 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Has `relay` pass nothing on, for a run that only repeats an earlier one.
-    pub fn muted(self, is_muted: bool) -> Self {
-        Self { is_muted, ..self }
-    }
-
     /// Reports each path that the tools use.
     pub fn watched_by(self, watch: Option<&'a Watch>) -> Self {
         Self { watch, ..self }
@@ -111,39 +104,14 @@ impl<'a> Runner<'a> {
             stdout: finished.stdout.to_vec().map_err(Failure::environment)?,
             stderr: finished.stderr.to_vec().map_err(Failure::environment)?,
         };
-        let checked = self
-            .limits
-            .check_memory(finished.status, &finished.stderr_text());
-        checked.map_err(|error| run_failure(stage, &error))?;
+        self.limits
+            .check_memory(stage, finished.status, &finished.stderr_text())?;
         finished.drop_loader_warnings();
         Ok(finished)
     }
 
-    /// Runs a tool that must behave just as it would on this process's streams. What it prints is passed
-    /// on at once, and also collected. Where this process has a terminal, the tool gets one too.
-    pub async fn relay(
-        self,
-        stage: &str,
-        command: &mut Command,
-    ) -> Result<Finished<Spool>, Failure> {
-        let streams = if self.is_muted {
-            Streams::Muted
-        } else {
-            Streams::Relayed
-        };
-        self.run(stage, command, streams).await
-    }
-
-    /// Runs a tool on this process's own streams, and so collects nothing.
-    pub async fn attend(
-        self,
-        stage: &str,
-        command: &mut Command,
-    ) -> Result<Finished<Spool>, Failure> {
-        self.run(stage, command, Streams::Inherited).await
-    }
-
-    async fn run(
+    /// As `capture`, for a tool that must behave just as it would on this process's streams.
+    pub async fn run(
         self,
         stage: &str,
         command: &mut Command,
@@ -194,15 +162,14 @@ impl<'a> Runner<'a> {
         let start = Instant::now();
         let is_confined = self.readable.is_some();
         let ended = running::run(command, self.limits.time, streams, self.watch, is_confined).await;
-        match &ended {
-            Ok(finished) => debug!(
-                "{stage} ended after {:.3?} ({})",
-                start.elapsed(),
-                finished.status
-            ),
-            Err(error) => debug!("{stage} {error}"),
-        }
-        ended.map_err(|error| run_failure(stage, &error))
+        let Some(finished) = ended.map_err(|error| run_failure(stage, &error))? else {
+            let limit = humantime::format_duration(self.limits.time);
+            let message = format!("{stage} ran past the time limit of {limit}");
+            return Err(Failure::new(FailureKind::TimeLimit, message));
+        };
+        let (time, status) = (start.elapsed(), finished.status);
+        debug!("{stage} ended after {time:.3?} ({status})");
+        Ok(finished)
     }
 
     fn prepare(self, command: &mut Command, streams: Streams) {

@@ -1,6 +1,6 @@
 //! Runs a tool to its end. Dropping the run ends the tool and all that it started.
 
-use crate::limits::{Limits, RunError};
+use crate::limits::Limits;
 use crate::spool::Spool;
 use crate::streams::{Stream, Streams};
 use crate::tree::{self, Pauses, TICK};
@@ -85,14 +85,14 @@ async fn use_up(limit: Duration, tool: Option<Pid>) {
     }
 }
 
-/// `is_confined` says that the command runs under Landlock.
+/// `is_confined` says that the command runs under Landlock. Returns `None` at the time limit.
 pub(crate) async fn run(
     command: &mut Command,
     time_limit: Duration,
     streams: Streams,
     watch: Option<&Watch>,
     is_confined: bool,
-) -> Result<Finished<Spool>, RunError> {
+) -> io::Result<Option<Finished<Spool>>> {
     let (mut stdout, for_stdout) = Stream::new(streams, io::stdout())?;
     let (mut stderr, for_stderr) = Stream::new(streams, io::stderr())?;
     let (on_end, watcher_ended) = oneshot::channel::<()>();
@@ -115,13 +115,13 @@ pub(crate) async fn run(
     let status = tokio::select! {
         biased;
         status = ended => status?,
-        error = stdout.read() => return Err(error.into()),
-        error = stderr.read() => return Err(error.into()),
-        () = use_up(time_limit, id) => return Err(RunError::Time(time_limit)),
+        error = stdout.read() => return Err(error),
+        error = stderr.read() => return Err(error),
+        () = use_up(time_limit, id) => return Ok(None),
     };
-    Ok(Finished {
+    Ok(Some(Finished {
         status,
         stdout: stdout.finish(),
         stderr: stderr.finish(),
-    })
+    }))
 }

@@ -12,14 +12,25 @@ use std::process::{Command, Stdio};
 use tokio::net::unix::pipe::Receiver;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Streams {
+pub enum Streams {
     Captured,
-    /// Captured, and also passed on as they come.
+    /// Captured, and also passed on as they come. Where this process has a terminal, the tool gets one too.
     Relayed,
     /// As `Relayed`, but nothing is passed on.
     Muted,
-    /// This process's own.
+    /// This process's own, so that nothing is collected.
     Inherited,
+}
+
+impl Streams {
+    /// A run that only repeats an earlier one must print nothing.
+    pub fn relayed_unless(is_repeat: bool) -> Self {
+        if is_repeat {
+            Self::Muted
+        } else {
+            Self::Relayed
+        }
+    }
 }
 
 /// The end at which this process reads one of a tool's streams.

@@ -33,7 +33,7 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
     let mut command = Command::new(program);
     command.arg("--version");
 
-    if is_elf(program).map_err(|error| run_failure(&name, &error.into()))? {
+    if is_elf(program).map_err(|error| run_failure(&name, &error))? {
         // The dynamic loader then lists the libraries that it would load, and runs nothing.
         command.env("LD_TRACE_LOADED_OBJECTS", "1");
         let listing = Runner::new(limits).capture(&name, &mut command).await?;

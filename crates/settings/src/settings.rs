@@ -11,7 +11,7 @@ use kfarm_telemetry::log::{self, Filter};
 use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
 use kfarm_watch::Method;
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tracing::Level;
@@ -226,11 +226,7 @@ impl Settings {
             log_filter,
             log_file: layers.path(&LOG_FILE),
             logs_json: layers.parse(&LOG_FORMAT, "text or json", |text| {
-                if ["text", "json"].contains(&text) {
-                    Some(text == "json")
-                } else {
-                    None
-                }
+                ["text", "json"].contains(&text).then_some(text == "json")
             })?,
             url: layers
                 .get(&URL)
@@ -330,6 +326,11 @@ impl Settings {
         self.writable_dir()
             .filter(|_| self.history_size > 0)
             .map(|dir| History::new(dir, self.history_size))
+    }
+
+    /// The bound on a history that is only read, or on the file of one build.
+    pub fn history_limit(&self) -> u64 {
+        NonZeroU64::new(self.history_size).map_or(u64::MAX, u64::from)
     }
 
     pub fn repair_rules(&self) -> u32 {

@@ -67,10 +67,7 @@ impl History {
 
     /// A build's file, or `None` for a malformed id.
     pub fn log(&self, id: &str) -> Option<Log> {
-        if !is_id(id) {
-            return None;
-        }
-        Some(Log {
+        is_id(id).then(|| Log {
             id: id.to_owned(),
             history: self.clone(),
         })

@@ -3,7 +3,7 @@
 
 use super::message::{Message, Severity};
 use super::source_map::SourceMap;
-use crate::device_backend::{self, Backend, Module};
+use crate::device_backend::{self, Backend};
 use crate::error::{CompileError, Fallback};
 use crate::executor::Executor;
 use futures::future::join_all;
@@ -150,11 +150,14 @@ impl Blame<'_> {
     }
 
     async fn failure_of(&self, backend: &Backend, piece: &Piece) -> Option<Failure> {
-        let module = Module::Whole {
-            text: &piece.text,
-            kernels: Vec::new(),
-        };
-        let ended = device_backend::run(self.executor, backend, module, Output::Image).await;
+        let ended = device_backend::whole(
+            self.executor,
+            backend,
+            &piece.text,
+            Vec::new(),
+            Output::Image,
+        )
+        .await;
         let Err(crate::error::WorkError::Own(failure)) = ended else {
             return None;
         };

@@ -2,7 +2,7 @@
 
 use super::frontends::{self, DevicePasses};
 use super::messages::{self, FailedDevice};
-use crate::device_backend::{self, Backend, Module, images, merge};
+use crate::device_backend::{self, Backend, images, merge};
 use crate::device_code::DeviceCode;
 use crate::error::{CompileError, WorkError};
 use crate::executor::Executor;
@@ -17,23 +17,23 @@ use kfarm_telemetry::names::{ARCHITECTURE, DEVICE_CODE};
 use std::collections::HashSet;
 use tracing::debug;
 
-/// `Code` is each device's code, or before `check` its code or its failure.
-pub(super) struct DeviceSide<Code = DeviceCode> {
+pub(super) struct DeviceSide {
     /// Every frontend pass, the host's first.
     pub passes: Vec<Pass>,
     pub snapshot: Option<InputSnapshot>,
-    pub code: Vec<Code>,
+    pub code: Vec<DeviceCode>,
 }
 
 type Ending = Result<DeviceCode, FailedDevice>;
 
-/// Waits for the device passes, and runs the backend for each architecture.
+/// Waits for the device passes, and runs the backend for each architecture. Its failures become errors that
+/// name the user's lines.
 pub(super) async fn run_backends(
     executor: &Executor<'_>,
     unit: &Unit,
     host: &FrontendsResult,
     devices: impl Future<Output = Result<DevicePasses, CompileError>>,
-) -> Result<DeviceSide<Ending>, CompileError> {
+) -> Result<DeviceSide, CompileError> {
     let devices = devices.await?;
     let passes = [&host.passes[..], &devices.passes].concat();
     let modules: Option<Vec<Digest>> = devices.passes.into_iter().map(|pass| pass.output).collect();
@@ -52,10 +52,21 @@ pub(super) async fn run_backends(
             run_backend(executor, unit, number, host, module),
         )
     });
+    let (mut code, mut failed) = (Vec::new(), Vec::new());
+    for ending in try_join_all(each).await? {
+        match ending {
+            Ok(done) => code.push(done),
+            Err(device) => failed.push(device),
+        }
+    }
+    if !failed.is_empty() {
+        let files = frontends::kernel_files(host);
+        return Err(messages::of_failures(executor, unit, &passes, &failed, &files).await);
+    }
     Ok(DeviceSide {
         passes,
         snapshot: devices.snapshot,
-        code: try_join_all(each).await?,
+        code,
     })
 }
 
@@ -70,11 +81,9 @@ async fn run_backend(
     let device = &unit.devices[number];
     let backend = Backend::of_device(executor, unit, device).await?;
     if !device.emits_bitcode {
-        let module = Module::Split {
-            text: module,
-            unit: host.unit,
-        };
-        return match device_backend::run(executor, &backend, module, Output::Image).await {
+        return match device_backend::in_pieces(executor, &backend, module, host.unit, Output::Image)
+            .await
+        {
             Ok(code) => Ok(Ok(code)),
             Err(WorkError::Own(failure)) => Ok(Err(FailedDevice {
                 number,
@@ -96,43 +105,14 @@ async fn run_backend(
         .filter(|entry| !program.defines(entry))
         .collect();
     check_missing(executor, unit, number, missing).await?;
-    let module = Module::Whole {
-        text: &text,
-        kernels: program.kernels(),
-    };
-    Ok(Ok(device_backend::run(
+    Ok(Ok(device_backend::whole(
         executor,
         &backend,
-        module,
+        &text,
+        program.kernels(),
         Output::Bitcode,
     )
     .await?))
-}
-
-/// Turns the failure of any backend into errors that name the user's lines.
-pub(super) async fn check(
-    executor: &Executor<'_>,
-    unit: &Unit,
-    host: &FrontendsResult,
-    ended: DeviceSide<Ending>,
-) -> Result<DeviceSide, CompileError> {
-    let mut code = Vec::new();
-    let mut failed = Vec::new();
-    for ending in ended.code {
-        match ending {
-            Ok(done) => code.push(done),
-            Err(device) => failed.push(device),
-        }
-    }
-    if !failed.is_empty() {
-        let files = frontends::kernel_files(host);
-        return Err(messages::of_failures(executor, unit, &ended.passes, &failed, &files).await);
-    }
-    Ok(DeviceSide {
-        passes: ended.passes,
-        snapshot: ended.snapshot,
-        code,
-    })
 }
 
 /// The images of all architectures, checked against what the host code will look up.

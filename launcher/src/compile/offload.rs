@@ -77,11 +77,10 @@ async fn modules_to_object(
     watch: Option<&Watch>,
 ) -> Result<Made, CompileError> {
     let Modules { host, devices } = modules;
-    let (backends, stubbed) = futures::try_join!(
+    let (device_side, stubbed) = futures::try_join!(
         device_side::run_backends(executor, unit, &host, devices),
         host_backend::start(executor, unit, &host, watch)
     )?;
-    let device_side = device_side::check(executor, unit, &host, backends).await?;
 
     let embedding = kfarm_telemetry::open("embed");
     let images = device_side::images(executor, unit, &host, &device_side).await?;

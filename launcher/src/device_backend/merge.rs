@@ -3,12 +3,9 @@
 
 use crate::error::CompileError;
 use crate::session::Session;
-use kfarm_cache::Area;
 use kfarm_compiler::Device;
 use kfarm_image::{Exports, Image};
-use kfarm_inputs::file_digest;
 use kfarm_process::exit_failure;
-use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use std::collections::HashSet;
 use tokio::process::Command;
@@ -51,6 +48,10 @@ pub(crate) async fn merged(
     images: Vec<Image>,
 ) -> Vec<Image> {
     if images.len() > 1
+        && device
+            .target
+            .partial_linker
+            .is_some_and(|linker| linker.may_merge(&images[0].bytes))
         && let Some(Some(bytes)) = try_to_merge(session, device, &images)
             .await
             .or_log("not merging the images")
@@ -68,36 +69,12 @@ async fn try_to_merge(
     device: &Device,
     images: &[Image],
 ) -> Result<Option<Vec<u8>>, CompileError> {
-    let Some((role, program)) = device.partial_linker() else {
-        return Ok(None);
-    };
-    let cache = session.cache.as_ref();
-    let linker = file_digest(cache, &program)
-        .await
-        .map_err(CompileError::environment(format!("read {role}")))?;
-    // A record under this key says that this linker cannot link partially.
-    let unable = Digest::of_all([&linker, &Digest::of(b"no partial link")]);
-    if let Some(cache) = cache
-        && cache
-            .read_record::<Digest>(Area::Tools, &unable)
-            .await
-            .is_some()
-    {
-        debug!("not merging the images, since this {role} is known not to link partially");
-        return Ok(None);
-    }
     let Some(merged) = link_partially(session, device, images).await? else {
         return Ok(None);
     };
-    // Before CUDA 13, nvlink writes a program, which would relink to an empty image without a word.
+    // An older nvlink writes a program, which would relink to an empty image without a word.
     if !kfarm_image::is_relocatable(&merged) {
-        debug!("not merging the images, since this {role} does not link partially");
-        if let Some(cache) = cache {
-            cache
-                .write_record(Area::Tools, &unable, &unable)
-                .await
-                .or_log("cannot remember that");
-        }
+        debug!("not merging the images, since this linker does not link partially");
         return Ok(None);
     }
     let defined: HashSet<String> = Exports::of(&merged)?.names().cloned().collect();
@@ -107,7 +84,7 @@ async fn try_to_merge(
             .iter()
             .find(|name| !defined.contains(*name))
         {
-            debug!("not merging the images, since {role} would drop {lost}");
+            debug!("not merging the images, since the linker would drop {lost}");
             return Ok(None);
         }
     }

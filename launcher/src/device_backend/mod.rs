@@ -8,4 +8,4 @@ mod run;
 
 pub use backend::Backend;
 pub(crate) use backend::options_of;
-pub use run::{Module, run};
+pub use run::{in_pieces, whole};

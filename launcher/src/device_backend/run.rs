@@ -10,31 +10,11 @@ use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, ActionResult, Codegen, Digest, ModuleRequest, Output, PieceResult};
 use tracing::debug;
 
-/// A device module, as LLVM prints it.
-pub enum Module<'a> {
-    /// The module is split into pieces, each of which is cached apart from its kernels' names.
-    /// `unit` tells the module's private symbols from those of other sources.
-    Split { text: Digest, unit: u64 },
-    /// The module is compiled in one piece, under its own names.
-    Whole { text: &'a str, kernels: Vec<String> },
-}
-
+/// Compiles a module, as LLVM prints it, in pieces. Each is cached apart from its kernels' names. `unit` tells
+/// the module's private symbols from those of other sources.
+///
 /// `WorkError::Own` is the fault of the module's own code, for `blame` to explain.
-pub async fn run(
-    executor: &Executor<'_>,
-    backend: &Backend,
-    module: Module<'_>,
-    output: Output,
-) -> Result<DeviceCode, WorkError> {
-    match module {
-        Module::Split { text, unit } => run_split(executor, backend, text, unit, output).await,
-        Module::Whole { text, kernels } => {
-            run_whole(executor, backend, text, kernels, output).await
-        }
-    }
-}
-
-async fn run_split(
+pub async fn in_pieces(
     executor: &Executor<'_>,
     backend: &Backend,
     text: Digest,
@@ -64,7 +44,8 @@ async fn run_split(
     Ok(code)
 }
 
-async fn run_whole(
+/// As `in_pieces`, but in one piece and under its own names.
+pub async fn whole(
     executor: &Executor<'_>,
     backend: &Backend,
     text: &str,

@@ -40,10 +40,7 @@ async fn link(job: &LinkJob<'_>) -> Result<u8, CompileError> {
             return Ok(report_failure(job, &failed.linker, failed.undefined).await);
         }
     };
-    let finished = match &lto_code {
-        Some(code) => shortcuts::link_host(job, &code.host_link).await?,
-        None => shortcuts::link(job).await?,
-    };
+    let finished = shortcuts::link(job, lto_code.as_ref().map(|code| &code.host_link)).await?;
     if !finished.status.success() {
         return Ok(report_failure(job, &finished, BTreeSet::new()).await);
     }

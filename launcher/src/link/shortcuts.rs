@@ -9,41 +9,34 @@ use crate::error::CompileError;
 use kfarm_process::Finished;
 use tracing::debug;
 
-const AGAIN: &str = "linking again, without shortcuts";
-
-fn stands(finished: &Finished, slim: Option<SlimLlvm>, job: &LinkJob<'_>) -> bool {
-    finished.status.success() && slim.is_none_or(|slim| slim.accepts(job))
-}
-
-/// The whole of a link without device LTO.
-pub(super) async fn link(job: &LinkJob<'_>) -> Result<Finished, CompileError> {
-    // The library is written while the device linker runs.
-    let (device_link, slim) = tokio::join!(device_link::run(job), async { SlimLlvm::new(job) });
-    let option = slim.as_ref().map(SlimLlvm::option);
-
-    let finished = match device_link? {
-        Some(rest) => rest.run(job, option).await?,
-        None if slim.is_some() => wrapper::link_program(job, option).await?,
-        None => return wrapper::link_program(job, None).await,
-    };
-    if stands(&finished, slim, job) {
-        return Ok(finished);
-    }
-    debug!("{AGAIN}");
-    wrapper::link_program(job, None).await
-}
-
-/// What is left of a link after device LTO.
-pub(super) async fn link_host(
+/// `after_lto` is what device LTO has left of the link.
+pub(super) async fn link(
     job: &LinkJob<'_>,
-    link: &HostLink,
+    after_lto: Option<&HostLink>,
 ) -> Result<Finished, CompileError> {
-    if let Some(slim) = SlimLlvm::new(job) {
-        let finished = link.run(job, Some(slim.option())).await?;
-        if stands(&finished, Some(slim), job) {
+    let device_link = async {
+        match after_lto {
+            Some(_) => Ok(None),
+            None => device_link::run(job).await,
+        }
+    };
+    // The library is written while the device linker runs.
+    let (cached, slim) = tokio::join!(device_link, async { SlimLlvm::new(job) });
+    let cached = cached?;
+    let run = async |rest: Option<&HostLink>, option| match rest {
+        Some(rest) => rest.run(job, option).await,
+        None => wrapper::link_program(job, option).await,
+    };
+    if cached.is_some() || slim.is_some() {
+        let finished = run(
+            after_lto.or(cached.as_ref()),
+            slim.as_ref().map(SlimLlvm::option),
+        )
+        .await?;
+        if finished.status.success() && slim.is_none_or(|slim| slim.accepts(job)) {
             return Ok(finished);
         }
-        debug!("{AGAIN}");
+        debug!("linking again, without shortcuts");
     }
-    link.run(job, None).await
+    run(after_lto, None).await
 }

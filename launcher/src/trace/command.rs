@@ -24,14 +24,10 @@ pub(crate) async fn command(
     let build = build_log(session.settings);
     let is_traced =
         build.is_some() || session.settings.history().is_some() || Exporter::is_wanted();
-    let process = if is_traced {
-        Some(Process {
-            service: "kfarm",
-            name: host_name(),
-        })
-    } else {
-        None
-    };
+    let process = is_traced.then(|| Process {
+        service: "kfarm",
+        name: host_name(),
+    });
     let parent = Context::inherited();
     let work = async {
         kfarm_telemetry::annotate(|root| identify(root, command));

@@ -22,11 +22,7 @@ const NOT_SENT: &str = "the farm lacks this command's trace";
 
 /// The file of the `kfarm run` that this launcher is part of.
 pub(super) fn build_log(settings: &Settings) -> Option<Log> {
-    let limit = if settings.history_size == 0 {
-        u64::MAX
-    } else {
-        settings.history_size
-    };
+    let limit = settings.history_limit();
     Log::at(std::env::var_os(BUILD_LOG)?.as_ref(), limit)
 }
 

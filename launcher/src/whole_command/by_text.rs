@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use kfarm_compiler::gcc::{self, PlainCompile};
 use kfarm_compiler::program;
 use kfarm_inputs::{Cause, Observed, Uncached, Written, bytes_of, digest_of, file_digest, machine};
-use kfarm_process::{Limits, Runner, Spool, joined, tool_contents};
+use kfarm_process::{Limits, Runner, Spool, Streams, joined, tool_contents};
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
@@ -161,8 +161,11 @@ impl Step for ByText<'_> {
         command.arg(joined("-Wa,--MD=", self.scratch.join("as.d")));
         let finished = self
             .runner
-            .muted(is_repeat)
-            .relay("the compiler", &mut command)
+            .run(
+                "the compiler",
+                &mut command,
+                Streams::relayed_unless(is_repeat),
+            )
             .await?;
 
         let mut observed = Observed::default();

@@ -10,7 +10,7 @@ use crate::stats_delta::StatsDelta;
 use crate::step::{Key, Made, Step};
 use kfarm_compiler::{CommandLine, Unsupported};
 use kfarm_inputs::{Cause, Observation, Subject, Uncached};
-use kfarm_process::{Limits, Runner, ScratchFolder};
+use kfarm_process::{Limits, Runner, ScratchFolder, Streams};
 use kfarm_telemetry::OrLog;
 use kfarm_watch::Stops;
 use std::cell::Cell;
@@ -108,13 +108,15 @@ impl Step for Watched<'_> {
         let mut runner = Runner::new(limits)
             .in_slot(&session.slots)
             .with_standard_input()
-            .muted(is_repeat)
             .watched_by(Some(observation.watch()));
         if let Some(folder) = scratch_path {
             runner = runner.with_temporary_folder(folder);
         }
 
-        let finished = runner.relay("the compiler", &mut run.command()).await?;
+        let streams = Streams::relayed_unless(is_repeat);
+        let finished = runner
+            .run("the compiler", &mut run.command(), streams)
+            .await?;
         if let Some(scratch) = scratch {
             scratch.keep_unless_empty();
         }

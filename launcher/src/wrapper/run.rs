@@ -11,7 +11,7 @@ use crate::whole_command::Whole;
 use crate::{fallback, spans};
 use kfarm_compiler::CommandLine;
 use kfarm_inputs::{Observation, Subject, Uncached};
-use kfarm_process::{Finished, Limits, Runner, Spool, exit_status};
+use kfarm_process::{Finished, Limits, Runner, Spool, Streams, exit_status};
 use kfarm_watch::Stops;
 use tracing::debug;
 
@@ -91,11 +91,12 @@ async fn watch(
     let watch = handover.attach(observation.watch());
     let runner = Runner::new(Limits::NONE)
         .with_standard_input()
-        .muted(is_repeat)
         .watched_by(Some(&watch));
     let mut program = command.stock.command();
     let finished = if kind == Kind::Wrapper {
-        runner.attend("the wrapper", &mut program).await?
+        runner
+            .run("the wrapper", &mut program, Streams::Inherited)
+            .await?
     } else {
         let stage = if compiles(command) {
             "the compiler"
@@ -104,7 +105,7 @@ async fn watch(
         };
         runner
             .in_slot(&session.slots)
-            .relay(stage, &mut program)
+            .run(stage, &mut program, Streams::relayed_unless(is_repeat))
             .await?
     };
     if observation.lacked_privileges() && !finished.status.success() {

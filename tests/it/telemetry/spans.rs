@@ -54,8 +54,7 @@ fn one_trace_goes_through_the_coordinator_and_redis_to_the_agent() {
     );
     let agent = site.agent_with("node", "env KFARM_LOG_FORMAT=json", "--cuda cuda");
     let source = repository("tests/crashes/omp-fence.cpp");
-    // nvlink runs only until it is known not to link partially.
-    site.run("rm -r cache/v1/tools");
+
     site.run(&format!(
         "{}kfarm run -- kfarm clang++ $GPU -O2 -c {}",
         site.as_client(),

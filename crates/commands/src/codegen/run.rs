@@ -8,7 +8,7 @@ use kfarm_ir::{Place, Program};
 use kfarm_launcher::WorkError;
 use kfarm_launcher::blame::{self, Blame, Printer, SourceMap};
 use kfarm_launcher::console::show;
-use kfarm_launcher::device_backend::{self, Backend, Module};
+use kfarm_launcher::device_backend::{self, Backend};
 use kfarm_launcher::{CompileError, Executor, Session, StatsDelta};
 use kfarm_proto::{DeviceOptions, Failure, Output};
 use kfarm_settings::Settings;
@@ -96,11 +96,9 @@ impl Request {
         } else {
             Output::Ptx
         };
-        let module = Module::Whole {
-            text: &input.printed,
-            kernels: printed.kernels(),
-        };
-        let ended = device_backend::run(executor, &backend, module, kind).await;
+        let ended =
+            device_backend::whole(executor, &backend, &input.printed, printed.kernels(), kind)
+                .await;
 
         let written = as_written(input, &printed);
         let printer = Printer {
@@ -137,11 +135,7 @@ impl Request {
 fn as_written<'a>(input: &'a Input, printed: &Program<'_>) -> Option<&'a str> {
     let text = input.written.as_deref()?;
     let program = Program::parse(text).or_log("messages will lack the input's lines")?;
-    if program.kernels() == printed.kernels() {
-        Some(text)
-    } else {
-        None
-    }
+    (program.kernels() == printed.kernels()).then_some(text)
 }
 
 async fn explain(

@@ -5,7 +5,7 @@ use futures::future::try_join_all;
 use kfarm_compiler::{CommandLine, Unit};
 use kfarm_ir::Program;
 use kfarm_launcher::compile::frontends;
-use kfarm_launcher::device_backend::{self, Backend, Module};
+use kfarm_launcher::device_backend::{self, Backend};
 use kfarm_launcher::link::inspect::Link;
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
@@ -162,11 +162,14 @@ async fn try_piece(
     tools: &CaseTools,
     text: &str,
 ) -> Result<Option<Case>, CompileError> {
-    let module = Module::Whole {
+    let code = device_backend::whole(
+        executor,
+        &tools.backend,
         text,
-        kernels: Vec::new(),
-    };
-    let code = device_backend::run(executor, &tools.backend, module, Output::FailingIr).await?;
+        Vec::new(),
+        Output::FailingIr,
+    )
+    .await?;
     let failing = String::from_utf8_lossy(&code.pieces[0].contents);
     if failing.is_empty() {
         return Ok(None);

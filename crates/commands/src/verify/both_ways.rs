@@ -6,7 +6,7 @@ use super::{device_link, linked};
 use kfarm_compiler::{CommandLine, Plan, Unit, complaint};
 use kfarm_ir::without_file_id;
 use kfarm_launcher::compile::{frontends, offload};
-use kfarm_launcher::device_backend::{self, Backend, Module};
+use kfarm_launcher::device_backend::{self, Backend};
 use kfarm_launcher::link::inspect::Link;
 use kfarm_launcher::{CompileError, Executor, Session, planning};
 use kfarm_process::Invocation;
@@ -150,11 +150,8 @@ async fn with_kfarm(
             continue;
         }
         let backend = Backend::of_device(executor, unit, device).await?;
-        let module = Module::Split {
-            text: executor.store().put_blob(text.into()).await?,
-            unit: 0,
-        };
-        let compiled = device_backend::run(executor, &backend, module, Output::Ptx).await?;
+        let text = executor.store().put_blob(text.into()).await?;
+        let compiled = device_backend::in_pieces(executor, &backend, text, 0, Output::Ptx).await?;
         for piece in compiled.pieces {
             for usage in piece.result.kernels {
                 add_spills(&mut code, device.architecture(), usage);

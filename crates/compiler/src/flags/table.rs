@@ -146,10 +146,13 @@ pub(super) static TABLE: &[Flags] = table! {
         "-mconstructor-aliases" "-mreassociate" "-mrelax-all";
 };
 
-#[test]
-fn no_flag_is_declared_twice() {
-    let mut seen = std::collections::HashSet::new();
-    for name in TABLE.iter().flat_map(|flags| flags.names) {
-        assert!(seen.insert(name), "{name}");
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_flag_is_declared_twice() {
+        let mut seen = std::collections::HashSet::new();
+        for name in super::TABLE.iter().flat_map(|flags| flags.names) {
+            assert!(seen.insert(name), "{name}");
+        }
     }
 }

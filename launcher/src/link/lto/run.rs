@@ -4,7 +4,7 @@ use super::extract::extract;
 use super::module::LinkedModule;
 use super::refusal::{of_failed, refuse};
 use super::{last_link, messages};
-use crate::device_backend::{self, Module, images};
+use crate::device_backend::{self, images};
 use crate::error::{CompileError, WorkError};
 use crate::executor::Executor;
 use crate::link::host_link::HostLink;
@@ -111,14 +111,11 @@ async fn compile(
     let session = executor.session;
     let architecture = &module.target.architecture;
     let backend = module.backend(executor).await?;
-    let split = Module::Split {
-        text: executor
-            .store()
-            .put_blob(module.text.clone().into())
-            .await?,
-        unit: 0,
-    };
-    let run = device_backend::run(executor, &backend, split, Output::Image);
+    let text = executor
+        .store()
+        .put_blob(module.text.clone().into())
+        .await?;
+    let run = device_backend::in_pieces(executor, &backend, text, 0, Output::Image);
     let code = match spans::about(DEVICE_CODE, ARCHITECTURE, architecture, run).await {
         Ok(code) => code,
         Err(WorkError::Other(error)) => return Err(error),
