@@ -38,14 +38,10 @@ fn a_relink_compiles_the_edited_kernels_piece_and_matches_stock() {
 #[test]
 fn the_programs_still_check_themselves_on_the_cpu() {
     for name in cases(
+        ["across-files", "same-names", "static-constructors"],
         [
-            "across-files",
-            "same-names",
             "virtual-call",
-            "static-constructors",
             "link-variable",
-        ],
-        [
             "constructor",
             "function-pointer",
             "header-kernels",

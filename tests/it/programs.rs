@@ -2,7 +2,7 @@
 //! in every way that objects reach a linker, and under device LTO.
 
 use crate::sandbox::{STOCK_PTXAS, Sandbox};
-use crate::thorough::cases;
+use crate::thorough::{cases, is_thorough};
 use crate::toolchain::environment;
 
 fn check(name: &str) {
@@ -31,12 +31,18 @@ fn check(name: &str) {
     // What the stock compiler's program prints.
     let mut expected = String::new();
 
-    // Links are most of the time, so each round takes half of the less usual ways. The doctor's test
-    // runs every program on the simulator at -O2 too.
-    let rounds = cases(
-        [("$CPU", "-O2", 0), ("$SIM", "-O0", 1)],
+    // Links are most of the time, so each round takes half of the less usual ways, and the programs take turns at
+    // the slower builds. The doctor's test runs every program on the simulator at -O2 too.
+    let has_turn = |build: usize| is_thorough() || name.len() % 4 == build;
+    let mut rounds = cases(
+        [("$CPU", "-O2", 0)],
         [("$CPU", "-O0", 1), ("$SIM", "-O2", 0)],
     );
+    // Only a module for a GPU is kept whole.
+let is_whole = name.ends_with("call-back");
+if has_turn(0) || is_whole {
+        rounds.push(("$SIM", "-O0", 1));
+    }
     for &(target, level, half) in &rounds {
         let clang = format!("{clang} {target} {level} -fPIC");
         for (number, source) in sources.iter().enumerate() {
@@ -86,11 +92,11 @@ fn check(name: &str) {
     assert_eq!(stats["compiles"], rounds.len() * sources.len());
     assert_eq!(
         stats["whole_modules"].as_object().unwrap().is_empty(),
-        !name.ends_with("call-back"),
+        !is_whole,
         "{stats}"
     );
 
-    let levels = cases(["-O2"], ["-O0"]);
+    let levels = cases(has_turn(1).then_some("-O2"), ["-O0"]);
     for level in &levels {
         let files: Vec<String> = sources
             .iter()
@@ -106,7 +112,8 @@ fn check(name: &str) {
 
     // LLVM 21 is the newest release whose device runtime has a package.
     let driver = if clang == "clang" { "$CC" } else { "$CXX" };
-    for lto in ["", "-foffload-lto"] {
+    let builds = [(2, ""), (3, "-foffload-lto")].into_iter();
+    for (_, lto) in builds.filter(|(build, _)| has_turn(*build)) {
         let build = format!(
             "{} kfarm {driver} $SIM -O2 {lto} $(find {name} -name '*.c*')",
             environment(21)

@@ -8,10 +8,12 @@ mod projects;
 mod steps;
 
 use crate::sandbox::{QUICK_LINK, Sandbox};
+use crate::thorough::is_thorough;
 use crate::toolchain::from_conda;
 use projects::*;
 
 fn check(project: &Project, variables: &str, seed: u64, count: usize) {
+    let count = if is_thorough() { 2 * count } else { count };
     let sandbox = Sandbox::new();
     let nvcc = from_conda("nvcc", "cuda-nvcc-impl");
     let tools = format!(
@@ -24,27 +26,27 @@ fn check(project: &Project, variables: &str, seed: u64, count: usize) {
 
 #[test]
 fn clang_gives_stocks_outputs_after_each() {
-    check(&CLANG, "", 1, 100);
+    check(&CLANG, "", 1, 60);
 }
 
 #[test]
 fn gcc_gives_stocks_outputs_after_each() {
-    check(&GCC, "KFARM_CHECK=0.2", 2, 100);
+    check(&GCC, "KFARM_CHECK=0.2", 2, 60);
 }
 
 #[test]
 fn ptrace_sees_each_too() {
-    check(&GCC, "KFARM_WATCH=ptrace", 3, 100);
+    check(&GCC, "KFARM_WATCH=ptrace", 3, 60);
 }
 
 #[test]
 fn so_does_gfortran_with_its_modules() {
-    check(&GFORTRAN, "", 4, 60);
+    check(&GFORTRAN, "", 4, 30);
 }
 
 #[test]
 fn so_does_nvcc() {
-    check(&NVCC, "", 5, 10);
+    check(&NVCC, "", 5, 5);
 }
 
 #[test]

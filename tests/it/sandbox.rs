@@ -60,13 +60,32 @@ impl Sandbox {
             fs::create_dir(sandbox.path(folder)).unwrap();
         }
         sandbox.write_script("ptxas", PTXAS);
+        sandbox.share_tool_digests("cache");
         sandbox
+    }
+
+    /// Hashing the compilers anew in each test would take a tenth of the suite's time.
+    pub fn share_tool_digests(&self, cache: &str) {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tool-digests");
+        let entries = self.path(cache).join("v1");
+        fs::create_dir_all(&shared).unwrap();
+        fs::create_dir_all(&entries).unwrap();
+        std::os::unix::fs::symlink(shared, entries.join("tools")).unwrap();
+    }
+
+    /// For a test that looks at all that a cache holds.
+    pub fn without_cache(self) -> Self {
+        fs::remove_dir_all(self.path("cache")).unwrap();
+        self
     }
 
     /// With a copy of a file, or of a folder's contents, from the repository.
     pub fn with(path: &str) -> Self {
-        let sandbox = Self::new();
+        let mut sandbox = Self::new();
         let source = repository(path);
+        if source.join("cache").exists() {
+            sandbox = sandbox.without_cache();
+        }
         let source = if source.is_dir() {
             source.join(".")
         } else {

@@ -4,7 +4,7 @@ use crate::sandbox::Sandbox;
 
 /// Each object is 300 KiB that cannot be compressed.
 fn with_large_files(count: u64) -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     for number in 0..count {
         let mut random = fastrand::Rng::with_seed(number);
         let values: Vec<String> = (0..300 * 128)
@@ -71,7 +71,7 @@ fn launchers_that_evict_each_others_entries_still_give_right_objects() {
 
 #[test]
 fn a_read_only_cache_gives_hits_and_is_not_touched() {
-    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c").without_cache();
     let compile = "kfarm clang $BARE_GPU -c two-kernels.c";
     let listing = "find cache -printf '%p %s %T@\\n' | sort";
     let before = sandbox.run(&format!("sleep 0.05; {compile}; {listing}"));
@@ -93,7 +93,7 @@ fn a_read_only_cache_gives_hits_and_is_not_touched() {
 
 #[test]
 fn the_cache_stays_within_its_number_of_files() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     sandbox.write("a.c", "int x = N;\n");
     sandbox.run(
         "sleep 0.05; for n in $(seq 8); do KFARM_MAX_FILES=20 kfarm clang -DN=$n -c a.c; done",
@@ -108,7 +108,7 @@ fn the_cache_stays_within_its_number_of_files() {
 
 #[test]
 fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
-    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c").without_cache();
     let compile = "kfarm clang $BARE_GPU -O2 -c two-kernels.c";
     let strace = crate::toolchain::tool("strace").display().to_string();
     let hit = || {
@@ -135,7 +135,7 @@ fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
 
 #[test]
 fn eviction_removes_only_kfarms_own_files() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     let own = [
         "cache/v1/notes.txt",
         "cache/v1/results/2024/run.csv",
@@ -153,7 +153,7 @@ fn eviction_removes_only_kfarms_own_files() {
 
 #[test]
 fn an_entry_that_cannot_be_removed_does_not_stop_eviction() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     // Not even root can remove a file that is a mount point.
     let ran = sandbox.try_run(
         r##"for n in $(seq 8); do echo "int x$n;" > a.c; kfarm clang -c a.c; done
@@ -173,7 +173,7 @@ const AS_USER: &str = r#"
 
 #[test]
 fn a_users_umask_keeps_nothing_in_a_shared_cache_from_the_others() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     assert_eq!(
         sandbox.run("id -u"),
         "0\n",

@@ -141,7 +141,7 @@ fn each_bad_entry_and_file_is_reported_and_stops_no_other() {
 
 #[test]
 fn a_database_that_cannot_be_read_starts_no_batch() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::new().without_cache();
     let long = format!("[{{}}, \"{}\"]", "a".repeat(5 << 20));
     let texts: [&[u8]; 5] = [
         b"[]",

@@ -33,6 +33,7 @@ impl std::ops::Deref for Site {
 impl Site {
     pub fn new() -> Self {
         let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+        sandbox.share_tool_digests("agents/agent");
         sandbox.run(&format!("mkdir -p cuda/bin; ln ptxas cuda/bin; {COMPILE} -o expected.o; kfarm stats --reset; rm -r cache/v1/{{blobs,results}}"));
         sandbox.write("before-ptxas", GATE);
         sandbox.write("runs", "");

@@ -13,7 +13,7 @@ fn seconds(value: &Value) -> f64 {
 
 #[test]
 fn waits_are_on_the_critical_path_and_are_no_saving() {
-    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c").without_cache();
     sandbox.write_script("slow-cc", "#!/bin/sh\nsleep 0.4\nexec gcc \"$@\"\n");
     sandbox.write("a.c", "int x = N;\n");
     sandbox.write(
