@@ -39,8 +39,8 @@ fn check(name: &str) {
         [("$CPU", "-O0", 1), ("$SIM", "-O2", 0)],
     );
     // Only a module for a GPU is kept whole.
-let is_whole = name.ends_with("call-back");
-if has_turn(0) || is_whole {
+    let is_whole = name.ends_with("call-back");
+    if has_turn(0) || is_whole {
         rounds.push(("$SIM", "-O0", 1));
     }
     for &(target, level, half) in &rounds {

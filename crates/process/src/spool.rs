@@ -4,7 +4,7 @@
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use parking_lot::Mutex;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 use tempfile::SpooledTempFile;
@@ -109,7 +109,7 @@ impl Spool {
     }
 
     pub fn copy_to(&self, out: &mut impl Write) -> io::Result<()> {
-        self.parts().try_for_each(|part| out.write_all(&part?))
+        self.open(|file| io::copy(&mut BufReader::with_capacity(64 << 10, file), out).map(drop))
     }
 
     pub fn digest(&self) -> io::Result<Digest> {

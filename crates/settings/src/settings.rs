@@ -148,14 +148,10 @@ fn absolute_path(value: Option<OsString>) -> Option<PathBuf> {
     value.map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-fn environment_variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name)
-}
-
 impl Settings {
     /// Adds the environment and the files to the settings that flags gave.
     pub fn load(mut layers: Layers) -> Result<Self, SettingsError> {
-        let get = environment_variable;
+        let get = |name: &str| std::env::var_os(name);
         layers.add_environment(&get);
         layers.add_files(user_folder(&get, "XDG_CONFIG_HOME", ".config"))?;
         Self::read(layers, &get)
