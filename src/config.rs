@@ -11,6 +11,10 @@ fn describe(settings: &Settings, variable: &Variable) -> (String, String) {
         Some(value) if variable.kind == Kind::Secret => {
             ("(hidden)".to_owned(), value.origin.to_string())
         }
+        Some(value) if variable.kind == Kind::Stores => {
+            let places = Vec::from_iter(settings.remote.iter().map(ToString::to_string));
+            (places.join(","), value.origin.to_string())
+        }
         Some(value) => (value.text.display().to_string(), value.origin.to_string()),
         None => (
             settings

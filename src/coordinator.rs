@@ -112,11 +112,10 @@ impl Arguments {
             .or(default)
             .ok_or("there is no cache folder: give --store")?;
 
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let cache = match place.split_once("://") {
             Some(("s3", bucket)) => DiskCache::new(
-                S3::new(bucket, variables).map_err(|error| unusable_store(&place, &error))?,
+                S3::new(bucket, |name| std::env::var(name).ok())
+                    .map_err(|error| unusable_store(&place, &error))?,
             ),
             Some(_) => Err("--store must be a folder or s3://BUCKET")?,
             None => DiskCache::in_folder(place.as_ref()),

@@ -87,6 +87,7 @@ async fn observe(
     let scratch = workdir.path().join("passes");
     fs_err::create_dir(&scratch)?;
     let scope = Scope {
+        opens_as_source: 0,
         subject: Subject::Frontends,
         folder: source.folder.clone(),
         scratch: Some(scratch.clone()),
@@ -135,7 +136,7 @@ async fn run_passes(
     if to_object {
         let (mut pass, object) = frontends.compile_plain(&["-emit-obj".into()]).await?;
         if let Some(object) = object {
-            let object = object.to_vec()?;
+            let object = fs_err::read(object)?;
             kfarm_image::symbols(&object).map_err(Failure::environment)?;
             pass.output = Some(frontends.store.put_blob(object.into()).await?);
         }

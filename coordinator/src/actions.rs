@@ -303,6 +303,10 @@ impl Coordinator {
         })
     }
 
+    pub(crate) fn has_no_agent(&self) -> bool {
+        self.sessions().all().next().is_none() && self.elsewhere.borrow().is_empty()
+    }
+
     /// The pool that `fit` gives for the first agent that fits, at this coordinator or another.
     fn find_agent(&self, or_draining: bool, fit: impl Fn(&Offer) -> Option<Pool>) -> Option<Pool> {
         for session in self.sessions().all() {

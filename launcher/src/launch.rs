@@ -144,6 +144,7 @@ pub(crate) async fn run(
     command: &CommandLine,
     stock_link: Option<StockLink<'_>>,
 ) -> Ending {
+    session.command.get_or_init(|| command.clone());
     let kind = Kind::of(session, &command.stock.program).await;
     let writes_outputs = session.settings.writes_outputs();
     // A batch that writes no outputs cannot let a wrapper run, and so asks it for clang's jobs.
@@ -243,10 +244,12 @@ async fn take_over(session: &Session<'_>, command: &CommandLine) -> Result<Endin
 }
 
 /// Caches a compile whole, and leaves any other command alone. One that compiles sources as well as linking
-/// them is counted, so that the statistics say why those are never hits.
+/// them is counted, unless it can be taken apart, so that the statistics say why those are never hits.
 async fn as_typed(session: &Session<'_>, command: &CommandLine) -> Result<Ending, CompileError> {
     if command.is_compile() {
         whole_command::run(session, command, None).await
+    } else if let Some(status) = whole_command::compile_and_link(session, command).await? {
+        Ok(Ending::Exit(status))
     } else if command.compiles_and_links() {
         fallback::leave_uncached(session, command, &Uncached::links()).await
     } else {

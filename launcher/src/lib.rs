@@ -31,6 +31,7 @@ pub mod planning;
 mod restore;
 mod self_check;
 mod session;
+mod shared_stores;
 mod spans;
 mod stats_delta;
 pub mod step;

@@ -1,7 +1,7 @@
 //! The driver's plan as a cached step, so that a hit need not run even the driver.
 //!
-//! The driver probes the machine. So a result serves one boot of one machine, and is dropped at any change
-//! to a file or a variable that the driver looked at. That costs only a `-###`.
+//! The driver probes the machine, so a result is dropped at any change to a file or a variable that it looked at.
+//! That costs only a `-###`.
 
 use crate::compile::{Destination, identify};
 use crate::error::CompileError;
@@ -11,14 +11,13 @@ use crate::session::Session;
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, Step};
 use bstr::ByteSlice;
 use kfarm_compiler::{Base, CommandLine, Plan, Recipe, Unit, Unsupported};
-use kfarm_inputs::{FileStamp, Observation, Start, Subject, Uncached, machine, path_of};
+use kfarm_inputs::{Observation, Start, Subject, Uncached, machine, path_of};
 use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use kfarm_watch::Watch;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use tokio::sync::OnceCell;
 
 const OUTLINE: &str = "outline";
@@ -43,8 +42,6 @@ struct Stored {
     /// Absent for a command that is cached whole.
     destination: Option<Destination>,
     unsplit: Option<Unsupported>,
-    /// The state of each file whose contents are part of the identity.
-    stamps: Vec<(PathBuf, Option<u64>)>,
     /// The digest of the very command, if it serves no other copy of the base folder.
     only_for: Option<String>,
 }
@@ -58,10 +55,6 @@ pub(crate) struct Planning<'a> {
     planned: OnceCell<(Plan, Executor<'a>)>,
 }
 
-fn stamp(path: &Path) -> Option<u64> {
-    FileStamp::at(path).map(FileStamp::hash)
-}
-
 fn stored(made: &Made) -> Option<Stored> {
     serde_json::from_slice(&made.bytes(OUTLINE).ok()?).ok()
 }
@@ -69,12 +62,7 @@ fn stored(made: &Made) -> Option<Stored> {
 /// All that the driver is given.
 fn request(session: &Session<'_>, command: &CommandLine) -> Vec<OsString> {
     let Session { settings, base, .. } = session;
-    let own = (
-        kfarm_inputs::boot(),
-        stamp("/proc/self/exe".as_ref()),
-        settings.split,
-        settings.repair,
-    );
+    let own = (settings.split, settings.repair);
     let mut words = vec![
         format!("{own:?} {:?}", command.precompiled).into(),
         command.stock.program.clone().into(),
@@ -101,12 +89,8 @@ impl<'a> Planning<'a> {
             list.add("word", path_of(&word));
         }
         list.add_variables(machine::OF_THE_C_LIBRARY);
-        list.add_variables("LD_LIBRARY_PATH");
         let mut key = Key::new("plan", list.identity());
-        if command.has_unread_words()
-            || kfarm_inputs::boot().is_none()
-            || command.database().is_some()
-        {
+        if command.has_unread_words() || command.database().is_some() {
             key.flaw = Some(Uncached::new("plan", "the driver must run every time"));
         }
         Self {
@@ -155,32 +139,29 @@ impl<'a> Planning<'a> {
         executor: &Executor<'_>,
         unit: &Unit,
         start: Start,
+        observation: &Observation,
     ) -> Option<(Stored, Vec<u8>)> {
         let identity = identify(executor, unit, unit.lists_system_headers())
             .await
             .or_log("cannot identify the compile")?;
         let mut files = executor.tool_files()?;
-        files.push("/etc/ld.so.cache".into());
         files.extend(
             unit.devices
                 .iter()
                 .flat_map(|device| device.files())
                 .map(|(_, path)| path),
         );
-        let mut stamps = Vec::new();
-        for path in files {
-            let found = path.metadata().ok();
-            if found.as_ref().is_some_and(|file| !start.is_after(file)) {
+        for path in &files {
+            if path.metadata().is_ok_and(|file| !start.is_after(&file)) {
                 return None;
             }
-            stamps.push((path, found.map(|file| FileStamp::of(&file).hash())));
+            observation.add_code(path);
         }
         // Where the base folder is still to be seen, as in a macro, another copy needs another answer.
         let names_base = self.session.base.as_ref().is_some_and(|base| {
             let outputs = &unit.outputs;
-            let mut paths = stamps
+            let mut paths = files
                 .iter()
-                .map(|(path, _)| path)
                 .chain([&outputs.object])
                 .chain(&outputs.split_debug);
             base.is_named_in(&identity)
@@ -194,7 +175,6 @@ impl<'a> Planning<'a> {
         let stored = Stored {
             destination: Some(Destination::of(unit)),
             unsplit: None,
-            stamps,
             only_for: names_base.then(|| self.exact.clone()),
         };
         Some((stored, identity))
@@ -211,20 +191,21 @@ impl Step for Planning<'_> {
 
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
         let start = Start::now(".".as_ref());
-        let observation = self.session.observe(Subject::Driver)?;
+        let observation = self.session.observe(Subject::Driver, 0)?;
         let (plan, executor) = self
             .ask_driver(observation.as_ref().map(Observation::watch))
             .await?;
-        let described = match (&plan.recipe, plan.units()) {
-            (Some(Recipe::Command(unsplit)), _) => {
+        let described = match (&plan.recipe, plan.units(), &observation) {
+            (Some(Recipe::Command(unsplit)), ..) => {
                 let stored = Stored {
                     unsplit: unsplit.clone(),
                     ..Stored::default()
                 };
                 Some((stored, Vec::new()))
             }
-            (_, [unit]) if plan.link().is_none() && !plan.saves_temps => {
-                self.describe(&plan, &executor, unit, start).await
+            (_, [unit], Some(observation)) if plan.link().is_none() && !plan.saves_temps => {
+                self.describe(&plan, &executor, unit, start, observation)
+                    .await
             }
             _ => None,
         };
@@ -247,13 +228,13 @@ impl Step for Planning<'_> {
     }
 
     fn accepts(&self, hit: &Made) -> bool {
-        stored(hit).is_some_and(
-            |Stored {
-                 stamps, only_for, ..
-             }| {
-                only_for.is_none_or(|exact| exact == self.exact)
-                    && stamps.iter().all(|(path, then)| stamp(path) == *then)
-            },
-        )
+        stored(hit).is_some_and(|stored| {
+            let mut outputs = stored.destination.iter().flat_map(Destination::paths);
+            stored
+                .only_for
+                .as_ref()
+                .is_none_or(|exact| *exact == self.exact)
+                && (!hit.is_shared || outputs.all(|path| self.session.may_write(path)))
+        })
     }
 }

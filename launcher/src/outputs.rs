@@ -1,6 +1,7 @@
 //! Writes the user's output files as clang does: each one whole, or not at all.
 
 use kfarm_compiler::fortran;
+use kfarm_compiler::gcc::modules;
 use kfarm_inputs::{Effects, FileStamp, is_in_file};
 use kfarm_process::Spool;
 use kfarm_telemetry::OrLog;
@@ -17,6 +18,9 @@ pub(crate) fn apply(effects: &Effects) -> io::Result<()> {
     for file in &effects.written {
         if fortran::is_module(&file.path) && is_in_file(&file.contents, &file.path) {
             continue;
+        }
+        if modules::is_their_folder(folder_of(&file.path)) {
+            fs_err::create_dir_all(folder_of(&file.path))?;
         }
         if file.follows_link {
             write_through_link(&file.path, &file.contents)?;

@@ -1,7 +1,8 @@
 //! Compares a hit with the same work done afresh, for the share of commands that `KFARM_CHECK` gives.
 
 use crate::console::{FAILURE, show};
-use kfarm_compiler::nvcc;
+use bstr::ByteSlice;
+use kfarm_compiler::{depfile, nvcc};
 use kfarm_process::{Invocation, Spool};
 use kfarm_proto::Digest;
 use kfarm_settings::Settings;
@@ -38,6 +39,10 @@ pub(crate) struct SelfCheck {
 fn digests(output: &Spool) -> Vec<Digest> {
     let parts = output.parts().map_while(Result::ok).map(|mut part| {
         nvcc::hide_process_ids(&mut part);
+        // The lengths of its paths decide where a depfile's lines are broken.
+        if depfile::is_depfile(&part) {
+            part = part.replace(" \\\n", "");
+        }
         Digest::of(&part)
     });
     parts.collect()

@@ -4,15 +4,17 @@
 use crate::console::{FAILURE, report, report_error, show};
 use crate::error::CompileError;
 use crate::self_check::SelfCheck;
+use crate::shared_stores::SharedStores;
 use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
-use kfarm_compiler::Base;
+use kfarm_compiler::{Base, CommandLine};
 use kfarm_inputs::{Observation, Observed, Scope, Subject};
 use kfarm_process::{
     Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, Streams, exit_status,
     signals,
 };
+use kfarm_proto::Digest;
 use kfarm_settings::{Purpose, Settings};
 use kfarm_telemetry::{OrLog, stats};
 use kfarm_transport::Connection;
@@ -35,6 +37,11 @@ pub struct Session<'a> {
     pub(crate) check: SelfCheck,
     /// The command is a wrapper, and other launchers have done and recorded its work.
     pub(crate) has_handed_over: Cell<bool>,
+    /// The command whose outputs a result from a shared store may write.
+    pub(crate) command: OnceCell<CommandLine>,
+    /// The keys under which no shared store had a hit.
+    pub(crate) missed_remotely: RefCell<HashSet<Digest>>,
+    shared: OnceCell<SharedStores>,
     scratch: OnceCell<ScratchFolder>,
     watch_method: OnceCell<Option<Method>>,
 }
@@ -56,6 +63,9 @@ impl<'a> Session<'a> {
             connection: RefCell::default(),
             check: SelfCheck::new(settings),
             has_handed_over: Cell::default(),
+            command: OnceCell::new(),
+            missed_remotely: RefCell::default(),
+            shared: OnceCell::new(),
             scratch: OnceCell::new(),
             watch_method: OnceCell::new(),
         }
@@ -81,7 +91,10 @@ impl<'a> Session<'a> {
             }
             done
         }));
-        let counts = session.total.take().stats;
+        let mut counts = session.total.take().stats;
+        if let Some(shared) = session.shared.get() {
+            counts.add(&shared.report(settings));
+        }
         if let Some(dir) = settings
             .writable_dir()
             .filter(|_| counts != Default::default())
@@ -136,6 +149,17 @@ impl<'a> Session<'a> {
         self.cache.as_ref().filter(|_| self.settings.manifest)
     }
 
+    pub(crate) fn may_write(&self, path: &Path) -> bool {
+        self.command
+            .get()
+            .is_some_and(|command| command.may_write(path))
+    }
+
+    /// They are opened on first use, since a local hit needs none.
+    pub(crate) fn shared(&self) -> &SharedStores {
+        self.shared.get_or_init(|| SharedStores::new(self.settings))
+    }
+
     /// How tools can be watched on this machine, if at all. It is found on first use, since a hit
     /// needs none.
     pub(crate) fn watch_method(&self) -> Option<Method> {
@@ -152,12 +176,20 @@ impl<'a> Session<'a> {
             base: self.base.clone(),
             in_key: HashSet::new(),
             view: None,
+            opens_as_source: 0,
         }
     }
 
     /// Starts to observe tools that use the session's temporary folder, if they can be watched.
-    pub(crate) fn observe(&self, subject: Subject) -> Result<Option<Observation>, CompileError> {
-        let scope = self.scope(subject, Some(self.scratch()?));
+    pub(crate) fn observe(
+        &self,
+        subject: Subject,
+        opens_as_source: u32,
+    ) -> Result<Option<Observation>, CompileError> {
+        let scope = Scope {
+            opens_as_source,
+            ..self.scope(subject, Some(self.scratch()?))
+        };
         Ok(self
             .watch_method()
             .map(|method| Observation::new(Stops::Filtered(method), scope)))

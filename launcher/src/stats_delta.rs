@@ -266,6 +266,9 @@ impl StatsDelta {
             pieces_compiled,
             ..
         } = self.stats;
+        if self.stats.remote_hits > 0 {
+            return "reused the object, from a shared store".to_owned();
+        }
         if self.stats.source_hits + self.stats.plain_hits > 0 {
             return "reused the object".to_owned();
         }

@@ -5,7 +5,7 @@ pub const VERSIONS: Versions = Versions {
     store: 1,
     action: 1,
     repairs: 1,
-    frontends: 4,
+    frontends: 5,
     launcher: 4,
 };
 

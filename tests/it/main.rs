@@ -40,6 +40,7 @@ mod releases;
 mod reports;
 mod sandbox;
 mod settings;
+mod shared;
 mod shortcuts;
 mod simulator;
 mod slurm;

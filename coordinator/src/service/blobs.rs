@@ -10,12 +10,12 @@ use kfarm_transport::{chunks, read_blobs};
 use std::collections::HashSet;
 use tonic::{Request, Response, Status, Streaming};
 
-fn store_failed(error: std::io::Error) -> Status {
+pub(super) fn store_failed(error: std::io::Error) -> Status {
     tracing::warn!("the store failed: {error}");
     Status::resource_exhausted(format!("the coordinator's store failed: {error}"))
 }
 
-fn admit(digest: &Digest, largest: u64) -> Result<(), Status> {
+pub(super) fn admit(digest: &Digest, largest: u64) -> Result<(), Status> {
     if !digest.is_well_formed() {
         return Err(Status::invalid_argument(
             "a digest's hash is not 32 bytes long",

@@ -1,12 +1,14 @@
 //! The gRPC service `kfarm.v1.Farm`, which launchers call.
 
 use super::api::Api;
+use super::blobs::{admit, store_failed};
 use super::tokens::{Role, require};
 use crate::Caller;
 use kfarm_proto::farm_server::Farm;
 use kfarm_proto::{
-    Action, ExecuteRequest, ExecuteResponse, Failure, FailureKind, FarmStatus, KnownFrontends,
-    ModuleRequest, ModuleResponse, Recorded, Span, StatusRequest, TraceRecord,
+    Action, Digest, ExecuteRequest, ExecuteResponse, Failure, FailureKind, FarmStatus, FoundEntry,
+    KnownFrontends, ModuleRequest, ModuleResponse, NewEntry, Recorded, Span, StatusRequest,
+    TraceRecord,
 };
 use kfarm_telemetry::{Context, Process};
 use kfarm_transport::{BATCH_PRIORITY, PRIORITY_HEADER, TRACE_HEADER};
@@ -116,8 +118,30 @@ impl Farm for Api {
             .ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
         Ok(Response::new(KnownFrontends {
             results: self.service.cache.manifest(&key).await,
+            has_no_agent: self.service.coordinator.has_no_agent(),
             takes_files: self.service.coordinator.takes_files_for(request.get_ref()),
         }))
+    }
+
+    async fn read_entry(&self, request: Request<Digest>) -> Result<Response<FoundEntry>, Status> {
+        require(&request, Role::Client)?;
+        admit(request.get_ref(), u64::MAX)?;
+        let contents = self.service.cache.read_shared(request.get_ref()).await;
+        Ok(Response::new(FoundEntry {
+            contents: contents.map_err(store_failed)?,
+            may_publish: require(&request, Role::Publisher).is_ok(),
+        }))
+    }
+
+    async fn write_entry(&self, request: Request<NewEntry>) -> Result<Response<Recorded>, Status> {
+        require(&request, Role::Publisher)?;
+        let NewEntry { key, contents } = request.into_inner();
+        let key = key.unwrap_or_default();
+        admit(&key, u64::MAX)?;
+        let written = self.service.cache.write_shared(&key, contents).await;
+        written
+            .map(|()| Response::new(Recorded {}))
+            .map_err(store_failed)
     }
 
     async fn get_status(

@@ -9,8 +9,16 @@ use tonic::{Request, Status};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Client,
-    /// Only an agent can write a result.
+    /// A client that may also give the farm the results of its own compiles, for all clients to use.
+    Publisher,
+    /// Only an agent can write the result of an action.
     Agent,
+}
+
+impl Role {
+    fn includes(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Publisher, Self::Client)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +37,9 @@ pub struct Tokens(Arc<HashMap<blake3::Hash, Holder>>);
 pub enum TokensError {
     #[error(transparent)]
     Token(#[from] TokenError),
-    #[error("line {0} of the tokens file is not `client NAME TOKEN` or `agent NAME TOKEN`")]
+    #[error(
+        "line {0} of the tokens file is not `client`, `publisher` or `agent`, a name and a token"
+    )]
     Line(usize),
     #[error("the tokens file holds no token")]
     Empty,
@@ -63,6 +73,7 @@ impl Tokens {
                 [] => continue,
                 [first, ..] if first.starts_with('#') => continue,
                 ["client", name, token] => (Role::Client, name, token),
+                ["publisher", name, token] => (Role::Publisher, name, token),
                 ["agent", name, token] => (Role::Agent, name, token),
                 _ => return Err(TokensError::Line(number)),
             };
@@ -83,11 +94,11 @@ impl Tokens {
     pub fn admits_client(&self, header: &[u8]) -> bool {
         self.0
             .get(&blake3::hash(header))
-            .is_some_and(|holder| holder.role == Role::Client)
+            .is_some_and(|holder| holder.role.includes(Role::Client))
     }
 
     pub fn has(&self, role: Role) -> bool {
-        self.0.values().any(|holder| holder.role == role)
+        self.0.values().any(|holder| holder.role.includes(role))
     }
 }
 
@@ -110,12 +121,12 @@ pub(super) fn require<T>(request: &Request<T>, role: Role) -> Result<String, Sta
     let Some(holder) = request
         .extensions()
         .get::<Holder>()
-        .filter(|holder| holder.role == role)
+        .filter(|holder| holder.role.includes(role))
     else {
-        let wanted = if role == Role::Agent {
-            "an agent's"
-        } else {
-            "a client's"
+        let wanted = match role {
+            Role::Client => "a client's",
+            Role::Publisher => "a publisher's",
+            Role::Agent => "an agent's",
         };
         return Err(Status::permission_denied(format!(
             "this call needs {wanted} token"

@@ -1,6 +1,7 @@
 //! Checked blobs and records on a backend: `v1/<area>/<first two digits>/<digest>`.
 
 use crate::backend::{Directory, StorageBackend};
+use crate::checksum::{seal, unseal};
 use crate::packed::Packed;
 use crate::usage::Growth;
 use bytes::Bytes;
@@ -33,6 +34,8 @@ pub enum Area {
     Compiles,
     /// `LastTable` records.
     Tables,
+    /// The `SharedEntry` records of a folder or a farm that is a shared store.
+    Shared,
 }
 
 fn name(area: Area, key: &Digest) -> String {
@@ -55,15 +58,6 @@ pub(crate) fn is_own_name(name: &str) -> bool {
 
 fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// Covers the key too, so that a sound record under the wrong name is a miss.
-fn checksum(key: &Digest, body: &[u8]) -> blake3::Hash {
-    blake3::Hasher::new()
-        .update(key.to_string().as_bytes())
-        .update(b"\n")
-        .update(body)
-        .finalize()
 }
 
 /// Clones share their backend.
@@ -176,21 +170,8 @@ impl DiskCache {
         area: Area,
         key: &Digest,
     ) -> Option<M> {
-        let name = name(area, key);
-        let contents = self
-            .backend
-            .read(&name)
-            .await
-            .or_log("cannot read a record")??;
-        match contents.split_at_checked(blake3::OUT_LEN) {
-            Some((sum, body)) if checksum(key, body) == *sum => {
-                M::decode(body).or_log("cannot decode a record")
-            }
-            _ => {
-                tracing::debug!("ignoring the damaged record {name}");
-                None
-            }
-        }
+        let contents = self.backend.read(&name(area, key)).await;
+        unseal(key, contents.or_log("cannot read a record")??)
     }
 
     /// The contents of the blob that a record's field names, if the cache still has it.
@@ -214,11 +195,15 @@ impl DiskCache {
         key: &Digest,
         record: &impl prost::Message,
     ) -> io::Result<()> {
-        let body = record.encode_to_vec();
-        self.write(
-            name(area, key),
-            [checksum(key, &body).as_bytes(), &body[..]].concat().into(),
-        )
-        .await
+        self.write(name(area, key), seal(key, record)).await
+    }
+
+    /// What launchers have put into this cache as a shared store. They check it themselves.
+    pub async fn read_shared(&self, key: &Digest) -> io::Result<Option<Bytes>> {
+        self.backend.read(&name(Area::Shared, key)).await
+    }
+
+    pub async fn write_shared(&self, key: &Digest, contents: Bytes) -> io::Result<()> {
+        self.write(name(Area::Shared, key), contents).await
     }
 }

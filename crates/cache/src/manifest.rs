@@ -8,6 +8,14 @@ use std::io;
 /// How many states of its inputs are remembered for one step.
 const MAX_RESULTS: usize = 8;
 
+/// A manifest with one more result.
+pub fn with_newest(mut results: Vec<Digest>, result: Digest) -> Manifest {
+    results.retain(|old| *old != result);
+    results.insert(0, result);
+    results.truncate(MAX_RESULTS);
+    Manifest { results }
+}
+
 impl DiskCache {
     pub async fn manifest(&self, key: &Digest) -> Vec<Digest> {
         let record: Option<Manifest> = self.read_record(Area::Manifests, key).await;
@@ -16,12 +24,8 @@ impl DiskCache {
 
     /// Two writers at once may lose one result, which costs only a later hit.
     pub async fn add_to_manifest(&self, key: &Digest, result: Digest) -> io::Result<()> {
-        let mut results = self.manifest(key).await;
-        results.retain(|old| *old != result);
-        results.insert(0, result);
-        results.truncate(MAX_RESULTS);
-        self.write_record(Area::Manifests, key, &Manifest { results })
-            .await
+        let manifest = with_newest(self.manifest(key).await, result);
+        self.write_record(Area::Manifests, key, &manifest).await
     }
 }
 

@@ -7,6 +7,9 @@ use std::io;
 
 const LEVEL: i32 = 1;
 
+/// No more than this is read from a shared store, or written to one, under one key.
+pub(crate) const MAX_ENTRY_BYTES: u64 = 60 << 20;
+
 /// Work on less than this is quicker than a hand-over to another thread.
 const SMALL: u64 = 16 << 10;
 

@@ -3,10 +3,12 @@
 use crate::disk_cache::{Area, DiskCache};
 
 use crate::packed::Packed;
+use crate::shared::SharedStore;
 use bytes::Bytes;
-use kfarm_proto::{ActionResult, Check, Digest, Failure};
+use kfarm_proto::{ActionResult, Check, Digest, Failure, SharedEntry};
 use kfarm_telemetry::OrLog;
 use parking_lot::{Mutex, MutexGuard};
+use prost::Message;
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
@@ -19,6 +21,8 @@ const MAX_FRAME_IN_RECORD: usize = 256 << 10;
 pub struct Store {
     cache: Option<DiskCache>,
     memory: Option<Arc<Mutex<Memory>>>,
+    /// A launcher's results are looked for in these too, and written to them.
+    behind: Arc<[SharedStore]>,
 }
 
 #[derive(Default)]
@@ -38,7 +42,12 @@ impl Store {
         Self {
             cache,
             memory: Some(Arc::default()),
+            behind: Arc::default(),
         }
+    }
+
+    pub fn in_front_of(self, behind: Arc<[SharedStore]>) -> Self {
+        Self { behind, ..self }
     }
 
     /// The store of a service. Everything goes to the cache, where others find it.
@@ -46,6 +55,7 @@ impl Store {
         Self {
             cache: Some(cache),
             memory: None,
+            behind: Arc::default(),
         }
     }
 
@@ -133,6 +143,24 @@ impl Store {
 
     /// The action's result, if its output is there too.
     pub async fn result(&self, action: &Digest) -> Option<ActionResult> {
+        if let Some(result) = self.own_result(action).await {
+            return Some(result);
+        }
+        for store in self.behind.iter() {
+            if let Some(entry) = store.entry(action).await
+                && let Ok(result) = ActionResult::decode(entry.record.clone())
+                && let Some(output) = &result.output
+                && let Some(contents) = store.blob(&entry, output).await
+            {
+                tracing::debug!("{} has the result of {}", store.name, action.short());
+                self.put_blob(contents).await.ok()?;
+                return self.keep(action, &result).await.ok().map(|()| result);
+            }
+        }
+        None
+    }
+
+    async fn own_result(&self, action: &Digest) -> Option<ActionResult> {
         if let Some(result) = self
             .memory()
             .and_then(|memory| memory.results.get(action).cloned())
@@ -192,6 +220,24 @@ impl Store {
     /// Records a result whose output the store already holds. A result that cannot be written to
     /// the cache is still good.
     pub async fn publish(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
+        self.keep(action, result).await?;
+        for store in self.behind.iter().filter(|store| store.takes_entries()) {
+            let mut entry = SharedEntry {
+                record: result.encode_to_vec().into(),
+                ..SharedEntry::default()
+            };
+            let output = self.blob(result.output.as_ref()).await?;
+            if store.add_blob(&mut entry, output).await.is_ok() {
+                store
+                    .write(action, &entry)
+                    .await
+                    .or_log("cannot share a result");
+            }
+        }
+        Ok(())
+    }
+
+    async fn keep(&self, action: &Digest, result: &ActionResult) -> Result<(), Failure> {
         let output = result
             .output
             .as_ref()

@@ -90,6 +90,11 @@ impl fmt::Display for Report {
             table.row("checked hits", stats.checked_hits);
             table.row("  wrong", stats.wrong_hits);
         }
+        if stats.remote_hits + stats.remote_writes > 0 || !stats.remote_errors.is_empty() {
+            table.row("remote hits", stats.remote_hits);
+            table.row("remote writes", stats.remote_writes);
+            table.by_reason("remote errors", &stats.remote_errors);
+        }
         let has_farm = stats.farm_requests > 0 || !stats.takeovers.is_empty();
         if has_farm {
             let (ran, rejected) = (stats.farm_frontends, stats.farm_frontends_rejected);

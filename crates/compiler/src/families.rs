@@ -46,6 +46,19 @@ pub fn of(program: &Path) -> &'static Family {
     known(program).unwrap_or(&Family::UNKNOWN)
 }
 
+pub fn is_known(program: &Path) -> bool {
+    known(program).is_some()
+}
+
+pub fn is_driver(program: &Path) -> bool {
+    is_among(of(program).drivers, plain_name(program))
+}
+
+/// Whether the program is GCC's compiler proper for C or C++, which has no assembler in it.
+pub fn is_cc1(program: &Path) -> bool {
+    is_among("cc1 cc1plus", plain_name(program))
+}
+
 pub fn is_shell(program: &Path) -> bool {
     is_among("sh dash bash", plain_name(program))
 }
@@ -56,7 +69,7 @@ pub fn first_unknown(started: &[(PathBuf, Vec<OsString>)]) -> Option<&Path> {
         let is_known = if is_shell(program) {
             words.get(1).is_some_and(|flag| flag == "-c") && of(&started[0].0).starts_shells
         } else {
-            known(program).is_some()
+            is_known(program)
         };
         // A wrapper may have the name of the compiler that it starts.
         let has_namesake = started

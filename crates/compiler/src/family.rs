@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 pub enum Clock {
     /// It has formatted a time, as for `__DATE__`.
     Used,
+    /// As `Used`, but under `SOURCE_DATE_EPOCH` only if it has called `localtime`.
+    UsedUnlessFixed,
     /// Nothing. It does so at every start, and no time reaches its outputs.
     Unused,
     /// It does so at every start, so only the text of its inputs and outputs can tell.
@@ -28,9 +30,12 @@ pub struct Family {
     /// Texts in a flag that make its programs ask the CPU.
     pub(crate) cpu_flags: &'static [&'static str],
     /// The driver starts each part with `sh -c`.
-    pub(crate) starts_shells: bool,
+    pub starts_shells: bool,
     /// The driver takes `-fdebug-prefix-map`.
     pub(crate) maps_debug_folder: bool,
+    /// The driver is GCC's. It does the same behind any link, looks through `LIBRARY_PATH` only for
+    /// `specs` and `finclude`, and derives no name from the real path of a source.
+    pub has_gccs_driver: bool,
     pub clock: Clock,
     /// If it looks for a file and then appends to it, it has removed any old one.
     pub appends_to_new_files: bool,
@@ -52,6 +57,7 @@ impl Family {
         cpu_flags: &[],
         starts_shells: false,
         maps_debug_folder: false,
+        has_gccs_driver: false,
         clock: Clock::Used,
         appends_to_new_files: false,
         only_compares: |_| false,

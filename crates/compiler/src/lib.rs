@@ -8,6 +8,7 @@
 mod base;
 pub mod clang;
 mod command_line;
+pub mod comments;
 pub mod complaint;
 pub mod depfile;
 pub mod diagnostics;

@@ -5,6 +5,7 @@ use crate::families::{self, Family};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_telemetry::OrLog;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use tracing::debug;
@@ -70,6 +71,38 @@ pub fn real_path(program: &Path) -> Option<PathBuf> {
             None
         }
     }
+}
+
+/// `PREFIX` for `PREFIX/bin/gcc`, unless a depfile would spell that in another way.
+pub fn installation_of(real: &Path) -> Option<&Path> {
+    let prefix = real
+        .parent()
+        .filter(|folder| folder.ends_with("bin"))?
+        .parent()?;
+    let is_plain = crate::depfile::escaped(prefix) == prefix.as_os_str().as_encoded_bytes();
+    (prefix.is_absolute() && prefix.parent().is_some() && is_plain).then_some(prefix)
+}
+
+/// Each path that a program looks at on the way from the name that it was called by to its real path.
+pub fn way_to_itself(called_as: &Path) -> HashSet<OsString> {
+    const MOST_LINKS: usize = 40;
+    let mut way = HashSet::from([called_as.as_os_str().to_owned()]);
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    way.extend(std::env::split_paths(&folders).map(|folder| folder.join(called_as).into()));
+    let mut next = which::which(called_as).ok();
+    for _ in 0..MOST_LINKS {
+        let Some(path) = next.take() else { break };
+        let Ok(folder) = path.with_file_name("").canonicalize() else {
+            break;
+        };
+        let entry = folder.join(path.file_name().unwrap_or_default());
+        way.extend(path.ancestors().chain(entry.ancestors()).map(Into::into));
+        match entry.read_link() {
+            Ok(target) => next = Some(folder.join(target)),
+            Err(_) => _ = way.remove(entry.as_os_str()),
+        }
+    }
+    way
 }
 
 /// Whether the program may be clang, or a wrapper of clang. Other programs take `-c` too, and would

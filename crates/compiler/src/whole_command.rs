@@ -3,8 +3,8 @@
 use crate::base::Base;
 use crate::command_line::CommandLine;
 use crate::flags::{Meaning, Reader, starts_with_any};
-use crate::program;
 use crate::relocation::Relocation;
+use crate::{fortran, program};
 use kfarm_process::{Invocation, joined};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,6 +21,9 @@ pub struct WholeCommand {
     pub is_relocated: bool,
     /// The part of the working folder's path that the outputs may hold.
     pub folder: PathBuf,
+    pub has_debug_info: bool,
+    /// The compiler is to read this text in place of its one source, which is preprocessed Fortran.
+    pub relocated_text: Option<Vec<u8>>,
 }
 
 impl WholeCommand {
@@ -33,11 +36,41 @@ impl WholeCommand {
             sources: command.sources(),
             is_relocated: false,
             folder: working_folders.last().cloned().unwrap_or_default(),
+            has_debug_info: command.has(Meaning::DebugInfo)
+                || command.words().any(asks_for_debug_info),
+            relocated_text: None,
         };
         if let Some(relocation) = base.and_then(|base| Relocation::of(base, &command.arguments)) {
             whole.relocate(relocation, command, working_folders);
         }
         whole
+    }
+
+    /// Whether the flags are known to put the working folder into an output.
+    pub fn names_folder(&self, command: &CommandLine) -> bool {
+        self.has_debug_info
+            || command.has(Meaning::BySpelling)
+            || command.values("-flto").next().is_some()
+    }
+
+    /// Makes the compiler read a copy of its one source, and still look for files beside the source first.
+    pub fn read_copy(run: &mut Invocation, copy: &Path) {
+        let mut args = Vec::new();
+        for argument in Reader::Driver.read(&run.args) {
+            if argument.is(Meaning::Source) {
+                args.insert(
+                    0,
+                    joined(
+                        "-I",
+                        Path::new(".").join(argument.value()).with_file_name(""),
+                    ),
+                );
+                args.push(copy.into());
+            } else {
+                args.extend(argument.words);
+            }
+        }
+        run.args = args;
     }
 
     fn relocate(
@@ -61,7 +94,18 @@ impl WholeCommand {
 
         let family =
             program::real_path(&self.run.program).and_then(|real| program::family_by_name(&real));
-        if !command.has(Meaning::DebugInfo) && !command.words().any(asks_for_debug_info) {
+        if let [source] = &self.sources[..]
+            && fortran::is_source(source)
+            && self.run.has("-fpreprocessed")
+            && !relocation.keeps_prefixes
+            && !command.has(Meaning::AsksForDepfile)
+            && !self.run.args.iter().any(|word| starts_with_any(word, "@"))
+            && source.is_file()
+            && let Ok(text) = fs_err::read(source)
+        {
+            self.relocated_text = fortran::with_relative_markers(&text, relocation.base);
+        }
+        if !self.has_debug_info {
             self.folder = PathBuf::new();
         } else if family.is_some_and(|family| family.maps_debug_folder) {
             // These come first, so that a map of the user's wins.

@@ -2,6 +2,7 @@
 //! them.
 
 use crate::source::Source;
+use kfarm_compiler::comments;
 use kfarm_ir::{FileId, HostModule, Inode, Naming};
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
@@ -28,7 +29,14 @@ pub(crate) fn naming(
     included: &[PathBuf],
 ) -> (Naming, HashMap<Inode, String>) {
     let folder = source.real_path(Path::new(""));
-    let base = source.base.as_ref().unwrap_or(&folder);
+    let location = source.real_path(&source.path);
+    // The names of a source from elsewhere do not depend on the working folder.
+    let own = if location.starts_with(&folder) {
+        &folder
+    } else {
+        Path::new("")
+    };
+    let base = source.base.as_deref().unwrap_or(own);
     let is_named = host.names_file();
     let mut files = HashMap::new();
     let mut paths = HashMap::new();
@@ -60,12 +68,13 @@ pub(crate) fn naming(
                 inode,
                 FileId::new(
                     portable(&real, base).as_os_str().as_bytes(),
-                    &Digest::of(&contents).hash,
+                    &comments::code_digest(&contents)
+                        .unwrap_or_else(|| Digest::of(&contents))
+                        .hash,
                 ),
             );
         }
     }
-    let location = source.real_path(&source.path);
     let relative = portable(&location, base);
     // A base directory holds the whole program, so a path from it tells any two units apart.
     let location = if source.base.is_some() {

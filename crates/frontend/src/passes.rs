@@ -8,9 +8,10 @@ use kfarm_telemetry::OrLog;
 use kfarm_cache::{DiskCache, Store};
 use kfarm_compiler::depfile::{self, PASS_TARGET};
 use kfarm_inputs::{Observation, Observed};
-use kfarm_process::{Runner, Spool, exit_failure, tells_of_a_full_disk};
+use kfarm_process::{Runner, exit_failure, tells_of_a_full_disk};
 use kfarm_proto::{Failure, Pass};
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
@@ -161,14 +162,13 @@ impl Frontends<'_> {
         Ok(paths)
     }
 
-    /// Compiles a plain file in one step. `action` says to what. There is no object if the source has an error.
+    /// Compiles a plain file in one step. `action` says to what. Returns the output's path, unless the source has an error.
     pub async fn compile_plain(
         &self,
         action: &[OsString],
-    ) -> Result<(Pass, Option<Spool>), Failure> {
+    ) -> Result<(Pass, Option<PathBuf>), Failure> {
         let (pass, has_output) = self.run_to_file(0, action).await?;
-        let object = has_output.then(|| Spool::of_file(&self.file(0, "out")));
-        Ok((pass, object.transpose()?))
+        Ok((pass, has_output.then(|| self.file(0, "out"))))
     }
 
     /// Runs only each pass's preprocessor. Returns `None` if that fails, or might list other files.
@@ -196,6 +196,14 @@ impl Frontends<'_> {
             // Profiles and coverage records hold clang's own names of kernels, which hold inodes.
             snapshot.pin_inodes(&source.folder);
         }
+        // Clang reads other files too, such as lists of functions.
+        let included = (0..source.passes.len()).flat_map(|pass| self.included(pass));
+        let as_text: HashSet<PathBuf> = included
+            .flatten()
+            .chain([source.path.clone()])
+            .map(|path| Path::new(".").join(path))
+            .collect();
+        snapshot.heed_comments(|path| !as_text.contains(&Path::new(".").join(path)));
         if let Some(header) = &source.precompiled {
             snapshot.depend_on(&header.snapshot);
         }

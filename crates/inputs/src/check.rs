@@ -3,11 +3,12 @@
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
 use crate::files::{contents, examine, link_at, open, path_of, presence, proof};
 use crate::twins::Twins;
-use crate::{folders, machine};
+use crate::{folders, machine, searches};
 use kfarm_cache::DiskCache;
-use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe, SearchFact};
+use kfarm_compiler::comments;
+use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_telemetry::OrLog;
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -57,7 +58,7 @@ pub(crate) async fn changes(facts: &Facts, cache: Option<&DiskCache>, limit: usi
 }
 
 fn changes_of_machine(facts: &Facts) -> Vec<String> {
-    let mut changes = Vec::from_iter(facts.searches.iter().filter_map(search_change));
+    let mut changes = Vec::from_iter(facts.searches.iter().filter_map(searches::change));
     for fact in &facts.variables {
         let name = path_of(&fact.name);
         if machine::value_of(name.as_os_str()) != fact.value {
@@ -84,32 +85,18 @@ fn changes_of_machine(facts: &Facts) -> Vec<String> {
     {
         changes.push("the messages are for another terminal".to_owned());
     }
+    if facts
+        .locale
+        .as_ref()
+        .is_some_and(|then| *then != machine::locale())
+    {
+        changes.push("the messages are for another locale".to_owned());
+    }
     let then = path_of(&facts.working_folder);
     if !facts.working_folder.is_empty() && !std::env::current_dir().is_ok_and(|now| now == then) {
         changes.push(format!("the outputs name the folder {}", then.display()));
     }
     changes
-}
-
-/// While the variable is the same, the other facts cover each place that was searched.
-fn search_change(then: &SearchFact) -> Option<String> {
-    if machine::basis_of_search(&then.variable) == then.value {
-        return None;
-    }
-    let now = machine::search(
-        &then.variable,
-        then.results.iter().map(|result| path_of(&result.name)),
-    );
-    let (result, _) = then
-        .results
-        .iter()
-        .zip(&now.results)
-        .find(|(then, now)| then != now)?;
-    Some(format!(
-        "{} leads to another {}",
-        then.variable,
-        path_of(&result.name).display()
-    ))
 }
 
 impl Checking<'_> {
@@ -128,31 +115,45 @@ impl Checking<'_> {
         let Some((file, metadata)) = open(&path) else {
             return self.note(name, "is gone");
         };
-        self.twins.add_file(fact, &metadata);
         if ![0, inode(&metadata)].contains(&fact.inode) {
             return self.note(
                 name,
                 "has another inode, which the names of its kernels hold",
             );
         }
-        if proof(&metadata) == Some(fact.stamp) {
-            return;
-        }
-        let now = if fact
-            .digest
-            .as_ref()
-            .is_none_or(|digest| digest.size != metadata.len())
-        {
-            None
-        } else if metadata.len() >= LARGE_FILE_BYTES {
-            file_digest(self.cache, &path)
-                .await
-                .or_log("cannot read an input")
-        } else {
-            contents(&file, &metadata).map(|bytes| Digest::of(&bytes))
+        let now = match proof(&metadata) {
+            Some(stamp) if stamp == fact.stamp => fact.digest.clone(),
+            _ => self.fitting_contents(fact, &file, &metadata).await,
         };
-        if now.is_none() || now != fact.digest {
+        if now.is_none() {
             self.note(name, "changed");
+        }
+        self.twins.add_file(fact, now, &metadata);
+    }
+
+    /// The digest of the file, if the fact holds for it.
+    async fn fitting_contents(
+        &self,
+        fact: &FileFact,
+        file: &File,
+        metadata: &Metadata,
+    ) -> Option<Digest> {
+        if fact.code.is_none() && fact.digest.as_ref()?.size != metadata.len() {
+            return None;
+        }
+        if fact.code.is_none() && metadata.len() >= LARGE_FILE_BYTES {
+            let now = file_digest(self.cache, path_of(&fact.path)).await;
+            return now
+                .or_log("cannot read an input")
+                .filter(|now| fact.digest.as_ref() == Some(now));
+        }
+        let text = contents(file, metadata)?;
+        let now = Some(Digest::of(&text));
+        let is_reworded = || fact.code.is_some() && comments::code_digest(&text) == fact.code;
+        if now == fact.digest || is_reworded() {
+            now
+        } else {
+            None
         }
     }
 

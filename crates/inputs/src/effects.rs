@@ -4,7 +4,9 @@ use crate::copies::{is_in_file, one_name};
 use crate::record::{Change, Record, Way};
 use crate::text_signs;
 use crate::uncached::Cause;
+use bstr::ByteSlice;
 use kfarm_compiler::families;
+use kfarm_compiler::gcc::modules;
 use kfarm_process::Spool;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
@@ -61,6 +63,13 @@ pub(crate) fn take(record: &mut Record) -> Effects {
     }
     forget_own_files(record, &first_changes);
 
+    let has_note = |output: &&Written| {
+        modules::is_interface(&output.path)
+            && output
+                .contents
+                .may_have(|bytes| bytes.contains_str(modules::NOTE_OF_TIME))
+    };
+    record.judge_clock(effects.written.iter().filter(has_note).count());
     for output in &effects.written {
         if record.may_use_clock && output.contents.may_have(text_signs::holds_a_time) {
             record.spoil(
@@ -83,7 +92,7 @@ impl Effects {
             }
             return Ok(());
         };
-        if found.is_dir() && change.existed {
+        if found.is_dir() && (change.existed || modules::is_their_folder(&path)) {
             return Ok(());
         }
         if !found.is_file() || reached.is_symlink() && change.way != Way::Overwrite {

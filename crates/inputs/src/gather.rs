@@ -2,19 +2,22 @@
 
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
 use crate::files::{bytes_of, contents, is_absent, open, presence, proof};
-use crate::record::{Look, Record};
+use crate::look::{Look, Who};
+use crate::record::Record;
 use crate::routes::Routes;
 use crate::scope::Subject;
 use crate::twins::Twins;
 use crate::uncached::Cause;
-use crate::{machine, places, text_signs, variables};
+use crate::{machine, places, searches, text_signs, variables};
 use kfarm_cache::DiskCache;
-use kfarm_compiler::families;
+use kfarm_compiler::{comments, families, gcc};
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_telemetry::OrLog;
+use prost::bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 /// A larger file is data or a precompiled header, and is not searched for text.
@@ -35,25 +38,53 @@ struct Gathering<'a> {
     folders: BTreeMap<PathBuf, Entries>,
     is_folder: HashMap<PathBuf, bool>,
     routes: Routes,
+    /// The folders that variables name, each of which answers for itself.
+    named_folders: &'a [PathBuf],
+    /// Nothing so far speaks against `FileFact::code`.
+    overlooks_comments: bool,
+    /// How often each device and inode was opened, by any path.
+    opens: HashMap<(u64, u64), u32>,
 }
 
 pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Facts {
-    let looks = looks_by_portable_path(record);
-    let mut gathering = Gathering {
-        routes: Routes::new(record.start),
-        record,
-        cache,
-        files: Vec::new(),
-        probes: BTreeMap::new(),
-        folders: BTreeMap::new(),
-        is_folder: HashMap::new(),
-    };
-    for (path, look) in &looks {
-        gathering.add(path, look).await;
+    let mut looks = looks_by_portable_path(record);
+    let mut of_variables = Facts::default();
+    variables::add(&mut of_variables, record, &looks);
+    let values = Vec::from_iter(variables::values(&of_variables).map(|(_, value)| value));
+    let words = record
+        .started
+        .iter()
+        .flat_map(|(_, words)| words.iter().skip(1));
+    let texts = Vec::from_iter(words.chain(&values).map(AsRef::as_ref));
+    for (path, _) in searches::take_covered(&mut looks, &of_variables.searches, &texts) {
+        if path.is_file() {
+            record.spoil(
+                Cause::Changed,
+                format!("{} appeared during the compile", path.display()),
+            );
+        }
     }
-    let mut facts = gathering.into_facts();
-    variables::add(&mut facts, record, &looks);
-    if record.reads_cpu && record.scope.subject == Subject::Command {
+
+    let has_locale = record.scope.subject == Subject::Command && of_variables.environment.is_none();
+    let of_locale = Vec::from_iter(
+        looks.extract_if(.., |(path, _)| has_locale && places::is_of_a_locale(path)),
+    );
+    let named_folders = Vec::from_iter(values.iter().flat_map(std::env::split_paths));
+    let of_files = Gathering::run(record, cache, &named_folders, &looks).await;
+    let mut facts = Facts {
+        files: of_files.files,
+        folders: of_files.folders,
+        probes: of_files.probes,
+        twins: of_files.twins,
+        ..of_variables
+    };
+    if has_locale {
+        facts.parts.push(Facts {
+            locale: Some(machine::locale()),
+            ..Gathering::run(record, cache, &[], &of_locale).await
+        });
+    }
+    if record.reads_cpu && record.scope.subject != Subject::Frontends {
         facts.cpu = machine::cpu();
     }
     if let Some((cause, message)) = record.flaw.take() {
@@ -110,7 +141,54 @@ fn split(path: &Path) -> Option<(&Path, &[u8])> {
     Some((path.parent()?, name.as_bytes()))
 }
 
-impl Gathering<'_> {
+/// Whether all that ran is known, and took no checksum of a text from a precompiled header.
+fn overlooks_comments(record: &Record, looks: &[(PathBuf, Look)]) -> bool {
+    let mut compilers = record
+        .started
+        .iter()
+        .filter(|(program, _)| families::is_cc1(program));
+    let is_precompiled = |(path, look): &(PathBuf, Look)| {
+        look.found.is_some() && path.extension().is_some_and(|end| end == "gch")
+    };
+    record.scope.opens_as_source > 0
+        && families::first_unknown(&record.started).is_none()
+        && compilers.all(|(_, words)| gcc::overlooks_comments(words))
+        && !looks.iter().any(is_precompiled)
+}
+
+impl<'a> Gathering<'a> {
+    async fn run(
+        record: &'a mut Record,
+        cache: Option<&'a DiskCache>,
+        named_folders: &'a [PathBuf],
+        looks: &[(PathBuf, Look)],
+    ) -> Facts {
+        let mut gathering = Self {
+            routes: Routes::new(record.start),
+            overlooks_comments: overlooks_comments(record, looks),
+            record,
+            cache,
+            named_folders,
+            files: Vec::new(),
+            probes: BTreeMap::new(),
+            folders: BTreeMap::new(),
+            is_folder: HashMap::new(),
+            opens: HashMap::new(),
+        };
+        for (_, look) in looks {
+            if let Some(found) = look.found.as_ref().filter(|_| look.opens > 0) {
+                *gathering
+                    .opens
+                    .entry((found.dev(), found.ino()))
+                    .or_default() += look.opens;
+            }
+        }
+        for (path, look) in looks {
+            gathering.add(path, look).await;
+        }
+        gathering.into_facts()
+    }
+
     fn note_change(&mut self, path: &Path) {
         self.record.spoil(
             Cause::Changed,
@@ -119,11 +197,6 @@ impl Gathering<'_> {
     }
 
     async fn add(&mut self, path: &Path, look: &Look) {
-        // The driver's libraries would cost every hit a check. Those of LLVM are part of the key, and a
-        // library that would hide one of them still counts.
-        if look.is_library && look.found.is_some() && self.record.scope.subject == Subject::Driver {
-            return;
-        }
         if look.has_changed || self.routes.has_changed(&self.record.scope.reach(path)) {
             self.note_change(path);
         }
@@ -161,6 +234,7 @@ impl Gathering<'_> {
             } else {
                 MAX_TEXT_BYTES
             };
+        self.overlooks_comments &= !is_large || look.opened_by != Who::Preprocessor;
         let mut fact = FileFact {
             path: bytes_of(path),
             ..FileFact::default()
@@ -174,6 +248,7 @@ impl Gathering<'_> {
                 let text = contents(&file, &metadata)?;
                 if !look.is_code {
                     self.search_text(path, &text, &mut fact);
+                    fact.code = self.code_of(path, look, &text);
                 }
                 Digest::of(&text)
             },
@@ -190,6 +265,21 @@ impl Gathering<'_> {
             fact.stamp = proof(&metadata).unwrap_or(0);
         }
         Some((fact, metadata))
+    }
+
+    /// The system's headers seldom change, and are most of the text.
+    fn code_of(&mut self, path: &Path, look: &Look, text: &[u8]) -> Option<Digest> {
+        self.overlooks_comments = self.overlooks_comments && !comments::are_heeded_after(text);
+        let opens = self.opens.get(
+            &look
+                .found
+                .as_ref()
+                .map(|found| (found.dev(), found.ino()))?,
+        )?;
+        let is_source =
+            look.opened_by == Who::Preprocessor && *opens <= self.record.scope.opens_as_source;
+        (self.overlooks_comments && is_source && !path.starts_with("/usr"))
+            .then(|| comments::code_digest(text))?
     }
 
     fn search_text(&mut self, path: &Path, text: &[u8], fact: &mut FileFact) {
@@ -224,7 +314,18 @@ impl Gathering<'_> {
     fn add_missing(&mut self, path: &Path, look: &Look) {
         let mut missing = path;
         while let Some((folder, name)) = split(missing) {
-            if !self.is_folder(folder) {
+            if self.named_folders.iter().any(|named| named == missing)
+                && is_absent(&self.record.scope.reach(missing))
+            {
+                let link = Some(Bytes::new());
+                return self.add_probe(
+                    missing,
+                    &Look {
+                        link,
+                        ..Look::default()
+                    },
+                );
+            } else if !self.is_folder(folder) {
                 missing = folder;
             } else if look.error == 0 && is_absent(&self.record.scope.reach(missing)) {
                 self.folders
@@ -288,8 +389,9 @@ impl Gathering<'_> {
     fn into_facts(self) -> Facts {
         let mut facts = Facts::default();
         let mut twins = Twins::default();
-        for (fact, metadata) in self.files {
-            twins.add_file(&fact, &metadata);
+        for (mut fact, metadata) in self.files {
+            fact.code.take_if(|_| !self.overlooks_comments);
+            twins.add_file(&fact, fact.digest.clone(), &metadata);
             facts.files.push(fact);
         }
         for (probe, found) in self.probes.into_values() {

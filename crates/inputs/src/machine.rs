@@ -1,23 +1,19 @@
 //! The inputs that are no files: the environment and the CPU.
 
-use crate::files::{bytes_of, path_of};
-use crate::places::LOADER_CACHE;
-use crate::stamp::FileStamp;
-use bstr::ByteSlice;
 use kfarm_process::{host_name, is_own_variable};
-use kfarm_proto::{Digest, SearchFact, SearchResult};
+use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
-use prost::bytes::Bytes;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 /// The C library and its loader read these without a call that could be watched, so every key has
 /// them. `LD_LIBRARY_PATH` counts by the libraries that it leads to.
-pub const OF_THE_C_LIBRARY: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH GCONV_PATH OUTPUT_CHARSET \
-    POSIXLY_CORRECT LD_PRELOAD LD_AUDIT LD_DEBUG* LD_DYNAMIC_WEAK LD_HWCAP_MASK LD_ORIGIN_PATH LD_SHOW_AUXV \
-    LD_TRACE_*";
+pub const OF_THE_C_LIBRARY: &str = "GCONV_PATH POSIXLY_CORRECT LD_PRELOAD LD_AUDIT LD_DEBUG* LD_DYNAMIC_WEAK \
+    LD_HWCAP_MASK LD_ORIGIN_PATH LD_SHOW_AUXV LD_TRACE_*";
+
+/// It reads these in the same way. In a known compiler they change nothing but messages.
+pub(crate) const OF_THE_LOCALE: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH OUTPUT_CHARSET";
 
 /// These decide only how messages look.
 pub(crate) const OF_THE_TERMINAL: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS";
@@ -99,44 +95,6 @@ pub(crate) fn cpu() -> Option<Digest> {
     Some(Digest::of(fields.as_bytes()))
 }
 
-/// What decides a search: a variable's value, or the state of the loader's cache.
-pub(crate) fn basis_of_search(through: &str) -> Bytes {
-    if through == LOADER_CACHE {
-        return format!("{:?}", FileStamp::at(through.as_ref()).map(FileStamp::hash)).into();
-    }
-    bytes_of(std::env::var_os(through).unwrap_or_default())
-}
-
-/// What a search through a variable such as `PATH`, or through the loader's cache, now finds for each
-/// name.
-pub(crate) fn search<'a>(through: &str, names: impl IntoIterator<Item = &'a Path>) -> SearchFact {
-    let value = basis_of_search(through);
-    let cache = (through == LOADER_CACHE).then(|| std::fs::read(through).unwrap_or_default());
-    let mut results = Vec::new();
-    for name in names {
-        let found = match &cache {
-            // The cache ends in the libraries' paths, each with a zero byte after it.
-            Some(cache) => {
-                let end = [b"/", name.as_os_str().as_bytes(), b"\0"].concat();
-                let paths = cache
-                    .find_iter(&end)
-                    .map(|at| cache[..at].rsplit(|&byte| byte == 0).next());
-                Vec::from_iter(paths.flatten()).join(&0).into()
-            }
-            None => {
-                let mut paths =
-                    std::env::split_paths(path_of(&value)).map(|folder| folder.join(name));
-                bytes_of(paths.find(|path| path.is_file()).unwrap_or_default())
-            }
-        };
-        results.push(SearchResult {
-            name: bytes_of(name),
-            found,
-        });
-    }
-    SearchFact {
-        variable: through.to_owned(),
-        value,
-        results,
-    }
+pub(crate) fn locale() -> Digest {
+    digest_of_variables(&variables(OF_THE_LOCALE))
 }

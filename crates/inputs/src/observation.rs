@@ -3,13 +3,13 @@
 use crate::effects::{self, Effects};
 use crate::gather::gather;
 use crate::record::Record;
-use crate::scope::Scope;
+use crate::scope::{Scope, Subject};
 use crate::snapshot::InputSnapshot;
 
 use kfarm_cache::DiskCache;
 use kfarm_watch::{Answer, Stops, Watch};
 use parking_lot::Mutex;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -29,6 +29,9 @@ impl Observation {
     pub fn new(stops: Stops, scope: Scope) -> Self {
         let with_view = scope.view.is_some().then(|| scope.clone());
         let record = Record::new(scope, matches!(stops, Stops::Filtered(_)));
+        // The log would lose the times of reads, which a trace of clang's frontends shows.
+        let old_before =
+            (record.scope.subject == Subject::Command).then(|| record.start.old_before());
         let record = Arc::new(Mutex::new(Some(record)));
         let shared = record.clone();
         let mut watch = Watch::new(stops, move |event| match &mut *shared.lock() {
@@ -37,6 +40,8 @@ impl Observation {
         });
         if let Some(scope) = with_view {
             watch = watch.redirected(move |path| scope.redirect(path));
+        } else if let Some(old_before) = old_before {
+            watch = watch.with_log(old_before);
         }
         Self { record, watch }
     }
@@ -44,6 +49,13 @@ impl Observation {
     /// Give this to the runner of each tool whose inputs count.
     pub fn watch(&self) -> &Watch {
         &self.watch
+    }
+
+    /// Makes a program or a library count that the tools have not read.
+    pub fn add_code(&self, path: &Path) {
+        if let Some(record) = &mut *self.record.lock() {
+            record.add_code(path);
+        }
     }
 
     /// Whether a program so far wanted to change its user or group, or to trace, which a watched one cannot.

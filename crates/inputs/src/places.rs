@@ -31,6 +31,13 @@ const DESCRIPTORS: &str = "/dev/stdin /dev/fd/ /proc/self/fd/";
 /// The services that look up a user's name, which a shell may ask when it starts.
 const NAME_SERVICES: &str = "/run/nscd/ /var/run/nscd/ /var/lib/sss/ /run/systemd/userdb/";
 
+const LOCALES: &str =
+    "/usr/lib/locale/ /usr/lib64/locale/ /usr/share/locale/ /usr/share/locale-langpack/";
+
+pub(crate) fn is_of_a_locale(path: &Path) -> bool {
+    is_in(LOCALES, path)
+}
+
 fn is_in(list: &str, path: &Path) -> bool {
     let path = path.as_os_str().as_encoded_bytes();
     list.split(' ')

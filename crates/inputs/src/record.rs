@@ -2,17 +2,17 @@
 
 use crate::clock::{self, TimeZones};
 use crate::copies::{Copies, is_in_file};
-use crate::files::{digest_of, examine, link_at};
+use crate::files::{examine, link_at};
 use crate::folders;
+use crate::look::{Look, Who, want_contents};
 use crate::places::{self, Place};
 use crate::scope::{Scope, Subject};
-use crate::stamp::FileStamp;
 use crate::start::Start;
 use crate::uncached::Cause;
 use kfarm_compiler::families::{self, Clock};
+use kfarm_compiler::gcc::modules;
 use kfarm_process::Spool;
-use kfarm_proto::Digest;
-use kfarm_watch::{Answer, Call, Event, Program};
+use kfarm_watch::{Answer, Call, Event, Found, Program};
 use prost::bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -21,30 +21,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-/// What the tools asked about one path.
-#[derive(Clone, Default)]
-pub(crate) struct Look {
-    /// What was there at the first look, with links followed.
-    pub found: Option<Metadata>,
-    pub error: i32,
-    /// The number of the first event that read the contents.
-    pub first_read: Option<usize>,
-    pub first_read_at: Option<Instant>,
-    /// The contents count, since the tools read them or asked for their size and time.
-    pub needs_contents: bool,
-    /// The tools asked which file or folder it is, and not only whether it is a link.
-    pub needs_identity: bool,
-    /// The contents, for a file so fresh that its times would not show another change.
-    pub fresh_digest: Option<Digest>,
-    /// Where the link led, if the tools asked. It is empty if there was no link.
-    pub link: Option<Bytes>,
-    pub listing: Option<Digest>,
-    /// The file is a program or one of its libraries.
-    pub is_code: bool,
-    pub is_library: bool,
-    /// A later read found something else than the first look.
-    pub has_changed: bool,
-}
+const READ_THE_CLOCK: &str = "read the clock, as it does for __DATE__ and __TIME__";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Way {
@@ -83,6 +60,14 @@ pub(crate) struct Record {
     sees_the_same: bool,
     /// The program that made the latest call.
     last_program: PathBuf,
+    /// The kind of that program, and what its call has found if that is over.
+    who: Who,
+    kind_of_program: Who,
+    found: Found,
+    /// These three are of the programs whose clock is `Clock::UsedUnlessFixed`.
+    has_fixed_date: bool,
+    has_read_zone: bool,
+    local_times: usize,
     events: usize,
     time_zones: TimeZones,
 }
@@ -104,6 +89,12 @@ impl Record {
             lacked_privileges: false,
             sees_the_same: has_filter,
             last_program: PathBuf::new(),
+            who: Who::Nobody,
+            kind_of_program: Who::Nobody,
+            found: Found::NotYet,
+            has_fixed_date: std::env::var_os("SOURCE_DATE_EPOCH").is_some(),
+            has_read_zone: false,
+            local_times: 0,
             events: 0,
             time_zones: TimeZones::new(),
         }
@@ -125,6 +116,15 @@ impl Record {
         if let Some(program) = event.program {
             self.note_program(program);
         }
+        self.found = event.found;
+        self.who = match &event.call {
+            _ if event.by_loader => Who::Loader,
+            Call::Execute(_, words) => {
+                self.has_fixed_date |= words.iter().any(|word| word == "-source-date-epoch");
+                Who::Driver
+            }
+            _ => self.kind_of_program,
+        };
         if self.scope.subject == Subject::Frontends
             && (event.by_loader || matches!(event.call, Call::Execute(..)))
         {
@@ -154,7 +154,16 @@ impl Record {
                 bytes,
             } => self.copies.of(&path).write(offset, &bytes),
             Call::Resize(path, length) => self.copies.of(&path).resize(length),
-            Call::ShowsVariables => _ = self.programs.insert(self.last_program.clone(), true),
+            Call::ShowsVariables => {
+                self.programs.insert(self.last_program.clone(), true);
+                if families::is_known(&self.last_program) {
+                    return Answer::Missing;
+                }
+            }
+            Call::LocalTime if families::of(&self.last_program).clock == Clock::UsedUnlessFixed => {
+                self.local_times += 1
+            }
+            Call::LocalTime => {}
             Call::Variable(name) => _ = self.variables.insert(name),
             Call::ChangeFolder => self.sees_the_same = false,
             Call::Connect(Some(socket)) if places::is_name_service(&socket) => {}
@@ -177,10 +186,15 @@ impl Record {
         }
         self.last_program.clone_from(&program.path);
         self.programs.entry(program.path.clone()).or_default();
-        if self.scope.subject != Subject::Frontends
-            && let Some(look) = self.read(&program.path)
-        {
-            look.is_code = true;
+        self.kind_of_program = match &program.path {
+            path if self.scope.subject == Subject::Frontends || families::is_cc1(path) => {
+                Who::Preprocessor
+            }
+            path if families::is_driver(path) || families::is_shell(path) => Who::Driver,
+            _ => Who::Other,
+        };
+        if self.scope.subject != Subject::Frontends {
+            self.add_code(&program.path);
         }
         if self.time_zones.are_hidden_by(program)
             && families::of(&program.path).clock != Clock::Unused
@@ -217,7 +231,11 @@ impl Record {
             {
                 return None;
             }
-            let (found, error) = examine(&self.scope.reach(path));
+            // The end of the run shows whether a file that was missing still is.
+            let (found, error) = match self.found {
+                Found::Nothing => (None, 0),
+                _ => examine(&self.scope.reach(path)),
+            };
             if found
                 .as_ref()
                 .is_some_and(|found| found.is_file() && places::is_kernels(found))
@@ -234,7 +252,14 @@ impl Record {
                 },
             );
         }
-        self.looks.get_mut(key)
+        let look = self.looks.get_mut(key)?;
+        look.looked_by.add(self.who);
+        look.has_changed |= match (self.found, &look.found) {
+            (Found::NotYet, _) | (Found::Nothing, None) | (Found::NoLink, Some(_)) => false,
+            (Found::Old, Some(found)) => !self.start.is_after(found),
+            _ => true,
+        };
+        Some(look)
     }
 
     /// A file that is missing now stays so for this call, even if another job makes it meanwhile.
@@ -247,13 +272,16 @@ impl Record {
             return Answer::GoOn;
         }
         let is_first = !self.looks.contains_key(path.as_os_str());
-        let may_answer = self.sees_the_same;
+        let (may_answer, who, is_over) =
+            (self.sees_the_same, self.who, self.found != Found::NotYet);
         let Some(look) = self.read(path) else {
             return Answer::GoOn;
         };
         look.is_code |= by_loader;
         look.is_library |= by_loader;
-        if !is_first {
+        look.opened_by.add(who);
+        look.opens += 1;
+        if !is_first && !is_over {
             let (now, _) = examine(&reached);
             look.has_changed |= match &now {
                 Some(now) if now.is_dir() => !look.found.as_ref().is_some_and(Metadata::is_dir),
@@ -310,10 +338,19 @@ impl Record {
         match families::of(&self.last_program).clock {
             Clock::Unused => {}
             Clock::ShownByText => self.may_use_clock = true,
-            Clock::Used => self.spoil_by_program(
-                Cause::Clock,
-                "read the clock, as it does for __DATE__ and __TIME__",
-            ),
+            Clock::UsedUnlessFixed if self.programs[&self.last_program] => {
+                self.has_read_zone = true
+            }
+            Clock::Used | Clock::UsedUnlessFixed => {
+                self.spoil_by_program(Cause::Clock, READ_THE_CLOCK)
+            }
+        }
+    }
+
+    /// Call this at the end, with the number of notes for people in which the outputs have the time.
+    pub fn judge_clock(&mut self, notes: usize) {
+        if self.local_times > notes || self.has_read_zone && !self.has_fixed_date && notes == 0 {
+            self.spoil(Cause::Clock, format!("the compiler {READ_THE_CLOCK}"));
         }
     }
 
@@ -338,7 +375,10 @@ impl Record {
         if Place::of(path) != Place::Descriptor
             && self.look(path).is_some_and(|look| look.link.is_none())
         {
-            let link = link_at(&self.scope.reach(path));
+            let link = match self.found {
+                Found::NotYet => link_at(&self.scope.reach(path)),
+                _ => Bytes::new(),
+            };
             if let Some(look) = self.look(path) {
                 look.link = Some(link);
             }
@@ -355,11 +395,23 @@ impl Record {
         }
     }
 
+    /// Makes a file count that holds no source text. Returns whether it exists.
+    pub fn add_code(&mut self, path: &Path) -> bool {
+        self.found = Found::NotYet;
+        self.read(path).is_some_and(|look| {
+            look.is_code = true;
+            look.found.is_some()
+        })
+    }
+
     fn execute(&mut self, path: &Path, words: Vec<OsString>) {
         let reached = self.scope.reach(path);
-        let Some(look) = self.read(path) else { return };
-        look.is_code = true;
-        if look.found.is_none() {
+        let exists = if self.started.is_empty() && self.scope.in_key.contains(path.as_os_str()) {
+            reached.is_file()
+        } else {
+            self.add_code(path)
+        };
+        if !exists {
             return;
         }
         self.reads_cpu |= words
@@ -388,6 +440,10 @@ impl Record {
     fn rename(&mut self, old: PathBuf, new: PathBuf) {
         let [from, to] = [&old, &new].map(|path| self.scope.reach(path));
         let mut contents = self.copies.take(&from);
+        // Writes through a mapping cannot be followed. Another compile that had opened the draft would still hold it.
+        if contents.is_some() && modules::is_draft(&from) && kfarm_watch::has_no_writer(&from) {
+            contents = Spool::of_file(&from).ok();
+        }
         if contents.is_none() && self.is_output(&new) {
             self.read(&old);
             contents = from.is_file().then(|| Spool::of_file(&from).ok()).flatten();
@@ -446,26 +502,5 @@ impl Record {
             event,
             existed,
         });
-    }
-}
-
-fn want_contents(look: &mut Look, path: &Path, start: Start) {
-    look.needs_identity = true;
-    if std::mem::replace(&mut look.needs_contents, true) {
-        return;
-    }
-    if look
-        .found
-        .as_ref()
-        .is_some_and(|found| found.is_file() && !start.is_after(found))
-    {
-        look.fresh_digest = digest_of(path);
-    }
-}
-
-impl Look {
-    /// Whether `now` is what the tools found.
-    pub fn is_unchanged(&self, now: &Metadata) -> bool {
-        self.found.as_ref().map(FileStamp::of) == Some(FileStamp::of(now))
     }
 }

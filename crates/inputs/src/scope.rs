@@ -32,6 +32,9 @@ pub struct Scope {
     pub in_key: HashSet<OsString>,
     /// The tools see these files in place of this machine's.
     pub view: Option<Arc<View>>,
+    /// A preprocessor may open a file this often, and the wording of its comments still need not count. With 0 it
+    /// always does. The caller must know that no output holds that wording or a checksum of it.
+    pub opens_as_source: u32,
 }
 
 impl Scope {

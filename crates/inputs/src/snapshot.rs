@@ -17,7 +17,7 @@ use tracing::debug;
 ///
 /// The default is that of a step whose key covers all of its inputs.
 #[derive(Clone, Debug, Default)]
-pub struct InputSnapshot(Facts);
+pub struct InputSnapshot(pub(crate) Facts);
 
 impl InputSnapshot {
     /// Stands for the inputs of a compile that nothing watched.
@@ -58,7 +58,38 @@ impl InputSnapshot {
 
     /// Makes the snapshot hold only where that of an earlier run holds too.
     pub fn depend_on(&mut self, earlier: &Self) {
-        self.0.parts.push(earlier.0.clone());
+        let mut earlier = earlier.clone();
+        earlier.heed_comments(|_| true);
+        if let Some(reason) = earlier.why_unrepeatable() {
+            self.spoil(reason);
+        }
+        self.0.parts.push(earlier.0);
+    }
+
+    /// Makes the snapshot hold only for the very text of some files, whatever it says of their comments.
+    pub fn heed_comments(&mut self, is_meant: impl Fn(&Path) -> bool) {
+        for fact in &mut self.0.files {
+            fact.code.take_if(|_| is_meant(path_of(&fact.path)));
+        }
+    }
+
+    /// For a run that has printed nothing.
+    pub fn overlook_locale(&mut self) {
+        self.0.parts.retain(|part| part.locale.is_none());
+    }
+
+    /// Whether the tools may have made a relative path absolute, so that in another working folder they would read
+    /// other files than the snapshot names.
+    pub fn mixes_paths_in(&self, working_folder: &Path, outputs: &[&Path]) -> bool {
+        let revealed = self.revealed_paths();
+        let paths = || {
+            revealed
+                .iter()
+                .map(PathBuf::as_path)
+                .chain(outputs.iter().copied())
+        };
+        paths().any(|path| path.is_relative() && path != Path::new("."))
+            && paths().any(|path| path != working_folder && path.starts_with(working_folder))
     }
 
     /// The files that the compile read.
@@ -150,5 +181,11 @@ impl InputSnapshot {
 impl From<Facts> for InputSnapshot {
     fn from(facts: Facts) -> Self {
         Self(facts)
+    }
+}
+
+impl From<InputSnapshot> for Facts {
+    fn from(snapshot: InputSnapshot) -> Self {
+        snapshot.0
     }
 }

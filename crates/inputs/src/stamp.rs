@@ -57,7 +57,7 @@ impl FileStamp {
 }
 
 /// A number that is new at each start of each machine.
-pub fn boot() -> Option<u64> {
+pub(crate) fn boot() -> Option<u64> {
     static BOOT: LazyLock<Option<u64>> = LazyLock::new(|| {
         let id =
             fs_err::read("/proc/sys/kernel/random/boot_id").or_log("cannot identify this boot")?;

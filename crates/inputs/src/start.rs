@@ -49,6 +49,11 @@ impl Start {
         self.is_before(folder) && (changed(folder) - modified).abs() > TICK / 10
     }
 
+    /// A file that last changed before this second is one that `is_after` holds for.
+    pub(crate) fn old_before(self) -> i64 {
+        (self.settled / SECOND) as i64 - 2
+    }
+
     pub fn is_after(self, file: &Metadata) -> bool {
         // Some file systems keep only seconds, and one only every other.
         let rounding = if file.ctime_nsec() == 0 {

@@ -26,11 +26,11 @@ impl Twins {
         self.note(first);
     }
 
-    pub fn add_file(&mut self, fact: &FileFact, file: &Metadata) {
+    pub fn add_file(&mut self, fact: &FileFact, contents: Option<Digest>, file: &Metadata) {
         self.add(file);
         // GCC may take two files for one if they have equal contents and equal times.
         if fact.is_compared_by_time {
-            let copy = (fact.digest.clone(), file.mtime());
+            let copy = (contents, file.mtime());
             let first = *self.first_copy.entry(copy).or_insert(self.count);
             self.note(first);
         }

@@ -1,14 +1,15 @@
 //! Which variables a run depended on.
 
-use crate::files::bytes_of;
-use crate::record::{Look, Record};
+use crate::files::{bytes_of, path_of};
+use crate::look::Look;
+use crate::record::Record;
 use crate::scope::Subject;
-use crate::{machine, places};
+use crate::{machine, searches};
 use kfarm_compiler::families;
 use kfarm_process::{expanded_by, is_own_variable};
 use kfarm_proto::{Facts, VariableFact};
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 /// Every key covers the working folder, and kfarm sets the others itself. `MAKEFLAGS` names make's
@@ -16,11 +17,47 @@ use std::path::{Path, PathBuf};
 const ALWAYS_COVERED: &str = "PWD TMPDIR GLIBC_TUNABLES MAKEFLAGS";
 
 fn is_covered(name: &OsStr, subject: Subject) -> bool {
+    let lists = match subject {
+        Subject::Frontends => &[][..],
+        Subject::Driver => &[searches::PROGRAMS, searches::LIBRARIES],
+        Subject::Command => &[
+            searches::PROGRAMS,
+            searches::LIBRARIES,
+            machine::OF_THE_TERMINAL,
+            machine::OF_THE_LOCALE,
+        ],
+    };
     is_own_variable(name)
-        || machine::is_among(ALWAYS_COVERED, name)
-        || subject == Subject::Command
-            && (machine::is_among("PATH LD_LIBRARY_PATH", name)
-                || machine::is_among(machine::OF_THE_TERMINAL, name))
+        || [ALWAYS_COVERED]
+            .iter()
+            .chain(lists)
+            .any(|list| machine::is_among(list, name))
+}
+
+/// Whether only GCC's driver can have read `LIBRARY_PATH`, with no specs but its own.
+fn has_only_gccs_driver(record: &Record, looks: &[(PathBuf, Look)]) -> bool {
+    let mut drivers = record
+        .started
+        .iter()
+        .filter(|(program, _)| families::is_driver(program));
+    let is_plain = |(program, words): &(PathBuf, Vec<OsString>)| {
+        let family = families::of(program);
+        (family.has_gccs_driver || family.starts_shells)
+            && !words
+                .iter()
+                .any(|word| kfarm_compiler::starts_with_any(word, "-specs --specs @"))
+    };
+    record.scope.subject == Subject::Command
+        && drivers.all(is_plain)
+        && !looks
+            .iter()
+            .any(|(path, look)| look.found.is_some() && path.ends_with("specs"))
+}
+
+/// The values of the variables that count by their value.
+pub(crate) fn values(facts: &Facts) -> impl Iterator<Item = (&Path, OsString)> {
+    let names = facts.variables.iter().map(|fact| path_of(&fact.name));
+    names.filter_map(|name| Some((name, std::env::var_os(name)?)))
 }
 
 /// A program that is no known part of a compiler, or whose reads were not shown, may depend on any
@@ -37,6 +74,7 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
             .display()
             .to_string();
         record.reads_cpu = true;
+        facts.searches = searches::of_programs_and_libraries(looks, record.start);
         return;
     }
 
@@ -50,6 +88,13 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
     let mut names: BTreeSet<&OsStr> = record.variables.iter().map(AsRef::as_ref).collect();
     names.extend(expanded);
     tracing::debug!("the tools read the variables {names:?}");
+    if names.contains(OsStr::new(searches::OF_THE_DRIVER))
+        && has_only_gccs_driver(record, looks)
+        && let Some(search) = searches::of_the_driver(record.start)
+    {
+        names.remove(OsStr::new(searches::OF_THE_DRIVER));
+        facts.searches.push(search);
+    }
     for name in names {
         if !is_covered(name, record.scope.subject) {
             let value = std::env::var_os(name).unwrap_or_default();
@@ -60,32 +105,9 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Loo
             });
         }
     }
-    if record.scope.subject == Subject::Command {
-        add_searches(facts, looks);
+    if record.scope.subject != Subject::Frontends {
+        facts
+            .searches
+            .extend(searches::of_programs_and_libraries(looks, record.start));
     }
-}
-
-/// These variables differ between logins, and count only by the programs and libraries that they lead
-/// to.
-fn add_searches(facts: &mut Facts, looks: &[(PathBuf, Look)]) {
-    let path: Vec<PathBuf> =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    let mut programs = BTreeSet::new();
-    let mut libraries = BTreeSet::new();
-    for (file, look) in looks {
-        let name = file.file_name().map(Path::new);
-        if look.is_library {
-            libraries.extend(name);
-        } else if path
-            .iter()
-            .any(|folder| Some(folder.as_path()) == file.parent())
-        {
-            programs.extend(name);
-        }
-    }
-    facts.searches = vec![
-        machine::search("PATH", programs),
-        machine::search("LD_LIBRARY_PATH", libraries.clone()),
-        machine::search(places::LOADER_CACHE, libraries),
-    ];
 }

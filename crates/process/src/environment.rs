@@ -19,6 +19,9 @@ const SECRETS: [&str; 4] = [
     "KFARM_REDIS_URL",
 ];
 
+/// This is a secret if one of its URLs has a password.
+const STORES: &str = "KFARM_REMOTE";
+
 /// Whether the variable is meant for kfarm. No watched tool gets it, so it is in no key.
 pub fn is_own_variable(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b"KFARM_") || name == TRACEPARENT
@@ -39,6 +42,9 @@ fn withhold(command: &mut Command, name: &OsStr) {
 pub fn withhold_secrets(command: &mut Command) {
     for name in SECRETS.into_iter().chain([IN_PLACE_OF]) {
         withhold(command, name.as_ref());
+    }
+    if std::env::var_os(STORES).is_some_and(|stores| stores.as_bytes().contains(&b'@')) {
+        withhold(command, STORES.as_ref());
     }
 }
 

@@ -64,6 +64,12 @@ fn unreadable(path: &Path, cause: impl Display) -> SettingsError {
     SettingsError::Unreadable(path.to_owned(), cause.to_string().trim_end().to_owned())
 }
 
+/// The parser quotes the line that it cannot read.
+fn without_passwords(error: toml::de::Error) -> String {
+    let text = error.to_string();
+    Vec::from_iter(text.lines().filter(|line| !line.contains('@'))).join("\n")
+}
+
 /// The file's settings, each with its value as a variable would hold it.
 pub(crate) fn read(path: &Path) -> Result<Vec<(&'static Variable, OsString)>, SettingsError> {
     if path
@@ -76,7 +82,9 @@ pub(crate) fn read(path: &Path) -> Result<Vec<(&'static Variable, OsString)>, Se
         ));
     }
     let text = read_text(path).map_err(|error| unreadable(path, error))?;
-    let table: toml::Table = text.parse().map_err(|error| unreadable(path, error))?;
+    let table: toml::Table = text
+        .parse()
+        .map_err(|error| unreadable(path, without_passwords(error)))?;
 
     let mut settings = Vec::new();
     for (key, value) in table {
@@ -90,7 +98,9 @@ pub(crate) fn read(path: &Path) -> Result<Vec<(&'static Variable, OsString)>, Se
         }
         let name = Origin::File(path.to_owned()).spell(variable);
         let text = match value {
-            toml::Value::String(text) if variable.kind == Kind::Path && !text.is_empty() => {
+            toml::Value::String(text)
+                if variable.kind == Kind::Path && !text.is_empty() && !text.contains("://") =>
+            {
                 let expanded =
                     expand(&text).map_err(|cause| SettingsError::Expansion(name, cause))?;
                 path.with_file_name("")
@@ -100,6 +110,13 @@ pub(crate) fn read(path: &Path) -> Result<Vec<(&'static Variable, OsString)>, Se
                     .into()
             }
             toml::Value::String(text) => text.into(),
+            toml::Value::Array(list)
+                if variable.kind == Kind::Stores && list.iter().all(toml::Value::is_str) =>
+            {
+                Vec::from_iter(list.iter().filter_map(toml::Value::as_str))
+                    .join(",")
+                    .into()
+            }
             toml::Value::Boolean(on) => u8::from(on).to_string().into(),
             toml::Value::Integer(number) => number.to_string().into(),
             other => {

@@ -7,6 +7,7 @@
 mod file;
 mod layers;
 mod settings;
+mod stores;
 mod text_file;
 mod value;
 mod variables;

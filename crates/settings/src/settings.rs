@@ -3,12 +3,13 @@
 use crate::layers::Layers;
 use crate::value::{Origin, SettingsError};
 use crate::variables::*;
+use kfarm_cache::shared::{Place, SharedStore};
 use kfarm_cache::{Amount, DiskCache};
 use kfarm_process::{Limits, Slots, own_variables};
 use kfarm_proto::VERSIONS;
 use kfarm_telemetry::History;
 use kfarm_telemetry::log::{self, Filter};
-use kfarm_transport::{Address, Connection, Fault, Security, Token, TokenError};
+use kfarm_transport::{Address, Connection, Dialer, Fault, Security, Token, TokenError};
 use kfarm_watch::Method;
 use std::ffi::OsString;
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -28,6 +29,8 @@ pub struct Settings {
     /// 0 stands for no limit.
     pub max_files: u64,
     pub read_only: bool,
+    pub remote: Vec<Place>,
+    pub remote_read_only: bool,
     pub base_dir: Option<PathBuf>,
     pub manifest: bool,
     /// The ways to watch tools that may be tried, in order.
@@ -191,13 +194,15 @@ impl Settings {
         };
         Ok(Self {
             dir: layers
-                .path(&DIR)
+                .cache_folder()?
                 .or_else(|| Some(user_folder(get, "XDG_CACHE_HOME", ".cache")?.join("kfarm"))),
             max_size: layers.size(&MAX_SIZE)?,
             max_files: layers.parse(&MAX_FILES, "a number, such as 50000", |text| {
                 text.parse().ok()
             })?,
             read_only: layers.switch(&READ_ONLY)?,
+            remote: layers.shared_stores()?,
+            remote_read_only: layers.switch(&REMOTE_READ_ONLY)?,
             base_dir: layers.path(&BASE_DIR),
             manifest: layers.switch(&MANIFEST)?,
             watch_methods: layers.parse(
@@ -297,6 +302,25 @@ impl Settings {
         })
     }
 
+    /// Where launchers leave notes of the services that have just failed them.
+    pub fn folder_for_notes(&self) -> Option<PathBuf> {
+        let usable = self.writable_dir().filter(|dir| {
+            !dir.exists() || rustix::fs::access(*dir, rustix::fs::Access::WRITE_OK).is_ok()
+        });
+        usable.map(Path::to_owned).or_else(Slots::default_folder)
+    }
+
+    pub fn shared_stores(&self) -> Vec<SharedStore> {
+        let open = |place| {
+            SharedStore::at(
+                place,
+                self.remote_read_only,
+                self.folder_for_notes().as_deref(),
+            )
+        };
+        self.remote.iter().map(open).collect()
+    }
+
     /// What a cache of this many bytes may hold.
     pub fn capacity(&self, bytes: u64) -> Amount {
         let files = match self.max_files {
@@ -333,13 +357,17 @@ impl Settings {
         if self.repair { VERSIONS.repairs } else { 0 }
     }
 
-    /// Connects as a client. With `any_token`, an agent's token does where there is no client's.
     pub async fn connect(
         &self,
         url: &str,
         any_token: bool,
         timeout: Duration,
     ) -> Result<Connection, Fault> {
+        self.dialer(url, any_token)?.connect(timeout).await
+    }
+
+    /// With `any_token`, an agent's token does where there is no client's.
+    pub fn dialer(&self, url: &str, any_token: bool) -> Result<Dialer, Fault> {
         let addresses = Address::parse_list(url, &self.security)
             .map_err(|error| Fault::Denied(error.to_string()))?;
         let value = self.layers.get(&TOKEN).map(|token| token.text.clone());
@@ -357,12 +385,11 @@ impl Settings {
                     _ => Err(error),
                 }
             });
-        let token = token.map_err(|error| Fault::Denied(error.to_string()))?;
-        let connection = Connection::open(&addresses, &token, &user_name(), timeout).await?;
-        Ok(if self.purpose == Purpose::Interactive {
-            connection
-        } else {
-            connection.for_batch()
+        Ok(Dialer {
+            addresses,
+            token: token.map_err(|error| Fault::Denied(error.to_string()))?,
+            user: user_name(),
+            is_batch: self.purpose != Purpose::Interactive,
         })
     }
 }

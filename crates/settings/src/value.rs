@@ -26,6 +26,10 @@ pub enum SettingsError {
         value: OsString,
         expected: &'static str,
     },
+    #[error("store {1} of {0} {2}")]
+    BadStore(String, usize, &'static str),
+    #[error("{0} is a URL, but must be a folder\nkfarm: hint: name a shared store in KFARM_REMOTE")]
+    UrlForFolder(String),
     #[error("{0} is no setting{1}")]
     Unknown(String, String),
     #[error("{0} is a secret, so only the variable {1} may hold it")]

@@ -8,6 +8,8 @@ pub enum Kind {
     Path,
     /// Only the environment may hold a secret, since other users can see flags and often files.
     Secret,
+    /// A list of shared stores. One that has a password is a secret.
+    Stores,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,8 @@ variables! {
     MAX_SIZE = "KFARM_MAX_SIZE", Text, "10GiB", "About how much the cache may hold.";
     MAX_FILES = "KFARM_MAX_FILES", Text, "0", "About how many files the cache may hold, or a farm's store or an agent's cache. 0 sets no limit.";
     READ_ONLY = "KFARM_READ_ONLY", Switch, "0", "1 uses the cache, and changes nothing in its folder.";
+    REMOTE = "KFARM_REMOTE", Stores, "none", "Shared stores behind the cache, with commas between them: a folder, s3://, http(s)://, redis(s):// or gha://.";
+    REMOTE_READ_ONLY = "KFARM_REMOTE_READ_ONLY", Switch, "0", "1 reads the shared stores, and writes nothing to them.";
     BASE_DIR = "KFARM_BASE_DIR", Path, "none", "Paths in this folder become relative, so that other checkouts get hits.";
     MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
     WATCH = "KFARM_WATCH", Text, "auto", "How to see what compilers read: auto, notify, ptrace or off.";

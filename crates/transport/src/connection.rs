@@ -137,7 +137,7 @@ impl Connection {
     }
 
     /// Marks the connection as a batch's, whose jobs let all others go first.
-    pub fn for_batch(mut self) -> Self {
+    pub(crate) fn for_batch(mut self) -> Self {
         self.credentials.is_batch = true;
         self
     }

@@ -7,6 +7,7 @@
 mod address;
 mod chunks;
 mod connection;
+mod dialer;
 mod fault;
 mod token;
 
@@ -15,5 +16,6 @@ pub use chunks::{chunks, read_blobs};
 pub use connection::{
     BATCH_PRIORITY, Connection, MAX_MESSAGE_BYTES, PRIORITY_HEADER, TRACE_HEADER, USER_HEADER,
 };
+pub use dialer::{Dialer, FarmStore};
 pub use fault::{Fault, root_cause};
 pub use token::{Token, TokenError};

@@ -1,8 +1,8 @@
 //! The system calls that are watched, and what each one means.
 
 use crate::event::Call::{self, *};
+use crate::library;
 use crate::tracee::{Arguments, Stop, Tracee};
-use crate::variables;
 use libc::*;
 use std::ffi::OsStr;
 use std::io;
@@ -194,7 +194,7 @@ fn stat(tracee: Tracee, folder: u64, path: u64, flags: u64) -> io::Result<Vec<Ca
 }
 
 fn test(path: PathBuf) -> Call {
-    variables::report_in(&path).unwrap_or(Test(path))
+    library::report_in(&path).unwrap_or(Test(path))
 }
 
 fn list(tracee: Tracee, args: Arguments) -> io::Result<Vec<Call>> {

@@ -4,8 +4,6 @@ use crate::tracee::Program;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// The process is stopped until the event has been handled, so the handler sees the files as the
-/// call will.
 #[derive(Debug)]
 pub struct Event<'a> {
     pub call: Call,
@@ -13,6 +11,19 @@ pub struct Event<'a> {
     pub program: Option<&'a Program>,
     /// The dynamic loader makes the call, and not the program's own code.
     pub by_loader: bool,
+    pub found: Found,
+}
+
+/// What a call from the log has found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Found {
+    /// The process is stopped until the event has been handled, so the handler sees the files as the call will.
+    #[default]
+    NotYet,
+    Nothing,
+    /// A regular file that is older than the watch.
+    Old,
+    NoLink,
 }
 
 /// A relative path starts from the folder in which the watched command began.
@@ -50,9 +61,11 @@ pub enum Call {
         bytes: Vec<u8>,
     },
     Resize(PathBuf, u64),
-    /// The program will report each variable that it asks for.
+    /// The program will report each variable that it asks for. `Answer::Missing` lets it use the log.
     ShowsVariables,
     Variable(OsString),
+    /// The program calls `localtime`.
+    LocalTime,
     /// A program lacks a right that it would have had unwatched: another user or group, or that to trace.
     LacksPrivileges,
     ChangeFolder,

@@ -1,6 +1,7 @@
 //! The seccomp filter that stops a process at the watched calls.
 
 use crate::calls;
+use crate::log::UNWATCHED;
 use crate::method::Method;
 use libc::*;
 use std::io;
@@ -59,7 +60,8 @@ fn answer(action: u32) -> sock_filter {
 }
 
 impl Filter {
-    pub fn new(method: Method) -> Self {
+    /// With `has_log`, the calls that the library marks do not stop.
+    pub fn new(method: Method, has_log: bool) -> Self {
         let trace = SECCOMP_RET_TRACE;
         // A notification cannot be followed to the call's end, so it serves only calls that look.
         let look = match method {
@@ -74,6 +76,15 @@ impl Filter {
             jump(BPF_JSET, X32, 0, 1),
             answer(trace),
         ];
+        for number in [SYS_newfstatat, SYS_openat].into_iter().filter(|_| has_log) {
+            code.extend([
+                jump(BPF_JEQ, number as u32, 0, 3),
+                load(offset_of!(seccomp_data, args) + 4),
+                jump(BPF_JEQ, UNWATCHED, 0, 1),
+                answer(SECCOMP_RET_ALLOW),
+                load(offset_of!(seccomp_data, nr)),
+            ]);
+        }
         for (calls, flags, action) in [
             (&STAT_FLAGS[..], AT_EMPTY_PATH, SECCOMP_RET_ALLOW),
             (OPEN_FLAGS, O_ACCMODE | O_CREAT | O_TRUNC, trace),

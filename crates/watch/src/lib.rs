@@ -9,18 +9,21 @@ mod detour;
 mod event;
 mod filter;
 mod handover;
+mod lease;
+mod library;
+mod log;
 mod method;
 mod notify;
 mod ptrace;
 mod registers;
 mod tracee;
 mod tracees;
-mod variables;
 mod watch;
 mod writes;
 
-pub use event::{Answer, Call, Event};
+pub use event::{Answer, Call, Event, Found};
 pub use handover::Successor;
+pub use lease::has_no_writer;
 pub use method::{Method, Stops};
 pub use tracee::Program;
 

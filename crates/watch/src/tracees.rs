@@ -1,10 +1,11 @@
 //! Turns the stops of one command's processes into events.
 
 use crate::calls;
-use crate::event::{Answer, Call, Event};
+use crate::event::{Answer, Call, Event, Found};
 use crate::handover::{self, Chooser};
+use crate::library::Library;
+use crate::log::Log;
 use crate::tracee::{Program, Stop, Tracee};
-use crate::variables;
 use crate::writes::Followed;
 use libc::pid_t;
 use std::collections::HashMap;
@@ -33,15 +34,19 @@ pub(crate) struct Tracees {
     programs: HashMap<pid_t, Program>,
     any_has_moved: bool,
     followed: Option<Followed>,
+    library: Option<Arc<Library>>,
+    log: Option<Log>,
 }
 
 impl Tracees {
-    pub fn new(reactions: Reactions) -> Self {
+    pub fn new(reactions: Reactions, library: Option<Arc<Library>>, log: Option<Log>) -> Self {
         Self {
             reactions,
             programs: HashMap::new(),
             any_has_moved: false,
             followed: None,
+            library,
+            log,
         }
     }
 
@@ -54,8 +59,29 @@ impl Tracees {
 
     /// Reports a call that may name a path.
     pub fn report(&mut self, stop: &Stop) -> Answer {
+        self.report_log();
         let answer = self.try_report(stop);
         self.or_unseen(answer).unwrap_or(Answer::GoOn)
+    }
+
+    /// Reports the calls that were made without a stop.
+    pub fn report_log(&mut self) {
+        match self.log.as_mut().map_or(Ok(Vec::new()), Log::take) {
+            Ok(notes) => {
+                for note in notes {
+                    (self.reactions.handler)(Event {
+                        call: note.call,
+                        program: self.programs.get(&note.pid),
+                        by_loader: false,
+                        found: note.found,
+                    });
+                }
+            }
+            Err(error) => {
+                self.log = None;
+                self.report_unseen("left its log unfinished", &error);
+            }
+        }
     }
 
     /// Reports a call that may write a followed file.
@@ -100,6 +126,7 @@ impl Tracees {
             call,
             program: None,
             by_loader: false,
+            found: Found::NotYet,
         });
     }
 
@@ -162,17 +189,25 @@ impl Tracees {
         let tracee = self.tracee(stop.pid);
         let mut answer = Answer::GoOn;
         for call in calls::decode(tracee, stop)? {
-            self.any_has_moved |= call == Call::ChangeFolder;
+            if call == Call::ChangeFolder {
+                self.any_has_moved = true;
+                self.log.iter().for_each(Log::note_change_of_folder);
+            }
+            let is_greeting = call == Call::ShowsVariables;
             let program = match &call {
                 Call::Execute(..) => None,
-                Call::Read(path) if variables::is_library(path) => continue,
+                Call::Read(path) if self.library.iter().any(|own| own.is_at(path)) => continue,
                 _ => Some(program_of(&mut self.programs, tracee)?),
             };
             answer = (self.reactions.handler)(Event {
                 call,
                 program,
                 by_loader: program.is_some_and(|program| program.is_loader(stop.caller)),
+                found: Found::NotYet,
             });
+            if is_greeting && self.log.is_none() {
+                answer = Answer::GoOn;
+            }
         }
         Ok(answer)
     }

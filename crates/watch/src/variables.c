@@ -1,9 +1,14 @@
 // Loaded into a watched tool, this library tells the watcher the name of each
-// variable that the tool asks for. It does so through a system call on a path
-// that cannot exist.
+// variable that the tool asks for, and when it formats the local time. It does
+// so through the log, or else through a system call on a path that cannot
+// exist.
 
+#include "log.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <stddef.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 extern char **environ;
@@ -14,11 +19,19 @@ extern char **environ;
 enum { MAX_NAME = 255 };
 
 static void report(const char *name) {
+  if (*name && note('v', name))
+    return;
   char path[sizeof PREFIX + MAX_NAME] = PREFIX;
   for (size_t at = 0; at < MAX_NAME && name[at]; at++)
     path[sizeof PREFIX - 1 + at] = name[at];
   int old_error = errno;
-  (void)!access(path, F_OK);
+  // The watcher's answer to the empty name says whether to use the log.
+  static bool has_log;
+  if (syscall(SYS_faccessat, AT_FDCWD, path, F_OK) && errno == ENOENT &&
+      !*name && !has_log) {
+    has_log = true;
+    open_log();
+  }
   errno = old_error;
 }
 
@@ -38,6 +51,14 @@ char *getenv(const char *name) {
 char *secure_getenv(const char *name) __attribute__((alias("getenv")));
 char *old_secure_getenv(const char *name) __asm__("__secure_getenv")
     __attribute__((alias("getenv")));
+
+// No variable has such a name.
+struct tm *localtime(const time_t *time) {
+  static struct tm fields;
+  report("=local time");
+  tzset();
+  return localtime_r(time, &fields);
+}
 
 // The empty name tells the watcher that the program's getenv is this one. The
 // pointer leaves that choice to the dynamic loader.

@@ -3,10 +3,11 @@
 use crate::event::{Answer, Call, Event};
 use crate::filter::{ARCHITECTURE, Filter};
 use crate::handover::Successor;
+use crate::library::Library;
+use crate::log::Log;
 use crate::method::{Method, Stops};
 use crate::ptrace::Tracer;
 use crate::tracees::{Reactions, Tracees};
-use crate::variables::LIBRARY;
 use crate::{notify, ptrace};
 use parking_lot::Mutex;
 use std::ffi::OsString;
@@ -28,6 +29,8 @@ const NO_PROGRAM: &str = "/dev/null/kfarm";
 pub struct Watch {
     stops: Stops,
     reactions: Reactions,
+    /// With a log, the second before which a file must have changed to count as old.
+    old_before: Option<i64>,
 }
 
 /// The watcher of one command. Dropping it waits until the command has ended or was let go.
@@ -56,6 +59,7 @@ fn serve(socket: &UnixStream, stops: Stops, tracees: &Mutex<Tracees>) {
         note_end(tracer.serve(tracees));
         note_end(socket.shutdown(Shutdown::Read));
     });
+    tracees.lock().report_log();
 }
 
 impl Watch {
@@ -68,7 +72,18 @@ impl Watch {
             redirect: None,
             chooser: None,
         };
-        Self { stops, reactions }
+        Self {
+            stops,
+            reactions,
+            old_before: None,
+        }
+    }
+
+    /// Lets programs look at missing files, and at those that last changed before this second, without a stop.
+    /// The handler hears of such a call later, and cannot prevent it.
+    pub fn with_log(mut self, old_before: i64) -> Self {
+        self.old_before = Some(old_before);
+        self
     }
 
     /// Makes each call that opens or examines a path use the one that `redirect` gives for it, if
@@ -150,23 +165,37 @@ impl Watch {
         let stops = self.stops;
         let (own_end, socket) = UnixStream::pair()?;
         let socket = Arc::new(socket);
-        let tracees = Mutex::new(Tracees::new(self.reactions.clone()));
+        let library = matches!(stops, Stops::Filtered(_))
+            .then(Library::new)
+            .and_then(|made| {
+                made.inspect_err(|error| debug!("cannot see which variables tools read: {error}"))
+                    .ok()
+            });
+        let library = library.map(Arc::new);
+        let log = library
+            .clone()
+            .zip(self.old_before)
+            .and_then(|(library, old_before)| {
+                Log::new(library, old_before)
+                    .inspect_err(|error| debug!("every look will stop: {error}"))
+                    .ok()
+            });
+        let filter = match stops {
+            Stops::Filtered(method) => Some((method, Filter::new(method, log.is_some()))),
+            _ => None,
+        };
+        let tracees = Mutex::new(Tracees::new(self.reactions.clone(), library.clone(), log));
         let thread = thread::Builder::new().spawn(move || {
             serve(&own_end, stops, &tracees);
             on_end();
         })?;
 
-        let filter = match stops {
-            Stops::Filtered(method) => Some((method, Filter::new(method))),
-            _ => None,
-        };
-        let library = filter.as_ref().and_then(|_| LIBRARY.as_ref());
-        if let Some(library) = library {
+        if let Some(library) = &library {
             library.preload(command, is_confined);
         }
         let childs_end = socket.clone();
         let enter = move || {
-            if let Some(library) = library.filter(|_| is_confined) {
+            if let Some(library) = library.as_ref().filter(|_| is_confined) {
                 library.pass_on()?;
             }
             ptrace::enter(&childs_end)?;

@@ -3,7 +3,7 @@
 use crate::error::CompileError;
 use crate::outputs;
 use crate::session::Session;
-use crate::step::{DEPFILE, Made, OBJECT, SPLIT_DEBUG};
+use crate::step::{DEPFILE, Key, Made, OBJECT, SPLIT_DEBUG};
 use kfarm_compiler::{CommandLine, Outputs, Spellings, Unit};
 use kfarm_process::Spool;
 use kfarm_telemetry::OrLog;
@@ -18,6 +18,7 @@ pub(crate) struct Destination {
     /// The compiler got relative paths, which the depfile must not show.
     is_relocated: bool,
     has_devices: bool,
+    installation: Option<PathBuf>,
 }
 
 impl Destination {
@@ -27,7 +28,29 @@ impl Destination {
             outputs: unit.outputs.clone(),
             is_relocated: unit.base.is_some(),
             has_devices: !unit.devices.is_empty(),
+            installation: unit.traits().installation.map(Path::to_owned),
         }
+    }
+
+    pub fn key(&self, identity: Vec<u8>) -> Key {
+        Key {
+            installation: self.installation.clone(),
+            ..Key::of_compile(
+                identity,
+                std::slice::from_ref(&self.source),
+                Some(&self.outputs.object),
+            )
+        }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let Outputs {
+            object,
+            split_debug,
+            depfile,
+        } = &self.outputs;
+        let depfile = depfile.iter().map(|request| &request.path);
+        [object].into_iter().chain(split_debug).chain(depfile)
     }
 
     /// After an error in the source, clang writes the depfile if it can, and else removes it.

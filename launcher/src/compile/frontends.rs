@@ -49,12 +49,22 @@ pub(super) fn of_unit<'a>(
     })
 }
 
-/// Starts to observe a source's frontends, if the result can be kept.
-pub(super) fn observe(session: &Session<'_>) -> Result<Option<Observation>, CompileError> {
+/// Starts to observe a source's frontends, if the result can be kept. `assembles` says that they run the assembler
+/// too, which could open a header once more to embed it.
+pub(super) fn observe(
+    session: &Session<'_>,
+    unit: &Unit,
+    assembles: bool,
+) -> Result<Option<Observation>, CompileError> {
     if session.manifest_cache().is_none() {
         return Ok(None);
     }
-    session.observe(Subject::Frontends)
+    let opens_as_source = match (unit.traits().overlooks_comments, assembles) {
+        (false, _) => 0,
+        (true, true) => 1,
+        (true, false) => u32::MAX,
+    };
+    session.observe(Subject::Frontends, opens_as_source)
 }
 
 pub(super) fn watched<'a>(

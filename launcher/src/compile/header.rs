@@ -44,7 +44,7 @@ pub(super) async fn precompile(executor: &Executor<'_>, unit: &Unit) -> Result<M
     let session = executor.session;
     let folder = session.folder()?;
     // Sources need the snapshot even where there is no cache.
-    let observation = session.observe(kfarm_inputs::Subject::Frontends)?;
+    let observation = session.observe(kfarm_inputs::Subject::Frontends, 0)?;
     let passes = frontends::watched(executor, unit, folder.path(), &observation)?;
     let ended = Precompiling::run(&passes).await?;
     let mut diagnostics = messages::of_frontends(&ended.passes).finish();

@@ -2,7 +2,9 @@
 
 use crate::error::CompileError;
 use crate::executor::Executor;
+use crate::session::Session;
 use crate::step::Ingredients;
+use kfarm_compiler::clang::Traits;
 use kfarm_compiler::{Device, Precompiled, Unit};
 use kfarm_inputs::file_digest;
 use kfarm_target::Role;
@@ -23,6 +25,17 @@ fn add_flags(list: &mut Ingredients, stage: &str, words: &[impl AsRef<OsStr>]) {
     }
 }
 
+/// As `Key::serves_any_folder`. The kernels of a source in the working folder are named by their paths from it.
+pub(super) fn serves_any_folder(session: &Session<'_>, unit: &Unit) -> bool {
+    let is_outside = || match (unit.source.canonicalize(), std::env::current_dir()) {
+        (Ok(source), Ok(folder)) => !source.starts_with(folder),
+        _ => false,
+    };
+    session.base.is_none()
+        && !unit.traits().names_folder
+        && (unit.devices.is_empty() || is_outside())
+}
+
 pub(crate) async fn identify(
     executor: &Executor<'_>,
     unit: &Unit,
@@ -37,22 +50,22 @@ pub(crate) async fn identify(
     if unit.precompiled == Some(Precompiled::Makes) {
         list.add("precompiled header", unit.outputs.object.as_path());
     }
-    match &unit.base {
-        None => {
-            let folder = std::env::current_dir()
-                .map_err(CompileError::environment("find the working folder"))?;
-            list.add("working folder", folder);
-        }
-        Some(base) if !unit.devices.is_empty() => list.add_place(base, &unit.source),
-        Some(_) => {}
+    let traits = unit.traits();
+    if unit.base.is_none() && !serves_any_folder(executor.session, unit) {
+        let folder = std::env::current_dir()
+            .map_err(CompileError::environment("find the working folder"))?;
+        list.add("working folder", folder);
+    }
+    if !unit.devices.is_empty() {
+        list.add_place(unit.base.as_deref().unwrap_or("".as_ref()), &unit.source);
     }
     for (role, program) in unit.host_tools() {
         list.add_contents(&role, &executor.tool_digest(&program).await?);
     }
-    add_flags(&mut list, "host", &unit.frontend_flags);
+    add_flags(&mut list, "host", &traits.key_words(&unit.frontend_flags));
     add_flags(&mut list, "host backend", &unit.backend_flags);
     for device in &unit.devices {
-        add_device(&mut list, executor, device).await?;
+        add_device(&mut list, executor, traits, device).await?;
     }
     Ok(list.identity())
 }
@@ -60,6 +73,7 @@ pub(crate) async fn identify(
 async fn add_device(
     list: &mut Ingredients,
     executor: &Executor<'_>,
+    traits: Traits<'_>,
     device: &Device,
 ) -> Result<(), CompileError> {
     let session = executor.session;
@@ -72,7 +86,7 @@ async fn add_device(
         format!("KFARM_REPAIR={}", session.settings.repair_rules()),
     );
     list.add("target", format!("{:?}", device.properties));
-    add_flags(list, "device", &device.frontend_flags);
+    add_flags(list, "device", &traits.key_words(&device.frontend_flags));
     if let Some(assembler) = &device.assembler {
         add_flags(list, assembler.role.name(), &assembler.flags);
         list.add_contents(

@@ -50,7 +50,7 @@ async fn here(
     header: Option<PrecompiledHeader>,
 ) -> Result<Made, CompileError> {
     let folder = executor.session.folder()?;
-    let observation = frontends::observe(executor.session)?;
+    let observation = frontends::observe(executor.session, unit, false)?;
     let mut passes = frontends::watched(executor, unit, folder.path(), &observation)?;
     passes.source.precompiled = header;
     let modules = frontends::here(executor.session, unit, &passes).await?;

@@ -1,7 +1,7 @@
 //! Compiles a plain C or C++ file: on an agent that gets the files, or with its backend on the
-//! farm, or here.
+//! farm or cached by its IR, or in one step.
 
-use super::{frontends, host_backend, host_pieces};
+use super::{by_bitcode, frontends, host_backend, host_pieces};
 use crate::error::CompileError;
 use crate::executor::{Executor, result_of};
 use crate::stats_delta::StatsDelta;
@@ -35,6 +35,11 @@ pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, Co
             Err(CompileError::Fallback(reason)) => debug!("compiling in one step: {reason}"),
             Err(error) => return Err(error),
         }
+    } else if session.manifest_cache().is_some()
+        && clang::is_separable(unit)
+        && let Some(made) = by_bitcode::run(executor, unit).await?
+    {
+        return Ok(made);
     }
     in_one_step(executor, unit).await
 }
@@ -43,7 +48,7 @@ pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, Co
 /// compiled in one step.
 async fn in_two_steps(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Made>, CompileError> {
     let folder = executor.session.folder()?;
-    let observation = frontends::observe(executor.session)?;
+    let observation = frontends::observe(executor.session, unit, false)?;
     let frontends = frontends::watched(executor, unit, folder.path(), &observation)?;
     let passes = kfarm_frontend::run_host(&frontends).await?.result.passes;
     let (action, weight) =
@@ -67,7 +72,7 @@ async fn in_two_steps(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Mad
 
 async fn in_one_step(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileError> {
     let session = executor.session;
-    let observation = frontends::observe(session)?;
+    let observation = frontends::observe(session, unit, true)?;
     let folder = session.folder()?;
     let frontends = frontends::watched(executor, unit, folder.path(), &observation)?;
     let (pass, object) = frontends
@@ -76,6 +81,7 @@ async fn in_one_step(executor: &Executor<'_>, unit: &Unit) -> Result<Made, Compi
     let Some(object) = object else {
         return Err(kfarm_frontend::NoModule::Rejected(pass).into());
     };
+    let object = Spool::of_file(&object)?;
     // An object that a full disk has cut short lacks its table of sections.
     if !unit.emits_bitcode {
         object

@@ -1,7 +1,7 @@
 //! The compile of one source as a cached step.
 
 use super::destination::Destination;
-use super::identity::identify;
+use super::identity::{identify, serves_any_folder};
 use super::{database, frontends, header, offload, plain};
 use crate::console::FAILURE;
 use crate::error::CompileError;
@@ -16,7 +16,6 @@ use kfarm_inputs::Cause;
 use kfarm_process::Spool;
 use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::{FILE, SOURCE};
-use std::slice;
 
 struct Compile<'a> {
     executor: &'a Executor<'a>,
@@ -115,11 +114,7 @@ pub(crate) async fn find(
     identity: Vec<u8>,
     destination: &Destination,
 ) -> Option<Made> {
-    let key = Key::of_compile(
-        identity,
-        slice::from_ref(&destination.source),
-        Some(&destination.outputs.object),
-    );
+    let key = destination.key(identity);
     let hit = step::find(session, session.manifest_cache(), &key, |_| true).await?;
     destination
         .write(session, command, &hit)
@@ -145,13 +140,11 @@ pub(crate) async fn sources(
         database::write(session, command, file).await?;
     }
     let each = plan.units().iter().map(async |unit| {
+        let mut key =
+            Destination::of(unit).key(identify(executor, unit, unit.lists_system_headers()).await?);
+        key.serves_any_folder = serves_any_folder(session, unit);
         // An object that is only for a link in the same command is gone before anyone could ask about it.
-        let object = plan.link().is_none().then_some(&*unit.outputs.object);
-        let key = Key::of_compile(
-            identify(executor, unit, unit.lists_system_headers()).await?,
-            slice::from_ref(&unit.source),
-            object,
-        );
+        key.object.take_if(|_| plan.link().is_some());
         let compile = Compile {
             executor,
             unit,

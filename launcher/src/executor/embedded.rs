@@ -1,6 +1,7 @@
 //! A whole farm inside the launcher: the real coordinator and one real agent, joined by channels.
 
 use kfarm_agent::{Agent, Memory, Tools};
+use kfarm_cache::shared::SharedStore;
 use kfarm_cache::{DiskCache, Store};
 use kfarm_coordinator::{Coordinator, Policy};
 use kfarm_process::{Limits, Slots, host_name};
@@ -9,6 +10,7 @@ use kfarm_proto::{AgentMessage, Digest, Failure, Hello};
 use kfarm_target::Role;
 use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -28,10 +30,11 @@ impl<'a> Embedded<'a> {
     pub fn new(
         programs: Vec<(Role, PathBuf)>,
         cache: Option<DiskCache>,
+        shared: Arc<[SharedStore]>,
         limits: Limits,
         scratch: &'a Path,
     ) -> Self {
-        let store = Store::local(cache.clone());
+        let store = Store::local(cache.clone()).in_front_of(shared);
         let coordinator = Coordinator::in_memory(store.clone(), Policy::UNLIMITED);
         Self {
             store,

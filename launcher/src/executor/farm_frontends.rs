@@ -4,7 +4,7 @@
 use super::remote::{Ending, Remote};
 use super::sent_files::SentFiles;
 use crate::session::Session;
-use crate::step::{self, Key, Made, ResultStore, Step};
+use crate::step::{self, Key, Made, ResultStore, Step, StoreKind};
 use kfarm_compiler::Unit;
 use kfarm_frontend::{Source, check_flags};
 use kfarm_inputs::InputSnapshot;
@@ -43,6 +43,8 @@ struct OnFarm<'a> {
     files: Option<SentFiles>,
     /// An agent with this clang would take the files.
     takes_files: Cell<bool>,
+    /// The farm can only tell what it made of the same files earlier.
+    has_no_agent: Cell<bool>,
     /// The latest result that the farm gave, which is that of a hit too.
     latest: RefCell<FrontendsResult>,
 }
@@ -81,11 +83,12 @@ pub(super) async fn frontends(
         action: Action::new(toolchain, Kind::Frontends(job.clone())),
         files: None,
         takes_files: Cell::default(),
+        has_no_agent: Cell::default(),
         latest: RefCell::default(),
     };
     let mut ended = step::obtain_from(session, Some(&step), &step).await;
     if matches!(ended, Err(NoResult::NotShared))
-        && step.takes_files.get()
+        && (step.takes_files.get() || step.has_no_agent.get())
         && remote.settings.sends_files
         && let Some(files) = SentFiles::of(session, unit, job.clone()).await
     {
@@ -194,6 +197,8 @@ impl OnFarm<'_> {
 }
 
 impl ResultStore for OnFarm<'_> {
+    const KIND: StoreKind = StoreKind::OfAgents;
+
     /// The coordinator makes the key of the action.
     async fn list(&self, _: &Digest) -> Vec<Digest> {
         let known = self.ask(async |connection| {
@@ -205,6 +210,7 @@ impl ResultStore for OnFarm<'_> {
         });
         let known = known.await.unwrap_or_default();
         self.takes_files.set(known.takes_files);
+        self.has_no_agent.set(known.has_no_agent);
         if self.remote.settings.manifest {
             known.results
         } else {
@@ -227,6 +233,9 @@ impl Step for OnFarm<'_> {
     }
 
     async fn run(&self, _: bool) -> Result<Made, NoResult> {
+        if self.files.is_some() && !self.takes_files.get() {
+            return Err(NoResult::RunHere);
+        }
         let result = self
             .ask(async |connection| self.execute(connection).await)
             .await?;

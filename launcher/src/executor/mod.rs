@@ -24,6 +24,7 @@ use kfarm_target::Role;
 use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::Connection;
 use prost::bytes::Bytes;
+pub(crate) use remote::first_answer;
 use remote::{Ending, Remote};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -56,13 +57,18 @@ impl<'a> Executor<'a> {
         let embedded = Embedded::new(
             tools,
             session.cache.clone(),
+            session.shared().all.clone(),
             settings.limits,
             session.scratch()?,
         );
-        let remote = settings
-            .url
-            .as_deref()
-            .map(|url| Remote::new(url, settings, embedded.store.clone()));
+        let remote = settings.url.as_deref().map(|url| {
+            Remote::new(
+                url,
+                settings,
+                embedded.store.clone(),
+                session.shared().farm.clone(),
+            )
+        });
         Ok(Self {
             session,
             embedded,

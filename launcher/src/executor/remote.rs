@@ -12,9 +12,10 @@ use kfarm_proto::{
 use kfarm_settings::Settings;
 use kfarm_telemetry::stats::Incident;
 use kfarm_telemetry::stats::Stats;
-use kfarm_transport::{Connection, Fault};
+use kfarm_transport::{Connection, FarmStore, Fault};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 use tracing::debug;
@@ -44,15 +45,37 @@ pub(super) struct Remote<'a> {
     /// Another launcher has just given up on the farm, so this one does not wait for it.
     impatient: bool,
     connection: Mutex<Option<Connection>>,
+    /// Its try to connect, if it has made one, counts as the first.
+    as_store: Cell<Option<Arc<FarmStore>>>,
     has_connected: Cell<bool>,
     lost: OnceCell<Fallback>,
     pub usage: RefCell<Stats>,
 }
 
+fn is_impatient(settings: &Settings, url: &str) -> bool {
+    !settings.strict
+        && settings.patience.is_zero()
+        && Outage::new(settings.writable_dir(), url).is_recent()
+}
+
+/// How long the farm has to answer a command's first call.
+pub(crate) fn first_answer(settings: &Settings, url: &str) -> Duration {
+    if is_impatient(settings, url) {
+        QUICK_ANSWER
+    } else {
+        FIRST_ANSWER
+    }
+}
+
 impl<'a> Remote<'a> {
-    pub fn new(url: &'a str, settings: &'a Settings, store: Store) -> Self {
+    pub fn new(
+        url: &'a str,
+        settings: &'a Settings,
+        store: Store,
+        as_store: Option<Arc<FarmStore>>,
+    ) -> Self {
         let outage = Outage::new(settings.writable_dir(), url);
-        let impatient = !settings.strict && settings.patience.is_zero() && outage.is_recent();
+        let impatient = is_impatient(settings, url);
         if impatient {
             debug!(
                 "not waiting for the farm, since it failed another compile within the last minute"
@@ -65,6 +88,7 @@ impl<'a> Remote<'a> {
             outage,
             impatient,
             connection: Mutex::default(),
+            as_store: as_store.into(),
             has_connected: Cell::default(),
             lost: OnceCell::new(),
             usage: RefCell::default(),
@@ -111,7 +135,10 @@ impl<'a> Remote<'a> {
         } else {
             FIRST_ANSWER
         };
-        let connection = self.settings.connect(self.url, false, timeout).await?;
+        let connection = match self.as_store.take().and_then(|store| store.first_try()) {
+            Some(tried) => tried?,
+            None => self.settings.connect(self.url, false, timeout).await?,
+        };
         debug!("connected to the farm at {}", connection.address);
         self.has_connected.set(true);
         Ok(shared.insert(connection).clone())

@@ -1,18 +1,21 @@
 //! Caches a link's device half, so that clang-linker-wrapper need not run again until some device
 //! code changes.
 
-use super::host_link::HostLink;
+use super::host_link::{self, HostLink};
 use super::inputs::{self, Input};
 use super::job::LinkJob;
 use super::{options, wrapper};
 use crate::error::{CompileError, WorkError};
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, OBJECT, Step};
+use bstr::ByteSlice;
 use kfarm_compiler::starts_with_any;
-use kfarm_inputs::{Cause, Observation, Scope, Subject, machine};
-use kfarm_process::{Invocation, Spool};
+use kfarm_inputs::{Cause, Observation, Scope, Subject, machine, path_of};
+use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_target::Target;
 use kfarm_watch::Stops;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 /// The starts of options under which the wrapper may print more than warnings.
 const REPORTS: &str =
@@ -42,17 +45,39 @@ fn is_cacheable(job: &LinkJob<'_>) -> bool {
             .wrapper
             .args
             .iter()
-            .any(|arg| starts_with_any(arg, REPORTS))
+            .any(|arg| starts_with_any(arg, REPORTS) || arg.as_bytes().contains_str(BASE))
         && job.inputs.iter().all(is_for_gpus)
 }
 
-fn identity(wrapper: &Invocation, inputs: &[Input]) -> Vec<u8> {
+/// Stands for the base folder in the key and in the kept words. No word of a link has this byte.
+const BASE: &str = "\x01";
+
+fn without_base(job: &LinkJob<'_>, text: impl AsRef<OsStr>) -> OsString {
+    let mut text = text.as_ref().as_bytes().to_vec();
+    if let Some(base) = &job.session.base {
+        text = text.replace(base.spellings()[0], BASE);
+    }
+    OsString::from_vec(text)
+}
+
+fn words_of(job: &LinkJob<'_>, made: &Made) -> std::io::Result<Vec<u8>> {
+    let words = made.bytes(WORDS)?;
+    Ok(match &job.session.base {
+        Some(base) => words.replace(BASE, base.spellings()[0]),
+        None => words,
+    })
+}
+
+fn identity(job: &LinkJob<'_>, inputs: &[Input]) -> Vec<u8> {
+    let wrapper = &job.wrapper;
     let mut list = Ingredients::new();
     list.add("device link", &wrapper.program);
-    list.add_words(&wrapper.args);
+    list.add_words(&Vec::from_iter(
+        wrapper.args.iter().map(|word| without_base(job, word)),
+    ));
     list.add_variables(machine::OF_THE_C_LIBRARY);
     for input in inputs {
-        list.add("input", &input.file);
+        list.add("input", without_base(job, &input.file));
         list.add("member", input.member.as_deref().unwrap_or_default());
         for image in &input.images {
             list.add(
@@ -75,14 +100,14 @@ pub(super) async fn run(job: &LinkJob<'_>) -> Result<Option<HostLink>, CompileEr
     if job.session.manifest_cache().is_none() || !is_cacheable(job) {
         return Ok(None);
     }
-    let key = Key::new("device link", identity(&job.wrapper, &job.inputs));
+    let key = Key::new("device link", identity(job, &job.inputs));
     let made = step::obtain(job.session, &DeviceLink { job, key }).await?;
     if made.status != 0 {
         return Ok(None);
     }
 
     Ok(Some(HostLink {
-        words: made.bytes(WORDS)?,
+        words: words_of(job, &made)?,
         object: made.bytes(OBJECT)?,
         diagnostics: made.bytes(MESSAGES)?,
     }))
@@ -93,6 +118,13 @@ impl Step for DeviceLink<'_> {
 
     fn key(&self) -> &Key {
         &self.key
+    }
+
+    /// A linker's words can make it write any file, and run any code.
+    fn accepts(&self, hit: &Made) -> bool {
+        !hit.is_shared
+            || words_of(self.job, hit)
+                .is_ok_and(|words| host_link::are_the_wrappers(&words, &self.job.wrapper))
     }
 
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
@@ -120,16 +152,23 @@ impl Step for DeviceLink<'_> {
             }
             Err(WorkError::Other(error)) => return Err(error),
         };
+        let has_warnings = !link.diagnostics.is_empty();
         let mut made = Made::from(session.observed(observation.as_ref()).await);
         if !std::mem::take(&mut made.effects).written.is_empty() {
             made.snapshot
                 .spoil(Cause::SideEffect.because("the device link wrote a file"));
-        } else if identity(&job.wrapper, &inputs::of_link(&job.arguments)) != key.identity {
+        } else if identity(job, &inputs::of_link(&job.arguments)) != key.identity {
             made.snapshot
                 .spoil(Cause::Changed.because("an input changed during the link"));
         }
+        if has_warnings && session.base.is_some() {
+            made.snapshot.pin_folder(&std::env::current_dir()?);
+        }
         Ok(made
-            .with(WORDS, Spool::of(link.words))
+            .with(
+                WORDS,
+                Spool::of(without_base(job, path_of(&link.words)).as_bytes()),
+            )
             .with(OBJECT, Spool::of(link.object))
             .with(MESSAGES, Spool::of(link.diagnostics)))
     }

@@ -39,6 +39,26 @@ pub(super) struct HostLink {
     pub diagnostics: Vec<u8>,
 }
 
+/// Whether the words are just those that the driver gave the wrapper for the host's linker, with the object after
+/// the output. The wrapper writes `-lm` as `-l m`.
+pub(super) fn are_the_wrappers(words: &[u8], wrapper: &Invocation) -> bool {
+    let mut expected = Vec::new();
+    let mut given = wrapper.args.iter().map(|word| word.as_encoded_bytes());
+    given.find(|word| word.starts_with(b"--linker-path="));
+    let mut follows_o = false;
+    for word in given.filter(|word| *word != b"--") {
+        match word {
+            [b'-', b'l' | b'L', _, ..] => expected.extend([&word[..2], &word[2..]]),
+            _ => expected.push(word),
+        }
+        if std::mem::replace(&mut follows_o, word == b"-o") {
+            expected.push(OBJECT_WORD);
+        }
+    }
+    expected.push(b"");
+    words.split(|&byte| byte == 0).eq(expected)
+}
+
 impl HostLink {
     /// Runs the wrapper up to the host's link. `WorkError::Own` is a run that left no such link.
     pub async fn record(

@@ -1,5 +1,6 @@
 //! What names a step's results.
 
+use kfarm_compiler::comments;
 use kfarm_inputs::{Cause, Uncached, bytes_of, machine};
 use kfarm_process::joined;
 use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
@@ -71,10 +72,30 @@ pub(crate) struct Key {
     pub source: Option<PathBuf>,
     /// What each source held when the key was made. A run must have read just that.
     pub contents: Vec<Digest>,
+    /// The same without the wording of comments, which the snapshot has where it counts.
+    pub codes: Vec<Digest>,
+    /// The folder in which the compiler is installed, if the identity leaves that out.
+    pub installation: Option<PathBuf>,
+    /// The identity leaves out the working folder, although the tools get its paths as they are.
+    pub serves_any_folder: bool,
     /// The file that `kfarm explain` may be asked about.
     pub object: Option<PathBuf>,
     /// Why there can be no result under this key.
     pub flaw: Option<Uncached>,
+}
+
+/// A source's entries for `Key::contents` and `Key::codes`.
+fn digests_of(source: &Path) -> Option<[Digest; 2]> {
+    const MAX_TEXT_BYTES: u64 = 4 << 20;
+    if source.metadata().ok()?.len() > MAX_TEXT_BYTES {
+        return kfarm_inputs::digest_of(source).map(|digest| [digest.clone(), digest]);
+    }
+    let text = kfarm_inputs::text_of(source)?;
+    let contents = Digest::of(&text);
+    Some([
+        contents.clone(),
+        comments::code_digest(&text).unwrap_or(contents),
+    ])
 }
 
 impl Key {
@@ -94,8 +115,11 @@ impl Key {
         };
         for source in sources {
             let message = || format!("{} is no regular file that can be read", source.display());
-            match kfarm_inputs::digest_of(source) {
-                Some(digest) => key.contents.push(digest),
+            match digests_of(source) {
+                Some([contents, code]) => {
+                    key.contents.push(contents);
+                    key.codes.push(code);
+                }
                 None if source.exists() => key.flaw = Some(Cause::Stream.because(message())),
                 None => key.flaw = Some(Uncached::new("compile-failed", message())),
             }
@@ -104,11 +128,7 @@ impl Key {
     }
 
     pub fn digest(&self) -> Digest {
-        Digest::of_all(
-            [&Digest::of(&self.identity)]
-                .into_iter()
-                .chain(&self.contents),
-        )
+        Digest::of_all([&Digest::of(&self.identity)].into_iter().chain(&self.codes))
     }
 
     /// Whether a build tool takes a file that the step wrote for its result.

@@ -41,6 +41,8 @@ pub struct Made {
     pub(crate) work: Vec<String>,
     /// For a hit, the time for which tools had worked on it.
     pub(crate) saved: Option<Duration>,
+    /// The hit is from a shared store, which is trusted with nothing but the contents of outputs.
+    pub(crate) is_shared: bool,
 }
 
 impl From<Observed> for Made {
@@ -63,6 +65,13 @@ impl Made {
     /// A part that the step did not make is empty.
     pub fn bytes(&self, name: &str) -> io::Result<Vec<u8>> {
         self.parts.get(name).map_or(Ok(Vec::new()), Spool::to_vec)
+    }
+
+    pub(super) fn has_printed(&self) -> bool {
+        let mut streams = [MESSAGES, STANDARD_OUTPUT]
+            .into_iter()
+            .filter_map(|name| self.parts.get(name));
+        streams.any(|stream| !stream.is_empty())
     }
 
     /// All that the user would get. `object` is the path of that part.

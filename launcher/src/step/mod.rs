@@ -3,12 +3,17 @@
 
 mod key;
 pub mod last_compile;
+mod look_up;
 mod made;
 mod obtain;
+mod places;
 mod record;
+mod shared;
 mod stores;
 
 pub(crate) use key::{Ingredients, Key};
+pub(crate) use look_up::find;
 pub use made::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG, STANDARD_OUTPUT};
-pub(crate) use obtain::{Step, find, obtain, obtain_from};
-pub(crate) use stores::ResultStore;
+pub(crate) use obtain::{Step, obtain, obtain_from};
+pub(crate) use places::{may_name_base, working_folders};
+pub(crate) use stores::{ResultStore, StoreKind};

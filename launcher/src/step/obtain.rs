@@ -1,13 +1,13 @@
 //! Finds a step's result whose inputs are unchanged, or else runs the step and keeps what it made.
 
 use super::key::Key;
+use super::look_up::find;
 use super::made::Made;
-use super::stores::ResultStore;
-use super::{last_compile, record};
+use super::stores::{ResultStore, StoreKind};
+use super::{last_compile, places, record, shared};
 use crate::session::Session;
-use crate::spans;
 use crate::stats_delta::StatsDelta;
-use kfarm_inputs::{Cause, InputSnapshot, Uncached, is_in_file};
+use kfarm_inputs::{Cause, Uncached, is_in_file};
 use kfarm_telemetry::meter;
 use prost::Message;
 use std::io;
@@ -58,7 +58,7 @@ pub(crate) async fn obtain_from<S: Step>(
     }
 
     session.record(&StatsDelta::of_step(key.kind, false));
-    let reason = keep(session, store, key, &made, worked).await;
+    let reason = Box::pin(keep(session, store, key, &mut made, worked)).await;
     let reason = reason.unwrap_or_else(|error| Some(Uncached::new("cache-error", error)));
     match &reason {
         Some(reason) => debug!("not keeping the {}'s result: {}", key.kind, reason.message),
@@ -73,45 +73,6 @@ pub(crate) async fn obtain_from<S: Step>(
         }
     }
     Ok(made)
-}
-
-/// The first half of `obtain`, for a key whose step is not at hand.
-pub(crate) async fn find(
-    session: &Session<'_>,
-    store: Option<&impl ResultStore>,
-    key: &Key,
-    accepts: impl Fn(&Made) -> bool,
-) -> Option<Made> {
-    let store = store.filter(|_| key.flaw.is_none())?;
-    let _span = kfarm_telemetry::open(&format!("{} look-up", key.kind));
-    let cache = session.cache.as_ref();
-    let names = store.list(&key.digest()).await;
-    for name in &names {
-        if let Some(mut result) = store.result(name).await
-            && let Some(snapshot) = result.facts.take().map(InputSnapshot::from)
-            && snapshot.holds(cache).await
-            && let Some(mut hit) = record::to_made(store, &result).await.filter(&accepts)
-        {
-            debug!("the {}'s look-up has a hit", key.kind);
-            session.record(&StatsDelta::of_step(key.kind, true));
-            hit.snapshot = snapshot;
-            hit.delta = key
-                .source
-                .as_ref()
-                .map(|source| StatsDelta::of_hit(source, &result));
-            if let Some(cache) = cache {
-                spans::note_hit(cache, result.report.as_ref()).await;
-                last_compile::note_hit(cache, key, name, &result).await;
-            }
-            return Some(hit);
-        }
-    }
-    debug!(
-        "the {}'s look-up misses, with {} earlier results under its key",
-        key.kind,
-        names.len()
-    );
-    None
 }
 
 async fn is_wrong<S: Step>(session: &Session<'_>, step: &S, hit: &Made, fresh: &Made) -> bool {
@@ -142,11 +103,11 @@ async fn is_wrong<S: Step>(session: &Session<'_>, step: &S, hit: &Made, fresh: &
 }
 
 /// Returns the reason if the result is not fit to keep.
-async fn keep(
+async fn keep<S: ResultStore>(
     session: &Session<'_>,
-    store: Option<&impl ResultStore>,
+    store: Option<&S>,
     key: &Key,
-    made: &Made,
+    made: &mut Made,
     worked: Duration,
 ) -> io::Result<Option<Uncached>> {
     if made.status != 0 {
@@ -167,6 +128,16 @@ async fn keep(
     }
     if flaw.is_some() && key.source.is_none() {
         return Ok(flaw);
+    }
+    // Messages quote the source, in the locale's signs.
+    if made.has_printed() {
+        made.snapshot.heed_comments(|_| true);
+    } else {
+        made.snapshot.overlook_locale();
+    }
+    places::note(key, made)?;
+    if flaw.is_none() && S::KIND == StoreKind::Own {
+        shared::publish(session, key, made, worked).await;
     }
     // `kfarm explain` compares the next compile with this one, even if it can be no hit.
     let result = record::of_made(flaw.is_none().then_some(store), made, worked).await?;

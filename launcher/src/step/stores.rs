@@ -5,8 +5,19 @@ use kfarm_proto::{Digest, StepResult};
 use prost::bytes::Bytes;
 use std::io;
 
+#[derive(PartialEq, Eq)]
+pub(crate) enum StoreKind {
+    /// The user's cache. The shared stores lie behind it.
+    Own,
+    Shared,
+    /// What a farm's agents have made.
+    OfAgents,
+}
+
 /// A store that clients may only read needs just the first two functions.
 pub(crate) trait ResultStore {
+    const KIND: StoreKind;
+
     /// The names of a step's results, the newest first.
     async fn list(&self, key: &Digest) -> Vec<Digest>;
 
@@ -29,6 +40,8 @@ pub(crate) trait ResultStore {
 }
 
 impl ResultStore for DiskCache {
+    const KIND: StoreKind = StoreKind::Own;
+
     async fn list(&self, key: &Digest) -> Vec<Digest> {
         self.manifest(key).await
     }

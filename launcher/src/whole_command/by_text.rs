@@ -46,6 +46,9 @@ impl<'a> ByText<'a> {
             scratch,
             key: Key {
                 contents: Vec::new(),
+                codes: Vec::new(),
+                installation: None,
+                serves_any_folder: false,
                 ..whole.key.clone()
             },
         };
@@ -185,6 +188,6 @@ impl Step for ByText<'_> {
         {
             observed.snapshot.spoil(flaw);
         }
-        Ok(self.whole.made(finished, observed))
+        Ok(self.whole.made(finished, observed, None))
     }
 }

@@ -1,13 +1,12 @@
-//! A whole command's key, where its outputs are right, and their way to the user.
+//! Where a whole command's outputs are right, and their way to the user.
 
+use super::key::{Compiler, Use, key_of};
 use crate::error::{CompileError, WorkError};
 use crate::session::Session;
-use crate::step::{self, Ingredients, Key, MESSAGES, Made, STANDARD_OUTPUT, Step};
+use crate::step::{self, Key, MESSAGES, Made, OBJECT, STANDARD_OUTPUT, Step};
 use crate::{outputs, spans};
-use kfarm_compiler::{
-    Base, CLANG_AST_MAGIC, CommandLine, Spellings, WholeCommand, depfile, fortran,
-};
-use kfarm_inputs::{Cause, FileStamp, Observed, Uncached, Written, machine};
+use kfarm_compiler::{Base, CLANG_AST_MAGIC, CommandLine, Spellings, WholeCommand, depfile};
+use kfarm_inputs::{Cause, Observed, Uncached, Written};
 use kfarm_process::{Finished, Invocation, Spool, exit_status, was_killed};
 use kfarm_target::OffloadModel;
 use kfarm_telemetry::OrLog;
@@ -24,77 +23,18 @@ pub(crate) struct Whole<'a> {
     base: Option<&'a Base>,
     /// The real path of the working folder.
     pub working_folder: PathBuf,
-}
-
-/// The real path of the working folder, and then the shell's if that differs. Compilers put the
-/// shell's into debug info.
-fn working_folders() -> Result<Vec<PathBuf>, Uncached> {
-    let real = std::env::current_dir().map_err(|error| Uncached::new("environment", error))?;
-    let spelled = std::env::var_os("PWD")
-        .map(PathBuf::from)
-        .filter(|spelled| {
-            spelled.is_absolute()
-                && *spelled != real
-                && FileStamp::at(spelled) == FileStamp::at(&real)
-        });
-    Ok([real].into_iter().chain(spelled).collect())
-}
-
-/// The compiler's contents are no part of this, since they are among the files that it reads.
-fn identify(whole: &WholeCommand, base: Option<&Base>) -> Result<Vec<u8>, Uncached> {
-    let program = &whole.run.program;
-    let found = which::which(program).map_err(|error| {
-        Uncached::new("missing-tool", format!("{}: {error}", program.display()))
-    })?;
-    let mut list = Ingredients::new();
-    list.add("compiler", program);
-    if program.components().count() == 1 {
-        list.add("compiler on PATH", found);
-    }
-    list.add("working folder", &whole.folder);
-    list.add(
-        "use of the base folder",
-        if whole.is_relocated { "yes" } else { "no" },
-    );
-    list.add_words(&whole.key_words);
-    if let Some(base) = base {
-        for source in &whole.sources {
-            list.add_place(&base.real, source);
-        }
-    }
-    list.add_variables(machine::OF_THE_C_LIBRARY);
-    Ok(list.identity())
-}
-
-/// Whether a search of the file's bytes would miss a path in it.
-fn is_opaque(file: &Written) -> bool {
-    let shows_text = match file
-        .contents
-        .open(|elf| Ok(kfarm_image::shows_its_text(elf)))
-    {
-        Ok(Ok(shows_text)) => shows_text,
-        _ => !file.contents.may_have(|bytes| bytes.contains(&0)),
-    };
-    !shows_text && !fortran::is_module(&file.path)
-}
-
-fn may_name(base: &Base, made: &Made) -> bool {
-    let names_base = |contents: &Spool| contents.may_have(|bytes| base.is_named_in(bytes));
-    made.effects.removed.iter().any(|path| path.is_absolute())
-        || made.parts.values().any(names_base)
-        || made
-            .effects
-            .written
-            .iter()
-            .any(|file| file.path.is_absolute() || is_opaque(file) || names_base(&file.contents))
+    pub usage: Use<'a>,
+    /// As `WholeCommand::relocated_text`.
+    pub relocated_text: Option<Vec<u8>>,
+    /// The key names the compiler by its real path, and not by the links that lead there.
+    pub is_named_by_real_path: bool,
 }
 
 impl<'a> Whole<'a> {
-    /// A program whose flags are not known gets no `base`, and so keeps its paths.
     pub fn new(
         session: &'a Session<'a>,
         command: &'a CommandLine,
-        base: Option<&'a Base>,
+        usage: Use<'a>,
     ) -> Result<Self, Uncached> {
         if session.manifest_cache().is_none() {
             return Err(Uncached::turned_off());
@@ -111,11 +51,15 @@ impl<'a> Whole<'a> {
                 "-v asks to see the compiler's own steps",
             ));
         }
-        let mut folders = working_folders()?;
+        let mut folders =
+            step::working_folders().map_err(|error| Uncached::new("environment", error))?;
+        let base = session
+            .base
+            .as_ref()
+            .filter(|_| usage != Use::UnknownProgram);
         let whole = WholeCommand::new(command, base, &folders);
-        let base = base.filter(|_| whole.is_relocated);
-        let object = whole.run.value_of("-o").map(Path::new);
-        let mut key = Key::of_compile(identify(&whole, base)?, &whole.sources, object);
+        let compiler = Compiler::of(&whole, command, usage)?;
+        let mut key = key_of(session, command, &whole, &compiler, usage);
         if let Some(flaw) = key.flaw.take() {
             return Err(flaw);
         }
@@ -124,13 +68,22 @@ impl<'a> Whole<'a> {
             command,
             run: whole.run,
             key,
-            base,
+            base: base.filter(|_| whole.is_relocated),
             working_folder: folders.remove(0),
+            usage,
+            relocated_text: whole.relocated_text,
+            is_named_by_real_path: compiler.is_named_by_real_path,
         })
     }
 
     /// What a run made. Its snapshot is narrowed where the outputs show that they are right only here, or only now.
-    pub fn made(&self, finished: Finished<Spool>, observed: Observed) -> Made {
+    /// `object` is that of `Use::BeforeLink`.
+    pub fn made(
+        &self,
+        finished: Finished<Spool>,
+        observed: Observed,
+        object: Option<Spool>,
+    ) -> Made {
         spans::note_relayed(&finished.stderr);
         let mut made = Made {
             status: exit_status(finished.status),
@@ -141,7 +94,7 @@ impl<'a> Whole<'a> {
         let Made {
             snapshot, effects, ..
         } = &mut made;
-        if effects.written.is_empty() {
+        if effects.written.is_empty() && object.is_none() {
             snapshot.spoil(Cause::SideEffect.because("the compiler wrote no file"));
         }
         // Objects are written last, since a build tool that finds one trusts the other files.
@@ -156,6 +109,7 @@ impl<'a> Whole<'a> {
                 .read(0, 4)
                 .is_ok_and(|start| start == CLANG_AST_MAGIC)
                 && !self.run.has("-fno-pch-timestamp")
+                && !self.command.makes_module_interface()
             {
                 snapshot.spoil(Cause::FileTimes.because(format!(
                     "{} holds the times of its headers",
@@ -170,9 +124,13 @@ impl<'a> Whole<'a> {
             snapshot.pin_terminal();
         }
         made = made
+            .with(OBJECT, object)
             .with(STANDARD_OUTPUT, finished.stdout)
             .with(MESSAGES, finished.stderr);
-        if self.base.is_some_and(|base| may_name(base, &made)) {
+        if self
+            .base
+            .is_some_and(|base| step::may_name_base(&made, base))
+        {
             tracing::debug!("other folders cannot share the result, since it may name this one");
             made.snapshot.pin_folder(&self.working_folder);
         }
@@ -215,8 +173,11 @@ impl<'a> Whole<'a> {
     ) -> Result<u8, WorkError<F>> {
         let mut made = step::obtain(self.session, step).await?;
         let write = |made: &mut Made| {
-            self.respell(made)
-                .and_then(|()| made.write_files(self.session))
+            self.respell(made)?;
+            if let (Use::BeforeLink(path), Some(object)) = (self.usage, made.parts.get(OBJECT)) {
+                outputs::write(path, object)?;
+            }
+            made.write_files(self.session)
         };
         if made.saved.is_some() {
             if write(&mut made).or_log("cannot use the hit").is_some() {

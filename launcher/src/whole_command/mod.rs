@@ -3,7 +3,12 @@
 
 mod by_text;
 mod command;
+mod key;
+mod private_files;
 mod run;
+mod then_link;
 
 pub(crate) use command::Whole;
+pub(crate) use key::Use;
 pub(crate) use run::run;
+pub(crate) use then_link::compile_and_link;

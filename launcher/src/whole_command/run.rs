@@ -2,23 +2,25 @@
 
 use super::by_text::ByText;
 use super::command::Whole;
+use super::key::Use;
+use super::private_files::PrivateFiles;
 use crate::console::Ending;
 use crate::error::{CompileError, Fallback, WorkError};
 use crate::fallback;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::step::{Key, Made, Step};
-use kfarm_compiler::{CommandLine, Unsupported};
-use kfarm_inputs::{Cause, Observation, Subject, Uncached};
+use kfarm_compiler::{CommandLine, Unsupported, program};
+use kfarm_inputs::{Cause, Observation, Scope, Subject, Uncached};
 use kfarm_process::{Limits, Runner, ScratchFolder, Streams};
 use kfarm_telemetry::OrLog;
 use kfarm_watch::Stops;
 use std::cell::Cell;
 
-struct Watched<'a> {
-    whole: &'a Whole<'a>,
+pub(super) struct Watched<'a> {
+    pub whole: &'a Whole<'a>,
     /// Why an offload source is not split, which is counted unless it is a hit.
-    unsplit: &'a Cell<Option<StatsDelta>>,
+    pub unsplit: &'a Cell<Option<StatsDelta>>,
 }
 
 /// Runs a compile as the user typed it, and caches it whole if it can. `reason` says why an offload
@@ -40,7 +42,7 @@ pub(crate) async fn run(
         )),
         None => None,
     });
-    let ended = match &Whole::new(session, command, session.base.as_ref()) {
+    let ended = match &Whole::new(session, command, Use::Compile) {
         Err(reason) => Err(WorkError::Own(reason.clone())),
         Ok(whole) => serve(&Watched { whole, unsplit }).await,
     };
@@ -95,10 +97,20 @@ impl Step for Watched<'_> {
         let scratch =
             ScratchFolder::new().or_log("the command gets no temporary folder of its own");
         let scratch_path = scratch.as_ref().map(ScratchFolder::path);
-        let observation = Observation::new(
-            Stops::Filtered(method),
-            session.scope(Subject::Command, scratch_path),
-        );
+        let mut scope = Scope {
+            // nvcc's line tables hold the size and the time of each file.
+            opens_as_source: if command.has_device_debug_info() {
+                0
+            } else {
+                u32::MAX
+            },
+            ..session.scope(Subject::Command, scratch_path)
+        };
+        if self.whole.is_named_by_real_path {
+            scope.in_key = program::way_to_itself(&run.program);
+        }
+        let observation = Observation::new(Stops::Filtered(method), scope);
+        let private = PrivateFiles::new(self.whole, scratch_path)?;
         // Limits guard against clang's GPU backend. Any other compile runs as it would without kfarm.
         let limits = if command.may_offload() {
             session.settings.limits
@@ -115,8 +127,9 @@ impl Step for Watched<'_> {
 
         let streams = Streams::relayed_unless(is_repeat);
         let finished = runner
-            .run("the compiler", &mut run.command(), streams)
+            .run("the compiler", &mut private.run.command(), streams)
             .await?;
+        let object = private.finish()?;
         if let Some(scratch) = scratch {
             scratch.keep_unless_empty();
         }
@@ -127,6 +140,6 @@ impl Step for Watched<'_> {
         }
         Ok(self
             .whole
-            .made(finished, session.observed(Some(&observation)).await))
+            .made(finished, session.observed(Some(&observation)).await, object))
     }
 }

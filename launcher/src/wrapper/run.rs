@@ -7,7 +7,7 @@ use crate::error::{CompileError, WorkError};
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::step::{Key, Made, Step};
-use crate::whole_command::Whole;
+use crate::whole_command::{Use, Whole};
 use crate::{fallback, spans};
 use kfarm_compiler::CommandLine;
 use kfarm_inputs::{Observation, Subject, Uncached};
@@ -36,7 +36,7 @@ impl Step for Unknown<'_> {
             watch(session, command, Kind::Unknown, Stops::EveryCall, is_repeat).await?;
         Ok(self
             .0
-            .made(finished, session.observed(Some(&observation)).await))
+            .made(finished, session.observed(Some(&observation)).await, None))
     }
 }
 
@@ -50,7 +50,7 @@ pub(crate) async fn run(
             "wrapper",
             "the wrapper started no known compiler",
         )),
-        _ => Whole::new(session, command, None).map(Unknown),
+        _ => Whole::new(session, command, Use::UnknownProgram).map(Unknown),
     };
     let ended = match whole {
         Ok(step) => step.0.serve(&step).await,

@@ -104,10 +104,45 @@ pub fn redis(sandbox: &Sandbox, port: u16) -> Process {
     redis
 }
 
-/// An S3 server with the bucket `farm`, and the variables that lead to it.
+/// A WebDAV server on `port`, and the same behind TLS on `tls_port`, with the authority `web/cert.pem`. Anyone may read
+/// `web/files`, and `ci` may write it with the password `s3cr/et`. `web/log` has each request.
+pub fn nginx(sandbox: &Sandbox, port: u16, tls_port: u16) -> Process {
+    sandbox.write("web/users", "ci:{PLAIN}s3cr/et\n");
+    sandbox.write(
+        "web/nginx.conf",
+        format!(
+            "daemon off; master_process off; pid pid; events {{}}
+            http {{
+                access_log log; client_body_temp_path body; client_max_body_size 64m; root files;
+                proxy_temp_path body; fastcgi_temp_path body; uwsgi_temp_path body; scgi_temp_path body;
+                server {{
+                    listen 127.0.0.1:{port}; listen 127.0.0.1:{tls_port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+                    location / {{
+                        dav_methods PUT; create_full_put_path on;
+                        limit_except GET {{ auth_basic cache; auth_basic_user_file users; }}
+                    }}
+                    location /full/ {{ if ($request_method = PUT) {{ return 507; }} }}
+                }}
+            }}"
+        ),
+    );
+    sandbox.run(
+        "cd web; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
+        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    );
+    let nginx = tool("/usr/sbin/nginx");
+    let server = Process::start(
+        sandbox,
+        &format!("exec {nginx:?} -p $PWD/web -c nginx.conf -e stderr"),
+    );
+    wait_until("nginx", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    server
+}
+
+/// An S3 server with the bucket `farm`, which anyone may read, and the variables that lead to it.
 pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
     let weed = from_conda("weed", "seaweedfs");
-    let identity = r#"{"identities":[{"name":"t","credentials":[{"accessKey":"key","secretKey":"secret"}],"actions":["Admin"]}]}"#;
+    let identity = r#"{"identities":[{"name":"t","credentials":[{"accessKey":"key","secretKey":"secret"}],"actions":["Admin"]},{"name":"anonymous","actions":["Read"]}]}"#;
     sandbox.write("s3/identities.json", identity);
     let port = free_port();
     let others = [

@@ -61,7 +61,8 @@ async fn a_directory_keeps_it() {
 async fn a_bucket_keeps_it() {
     let sandbox = Sandbox::new();
     let (_server, variables) = servers::s3(&sandbox);
-    contract(|| S3::new("farm/prefix", variables.clone()).unwrap()).await;
+    let variables = std::collections::HashMap::<_, _>::from_iter(variables);
+    contract(|| S3::new("farm/prefix", |name| variables.get(name).cloned()).unwrap()).await;
 }
 
 #[test]

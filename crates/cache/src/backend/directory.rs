@@ -5,6 +5,7 @@
 
 use super::contract::{Entry, StorageBackend};
 use crate::blocking::blocking;
+use crate::packed::MAX_ENTRY_BYTES;
 use bytes::Bytes;
 use fs_err::File;
 use kfarm_telemetry::{OrLog, shared_folder};
@@ -30,6 +31,8 @@ pub struct Directory {
     folder: PathBuf,
     /// What would change the folder, even its times, fails or is dropped.
     pub(crate) is_read_only: bool,
+    /// The folder is a shared store, which may hang, and may hold anything.
+    is_shared_store: bool,
     /// The time of the last measurement, once it is known.
     measured: Arc<Mutex<Option<SystemTime>>>,
 }
@@ -55,8 +58,39 @@ impl Directory {
         Self {
             folder: folder.to_owned(),
             is_read_only: false,
+            is_shared_store: false,
             measured: Arc::default(),
         }
+    }
+
+    pub(crate) fn of_shared_store(folder: &Path, is_read_only: bool) -> Self {
+        Self {
+            is_read_only,
+            is_shared_store: true,
+            ..Self::new(folder)
+        }
+    }
+
+    /// The caller can give up on a shared store only if another thread waits for it.
+    async fn wait_for<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        if self.is_shared_store {
+            return Ok(tokio::task::spawn_blocking(work).await?);
+        }
+        blocking(work).await
+    }
+
+    /// A link in a shared store must not lead a write, or a new time, out of it.
+    fn path_of(&self, name: &str) -> io::Result<PathBuf> {
+        let mut below = Path::new(name)
+            .ancestors()
+            .filter(|part| part.file_name().is_some());
+        if self.is_shared_store && below.any(|part| self.folder.join(part).is_symlink()) {
+            return Err(io::Error::other("it holds a symbolic link"));
+        }
+        Ok(self.folder.join(name))
     }
 
     /// Whether an entry of this time would look older to eviction than it is.
@@ -72,7 +106,7 @@ impl Directory {
 
     /// Opens an entry and counts that as a use. Also returns its size.
     fn open(&self, name: &str) -> io::Result<Option<(File, u64)>> {
-        let Some(file) = if_present(File::open(self.folder.join(name)))? else {
+        let Some(file) = if_present(File::open(self.path_of(name)?))? else {
             return Ok(None);
         };
         let Some(found) = if_present(file.metadata())? else {
@@ -150,10 +184,13 @@ fn list_below(root: &Path, folder: &str) -> io::Result<Vec<Entry>> {
 impl StorageBackend for Directory {
     async fn read(&self, name: &str) -> io::Result<Option<Bytes>> {
         let (directory, name) = (self.clone(), name.to_owned());
-        blocking(move || {
+        self.wait_for(move || {
             let Some((mut file, size)) = directory.open(&name)? else {
                 return Ok(None);
             };
+            if directory.is_shared_store && size > MAX_ENTRY_BYTES {
+                return Ok(None);
+            }
             // With room for it all, so that one read is enough.
             let mut contents = Vec::new();
             contents.try_reserve_exact(size as usize + 1)?;
@@ -166,8 +203,9 @@ impl StorageBackend for Directory {
         if self.is_read_only {
             return Err(ErrorKind::ReadOnlyFilesystem.into());
         }
-        let path = self.folder.join(name);
-        blocking(move || write(&path, &contents)).await?
+        let (directory, name) = (self.clone(), name.to_owned());
+        self.wait_for(move || write(&directory.path_of(&name)?, &contents))
+            .await?
     }
 
     async fn touch(&self, name: &str) -> io::Result<bool> {

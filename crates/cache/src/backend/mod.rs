@@ -2,10 +2,9 @@
 
 mod contract;
 mod directory;
-
-mod s3;
+pub(crate) mod s3;
+pub(crate) mod web;
 
 pub use contract::{Entry, StorageBackend};
 pub use directory::Directory;
-
 pub use s3::S3;

@@ -2,6 +2,7 @@
 
 use super::findings::{Findings, Verdict};
 use kfarm_cache::DiskCache;
+use kfarm_cache::shared::SharedStore;
 use kfarm_process::Slots;
 use kfarm_settings::{DIR, Settings};
 use kfarm_telemetry::OrLog;
@@ -19,8 +20,24 @@ pub(super) fn check(settings: &Settings, findings: &mut Findings) {
         return;
     };
     findings.add("cache", runtime.block_on(check_cache(settings)));
+    for store in settings.shared_stores() {
+        findings.add("store", runtime.block_on(check_store(&store)));
+    }
     if let Some(url) = &settings.url {
         findings.add("farm", runtime.block_on(check_farm(settings, url)));
+    }
+    // A shared folder may hang.
+    runtime.shutdown_background();
+}
+
+async fn check_store(store: &SharedStore) -> Verdict {
+    match store.check().await {
+        Ok(()) if store.takes_entries() => Verdict::good(&store.name),
+        Ok(()) => Verdict::good(format!("{}, read-only", store.name)),
+        Err(fault) => Verdict::bad(
+            format!("{}: {fault}", store.name),
+            "correct KFARM_REMOTE and its credentials, or set KFARM_REMOTE_READ_ONLY=1 if you may only read",
+        ),
     }
 }
 

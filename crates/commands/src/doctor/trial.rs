@@ -4,7 +4,7 @@
 use super::findings::Verdict;
 use kfarm_compiler::clang;
 use kfarm_process::{Limits, Runner, ScratchFolder};
-use kfarm_settings::{DIR, READ_ONLY, STRICT, Settings};
+use kfarm_settings::{DIR, READ_ONLY, REMOTE, STRICT, Settings};
 use kfarm_telemetry::stats;
 use std::ffi::OsString;
 use std::io;
@@ -72,7 +72,12 @@ impl Trial {
             folder,
             runtime: kfarm_process::signals::runtime()?,
             limits: settings.limits,
-            settings: settings.layers.as_environment().collect(),
+            // A trial must neither be a hit, nor fill a shared store.
+            settings: settings
+                .layers
+                .as_environment()
+                .chain([(REMOTE.name, ",".into())])
+                .collect(),
         })
     }
 

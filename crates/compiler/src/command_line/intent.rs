@@ -1,13 +1,15 @@
 //! Guesses from the words alone whether a command compiles, offloads or links.
 
 use super::words::CommandLine;
+use crate::clang::family::FAMILY;
+use crate::families::is_among;
 use crate::flags::{Argument, Meaning, Reader};
 use crate::{program, response_files};
 use kfarm_process::joined;
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 impl CommandLine {
     /// Whether kfarm may have work in the command. No program is started to find out.
@@ -71,6 +73,23 @@ impl CommandLine {
         self.may_link()
             && program::is_a_compilers_name(self.stock.program.as_os_str())
             && self.has(Meaning::Source)
+    }
+
+    /// Whether clang is to write a C++20 module, which unlike a precompiled header holds no times of files.
+    pub fn makes_module_interface(&self) -> bool {
+        let is_module = |source: &PathBuf| {
+            source
+                .extension()
+                .is_some_and(|end| end != "hip" && is_among(FAMILY.sources, &end.to_string_lossy()))
+        };
+        match self.all(Meaning::Language).last() {
+            Some(language) => language.value() == Path::new("c++-module"),
+            None => self.sources().iter().all(is_module),
+        }
+    }
+
+    pub fn has_device_debug_info(&self) -> bool {
+        self.has(Meaning::DebugInfo)
     }
 
     pub fn is_verbose(&self) -> bool {

@@ -4,7 +4,9 @@
 //! speed-up, never an object.
 
 mod colour;
+mod in_steps;
 mod intent;
+mod outputs;
 mod precompiled;
 mod words;
 

@@ -9,6 +9,7 @@ use kfarm_target::Target;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+#[derive(Clone)]
 pub struct CommandLine {
     /// The command as it would run without kfarm, less any flags that `precompiled` stands for.
     pub stock: Invocation,

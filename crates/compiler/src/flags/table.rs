@@ -20,6 +20,7 @@ macro_rules! table {
 pub(super) static TABLE: &[Flags] = table! {
     // What a driver is to do.
     Switch Other Compiles: "-c" "--compile" "-dc" "--device-c" "-ptx" "-cubin" "-fatbin";
+    Switch Other Compiles BySpelling: "--precompile";
     Switch Action Compiles: "-S";
     Switch Other WritesNoCode: "-###" "--version" "--help" "-E" "-M" "-MM" "-fsyntax-only" "--dryrun" "-dryrun";
     Switch Other Verbose: "-v" "--verbose";

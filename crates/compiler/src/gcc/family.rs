@@ -1,6 +1,6 @@
 //! GCC's C and C++ compilers, with the system's tools that they start.
 
-use crate::family::Family;
+use crate::family::{Clock, Family};
 use bstr::ByteSlice;
 
 pub(crate) const FAMILY: Family = Family {
@@ -11,6 +11,8 @@ pub(crate) const FAMILY: Family = Family {
     // The driver turns the first into the second.
     cpu_flags: &["=native", "l1-cache-size="],
     maps_debug_folder: true,
+    has_gccs_driver: true,
+    clock: Clock::UsedUnlessFixed,
     compares_times,
     ..Family::UNKNOWN
 };

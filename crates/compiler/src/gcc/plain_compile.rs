@@ -1,5 +1,6 @@
 //! Reads `gcc -###`, to find the compiles whose object follows from their preprocessed text.
 
+use crate::comments;
 use crate::flags::{Meaning, Reader, starts_with_any};
 use bstr::ByteSlice;
 use kfarm_process::{Invocation, joined};
@@ -20,7 +21,9 @@ const PLAIN_FEATURES: &str = "PIC pic PIE pie openmp exceptions rtti fast-math f
     unroll- tree- inline strict- visibility omit-frame-pointer asynchronous-unwind unwind-tables \
     stack-protector stack-clash cf-protection function-sections data-sections common builtin wrapv \
     permissive message-length diagnostics-color max-errors debug-prefix-map macro-prefix-map \
-    file-prefix-map working-directory";
+    file-prefix-map working-directory preprocessed openacc align- loop- ipa- coroutines concepts template- constexpr- \
+    semantic-interposition plt rounding-math signaling-nans aligned-new sized-deallocation threadsafe-statics \
+    diagnostics-show-option sanitize";
 
 /// Preprocessed text that has one of these is not all that the compiler would read. In C++ the
 /// last two define macros only under `-E`.
@@ -57,6 +60,13 @@ fn has_plain_flags(job: &[String]) -> bool {
         }
     }
     true
+}
+
+/// Whether a run of `cc1` with these words is known to take nothing from the wording of comments.
+pub fn overlooks_comments(job: &[OsString]) -> bool {
+    let words = job.iter().map(|word| word.to_string_lossy().into_owned());
+    let words = Vec::from_iter(words.filter(|word| word != "-E"));
+    has_plain_flags(&words) && !words.iter().any(comments::are_heeded_under)
 }
 
 fn last_value<'a>(job: &'a [String], flags: &[&str]) -> Option<&'a String> {

@@ -48,6 +48,12 @@ pub struct Stats {
     /// Cached steps of every kind that were found, and that had to run.
     pub step_hits: BTreeMap<String, u64>,
     pub step_misses: BTreeMap<String, u64>,
+    /// Files whose outputs came from a shared store or a farm's entries. They count as hits above.
+    pub remote_hits: u64,
+    /// Entries that were written to those.
+    pub remote_writes: u64,
+    /// Commands that a shared store has failed, by store.
+    pub remote_errors: BTreeMap<String, u64>,
     /// Calls to a farm that gave a result.
     pub farm_requests: u64,
     /// Actions that the farm's agents ran for those calls.
@@ -126,6 +132,8 @@ impl Stats {
         self.pieces_compiled += more.pieces_compiled;
         self.host_hits += more.host_hits;
         self.plain_compiles += more.plain_compiles;
+        self.remote_hits += more.remote_hits;
+        self.remote_writes += more.remote_writes;
         self.farm_requests += more.farm_requests;
         self.farm_jobs += more.farm_jobs;
         self.farm_frontends += more.farm_frontends;
@@ -140,6 +148,7 @@ impl Stats {
             (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
             (&mut self.uncached, &more.uncached),
+            (&mut self.remote_errors, &more.remote_errors),
             (&mut self.step_hits, &more.step_hits),
             (&mut self.step_misses, &more.step_misses),
         ] {

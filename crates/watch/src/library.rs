@@ -1,5 +1,5 @@
-//! No system call shows which variables a program reads, so a small library is loaded into it, which
-//! reports each call of `getenv`.
+//! A small library that is loaded into each watched program. It reports each call of `getenv`, which no system
+//! call shows, and it keeps the [log](crate::log).
 
 use crate::event::Call;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -7,11 +7,10 @@ use rustix::io::{FdFlags, fcntl_dupfd_cloexec, fcntl_setfd};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 const CODE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/variables.so"));
 
@@ -24,24 +23,18 @@ const LOWEST_DESCRIPTOR: i32 = 200;
 
 /// The library is a file in memory, since many machines run no code from their temporary folders.
 pub(crate) struct Library {
-    file: OwnedFd,
+    pub file: File,
     /// Its path for a process that has inherited the descriptor.
     inherited: String,
     /// Its path for any process that is not confined, even one that closes what it inherits.
     shared: String,
 }
 
-pub(crate) static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| {
-    Library::new()
-        .inspect_err(|error| tracing::debug!("cannot see which variables tools read: {error}"))
-        .ok()
-});
-
 impl Library {
-    fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         let mut file = File::from(memfd_create("kfarm-variables", MemfdFlags::CLOEXEC)?);
         file.write_all(CODE)?;
-        let file = fcntl_dupfd_cloexec(file, LOWEST_DESCRIPTOR)?;
+        let file = File::from(fcntl_dupfd_cloexec(file, LOWEST_DESCRIPTOR)?);
         let path = |process: &str| format!("/proc/{process}/fd/{}", file.as_raw_fd());
         Ok(Self {
             inherited: path("self"),
@@ -66,21 +59,27 @@ impl Library {
     pub fn pass_on(&self) -> io::Result<()> {
         Ok(fcntl_setfd(&self.file, FdFlags::empty())?)
     }
-}
 
-pub(crate) fn is_library(path: &Path) -> bool {
-    let mut paths = LIBRARY
-        .iter()
-        .flat_map(|library| [&library.inherited, &library.shared]);
-    paths.any(|own| path.as_os_str() == own.as_str())
+    pub fn is_at(&self, path: &Path) -> bool {
+        [&self.inherited, &self.shared]
+            .iter()
+            .any(|own| path.as_os_str() == own.as_str())
+    }
 }
 
 /// What the library means by a look at this path, if it is one of its reports.
 pub(crate) fn report_in(path: &Path) -> Option<Call> {
     let name = path.as_os_str().as_bytes().strip_prefix(PREFIX)?;
     Some(match name.len() {
-        0 => Call::ShowsVariables,
         MAX_NAME => Call::Unseen("read a variable with a very long name"),
-        _ => Call::Variable(OsStr::from_bytes(name).to_owned()),
+        _ => report_of(name),
     })
+}
+
+pub(crate) fn report_of(name: &[u8]) -> Call {
+    match name {
+        b"" => Call::ShowsVariables,
+        b"=local time" => Call::LocalTime,
+        _ => Call::Variable(OsStr::from_bytes(name).to_owned()),
+    }
 }

@@ -1,0 +1,1 @@
+__global__ void twice(float *a) { a[threadIdx.x] *= 2; }

@@ -1,0 +1,3 @@
+module m
+  integer, parameter :: n = 3
+end module

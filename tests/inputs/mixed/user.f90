@@ -1,0 +1,4 @@
+subroutine show
+  use m
+  print *, n
+end subroutine
