@@ -2,6 +2,8 @@
 //!
 //! The two take turns, and each run must be a hit by its own statistics.
 
+#[path = "setup/program.rs"]
+mod program;
 #[path = "setup/quartiles.rs"]
 mod quartiles;
 #[path = "workloads/stored.rs"]
@@ -21,7 +23,6 @@ use std::time::{Duration, Instant};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROUNDS: usize = 200;
-const KFARM: &str = env!("CARGO_BIN_EXE_kfarm");
 
 const PLAIN_C: &str = "#include <stdio.h>\nint f(void) { return puts(\"a\"); }\n";
 const PLAIN_CXX: &str = "#include <iostream>\n#include <map>\n#include <regex>\nvoid f(std::map<int, int> &m) { std::cout << m[1]; }\n";
@@ -50,13 +51,15 @@ impl Bench {
     /// Milliseconds for one compile.
     fn time(&self, launcher: &str, checkout: &str, name: &str, flags: &[String]) -> Result<f64> {
         let mut command = self.command(launcher, checkout);
-        command.arg(&self.clang).args(flags).args([
-            "-O3",
-            "-w",
-            "-I/usr/include/eigen3",
-            "-MD",
-            "-c",
-        ]);
+        let compiler = if name.starts_with("gcc") {
+            "gcc"
+        } else {
+            &self.clang
+        };
+        command
+            .arg(compiler)
+            .args(flags)
+            .args(["-O3", "-w", "-I/usr/include/eigen3", "-MD", "-c"]);
         command.arg(self.folder.path().join(checkout).join(name));
         let start = Instant::now();
         if command.status()?.success() {
@@ -68,7 +71,7 @@ impl Bench {
 
     /// Milliseconds for one compile through kfarm, and then through ccache.
     fn time_both(&self, checkout: &str, name: &str, flags: &[String]) -> Result<(f64, f64)> {
-        let ours = self.time(KFARM, checkout, name, flags)?;
+        let ours = self.time(&program::program(), checkout, name, flags)?;
         Ok((ours, self.time("ccache", checkout, name, flags)?))
     }
 
@@ -76,7 +79,7 @@ impl Bench {
     fn hits(&self) -> Result<[u64; 2]> {
         let ours: serde_json::Value = serde_json::from_slice(
             &self
-                .command(KFARM, "first")
+                .command(&program::program(), "first")
                 .args(["stats", "--json"])
                 .output()?
                 .stdout,
@@ -119,7 +122,8 @@ fn main() -> Result<()> {
     ];
 
     let files = [
-        ("plain.c", PLAIN_C.to_owned(), &[][..]),
+        ("gcc.c", PLAIN_C.to_owned(), &[][..]),
+        ("plain.c", PLAIN_C.to_owned(), &[]),
         ("plain.cpp", PLAIN_CXX.to_owned(), &[]),
         ("sweeps.cpp", stored("sweeps.cpp")?, &offload),
         (

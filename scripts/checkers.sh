@@ -17,7 +17,7 @@ install_checkers() {
     done
     [ -x /usr/bin/time ] || missing+=(time)
     [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"
-    for pair in otel-tui docker-compose apptainer; do
+    for pair in otel-tui docker-compose apptainer actionlint rattler-build; do
         from_conda $pair $pair >/dev/null || echo "Without it, its test will fail." >&2
     done
     from_npm dockerfile-utils dockerfile-utils@0.16 >/dev/null

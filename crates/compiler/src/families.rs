@@ -1,5 +1,6 @@
 //! The known families of compilers, and the questions that go to all of them.
 
+pub(crate) use crate::family::is_among;
 pub use crate::family::{Clock, Family};
 use crate::{fortran, nvcc};
 use bstr::ByteSlice;
@@ -13,10 +14,6 @@ pub(crate) static ALL: [Family; 5] = [
     fortran::FLANG,
     nvcc::FAMILY,
 ];
-
-pub(crate) fn is_among(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|known| known == name)
-}
 
 /// A program's name without a target or a version, as `gcc` for `x86_64-linux-gnu-gcc-12`.
 fn plain_name(program: &Path) -> &str {

@@ -65,3 +65,7 @@ impl Family {
         compares_times: |_| false,
     };
 }
+
+pub(crate) fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|known| known == name)
+}

@@ -1,8 +1,7 @@
 //! gfortran and flang. Their module files are both outputs and inputs.
 
 use crate::base::Base;
-use crate::families::is_among;
-use crate::family::{Clock, Family};
+use crate::family::{Clock, Family, is_among};
 use bstr::ByteSlice;
 use std::path::{Path, PathBuf};
 
@@ -25,11 +24,6 @@ pub(crate) const FLANG: Family = Family {
     only_compares: is_module,
     ..Family::UNKNOWN
 };
-
-/// flang warns of each flag that a link does not use, so only gfortran's commands can be taken apart.
-pub(crate) fn is_gfortran(real: &Path) -> bool {
-    crate::program::family_by_name(real).is_some_and(|family| family.drivers == GFORTRAN.drivers)
-}
 
 pub fn is_source(path: &Path) -> bool {
     let end = path.extension().and_then(|end| end.to_str());

@@ -3,6 +3,7 @@
 // is made so: the watcher can still tell afterwards whether that has changed.
 // Every other call goes to the C library, and stops.
 
+// NOLINTBEGIN(clang-analyzer-security.insecureAPI.*): glibc has no memcpy_s.
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #include "log.h"
@@ -40,7 +41,7 @@ static struct {
 
 static pid_t process;
 
-// The log lies behind the library, which is the last that is preloaded.
+// Any log lies behind the library, which is the last that is preloaded.
 void open_log(void) {
   for (char **entry = environ; *entry; entry++) {
     const char *own = strrchr(*entry, ' ');
@@ -48,8 +49,10 @@ void open_log(void) {
         strncmp(own, " /proc/", 7) != 0)
       continue;
     int file = (int)syscall(SYS_openat, UNWATCHED, own + 1, O_RDWR);
-    void *log = mmap(NULL, LOG_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file,
-                     LOG_START);
+    void *log = MAP_FAILED;
+    if (lseek(file, 0, SEEK_END) == LOG_START + LOG_BYTES)
+      log = mmap(NULL, LOG_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file,
+                 LOG_START);
     close(file);
     process = getpid();
     shared = log == MAP_FAILED ? NULL : log;
@@ -63,9 +66,9 @@ bool note(char kind, const char *text) {
       (uint32_t)__atomic_load_n(&shared->state, __ATOMIC_RELAXED) >
           LOG_BYTES / 2)
     return false;
-  char *at = shared->notes +
-             (uint32_t)__atomic_fetch_add(&shared->state, ONE_WRITER + size,
-                                          __ATOMIC_RELAXED);
+  char *at = shared->notes + (uint32_t)__atomic_fetch_add(&shared->state,
+                                                          ONE_WRITER + size,
+                                                          __ATOMIC_RELAXED);
   *at = kind;
   memcpy(at + 1, &process, sizeof process);
   memcpy(at + 1 + sizeof process, text, length);
@@ -83,7 +86,8 @@ static bool may_note(const char *path) {
 // Returns 0 or an error's number.
 static int examine(const char *path, struct stat *found, int flags) {
   int old_error = errno;
-  int error = syscall(SYS_newfstatat, UNWATCHED, path, found, flags) ? errno : 0;
+  int error =
+      syscall(SYS_newfstatat, UNWATCHED, path, found, flags) ? errno : 0;
   errno = old_error;
   return error;
 }
@@ -187,7 +191,8 @@ static enum Entry resolve(const char *path, char real[PATH_MAX]) {
 
 char *realpath(const char *path, char *out) {
   char real[PATH_MAX];
-  enum Entry last = may_note(path) && *path == '/' ? resolve(path, real) : UNKNOWN;
+  enum Entry last =
+      may_note(path) && *path == '/' ? resolve(path, real) : UNKNOWN;
   if (last == MISSING) {
     errno = ENOENT;
     return NULL;
@@ -217,3 +222,4 @@ char *checked_realpath(const char *path, char *out, size_t room) {
     abort();
   return realpath(path, out);
 }
+// NOLINTEND(clang-analyzer-security.insecureAPI.*)

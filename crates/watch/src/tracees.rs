@@ -193,10 +193,15 @@ impl Tracees {
                 self.any_has_moved = true;
                 self.log.iter().for_each(Log::note_change_of_folder);
             }
+
             let is_greeting = call == Call::ShowsVariables;
             let program = match &call {
                 Call::Execute(..) => None,
-                Call::Read(path) if self.library.iter().any(|own| own.is_at(path)) => continue,
+                Call::Read(path) | Call::Update(path)
+                    if self.library.iter().any(|own| own.is_at(path)) =>
+                {
+                    continue;
+                }
                 _ => Some(program_of(&mut self.programs, tracee)?),
             };
             answer = (self.reactions.handler)(Event {

@@ -177,8 +177,10 @@ pub fn s3(sandbox: &Sandbox) -> (Process, Vec<(String, String)>) {
         )
     };
     wait_until("the bucket", || sandbox.try_run(&put("farm")).status == 0);
-    wait_until("the first volume", || {
-        sandbox.try_run(&(put("farm/ready") + " -d ready")).status == 0
+    // For its first seconds the server holds writes back.
+    let in_time = put("farm/ready") + " --max-time 1 --data-binary @/bin/sh";
+    wait_until("the first volumes", || {
+        (0..3).all(|_| sandbox.try_run(&in_time).status == 0)
     });
     let variables = [
         ("AWS_ENDPOINT", format!("http://127.0.0.1:{port}")),

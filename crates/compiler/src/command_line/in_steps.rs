@@ -34,8 +34,10 @@ impl CommandLine {
     /// each word is known.
     pub fn compiles_before_link(&self) -> Option<Vec<Invocation>> {
         let sources = self.sources();
-        let is_fortran =
-            program::real_path(&self.stock.program).is_some_and(|real| fortran::is_gfortran(&real));
+        let family =
+            program::real_path(&self.stock.program).and_then(|real| program::family_by_name(&real));
+        // flang would warn of each flag that its link does not use.
+        let is_fortran = family.is_some_and(|family| family.drivers == fortran::GFORTRAN.drivers);
         if !is_fortran
             || !self.compiles_and_links()
             || self.has_offload_flag()

@@ -1,7 +1,6 @@
 //! Guesses from the words alone whether a command compiles, offloads or links.
 
 use super::words::CommandLine;
-use crate::clang::family::FAMILY;
 use crate::families::is_among;
 use crate::flags::{Argument, Meaning, Reader};
 use crate::{program, response_files};
@@ -80,7 +79,7 @@ impl CommandLine {
         let is_module = |source: &PathBuf| {
             source
                 .extension()
-                .is_some_and(|end| end != "hip" && is_among(FAMILY.sources, &end.to_string_lossy()))
+                .is_some_and(|end| is_among("cppm ccm cxxm c++m", &end.to_string_lossy()))
         };
         match self.all(Meaning::Language).last() {
             Some(language) => language.value() == Path::new("c++-module"),

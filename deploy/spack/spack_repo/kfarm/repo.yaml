@@ -1,0 +1,3 @@
+repo:
+  namespace: kfarm
+  api: v2.0
