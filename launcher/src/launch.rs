@@ -5,6 +5,7 @@ use crate::console::{Ending, FAILURE, NOT_FOUND, USAGE, report, show};
 use crate::error::CompileError;
 use crate::link::{self, StockLink};
 use crate::outline::{Outline, Planning};
+use crate::rare::rarely;
 use crate::session::Session;
 use crate::trace::WholeBuild;
 use crate::wrapper::{self, BATCH_REPORT, Kind};
@@ -151,30 +152,30 @@ pub(crate) async fn run(
     let ended = if kind == Kind::Compiler || !writes_outputs {
         take_over(session, command).await
     } else {
-        wrapper::run(session, command, kind).await
+        rarely(|| wrapper::run(session, command, kind)).await
     };
     let is_guarded = matches!(ended, Ok(Ending::Exit(_)))
         && (kind == Kind::Compiler || session.has_handed_over.get());
     let ended = match (ended, &stock_link) {
         (Ok(Ending::Exit(status)), _) => Ok(status),
-        (Ok(Ending::Unchanged), Some(link)) if writes_outputs => link.run(session).await,
+        (Ok(Ending::Unchanged), Some(link)) if writes_outputs => rarely(|| link.run(session)).await,
         (Ok(Ending::Unchanged), None) if writes_outputs && is_step_of_traced_build(command) => {
             let stage = if command.is_compile() {
                 "the compiler"
             } else {
                 "the linker"
             };
-            session.run_stock(stage, &command.stock, Limits::NONE).await
+            rarely(|| session.run_stock(stage, &command.stock, Limits::NONE)).await
         }
         (Ok(Ending::Unchanged), _) => return Ending::Unchanged,
         (Err(error), _) => Err(error),
     };
     let mut status = match ended {
         Ok(status) => status,
-        Err(error) => fallback::recover(session, command, error).await,
+        Err(error) => rarely(|| fallback::recover(session, command, error)).await,
     };
     if let Some(link) = stock_link.filter(|_| !is_guarded) {
-        status = link.check(session, status).await;
+        status = rarely(|| link.check(session, status)).await;
     }
     if let Some(counts) = session.check.counts() {
         session.record(&counts.into());
@@ -209,6 +210,14 @@ async fn take_over(session: &Session<'_>, command: &CommandLine) -> Result<Endin
         Outline::NeedsPlan => {}
     }
 
+    rarely(|| follow_plan(session, command, &planning)).await
+}
+
+async fn follow_plan(
+    session: &Session<'_>,
+    command: &CommandLine,
+    planning: &Planning<'_>,
+) -> Result<Ending, CompileError> {
     let (plan, executor) = planning.plan().await?;
     let made = match &plan.recipe {
         None => return as_typed(session, command).await,
@@ -248,10 +257,12 @@ async fn take_over(session: &Session<'_>, command: &CommandLine) -> Result<Endin
 async fn as_typed(session: &Session<'_>, command: &CommandLine) -> Result<Ending, CompileError> {
     if command.is_compile() {
         whole_command::run(session, command, None).await
-    } else if let Some(status) = whole_command::compile_and_link(session, command).await? {
+    } else if let Some(status) =
+        rarely(|| whole_command::compile_and_link(session, command)).await?
+    {
         Ok(Ending::Exit(status))
     } else if command.compiles_and_links() {
-        fallback::leave_uncached(session, command, &Uncached::links()).await
+        rarely(async || fallback::leave_uncached(session, command, &Uncached::links()).await).await
     } else {
         Ok(Ending::Unchanged)
     }

@@ -28,6 +28,7 @@ pub mod object_report;
 mod outline;
 pub mod outputs;
 pub mod planning;
+mod rare;
 mod restore;
 mod self_check;
 mod session;

@@ -24,7 +24,7 @@ impl SharedStores {
             )));
             let notes = settings.folder_for_notes();
             all.push(SharedStore::new(
-                "the farm".to_owned(),
+                format!("the farm at {url}"),
                 Ok(store.clone()),
                 settings.remote_read_only,
                 notes.as_deref(),

@@ -163,3 +163,18 @@ fn the_pbs_script_builds_on_its_farm() {
     ));
     assert!(site.read("two-kernels.o") == site.expected && site.runs("node") == 2);
 }
+
+#[test]
+fn the_action_and_the_conda_recipe_pass_their_checkers() {
+    let sandbox = Sandbox::new();
+    let [actionlint, rattler] = ["actionlint", "rattler-build"].map(|name| from_conda(name, name));
+    let deploy = repository("deploy");
+    let rendered = sandbox.run(&format!(
+        "{UNCAPPED} mkdir -p .git .github/workflows kfarm; cp -r {deploy:?} kfarm
+        cp kfarm/deploy/github/workflow.yml .github/workflows; {actionlint:?}
+        sed -i s/read-only:/readonly:/ .github/workflows/*; if {actionlint:?} >/dev/null; then exit 1; fi
+        HOME=$PWD {rattler:?} build --recipe kfarm/deploy/conda --render-only"
+    ));
+    let version = format!(r#""version": "{}""#, env!("CARGO_PKG_VERSION"));
+    assert!(rendered.contains(&version), "{rendered}");
+}

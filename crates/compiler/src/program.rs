@@ -5,7 +5,8 @@ use crate::families::{self, Family};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_telemetry::OrLog;
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use tracing::debug;
@@ -60,17 +61,27 @@ pub fn is_known_driver(real: &Path) -> bool {
         })
 }
 
-/// The file that a program's name leads to through `PATH` and links, if there is one.
-pub fn real_path(program: &Path) -> Option<PathBuf> {
-    match which::which(program) {
-        Ok(found) => found
-            .canonicalize()
-            .or_log("cannot follow a program's links"),
-        Err(error) => {
-            debug!("cannot find {}: {error}", program.display());
-            None
-        }
+/// Where a program's name leads through `PATH`, and then through links. A command asks many times, so the answer is
+/// kept.
+pub fn find(program: &Path) -> Option<(PathBuf, PathBuf)> {
+    thread_local! {
+        static FOUND: RefCell<HashMap<PathBuf, (PathBuf, PathBuf)>> = RefCell::default();
     }
+    if let Some(known) = FOUND.with_borrow(|found| found.get(program).cloned()) {
+        return Some(known);
+    }
+    let on_path = which::which(program)
+        .map_err(|error| format!("{}: {error}", program.display()))
+        .or_log("cannot find a program")?;
+    let real = on_path
+        .canonicalize()
+        .or_log("cannot follow a program's links")?;
+    FOUND.with_borrow_mut(|found| found.insert(program.into(), (on_path.clone(), real.clone())));
+    Some((on_path, real))
+}
+
+pub fn real_path(program: &Path) -> Option<PathBuf> {
+    find(program).map(|(_, real)| real)
 }
 
 /// `PREFIX` for `PREFIX/bin/gcc`, unless a depfile would spell that in another way.

@@ -5,7 +5,7 @@ use crate::snapshot::InputSnapshot;
 use crate::start::Start;
 use crate::{places, searches, variables};
 use bstr::ByteSlice;
-use kfarm_proto::Facts;
+use kfarm_proto::{Digest, Facts};
 use prost::bytes::Bytes;
 use std::path::Path;
 
@@ -21,7 +21,7 @@ fn moved(path: &[u8], moves: &[Move]) -> Bytes {
     Bytes::copy_from_slice(path)
 }
 
-fn move_paths(facts: &mut Facts, moves: &[Move]) {
+fn paths_in(facts: &mut Facts) -> Vec<&mut Bytes> {
     let mut paths = Vec::from_iter(facts.files.iter_mut().map(|fact| &mut fact.path));
     let mut probes = Vec::from_iter(&mut facts.probes);
     for fact in &mut facts.folders {
@@ -32,7 +32,11 @@ fn move_paths(facts: &mut Facts, moves: &[Move]) {
         paths.push(&mut probe.path);
         paths.extend(&mut probe.link);
     }
-    for path in paths {
+    paths
+}
+
+fn move_paths(facts: &mut Facts, moves: &[Move]) {
+    for path in paths_in(facts) {
         *path = moved(path, moves);
     }
 }
@@ -40,18 +44,19 @@ fn move_paths(facts: &mut Facts, moves: &[Move]) {
 /// Each folder that a variable names, with a stand-in that no path can equal.
 fn stand_ins(facts: &Facts) -> Vec<Move> {
     let mut moves = Vec::new();
-    for (name, value) in variables::values(facts) {
-        for (number, folder) in std::env::split_paths(&value).enumerate() {
-            if folder.is_absolute() && folder.parent().is_some() {
-                let stand_in = format!("\0{} {number}", name.display());
-                moves.push((bytes_of(folder.components().as_path()), stand_in.into()));
-            }
+    for value in variables::values(facts) {
+        for folder in std::env::split_paths(&value)
+            .filter(|folder| folder.is_absolute() && folder.parent().is_some())
+        {
+            let folder = bytes_of(folder.components().as_path());
+            let stand_in = format!("\0{}", Digest::of(&folder).short());
+            moves.push((folder, stand_in.into()));
         }
     }
     moves
 }
 
-fn for_each_part(facts: &mut Facts, change: impl Fn(&mut Facts)) {
+fn for_each_part(facts: &mut Facts, mut change: impl FnMut(&mut Facts)) {
     change(facts);
     facts.parts.iter_mut().for_each(change);
 }
@@ -59,7 +64,10 @@ fn for_each_part(facts: &mut Facts, change: impl Fn(&mut Facts)) {
 fn remove_stamps(facts: &mut Facts) {
     facts.files.iter_mut().for_each(|fact| fact.stamp = 0);
     facts.folders.iter_mut().for_each(|fact| fact.stamp = 0);
-    facts.searches.iter_mut().for_each(|fact| fact.stamp = 0);
+    for fact in &mut facts.searches {
+        fact.stamp = 0;
+        fact.variants.clear();
+    }
 }
 
 fn add_stamps(facts: &mut Facts, start: Start) {
@@ -79,7 +87,8 @@ fn add_stamps(facts: &mut Facts, start: Start) {
         fact.stamp = stamp(&fact.folder);
     }
     for fact in &mut facts.searches {
-        fact.stamp = searches::repeat(fact, Some(start)).stamp;
+        let now = searches::repeat(fact, Some(start));
+        (fact.stamp, fact.variants) = (now.stamp, now.variants);
     }
 }
 
@@ -92,8 +101,9 @@ impl InputSnapshot {
         });
     }
 
-    /// Undoes `pack`. Where the variables differ, the snapshot does not hold anyway.
-    pub fn unpack(&mut self) {
+    /// Undoes `pack`. Returns `None` if this process's variables lack one of the folders.
+    pub fn unpack(mut self) -> Option<Self> {
+        let mut is_whole = true;
         for_each_part(&mut self.0, |facts| {
             remove_stamps(facts);
             let moves = Vec::from_iter(
@@ -102,7 +112,9 @@ impl InputSnapshot {
                     .map(|(folder, stand_in)| (stand_in, folder)),
             );
             move_paths(facts, &moves);
+            is_whole &= paths_in(facts).iter().all(|path| !path.starts_with(b"\0"));
         });
+        is_whole.then_some(self)
     }
 
     /// A copy that is quick to check on this machine. It is right only if `self` is found to hold afterwards.
@@ -145,7 +157,7 @@ impl InputSnapshot {
     /// Whether an input or a variable may hold one of the texts, so that the tools need not have derived it.
     pub fn may_have_read(&self, texts: &[&[u8]]) -> bool {
         let has_one = |bytes: &[u8]| texts.iter().any(|text| bytes.contains_str(text));
-        variables::values(&self.0).any(|(_, value)| has_one(value.as_encoded_bytes()))
+        variables::values(&self.0).any(|value| has_one(value.as_encoded_bytes()))
             || self
                 .files()
                 .any(|path| text_of(path).is_none_or(|text| has_one(&text)))

@@ -50,7 +50,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
     let mut looks = looks_by_portable_path(record);
     let mut of_variables = Facts::default();
     variables::add(&mut of_variables, record, &looks);
-    let values = Vec::from_iter(variables::values(&of_variables).map(|(_, value)| value));
+    let values = Vec::from_iter(variables::values(&of_variables));
     let words = record
         .started
         .iter()
@@ -97,7 +97,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
 }
 
 /// The looks, sorted, under the paths that mean the same in another copy of the base folder.
-fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Look)> {
+fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
     let scope = &record.scope;
     // Tools look at each folder above their own to make paths absolute, and such a folder can only
     // exist.
@@ -108,10 +108,27 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Look)> {
     own_folders.extend(std::env::var_os("PWD").map(PathBuf::from));
     own_folders.push(scope.folder.clone());
 
-    let mut looks = Vec::new();
+    let working_folder = std::env::current_dir().unwrap_or_default();
+    let has_relative_input = record.looks.iter().any(|(path, look)| {
+        look.opens > 0 && look.found.is_some() && Path::new(path).is_relative()
+    });
+
+    let mut looks = Vec::with_capacity(record.looks.len());
     for (path, look) in record.looks.drain() {
-        let path = PathBuf::from(path);
-        let is_above = path.is_absolute() && own_folders.iter().any(|own| own.starts_with(&path));
+        let mut path = PathBuf::from(path);
+        // GCC makes the paths of its source and its output absolute, only to tell whether they are one.
+        let is_only_resolved =
+            scope.subject == Subject::Command && !look.needs_identity && look.listing.is_none();
+        if is_only_resolved
+            && has_relative_input
+            && scope.base.is_none()
+            && let Ok(relative) = path.strip_prefix(&working_folder)
+        {
+            path = Path::new(".").join(relative);
+        }
+        let is_above = path.is_absolute()
+            && look.found.is_some()
+            && own_folders.iter().any(|own| own.starts_with(&path));
         if is_above && look.listing.is_none() {
             continue;
         }
@@ -142,12 +159,12 @@ fn split(path: &Path) -> Option<(&Path, &[u8])> {
 }
 
 /// Whether all that ran is known, and took no checksum of a text from a precompiled header.
-fn overlooks_comments(record: &Record, looks: &[(PathBuf, Look)]) -> bool {
+fn overlooks_comments(record: &Record, looks: &[(PathBuf, Box<Look>)]) -> bool {
     let mut compilers = record
         .started
         .iter()
         .filter(|(program, _)| families::is_cc1(program));
-    let is_precompiled = |(path, look): &(PathBuf, Look)| {
+    let is_precompiled = |(path, look): &(PathBuf, Box<Look>)| {
         look.found.is_some() && path.extension().is_some_and(|end| end == "gch")
     };
     record.scope.opens_as_source > 0
@@ -161,7 +178,7 @@ impl<'a> Gathering<'a> {
         record: &'a mut Record,
         cache: Option<&'a DiskCache>,
         named_folders: &'a [PathBuf],
-        looks: &[(PathBuf, Look)],
+        looks: &[(PathBuf, Box<Look>)],
     ) -> Facts {
         let mut gathering = Self {
             routes: Routes::new(record.start),
@@ -197,7 +214,12 @@ impl<'a> Gathering<'a> {
     }
 
     async fn add(&mut self, path: &Path, look: &Look) {
-        if look.has_changed || self.routes.has_changed(&self.record.scope.reach(path)) {
+        // What is missing has no entry that could have been swapped, unless that is a link which leads nowhere.
+        let route = path
+            .parent()
+            .filter(|_| look.found.is_none())
+            .unwrap_or(path);
+        if look.has_changed || self.routes.has_changed(&self.record.scope.reach(route)) {
             self.note_change(path);
         }
         let is_read = look.first_read.is_some();
@@ -339,13 +361,16 @@ impl<'a> Gathering<'a> {
             }
         }
         // A link that leads nowhere, a file in a folder's place, or something that has appeared.
+        if self.routes.has_changed(&self.record.scope.reach(path)) {
+            self.note_change(path);
+        }
         self.add_probe(path, look);
     }
 
     /// The fact for a path, if what the tools found is still there.
     fn probe(&mut self, path: &Path, look: &Look) -> (Probe, Option<Metadata>) {
         let now = self.record.scope.reach(path).metadata().ok();
-        let then = presence(look.found.as_ref());
+        let then = presence(look.found.as_deref());
         if presence(now.as_ref()) != then {
             self.note_change(path);
         }

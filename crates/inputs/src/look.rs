@@ -32,11 +32,11 @@ impl Who {
     }
 }
 
-/// What the tools asked about one path.
+/// What the tools asked about one path. A compile has thousands, and most find nothing, so they are kept small and boxed.
 #[derive(Clone, Default)]
 pub(crate) struct Look {
     /// What was there at the first look, with links followed.
-    pub found: Option<Metadata>,
+    pub found: Option<Box<Metadata>>,
     pub error: i32,
     /// The number of the first event that read the contents.
     pub first_read: Option<usize>,
@@ -77,6 +77,6 @@ pub(crate) fn want_contents(look: &mut Look, path: &Path, start: Start) {
 impl Look {
     /// Whether `now` is what the tools found.
     pub fn is_unchanged(&self, now: &Metadata) -> bool {
-        self.found.as_ref().map(FileStamp::of) == Some(FileStamp::of(now))
+        self.found.as_deref().map(FileStamp::of) == Some(FileStamp::of(now))
     }
 }

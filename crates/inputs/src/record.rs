@@ -43,7 +43,7 @@ pub(crate) struct Record {
     pub scope: Scope,
     pub start: Start,
     /// The keys are strings, since those hash far quicker than paths.
-    pub looks: HashMap<OsString, Look>,
+    pub looks: HashMap<OsString, Box<Look>>,
     pub changes: Vec<Change>,
     pub copies: Copies,
     /// The real path and the words of each program that was started.
@@ -245,11 +245,11 @@ impl Record {
             }
             self.looks.insert(
                 key.to_owned(),
-                Look {
-                    found,
+                Box::new(Look {
+                    found: found.map(Box::new),
                     error,
                     ..Look::default()
-                },
+                }),
             );
         }
         let look = self.looks.get_mut(key)?;
@@ -284,7 +284,7 @@ impl Record {
         if !is_first && !is_over {
             let (now, _) = examine(&reached);
             look.has_changed |= match &now {
-                Some(now) if now.is_dir() => !look.found.as_ref().is_some_and(Metadata::is_dir),
+                Some(now) if now.is_dir() => !look.found.as_deref().is_some_and(Metadata::is_dir),
                 Some(now) => !look.is_unchanged(now),
                 None => look.found.is_some(),
             };
@@ -389,7 +389,7 @@ impl Record {
         let reached = self.scope.reach(path);
         if let Some(look) = self.look(path)
             && look.listing.is_none()
-            && look.found.as_ref().is_some_and(Metadata::is_dir)
+            && look.found.as_deref().is_some_and(Metadata::is_dir)
         {
             look.listing = folders::listing(&reached);
         }

@@ -8,8 +8,9 @@ use crate::start::Start;
 use bstr::ByteSlice;
 use kfarm_proto::{Digest, SearchFact, SearchResult};
 use rustix::fs::Access;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub(crate) const PROGRAMS: &str = "PATH";
@@ -19,9 +20,9 @@ pub(crate) const LIBRARIES: &str = "LD_LIBRARY_PATH";
 pub(crate) const OF_THE_DRIVER: &str = "LIBRARY_PATH";
 const DRIVERS_FILES: [&str; 2] = ["specs", "finclude"];
 
-/// The loader and GCC also look into such folders of each one that they are given, and into a target's.
-const VARIANTS: &str =
-    "glibc-hwcaps tls haswell xeon_phi avx512_1 x86_64 aarch64 atomics 32 64 x32";
+/// The loader also looks into such folders of each one that it is given.
+const LOADERS_VARIANTS: &str = "glibc-hwcaps tls haswell xeon_phi avx512_1 x86_64 aarch64 atomics";
+const DEEPEST_VARIANT: u32 = 4;
 const SIBLINGS: [&str; 4] = ["../lib", "../lib32", "../lib64", "../libx32"];
 
 fn listed_in(variable: &str) -> Vec<PathBuf> {
@@ -48,24 +49,33 @@ fn roots(through: &str) -> Vec<PathBuf> {
     roots
 }
 
-fn variants_in(root: &Path) -> Vec<PathBuf> {
-    let is_variant = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        (entry.depth() != 1
-            || name.contains("-linux")
-            || VARIANTS.split(' ').any(|known| known == name))
-            && entry.path().is_dir()
-    };
-    let entries = walkdir::WalkDir::new(root)
-        .max_depth(3)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_variant);
-    entries
-        .flatten()
-        .filter(|entry| entry.depth() > 0)
-        .map(walkdir::DirEntry::into_path)
-        .collect()
+/// GCC looks into the folders of a target, a release and a word size.
+fn is_variant(through: &str, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if through == OF_THE_DRIVER {
+        return name.contains("-linux")
+            || name == "x32"
+            || name.starts_with(|sign: char| sign.is_ascii_digit());
+    }
+    LOADERS_VARIANTS.split(' ').any(|known| known == name)
+        || path.with_file_name("").ends_with("glibc-hwcaps")
+}
+
+fn variants_in(through: &str, folder: &Path, depth: u32) -> Vec<PathBuf> {
+    if through == PROGRAMS || depth == DEEPEST_VARIANT {
+        return Vec::new();
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let may_be_folder = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_file()));
+    let mut variants = Vec::from_iter(
+        may_be_folder
+            .map(|entry| entry.path())
+            .filter(|path| is_variant(through, path) && path.is_dir()),
+    );
+    variants.sort();
+    let with_own =
+        |variant: PathBuf| [variants_in(through, &variant, depth + 1), vec![variant]].concat();
+    variants.into_iter().flat_map(with_own).collect()
 }
 
 /// It is 0 if a root may change and keep its times.
@@ -120,19 +130,17 @@ pub(crate) fn search<'a>(
     start: Option<Start>,
 ) -> SearchFact {
     let roots = roots(through);
-    let mut stamp = start.map_or(0, |start| stamp(&roots, Some(start)));
     let cache = (through == LOADER_CACHE).then(|| std::fs::read(through).unwrap_or_default());
+    let mut variants = Vec::new();
     let mut folders = Vec::new();
-    for root in roots {
-        let variants = if through == PROGRAMS {
-            Vec::new()
-        } else {
-            variants_in(&root)
-        };
-        if !variants.is_empty() {
-            stamp = 0;
-        }
-        folders.push([variants, vec![root]].concat());
+    let mut seen = HashSet::new();
+    for root in roots.iter().filter(|root| {
+        root.metadata()
+            .is_ok_and(|found| seen.insert((found.dev(), found.ino())))
+    }) {
+        let own = variants_in(through, root, 0);
+        variants.extend(own.clone());
+        folders.push([own, vec![root.clone()]].concat());
     }
     let result = |name: &Path| {
         let found = match &cache {
@@ -146,7 +154,10 @@ pub(crate) fn search<'a>(
     };
     SearchFact {
         variable: through.to_owned(),
-        stamp,
+        stamp: start.map_or(0, |start| {
+            stamp(&[roots, variants.clone()].concat(), Some(start))
+        }),
+        variants: variants.iter().map(bytes_of).collect(),
         results: names.into_iter().map(result).collect(),
     }
 }
@@ -160,7 +171,9 @@ pub(crate) fn repeat(then: &SearchFact, start: Option<Start>) -> SearchFact {
 }
 
 pub(crate) fn change(then: &SearchFact) -> Option<String> {
-    if then.stamp != 0 && stamp(&roots(&then.variable), None) == then.stamp {
+    let mut folders = roots(&then.variable);
+    folders.extend(then.variants.iter().map(|variant| path_of(variant).into()));
+    if then.stamp != 0 && stamp(&folders, None) == then.stamp {
         return None;
     }
     let now = repeat(then, None);
@@ -186,7 +199,7 @@ pub(crate) fn of_the_driver(start: Start) -> Option<SearchFact> {
 }
 
 pub(crate) fn of_programs_and_libraries(
-    looks: &[(PathBuf, Look)],
+    looks: &[(PathBuf, Box<Look>)],
     start: Start,
 ) -> Vec<SearchFact> {
     let path = listed_in(PROGRAMS);
@@ -194,12 +207,13 @@ pub(crate) fn of_programs_and_libraries(
     let mut libraries = BTreeSet::new();
     for (file, look) in looks {
         let name = file.file_name().map(Path::new);
-        let folder = Path::new(".").join(file.parent().unwrap_or(file));
+        let folder = || Path::new(".").join(file.parent().unwrap_or(file));
         if look.is_library {
             libraries.extend(name);
         } else if look.opened_by == Who::Nobody
+            && look.needs_identity
             && !look.found.as_ref().is_some_and(|found| found.is_dir())
-            && path.contains(&folder)
+            && path.contains(&folder())
         {
             programs.extend(name);
         }
@@ -216,12 +230,12 @@ pub(crate) fn of_programs_and_libraries(
 /// Takes out the looks that the searches answer for. `texts` are the words and the other values that the tools were
 /// given. A folder that those name, or that is the system's, may have been looked into for another reason.
 pub(crate) fn take_covered(
-    looks: &mut Vec<(PathBuf, Look)>,
+    looks: &mut Vec<(PathBuf, Box<Look>)>,
     searches: &[SearchFact],
     texts: &[&OsStr],
-) -> Vec<(PathBuf, Look)> {
+) -> Vec<(PathBuf, Box<Look>)> {
     let is_private = |root: &PathBuf| {
-        let has_input = |(path, look): &(PathBuf, Look)| {
+        let has_input = |(path, look): &(PathBuf, Box<Look>)| {
             look.found.as_ref().is_some_and(|found| found.is_file()) && path.starts_with(root)
         };
         let text = root.components().as_path().as_os_str().as_encoded_bytes();
@@ -243,14 +257,22 @@ pub(crate) fn take_covered(
                 .map(|root| (&*fact.variable, root)),
         );
     }
-    let is_covered = |(path, look): &mut (PathBuf, Look)| {
+    let is_covered = |(path, look): &mut (PathBuf, Box<Look>)| {
         let is_drivers = look.looked_by == Who::Driver && look.opened_by == Who::Nobody;
+        if !is_drivers && look.looked_by != Who::Loader {
+            return false;
+        }
         // GCC's driver also lists the folders that a linker would get, and asks about each as `FOLDER/.`.
         let is_gccs = path.as_os_str().as_encoded_bytes().ends_with(b"/.")
             || look.found.is_none() && DRIVERS_FILES.iter().any(|name| path.ends_with(name));
         private.iter().any(|(through, root)| match *through {
             LIBRARIES => look.looked_by == Who::Loader && path.starts_with(root),
-            PROGRAMS => is_drivers && look.found.is_none() && path.parent() == Some(root),
+            PROGRAMS => {
+                is_drivers
+                    && look.needs_identity
+                    && look.found.is_none()
+                    && path.parent() == Some(root)
+            }
             _ => is_drivers && is_gccs && path.starts_with(root),
         })
     };

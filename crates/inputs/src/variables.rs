@@ -5,6 +5,7 @@ use crate::look::Look;
 use crate::record::Record;
 use crate::scope::Subject;
 use crate::{machine, searches};
+use bstr::ByteSlice;
 use kfarm_compiler::families;
 use kfarm_process::{expanded_by, is_own_variable};
 use kfarm_proto::{Facts, VariableFact};
@@ -35,7 +36,7 @@ fn is_covered(name: &OsStr, subject: Subject) -> bool {
 }
 
 /// Whether only GCC's driver can have read `LIBRARY_PATH`, with no specs but its own.
-fn has_only_gccs_driver(record: &Record, looks: &[(PathBuf, Look)]) -> bool {
+fn has_only_gccs_driver(record: &Record, looks: &[(PathBuf, Box<Look>)]) -> bool {
     let mut drivers = record
         .started
         .iter()
@@ -54,15 +55,35 @@ fn has_only_gccs_driver(record: &Record, looks: &[(PathBuf, Look)]) -> bool {
             .any(|(path, look)| look.found.is_some() && path.ends_with("specs"))
 }
 
+/// Clang's driver turns these into flags, so its frontends use their folders without reading them.
+const INCLUDE_PATHS: &str =
+    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH";
+
 /// The values of the variables that count by their value.
-pub(crate) fn values(facts: &Facts) -> impl Iterator<Item = (&Path, OsString)> {
-    let names = facts.variables.iter().map(|fact| path_of(&fact.name));
-    names.filter_map(|name| Some((name, std::env::var_os(name)?)))
+pub(crate) fn values(facts: &Facts) -> impl Iterator<Item = OsString> {
+    let read = facts
+        .variables
+        .iter()
+        .filter_map(|fact| std::env::var_os(path_of(&fact.name)));
+    read.chain(
+        machine::variables(INCLUDE_PATHS)
+            .into_iter()
+            .map(|(_, value)| value),
+    )
+}
+
+/// Whether clang's flags may have a folder from a variable.
+pub fn names_include_path(flags: &[u8]) -> bool {
+    let values = Vec::from_iter(values(&Facts::default()));
+    values
+        .iter()
+        .flat_map(std::env::split_paths)
+        .any(|folder| folder.is_absolute() && flags.contains_str(bytes_of(&folder)))
 }
 
 /// A program that is no known part of a compiler, or whose reads were not shown, may depend on any
 /// variable, and on the CPU.
-pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Look)]) {
+pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Box<Look>)]) {
     let is_hidden = |(program, shows): (&PathBuf, &bool)| !shows && !families::is_shell(program);
     let hidden = record.programs.iter().find(|&entry| is_hidden(entry));
     let reader = families::first_unknown(&record.started).or(hidden.map(|(program, _)| &**program));

@@ -115,7 +115,9 @@ pub(crate) async fn find(
     destination: &Destination,
 ) -> Option<Made> {
     let key = destination.key(identity);
-    let hit = step::find(session, session.manifest_cache(), &key, |_| true).await?;
+    // The identity may come from a shared store, and must not replay another command's result.
+    let is_own = |hit: &Made| hit.paths().iter().all(|path| session.may_write(path));
+    let hit = step::find(session, session.manifest_cache(), &key, is_own).await?;
     destination
         .write(session, command, &hit)
         .or_log("cannot use the hit")?;

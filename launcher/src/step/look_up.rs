@@ -6,9 +6,11 @@ use super::places::Move;
 use super::shared::{self, Entry};
 use super::stores::{ResultStore, StoreKind};
 use super::{last_compile, record};
+use crate::rare::rarely;
 use crate::session::Session;
 use crate::spans;
 use crate::stats_delta::StatsDelta;
+use kfarm_compiler::fortran;
 use kfarm_inputs::InputSnapshot;
 use kfarm_proto::{Digest, StepResult};
 use kfarm_telemetry::OrLog;
@@ -36,11 +38,11 @@ pub(crate) async fn find<S: ResultStore>(
     let _span = kfarm_telemetry::open(&format!("{} look-up", key.kind));
     let mut found = find_in(session, store, key, &accepts).await;
     if found.is_none() && S::KIND == StoreKind::Own {
-        found = Box::pin(find_shared(session, key, &accepts)).await;
+        found = rarely(|| find_shared(session, key, &accepts)).await;
     }
     let mut found = found?;
     if found.is_new {
-        Box::pin(adopt(store, key, &mut found))
+        rarely(|| adopt(store, key, &mut found))
             .await
             .or_log("cannot keep a hit");
     }
@@ -116,6 +118,9 @@ async fn find_shared(
     for store in session.shared().all.iter() {
         debug!("asking {}", store.name);
         if let Some(mut found) = find_in(session, &Entry::new(session, store), key, accepts).await {
+            for file in &mut found.hit.effects.written {
+                file.follows_link &= !key.is_object(&file.path) && !fortran::is_module(&file.path);
+            }
             shared::take_report(session, &mut found.hit).await;
             return Some(found);
         }

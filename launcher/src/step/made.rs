@@ -43,6 +43,8 @@ pub struct Made {
     pub(crate) saved: Option<Duration>,
     /// The hit is from a shared store, which is trusted with nothing but the contents of outputs.
     pub(crate) is_shared: bool,
+    /// A part holds the value of a variable, which no shared store may get.
+    pub(crate) is_private: bool,
 }
 
 impl From<Observed> for Made {
@@ -65,6 +67,15 @@ impl Made {
     /// A part that the step did not make is empty.
     pub fn bytes(&self, name: &str) -> io::Result<Vec<u8>> {
         self.parts.get(name).map_or(Ok(Vec::new()), Spool::to_vec)
+    }
+
+    /// Those of the files that the tools wrote or removed.
+    pub(crate) fn paths(&self) -> Vec<&Path> {
+        let written = self.effects.written.iter().map(|file| &file.path);
+        written
+            .chain(&self.effects.removed)
+            .map(AsRef::as_ref)
+            .collect()
     }
 
     pub(super) fn has_printed(&self) -> bool {

@@ -5,6 +5,7 @@ use super::look_up::find;
 use super::made::Made;
 use super::stores::{ResultStore, StoreKind};
 use super::{last_compile, places, record, shared};
+use crate::rare::rarely;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use kfarm_inputs::{Cause, Uncached, is_in_file};
@@ -47,6 +48,17 @@ pub(crate) async fn obtain_from<S: Step>(
         return Ok(hit);
     }
 
+    rarely(|| run_and_keep(session, store, step, hit)).await
+}
+
+/// `hit` is one that the self-check is to compare.
+async fn run_and_keep<S: Step>(
+    session: &Session<'_>,
+    store: Option<&impl ResultStore>,
+    step: &S,
+    hit: Option<Made>,
+) -> Result<Made, S::Error> {
+    let key = step.key();
     let (made, worked) = meter::measure(Box::pin(step.run(false))).await;
     let mut made = made?;
     if let Some((hit, store)) = hit.filter(|_| !made.was_cut_short).zip(store) {
@@ -58,7 +70,7 @@ pub(crate) async fn obtain_from<S: Step>(
     }
 
     session.record(&StatsDelta::of_step(key.kind, false));
-    let reason = Box::pin(keep(session, store, key, &mut made, worked)).await;
+    let reason = keep(session, store, key, &mut made, worked).await;
     let reason = reason.unwrap_or_else(|error| Some(Uncached::new("cache-error", error)));
     match &reason {
         Some(reason) => debug!("not keeping the {}'s result: {}", key.kind, reason.message),
@@ -136,7 +148,7 @@ async fn keep<S: ResultStore>(
         made.snapshot.overlook_locale();
     }
     places::note(key, made)?;
-    if flaw.is_none() && S::KIND == StoreKind::Own {
+    if flaw.is_none() && S::KIND == StoreKind::Own && !made.is_private {
         shared::publish(session, key, made, worked).await;
     }
     // `kfarm explain` compares the next compile with this one, even if it can be no hit.

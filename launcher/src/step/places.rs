@@ -56,16 +56,8 @@ fn may_name(made: &Made, paths: &[&[u8]]) -> bool {
         })
 }
 
-fn paths_of(made: &Made) -> Vec<&Path> {
-    let written = made.effects.written.iter().map(|file| &file.path);
-    written
-        .chain(&made.effects.removed)
-        .map(PathBuf::as_path)
-        .collect()
-}
-
 pub(crate) fn may_name_base(made: &Made, base: &Base) -> bool {
-    paths_of(made).iter().any(|path| path.is_absolute()) || may_name(made, &base.spellings())
+    made.paths().iter().any(|path| path.is_absolute()) || may_name(made, &base.spellings())
 }
 
 /// Adds to a fresh result's snapshot the places that its key leaves out.
@@ -75,7 +67,7 @@ pub(super) fn note(key: &Key, made: &mut Made) -> io::Result<()> {
     }
     if key.serves_any_folder {
         let folders = working_folders()?;
-        let mixes_paths = |folder: &PathBuf| made.snapshot.mixes_paths_in(folder, &paths_of(made));
+        let mixes_paths = |folder: &PathBuf| made.snapshot.mixes_paths_in(folder, &made.paths());
         if folders.iter().any(mixes_paths)
             || may_name(
                 made,

@@ -7,7 +7,7 @@ use super::stores::{ResultStore, StoreKind};
 use crate::session::Session;
 use kfarm_cache::shared::SharedStore;
 use kfarm_cache::{Area, with_newest};
-use kfarm_inputs::{InputSnapshot, path_of};
+use kfarm_inputs::{InputSnapshot, names_include_path, path_of};
 use kfarm_proto::{Digest, Manifest, ObjectReport, SharedEntry, StepOutput, StepResult};
 use kfarm_telemetry::OrLog;
 use prost::Message;
@@ -67,9 +67,7 @@ impl ResultStore for Entry<'_> {
     async fn result(&self, name: &Digest) -> Option<StepResult> {
         let mut result =
             StepResult::decode(self.get(name).await?).or_log("cannot decode a result")?;
-        let mut snapshot = InputSnapshot::from(result.facts.take()?);
-        snapshot.unpack();
-        result.facts = Some(snapshot.into());
+        result.facts = Some(InputSnapshot::from(result.facts.take()?).unpack()?.into());
         let paths = result
             .files
             .iter()
@@ -119,13 +117,7 @@ pub(super) async fn publish(session: &Session<'_>, key: &Key, made: &Made, worke
         .iter()
         .filter(|store| store.takes_entries())
     {
-        let paths = made
-            .effects
-            .written
-            .iter()
-            .map(|file| &file.path)
-            .chain(&made.effects.removed);
-        if writes_only_outputs(session, paths.map(AsRef::as_ref)) {
+        if writes_only_outputs(session, made.paths().into_iter()) {
             let published = publish_in(&Entry::new(session, store), key, made, worked).await;
             published.or_log("cannot share the result");
         }
@@ -140,6 +132,9 @@ async fn publish_in(entry: &Entry<'_>, key: &Key, made: &Made, worked: Duration)
     if let Some((cache, name)) = entry.session.cache.as_ref().zip(made.report.as_ref())
         && let Some(mut report) = cache.read_record::<ObjectReport>(Area::Objects, name).await
     {
+        report
+            .frontends
+            .take_if(|job| names_include_path(&job.encode_to_vec()));
         if let Some(job) = &mut report.frontends {
             job.folder.clear();
             job.base.clear();

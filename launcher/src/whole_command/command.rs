@@ -2,6 +2,7 @@
 
 use super::key::{Compiler, Use, key_of};
 use crate::error::{CompileError, WorkError};
+use crate::rare::rarely;
 use crate::session::Session;
 use crate::step::{self, Key, MESSAGES, Made, OBJECT, STANDARD_OUTPUT, Step};
 use crate::{outputs, spans};
@@ -184,7 +185,7 @@ impl<'a> Whole<'a> {
                 return Ok(made.report(self.session));
             }
             // The compiler says in its own words why it cannot write there.
-            made = step.run(false).await?;
+            made = rarely(|| step.run(false)).await?;
         }
         write(&mut made).map_err(CompileError::environment("write the depfile"))?;
         Ok(made.report(self.session))

@@ -33,11 +33,9 @@ impl Compiler {
         usage: Use<'_>,
     ) -> Result<Self, Uncached> {
         let typed = &whole.run.program;
-        let missing = |error: &dyn std::fmt::Display| {
-            Uncached::new("missing-tool", format!("{}: {error}", typed.display()))
-        };
-        let found = which::which(typed).map_err(|error| missing(&error))?;
-        let real = found.canonicalize().map_err(|error| missing(&error))?;
+        let (found, real) = program::find(typed).ok_or_else(|| {
+            Uncached::new("missing-tool", format!("cannot find {}", typed.display()))
+        })?;
         let is_known = usage != Use::UnknownProgram;
         let has_gccs_driver = is_known && families::of(&real).has_gccs_driver;
         let is_named_by_real_path =

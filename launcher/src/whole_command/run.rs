@@ -7,6 +7,7 @@ use super::private_files::PrivateFiles;
 use crate::console::Ending;
 use crate::error::{CompileError, Fallback, WorkError};
 use crate::fallback;
+use crate::rare::rarely;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::step::{Key, Made, Step};
@@ -53,7 +54,7 @@ pub(crate) async fn run(
             if let Some(delta) = unsplit.take().filter(|_| settings.writes_outputs()) {
                 session.record(&delta);
             }
-            fallback::leave_uncached(session, command, &reason).await
+            rarely(|| fallback::leave_uncached(session, command, &reason)).await
         }
     }
 }
@@ -61,9 +62,9 @@ pub(crate) async fn run(
 async fn serve(step: &Watched<'_>) -> Result<u8, WorkError<Uncached>> {
     let ended = step.whole.serve(step).await;
     if matches!(&ended, Err(WorkError::Own(reason)) if *reason == Uncached::cannot_watch())
-        && let Some(by_text) = ByText::new(step.whole).await
+        && let Some(by_text) = rarely(|| ByText::new(step.whole)).await
     {
-        return step.whole.serve(&by_text).await;
+        return rarely(|| step.whole.serve(&by_text)).await;
     }
     ended
 }
@@ -138,8 +139,18 @@ impl Step for Watched<'_> {
                 "the compiler starts a set-user-id program or a tracer, which cannot be watched";
             return Err(WorkError::Own(Cause::Unseen.because(reason)));
         }
-        Ok(self
-            .whole
-            .made(finished, session.observed(Some(&observation)).await, object))
+        let mut observed = session.observed(Some(&observation)).await;
+        let real = program::real_path(&run.program);
+        if self.whole.is_named_by_real_path
+            && !observed
+                .snapshot
+                .files()
+                .any(|file| Some(file) == real.as_deref())
+        {
+            observed.snapshot.spoil(
+                Cause::Changed.because("the compiler's name has come to lead to another program"),
+            );
+        }
+        Ok(self.whole.made(finished, observed, object))
     }
 }
