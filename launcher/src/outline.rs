@@ -214,7 +214,7 @@ impl Step for Planning<'_> {
             && let Ok(outline) = serde_json::to_vec(&stored)
         {
             made.snapshot = self.session.observed(observation.as_ref()).await.snapshot;
-            made.is_private = kfarm_inputs::names_include_path(&identity);
+            made.is_private = kfarm_inputs::names_private_folder(&identity);
             made = made
                 .with(OUTLINE, Spool::of(outline))
                 .with(IDENTITY, Spool::of(identity))

@@ -41,19 +41,24 @@ fn move_paths(facts: &mut Facts, moves: &[Move]) {
     }
 }
 
-/// Each folder that a variable names, with a stand-in that no path can equal.
+/// Each folder that a variable names, and the one above it, which clang looks at too. No path can equal its stand-in.
 fn stand_ins(facts: &Facts) -> Vec<Move> {
-    let mut moves = Vec::new();
-    for value in variables::values(facts) {
-        for folder in std::env::split_paths(&value)
-            .filter(|folder| folder.is_absolute() && folder.parent().is_some())
-        {
-            let folder = bytes_of(folder.components().as_path());
-            let stand_in = format!("\0{}", Digest::of(&folder).short());
-            moves.push((folder, stand_in.into()));
-        }
-    }
-    moves
+    let stand_in = |folder: Bytes| {
+        (
+            folder.clone(),
+            format!("\0{}", Digest::of(&folder).short()).into(),
+        )
+    };
+    let named = variables::folders(facts);
+    let above = named
+        .iter()
+        .filter_map(|folder| folder.parent().filter(|above| places::is_private(above)));
+    named
+        .iter()
+        .map(bytes_of)
+        .chain(above.map(bytes_of))
+        .map(stand_in)
+        .collect()
 }
 
 fn for_each_part(facts: &mut Facts, mut change: impl FnMut(&mut Facts)) {
@@ -97,7 +102,12 @@ impl InputSnapshot {
     pub fn pack(&mut self) {
         for_each_part(&mut self.0, |facts| {
             remove_stamps(facts);
-            move_paths(facts, &stand_ins(facts));
+            let mut moves = stand_ins(facts);
+            // Another machine may come to the same file in another way.
+            moves.retain(|(folder, _)| {
+                !facts.files.iter().any(|fact| fact.path.starts_with(folder))
+            });
+            move_paths(facts, &moves);
         });
     }
 

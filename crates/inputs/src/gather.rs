@@ -69,7 +69,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
     let of_locale = Vec::from_iter(
         looks.extract_if(.., |(path, _)| has_locale && places::is_of_a_locale(path)),
     );
-    let named_folders = Vec::from_iter(values.iter().flat_map(std::env::split_paths));
+    let named_folders = variables::folders(&of_variables);
     let of_files = Gathering::run(record, cache, &named_folders, &looks).await;
     let mut facts = Facts {
         files: of_files.files,
@@ -336,7 +336,10 @@ impl<'a> Gathering<'a> {
     fn add_missing(&mut self, path: &Path, look: &Look) {
         let mut missing = path;
         while let Some((folder, name)) = split(missing) {
-            if self.named_folders.iter().any(|named| named == missing)
+            if self
+                .named_folders
+                .iter()
+                .any(|named| named == missing || named.parent() == Some(missing))
                 && is_absent(&self.record.scope.reach(missing))
             {
                 let link = Some(Bytes::new());

@@ -43,4 +43,4 @@ pub use stamp::FileStamp;
 pub use start::Start;
 pub use tree::{BASE_STAND_IN, Listing, View, contents_of};
 pub use uncached::{Cause, Uncached};
-pub use variables::names_include_path;
+pub use variables::names_private_folder;

@@ -31,6 +31,14 @@ const DESCRIPTORS: &str = "/dev/stdin /dev/fd/ /proc/self/fd/";
 /// The services that look up a user's name, which a shell may ask when it starts.
 const NAME_SERVICES: &str = "/run/nscd/ /var/run/nscd/ /var/lib/sss/ /run/systemd/userdb/";
 
+/// Whether a folder may be a user's or a site's, and is not one that every machine has.
+pub(crate) fn is_private(folder: &Path) -> bool {
+    let systems = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
+    folder.is_absolute()
+        && folder.parent().is_some()
+        && !systems.iter().any(|system| folder.starts_with(system))
+}
+
 const LOCALES: &str =
     "/usr/lib/locale/ /usr/lib64/locale/ /usr/share/locale/ /usr/share/locale-langpack/";
 

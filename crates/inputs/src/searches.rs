@@ -3,7 +3,7 @@
 
 use crate::files::{bytes_of, path_of, proof};
 use crate::look::{Look, Who};
-use crate::places::LOADER_CACHE;
+use crate::places::{self, LOADER_CACHE};
 use crate::start::Start;
 use bstr::ByteSlice;
 use kfarm_proto::{Digest, SearchFact, SearchResult};
@@ -239,10 +239,7 @@ pub(crate) fn take_covered(
             look.found.as_ref().is_some_and(|found| found.is_file()) && path.starts_with(root)
         };
         let text = root.components().as_path().as_os_str().as_encoded_bytes();
-        root.is_absolute()
-            && !["/usr", "/bin", "/sbin", "/lib", "/lib64"]
-                .iter()
-                .any(|system| root.starts_with(system))
+        places::is_private(root)
             && !texts
                 .iter()
                 .any(|word| word.as_encoded_bytes().contains_str(text))

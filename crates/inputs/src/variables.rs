@@ -4,7 +4,7 @@ use crate::files::{bytes_of, path_of};
 use crate::look::Look;
 use crate::record::Record;
 use crate::scope::Subject;
-use crate::{machine, searches};
+use crate::{machine, places, searches};
 use bstr::ByteSlice;
 use kfarm_compiler::families;
 use kfarm_process::{expanded_by, is_own_variable};
@@ -55,30 +55,36 @@ fn has_only_gccs_driver(record: &Record, looks: &[(PathBuf, Box<Look>)]) -> bool
             .any(|(path, look)| look.found.is_some() && path.ends_with("specs"))
 }
 
-/// Clang's driver turns these into flags, so its frontends use their folders without reading them.
-const INCLUDE_PATHS: &str =
-    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH";
+/// Clang's driver turns these into flags, so its tools use their folders without reading them.
+const TURNED_INTO_FLAGS: &str =
+    "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH LIBRARY_PATH";
 
 /// The values of the variables that count by their value.
 pub(crate) fn values(facts: &Facts) -> impl Iterator<Item = OsString> {
-    let read = facts
+    facts
         .variables
         .iter()
-        .filter_map(|fact| std::env::var_os(path_of(&fact.name)));
-    read.chain(
-        machine::variables(INCLUDE_PATHS)
-            .into_iter()
-            .map(|(_, value)| value),
-    )
+        .filter_map(|fact| std::env::var_os(path_of(&fact.name)))
+}
+
+/// The folders that the tools may know only from a variable, except the system's.
+pub(crate) fn folders(facts: &Facts) -> Vec<PathBuf> {
+    let of_flags = machine::variables(TURNED_INTO_FLAGS)
+        .into_iter()
+        .map(|(_, value)| value);
+    let values = Vec::from_iter(values(facts).chain(of_flags));
+    let folders = values.iter().flat_map(std::env::split_paths);
+    folders
+        .filter(|folder| places::is_private(folder))
+        .map(|folder| folder.components().collect())
+        .collect()
 }
 
 /// Whether clang's flags may have a folder from a variable.
-pub fn names_include_path(flags: &[u8]) -> bool {
-    let values = Vec::from_iter(values(&Facts::default()));
-    values
+pub fn names_private_folder(flags: &[u8]) -> bool {
+    folders(&Facts::default())
         .iter()
-        .flat_map(std::env::split_paths)
-        .any(|folder| folder.is_absolute() && flags.contains_str(bytes_of(&folder)))
+        .any(|folder| flags.contains_str(bytes_of(folder)))
 }
 
 /// A program that is no known part of a compiler, or whose reads were not shown, may depend on any

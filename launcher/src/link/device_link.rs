@@ -1,7 +1,7 @@
 //! Caches a link's device half, so that clang-linker-wrapper need not run again until some device
 //! code changes.
 
-use super::host_link::{self, HostLink};
+use super::host_link::{HostLink, usual_words};
 use super::inputs::{self, Input};
 use super::job::LinkJob;
 use super::{options, wrapper};
@@ -9,7 +9,7 @@ use crate::error::{CompileError, WorkError};
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, OBJECT, Step};
 use bstr::ByteSlice;
 use kfarm_compiler::starts_with_any;
-use kfarm_inputs::{Cause, Observation, Scope, Subject, machine, path_of};
+use kfarm_inputs::{Cause, Observation, Scope, Subject, machine};
 use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_target::Target;
@@ -21,6 +21,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 const REPORTS: &str =
     "--wrapper-verbose --wrapper-time-trace --pass-remarks -mllvm --offload-opt -offload-opt";
 
+/// A result has this part only if they are not the usual ones.
 const WORDS: &str = "words of the host's linker";
 
 struct DeviceLink<'a> {
@@ -45,27 +46,16 @@ fn is_cacheable(job: &LinkJob<'_>) -> bool {
             .wrapper
             .args
             .iter()
-            .any(|arg| starts_with_any(arg, REPORTS) || arg.as_bytes().contains_str(BASE))
+            .any(|arg| starts_with_any(arg, REPORTS))
         && job.inputs.iter().all(is_for_gpus)
 }
-
-/// Stands for the base folder in the key and in the kept words. No word of a link has this byte.
-const BASE: &str = "\x01";
 
 fn without_base(job: &LinkJob<'_>, text: impl AsRef<OsStr>) -> OsString {
     let mut text = text.as_ref().as_bytes().to_vec();
     if let Some(base) = &job.session.base {
-        text = text.replace(base.spellings()[0], BASE);
+        text = text.replace(base.spellings()[0], "\0base");
     }
     OsString::from_vec(text)
-}
-
-fn words_of(job: &LinkJob<'_>, made: &Made) -> std::io::Result<Vec<u8>> {
-    let words = made.bytes(WORDS)?;
-    Ok(match &job.session.base {
-        Some(base) => words.replace(BASE, base.spellings()[0]),
-        None => words,
-    })
 }
 
 fn identity(job: &LinkJob<'_>, inputs: &[Input]) -> Vec<u8> {
@@ -107,7 +97,11 @@ pub(super) async fn run(job: &LinkJob<'_>) -> Result<Option<HostLink>, CompileEr
     }
 
     Ok(Some(HostLink {
-        words: words_of(job, &made)?,
+        words: if made.parts.contains_key(WORDS) {
+            made.bytes(WORDS)?
+        } else {
+            usual_words(&job.wrapper)
+        },
         object: made.bytes(OBJECT)?,
         diagnostics: made.bytes(MESSAGES)?,
     }))
@@ -122,9 +116,7 @@ impl Step for DeviceLink<'_> {
 
     /// A linker's words can make it write any file, and run any code.
     fn accepts(&self, hit: &Made) -> bool {
-        !hit.is_shared
-            || words_of(self.job, hit)
-                .is_ok_and(|words| host_link::are_the_wrappers(&words, &self.job.wrapper))
+        !hit.is_shared || !hit.parts.contains_key(WORDS)
     }
 
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
@@ -152,7 +144,7 @@ impl Step for DeviceLink<'_> {
             }
             Err(WorkError::Other(error)) => return Err(error),
         };
-        let has_warnings = !link.diagnostics.is_empty();
+
         let mut made = Made::from(session.observed(observation.as_ref()).await);
         if !std::mem::take(&mut made.effects).written.is_empty() {
             made.snapshot
@@ -161,14 +153,13 @@ impl Step for DeviceLink<'_> {
             made.snapshot
                 .spoil(Cause::Changed.because("an input changed during the link"));
         }
-        if has_warnings && session.base.is_some() {
+        made.is_private = link.words != usual_words(&job.wrapper);
+        if session.base.is_some() && (made.is_private || !link.diagnostics.is_empty()) {
             made.snapshot.pin_folder(&std::env::current_dir()?);
         }
+        let words = made.is_private.then(|| Spool::of(link.words));
         Ok(made
-            .with(
-                WORDS,
-                Spool::of(without_base(job, path_of(&link.words)).as_bytes()),
-            )
+            .with(WORDS, words)
             .with(OBJECT, Spool::of(link.object))
             .with(MESSAGES, Spool::of(link.diagnostics)))
     }

@@ -39,9 +39,9 @@ pub(super) struct HostLink {
     pub diagnostics: Vec<u8>,
 }
 
-/// Whether the words are just those that the driver gave the wrapper for the host's linker, with the object after
-/// the output. The wrapper writes `-lm` as `-l m`.
-pub(super) fn are_the_wrappers(words: &[u8], wrapper: &Invocation) -> bool {
+/// The words that the wrapper gives the host's linker, unless some of the driver's are meant for the wrapper itself. It
+/// puts its object after the output, and writes `-lm` as `-l m`.
+pub(super) fn usual_words(wrapper: &Invocation) -> Vec<u8> {
     let mut expected = Vec::new();
     let mut given = wrapper.args.iter().map(|word| word.as_encoded_bytes());
     given.find(|word| word.starts_with(b"--linker-path="));
@@ -56,7 +56,7 @@ pub(super) fn are_the_wrappers(words: &[u8], wrapper: &Invocation) -> bool {
         }
     }
     expected.push(b"");
-    words.split(|&byte| byte == 0).eq(expected)
+    expected.join(&0)
 }
 
 impl HostLink {

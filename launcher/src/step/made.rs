@@ -43,7 +43,7 @@ pub struct Made {
     pub(crate) saved: Option<Duration>,
     /// The hit is from a shared store, which is trusted with nothing but the contents of outputs.
     pub(crate) is_shared: bool,
-    /// A part holds the value of a variable, which no shared store may get.
+    /// No shared store may get the result, for instance since a part holds the value of a variable.
     pub(crate) is_private: bool,
 }
 

@@ -7,7 +7,7 @@ use super::stores::{ResultStore, StoreKind};
 use crate::session::Session;
 use kfarm_cache::shared::SharedStore;
 use kfarm_cache::{Area, with_newest};
-use kfarm_inputs::{InputSnapshot, names_include_path, path_of};
+use kfarm_inputs::{InputSnapshot, names_private_folder, path_of};
 use kfarm_proto::{Digest, Manifest, ObjectReport, SharedEntry, StepOutput, StepResult};
 use kfarm_telemetry::OrLog;
 use prost::Message;
@@ -134,7 +134,7 @@ async fn publish_in(entry: &Entry<'_>, key: &Key, made: &Made, worked: Duration)
     {
         report
             .frontends
-            .take_if(|job| names_include_path(&job.encode_to_vec()));
+            .take_if(|job| names_private_folder(&job.encode_to_vec()));
         if let Some(job) = &mut report.frontends {
             job.folder.clear();
             job.base.clear();

@@ -95,7 +95,12 @@ async fn a_forged_result_writes_and_removes_nothing_else() {
         &|result| result.files.push(file("plain.c")),
         &|result| result.removed.push("Makefile".into()),
         &|result| replace_in_parts(result, "\"plain.o\"", "\"../victim\""),
-        &|result| replace_in_parts(result, "\0-o\0", "\0-Map\0../victim\0-o\0"),
+        &|result| {
+            result.parts.push(StepOutput {
+                contents: "-o\0../victim\0@\0".into(),
+                ..file("words of the host's linker")
+            })
+        },
     ];
     for forgery in forgeries {
         sandbox.run("rm -r store; cp -r sound store");
