@@ -224,6 +224,7 @@ fn main() -> Result {
         build(&sandbox, 0, "sccache", store, "-j2 all")?;
     }
 
+    sandbox.run("chown -R 5001 stores");
     println!(
         "| store | kfarm, ccache and sccache: all {FILES} files | the {COMMON_FILES} that each caches | kfarm's CPU ÷ its local repeat's | round trips a file |"
     );

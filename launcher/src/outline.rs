@@ -218,7 +218,7 @@ impl Step for Planning<'_> {
             made = made
                 .with(OUTLINE, Spool::of(outline))
                 .with(IDENTITY, Spool::of(identity))
-                .with(MESSAGES, Spool::of(&plan.diagnostics));
+                .with(MESSAGES, Spool::of(plan.diagnostics.clone()));
         } else {
             made.snapshot
                 .spoil(Uncached::new("plan", "a hit would need all of the plan"));

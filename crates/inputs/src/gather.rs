@@ -214,6 +214,14 @@ impl<'a> Gathering<'a> {
     }
 
     async fn add(&mut self, path: &Path, look: &Look) {
+        // The driver's other libraries are large, and no part of any key. One that would hide them still counts.
+        if look.is_library
+            && look.found.is_some()
+            && !look.is_added
+            && self.record.scope.subject == Subject::Driver
+        {
+            return;
+        }
         // What is missing has no entry that could have been swapped, unless that is a link which leads nowhere.
         let route = path
             .parent()

@@ -53,6 +53,8 @@ pub(crate) struct Look {
     /// The file is a program or one of its libraries.
     pub is_code: bool,
     pub is_library: bool,
+    /// The caller has said that the file counts.
+    pub is_added: bool,
     /// A later read found something else than the first look.
     pub has_changed: bool,
     pub looked_by: Who,

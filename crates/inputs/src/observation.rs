@@ -55,6 +55,9 @@ impl Observation {
     pub fn add_code(&self, path: &Path) {
         if let Some(record) = &mut *self.record.lock() {
             record.add_code(path);
+            if let Some(look) = record.looks.get_mut(path.as_os_str()) {
+                look.is_added = true;
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use kfarm_process::{expanded_by, is_own_variable};
 use kfarm_proto::{Facts, VariableFact};
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// Every key covers the working folder, and kfarm sets the others itself. `MAKEFLAGS` names make's
 /// jobserver.

@@ -4,10 +4,10 @@
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
 use parking_lot::Mutex;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
-use tempfile::SpooledTempFile;
 
 /// The most that is in memory at a time.
 const PART_BYTES: u64 = 4 << 20;
@@ -15,63 +15,105 @@ const PART_BYTES: u64 = 4 << 20;
 /// Longer than any path.
 const OVERLAP_BYTES: u64 = 8 << 10;
 
-/// Clones share their bytes. After a write has failed, every read fails.
+pub trait Contents: Read + Write + Seek {}
+
+impl<T: Read + Write + Seek> Contents for T {}
+
+#[derive(Debug)]
+enum Place {
+    Memory(Cursor<Vec<u8>>),
+    File(File),
+    /// A write has failed, so every read does.
+    Lost,
+}
+
+/// Clones share their bytes.
 #[derive(Clone, Debug)]
-pub struct Spool(Arc<Mutex<Option<SpooledTempFile>>>);
+pub struct Spool(Arc<Mutex<Place>>);
 
 impl Default for Spool {
     fn default() -> Self {
-        Self::with_room(PART_BYTES as usize)
+        Self::of(Vec::new())
+    }
+}
+
+impl Place {
+    fn contents(&mut self) -> io::Result<&mut dyn Contents> {
+        match self {
+            Self::Memory(bytes) => Ok(bytes),
+            Self::File(file) => Ok(file),
+            Self::Lost => Err(io::Error::other("an output does not fit into TMPDIR")),
+        }
+    }
+
+    fn make_room(&mut self, length: u64) -> io::Result<()> {
+        if let Self::Memory(bytes) = self
+            && length > PART_BYTES
+        {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(bytes.get_ref())?;
+            *self = Self::File(file);
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, offset: Option<u64>, bytes: &[u8]) -> io::Result<()> {
+        let start = self
+            .contents()?
+            .seek(offset.map_or(SeekFrom::End(0), SeekFrom::Start))?;
+        self.make_room(start.saturating_add(bytes.len() as u64))?;
+        self.contents()?.seek(SeekFrom::Start(start))?;
+        self.contents()?.write_all(bytes)
+    }
+
+    fn resize(&mut self, length: u64) -> io::Result<()> {
+        self.make_room(length)?;
+        match self {
+            Self::Memory(bytes) => bytes.get_mut().resize(length as usize, 0),
+            Self::File(file) => file.set_len(length)?,
+            Self::Lost => {}
+        }
+        Ok(())
     }
 }
 
 impl Spool {
-    fn with_room(bytes: usize) -> Self {
-        Self(Arc::new(Mutex::new(Some(SpooledTempFile::new(bytes)))))
-    }
-
     /// For bytes that are in memory anyway.
-    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        let spool = Self::with_room(usize::MAX);
-        spool.write(None, bytes.as_ref());
-        spool
+    pub fn of(bytes: impl Into<Vec<u8>>) -> Self {
+        Self(Arc::new(Mutex::new(Place::Memory(Cursor::new(
+            bytes.into(),
+        )))))
     }
 
     pub fn of_file(path: &Path) -> io::Result<Self> {
-        let spool = Self::default();
-        spool.open(|copy| io::copy(&mut fs_err::File::open(path)?, copy))?;
-        Ok(spool)
+        let mut file = fs_err::File::open(path)?;
+        let mut place = Place::Memory(Cursor::default());
+        place.make_room(file.metadata()?.len())?;
+        io::copy(&mut file, place.contents()?)?;
+        Ok(Self(Arc::new(Mutex::new(place))))
     }
 
     /// Lends the bytes as a file, from its start.
-    pub fn open<T>(
-        &self,
-        work: impl FnOnce(&mut SpooledTempFile) -> io::Result<T>,
-    ) -> io::Result<T> {
-        let mut file = self.0.lock();
-        let file = file
-            .as_mut()
-            .ok_or_else(|| io::Error::other("an output does not fit into TMPDIR"))?;
-        file.rewind()?;
-        work(file)
+    pub fn open<T>(&self, work: impl FnOnce(&mut dyn Contents) -> io::Result<T>) -> io::Result<T> {
+        let mut place = self.0.lock();
+        place.contents()?.rewind()?;
+        work(place.contents()?)
     }
 
-    fn change(&self, work: impl FnOnce(&mut SpooledTempFile) -> io::Result<()>) {
-        if self.open(work).or_log("cannot hold an output").is_none() {
-            *self.0.lock() = None;
+    fn change(&self, work: impl FnOnce(&mut Place) -> io::Result<()>) {
+        let mut place = self.0.lock();
+        if work(&mut place).or_log("cannot hold an output").is_none() {
+            *place = Place::Lost;
         }
     }
 
     /// Writes at the offset, or else at the end.
     pub fn write(&self, offset: Option<u64>, bytes: &[u8]) {
-        self.change(|file| {
-            file.seek(offset.map_or(SeekFrom::End(0), SeekFrom::Start))?;
-            file.write_all(bytes)
-        });
+        self.change(|place| place.write(offset, bytes));
     }
 
     pub fn resize(&self, length: u64) {
-        self.change(|file| file.set_len(length));
+        self.change(|place| place.resize(length));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -109,7 +151,10 @@ impl Spool {
     }
 
     pub fn copy_to(&self, out: &mut impl Write) -> io::Result<()> {
-        self.open(|file| io::copy(&mut BufReader::with_capacity(64 << 10, file), out).map(drop))
+        if let Place::Memory(bytes) = &*self.0.lock() {
+            return out.write_all(bytes.get_ref());
+        }
+        self.parts().try_for_each(|part| out.write_all(&part?))
     }
 
     pub fn digest(&self) -> io::Result<Digest> {

@@ -10,7 +10,7 @@ use kfarm_proto::agents_client::AgentsClient;
 use kfarm_proto::blobs_client::BlobsClient;
 use kfarm_proto::farm_client::FarmClient;
 use kfarm_proto::{Digest, Digests, Failure};
-use kfarm_proto::{FarmStatus, StatusRequest};
+use kfarm_proto::{FarmStatus, FoundEntry, StatusRequest};
 use kfarm_telemetry::metrics::AGENT;
 use std::collections::HashSet;
 use std::time::Duration;
@@ -76,6 +76,19 @@ impl Connection {
         user: &str,
         timeout: Duration,
     ) -> Result<Self, Fault> {
+        Ok(Self::open_and_read(addresses, token, user, timeout, None)
+            .await?
+            .0)
+    }
+
+    /// As `open`, but an entry is asked for in the same round trip.
+    pub(crate) async fn open_and_read(
+        addresses: &[Address],
+        token: &Token,
+        user: &str,
+        timeout: Duration,
+        key: Option<&Digest>,
+    ) -> Result<(Self, Option<FoundEntry>), Fault> {
         let mut authorization: AsciiMetadataValue =
             token.header().parse().map_err(Failure::invalid)?;
         authorization.set_sensitive(true);
@@ -89,7 +102,7 @@ impl Connection {
                 if place > 0 {
                     tokio::time::sleep((timeout / 2).min(Duration::from_millis(50) * place)).await;
                 }
-                Self::greet(address, credentials.clone())
+                Self::greet(address, credentials.clone(), key)
                     .await
                     .map_err(|fault| match fault {
                         Fault::Unreachable(cause) => {
@@ -112,7 +125,11 @@ impl Connection {
     }
 
     /// The kernel accepts connections for a frozen process, so only an answer counts.
-    async fn greet(address: &Address, credentials: Credentials) -> Result<Self, Fault> {
+    async fn greet(
+        address: &Address,
+        credentials: Credentials,
+        key: Option<&Digest>,
+    ) -> Result<(Self, Option<FoundEntry>), Fault> {
         let channel =
             address
                 .endpoint
@@ -129,8 +146,10 @@ impl Connection {
             credentials,
             address: address.clone(),
         };
-        match connection.missing(Vec::new().into()).await {
-            Ok(_) => Ok(connection),
+        let read = async { connection.farm().read_entry(key?.clone()).await.ok() };
+        let (greeted, found) = futures::join!(connection.missing(Vec::new().into()), read);
+        match greeted {
+            Ok(_) => Ok((connection, found.map(tonic::Response::into_inner))),
             Err(Fault::Denied(cause)) => Err(Fault::Denied(format!("{address} says: {cause}"))),
             Err(fault) => Err(fault),
         }

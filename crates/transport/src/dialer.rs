@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::token::Token;
 use bytes::Bytes;
 use kfarm_cache::shared::Service;
-use kfarm_proto::{Digest, NewEntry};
+use kfarm_proto::{Digest, FoundEntry, NewEntry};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -22,13 +22,25 @@ pub struct Dialer {
 
 impl Dialer {
     pub async fn connect(&self, timeout: Duration) -> Result<Connection, Fault> {
-        let connection =
-            Connection::open(&self.addresses, &self.token, &self.user, timeout).await?;
-        Ok(if self.is_batch {
-            connection.for_batch()
-        } else {
-            connection
-        })
+        Ok(self.connect_and_read(timeout, None).await?.0)
+    }
+
+    async fn connect_and_read(
+        &self,
+        timeout: Duration,
+        key: Option<&Digest>,
+    ) -> Result<(Connection, Option<FoundEntry>), Fault> {
+        let (connection, found) =
+            Connection::open_and_read(&self.addresses, &self.token, &self.user, timeout, key)
+                .await?;
+        Ok((
+            if self.is_batch {
+                connection.for_batch()
+            } else {
+                connection
+            },
+            found,
+        ))
     }
 }
 
@@ -54,32 +66,30 @@ impl FarmStore {
         self.connection.get().cloned()
     }
 
-    async fn connection(&self) -> io::Result<Connection> {
-        let connect = async || {
-            self.dialer
-                .as_ref()
-                .map_err(Fault::clone)?
-                .connect(self.timeout)
-                .await
+    async fn read(&self, key: &Digest) -> Result<FoundEntry, Fault> {
+        let mut early = None;
+        let connect = async {
+            let dialer = self.dialer.as_ref().map_err(Fault::clone)?;
+            let (connection, found) = dialer.connect_and_read(self.timeout, Some(key)).await?;
+            early = found;
+            Ok(connection)
         };
-        let connection = self.connection.get_or_init(connect).await;
-        connection.clone().map_err(io::Error::other)
+        let connection = self.connection.get_or_init(|| connect).await.clone()?;
+        match early {
+            Some(found) => Ok(found),
+            None => Ok(connection
+                .farm()
+                .read_entry(key.clone())
+                .await?
+                .into_inner()),
+        }
     }
 }
 
 #[tonic::async_trait]
 impl Service for FarmStore {
     async fn get(&self, key: &Digest) -> io::Result<Option<Bytes>> {
-        let found = self
-            .connection()
-            .await?
-            .farm()
-            .read_entry(key.clone())
-            .await;
-        let found = found
-            .map_err(Fault::from)
-            .map_err(io::Error::other)?
-            .into_inner();
+        let found = self.read(key).await.map_err(io::Error::other)?;
         self.may_publish.store(found.may_publish, Ordering::Relaxed);
         Ok(found.contents)
     }
@@ -89,7 +99,11 @@ impl Service for FarmStore {
             key: Some(key.clone()),
             contents,
         };
-        let written = self.connection().await?.farm().write_entry(entry).await;
+        let connection = self
+            .first_try()
+            .and_then(Result::ok)
+            .ok_or(io::ErrorKind::NotConnected)?;
+        let written = connection.farm().write_entry(entry).await;
         written
             .map(drop)
             .map_err(Fault::from)

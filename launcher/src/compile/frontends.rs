@@ -98,7 +98,7 @@ pub(super) async fn made(
 /// Adds the depfile and the messages of a plain file's one pass.
 pub(super) fn with_passes(made: Made, passes: &[Pass]) -> Made {
     made.with(DEPFILE, Spool::of(depfile::union(passes)))
-        .with(MESSAGES, Spool::of(&passes[0].diagnostics))
+        .with(MESSAGES, Spool::of(passes[0].diagnostics.clone()))
 }
 
 pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {

@@ -252,6 +252,6 @@ impl Step for OnFarm<'_> {
             snapshot,
             ..Made::default()
         }
-        .with(PASSES, Spool::of(&result.parts[0].contents)))
+        .with(PASSES, Spool::of(result.parts[0].contents.clone())))
     }
 }

@@ -64,7 +64,7 @@ async fn link(job: &LinkJob<'_>) -> Result<u8, CompileError> {
 }
 
 fn print_output(linker: &Finished) {
-    show_output(&kfarm_process::Spool::of(&linker.stdout));
+    show_output(&kfarm_process::Spool::of(linker.stdout.clone()));
     show(&linker.stderr);
 }
 

@@ -37,9 +37,11 @@ async fn save(
 }
 
 async fn load(store: &impl ResultStore, output: &StepOutput) -> Option<Spool> {
-    let contents = Spool::default();
-    contents.write(None, &output.contents);
-    for blob in &output.blobs {
+    let Some((first, others)) = output.blobs.split_first() else {
+        return Some(Spool::of(output.contents.clone()));
+    };
+    let contents = Spool::of(store.get(first).await?);
+    for blob in others {
         contents.write(None, &store.get(blob).await?);
     }
     contents.open(|_| Ok(())).is_ok().then_some(contents)
