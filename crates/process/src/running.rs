@@ -100,8 +100,17 @@ pub(crate) async fn run(
     let watching = watch
         .map(|watch| watch.attach(command.as_std_mut(), is_confined, on_end))
         .transpose()?;
+    let child = match command.stdout(for_stdout).stderr(for_stderr).spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            watching
+                .into_iter()
+                .for_each(Watching::end_after_failed_start);
+            return Err(error);
+        }
+    };
     let mut tool = Tool {
-        child: command.stdout(for_stdout).stderr(for_stderr).spawn()?,
+        child,
         _watching: watching,
     };
     // The command still holds the tool's ends open.

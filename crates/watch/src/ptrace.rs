@@ -9,10 +9,12 @@ use crate::registers::Registers;
 use crate::tracees::Tracees;
 use libc::*;
 use parking_lot::Mutex;
+use rustix::process::Pid;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 const OPTIONS: c_int = PTRACE_O_TRACEFORK
     | PTRACE_O_TRACEVFORK
@@ -58,10 +60,15 @@ pub(crate) fn enter(mut socket: &UnixStream) -> io::Result<()> {
 }
 
 impl Tracer {
-    pub fn attach(mut socket: &UnixStream, stops: Stops) -> io::Result<Self> {
+    pub fn attach(
+        mut socket: &UnixStream,
+        stops: Stops,
+        known_child: &OnceLock<Pid>,
+    ) -> io::Result<Self> {
         let mut child = [0; 4];
         socket.read_exact(&mut child)?;
         let child = pid_t::from_ne_bytes(child);
+        _ = Pid::from_raw(child).map(|child| known_child.set(child));
         let options = match stops {
             Stops::Filtered(_) => OPTIONS | FOR_A_FILTER,
             _ => OPTIONS,

@@ -10,6 +10,7 @@ use crate::ptrace::Tracer;
 use crate::tracees::{Reactions, Tracees};
 use crate::{notify, ptrace};
 use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
@@ -17,7 +18,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use tracing::debug;
 
@@ -38,17 +39,18 @@ pub struct Watching {
     /// The child's end of a socket to the watcher.
     socket: Arc<UnixStream>,
     thread: Option<JoinHandle<()>>,
+    child: Arc<OnceLock<Pid>>,
 }
 
 /// Runs on the watcher's thread.
-fn serve(socket: &UnixStream, stops: Stops, tracees: &Mutex<Tracees>) {
+fn serve(socket: &UnixStream, stops: Stops, tracees: &Mutex<Tracees>, child: &OnceLock<Pid>) {
     let note_end = |served: io::Result<()>| {
         if let Err(error) = served {
             let tracees = tracees.lock();
             tracees.report_unseen("lost its watcher", &error);
         }
     };
-    let mut tracer = match Tracer::attach(socket, stops) {
+    let mut tracer = match Tracer::attach(socket, stops, child) {
         Ok(tracer) => tracer,
         Err(error) => return note_end(Err(error)),
     };
@@ -139,7 +141,7 @@ impl Watch {
         let mut command = Command::new(NO_PROGRAM);
         let watching = watch.attach(&mut command, false, || ())?;
         let started = command.status();
-        drop(watching);
+        watching.end_after_failed_start();
         match (started, calls.try_recv()) {
             (Err(error), _) if error.kind() != ErrorKind::NotADirectory => Err(error),
             (_, Ok(Call::Execute(..))) => Ok(()),
@@ -185,8 +187,10 @@ impl Watch {
             _ => None,
         };
         let tracees = Mutex::new(Tracees::new(self.reactions.clone(), library.clone(), log));
+        let child = Arc::new(OnceLock::new());
+        let for_watcher = child.clone();
         let thread = thread::Builder::new().spawn(move || {
-            serve(&own_end, stops, &tracees);
+            serve(&own_end, stops, &tracees, &for_watcher);
             on_end();
         })?;
 
@@ -210,7 +214,24 @@ impl Watch {
         Ok(Watching {
             socket,
             thread: Some(thread),
+            child,
         })
+    }
+}
+
+impl Watching {
+    /// The standard library has then waited for the child. If it got one of ptrace's stops in place of the child's
+    /// end, the tracer will never hear of that stop.
+    pub fn end_after_failed_start(self) {
+        let is_unreaped = |&child: &Pid| {
+            let only_looks = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+            waitid(WaitId::Pid(child), only_looks).is_ok()
+        };
+        if let Some(child) = self.child.get().copied().filter(is_unreaped) {
+            _ = kill_process(child, Signal::KILL);
+            drop(self);
+            _ = waitid(WaitId::Pid(child), WaitIdOptions::EXITED);
+        }
     }
 }
 

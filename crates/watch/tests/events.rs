@@ -128,3 +128,22 @@ fn a_filtered_program_shows_the_variables_that_it_asks_for() {
         assert!(calls.contains(&(Call::Variable("QUOTING_STYLE".into()), false)));
     }
 }
+
+/// A failed start makes the standard library wait for the child, and that wait can take a stop from the tracer.
+#[test]
+fn a_start_that_fails_under_signals_does_not_hang() {
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || {
+        let works = (0..1500).all(|_| Watch::first_working(&[Method::Ptrace]).is_some());
+        sender.send(works)
+    });
+    let start = std::time::Instant::now();
+    while start.elapsed().as_secs() < 60 {
+        // Every process ignores this signal, but a traced one stops for it.
+        rustix::process::kill_current_process_group(rustix::process::Signal::URG).unwrap();
+        if let Ok(works) = ended.recv_timeout(std::time::Duration::from_micros(20)) {
+            return assert!(works);
+        }
+    }
+    panic!("a start hangs");
+}
