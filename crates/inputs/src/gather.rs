@@ -10,7 +10,7 @@ use crate::twins::Twins;
 use crate::uncached::Cause;
 use crate::{machine, places, searches, text_signs, variables};
 use kfarm_cache::DiskCache;
-use kfarm_compiler::{comments, families, gcc};
+use kfarm_compiler::{comments, families, gcc, program};
 use kfarm_proto::{Digest, Facts, FileFact, FolderFact, Presence, Probe};
 use kfarm_telemetry::OrLog;
 use prost::bytes::Bytes;
@@ -113,6 +113,12 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
         look.opens > 0 && look.found.is_some() && Path::new(path).is_relative()
     });
 
+    let installation = record
+        .started
+        .first()
+        .and_then(|(compiler, _)| program::installation_of(compiler));
+    let installation = installation.filter(|prefix| !working_folder.starts_with(prefix));
+
     let mut looks = Vec::with_capacity(record.looks.len());
     for (path, look) in record.looks.drain() {
         let mut path = PathBuf::from(path);
@@ -123,6 +129,7 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
             && has_relative_input
             && scope.base.is_none()
             && let Ok(relative) = path.strip_prefix(&working_folder)
+            && installation.is_none_or(|prefix| !path.starts_with(prefix))
         {
             path = Path::new(".").join(relative);
         }

@@ -41,8 +41,9 @@ fn a_second_checkout_needs_a_base_folder_and_a_changed_header_is_named() {
         sandbox.write(&format!("one/src/{name}.cpp"), source);
     }
     sandbox.write("one/config.h", "#define N 1\n");
-    let build =
-        |checkout| format!("cd {checkout}/src; kfarm clang++ -c a.cpp; kfarm clang++ -c b.cpp");
+    let build = |checkout| {
+        format!("cd {checkout}/src; kfarm clang++ -g -c a.cpp; kfarm clang++ -g -c b.cpp")
+    };
     assert_eq!(advice(&sandbox, "base-folder", &build("one")), None);
     sandbox.run("cp -r one two; echo 'base_dir = \".\"' >two/kfarm.toml; cp -r two three");
     assert_has(
