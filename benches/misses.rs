@@ -17,7 +17,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 31;
 
 const CXX: &str = "#include <iostream>\n#include <map>\n#include <vector>
 void f(std::map<int, std::vector<int>> &m) { m[1].push_back(NUMBER); std::cout << m.size(); }\n";
