@@ -4,10 +4,10 @@ use crate::hosting::metrics_port;
 use crate::output::Outcome;
 use crate::values::size;
 use crate::values::time;
-use kfarm_agent::{Agent, Course, Gpu, Memory, Remote};
+use kfarm_agent::{Agent, Course, Gpu, Remote};
 use kfarm_cache::DiskCache;
 use kfarm_process::ScratchFolder;
-use kfarm_process::{Limits, Slots, host_name};
+use kfarm_process::{Limits, Slots, host_name, installed_memory};
 use kfarm_settings::{AGENT_TOKEN, Settings};
 use kfarm_slurm::Allocation;
 use kfarm_telemetry::metrics::AGENT;
@@ -30,7 +30,7 @@ pub struct Arguments {
     /// How many jobs to run at once [default: KFARM_SLOTS]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..=4096), value_name = "COUNT")]
     slots: Option<u16>,
-    /// The memory that all jobs together may use [default: the machine's, or the cgroup's limit]
+    /// The memory that all jobs together may use [default: KFARM_MEMORY]
     #[arg(long, value_parser = size, value_name = "SIZE")]
     memory: Option<u64>,
     /// A clang to offer, for C and C++. May repeat [default: each on PATH]
@@ -93,6 +93,11 @@ impl Arguments {
         Ok(Allocation::current().ok_or("--slurm is for an agent inside a Slurm job")?)
     }
 
+    fn memory(&self, settings: &Settings, granted: &Allocation) -> u64 {
+        let given = self.memory.or(settings.memory);
+        given.unwrap_or_else(|| installed_memory().min(granted.memory.unwrap_or(u64::MAX)))
+    }
+
     async fn make_agent(
         &self,
         settings: &Settings,
@@ -105,11 +110,11 @@ impl Arguments {
             .iter()
             .map(|path| share(path))
             .collect::<Result<_, _>>()?;
-        let memory = self
-            .memory
-            .unwrap_or_else(|| Memory::installed().min(granted.memory.unwrap_or(u64::MAX)));
         let limits = Limits {
-            memory: settings.limits.memory.min(memory.max(MIN_ADDRESS_SPACE)),
+            memory: settings
+                .limits
+                .memory
+                .min(self.memory(settings, granted).max(MIN_ADDRESS_SPACE)),
             ..settings.limits
         };
         let name = self.name.clone().or(granted.agent_name.clone());
@@ -120,7 +125,7 @@ impl Arguments {
             service: "kfarm-agent",
             tools: kfarm_agent::discover(&self.clang, &self.cuda, cache, limits).await?,
             limits,
-            memory: Memory::new(memory),
+
             scratch: scratch.to_owned(),
             shares,
             confine: true,
@@ -160,11 +165,12 @@ impl Arguments {
             .make_agent(&settings, &granted, cache.as_ref(), scratch.path())
             .await?;
         let asked = self.slots.and_then(|count| NonZeroUsize::new(count.into()));
-        let slots = Slots::new(
+        let mut slots = Slots::new(
             asked.or(granted.cores).unwrap_or(settings.slots),
             None,
             None,
         );
+        slots.memory = Some(self.memory(&settings, &granted));
         let offer = agent.offer(&slots);
         for tool in agent.tools.all() {
             tracing::info!(

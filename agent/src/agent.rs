@@ -1,10 +1,10 @@
 //! What an agent has, and what it offers to a coordinator.
 
 use crate::gpu::Gpu;
-use crate::memory::Memory;
+
 use crate::tools::{Tool, Tools};
 use kfarm_process::{Limits, Slots, confinement};
-use kfarm_proto::Offer;
+use kfarm_proto::{Cost, Offer};
 use kfarm_target::Role;
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ pub struct Agent {
     pub service: &'static str,
     pub tools: Tools,
     pub limits: Limits,
-    pub memory: Memory,
+
     /// Each job gets a folder in this one.
     pub scratch: PathBuf,
     /// Absolute folders that clients see as this agent does.
@@ -54,7 +54,10 @@ impl Agent {
         let mut offer = Offer {
             name: self.name.clone(),
 
-            slots: slots.count().get().min(self.memory.slots()) as u32,
+            // It leases no more jobs than it could start.
+            slots: (slots.total_memory() / Cost::SMALL.memory).clamp(1, slots.count().get() as u64)
+                as u32,
+            memory: slots.total_memory(),
             shares: self
                 .shares
                 .iter()

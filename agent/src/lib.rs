@@ -10,7 +10,7 @@ mod frontends;
 mod gpu;
 mod guard;
 mod host_backend;
-mod memory;
+
 mod remote;
 mod sent_files;
 mod serve;
@@ -21,7 +21,7 @@ mod workdir;
 pub use agent::Agent;
 pub use discover::{DiscoveryError, default_assemblers, default_compilers, discover};
 pub use gpu::Gpu;
-pub use memory::Memory;
+
 pub use remote::{Course, Remote};
 pub use serve::Blobs;
 pub use tools::{Tools, tool_beside};

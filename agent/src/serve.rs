@@ -10,10 +10,10 @@ use kfarm_cache::Store;
 use kfarm_process::Slots;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
-    Action, ActionResult, Assignment, Digest, Failure, FrontendsResult, Job, Report,
+    Action, ActionResult, Assignment, Cost, Digest, Failure, FrontendsResult, Job, Report,
 };
 use kfarm_telemetry::metrics::{AGENT, count_verdict};
-use kfarm_telemetry::{Context, Process};
+use kfarm_telemetry::{Context, Process, meter};
 use prost::Message;
 use std::collections::HashMap;
 use std::time::Instant;
@@ -90,9 +90,13 @@ impl Agent {
             service: self.service,
             name: self.name.clone(),
         });
-        let (verdict, spans) =
-            kfarm_telemetry::record(process, parent, "run job", self.take(&action, blobs, slots))
-                .await;
+        let (verdict, spans) = kfarm_telemetry::record(
+            process,
+            parent,
+            "run job",
+            self.take(&action, job.memory, blobs, slots),
+        )
+        .await;
         let stage = action.stage();
         let seconds = start.elapsed().as_secs_f64();
         let result = count_verdict((&AGENT.jobs, &AGENT.repairs), stage, &verdict);
@@ -115,6 +119,7 @@ impl Agent {
     async fn take(
         &self,
         action: &Action,
+        memory: u64,
         blobs: &impl Blobs,
         slots: &Slots,
     ) -> Result<ActionResult, Failure> {
@@ -123,9 +128,22 @@ impl Agent {
         if !sent.is_empty() {
             store = blobs.fetch([action.inputs(), sent].concat()).await?;
         }
-        let result = {
-            let _room = (self.memory.reserve(action).await, slots.acquire().await);
-            kfarm_telemetry::work(action.stage(), self.run(action, &store)).await?
+        let run = async |memory| {
+            let _slot = slots.acquire(Cost { millis: 0, memory }).await;
+            meter::measure(kfarm_telemetry::work(
+                action.stage(),
+                self.run(action, &store),
+            ))
+            .await
+        };
+        let (mut result, mut cost) = run(memory).await;
+        if cost.memory == u64::MAX && memory < slots.total_memory() {
+            tracing::info!("running a job again alone, since its tool was killed");
+            (result, cost) = run(u64::MAX).await;
+        }
+        let result = ActionResult {
+            memory: cost.memory,
+            ..result?
         };
         if let Some(tool) = self.tools.changed() {
             return Err(Failure::environment(format!(

@@ -38,6 +38,7 @@ pub fn task(module: Option<Digest>) -> Task {
         plain: true,
     };
     Task {
+        memory: 0,
         action: Some(Action::new(
             Toolchain::default().with(&kfarm_target::Role::CLANG, clang().unwrap_or_default()),
             action::Kind::HostBackend(backend),

@@ -6,7 +6,7 @@ use crate::matching::Need;
 use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use kfarm_proto::{Action, ActionResult};
+use kfarm_proto::{Action, ActionResult, Queued};
 use kfarm_proto::{Failure, FailureKind, Offer, Origin, Outcome, Task};
 use kfarm_telemetry::metrics::COORDINATOR;
 use prost::Message;
@@ -62,7 +62,13 @@ impl Awaited {
         let key = Key::from(&action.digest());
         let span = JobSpan::open(action.stage(), &work.kernels);
         let mut action = action.encode_to_vec();
-        action.extend(span.queued().encode_to_vec());
+        action.extend(
+            Queued {
+                memory: work.task.memory,
+                ..span.queued()
+            }
+            .encode_to_vec(),
+        );
         let mut user = User::of(&caller.name);
         if caller.is_batch {
             user = user.in_batch();

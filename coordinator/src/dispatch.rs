@@ -20,7 +20,10 @@ use tokio::time::Instant;
 const UPKEEP_EVERY: Duration = Duration::from_millis(250);
 
 fn room(session: &Session, now: Instant) -> usize {
-    if session.draining || session.resting_until.is_some_and(|until| until > now) {
+    if session.draining
+        || session.free_memory() == 0
+        || session.resting_until.is_some_and(|until| until > now)
+    {
         return 0;
     }
     (session.offer.slots as usize).saturating_sub(session.held.len())
@@ -110,47 +113,56 @@ impl Coordinator {
         Ok(())
     }
 
-    /// Returns the leases whose agent left or began to drain while they were being taken.
-    fn hand_out(&self, places: Vec<SessionId>, jobs: Vec<Leased>) -> Vec<Lease> {
-        let mut batches: BTreeMap<SessionId, Vec<Leased>> = BTreeMap::new();
-        for (id, job) in places.into_iter().zip(jobs) {
-            batches.entry(id).or_default().push(job);
-        }
-        let mut sessions = self.sessions();
+    /// Gives each job the first of the places whose agent has the memory for it, or else the one that has most. Returns
+    /// the leases whose agent left or began to drain while they were being taken.
+    fn hand_out(&self, mut places: Vec<SessionId>, jobs: Vec<Leased>) -> Vec<Lease> {
+        let sessions = &mut self.sessions().by_id;
+        places.retain(|id| sessions.get(id).is_some_and(|session| !session.draining));
+        let mut assignments: BTreeMap<SessionId, Assignment> = BTreeMap::new();
         let mut unplaced = Vec::new();
-        for (id, batch) in batches {
-            let Some(session) = sessions
-                .by_id
-                .get_mut(&id)
-                .filter(|session| !session.draining)
+        for Leased { lease, action } in jobs {
+            let queued = Queued::decode(&action[..]).unwrap_or_default();
+            let action = Action::decode(action).unwrap_or_default();
+            let memory = if queued.memory > 0 {
+                queued.memory
+            } else {
+                action.likely_memory()
+            };
+            let free = |at: &usize| sessions[&places[*at]].free_memory();
+            let fitting = (0..places.len()).find(|at| free(at) >= memory);
+            let place = fitting.or_else(|| (0..places.len()).max_by_key(free));
+            let Some((id, session)) = place
+                .map(|at| places.remove(at))
+                .and_then(|id| Some((id, sessions.get_mut(&id)?)))
             else {
-                unplaced.extend(batch.into_iter().map(|job| job.lease));
+                unplaced.push(lease);
                 continue;
             };
-            let mut assignment = Assignment::default();
-            for Leased { lease, action } in batch {
-                let queued = Queued::decode(&action[..]).unwrap_or_default();
-                let since = queued.since;
-                if since > 0 {
-                    COORDINATOR
-                        .queue_wait_seconds
-                        .0
-                        .observe(kfarm_telemetry::now().saturating_sub(since) as f64 / 1e6);
-                }
-                let action = Action::decode(action).unwrap_or_default();
-                let held = Held {
-                    description: held_job(&queued, &action),
-                    ..Held::new(lease.id, &action)
-                };
-                session.held.insert(lease.id, held);
-                assignment.jobs.push(Job {
-                    lease: lease.id,
-                    action: Some(action),
-                    traceparent: queued.traceparent,
-                });
+            if queued.since > 0 {
+                let waited = kfarm_telemetry::now().saturating_sub(queued.since);
+                COORDINATOR
+                    .queue_wait_seconds
+                    .0
+                    .observe(waited as f64 / 1e6);
             }
+            let held = Held {
+                description: held_job(&queued, &action),
+                ..Held::new(lease.id, &action, memory)
+            };
+            session.held.insert(lease.id, held);
+            assignments.entry(id).or_default().jobs.push(Job {
+                lease: lease.id,
+                action: Some(action),
+                traceparent: queued.traceparent,
+                memory,
+            });
+        }
+        for (id, assignment) in assignments {
             // If the agent has gone, the end of its session releases these.
-            session.outbox.send(assignment).or_log("an agent has gone");
+            sessions[&id]
+                .outbox
+                .send(assignment)
+                .or_log("an agent has gone");
         }
         unplaced
     }

@@ -167,6 +167,7 @@ impl Coordinator {
                 output: request.output,
             };
             let task = Task {
+                memory: 0,
                 action: Some(Action::new(toolchain.clone(), Kind::Codegen(codegen))),
                 weight: piece.weight,
                 afresh: request.afresh,

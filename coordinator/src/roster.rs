@@ -16,13 +16,14 @@ pub(crate) struct Held {
     pub cache_key: Option<Digest>,
     pub is_frontends: bool,
     pub stage: &'static str,
+    pub memory: u64,
 
     /// Only a traced job has this.
     pub description: Option<HeldJob>,
 }
 
 impl Held {
-    pub fn new(id: u64, action: &Action) -> Self {
+    pub fn new(id: u64, action: &Action, memory: u64) -> Self {
         let digest = action.digest();
         Self {
             lease: Lease {
@@ -37,6 +38,7 @@ impl Held {
             is_frontends: !action.is_cacheable(),
             stage: action.stage(),
 
+            memory,
             description: None,
         }
     }
@@ -55,6 +57,16 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    /// An agent that names no memory has no bound.
+    pub fn free_memory(&self) -> u64 {
+        if self.offer.memory == 0 {
+            return u64::MAX;
+        }
+        self.held.values().fold(self.offer.memory, |free, held| {
+            free.saturating_sub(held.memory)
+        })
+    }
+
     pub fn status(&self) -> AgentStatus {
         AgentStatus {
             offer: Some(self.offer.clone()),

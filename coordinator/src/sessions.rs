@@ -93,7 +93,7 @@ impl Coordinator {
         for job in hello.resumed {
             held.insert(
                 job.lease,
-                Held::new(job.lease, &job.action.unwrap_or_default()),
+                Held::new(job.lease, &job.action.unwrap_or_default(), job.memory),
             );
         }
         outbox

@@ -192,6 +192,7 @@ impl World {
             let tasks: Vec<Task> = numbers
                 .iter()
                 .map(|&number| Task {
+                    memory: 0,
                     action: Some(action(number)),
                     weight: number * 4,
                     afresh: false,
@@ -255,6 +256,7 @@ impl World {
 
         let all = (0..ACTIONS)
             .map(|number| Task {
+                memory: 0,
                 action: Some(action(number)),
                 weight: 0,
                 afresh: false,

@@ -53,6 +53,7 @@ impl<'a> Session<'a> {
             Slots::default_folder().as_deref(),
             jobserver,
         );
+        slots.memory = settings.memory;
         slots.yields = settings.purpose != Purpose::Interactive;
         Self {
             settings,

@@ -2,10 +2,22 @@
 
 use crate::action::Kind;
 use crate::{
-    Action, ActionResult, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict, verdict,
+    Action, ActionResult, Cost, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict, verdict,
 };
 use prost::Message;
 use std::path::Path;
+
+impl Cost {
+    /// No less is set aside for any tool, and a lower cost is not worth remembering.
+    pub const SMALL: Self = Self {
+        millis: 1000,
+        memory: 256 << 20,
+    };
+
+    pub fn time(self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.millis)
+    }
+}
 
 impl Action {
     pub fn new(toolchain: Toolchain, kind: Kind) -> Self {
@@ -30,6 +42,20 @@ impl Action {
             Some(Kind::Frontends(frontends)) => frontends.files.iter().cloned().collect(),
             None => Vec::new(),
         }
+    }
+
+    /// For work that has never run: what the tools take for such inputs, with room to spare.
+    pub fn likely_memory(&self) -> u64 {
+        const BYTES_PER_BYTE_OF_INPUT: u64 = 30;
+        const TO_READ_A_SOURCE: u64 = 768 << 20;
+        if !self.is_cacheable() {
+            return TO_READ_A_SOURCE;
+        }
+        let sizes = self
+            .inputs()
+            .into_iter()
+            .map(|input| input.size.saturating_mul(BYTES_PER_BYTE_OF_INPUT));
+        sizes.fold(Cost::SMALL.memory, u64::saturating_add)
     }
 
     /// The action's kind, as traces and metrics name it.

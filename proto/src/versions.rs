@@ -1,7 +1,7 @@
 //! The one place that says which results of earlier releases still count.
 
 pub const VERSIONS: Versions = Versions {
-    protocol: 2,
+    protocol: 3,
     store: 1,
     action: 1,
     repairs: 1,

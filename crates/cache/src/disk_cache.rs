@@ -32,6 +32,8 @@ pub enum Area {
     Manifests,
     /// `LastCompile` records.
     Compiles,
+    /// `Cost` records of the last runs of steps.
+    Costs,
     /// `LastTable` records.
     Tables,
     /// The `SharedEntry` records of a folder or a farm that is a shared store.

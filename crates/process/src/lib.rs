@@ -11,6 +11,7 @@ mod heap;
 mod invocation;
 mod limits;
 mod make_tokens;
+mod memory;
 mod runner;
 mod running;
 mod scratch;
@@ -21,6 +22,7 @@ mod spool;
 mod streams;
 mod tool_contents;
 mod tree;
+mod waiting_line;
 
 pub use close::close;
 pub use environment::{
@@ -30,6 +32,7 @@ pub use failure::{exit_failure, exit_status, tells_of_a_full_disk, was_killed};
 pub use invocation::{Invocation, joined};
 pub use limits::Limits;
 pub use make_tokens::Jobserver;
+pub use memory::installed_memory;
 pub use runner::Runner;
 pub use running::Finished;
 pub use scratch::{ScratchFolder, host_name, sweep_scratch_folders};

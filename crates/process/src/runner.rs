@@ -194,7 +194,7 @@ impl<'a> Runner<'a> {
 
 /// Records a span unless a slot is free at once.
 async fn wait_for_slot(slots: &Slots, stage: &str) -> Slot {
-    let mut slot = pin!(slots.acquire());
+    let mut slot = pin!(slots.acquire(kfarm_telemetry::meter::expected()));
     tokio::select! {
         biased;
         slot = &mut slot => return slot,

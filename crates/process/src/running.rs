@@ -1,12 +1,16 @@
 //! Runs a tool to its end. Dropping the run ends the tool and all that it started.
 
 use crate::limits::Limits;
+use crate::memory;
 use crate::spool::Spool;
 use crate::streams::{Stream, Streams};
 use crate::tree::{self, Pauses, TICK};
+use kfarm_proto::Cost;
+use kfarm_telemetry::{OrLog, meter};
 use kfarm_watch::{Watch, Watching};
 use rustix::process::Pid;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 use tokio::process::{Child, Command};
@@ -52,7 +56,7 @@ impl Finished {
 
 /// The watcher must have ended before the child is dropped, which may reap it.
 struct Tool {
-    _watching: Option<Watching>,
+    watching: Option<Watching>,
     child: Child,
 }
 
@@ -109,17 +113,33 @@ pub(crate) async fn run(
             return Err(error);
         }
     };
-    let mut tool = Tool {
-        child,
-        _watching: watching,
-    };
+    let mut tool = Tool { child, watching };
     // The command still holds the tool's ends open.
     command.stdout(Stdio::null()).stderr(Stdio::null());
 
     let id = tool.id();
     let ended = async {
         drop(watcher_ended.await);
-        tool.child.wait().await
+        let peak = match id {
+            Some(child) => memory::peak_of(child)
+                .await
+                .or_log("cannot tell a tool's memory"),
+            None => None,
+        };
+        let status = tool.child.wait().await?;
+        // The kernel kills a process for want of memory before that has all that it needs.
+        let was_killed = status.signal() == Some(libc::SIGKILL)
+            || tool
+                .watching
+                .as_ref()
+                .is_some_and(Watching::has_seen_a_kill);
+        let memory = if was_killed {
+            u64::MAX
+        } else {
+            peak.unwrap_or(0)
+        };
+        meter::spend(Cost { millis: 0, memory });
+        io::Result::Ok(status)
     };
     let status = tokio::select! {
         biased;

@@ -14,6 +14,8 @@ use std::sync::{Arc, LazyLock};
 
 /// This follows the holder's id while one of its tools is stopped.
 const PAUSED: &str = "z";
+/// The id and that mark. The claim follows them.
+const SIGNATURE_BYTES: usize = 11;
 
 pub(crate) fn open(path: &Path) -> Option<File> {
     File::options()
@@ -31,9 +33,22 @@ fn write_signature(file: &File, mark: &str) {
         .or_log("cannot name a slot's holder");
 }
 
-/// Names this process in the file.
-pub(crate) fn sign(file: &File) {
+/// Names this process in the file, and claims memory for its tool.
+pub(crate) fn sign(file: &File, mebibytes: u32) {
     write_signature(file, "");
+    file.write_all_at(format!("{mebibytes:10}").as_bytes(), SIGNATURE_BYTES as u64)
+        .or_log("cannot claim memory");
+}
+
+/// The mebibytes that the slot's holder has claimed.
+pub(crate) fn claim_in(path: &Path) -> Option<u64> {
+    let file = open(path).filter(is_locked)?;
+    std::io::read_to_string(file)
+        .ok()?
+        .get(SIGNATURE_BYTES..)?
+        .trim()
+        .parse()
+        .ok()
 }
 
 /// Runs for as long as this process holds the slot.
@@ -45,7 +60,7 @@ pub(crate) async fn show_pauses(file: Arc<File>) {
     }
 }
 
-pub(crate) fn is_locked(file: &File) -> bool {
+fn is_locked(file: &File) -> bool {
     match file.try_lock() {
         Ok(()) => {
             // Closing is not enough while a child between fork and exec has the file too.
@@ -59,7 +74,8 @@ pub(crate) fn is_locked(file: &File) -> bool {
 /// The holder of a slot who does not use it just now.
 fn idle_holder(path: &Path) -> Option<Pid> {
     static ANCESTORS: LazyLock<Vec<Pid>> = LazyLock::new(tree::ancestors);
-    let signature = fs::read_to_string(path).ok()?;
+    let text = fs::read_to_string(path).ok()?;
+    let signature = text.get(..SIGNATURE_BYTES)?;
     let holder = tree::pid_in(signature.trim().trim_end_matches(PAUSED))?;
     let is_idle =
         signature.ends_with(PAUSED) || tree::is_stopped(holder) || ANCESTORS.contains(&holder);

@@ -36,6 +36,8 @@ pub struct Settings {
     /// The ways to watch tools that may be tried, in order.
     pub watch_methods: &'static [Method],
     pub slots: NonZeroUsize,
+    /// `None` stands for all that is installed.
+    pub memory: Option<u64>,
     pub limits: Limits,
     pub strict: bool,
     /// The share of commands whose hits are checked.
@@ -211,6 +213,10 @@ impl Settings {
                 parse_watch_methods,
             )?,
             slots,
+            memory: layers
+                .get(&MEMORY)
+                .map(|_| layers.size(&MEMORY))
+                .transpose()?,
             limits: Limits { memory, time },
             strict: layers.switch(&STRICT)?,
             check: layers.parse(&CHECK, "a share from 0 to 1, such as 0.05", |text| {
@@ -252,6 +258,9 @@ impl Settings {
         match variable.name {
             name if name == DIR.name => Some(self.dir.as_ref()?.display().to_string()),
             name if name == SLOTS.name => Some(self.slots.to_string()),
+            name if name == MEMORY.name => {
+                Some(format!("{}MiB", kfarm_process::installed_memory() >> 20))
+            }
             name if name == CONFIG.name => Some("the nearest kfarm.toml".to_owned()),
             _ => None,
         }

@@ -51,6 +51,7 @@ variables! {
     MANIFEST = "KFARM_MANIFEST", Switch, "1", "0 runs the frontends for every compile, and reuses only later stages.";
     WATCH = "KFARM_WATCH", Text, "auto", "How to see what compilers read: auto, notify, ptrace or off.";
     SLOTS = "KFARM_SLOTS", Text, "the usable cores", "How many tools all of your launchers on this machine run at once.";
+    MEMORY = "KFARM_MEMORY", Text, "the machine's or the cgroup's", "How much memory those tools may need together. One whose share is not free waits.";
     MEMORY_LIMIT = "KFARM_MEMORY_LIMIT", Text, "none", "The address space that each tool may use.";
     TIME_LIMIT = "KFARM_TIME_LIMIT", Text, "none", "How long each tool may run. A bare number is seconds.";
     STRICT = "KFARM_STRICT", Switch, "0", "1 turns every fallback to the stock compiler into an error.";

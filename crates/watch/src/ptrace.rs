@@ -102,6 +102,7 @@ impl Tracer {
                 self.resume(pid, status, &mut lock())
             } else {
                 self.forget(pid);
+                lock().has_seen_a_kill |= change.si_code == CLD_KILLED && status == SIGKILL;
                 // A tracee's real parent hears of its end only after the tracer has.
                 match pid == self.child {
                     true => Ok(()),

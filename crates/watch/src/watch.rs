@@ -40,6 +40,7 @@ pub struct Watching {
     socket: Arc<UnixStream>,
     thread: Option<JoinHandle<()>>,
     child: Arc<OnceLock<Pid>>,
+    tracees: Arc<Mutex<Tracees>>,
 }
 
 /// Runs on the watcher's thread.
@@ -186,11 +187,15 @@ impl Watch {
             Stops::Filtered(method) => Some((method, Filter::new(method, log.is_some()))),
             _ => None,
         };
-        let tracees = Mutex::new(Tracees::new(self.reactions.clone(), library.clone(), log));
+        let tracees = Arc::new(Mutex::new(Tracees::new(
+            self.reactions.clone(),
+            library.clone(),
+            log,
+        )));
         let child = Arc::new(OnceLock::new());
-        let for_watcher = child.clone();
+        let for_watcher = (tracees.clone(), child.clone());
         let thread = thread::Builder::new().spawn(move || {
-            serve(&own_end, stops, &tracees, &for_watcher);
+            serve(&own_end, stops, &for_watcher.0, &for_watcher.1);
             on_end();
         })?;
 
@@ -215,11 +220,17 @@ impl Watch {
             socket,
             thread: Some(thread),
             child,
+            tracees,
         })
     }
 }
 
 impl Watching {
+    /// Whether `SIGKILL` has ended one of the command's processes.
+    pub fn has_seen_a_kill(&self) -> bool {
+        self.tracees.lock().has_seen_a_kill
+    }
+
     /// The standard library has then waited for the child. If it got one of ptrace's stops in place of the child's
     /// end, the tracer will never hear of that stop.
     pub fn end_after_failed_start(self) {

@@ -1,6 +1,6 @@
 //! A whole farm inside the launcher: the real coordinator and one real agent, joined by channels.
 
-use kfarm_agent::{Agent, Memory, Tools};
+use kfarm_agent::{Agent, Tools};
 use kfarm_cache::shared::SharedStore;
 use kfarm_cache::{DiskCache, Store};
 use kfarm_coordinator::{Coordinator, Policy};
@@ -65,7 +65,7 @@ impl<'a> Embedded<'a> {
             service: "kfarm",
             tools,
             limits: self.limits,
-            memory: Memory::new(u64::MAX),
+
             scratch: self.scratch.to_owned(),
             shares: Vec::new(),
             confine: false,

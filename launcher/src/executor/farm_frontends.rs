@@ -152,6 +152,7 @@ impl OnFarm<'_> {
             self.remote.usage.borrow_mut().farm_files_sent += count;
         }
         let task = Task {
+            memory: meter::expected().memory,
             action: Some(self.action.clone()),
             weight: WEIGHT,
             afresh: false,

@@ -163,6 +163,7 @@ impl<'a> Executor<'a> {
     pub(crate) async fn execute(&self, action: Action, weight: u64) -> Result<Outcome, WorkError> {
         let run = async |afresh| {
             let task = Task {
+                memory: 0,
                 action: Some(action.clone()),
                 weight,
                 afresh,

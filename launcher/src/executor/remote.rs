@@ -294,6 +294,8 @@ impl<'a> Remote<'a> {
             return Err(response.failure.unwrap_or_default().into());
         };
         self.receive(connection, &[&outcome]).await?;
+        let memory = outcome.result.as_ref().map_or(0, |result| result.memory);
+        kfarm_telemetry::meter::spend(kfarm_proto::Cost { millis: 0, memory });
         Ok(outcome)
     }
 

@@ -80,6 +80,8 @@ pub(crate) struct Key {
     pub serves_any_folder: bool,
     /// The file that `kfarm explain` may be asked about.
     pub object: Option<PathBuf>,
+    /// Names a step that has neither of those, in all its versions.
+    pub subject: Option<PathBuf>,
     /// Why there can be no result under this key.
     pub flaw: Option<Uncached>,
 }

@@ -1,6 +1,7 @@
 //! A cached step: a key, a way to run, and what it made. [`obtain`] finds, runs, checks and keeps any step,
 //! and gives it statistics, a trace and an answer for `kfarm explain`.
 
+mod costs;
 mod key;
 pub mod last_compile;
 mod look_up;

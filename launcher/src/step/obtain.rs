@@ -4,12 +4,12 @@ use super::key::Key;
 use super::look_up::find;
 use super::made::Made;
 use super::stores::{ResultStore, StoreKind};
-use super::{last_compile, places, record, shared};
+use super::{costs, last_compile, places, record, shared};
 use crate::rare::rarely;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use kfarm_inputs::{Cause, Uncached, is_in_file};
-use kfarm_telemetry::meter;
+
 use prost::Message;
 use std::io;
 
@@ -59,7 +59,14 @@ async fn run_and_keep<S: Step>(
     hit: Option<Made>,
 ) -> Result<Made, S::Error> {
     let key = step.key();
-    let (made, worked) = meter::measure(Box::pin(step.run(false))).await;
+    let is_complete = |made: &Result<Made, _>| made.as_ref().is_ok_and(|made| made.status == 0);
+    let (made, cost) = costs::metered(
+        session.cache.as_ref(),
+        key,
+        Box::pin(step.run(false)),
+        is_complete,
+    )
+    .await;
     let mut made = made?;
     if let Some((hit, store)) = hit.filter(|_| !made.was_cut_short).zip(store) {
         if !is_wrong(session, step, &hit, &made).await {
@@ -70,7 +77,7 @@ async fn run_and_keep<S: Step>(
     }
 
     session.record(&StatsDelta::of_step(key.kind, false));
-    let reason = keep(session, store, key, &mut made, worked).await;
+    let reason = keep(session, store, key, &mut made, cost.time()).await;
     let reason = reason.unwrap_or_else(|error| Some(Uncached::new("cache-error", error)));
     match &reason {
         Some(reason) => debug!("not keeping the {}'s result: {}", key.kind, reason.message),

@@ -205,6 +205,7 @@ impl Direct {
             .unwrap();
         let request = ExecuteRequest {
             tasks: vec![Task {
+                memory: 0,
                 action: Some(action),
                 weight: 0,
                 afresh: false,
