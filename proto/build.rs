@@ -20,7 +20,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut builder = tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")
-        .type_attribute(".kfarm.v1.Span", stored);
+        .type_attribute(".kfarm.v1.Span", stored)
+        .type_attribute(".kfarm.v1.Tool", "#[derive(Eq, Hash)]");
     for (field, kind) in [
         ("parent", "String"),
         ("error", "String"),

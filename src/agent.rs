@@ -4,7 +4,7 @@ use crate::hosting::metrics_port;
 use crate::output::Outcome;
 use crate::values::size;
 use crate::values::time;
-use kfarm_agent::{Agent, Course, Gpu, Remote};
+use kfarm_agent::{Agent, Course, Gpu, Remote, Wanted};
 use kfarm_cache::DiskCache;
 use kfarm_process::ScratchFolder;
 use kfarm_process::{Limits, Slots, host_name, installed_memory};
@@ -33,7 +33,11 @@ pub struct Arguments {
     /// The memory that all jobs together may use [default: KFARM_MEMORY]
     #[arg(long, value_parser = size, value_name = "SIZE")]
     memory: Option<u64>,
-    /// A clang to offer, for C and C++. May repeat [default: each on PATH]
+    /// A compiler to offer, with the programs that it starts: gcc, g++, gfortran, clang, flang, nvcc, or a wrapper of
+    /// one. May repeat [default: each on PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    compiler: Vec<PathBuf>,
+    /// A clang to offer for OpenMP offload. May repeat [default: each that --compiler names, or else each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     clang: Vec<PathBuf>,
     /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in
@@ -123,7 +127,17 @@ impl Arguments {
         Ok(Agent {
             name: name.unwrap_or_else(|| format!("{}:{}", host_name(), std::process::id())),
             service: "kfarm-agent",
-            tools: kfarm_agent::discover(&self.clang, &self.cuda, cache, limits).await?,
+            tools: kfarm_agent::discover(
+                Wanted {
+                    drivers: &self.compiler,
+                    clangs: &self.clang,
+                    toolkits: &self.cuda,
+                    can_redirect,
+                },
+                cache,
+                limits,
+            )
+            .await?,
             limits,
 
             scratch: scratch.to_owned(),
@@ -178,6 +192,13 @@ impl Arguments {
                 tool.program.display(),
                 tool.digest.short(),
                 tool.version
+            );
+        }
+        for compiler in &agent.tools.compilers {
+            tracing::info!(
+                "offering the parts of {}: {}",
+                compiler.driver.display(),
+                compiler.version
             );
         }
         if let Some(tool) = agent.unconfined_tool() {

@@ -4,7 +4,7 @@ use crate::output::Form;
 use crate::output::Outcome;
 use crate::output::print;
 use crate::output::print_json;
-use kfarm_proto::{FarmStatus, Offer, Tool};
+use kfarm_proto::{Digest, FarmStatus, Offer, Tool};
 use kfarm_settings::Settings;
 use kfarm_target::Role;
 use kfarm_target::nvptx::ptxas::PTXAS;
@@ -38,6 +38,12 @@ fn toolchains(offers: &[Offer]) -> BTreeMap<(String, String, &str), usize> {
                 .entry((tool.role.clone(), digest(tool), tool.version.as_str()))
                 .or_default() += 1;
         }
+    }
+    for compiler in offers.iter().flat_map(|offer| &offer.compilers) {
+        let digest = Digest::of_all(compiler.parts.iter().flat_map(|part| &part.digest)).short();
+        *counts
+            .entry(("compiler".to_owned(), digest, &compiler.version))
+            .or_default() += 1;
     }
     counts
 }

@@ -1,5 +1,6 @@
 //! What an agent has, and what it offers to a coordinator.
 
+use crate::compilers::Compiler;
 use crate::gpu::Gpu;
 
 use crate::tools::{Tool, Tools};
@@ -66,6 +67,7 @@ impl Agent {
             gpu: self.gpu.as_ref().map(Gpu::architecture).unwrap_or_default(),
             confined: self.confine,
             takes_files: self.takes_files(),
+            compilers: self.tools.compilers.iter().map(Compiler::offer).collect(),
             ..Offer::default()
         };
         for tool in self.tools.all() {

@@ -1,5 +1,6 @@
 //! Finds the compilers and CUDA toolkits that an agent offers.
 
+use crate::compilers::{Compiler, default_drivers};
 use crate::tools::{Tools, tool_beside};
 use kfarm_cache::DiskCache;
 use kfarm_compiler::clang::{self, Listing};
@@ -18,8 +19,10 @@ pub enum DiscoveryError {
     Run(#[from] Failure),
     #[error("{} is not clang", .0.display())]
     NotClang(PathBuf),
-    #[error("there is no clang on PATH: name one with --clang")]
-    NoClang,
+    #[error("{} is none of GCC, gfortran, clang, flang and nvcc, and no wrapper of one", .0.display())]
+    Unknown(PathBuf),
+    #[error("there is no compiler on PATH: name one with --compiler")]
+    NoCompiler,
 }
 
 fn all_on_path(name: &str) -> Vec<PathBuf> {
@@ -116,6 +119,36 @@ impl Search<'_> {
         Ok(())
     }
 
+    /// Returns whether it is clang.
+    async fn add_compiler(
+        &mut self,
+        driver: &Path,
+        assemblers: &[PathBuf],
+    ) -> Result<bool, DiscoveryError> {
+        let (compiler, host) = Compiler::find(driver, assemblers, self.cache).await?;
+        let is_clang = compiler.is_clang();
+        let of_host = match host {
+            Some(host) => Compiler::find(&host, assemblers, self.cache)
+                .await
+                .or_log("not offering nvcc's host compiler"),
+            None => None,
+        };
+        for compiler in [compiler]
+            .into_iter()
+            .chain(of_host.map(|(compiler, _)| compiler))
+        {
+            if !self
+                .tools
+                .compilers
+                .iter()
+                .any(|known| known.offer().parts == compiler.offer().parts)
+            {
+                self.tools.compilers.push(compiler);
+            }
+        }
+        Ok(is_clang)
+    }
+
     async fn add_ptxas(&mut self, ptxas: &Path) -> Result<(), Failure> {
         let mut command = Command::new(ptxas);
         command.arg("--version");
@@ -126,43 +159,74 @@ impl Search<'_> {
     }
 }
 
-/// An empty list means every such tool that can be found and that works. A tool that is named must
-/// work.
+/// The tools that are named, each of which must work. An empty list stands for all that can be found and that work.
+pub struct Wanted<'a> {
+    pub drivers: &'a [PathBuf],
+    /// These are offered besides any clang among `drivers`.
+    pub clangs: &'a [PathBuf],
+    pub toolkits: &'a [PathBuf],
+    /// Whether ptrace works, without which the parts of a compiler cannot run.
+    pub can_redirect: bool,
+}
+
+/// Only a tool that the user has named must work.
+fn excuse(added: Result<(), DiscoveryError>, named: &[PathBuf]) -> Result<(), DiscoveryError> {
+    match added {
+        Err(error) if named.is_empty() => warn!("not offering a tool: {error}"),
+        other => other?,
+    }
+    Ok(())
+}
+
 pub async fn discover(
-    compilers: &[PathBuf],
-    toolkits: &[PathBuf],
+    wanted: Wanted<'_>,
     cache: Option<&DiskCache>,
     limits: Limits,
 ) -> Result<Tools, DiscoveryError> {
+    let Wanted {
+        drivers,
+        clangs,
+        toolkits,
+        ..
+    } = wanted;
+    let or_else = |named: Vec<PathBuf>, find: fn() -> Vec<PathBuf>| {
+        if named.is_empty() { find() } else { named }
+    };
     let mut search = Search {
         tools: Tools::default(),
         cache,
         limits,
     };
-
-    for driver in compilers {
-        search.add_clang(driver).await?;
+    let assemblers = or_else(
+        toolkits
+            .iter()
+            .map(|toolkit| toolkit.join("bin/ptxas"))
+            .collect(),
+        default_assemblers,
+    );
+    let mut all_clangs = if drivers.is_empty() {
+        or_else(clangs.to_vec(), default_compilers)
+    } else {
+        clangs.to_vec()
+    };
+    for driver in or_else(drivers.to_vec(), default_drivers) {
+        let added = search.add_compiler(&driver, &assemblers).await;
+        let is_named_clang = !drivers.is_empty() && added.as_ref().is_ok_and(|is_clang| *is_clang);
+        all_clangs.extend(is_named_clang.then_some(driver));
+        excuse(added.map(drop), drivers)?;
     }
-    if compilers.is_empty() {
-        for driver in default_compilers() {
-            if let Err(error) = search.add_clang(&driver).await {
-                warn!("not offering a tool: {error}");
-            }
-        }
+    if !wanted.can_redirect {
+        warn!("running only clang's jobs, since the other compilers need ptrace");
+        search.tools.compilers.clear();
     }
-    if search.tools.all().is_empty() {
-        return Err(DiscoveryError::NoClang);
+    for driver in all_clangs {
+        excuse(search.add_clang(&driver).await, &[drivers, clangs].concat())?;
     }
-
-    for toolkit in toolkits {
-        search.add_ptxas(&toolkit.join("bin/ptxas")).await?;
+    if search.tools.all().is_empty() && search.tools.compilers.is_empty() {
+        return Err(DiscoveryError::NoCompiler);
     }
-    if toolkits.is_empty() {
-        for ptxas in default_assemblers() {
-            if let Err(error) = search.add_ptxas(&ptxas).await {
-                warn!("not offering a tool: {error}");
-            }
-        }
+    for ptxas in assemblers {
+        excuse(search.add_ptxas(&ptxas).await.map_err(Into::into), toolkits)?;
     }
     Ok(search.tools)
 }

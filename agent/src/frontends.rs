@@ -7,11 +7,11 @@ use kfarm_frontend::NoModule;
 use kfarm_frontend::{Frontends, Source};
 use kfarm_inputs::{InputSnapshot, Observation, Scope, Subject};
 use kfarm_process::Slots;
-use kfarm_proto::{ActionResult, Check, Failure, FrontendsResult, Toolchain};
+use kfarm_proto::{ActionResult, Check, Digest, Failure, FrontendsResult, Toolchain};
 use kfarm_target::Role;
 use kfarm_watch::Stops;
 use prost::Message;
-use std::collections::HashSet;
+
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -23,14 +23,21 @@ pub(crate) async fn run(
     workdir: &Workdir<'_>,
     toolchain: &Toolchain,
     job: &kfarm_proto::Frontends,
-) -> Result<ActionResult, Failure> {
+) -> Result<(ActionResult, Vec<Digest>), Failure> {
     let start = Instant::now();
     let clang = workdir.agent.tools.find(&Role::CLANG, toolchain)?;
     kfarm_frontend::check_flags(job)?;
     let mut source = Source::of_job(&clang.program, job)?;
 
     let (mut result, snapshot) = if job.files.is_some() {
-        let view = sent_files::unpack(workdir, job, &source).await?;
+        if !workdir.agent.takes_files() || source.has_profile() {
+            return Err(Failure::invalid(
+                "the agent cannot run these frontends on sent files",
+            ));
+        }
+        let view = std::sync::Arc::new(
+            sent_files::unpack(workdir, job.files.as_ref(), &source.folder).await?,
+        );
         source.view = Some(view.clone());
         let ended = observe(workdir, source, job.to_object, Some(&clang.files)).await?;
         sent_files::check_outputs(workdir.store, job, &view, &ended.0).await?;
@@ -67,7 +74,14 @@ pub(crate) async fn run(
         ),
         None => ended.push_checks(Check::Repeatable),
     }
-    Ok(ended)
+    Ok((
+        ended,
+        result
+            .passes
+            .into_iter()
+            .filter_map(|pass| pass.output)
+            .collect(),
+    ))
 }
 
 /// Runs the passes, and says what they read. `readable` is `None` for a clang that cannot be
@@ -87,13 +101,9 @@ async fn observe(
     let scratch = workdir.path().join("passes");
     fs_err::create_dir(&scratch)?;
     let scope = Scope {
-        opens_as_source: 0,
-        subject: Subject::Frontends,
         folder: source.folder.clone(),
-        scratch: Some(scratch.clone()),
-        base: None,
-        in_key: HashSet::new(),
         view: source.view.clone(),
+        ..Scope::new(Subject::Frontends, Some(&scratch))
     };
     let mut readable = readable.filter(|_| agent.confine).map(<[PathBuf]>::to_vec);
     if let Some((readable, view)) = readable.as_mut().zip(source.view.as_ref()) {

@@ -1,45 +1,41 @@
-//! Lays out the files that a client has sent for its frontends.
+//! Lays out the files that a client has sent.
 
 use crate::workdir::Workdir;
 use bstr::ByteSlice;
 use kfarm_cache::Store;
-use kfarm_frontend::Source;
 use kfarm_inputs::{BASE_STAND_IN, View, contents_of};
-use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, Digest, Failure, FileTree, Frontends, FrontendsResult};
 use prost::Message;
-use std::sync::Arc;
+use std::path::Path;
 
-async fn tree(store: &Store, job: &Frontends) -> Result<FileTree, Failure> {
-    FileTree::decode(store.blob(job.files.as_ref()).await?).map_err(Failure::invalid)
+async fn tree(store: &Store, files: Option<&Digest>) -> Result<FileTree, Failure> {
+    FileTree::decode(store.blob(files).await?).map_err(Failure::invalid)
 }
 
 /// The blobs of the files that were sent with the action. `store` has the action's own inputs.
 pub(crate) async fn contents(store: &Store, action: &Action) -> Result<Vec<Digest>, Failure> {
-    match &action.kind {
-        Some(Kind::Frontends(job)) if job.files.is_some() => contents_of(&tree(store, job).await?),
-        _ => Ok(Vec::new()),
+    match action.sent_files() {
+        Some(files) => contents_of(&tree(store, Some(files)).await?),
+        None => Ok(Vec::new()),
     }
 }
 
+/// `folder` is the client's working folder.
 pub(crate) async fn unpack(
     workdir: &Workdir<'_>,
-    job: &Frontends,
-    source: &Source,
-) -> Result<Arc<View>, Failure> {
-    if !workdir.agent.takes_files() || !source.folder.is_absolute() || source.has_profile() {
-        return Err(Failure::invalid(
-            "the agent cannot run these frontends on sent files",
-        ));
-    }
-    let tree = tree(workdir.store, job).await?;
+    files: Option<&Digest>,
+    folder: &Path,
+) -> Result<View, Failure> {
+    let (tree, store) = (tree(workdir.store, files).await?, workdir.store.clone());
     // A tool learns its working folder without links.
-    let parent = fs_err::canonicalize(workdir.path())?;
-    let view = View::unpack(&tree, workdir.store, parent.join("client")).await?;
-    if !view.reach(&source.folder).is_dir() {
+    let root = fs_err::canonicalize(workdir.path())?.join("client");
+    // One thread starts the tools of all jobs, and must not write their files too.
+    let unpacked = tokio::spawn(async move { View::unpack(&tree, &store, root).await });
+    let view = unpacked.await.map_err(Failure::environment)??;
+    if !folder.is_absolute() || !view.reach(folder).is_dir() {
         return Err(Failure::invalid("the sent files lack the working folder"));
     }
-    Ok(Arc::new(view))
+    Ok(view)
 }
 
 /// Fails if an output names a folder that the client does not have.

@@ -2,19 +2,17 @@
 
 use crate::agent::Agent;
 use crate::workdir::Workdir;
-use crate::{codegen, frontends, host_backend, sent_files};
+use crate::{codegen, frontends, host_backend, parts, sent_files};
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 use futures::stream::FuturesUnordered;
 use kfarm_cache::Store;
 use kfarm_process::Slots;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{
-    Action, ActionResult, Assignment, Cost, Digest, Failure, FrontendsResult, Job, Report,
-};
+use kfarm_proto::{Action, ActionResult, Assignment, Cost, Digest, Failure, Job, Report};
 use kfarm_telemetry::metrics::{AGENT, count_verdict};
 use kfarm_telemetry::{Context, Process, meter};
-use prost::Message;
+
 use std::collections::HashMap;
 use std::time::Instant;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -141,42 +139,44 @@ impl Agent {
             tracing::info!("running a job again alone, since its tool was killed");
             (result, cost) = run(u64::MAX).await;
         }
-        let result = ActionResult {
-            memory: cost.memory,
-            ..result?
-        };
+        let (mut result, mut outputs) = result?;
+        result.memory = cost.memory;
         if let Some(tool) = self.tools.changed() {
             return Err(Failure::environment(format!(
                 "{} was replaced while it was in use",
                 tool.display()
             )));
         }
-        let mut outputs: Vec<Digest> = result.output.iter().cloned().collect();
-        if !action.is_cacheable() {
-            let listing = FrontendsResult::decode(store.blob(result.output.as_ref()).await?)
-                .map_err(Failure::invalid)?;
-            outputs.extend(listing.passes.into_iter().filter_map(|pass| pass.output));
-        }
+        outputs.extend(result.output.clone());
         blobs.deliver(&store, outputs).await.map(|()| result)
     }
 
-    async fn run(&self, action: &Action, store: &Store) -> Result<ActionResult, Failure> {
+    /// Also returns the blobs that the result's output names.
+    async fn run(
+        &self,
+        action: &Action,
+        store: &Store,
+    ) -> Result<(ActionResult, Vec<Digest>), Failure> {
         let start = Instant::now();
         let toolchain = action.toolchain.clone().unwrap_or_default();
         let workdir = Workdir::new(self, store)?;
-        let result = match &action.kind {
-            Some(Kind::Codegen(piece)) => codegen::run(&workdir, &toolchain, piece).await,
-            Some(Kind::HostBackend(module)) => {
-                host_backend::run(&workdir, &toolchain, module).await
+        let (mut result, blobs) = match &action.kind {
+            Some(Kind::Codegen(piece)) => {
+                (codegen::run(&workdir, &toolchain, piece).await?, Vec::new())
             }
-            Some(Kind::Frontends(source)) => frontends::run(&workdir, &toolchain, source).await,
-            None => Err(Failure::invalid(
-                "the agent does not know the action's kind",
-            )),
+            Some(Kind::HostBackend(module)) => (
+                host_backend::run(&workdir, &toolchain, module).await?,
+                Vec::new(),
+            ),
+            Some(Kind::Frontends(source)) => frontends::run(&workdir, &toolchain, source).await?,
+            Some(Kind::Parts(job)) => parts::run(&workdir, job).await?,
+            None => {
+                return Err(Failure::invalid(
+                    "the agent does not know the action's kind",
+                ));
+            }
         };
-        Ok(ActionResult {
-            millis: start.elapsed().as_millis() as u64,
-            ..result?
-        })
+        result.millis = start.elapsed().as_millis() as u64;
+        Ok((result, blobs))
     }
 }

@@ -1,5 +1,6 @@
 //! The programs that an agent offers, by role and by the digest of their contents.
 
+use crate::compilers::{Compiler, Part};
 use futures::future::try_join_all;
 use kfarm_cache::DiskCache;
 use kfarm_inputs::{FileStamp, file_digest};
@@ -26,7 +27,10 @@ pub struct Tool {
 }
 
 #[derive(Debug, Default)]
-pub struct Tools(Vec<Tool>);
+pub struct Tools {
+    for_clang: Vec<Tool>,
+    pub compilers: Vec<Compiler>,
+}
 
 /// The program of this role's name that belongs to a clang, if it is installed.
 pub fn tool_beside(clang: &Path, role: &Role) -> Option<PathBuf> {
@@ -86,24 +90,24 @@ impl Tools {
         limits: Limits,
     ) -> Result<&mut Tool, Failure> {
         let position = self
-            .0
+            .for_clang
             .iter()
             .position(|tool| tool.program == program)
-            .unwrap_or(self.0.len());
-        if position == self.0.len() {
-            self.0
+            .unwrap_or(self.for_clang.len());
+        if position == self.for_clang.len() {
+            self.for_clang
                 .push(Tool::identify(role, program, cache, limits).await?);
         }
-        Ok(&mut self.0[position])
+        Ok(&mut self.for_clang[position])
     }
 
     pub fn all(&self) -> &[Tool] {
-        &self.0
+        &self.for_clang
     }
 
     /// The digest under which actions ask for the program.
     pub fn digest(&self, program: &Path) -> Option<Digest> {
-        self.0
+        self.for_clang
             .iter()
             .find(|tool| tool.program == program)
             .map(|tool| tool.digest.clone())
@@ -112,18 +116,32 @@ impl Tools {
     /// The tool that an action asks for in this role.
     pub(crate) fn find(&self, role: &Role, toolchain: &Toolchain) -> Result<&Tool, Failure> {
         let wanted = toolchain.tool(role);
-        let found = self.0.iter().find(|tool| Some(&tool.digest) == wanted);
+        let found = self
+            .for_clang
+            .iter()
+            .find(|tool| Some(&tool.digest) == wanted);
         found.ok_or_else(|| Failure::invalid(format!("the agent lacks the action's {role}")))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.compilers.iter().flat_map(|compiler| &compiler.parts)
+    }
+
+    pub(crate) fn find_part(&self, wanted: Option<&kfarm_proto::Tool>) -> Result<&Part, Failure> {
+        let found = self
+            .parts()
+            .find(|part| wanted.is_some_and(|wanted| wanted.digest == part.tool.digest));
+        found.ok_or_else(|| Failure::invalid("the agent lacks one of the action's programs"))
     }
 
     /// The files that the digests cover, or `None` if one tool is a script, which may start any
     /// other.
     pub fn files(&self) -> Option<Vec<PathBuf>> {
-        if self.0.iter().any(|tool| tool.is_script) {
+        if self.for_clang.iter().any(|tool| tool.is_script) {
             return None;
         }
         Some(
-            self.0
+            self.for_clang
                 .iter()
                 .flat_map(|tool| &tool.stamps)
                 .map(|(path, _)| path.clone())
@@ -134,7 +152,12 @@ impl Tools {
     /// A file that was replaced since it was hashed. Its results would be stored under the old
     /// digest.
     pub fn changed(&self) -> Option<&Path> {
-        let mut stamps = self.0.iter().flat_map(|tool| &tool.stamps);
+        let of_parts = self.parts().flat_map(|part| &part.stamps);
+        let mut stamps = self
+            .for_clang
+            .iter()
+            .flat_map(|tool| &tool.stamps)
+            .chain(of_parts);
         stamps
             .find(|(path, then)| FileStamp::at(path) != *then)
             .map(|(path, _)| path.as_path())

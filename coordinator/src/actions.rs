@@ -309,6 +309,14 @@ impl Coordinator {
         })
     }
 
+    /// Why no agent can run the action just now.
+    pub(crate) fn mismatch_for(&self, action: &Action) -> Option<Failure> {
+        let need = Need::of(action).ok()?;
+        self.find_agent(false, |offer| need.pool_at(offer))
+            .is_none()
+            .then(|| self.mismatch(&need))
+    }
+
     pub(crate) fn has_no_agent(&self) -> bool {
         self.sessions().all().next().is_none() && self.elsewhere.borrow().is_empty()
     }
@@ -334,29 +342,33 @@ impl Coordinator {
     }
 
     fn mismatch(&self, need: &Need) -> Failure {
-        let agents = self
-            .own_agents()
-            .into_iter()
-            .chain(self.elsewhere.borrow().clone());
-        let offers: Vec<Offer> = agents
-            .filter(|agent| !agent.draining)
-            .filter_map(|agent| agent.offer)
-            .collect();
-        if offers.is_empty() || !need.is_for_frontends() {
+        let mut offers = Vec::from_iter(
+            self.sessions()
+                .all()
+                .filter(|own| !own.draining)
+                .map(|own| own.offer.clone()),
+        );
+        let others = self.elsewhere.borrow().clone();
+        offers.extend(
+            others
+                .into_iter()
+                .filter(|agent| !agent.draining)
+                .filter_map(|agent| agent.offer),
+        );
+        if offers.is_empty() || !need.reads_files() {
             COORDINATOR.refusals.add(&[], 1);
             self.last_refusal.send_replace(Some(Instant::now()));
         }
         need.mismatch(&offers)
     }
 
-    /// Frontends never wait: many farms share no files, and the launcher can run them itself.
     async fn wait_for_agent(&self, need: &Need, impatient: bool) -> Result<Pool, Failure> {
         let start = Instant::now();
         loop {
             if let Some(pool) = self.find_agent(false, |offer| need.pool_at(offer)) {
                 return Ok(pool);
             }
-            if impatient || need.is_for_frontends() || start.elapsed() >= AGENT_GRACE {
+            if impatient || need.reads_files() || start.elapsed() >= AGENT_GRACE {
                 // Without the queue, the other coordinators' agents are unknown.
                 self.queue.watch(&[]).await?;
                 return Err(self.mismatch(need));

@@ -23,6 +23,7 @@ pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
         stage: action.stage().to_owned(),
         file: match &action.kind {
             Some(Kind::Frontends(frontends)) => frontends.source.clone(),
+            Some(Kind::Parts(job)) => job.source.clone(),
             _ => String::new(),
         },
         kernel: queued.kernel.clone(),

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod actions;
+mod compilers;
 mod coordinator;
 mod dispatch;
 mod health;

@@ -2,9 +2,10 @@
 //!
 //! A job waits in a pool, and an agent serves a few pools.
 
+use crate::compilers;
 use crate::queue::Pool;
 use kfarm_proto::action::Kind;
-use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer};
+use kfarm_proto::{Action, Digest, Failure, FailureKind, Offer, Tool};
 use kfarm_target::Role;
 use kfarm_target::nvptx::ptxas::PTXAS;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +13,13 @@ use std::path::Path;
 
 /// What an action asks of an agent.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Need {
+pub(crate) enum Need {
+    Clang(OfClang),
+    Parts(Vec<Tool>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct OfClang {
     clang: Digest,
     /// An agent often has many of these, so it serves a pool for each pair with a clang.
     ptxas: Option<Digest>,
@@ -64,7 +71,7 @@ fn frontend_pool(clang: &Digest, offer: &Offer) -> Pool {
 
 /// Every pool that the agent serves, in order.
 pub(crate) fn pools(offer: &Offer) -> Vec<Pool> {
-    let mut pools = BTreeSet::new();
+    let mut pools = BTreeSet::from_iter(offer.compilers.iter().map(compilers::pool_of));
     let digests =
         |role: &Role| Vec::from_iter(offer.tools_of(role).map(|tool| tool.digest.as_ref()));
     for clang in digests(&Role::CLANG).into_iter().flatten() {
@@ -100,6 +107,59 @@ fn list_tools(offers: &[&Offer], role: &Role) -> String {
 
 impl Need {
     pub fn of(action: &Action) -> Result<Self, Failure> {
+        match &action.kind {
+            Some(Kind::Parts(job)) => Ok(Self::Parts(
+                job.parts
+                    .iter()
+                    .flat_map(|part| part.tool.clone())
+                    .collect(),
+            )),
+            _ => OfClang::of(action).map(Self::Clang),
+        }
+    }
+
+    /// Many farms cannot serve such an action, and the launcher then runs it itself.
+    pub fn reads_files(&self) -> bool {
+        !matches!(
+            self,
+            Self::Clang(OfClang {
+                files: Files::None,
+                ..
+            })
+        )
+    }
+
+    pub fn with_sent_files(mut self) -> Self {
+        if let Self::Clang(need) = &mut self {
+            need.files = Files::Sent;
+        }
+        self
+    }
+
+    /// The pool through which this agent would get the action, or `None` if it cannot run the
+    /// action.
+    pub fn pool_at(&self, offer: &Offer) -> Option<Pool> {
+        match self {
+            Self::Clang(need) => need.pool_at(offer),
+            Self::Parts(wanted) => compilers::pool_at(offer, wanted),
+        }
+    }
+
+    /// Says why none of the offers fits.
+    pub fn mismatch(&self, offers: &[Offer]) -> Failure {
+        if offers.is_empty() {
+            return Failure::empty_farm();
+        }
+        let message = match self {
+            Self::Clang(need) => need.describe_mismatch(offers.iter().collect()),
+            Self::Parts(wanted) => compilers::describe_mismatch(offers, wanted),
+        };
+        Failure::new(FailureKind::NoAgent, message)
+    }
+}
+
+impl OfClang {
+    fn of(action: &Action) -> Result<Self, Failure> {
         let toolchain = action.toolchain.clone().unwrap_or_default();
         let named = toolchain.tools.iter();
         let tools = named
@@ -122,20 +182,7 @@ impl Need {
         })
     }
 
-    pub fn is_for_frontends(&self) -> bool {
-        self.files != Files::None
-    }
-
-    pub fn with_sent_files(self) -> Self {
-        Self {
-            files: Files::Sent,
-            ..self
-        }
-    }
-
-    /// The pool through which this agent would get the action, or `None` if it cannot run the
-    /// action.
-    pub fn pool_at(&self, offer: &Offer) -> Option<Pool> {
+    fn pool_at(&self, offer: &Offer) -> Option<Pool> {
         if !self
             .tools
             .iter()
@@ -161,17 +208,6 @@ impl Need {
             ));
         }
         Some(backend_pool(&self.clang, self.ptxas.as_ref()))
-    }
-
-    /// Says why none of the offers fits.
-    pub fn mismatch(&self, offers: &[Offer]) -> Failure {
-        if offers.is_empty() {
-            return Failure::empty_farm();
-        }
-        Failure::new(
-            FailureKind::NoAgent,
-            self.describe_mismatch(offers.iter().collect()),
-        )
     }
 
     fn describe_mismatch(&self, mut offers: Vec<&Offer>) -> String {

@@ -12,9 +12,9 @@ pub(crate) struct SessionId(pub u64);
 
 pub(crate) struct Held {
     pub lease: Lease,
-    /// Where a result is published. For frontends it is a manifest's key.
+    /// Where a result is published. For an action that reads files, it is a manifest's key.
     pub cache_key: Option<Digest>,
-    pub is_frontends: bool,
+    pub reads_files: bool,
     pub stage: &'static str,
     pub memory: u64,
 
@@ -35,7 +35,7 @@ impl Held {
             } else {
                 action.manifest_key()
             },
-            is_frontends: !action.is_cacheable(),
+            reads_files: !action.is_cacheable(),
             stage: action.stage(),
 
             memory,
@@ -46,6 +46,7 @@ impl Held {
 
 pub(crate) struct Session {
     pub offer: Offer,
+    pub summary: Offer,
     pub pools: Arc<[Pool]>,
     pub held: HashMap<u64, Held>,
     pub draining: bool,
@@ -67,9 +68,20 @@ impl Session {
         })
     }
 
+    /// The offer as others see it. The lists of files would be most of its bytes.
+    pub fn summary_of(offer: &Offer) -> Offer {
+        let mut summary = offer.clone();
+        summary
+            .compilers
+            .iter_mut()
+            .flat_map(|compiler| &mut compiler.parts)
+            .for_each(|part| part.files.clear());
+        summary
+    }
+
     pub fn status(&self) -> AgentStatus {
         AgentStatus {
-            offer: Some(self.offer.clone()),
+            offer: Some(self.summary.clone()),
             jobs: self.held.len() as u32,
             reports: self.reports,
             draining: self.draining,

@@ -101,6 +101,7 @@ impl Coordinator {
             .or_log("an agent left at once");
         let session = Session {
             pools: matching::pools(&offer).into(),
+            summary: Session::summary_of(&offer),
             offer,
             held,
             draining: false,
@@ -160,7 +161,7 @@ impl Coordinator {
                 {
                     return Ok(());
                 }
-                if held.is_frontends {
+                if held.reads_files {
                     self.store.remember_frontends(key, result).await;
                 } else if let Err(failure) = self.store.publish(key, result).await {
                     verdict = Err(failure);

@@ -7,7 +7,7 @@ use crate::stats_delta::StatsDelta;
 
 use kfarm_compiler::CommandLine;
 use kfarm_inputs::Uncached;
-use kfarm_process::Finished;
+use kfarm_process::{Finished, Limits};
 use kfarm_telemetry::OrLog;
 use tracing::debug;
 
@@ -85,13 +85,18 @@ pub(crate) async fn leave_uncached(
         return Ok(Ending::Unchanged);
     }
     session.record(&StatsDelta::of_uncached(command, reason));
-    if settings.url.is_none() || !command.may_compile() {
+    if settings.url.is_none() || !command.is_compile() && !command.may_compile() {
         return Ok(Ending::Unchanged);
     }
     // With a farm, a build may start far more compiles than this machine has cores.
     debug!("the stock compiler takes a slot, since a farm is set");
+    let limits = if command.may_compile() {
+        settings.limits
+    } else {
+        Limits::NONE
+    };
     session
-        .run_stock("the compiler", &command.stock, settings.limits)
+        .run_stock("the compiler", &command.stock, limits)
         .await
         .map(Ending::Exit)
 }

@@ -171,13 +171,8 @@ impl<'a> Session<'a> {
 
     pub(crate) fn scope(&self, subject: Subject, scratch: Option<&Path>) -> Scope {
         Scope {
-            subject,
-            folder: ".".into(),
-            scratch: scratch.map(Path::to_owned),
             base: self.base.clone(),
-            in_key: HashSet::new(),
-            view: None,
-            opens_as_source: 0,
+            ..Scope::new(subject, scratch)
         }
     }
 

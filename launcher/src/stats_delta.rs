@@ -2,7 +2,7 @@
 
 use crate::device_code::DeviceCode;
 use crate::error::Fallback;
-use kfarm_compiler::{CommandLine, Unsupported};
+use kfarm_compiler::CommandLine;
 use kfarm_inputs::Uncached;
 use kfarm_proto::{KernelReport, Origin, StepResult};
 use kfarm_telemetry::stats::{Incident, Stats};
@@ -59,6 +59,19 @@ impl StatsDelta {
         }
     }
 
+    /// For a whole compile whose result an agent had made for an earlier one.
+    pub(crate) fn of_farm_hit(source: &Path, saved: std::time::Duration) -> Self {
+        let mut delta = Self::of_hit(
+            source,
+            &StepResult {
+                millis: saved.as_millis() as u64,
+                ..StepResult::default()
+            },
+        );
+        delta.stats.remote_hits = 1;
+        delta
+    }
+
     /// Counts a compile whose result the source manifest does not get.
     pub(crate) fn note_uncached(&mut self, source: &Path, reason: &Uncached) {
         let Uncached { code, message } = reason;
@@ -73,6 +86,18 @@ impl StatsDelta {
         delta
     }
 
+    /// For a compile that no agent gets.
+    pub(crate) fn of_stay(source: &Path, reason: &Uncached) -> Self {
+        let mut stats = Stats::default();
+        stats.recent = vec![Incident::count(
+            &mut stats.stayed_here,
+            source.display(),
+            &reason.code,
+            &reason.message,
+        )];
+        stats.into()
+    }
+
     pub(crate) fn of_step(kind: &str, is_hit: bool) -> Self {
         let mut stats = Stats::default();
         let counts = if is_hit {
@@ -85,15 +110,14 @@ impl StatsDelta {
     }
 
     /// For an offload source that is cached whole, and that kfarm is not meant to split.
-    pub(crate) fn of_whole_module(command: &CommandLine, reason: &Unsupported) -> Self {
+    pub(crate) fn of_whole_module(
+        command: &CommandLine,
+        code: &str,
+        message: impl std::fmt::Display,
+    ) -> Self {
         let mut stats = Stats::default();
         let counts = &mut stats.whole_modules;
-        stats.recent = vec![Incident::count(
-            counts,
-            subject(command),
-            reason.code(),
-            reason,
-        )];
+        stats.recent = vec![Incident::count(counts, subject(command), code, message)];
         stats.into()
     }
 
@@ -244,7 +268,9 @@ impl StatsDelta {
                 stats.farm_jobs, stats.farm_frontends
             ));
         }
-        let outcome = if stats.fallbacks.is_empty() && stats.takeovers.is_empty() {
+        let outcome = if !stats.stayed_here.is_empty() {
+            "stayed here"
+        } else if stats.fallbacks.is_empty() && stats.takeovers.is_empty() {
             "not split"
         } else {
             "fell back"

@@ -2,8 +2,10 @@
 
 use crate::action::Kind;
 use crate::{
-    Action, ActionResult, Cost, Digest, Failure, Frontends, Toolchain, VERSIONS, Verdict, verdict,
+    Action, ActionResult, Cost, Digest, Failure, Frontends, Parts, Toolchain, VERSIONS, Verdict,
+    verdict,
 };
+use bstr::ByteSlice;
 use prost::Message;
 use std::path::Path;
 
@@ -40,6 +42,12 @@ impl Action {
             }
             Some(Kind::HostBackend(backend)) => backend.module.iter().cloned().collect(),
             Some(Kind::Frontends(frontends)) => frontends.files.iter().cloned().collect(),
+            Some(Kind::Parts(job)) => job
+                .files
+                .iter()
+                .chain(job.inputs.values())
+                .cloned()
+                .collect(),
             None => Vec::new(),
         }
     }
@@ -63,20 +71,31 @@ impl Action {
         match self.kind {
             Some(Kind::Codegen(_)) => "piece",
             Some(Kind::HostBackend(_)) => "host backend",
+            Some(Kind::Parts(_)) => "compile",
             Some(Kind::Frontends(_)) | None => "frontends",
         }
     }
 
-    /// Frontends are not cacheable, since they read files that their action does not cover.
-    pub fn is_cacheable(&self) -> bool {
-        !matches!(self.kind, Some(Kind::Frontends(_)))
+    /// The encoded `FileTree` of the files that were sent with the action.
+    pub fn sent_files(&self) -> Option<&Digest> {
+        match self.kind.as_ref()? {
+            Kind::Frontends(job) => job.files.as_ref(),
+            Kind::Parts(job) => job.files.as_ref(),
+            Kind::Codegen(_) | Kind::HostBackend(_) => None,
+        }
     }
 
-    /// For frontends, the key of the farm's manifest that may serve them. Copies of a base folder
-    /// share it.
+    /// An action that reads a client's files is not cacheable. Its result goes into a manifest, with its facts.
+    pub fn is_cacheable(&self) -> bool {
+        !matches!(self.kind, Some(Kind::Frontends(_) | Kind::Parts(_)))
+    }
+
+    /// The key of the farm's manifest that may serve the action. Copies of a base folder share it.
     pub fn manifest_key(&self) -> Option<Digest> {
-        let Some(Kind::Frontends(job)) = &self.kind else {
-            return None;
+        let job = match self.kind.as_ref()? {
+            Kind::Frontends(job) => job,
+            Kind::Parts(job) => return Some(job.manifest_key()),
+            Kind::Codegen(_) | Kind::HostBackend(_) => return None,
         };
         let folder = Path::new(&job.folder);
         let mut inside_base = folder.strip_prefix(&job.base).ok()?.to_owned();
@@ -103,6 +122,37 @@ impl Action {
     /// The action's cache key.
     pub fn digest(&self) -> Digest {
         Digest::of(&self.encode_to_vec())
+    }
+}
+
+impl Parts {
+    /// It leaves out all that a result's facts cover, and the client's folders where they only name the working folder
+    /// for debug info.
+    fn manifest_key(&self) -> Digest {
+        let mut parts = self.parts.clone();
+        for text in parts
+            .iter_mut()
+            .flat_map(|part| part.words.iter_mut().chain(part.variables.values_mut()))
+        {
+            for (number, place) in self.places.iter().enumerate() {
+                for flag in ["-prefix-map=", "-compilation-dir="] {
+                    *text = text
+                        .replace(
+                            [flag.as_bytes(), place].concat(),
+                            format!("{flag}\0{number}"),
+                        )
+                        .into();
+                }
+            }
+        }
+        let job = Self {
+            parts,
+            step: self.step.clone(),
+            inputs: self.inputs.clone(),
+            heeds_comments: self.heeds_comments,
+            ..Self::default()
+        };
+        Action::new(Toolchain::default(), Kind::Parts(job)).digest()
     }
 }
 

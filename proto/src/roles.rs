@@ -56,6 +56,7 @@ impl Tool {
             digest: Some(digest),
             version: version.to_owned(),
             role: role.to_string(),
+            files: Default::default(),
         }
     }
 }

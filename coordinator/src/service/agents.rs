@@ -13,10 +13,13 @@ use tonic::{Request, Response, Status, Streaming};
 
 const MAX_SLOTS: u32 = 4096;
 const MAX_TOOLS: usize = 192;
+const MAX_COMPILERS: usize = 64;
 
 fn is_sound(offer: &Offer) -> bool {
     (1..=MAX_SLOTS).contains(&offer.slots)
-        && offer.tools_of(&kfarm_target::Role::CLANG).next().is_some()
+        && (offer.tools_of(&kfarm_target::Role::CLANG).next().is_some()
+            || !offer.compilers.is_empty())
+        && offer.compilers.len() <= MAX_COMPILERS
         && offer.tools.len() <= MAX_TOOLS
 }
 
@@ -34,7 +37,7 @@ impl Agents for Api {
             Some(Message::Hello(hello)) if hello.offer.as_ref().is_some_and(is_sound) => hello,
             _ => {
                 let rule = format!(
-                    "the first message must offer 1 to {MAX_SLOTS} slots, a clang, and at most {MAX_TOOLS} tools"
+                    "the first message must offer 1 to {MAX_SLOTS} slots, a compiler, and at most {MAX_TOOLS} tools and {MAX_COMPILERS} compilers"
                 );
                 return Err(Status::invalid_argument(rule));
             }

@@ -4,6 +4,7 @@ use super::api::Api;
 use super::blobs::{admit, store_failed};
 use super::tokens::{Role, require};
 use crate::Caller;
+use kfarm_proto::action::Kind;
 use kfarm_proto::farm_server::Farm;
 use kfarm_proto::{
     Action, Digest, ExecuteRequest, ExecuteResponse, Failure, FailureKind, FarmStatus, FoundEntry,
@@ -115,9 +116,13 @@ impl Farm for Api {
         let key = request
             .get_ref()
             .manifest_key()
-            .ok_or_else(|| Status::invalid_argument("not a Frontends action"))?;
+            .ok_or_else(|| Status::invalid_argument("not an action that reads files"))?;
+        let of_parts =
+            Some(request.get_ref()).filter(|action| matches!(action.kind, Some(Kind::Parts(_))));
+        let mismatch = of_parts.and_then(|action| self.service.coordinator.mismatch_for(action));
         Ok(Response::new(KnownFrontends {
             results: self.service.cache.manifest(&key).await,
+            mismatch: mismatch.unwrap_or_default().message,
             has_no_agent: self.service.coordinator.has_no_agent(),
             takes_files: self.service.coordinator.takes_files_for(request.get_ref()),
         }))

@@ -95,7 +95,8 @@ impl fmt::Display for Report {
             table.row("remote writes", stats.remote_writes);
             table.by_reason("remote errors", &stats.remote_errors);
         }
-        let has_farm = stats.farm_requests > 0 || !stats.takeovers.is_empty();
+        let has_farm =
+            stats.farm_requests > 0 || !stats.takeovers.is_empty() || !stats.stayed_here.is_empty();
         if has_farm {
             let (ran, rejected) = (stats.farm_frontends, stats.farm_frontends_rejected);
             let frontends = format!("{ran} ({rejected} more saw other files)");
@@ -115,6 +116,7 @@ impl fmt::Display for Report {
         }
         if has_farm {
             table.by_reason("takeovers", &stats.takeovers);
+            table.by_reason("stayed here", &stats.stayed_here);
         }
         out.write_str(&table.0)?;
         if !stats.recent.is_empty() || !stats.recent_uncached.is_empty() {

@@ -16,7 +16,7 @@ pub(crate) static ALL: [Family; 5] = [
 ];
 
 /// A program's name without a target or a version, as `gcc` for `x86_64-linux-gnu-gcc-12`.
-fn plain_name(program: &Path) -> &str {
+pub fn plain_name(program: &Path) -> &str {
     let name = program
         .file_name()
         .and_then(|name| name.to_str())

@@ -24,9 +24,11 @@ pub struct Family {
     pub(crate) driver_text: &'static str,
     /// The programs that a driver starts. Like the drivers, they read variables only through `getenv`,
     /// and ask the CPU only where a flag says so.
-    pub(crate) parts: &'static str,
+    pub parts: &'static str,
     /// The extensions of its sources.
     pub(crate) sources: &'static str,
+    /// Files that its programs look for although neither a word nor a source names them.
+    pub unnamed_inputs: &'static str,
     /// Texts in a flag that make its programs ask the CPU.
     pub(crate) cpu_flags: &'static [&'static str],
     /// The driver starts each part with `sh -c`.
@@ -54,6 +56,7 @@ impl Family {
         driver_text: "",
         parts: "",
         sources: "",
+        unnamed_inputs: "",
         cpu_flags: &[],
         starts_shells: false,
         maps_debug_folder: false,

@@ -20,10 +20,16 @@ pub(crate) const FLANG: Family = Family {
     drivers: "flang flang-new",
     driver_text: crate::clang::family::FAMILY.driver_text,
     sources: "cuf CUF",
+    unnamed_inputs: "__fortran_builtins.mod __fortran_type_info.mod __cuda_builtins.mod",
     clock: Clock::ShownByText,
     only_compares: is_module,
     ..Family::UNKNOWN
 };
+
+pub fn is_compiler(program: &Path) -> bool {
+    let name = crate::families::plain_name(program);
+    is_among(GFORTRAN.parts, name) || is_among(FLANG.drivers, name)
+}
 
 pub fn is_source(path: &Path) -> bool {
     let end = path.extension().and_then(|end| end.to_str());

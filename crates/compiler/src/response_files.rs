@@ -60,7 +60,7 @@ fn read(word: &OsStr) -> Option<(PathBuf, Vec<u8>)> {
 }
 
 /// Unlike in a shell, a backslash escapes inside single quotes too, and `#` starts no comment.
-fn split(text: &[u8]) -> Vec<OsString> {
+pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = vec![Vec::new()];
     let mut quote = None;
     let mut bytes = text.iter().copied();

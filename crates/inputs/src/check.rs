@@ -2,6 +2,7 @@
 
 use crate::file_digests::{LARGE_FILE_BYTES, file_digest};
 use crate::files::{contents, examine, link_at, open, path_of, presence, proof};
+use crate::machine::Variables;
 use crate::twins::Twins;
 use crate::{folders, machine, searches};
 use kfarm_cache::DiskCache;
@@ -61,7 +62,7 @@ fn changes_of_machine(facts: &Facts) -> Vec<String> {
     let mut changes = Vec::from_iter(facts.searches.iter().filter_map(searches::change));
     for fact in &facts.variables {
         let name = path_of(&fact.name);
-        if machine::value_of(name.as_os_str()) != fact.value {
+        if Variables::Own.digest(name.as_os_str()) != fact.value {
             changes.push(format!("the variable {} changed", name.display()));
         }
     }
@@ -88,7 +89,7 @@ fn changes_of_machine(facts: &Facts) -> Vec<String> {
     if facts
         .locale
         .as_ref()
-        .is_some_and(|then| *then != machine::locale())
+        .is_some_and(|then| *then != Variables::Own.locale())
     {
         changes.push("the messages are for another locale".to_owned());
     }

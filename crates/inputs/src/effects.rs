@@ -1,6 +1,7 @@
 //! Works out which files a run left behind, and which paths were only its own.
 
 use crate::copies::{is_in_file, one_name};
+use crate::files::bytes_of;
 use crate::record::{Change, Record, Way};
 use crate::text_signs;
 use crate::uncached::Cause;
@@ -8,9 +9,11 @@ use bstr::ByteSlice;
 use kfarm_compiler::families;
 use kfarm_compiler::gcc::modules;
 use kfarm_process::Spool;
+use kfarm_proto::{Digest, StepOutput, StepResult};
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -52,7 +55,9 @@ pub(crate) fn take(record: &mut Record) -> Effects {
             let copy = record.copies.take(&reached);
             let is_own = copy
                 .as_ref()
-                .map_or(!reached.is_file(), |copy| is_in_file(copy, &reached));
+                .map_or(!reached.is_file() || record.scope.view.is_some(), |copy| {
+                    is_in_file(copy, &reached)
+                });
             match effects.add(&change, &reached, copy.filter(|_| is_own)) {
                 Err(side_effect) => record.spoil(Cause::SideEffect, side_effect),
                 Ok(()) if !is_own => record.spoil_output(&change.path),
@@ -82,6 +87,25 @@ pub(crate) fn take(record: &mut Record) -> Effects {
 }
 
 impl Effects {
+    /// A result that has nothing else. `put` is as for `Spool::to_output`.
+    pub async fn to_result(
+        &self,
+        put: Option<&impl AsyncFn(Vec<u8>) -> io::Result<Digest>>,
+    ) -> io::Result<StepResult> {
+        let mut result = StepResult {
+            removed: self.removed.iter().map(bytes_of).collect(),
+            ..StepResult::default()
+        };
+        for file in &self.written {
+            result.files.push(StepOutput {
+                is_executable: file.is_executable,
+                follows_link: file.follows_link,
+                ..file.contents.to_output(file.path.as_ref(), put).await?
+            });
+        }
+        Ok(result)
+    }
+
     /// Adds what has become of a path. The error describes a change that a hit could not repeat.
     fn add(&mut self, change: &Change, reached: &Path, copy: Option<Spool>) -> Result<(), String> {
         let path = change.path.clone();

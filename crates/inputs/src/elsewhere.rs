@@ -1,6 +1,7 @@
 //! Carries a snapshot to another machine, or to a compiler that is installed in another folder.
 
 use crate::files::{bytes_of, digest_of, path_of, proof, text_of};
+use crate::machine::Variables;
 use crate::snapshot::InputSnapshot;
 use crate::start::Start;
 use crate::{places, searches, variables};
@@ -49,7 +50,7 @@ fn stand_ins(facts: &Facts) -> Vec<Move> {
             format!("\0{}", Digest::of(&folder).short()).into(),
         )
     };
-    let named = variables::folders(facts);
+    let named = variables::folders(facts, &Variables::Own);
     let above = named
         .iter()
         .filter_map(|folder| folder.parent().filter(|above| places::is_private(above)));
@@ -167,7 +168,7 @@ impl InputSnapshot {
     /// Whether an input or a variable may hold one of the texts, so that the tools need not have derived it.
     pub fn may_have_read(&self, texts: &[&[u8]]) -> bool {
         let has_one = |bytes: &[u8]| texts.iter().any(|text| bytes.contains_str(text));
-        variables::values(&self.0).any(|value| has_one(value.as_encoded_bytes()))
+        variables::values(&self.0, &Variables::Own).any(|value| has_one(value.as_encoded_bytes()))
             || self
                 .files()
                 .any(|path| text_of(path).is_none_or(|text| has_one(&text)))

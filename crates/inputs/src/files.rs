@@ -106,7 +106,7 @@ pub fn digest_of(path: &Path) -> Option<Digest> {
 }
 
 /// Whether a regular file starts with these bytes.
-pub(crate) fn starts_with(path: &Path, magic: &[u8; 4]) -> bool {
+pub fn starts_with(path: &Path, magic: &[u8; 4]) -> bool {
     let mut start = [0; 4];
     path.is_file()
         && open(path)

@@ -50,7 +50,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
     let mut looks = looks_by_portable_path(record);
     let mut of_variables = Facts::default();
     variables::add(&mut of_variables, record, &looks);
-    let values = Vec::from_iter(variables::values(&of_variables));
+    let values = Vec::from_iter(variables::values(&of_variables, &record.scope.variables));
     let words = record
         .started
         .iter()
@@ -65,11 +65,11 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
         }
     }
 
-    let has_locale = record.scope.subject == Subject::Command && of_variables.environment.is_none();
+    let has_locale = record.scope.subject.is_whole_compile() && of_variables.environment.is_none();
     let of_locale = Vec::from_iter(
         looks.extract_if(.., |(path, _)| has_locale && places::is_of_a_locale(path)),
     );
-    let named_folders = variables::folders(&of_variables);
+    let named_folders = variables::folders(&of_variables, &record.scope.variables);
     let of_files = Gathering::run(record, cache, &named_folders, &looks).await;
     let mut facts = Facts {
         files: of_files.files,
@@ -80,7 +80,7 @@ pub(crate) async fn gather(record: &mut Record, cache: Option<&DiskCache>) -> Fa
     };
     if has_locale {
         facts.parts.push(Facts {
-            locale: Some(machine::locale()),
+            locale: Some(record.scope.variables.locale()),
             ..Gathering::run(record, cache, &[], &of_locale).await
         });
     }
@@ -105,10 +105,10 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
     own_folders.extend(
         fs_err::canonicalize(scope.reach(Path::new(""))).or_log("cannot find the working folder"),
     );
-    own_folders.extend(std::env::var_os("PWD").map(PathBuf::from));
+    own_folders.extend(scope.variables.get("PWD").map(PathBuf::from));
     own_folders.push(scope.folder.clone());
 
-    let working_folder = std::env::current_dir().unwrap_or_default();
+    let working_folder = std::path::absolute(&scope.folder).unwrap_or_default();
     let has_relative_input = record.looks.iter().any(|(path, look)| {
         look.opens > 0 && look.found.is_some() && Path::new(path).is_relative()
     });
@@ -124,7 +124,7 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
         let mut path = PathBuf::from(path);
         // GCC makes the paths of its source and its output absolute, only to tell whether they are one.
         let is_only_resolved =
-            scope.subject == Subject::Command && !look.needs_identity && look.listing.is_none();
+            scope.subject.is_whole_compile() && !look.needs_identity && look.listing.is_none();
         if is_only_resolved
             && has_relative_input
             && scope.base.is_none()
@@ -139,7 +139,12 @@ fn looks_by_portable_path(record: &mut Record) -> Vec<(PathBuf, Box<Look>)> {
         if is_above && look.listing.is_none() {
             continue;
         }
-        match scope.base.as_ref().and_then(|base| base.relative(&path)) {
+        // An agent's result is for all clients, so one client's word on its base folder must not hide a look.
+        let base = scope
+            .base
+            .as_ref()
+            .filter(|_| scope.subject != Subject::Parts || is_only_resolved);
+        match base.and_then(|base| base.relative(&path)) {
             None => looks.push((path, look)),
             // The absolute path may come from a source's text, and be read in every copy.
             Some(relative) if look.first_read.is_some() => {
@@ -320,7 +325,7 @@ impl<'a> Gathering<'a> {
     }
 
     fn search_text(&mut self, path: &Path, text: &[u8], fact: &mut FileFact) {
-        if self.record.scope.subject == Subject::Command {
+        if self.record.scope.subject.is_whole_compile() {
             self.record.reads_cpu |= families::names_this_cpu(text);
             fact.is_compared_by_time = true;
         }

@@ -3,6 +3,7 @@
 use kfarm_process::{host_name, is_own_variable};
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufRead, BufReader, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
@@ -13,10 +14,10 @@ pub const OF_THE_C_LIBRARY: &str = "GCONV_PATH POSIXLY_CORRECT LD_PRELOAD LD_AUD
     LD_HWCAP_MASK LD_ORIGIN_PATH LD_SHOW_AUXV LD_TRACE_*";
 
 /// It reads these in the same way. In a known compiler they change nothing but messages.
-pub(crate) const OF_THE_LOCALE: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH OUTPUT_CHARSET";
+pub const OF_THE_LOCALE: &str = "LANG LANGUAGE LC_* LOCPATH NLSPATH OUTPUT_CHARSET";
 
 /// These decide only how messages look.
-pub(crate) const OF_THE_TERMINAL: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS";
+pub const OF_THE_TERMINAL: &str = "TERM COLORTERM COLUMNS NO_COLOR TERM_URLS";
 
 /// The lines of `/proc/cpuinfo` that decide what `-march=native` means.
 const CPU_FIELDS: [&str; 6] = [
@@ -29,11 +30,45 @@ const CPU_FIELDS: [&str; 6] = [
 ];
 
 /// Whether the name is one of a list such as `LANG LC_*`.
-pub(crate) fn is_among(list: &str, name: &OsStr) -> bool {
+pub fn is_among(list: &str, name: &OsStr) -> bool {
     list.split(' ').any(|known| match known.strip_suffix('*') {
         Some(start) => name.as_bytes().starts_with(start.as_bytes()),
         None => name == known,
     })
+}
+
+/// The variables that tools get.
+#[derive(Clone, Debug)]
+pub enum Variables {
+    Own,
+    /// Those of a client.
+    Sent(BTreeMap<OsString, OsString>),
+}
+
+impl Variables {
+    pub(crate) fn get(&self, name: impl AsRef<OsStr>) -> Option<OsString> {
+        match self {
+            Self::Own => std::env::var_os(name),
+            Self::Sent(sent) => sent.get(name.as_ref()).cloned(),
+        }
+    }
+
+    /// The digest of a variable's value, if it is set. A value may be a secret, and so is not stored.
+    pub(crate) fn digest(&self, name: &OsStr) -> Option<Digest> {
+        Some(Digest::of(self.get(name)?.as_bytes()))
+    }
+
+    pub(crate) fn locale(&self) -> Digest {
+        let set = match self {
+            Self::Own => variables(OF_THE_LOCALE),
+            Self::Sent(sent) => sent
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| is_among(OF_THE_LOCALE, name))
+                .collect(),
+        };
+        digest_of_variables(&set)
+    }
 }
 
 fn variables_where(is_wanted: impl Fn(&OsStr) -> bool) -> Vec<(OsString, OsString)> {
@@ -47,11 +82,6 @@ fn variables_where(is_wanted: impl Fn(&OsStr) -> bool) -> Vec<(OsString, OsStrin
 /// The variables that are set, of a list such as `LANG LC_*`.
 pub fn variables(list: &str) -> Vec<(OsString, OsString)> {
     variables_where(|name| is_among(list, name))
-}
-
-/// The digest of a variable's value, if it is set. A value may be a secret, and so is not stored.
-pub(crate) fn value_of(name: &OsStr) -> Option<Digest> {
-    Some(Digest::of(std::env::var_os(name)?.as_bytes()))
 }
 
 fn digest_of_variables(variables: &[(OsString, OsString)]) -> Digest {
@@ -72,7 +102,7 @@ pub fn environment() -> Digest {
 }
 
 /// What decides the colours and the width of a compiler's messages.
-pub(crate) fn terminal() -> Digest {
+pub fn terminal() -> Digest {
     if !io::stderr().is_terminal() {
         return digest_of_variables(&variables("COLUMNS"));
     }
@@ -93,8 +123,4 @@ pub(crate) fn cpu() -> Option<Digest> {
         .filter(|line| CPU_FIELDS.iter().any(|field| line.starts_with(field)))
         .collect();
     Some(Digest::of(fields.as_bytes()))
-}
-
-pub(crate) fn locale() -> Digest {
-    digest_of_variables(&variables(OF_THE_LOCALE))
 }

@@ -2,6 +2,8 @@
 
 use crate::effects::{self, Effects};
 use crate::gather::gather;
+use crate::look::Who;
+use crate::places;
 use crate::record::Record;
 use crate::scope::{Scope, Subject};
 use crate::snapshot::InputSnapshot;
@@ -27,7 +29,7 @@ pub struct Observed {
 
 impl Observation {
     pub fn new(stops: Stops, scope: Scope) -> Self {
-        let with_view = scope.view.is_some().then(|| scope.clone());
+        let guide = (scope.view.is_some() || scope.hides_scratch).then(|| scope.clone());
         let record = Record::new(scope, matches!(stops, Stops::Filtered(_)));
         // The log would lose the times of reads, which a trace of clang's frontends shows.
         let old_before =
@@ -38,8 +40,8 @@ impl Observation {
             Some(record) => record.note(event),
             None => Answer::GoOn,
         });
-        if let Some(scope) = with_view {
-            watch = watch.redirected(move |path| scope.redirect(path));
+        if let Some(guide) = guide {
+            watch = watch.redirected(guide);
         } else if let Some(old_before) = old_before {
             watch = watch.with_log(old_before);
         }
@@ -79,6 +81,34 @@ impl Observation {
             .collect();
         reads.sort();
         reads
+    }
+
+    /// The paths at which the tools have found nothing so far.
+    pub fn missed(&self) -> Vec<PathBuf> {
+        let record = self.record.lock();
+        let looks = record.iter().flat_map(|record| &record.looks);
+        looks
+            .filter(|(_, look)| look.found.is_none())
+            .map(|(path, _)| path.into())
+            .collect()
+    }
+
+    /// The files and folders that the tools themselves have used so far, except those of a locale.
+    pub fn found(&self) -> Vec<PathBuf> {
+        let record = self.record.lock();
+        let looks = record.iter().flat_map(|record| &record.looks);
+        let used = looks.filter(|(_, look)| {
+            look.found.is_some()
+                && look.needs_identity
+                && !look.is_code
+                && look.looked_by != Who::Loader
+        });
+        let mut paths = Vec::from_iter(
+            used.map(|(path, _)| PathBuf::from(path))
+                .filter(|path| !places::is_of_a_locale(path)),
+        );
+        paths.sort();
+        paths
     }
 
     /// Call this once, when the tools have ended. `cache` remembers the digests of large files.

@@ -46,6 +46,10 @@ pub(crate) fn is_of_a_locale(path: &Path) -> bool {
     is_in(LOCALES, path)
 }
 
+pub(crate) fn is_of_the_time_zone(path: &Path) -> bool {
+    is_in("/etc/localtime /usr/share/zoneinfo/", path)
+}
+
 fn is_in(list: &str, path: &Path) -> bool {
     let path = path.as_os_str().as_encoded_bytes();
     list.split(' ')

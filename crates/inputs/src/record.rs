@@ -2,13 +2,14 @@
 
 use crate::clock::{self, TimeZones};
 use crate::copies::{Copies, is_in_file};
-use crate::files::{examine, link_at};
+use crate::files::examine;
 use crate::folders;
 use crate::look::{Look, Who, want_contents};
 use crate::places::{self, Place};
 use crate::scope::{Scope, Subject};
 use crate::start::Start;
 use crate::uncached::Cause;
+use bstr::ByteSlice;
 use kfarm_compiler::families::{self, Clock};
 use kfarm_compiler::gcc::modules;
 use kfarm_process::Spool;
@@ -76,6 +77,7 @@ impl Record {
     pub fn new(scope: Scope, has_filter: bool) -> Self {
         Self {
             start: Start::now(&scope.reach(Path::new(""))),
+            has_fixed_date: scope.variables.get("SOURCE_DATE_EPOCH").is_some(),
             scope,
             looks: HashMap::new(),
             changes: Vec::new(),
@@ -92,7 +94,7 @@ impl Record {
             who: Who::Nobody,
             kind_of_program: Who::Nobody,
             found: Found::NotYet,
-            has_fixed_date: std::env::var_os("SOURCE_DATE_EPOCH").is_some(),
+
             has_read_zone: false,
             local_times: 0,
             events: 0,
@@ -125,9 +127,7 @@ impl Record {
             }
             _ => self.kind_of_program,
         };
-        if self.scope.subject == Subject::Frontends
-            && (event.by_loader || matches!(event.call, Call::Execute(..)))
-        {
+        if event.by_loader && self.scope.subject.has_tools_in_key() {
             return Answer::GoOn;
         }
         match event.call {
@@ -193,7 +193,7 @@ impl Record {
             path if families::is_driver(path) || families::is_shell(path) => Who::Driver,
             _ => Who::Other,
         };
-        if self.scope.subject != Subject::Frontends {
+        if !self.scope.subject.has_tools_in_key() {
             self.add_code(&program.path);
         }
         if self.time_zones.are_hidden_by(program)
@@ -302,7 +302,7 @@ impl Record {
     }
 
     fn read(&mut self, path: &Path) -> Option<&mut Look> {
-        if self.scope.subject == Subject::Command && path == Path::new("/proc/self/environ") {
+        if self.scope.subject.is_whole_compile() && path == Path::new("/proc/self/environ") {
             self.programs.insert(self.last_program.clone(), false);
             return None;
         }
@@ -322,10 +322,13 @@ impl Record {
         Some(look)
     }
 
-    /// A view has no descriptors.
+    /// A view has no descriptors, no CPU and few devices.
     fn place_of(&self, path: &Path) -> Place {
         match Place::of(path) {
-            Place::Descriptor if self.scope.view.is_some() => Place::Ordinary,
+            Place::Descriptor | Place::Cpu if self.scope.view.is_some() => Place::Ordinary,
+            Place::Harmless if path.starts_with("/dev") && !self.scope.lets_through(path) => {
+                Place::Ordinary
+            }
             place => place,
         }
     }
@@ -376,7 +379,7 @@ impl Record {
             && self.look(path).is_some_and(|look| look.link.is_none())
         {
             let link = match self.found {
-                Found::NotYet => link_at(&self.scope.reach(path)),
+                Found::NotYet => self.scope.link_at(path),
                 _ => Bytes::new(),
             };
             if let Some(look) = self.look(path) {
@@ -405,6 +408,17 @@ impl Record {
     }
 
     fn execute(&mut self, path: &Path, words: Vec<OsString>) {
+        match self.scope.subject {
+            Subject::Frontends => return,
+            // The client's driver has asked its own CPU, and has put the answers into the words.
+            Subject::Parts => {
+                self.reads_cpu |= words.iter().any(|word| {
+                    word == "native" || word.as_encoded_bytes().contains_str("=native")
+                });
+                return self.started.push((path.to_owned(), words));
+            }
+            Subject::Driver | Subject::Command => {}
+        }
         let reached = self.scope.reach(path);
         let exists = if self.started.is_empty() && self.scope.in_key.contains(path.as_os_str()) {
             reached.is_file()
@@ -434,7 +448,12 @@ impl Record {
             self.copies.take(&reached);
         }
         self.change(path, way);
-        Answer::Follow(reached)
+        // No other job can touch a file in a view.
+        if self.scope.view.is_some() {
+            Answer::GoOn
+        } else {
+            Answer::Follow(reached)
+        }
     }
 
     fn rename(&mut self, old: PathBuf, new: PathBuf) {
@@ -444,7 +463,13 @@ impl Record {
         if contents.is_some() && modules::is_draft(&from) && kfarm_watch::has_no_writer(&from) {
             contents = Spool::of_file(&from).ok();
         }
-        if contents.is_none() && self.is_output(&new) {
+        if contents.is_none()
+            && self.is_output(&new)
+            && !self
+                .changes
+                .iter()
+                .any(|change| self.scope.view.is_some() && change.path == old)
+        {
             self.read(&old);
             contents = from.is_file().then(|| Spool::of_file(&from).ok()).flatten();
         }

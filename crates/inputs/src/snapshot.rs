@@ -4,7 +4,7 @@ use crate::check;
 use crate::files::{bytes_of, path_of};
 use crate::uncached::Uncached;
 use kfarm_cache::DiskCache;
-use kfarm_proto::{Digest, Facts};
+use kfarm_proto::{Digest, Facts, FileFact};
 use std::path::{Path, PathBuf};
 use tracing::debug;
 
@@ -63,12 +63,18 @@ impl InputSnapshot {
         if let Some(reason) = earlier.why_unrepeatable() {
             self.spoil(reason);
         }
-        self.0.parts.push(earlier.0);
+        let parts = std::mem::take(&mut earlier.0.parts);
+        for part in parts.into_iter().chain([earlier.0]) {
+            if !self.0.parts.contains(&part) {
+                self.0.parts.push(part);
+            }
+        }
     }
 
     /// Makes the snapshot hold only for the very text of some files, whatever it says of their comments.
     pub fn heed_comments(&mut self, is_meant: impl Fn(&Path) -> bool) {
-        for fact in &mut self.0.files {
+        let of_parts = self.0.parts.iter_mut().flat_map(|part| &mut part.files);
+        for fact in self.0.files.iter_mut().chain(of_parts) {
             fact.code.take_if(|_| is_meant(path_of(&fact.path)));
         }
     }
@@ -137,10 +143,37 @@ impl InputSnapshot {
 
     /// Whether the compile read a file with these contents, under any path.
     pub fn has_read(&self, contents: &Digest) -> bool {
-        self.0
-            .files
-            .iter()
+        self.all_files()
             .any(|file| file.digest.as_ref() == Some(contents))
+    }
+
+    fn all_files(&self) -> impl Iterator<Item = &FileFact> {
+        [&self.0]
+            .into_iter()
+            .chain(&self.0.parts)
+            .flat_map(|facts| &facts.files)
+    }
+
+    /// Whether the compile, or a run that it depends on, read or started this file.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.all_files().any(|file| path_of(&file.path) == path)
+    }
+
+    /// As `depend_on`, for a run that has only asked whether this one's files exist.
+    pub fn depend_on_driver(&mut self, driver: &Self) {
+        let first = self.0.parts.len();
+        self.depend_on(driver);
+        for fact in self.0.parts[first..]
+            .iter_mut()
+            .flat_map(|part| &mut part.files)
+        {
+            let own = self
+                .0
+                .files
+                .iter()
+                .find(|own| own.path == fact.path && own.digest == fact.digest);
+            fact.code = own.and_then(|own| own.code.clone());
+        }
     }
 
     /// Every path of which the snapshot tells whether it exists.

@@ -2,6 +2,7 @@
 
 use crate::files::{bytes_of, path_of};
 use crate::look::Look;
+use crate::machine::Variables;
 use crate::record::Record;
 use crate::scope::Subject;
 use crate::{machine, places, searches};
@@ -21,7 +22,7 @@ fn is_covered(name: &OsStr, subject: Subject) -> bool {
     let lists = match subject {
         Subject::Frontends => &[][..],
         Subject::Driver => &[searches::PROGRAMS, searches::LIBRARIES],
-        Subject::Command => &[
+        Subject::Command | Subject::Parts => &[
             searches::PROGRAMS,
             searches::LIBRARIES,
             machine::OF_THE_TERMINAL,
@@ -60,19 +61,19 @@ const TURNED_INTO_FLAGS: &str =
     "CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH OBJC_INCLUDE_PATH OBJCPLUS_INCLUDE_PATH LIBRARY_PATH";
 
 /// The values of the variables that count by their value.
-pub(crate) fn values(facts: &Facts) -> impl Iterator<Item = OsString> {
+pub(crate) fn values(facts: &Facts, given: &Variables) -> impl Iterator<Item = OsString> {
     facts
         .variables
         .iter()
-        .filter_map(|fact| std::env::var_os(path_of(&fact.name)))
+        .filter_map(|fact| given.get(path_of(&fact.name)))
 }
 
 /// The folders that the tools may know only from a variable, except the system's.
-pub(crate) fn folders(facts: &Facts) -> Vec<PathBuf> {
-    let of_flags = machine::variables(TURNED_INTO_FLAGS)
-        .into_iter()
-        .map(|(_, value)| value);
-    let values = Vec::from_iter(values(facts).chain(of_flags));
+pub(crate) fn folders(facts: &Facts, given: &Variables) -> Vec<PathBuf> {
+    let of_flags = TURNED_INTO_FLAGS
+        .split(' ')
+        .filter_map(|name| given.get(name));
+    let values = Vec::from_iter(values(facts, given).chain(of_flags));
     let folders = values.iter().flat_map(std::env::split_paths);
     folders
         .filter(|folder| places::is_private(folder))
@@ -82,7 +83,7 @@ pub(crate) fn folders(facts: &Facts) -> Vec<PathBuf> {
 
 /// Whether clang's flags may have a folder from a variable.
 pub fn names_private_folder(flags: &[u8]) -> bool {
-    folders(&Facts::default())
+    folders(&Facts::default(), &Variables::Own)
         .iter()
         .any(|folder| flags.contains_str(bytes_of(folder)))
 }
@@ -124,15 +125,15 @@ pub(crate) fn add(facts: &mut Facts, record: &mut Record, looks: &[(PathBuf, Box
     }
     for name in names {
         if !is_covered(name, record.scope.subject) {
-            let value = std::env::var_os(name).unwrap_or_default();
+            let value = record.scope.variables.get(name).unwrap_or_default();
             record.reads_cpu |= families::names_this_cpu(value.as_encoded_bytes());
             facts.variables.push(VariableFact {
                 name: bytes_of(name),
-                value: machine::value_of(name),
+                value: record.scope.variables.digest(name),
             });
         }
     }
-    if record.scope.subject != Subject::Frontends {
+    if !record.scope.subject.has_tools_in_key() {
         facts
             .searches
             .extend(searches::of_programs_and_libraries(looks, record.start));

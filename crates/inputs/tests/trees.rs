@@ -88,6 +88,7 @@ async fn an_entry_that_would_be_written_elsewhere_is_refused() {
     let entry = |path: &str, kind: &Option<Kind>| TreeEntry {
         path: bytes_of(path),
         kind: kind.clone(),
+        modified: None,
     };
     let link = Some(Kind::Link(outside.clone()));
     let trees = [

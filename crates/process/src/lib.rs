@@ -40,4 +40,4 @@ pub use slot_files::stopped_launchers;
 pub use slots::{Slot, Slots};
 pub use spool::Spool;
 pub use streams::Streams;
-pub use tool_contents::{ToolContents, is_elf, tool_contents};
+pub use tool_contents::{ToolContents, is_elf, libraries_of, loader_cache, tool_contents};

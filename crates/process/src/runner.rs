@@ -66,7 +66,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Makes the folder each tool's `TMPDIR`.
+    /// Makes the folder the `TMPDIR` of each tool whose command sets none.
     pub fn with_temporary_folder(self, folder: &'a Path) -> Self {
         Self {
             temporary_folder: Some(folder),
@@ -117,7 +117,11 @@ impl<'a> Runner<'a> {
         command: &mut Command,
         streams: Streams,
     ) -> Result<Finished<Spool>, Failure> {
-        if let Some(folder) = self.temporary_folder {
+        let has_own = command
+            .as_std()
+            .get_envs()
+            .any(|(name, _)| name == "TMPDIR");
+        if let Some(folder) = self.temporary_folder.filter(|_| !has_own) {
             command.env("TMPDIR", folder);
         }
         if let Some(readable) = self.readable {

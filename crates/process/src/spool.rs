@@ -1,9 +1,10 @@
 //! Bytes of any number, such as an object or a tool's messages: in memory while they are few, and else in a
 //! temporary file.
 
-use kfarm_proto::Digest;
+use kfarm_proto::{Digest, StepOutput};
 use kfarm_telemetry::OrLog;
 use parking_lot::Mutex;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 /// The most that is in memory at a time.
 const PART_BYTES: u64 = 4 << 20;
 
+/// A smaller output shares its result's file, which spares a hit a read, and a cluster's quota a file.
+const INLINE_BYTES: u64 = 32 << 10;
 /// Longer than any path.
 const OVERLAP_BYTES: u64 = 8 << 10;
 
@@ -155,6 +158,30 @@ impl Spool {
             return out.write_all(bytes.get_ref());
         }
         self.parts().try_for_each(|part| out.write_all(&part?))
+    }
+
+    /// The bytes as a result holds them. `put` stores a blob. Without it, they are only described.
+    pub async fn to_output(
+        &self,
+        name: &OsStr,
+        put: Option<impl AsyncFn(Vec<u8>) -> io::Result<Digest>>,
+    ) -> io::Result<StepOutput> {
+        let digest = self.digest()?;
+        let mut output = StepOutput {
+            name: name.as_encoded_bytes().to_vec().into(),
+            ..StepOutput::default()
+        };
+        match put {
+            None => {}
+            Some(_) if digest.size <= INLINE_BYTES => output.contents = self.to_vec()?.into(),
+            Some(put) => {
+                for part in self.parts() {
+                    output.blobs.push(put(part?).await?);
+                }
+            }
+        }
+        output.digest = Some(digest);
+        Ok(output)
     }
 
     pub fn digest(&self) -> io::Result<Digest> {

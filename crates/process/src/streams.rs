@@ -18,6 +18,8 @@ pub enum Streams {
     Relayed,
     /// As `Relayed`, but nothing is passed on.
     Muted,
+    /// Captured from a terminal, although this process may have none.
+    OnTerminal,
     /// This process's own, so that nothing is collected.
     Inherited,
 }
@@ -43,7 +45,7 @@ pub(crate) struct Stream {
 
 /// A terminal like this process's, so that any compiler chooses the colours and the width that it
 /// would without kfarm.
-fn terminal_like(own: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {
+fn terminal_like(own: Option<BorrowedFd<'_>>) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let own_end = pty::openpt(flags)?;
     pty::unlockpt(&own_end)?;
@@ -51,7 +53,9 @@ fn terminal_like(own: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {
     let mut modes = termios::tcgetattr(&tools_end)?;
     modes.make_raw();
     termios::tcsetattr(&tools_end, OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(&tools_end, termios::tcgetwinsize(own)?)?;
+    if let Some(own) = own {
+        termios::tcsetwinsize(&tools_end, termios::tcgetwinsize(own)?)?;
+    }
     Ok((own_end, tools_end))
 }
 
@@ -71,8 +75,10 @@ impl Stream {
         if streams == Streams::Relayed {
             stream.relay = Some(own.try_clone_to_owned()?.into());
         }
-        if streams != Streams::Captured && own.is_terminal() {
-            terminal = terminal_like(own).or_log("the tool gets no terminal");
+        if streams == Streams::OnTerminal {
+            terminal = Some(terminal_like(None)?);
+        } else if streams != Streams::Captured && own.is_terminal() {
+            terminal = terminal_like(Some(own)).or_log("the tool gets no terminal");
         }
         let (own_end, tools_end) = match terminal {
             Some(ends) => ends,

@@ -34,10 +34,7 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
     command.arg("--version");
 
     if is_elf(program).map_err(|error| run_failure(&name, &error))? {
-        // The dynamic loader then lists the libraries that it would load, and runs nothing.
-        command.env("LD_TRACE_LOADED_OBJECTS", "1");
-        let listing = Runner::new(limits).capture(&name, &mut command).await?;
-        contents.libraries = libraries(&listing.stdout_text()).collect();
+        contents.libraries = libraries_of(&mut command, limits).await?;
         contents.files.extend(
             contents
                 .libraries
@@ -73,6 +70,15 @@ pub async fn tool_contents(program: &Path, limits: Limits) -> Result<ToolContent
     Ok(contents)
 }
 
+/// The dynamic loader and all that it would load for the command. The program does not run.
+pub async fn libraries_of(command: &mut Command, limits: Limits) -> Result<Vec<PathBuf>, Failure> {
+    let name = command.as_std().get_program().display().to_string();
+    let listing = Runner::new(limits)
+        .capture(&name, command.env("LD_TRACE_LOADED_OBJECTS", "1"))
+        .await?;
+    Ok(libraries(&listing.stdout_text()).collect())
+}
+
 pub fn is_elf(program: &Path) -> io::Result<bool> {
     let mut magic = [0; 4];
     std::fs::File::open(program)?.read_exact(&mut magic)?;
@@ -91,7 +97,7 @@ fn libraries(listing: &str) -> impl Iterator<Item = PathBuf> {
 
 /// A loader outside `/usr`, as of Nix, EESSI or Spack, finds libraries through a cache in its own
 /// prefix.
-fn loader_cache(library: &Path) -> Option<PathBuf> {
+pub fn loader_cache(library: &Path) -> Option<PathBuf> {
     let is_loader = library.file_name()?.to_str()?.starts_with("ld-");
     let prefix = library.parent()?.parent()?;
     is_loader.then(|| prefix.join("etc/ld.so.cache"))

@@ -154,6 +154,34 @@ pub(crate) fn path_argument(number: c_long) -> Option<usize> {
     WITH_FOLDER.contains(&number).then_some(1)
 }
 
+/// The positions of the paths that a `Guide` may replace, each with whether it follows a folder.
+pub(crate) fn redirected_arguments(number: c_long) -> Vec<(usize, bool)> {
+    #[cfg(target_arch = "x86_64")]
+    if [SYS_creat, SYS_unlink, SYS_rmdir, SYS_mkdir, SYS_chmod].contains(&number) {
+        return vec![(0, false)];
+    } else if number == SYS_rename {
+        return vec![(0, false), (1, false)];
+    }
+    if [SYS_unlinkat, SYS_mkdirat, SYS_fchmodat].contains(&number) {
+        vec![(1, true)]
+    } else if [RENAMEAT, SYS_renameat2].contains(&number) {
+        vec![(1, true), (3, true)]
+    } else {
+        Vec::from_iter(path_argument(number).map(|position| (position, position == 1)))
+    }
+}
+
+/// For a call that answers with a path: the position of the buffer for that.
+pub(crate) fn buffer_for_a_path(number: c_long) -> Option<usize> {
+    #[cfg(target_arch = "x86_64")]
+    if number == SYS_readlink {
+        return Some(1);
+    }
+    [(SYS_getcwd, 0), (SYS_readlinkat, 2)]
+        .into_iter()
+        .find_map(|(call, buffer)| (call == number).then_some(buffer))
+}
+
 /// For a call whose first argument is a path.
 fn here(tracee: Tracee, args: Arguments, call: fn(PathBuf) -> Call) -> io::Result<Vec<Call>> {
     Ok(vec![call(tracee.path(args[0])?)])

@@ -80,6 +80,8 @@ pub enum Answer {
     GoOn,
     /// Fail a call that opens or examines a path, as if nothing were there.
     Missing,
+    /// Fail the call. Only a redirected watch can do this.
+    Refuse,
     /// Report what is written to the file that the call opens, under this path.
     Follow(PathBuf),
 }

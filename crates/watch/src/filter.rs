@@ -61,7 +61,7 @@ fn answer(action: u32) -> sock_filter {
 
 impl Filter {
     /// With `has_log`, the calls that the library marks do not stop.
-    pub fn new(method: Method, has_log: bool) -> Self {
+    pub fn new(method: Method, has_log: bool, has_guide: bool) -> Self {
         let trace = SECCOMP_RET_TRACE;
         // A notification cannot be followed to the call's end, so it serves only calls that look.
         let look = match method {
@@ -99,7 +99,7 @@ impl Filter {
                 ]);
             }
         }
-        for number in calls::numbers() {
+        for number in calls::numbers().chain(has_guide.then_some(SYS_getcwd)) {
             let only_looks = calls::path_argument(number).is_some() && number != SYS_openat2;
             let action = if only_looks { look } else { trace };
             code.extend([jump(BPF_JEQ, number as u32, 0, 1), answer(action)]);

@@ -1,4 +1,5 @@
-//! Puts another program in the place of one that a process has just started, and lets the process go.
+//! Puts another program in the place of one that a process has just started, and lets the process go, or
+//! ends it at once.
 //!
 //! The process keeps its id, its words, its folder, its open files and its limits, so its parent
 //! cannot tell.
@@ -7,7 +8,7 @@ use crate::registers::Registers;
 use crate::tracee::Tracee;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, ReadCache};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -24,6 +25,27 @@ const EXECUTE: &[u8] = if cfg!(target_arch = "x86_64") {
     // mov x0, x3; mov x8, 221; svc 0; brk 0
     b"\xe0\x03\x03\xaa\xa8\x1b\x80\xd2\x01\0\0\xd4\0\0\x20\xd4"
 };
+
+/// Calls `exit_group` with 0.
+const EXIT: &[u8] = if cfg!(target_arch = "x86_64") {
+    // xor edi, edi; mov eax, 231; syscall
+    b"\x31\xff\xb8\xe7\0\0\0\x0f\x05"
+} else {
+    // mov x0, 0; mov x8, 94; svc 0
+    b"\0\0\x80\xd2\xc8\x0b\x80\xd2\x01\0\0\xd4"
+};
+
+/// A program that a command has started, just as it would have run.
+pub struct Started {
+    /// The path without links.
+    pub program: PathBuf,
+    /// The first is the name that it was called by.
+    pub words: Vec<OsString>,
+    /// Each is a name, `=` and a value.
+    pub variables: Vec<OsString>,
+    /// For each word that starts with `@`, the text of that file, which the command may remove.
+    pub response_files: Vec<Option<Vec<u8>>>,
+}
 
 /// Gets a program's real path and its words.
 pub(crate) type Chooser = Arc<dyn Fn(&Path, &[OsString]) -> Option<Successor> + Send + Sync>;
@@ -98,4 +120,23 @@ pub(crate) fn prepare(tracee: Tracee, choose: &Chooser) -> io::Result<bool> {
     tracee.write(registers.stop().caller, EXECUTE)?;
     registers.set_arguments(&[(1, words_at), (2, variables_at), (3, path_at)])?;
     Ok(true)
+}
+
+/// Call this when a process has just started a program. The process then ends with the status 0 instead.
+pub(crate) fn skip(tracee: Tracee) -> io::Result<Started> {
+    let registers = Registers::of(tracee.pid)?;
+    if registers.stop().number < 0 {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    tracee.write(registers.stop().caller, EXIT)?;
+    let words_at = registers.stack_pointer() + 8;
+    let words = tracee.strings(words_at)?;
+    let text_of =
+        |word: &OsString| fs::read(OsStr::from_bytes(word.as_bytes().strip_prefix(b"@")?)).ok();
+    Ok(Started {
+        program: fs::read_link(format!("/proc/{}/exe", tracee.pid))?,
+        variables: tracee.strings(words_at + 8 * (words.len() as u64 + 1))?,
+        response_files: words.iter().map(text_of).collect(),
+        words,
+    })
 }

@@ -21,8 +21,9 @@ mod tracees;
 mod watch;
 mod writes;
 
+pub use detour::Guide;
 pub use event::{Answer, Call, Event, Found};
-pub use handover::Successor;
+pub use handover::{Started, Successor};
 pub use lease::has_no_writer;
 pub use method::{Method, Stops};
 pub use tracee::Program;

@@ -45,7 +45,12 @@ impl Library {
 
     /// The user's own libraries stay first.
     pub fn preload(&self, command: &mut Command, is_confined: bool) {
-        let mut list = std::env::var_os("LD_PRELOAD").unwrap_or_default();
+        let of_command = command
+            .get_envs()
+            .find_map(|(name, list)| (name == "LD_PRELOAD").then_some(list?.to_owned()));
+        let mut list = of_command
+            .or_else(|| std::env::var_os("LD_PRELOAD"))
+            .unwrap_or_default();
         list.push(" ");
         list.push(if is_confined {
             &self.inherited

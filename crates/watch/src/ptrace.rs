@@ -145,6 +145,7 @@ impl Tracer {
             (PTRACE_EVENT_FORK | PTRACE_EVENT_VFORK | PTRACE_EVENT_CLONE, _) => {
                 self.descendants += 1
             }
+            (PTRACE_EVENT_EXEC, _) if pid != self.child && tracees.skip(pid) => {}
             (PTRACE_EVENT_EXEC, _) if tracees.hand_over(pid) => {
                 self.forget(pid);
                 return request(PTRACE_DETACH, pid, 0);
@@ -175,7 +176,7 @@ impl Tracer {
             return Ok(());
         };
         match self.sequels.remove(&pid) {
-            Some(Sequel::Restore(detour)) => detour.end(registers)?,
+            Some(Sequel::Restore(detour)) => detour.end(registers, tracees.tracee(pid))?,
             Some(Sequel::Follow(path)) if result >= 0 => {
                 tracees.follow(pid, result as u64, path);
                 self.writers.insert(pid);

@@ -110,6 +110,19 @@ impl Registers {
         self.transfer(PTRACE_SETREGSET).map(drop)
     }
 
+    /// For a call that has ended. On Arm, its result takes the place of its first argument.
+    pub fn restore(
+        &mut self,
+        arguments: impl Iterator<Item = (usize, u64)>,
+        result: i64,
+    ) -> io::Result<()> {
+        for (position, value) in arguments {
+            self.words[LAYOUT.args[position]] = value;
+        }
+        self.words[LAYOUT.result] = result as u64;
+        self.transfer(PTRACE_SETREGSET).map(drop)
+    }
+
     /// Call this before a signal is delivered. A call that waited for the answer to its notification
     /// would fail with `EINTR`, which no program expects of `stat`. Only x86-64 lets a tracer mend that.
     pub fn repeat_interrupted_call(mut self) -> io::Result<()> {

@@ -93,8 +93,26 @@ impl Tracee {
         Ok(OsString::from_vec(text))
     }
 
-    /// A write through this file makes the stack grow, as the process's own would, and may change code.
+    #[expect(
+        unsafe_code,
+        reason = "no safe wrapper writes another process's memory"
+    )]
     pub fn write(self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        let local = libc::iovec {
+            iov_base: bytes.as_ptr().cast_mut().cast(),
+            iov_len: bytes.len(),
+        };
+        let remote = libc::iovec {
+            iov_base: address as *mut _,
+            iov_len: bytes.len(),
+        };
+        // SAFETY: the kernel only reads `bytes`, and checks the remote address.
+        if unsafe { libc::process_vm_writev(self.pid, &local, 1, &remote, 1, 0) }
+            == bytes.len() as isize
+        {
+            return Ok(());
+        }
+        // A write through this file is slower, but makes the stack grow, as the process's own would, and may change code.
         let memory = File::options()
             .write(true)
             .open(format!("/proc/{}/mem", self.pid))?;

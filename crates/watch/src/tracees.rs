@@ -1,8 +1,9 @@
 //! Turns the stops of one command's processes into events.
 
 use crate::calls;
+use crate::detour::Guide;
 use crate::event::{Answer, Call, Event, Found};
-use crate::handover::{self, Chooser};
+use crate::handover::{self, Chooser, Started};
 use crate::library::Library;
 use crate::log::Log;
 use crate::tracee::{Program, Stop, Tracee};
@@ -14,18 +15,17 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::mpsc::Sender;
 use tracing::debug;
 
 pub(crate) type Handler = Arc<dyn Fn(Event<'_>) -> Answer + Send + Sync>;
-
-/// Gives the path that a tool is to get in place of the one that it names, if another.
-pub(crate) type Redirect = Arc<dyn Fn(&Path) -> Option<PathBuf> + Send + Sync>;
 
 /// What a watch does with the stops.
 #[derive(Clone)]
 pub(crate) struct Reactions {
     pub handler: Handler,
-    pub redirect: Option<Redirect>,
+    pub guide: Option<Arc<dyn Guide>>,
+    pub skipped: Option<Sender<Started>>,
     pub chooser: Option<Chooser>,
 }
 
@@ -63,7 +63,12 @@ impl Tracees {
     pub fn report(&mut self, stop: &Stop) -> Answer {
         self.report_log();
         let answer = self.try_report(stop);
-        self.or_unseen(answer).unwrap_or(Answer::GoOn)
+        let in_doubt = if self.reactions.guide.is_some() {
+            Answer::Refuse
+        } else {
+            Answer::GoOn
+        };
+        self.or_unseen(answer).unwrap_or(in_doubt)
     }
 
     /// Reports the calls that were made without a stop.
@@ -170,21 +175,26 @@ impl Tracees {
         self.or_unseen(prepared) == Some(true)
     }
 
-    /// The path to put in place of the call's argument at `position`. The dynamic loader's calls
-    /// stay as they are, since the tool's libraries are this machine's.
-    pub fn redirected(&mut self, stop: &Stop, position: usize) -> io::Result<Option<PathBuf>> {
-        let tracee = self.tracee(stop.pid);
-        let Some(redirect) = &self.reactions.redirect else {
-            return Ok(None);
+    /// Call this when one of the command's children has started a program. Returns whether that is not to run.
+    pub fn skip(&mut self, pid: pid_t) -> bool {
+        let Some(skipped) = &self.reactions.skipped else {
+            return false;
         };
-        if program_of(&mut self.programs, tracee)?.is_loader(stop.caller) {
+        if let Some(started) = self.or_unseen(handover::skip(self.tracee(pid))) {
+            drop(skipped.send(started));
+        }
+        true
+    }
+
+    /// The dynamic loader's calls stay as they are, since the tool's libraries are this machine's.
+    pub fn guide_for(&mut self, stop: &Stop) -> io::Result<Option<Arc<dyn Guide>>> {
+        let tracee = self.tracee(stop.pid);
+        if self.reactions.guide.is_none()
+            || program_of(&mut self.programs, tracee)?.is_loader(stop.caller)
+        {
             return Ok(None);
         }
-        let path = match position {
-            0 => tracee.path(stop.args[0])?,
-            _ => tracee.path_at(stop.args[0], stop.args[1])?,
-        };
-        Ok(redirect(&path))
+        Ok(self.reactions.guide.clone())
     }
 
     fn try_report(&mut self, stop: &Stop) -> io::Result<Answer> {
@@ -214,6 +224,8 @@ impl Tracees {
             });
             if is_greeting && self.log.is_none() {
                 answer = Answer::GoOn;
+            } else if answer == Answer::Refuse {
+                break;
             }
         }
         Ok(answer)

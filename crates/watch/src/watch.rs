@@ -1,8 +1,9 @@
 //! Puts a watcher on a command.
 
+use crate::detour::Guide;
 use crate::event::{Answer, Call, Event};
 use crate::filter::{ARCHITECTURE, Filter};
-use crate::handover::Successor;
+use crate::handover::{Started, Successor};
 use crate::library::Library;
 use crate::log::Log;
 use crate::method::{Method, Stops};
@@ -16,7 +17,7 @@ use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
@@ -72,7 +73,8 @@ impl Watch {
     ) -> Self {
         let reactions = Reactions {
             handler: Arc::new(handler),
-            redirect: None,
+            guide: None,
+            skipped: None,
             chooser: None,
         };
         Self {
@@ -89,15 +91,35 @@ impl Watch {
         self
     }
 
-    /// Makes each call that opens or examines a path use the one that `redirect` gives for it, if
-    /// any. Events still have the tool's own paths. Only ptrace can do this.
-    pub fn redirected(
-        mut self,
-        redirect: impl Fn(&Path) -> Option<PathBuf> + Send + Sync + 'static,
-    ) -> Self {
+    /// Makes calls use the paths that the guide gives. Events still have the tool's own paths. Only ptrace can do this.
+    pub fn redirected(mut self, guide: impl Guide + 'static) -> Self {
         self.stops = Stops::Filtered(Method::Ptrace);
-        self.reactions.redirect = Some(Arc::new(redirect));
+        self.old_before = None;
+        self.reactions.guide = Some(Arc::new(guide));
         self
+    }
+
+    /// Fails each call that `refuses` is true of. The watch must be redirected.
+    pub fn refusing(
+        mut self,
+        refuses: impl Fn(&Event<'_>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let handler = self.reactions.handler;
+        self.reactions.handler = Arc::new(move |event| {
+            if refuses(&event) {
+                Answer::Refuse
+            } else {
+                handler(event)
+            }
+        });
+        self
+    }
+
+    /// No program that the command's children start runs. Each seems to succeed, and comes out of the receiver.
+    pub fn skipping_children(mut self) -> (Self, mpsc::Receiver<Started>) {
+        let (sender, started) = mpsc::channel();
+        self.reactions.skipped = Some(sender);
+        (self, started)
     }
 
     /// Shows `choose` the real path and the words of each program that starts. If it names a
@@ -184,7 +206,10 @@ impl Watch {
                     .ok()
             });
         let filter = match stops {
-            Stops::Filtered(method) => Some((method, Filter::new(method, log.is_some()))),
+            Stops::Filtered(method) => Some((
+                method,
+                Filter::new(method, log.is_some(), self.reactions.guide.is_some()),
+            )),
             _ => None,
         };
         let tracees = Arc::new(Mutex::new(Tracees::new(

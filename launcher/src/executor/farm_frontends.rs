@@ -2,7 +2,7 @@
 //! machine's files, or is sent them. The result counts only if the agent saw the files that this machine sees.
 
 use super::remote::{Ending, Remote};
-use super::sent_files::SentFiles;
+use super::sent_files::{SentFiles, upload};
 use crate::session::Session;
 use crate::step::{self, Key, Made, ResultStore, Step, StoreKind};
 use kfarm_compiler::Unit;
@@ -148,7 +148,7 @@ impl OnFarm<'_> {
 
     async fn execute(&self, connection: &Connection) -> Result<StepResult, Fault> {
         if let Some(files) = &self.files {
-            let count = files.upload(connection).await?;
+            let count = upload(&files.listing, connection).await?;
             self.remote.usage.borrow_mut().farm_files_sent += count;
         }
         let task = Task {
@@ -165,17 +165,11 @@ impl OnFarm<'_> {
         .await
     }
 
-    /// Makes a call whose failure is no fault of the farm's, unless waiting may mend it.
     async fn ask<T>(
         &self,
         call: impl AsyncFn(&Connection) -> Result<T, Fault>,
     ) -> Result<T, NoResult> {
-        let answer = self
-            .remote
-            .call(&[], async |connection| match call(connection).await {
-                Err(Fault::Failed(failure)) if !self.is_worth_a_wait(&failure) => Ok(Err(failure)),
-                other => other.map(Ok),
-            });
+        let answer = self.remote.ask(call);
         answer.await.map_err(NoResult::Ended)?.map_err(|failure| {
             debug!("the farm has no frontends: {failure}");
             match failure.kind() {
@@ -187,13 +181,6 @@ impl OnFarm<'_> {
                 _ => NoResult::RunHere,
             }
         })
-    }
-
-    fn is_worth_a_wait(&self, failure: &Failure) -> bool {
-        // Agents that are yet to come may share the files.
-        let expects_agents =
-            *failure == Failure::empty_farm() && !self.remote.settings.patience.is_zero();
-        expects_agents || failure.kind() == FailureKind::QueueDown
     }
 }
 

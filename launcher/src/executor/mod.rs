@@ -5,6 +5,7 @@ mod checks;
 mod embedded;
 mod farm_frontends;
 mod outage;
+mod parts;
 mod patience;
 mod remote;
 mod sent_files;
@@ -23,6 +24,7 @@ use kfarm_proto::{
 use kfarm_target::Role;
 use kfarm_telemetry::{OrLog, meter};
 use kfarm_transport::Connection;
+pub(crate) use parts::{Farm, Work, printed_by};
 use prost::bytes::Bytes;
 pub(crate) use remote::first_answer;
 use remote::{Ending, Remote};
@@ -90,8 +92,7 @@ impl<'a> Executor<'a> {
             failure = self.embedded.serve(&self.session.slots) => Err(failure.into()),
         };
         if let Some(remote) = &self.remote {
-            self.session.record(&remote.usage().into());
-            self.session.connection.replace(remote.open_connection());
+            remote.report_to(self.session);
         }
         done
     }

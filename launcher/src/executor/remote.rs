@@ -4,6 +4,7 @@ use super::outage::Outage;
 use super::patience::{self, Experience, FIRST_ANSWER, NO_AGENT, UNREACHABLE};
 use crate::console::show;
 use crate::error::Fallback;
+use crate::session::Session;
 use kfarm_cache::Store;
 use kfarm_proto::{
     Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult, Origin,
@@ -99,16 +100,14 @@ impl<'a> Remote<'a> {
         self.lost.get().is_some()
     }
 
-    /// The connection, if there is one that has worked so far.
-    pub fn open_connection(&self) -> Option<Connection> {
-        match self.connection.try_lock() {
-            Ok(connection) => connection.clone(),
-            Err(_) => None,
-        }
-    }
-
-    /// What the farm did for this command, and why it stopped.
-    pub fn usage(&self) -> Stats {
+    /// Records what the farm did for this command and why it stopped, and hands on any connection that has worked so far.
+    pub fn report_to(&self, session: &Session<'_>) {
+        session.connection.replace(
+            self.connection
+                .try_lock()
+                .ok()
+                .and_then(|connection| connection.clone()),
+        );
         let mut usage = self.usage.borrow().clone();
         if let Some(reason) = self.lost.get() {
             let incident = Incident::count(
@@ -119,7 +118,7 @@ impl<'a> Remote<'a> {
             );
             usage.recent.push(incident);
         }
-        usage
+        session.record(&usage.into());
     }
 
     async fn connect(&self) -> Result<Connection, Fault> {
@@ -253,6 +252,24 @@ impl<'a> Remote<'a> {
             }
             tokio::time::sleep((began.elapsed() / 10).clamp(RETRY_AFTER, 10 * RETRY_AFTER)).await;
         }
+    }
+
+    /// Makes a call whose failure is no fault of the farm's, unless waiting may mend it.
+    pub async fn ask<T>(
+        &self,
+        call: impl AsyncFn(&Connection) -> Result<T, Fault>,
+    ) -> Result<Result<T, Failure>, Ending> {
+        let is_worth_a_wait = |failure: &Failure| {
+            // Agents that are yet to come may fit.
+            let expects_agents =
+                *failure == Failure::empty_farm() && !self.settings.patience.is_zero();
+            expects_agents || failure.kind() == FailureKind::QueueDown
+        };
+        self.call(&[], async |connection| match call(connection).await {
+            Err(Fault::Failed(failure)) if !is_worth_a_wait(&failure) => Ok(Err(failure)),
+            other => other.map(Ok),
+        })
+        .await
     }
 
     /// Downloads the outputs of a call's outcomes, and counts the call.

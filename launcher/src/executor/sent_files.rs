@@ -23,7 +23,7 @@ const NOT_SENT: &str = "not sending the files";
 pub(super) struct SentFiles {
     /// The frontends as the agent is to run them.
     pub job: Frontends,
-    listing: Listing,
+    pub listing: Listing,
 }
 
 /// What the preprocessor saw in each pass. Returns `None` if it fails, or cannot be watched.
@@ -103,28 +103,26 @@ impl SentFiles {
         };
         Some(Self { job, listing })
     }
+}
 
-    /// Returns how many files the farm lacked. One that has changed since it was listed stays
-    /// missing, which fails the job.
-    pub async fn upload(&self, connection: &Connection) -> Result<u64, Fault> {
-        let store = Store::local(None);
-        let tree = store
-            .put_blob(self.listing.tree.encode_to_vec().into())
-            .await?;
-        let mut digests = contents_of(&self.listing.tree)?;
-        digests.sort_by(|a, b| a.hash.cmp(&b.hash));
-        digests.dedup();
-        let wanted = Digests {
-            are_common: true,
-            ..digests.into()
-        };
-        let mut uploads = vec![tree];
-        for digest in connection.missing(wanted).await? {
-            let path = self.listing.sources.get(&digest);
-            let contents = path.and_then(|path| kfarm_inputs::text_of(path));
-            uploads.push(store.put_blob(contents.unwrap_or_default().into()).await?);
-        }
-        let count = uploads.len() as u64 - 1;
-        connection.upload(&store, uploads).await.map(|()| count)
+/// Returns how many files the farm lacked. One that has changed since it was listed stays
+/// missing, which fails the job.
+pub(super) async fn upload(listing: &Listing, connection: &Connection) -> Result<u64, Fault> {
+    let store = Store::local(None);
+    let tree = store.put_blob(listing.tree.encode_to_vec().into()).await?;
+    let mut digests = contents_of(&listing.tree)?;
+    digests.sort_by(|a, b| a.hash.cmp(&b.hash));
+    digests.dedup();
+    let wanted = Digests {
+        are_common: true,
+        ..digests.into()
+    };
+    let mut uploads = vec![tree];
+    for digest in connection.missing(wanted).await? {
+        let path = listing.sources.get(&digest);
+        let contents = path.and_then(|path| kfarm_inputs::text_of(path));
+        uploads.push(store.put_blob(contents.unwrap_or_default().into()).await?);
     }
+    let count = uploads.len() as u64 - 1;
+    connection.upload(&store, uploads).await.map(|()| count)
 }

@@ -33,9 +33,14 @@ pub(super) async fn metered<T>(
     is_complete: impl Fn(&T) -> bool,
 ) -> (T, Cost) {
     let last = last_cost(cache, key).await;
-    let with_margin = |cost: Cost| Cost { memory: cost.memory.saturating_add(cost.memory / MARGIN), ..cost };
-// A step without a name is a part of the one around it.
-let expected = name_of(key).map_or(meter::expected(), |_| last.map(with_margin).unwrap_or_default());
+    let with_margin = |cost: Cost| Cost {
+        memory: cost.memory.saturating_add(cost.memory / MARGIN),
+        ..cost
+    };
+    // A step without a name is a part of the one around it.
+    let expected = name_of(key).map_or(meter::expected(), |_| {
+        last.map(with_margin).unwrap_or_default()
+    });
     let (done, cost) = meter::measure(meter::expecting(expected, run)).await;
     let least = last.filter(|_| !is_complete(&done)).unwrap_or_default();
     let next = Cost {

@@ -5,6 +5,7 @@ use kfarm_inputs::{Cause, Uncached, bytes_of, machine};
 use kfarm_process::joined;
 use kfarm_proto::{Digest, Identity, Ingredient, VERSIONS};
 use prost::Message;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -44,6 +45,19 @@ impl Ingredients {
     pub fn add_variables(&mut self, list: &str) {
         for (name, value) in machine::variables(list) {
             self.add("variable", joined(&format!("{}=", name.display()), value));
+        }
+    }
+
+    /// Adds the variables that a driver sets. Of a list that it makes longer, only its own entries count.
+    pub fn add_settings(&mut self, variables: &BTreeMap<String, String>) {
+        for (name, value) in variables {
+            let inherited = std::env::var(name)
+                .ok()
+                .filter(|_| ["PATH", "LD_LIBRARY_PATH"].contains(&&**name));
+            let own = inherited
+                .and_then(|end| value.strip_suffix(&end))
+                .unwrap_or(value);
+            self.add("variable", format!("{name}={own}"));
         }
     }
 

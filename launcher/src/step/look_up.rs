@@ -83,7 +83,7 @@ async fn find_in<S: ResultStore>(
         let moved = Move::follow(key, &mut snapshot);
         let is_shared = S::KIND == StoreKind::Shared;
         let is_new = is_shared || moved.is_some();
-        let stamped = is_new.then(|| snapshot.stamped());
+        let stamped = (is_new || S::KIND == StoreKind::OfAgents).then(|| snapshot.stamped());
         if snapshot.holds(session.cache.as_ref()).await
             && let Some(mut hit) = record::to_made(store, &result).await
         {

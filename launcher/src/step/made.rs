@@ -79,10 +79,11 @@ impl Made {
     }
 
     pub(super) fn has_printed(&self) -> bool {
-        let mut streams = [MESSAGES, STANDARD_OUTPUT]
-            .into_iter()
-            .filter_map(|name| self.parts.get(name));
-        streams.any(|stream| !stream.is_empty())
+        let is_stream =
+            |name: &str| name.starts_with(MESSAGES) || name.starts_with(STANDARD_OUTPUT);
+        self.parts
+            .iter()
+            .any(|(name, text)| is_stream(name) && !text.is_empty())
     }
 
     /// All that the user would get. `object` is the path of that part.

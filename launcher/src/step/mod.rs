@@ -16,5 +16,6 @@ pub(crate) use key::{Ingredients, Key};
 pub(crate) use look_up::find;
 pub use made::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG, STANDARD_OUTPUT};
 pub(crate) use obtain::{Step, obtain, obtain_from};
-pub(crate) use places::{may_name_base, working_folders};
+pub(crate) use places::{may_name_base, serves_elsewhere, working_folders};
+pub(crate) use record::to_made;
 pub(crate) use stores::{ResultStore, StoreKind};

@@ -5,8 +5,9 @@ use super::key::Key;
 use super::made::{DEPFILE, Made, OBJECT, SPLIT_DEBUG};
 use bstr::ByteSlice;
 use kfarm_compiler::{Base, depfile, fortran};
-use kfarm_inputs::{FileStamp, InputSnapshot};
+use kfarm_inputs::{FileStamp, InputSnapshot, bytes_of, path_of};
 use kfarm_process::Spool;
+use prost::bytes::Bytes;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -60,6 +61,13 @@ pub(crate) fn may_name_base(made: &Made, base: &Base) -> bool {
     made.paths().iter().any(|path| path.is_absolute()) || may_name(made, &base.spellings())
 }
 
+/// Whether a result is right in other folders than those in which it was made.
+pub(crate) fn serves_elsewhere(made: &Made, places: &[Bytes]) -> bool {
+    let mixes_paths = |place: &Bytes| made.snapshot.mixes_paths_in(path_of(place), &made.paths());
+    !places.iter().any(mixes_paths)
+        && !may_name(made, &Vec::from_iter(places.iter().map(|place| &place[..])))
+}
+
 /// Adds to a fresh result's snapshot the places that its key leaves out.
 pub(super) fn note(key: &Key, made: &mut Made) -> io::Result<()> {
     if let Some(installation) = &key.installation {
@@ -67,13 +75,7 @@ pub(super) fn note(key: &Key, made: &mut Made) -> io::Result<()> {
     }
     if key.serves_any_folder {
         let folders = working_folders()?;
-        let mixes_paths = |folder: &PathBuf| made.snapshot.mixes_paths_in(folder, &made.paths());
-        if folders.iter().any(mixes_paths)
-            || may_name(
-                made,
-                &Vec::from_iter(folders.iter().map(|folder| text(folder))),
-            )
-        {
+        if !serves_elsewhere(made, &Vec::from_iter(folders.iter().map(bytes_of))) {
             tracing::debug!("other folders cannot share the result, since it may name this one");
             made.snapshot.pin_folder(&folders[0]);
         }

@@ -2,39 +2,12 @@
 
 use super::made::Made;
 use super::stores::ResultStore;
-use kfarm_inputs::{Written, bytes_of, path_of};
+use kfarm_inputs::{Written, path_of};
 use kfarm_process::Spool;
 use kfarm_proto::{StepOutput, StepResult};
-use std::ffi::OsStr;
+
 use std::io;
 use std::time::Duration;
-
-/// A smaller output shares its result's file, which spares a hit a read, and a cluster's quota a file.
-const INLINE_BYTES: u64 = 32 << 10;
-
-/// Without a store, the output is only described.
-async fn save(
-    store: Option<&impl ResultStore>,
-    name: impl AsRef<OsStr>,
-    contents: &Spool,
-) -> io::Result<StepOutput> {
-    let digest = contents.digest()?;
-    let mut output = StepOutput {
-        name: bytes_of(name),
-        ..StepOutput::default()
-    };
-    match store {
-        None => {}
-        Some(_) if digest.size <= INLINE_BYTES => output.contents = contents.to_vec()?.into(),
-        Some(store) => {
-            for part in contents.parts() {
-                output.blobs.push(store.put(part?).await?);
-            }
-        }
-    }
-    output.digest = Some(digest);
-    Ok(output)
-}
 
 async fn load(store: &impl ResultStore, output: &StepOutput) -> Option<Spool> {
     let Some((first, others)) = output.blobs.split_first() else {
@@ -52,31 +25,26 @@ pub(super) async fn of_made(
     made: &Made,
     worked: Duration,
 ) -> io::Result<StepResult> {
+    let put = store.map(|store| async |blob| store.put(blob).await);
     let mut result = StepResult {
         facts: Some(made.snapshot.as_message().clone()),
-        removed: made.effects.removed.iter().map(bytes_of).collect(),
         millis: worked.as_millis() as u64,
         report: made.report.clone(),
-        ..StepResult::default()
+        ..made.effects.to_result(put.as_ref()).await?
     };
     if let Some(delta) = &made.delta {
         delta.describe_in(&mut result);
     }
     for (name, part) in &made.parts {
-        result.parts.push(save(store, name, part).await?);
-    }
-    for file in &made.effects.written {
-        result.files.push(StepOutput {
-            is_executable: file.is_executable,
-            follows_link: file.follows_link,
-            ..save(store, &file.path, &file.contents).await?
-        });
+        result
+            .parts
+            .push(part.to_output(name.as_ref(), put.as_ref()).await?);
     }
     Ok(result)
 }
 
 /// Returns `None` if the store has lost one of the outputs.
-pub(super) async fn to_made(store: &impl ResultStore, result: &StepResult) -> Option<Made> {
+pub(crate) async fn to_made(store: &impl ResultStore, result: &StepResult) -> Option<Made> {
     let mut made = Made {
         saved: Some(Duration::from_millis(result.millis)),
         report: result.report.clone(),

@@ -11,6 +11,7 @@ use kfarm_inputs::{Cause, Observed, Uncached, Written};
 use kfarm_process::{Finished, Invocation, Spool, exit_status, was_killed};
 use kfarm_target::OffloadModel;
 use kfarm_telemetry::OrLog;
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 /// A command whose results can be looked up and kept.
@@ -21,7 +22,7 @@ pub(crate) struct Whole<'a> {
     pub run: Invocation,
     pub key: Key,
     /// The base folder, if paths in it were made relative.
-    base: Option<&'a Base>,
+    pub base: Option<&'a Base>,
     /// The real path of the working folder.
     pub working_folder: PathBuf,
     pub usage: Use<'a>,
@@ -29,6 +30,10 @@ pub(crate) struct Whole<'a> {
     pub relocated_text: Option<Vec<u8>>,
     /// The key names the compiler by its real path, and not by the links that lead there.
     pub is_named_by_real_path: bool,
+    /// The outputs of the command's steps may hold the working folder's path.
+    pub steps_name_folder: bool,
+    /// Only the compiler's own run is left to try.
+    pub must_run_as_typed: Cell<bool>,
 }
 
 impl<'a> Whole<'a> {
@@ -65,6 +70,8 @@ impl<'a> Whole<'a> {
             return Err(flaw);
         }
         Ok(Self {
+            steps_name_folder: !whole.is_relocated || whole.has_debug_info,
+            must_run_as_typed: Cell::default(),
             session,
             command,
             run: whole.run,
@@ -77,25 +84,35 @@ impl<'a> Whole<'a> {
         })
     }
 
-    /// What a run made. Its snapshot is narrowed where the outputs show that they are right only here, or only now.
-    /// `object` is that of `Use::BeforeLink`.
+    /// What a run on this machine made. `object` is that of `Use::BeforeLink`.
     pub fn made(
         &self,
         finished: Finished<Spool>,
         observed: Observed,
         object: Option<Spool>,
     ) -> Made {
-        spans::note_relayed(&finished.stderr);
-        let mut made = Made {
+        let made = Made {
             status: exit_status(finished.status),
             was_cut_short: was_killed(finished.status),
             is_delivered: true,
             ..observed.into()
         };
+        self.narrowed(
+            made.with(OBJECT, object)
+                .with(STANDARD_OUTPUT, finished.stdout)
+                .with(MESSAGES, finished.stderr),
+        )
+    }
+
+    /// Narrows the snapshot where the outputs show that they are right only here, or only now.
+    pub fn narrowed(&self, mut made: Made) -> Made {
+        let messages = made.parts.get(MESSAGES).cloned().unwrap_or_default();
+        spans::note_relayed(&messages);
+        let has_object = made.parts.contains_key(OBJECT);
         let Made {
             snapshot, effects, ..
         } = &mut made;
-        if effects.written.is_empty() && object.is_none() {
+        if effects.written.is_empty() && !has_object {
             snapshot.spoil(Cause::SideEffect.because("the compiler wrote no file"));
         }
         // Objects are written last, since a build tool that finds one trusts the other files.
@@ -121,13 +138,9 @@ impl<'a> Whole<'a> {
         if self.may_hold_inodes(&effects.written) {
             snapshot.pin_inodes(Path::new("."));
         }
-        if !finished.stderr.is_empty() {
+        if !messages.is_empty() {
             snapshot.pin_terminal();
         }
-        made = made
-            .with(OBJECT, object)
-            .with(STANDARD_OUTPUT, finished.stdout)
-            .with(MESSAGES, finished.stderr);
         if self
             .base
             .is_some_and(|base| step::may_name_base(&made, base))
@@ -140,7 +153,7 @@ impl<'a> Whole<'a> {
 
     /// LLVM names a kernel by the inode of its file, and so too a static variable of CUDA's if the unit
     /// has no id.
-    fn may_hold_inodes(&self, files: &[Written]) -> bool {
+    pub fn may_hold_inodes(&self, files: &[Written]) -> bool {
         self.command.has_offload_flag() && self.command.values("-fopenmp").next().is_some()
             || self
                 .command
@@ -180,11 +193,15 @@ impl<'a> Whole<'a> {
             }
             made.write_files(self.session)
         };
-        if made.saved.is_some() {
-            if write(&mut made).or_log("cannot use the hit").is_some() {
+        if !made.is_delivered {
+            if write(&mut made)
+                .or_log("cannot write the outputs")
+                .is_some()
+            {
                 return Ok(made.report(self.session));
             }
             // The compiler says in its own words why it cannot write there.
+            self.must_run_as_typed.set(true);
             made = rarely(|| step.run(false)).await?;
         }
         write(&mut made).map_err(CompileError::environment("write the depfile"))?;

@@ -1,10 +1,12 @@
-//! Caches a compile by any compiler whole. The command runs as it is, and what it reads and writes
-//! is observed.
+//! Caches a compile by any compiler whole. The command runs as it is, on a farm, or for nvcc step by step, and what it
+//! reads and writes is observed.
 
 mod by_text;
 mod command;
 mod key;
+mod nvcc;
 mod private_files;
+mod remote;
 mod run;
 mod then_link;
 

@@ -55,6 +55,8 @@ pub(crate) enum Meaning {
     DebugInfo,
     /// The driver acts on it itself, so its jobs do not show it.
     ForTheDriver,
+    /// Makes a compiler load or start code that is no part of it.
+    LoadsCode,
     /// Names the file into which the driver writes its jobs.
     Database,
     SavesTemps,

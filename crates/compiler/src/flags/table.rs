@@ -28,6 +28,8 @@ pub(super) static TABLE: &[Flags] = table! {
     Start Other Offloads: "--offload-arch" "--offload-link";
     Start Backend Offloads: "-fopenmp-targets=" "--offload-targets=";
     Start Other ForTheDriver: "-gen-cdb-fragment-path" "-fproc-stat-report" "-gen-reproducer" "-time";
+    Start Other LoadsCode: "-B" "--prefix=" "-specs" "--specs" "-wrapper" "-fplugin" "-fpass-plugin" "-load"
+        "-fmodule-mapper";
     Start Other SavesTemps: "-save-temps" "--save-temps";
     Either Other Configures: "--config";
     Either Other Database Report BySpelling: "-MJ";

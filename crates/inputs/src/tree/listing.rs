@@ -27,6 +27,7 @@ struct Lister<'a> {
     nodes: BTreeMap<PathBuf, Node>,
     /// For each file, its device and inode.
     inodes: HashMap<PathBuf, (u64, u64)>,
+    times: HashMap<PathBuf, u32>,
 }
 
 /// The path in a tree that has the base folder under its stand-in.
@@ -44,6 +45,7 @@ impl<'a> Lister<'a> {
             folder: moved_base.map_or(folder.to_owned(), |base| moved(folder, base)),
             nodes: BTreeMap::new(),
             inodes: HashMap::new(),
+            times: HashMap::new(),
         }
     }
 
@@ -65,6 +67,7 @@ impl<'a> Lister<'a> {
             Ok(found) => {
                 self.inodes
                     .insert(path.to_owned(), (found.dev(), found.ino()));
+                self.times.insert(path.to_owned(), found.mtime() as u32);
                 Node::File
             }
             Err(_) => Node::Missing,
@@ -103,7 +106,11 @@ impl<'a> Lister<'a> {
                 }
             };
             let path = bytes_of(path);
-            tree.entries.push(TreeEntry { path, kind });
+            tree.entries.push(TreeEntry {
+                path,
+                kind,
+                modified: None,
+            });
         }
         let sources = digests
             .iter()
@@ -122,6 +129,26 @@ impl<'a> Lister<'a> {
 }
 
 impl Listing {
+    /// Lists the paths under their own names. Each file gets its time, and the contents that `digests` has for it.
+    pub(crate) fn of_paths<'a>(
+        paths: impl Iterator<Item = &'a Path>,
+        digests: &HashMap<PathBuf, Digest>,
+        folder: &Path,
+    ) -> Self {
+        let mut lister = Lister::new(folder, None);
+        let mut contents = HashMap::new();
+        for path in paths {
+            let end = lister.add(path);
+            contents.extend(digests.get(path).map(|digest| (end, digest.clone())));
+        }
+        let times = std::mem::take(&mut lister.times);
+        let mut listing = lister.finish(&contents, None);
+        for entry in &mut listing.tree.entries {
+            entry.modified = times.get(path_of(&entry.path)).copied();
+        }
+        listing
+    }
+
     /// Lists what the facts name, and the files of `more`. `folder` must have no link in it.
     pub fn of(
         facts: &Facts,

@@ -6,7 +6,9 @@ use kfarm_cache::Store;
 use kfarm_proto::tree_entry::Kind;
 use kfarm_proto::{Digest, Failure, FailureKind, FileTree, TreeEntry};
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 const MAX_ENTRIES: usize = 50_000;
 const MAX_BYTES: u64 = 512 << 20;
@@ -26,6 +28,8 @@ pub struct View {
     /// The folder that stands for the client's `/`.
     root: PathBuf,
     nodes: HashMap<PathBuf, Node>,
+    /// The client's path for each program that this machine has at another.
+    pub programs: HashMap<PathBuf, PathBuf>,
 }
 
 /// The blobs that a tree needs, if it is within the limits.
@@ -53,12 +57,21 @@ fn is_at_or_in(path: &Path, folder: &Path) -> bool {
     path == folder || path.parent() == Some(folder) && path.file_name().is_some()
 }
 
+fn write(place: &Path, contents: &[u8], modified: Option<u32>) -> io::Result<()> {
+    let mut file = fs_err::File::create(place)?;
+    file.write_all(contents)?;
+    modified.map_or(Ok(()), |seconds| {
+        file.set_modified(UNIX_EPOCH + Duration::from_secs(seconds.into()))
+    })
+}
+
 impl View {
     /// Writes the tree into `root`, which must not exist. `store` has its contents.
     pub async fn unpack(tree: &FileTree, store: &Store, root: PathBuf) -> Result<Self, Failure> {
         let mut view = Self {
             root,
             nodes: HashMap::from([("/".into(), Node::Folder)]),
+            programs: HashMap::new(),
         };
         for entry in &tree.entries {
             view.add(entry)?;
@@ -69,7 +82,9 @@ impl View {
             let place = view.place_of(path);
             let made = match &entry.kind {
                 None => fs_err::create_dir(place),
-                Some(Kind::File(digest)) => fs_err::write(place, store.blob(Some(digest)).await?),
+                Some(Kind::File(digest)) => {
+                    write(&place, &store.blob(Some(digest)).await?, entry.modified)
+                }
                 Some(Kind::Twin(first)) => fs_err::hard_link(view.place_of(path_of(first)), place),
                 // The kernel follows a link at a path's end, so each leads straight to its place.
                 Some(Kind::Link(_)) => {
@@ -128,6 +143,22 @@ impl View {
     /// The path on this machine for a client's absolute path. It is always in the root.
     pub fn reach(&self, path: &Path) -> PathBuf {
         self.place_of(&walk(path, LastLink::Keep, |step| self.look(step)))
+    }
+
+    /// The client's path for one on this machine.
+    pub fn path_of(&self, place: &Path) -> Option<PathBuf> {
+        let inside = place
+            .strip_prefix(&self.root)
+            .map(|rest| Path::new("/").iter().chain(rest).collect());
+        inside.ok().or_else(|| self.programs.get(place).cloned())
+    }
+
+    /// The text of the client's link at an absolute path.
+    pub(crate) fn link_at(&self, path: &Path) -> Option<PathBuf> {
+        match self.look(&walk(path, LastLink::Keep, |step| self.look(step))) {
+            Node::Link(target) => Some(target),
+            _ => None,
+        }
     }
 
     /// Whether a tool gets this machine's file for the path. `scratch` holds the tool's outputs.

@@ -64,13 +64,17 @@ pub struct Stats {
     pub farm_frontends: u64,
     /// Frontends that had to run again, since the agent saw other files.
     pub farm_frontends_rejected: u64,
+    /// Compiles that an agent ran again, since it lacked a file.
+    pub farm_retries: u64,
+    /// Compiles and steps of nvcc's that ran here although there is a farm, by reason.
+    pub stayed_here: BTreeMap<String, u64>,
     /// Sources and headers that were uploaded, since the farm lacked them.
     pub farm_files_sent: u64,
     /// Pieces that an agent had loaded through the CUDA driver.
     pub pieces_checked_on_gpu: u64,
     /// Commands for which this machine took over from a farm, by reason.
     pub takeovers: BTreeMap<String, u64>,
-    /// The latest fallbacks, whole modules and takeovers, oldest first.
+    /// The latest fallbacks, whole modules, takeovers and compiles that stayed here, oldest first.
     pub recent: Vec<Incident>,
     /// Compiles whose result the source manifest did not get, by reason.
     pub uncached: BTreeMap<String, u64>,
@@ -138,6 +142,7 @@ impl Stats {
         self.farm_jobs += more.farm_jobs;
         self.farm_frontends += more.farm_frontends;
         self.farm_frontends_rejected += more.farm_frontends_rejected;
+        self.farm_retries += more.farm_retries;
         self.farm_files_sent += more.farm_files_sent;
         self.pieces_checked_on_gpu += more.pieces_checked_on_gpu;
         self.time_saved_seconds =
@@ -148,6 +153,7 @@ impl Stats {
             (&mut self.repairs, &more.repairs),
             (&mut self.takeovers, &more.takeovers),
             (&mut self.uncached, &more.uncached),
+            (&mut self.stayed_here, &more.stayed_here),
             (&mut self.remote_errors, &more.remote_errors),
             (&mut self.step_hits, &more.step_hits),
             (&mut self.step_misses, &more.step_misses),

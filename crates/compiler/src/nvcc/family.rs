@@ -2,6 +2,7 @@
 
 use crate::family::{Clock, Family};
 use bstr::ByteSlice;
+use std::path::Path;
 
 pub(crate) const FAMILY: Family = Family {
     drivers: "nvcc",
@@ -10,8 +11,13 @@ pub(crate) const FAMILY: Family = Family {
     sources: "cu",
     starts_shells: true,
     clock: Clock::Unused,
+    unnamed_inputs: "libdevice.10.bc",
     ..Family::UNKNOWN
 };
+
+pub fn is_nvcc(real: &Path) -> bool {
+    real.file_name().is_some_and(|name| name == FAMILY.drivers)
+}
 
 /// nvcc names its temporary files after its process, as `tmpxft_00001a2b`, and leaves those names in
 /// its outputs. This gives them all one number.

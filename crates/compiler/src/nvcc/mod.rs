@@ -1,0 +1,14 @@
+//! nvcc, and the steps that it takes.
+
+mod depfile;
+mod family;
+mod flags;
+mod listing;
+mod plan;
+
+pub use depfile::Depfile;
+pub(crate) use family::FAMILY;
+pub use family::{hide_process_ids, is_nvcc};
+pub use flags::dry_run;
+pub use listing::Listing;
+pub use plan::{Plan, Step, TemporaryFile};
