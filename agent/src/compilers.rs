@@ -160,7 +160,7 @@ async fn programs_of(
                 .map(|job| job.program)
                 .take(1),
         );
-        "as objcopy lld clang-offload-bundler clang-offload-packager llvm-offload-binary clang-linker-wrapper"
+        "as objcopy lld clang-offload-bundler clang-offload-packager llvm-offload-binary llvm-objcopy"
     } else if version.contains("GNU Fortran") {
         "f951 as objcopy"
     } else {

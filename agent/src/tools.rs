@@ -123,7 +123,7 @@ impl Tools {
         found.ok_or_else(|| Failure::invalid(format!("the agent lacks the action's {role}")))
     }
 
-    fn parts(&self) -> impl Iterator<Item = &Part> {
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Part> {
         self.compilers.iter().flat_map(|compiler| &compiler.parts)
     }
 

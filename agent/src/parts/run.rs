@@ -5,8 +5,11 @@ use crate::compilers::Part;
 use crate::sent_files;
 use crate::workdir::Workdir;
 use kfarm_compiler::Base;
+use kfarm_compiler::parts::{BUNDLER, BUNDLERS_HELPER, IN_BETWEEN};
 use kfarm_inputs::machine::Variables;
-use kfarm_inputs::{Observation, SCRATCH_STAND_IN, Scope, Subject, bytes_of, path_of};
+use kfarm_inputs::{
+    Observation, SCRATCH_STAND_IN, Scope, Subject, View, bytes_of, digest_of, path_of,
+};
 use kfarm_process::{Spool, Streams, exit_failure, loader_cache, tells_of_a_full_disk, was_killed};
 use kfarm_proto::{ActionResult, Check, Digest, Facts, Failure, Parts, PartsResult, StepResult};
 use kfarm_watch::{Method, Stops};
@@ -15,6 +18,7 @@ use prost::bytes::Bytes;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -40,6 +44,33 @@ fn as_variables(sent: &BTreeMap<String, Bytes>) -> Result<BTreeMap<OsString, OsS
         .collect())
 }
 
+/// Lets the bundler start this agent's copy of the client's file at `path`, if that needs no other library than the bundler.
+fn allow_helper(
+    workdir: &Workdir<'_>,
+    view: &mut View,
+    bundler: &Part,
+    path: &Path,
+) -> io::Result<()> {
+    let real = view.real_path(&Path::new("/").join(path));
+    let sent = digest_of(&view.reach(&real));
+    let fits = |(name, file): (&String, &Digest)| {
+        Some(file)
+            == if name == BUNDLERS_HELPER {
+                sent.as_ref()
+            } else {
+                bundler.tool.files.get(name)
+            }
+    };
+    let mut parts = workdir.agent.tools.parts();
+    if let Some(own) =
+        parts.find(|part| part.tool.role == BUNDLERS_HELPER && part.tool.files.iter().all(fits))
+    {
+        fs_err::set_permissions(view.reach(&real), PermissionsExt::from_mode(0o755))?;
+        view.helpers.insert(real, own.program.clone());
+    }
+    Ok(())
+}
+
 /// Lays out the job's files, and says how its programs see them.
 async fn scope_of(workdir: &Workdir<'_>, job: &Parts, parts: &[&Part]) -> Result<Scope, Failure> {
     let folder = path_of(&job.folder);
@@ -49,6 +80,18 @@ async fn scope_of(workdir: &Workdir<'_>, job: &Parts, parts: &[&Part]) -> Result
         .zip(&job.parts)
         .map(|(own, wanted)| (own.program.clone(), path_of(&wanted.program).into()));
     view.programs = programs.collect();
+    for (bundler, wanted) in parts
+        .iter()
+        .zip(&job.parts)
+        .filter(|(part, _)| part.tool.role == BUNDLER)
+    {
+        allow_helper(
+            workdir,
+            &mut view,
+            bundler,
+            &path_of(&wanted.program).with_file_name(BUNDLERS_HELPER),
+        )?;
+    }
     let scratch = view.root().with_file_name("temporary");
     fs_err::create_dir(&scratch)?;
     for (name, contents) in &job.inputs {
@@ -114,14 +157,24 @@ impl Job<'_> {
         command
             .env("LD_PRELOAD", "")
             .env("TMPDIR", SCRATCH_STAND_IN);
-        let own_files = part.stamps.iter().map(|(path, _)| path);
-        let readable = Vec::from_iter(
-            own_files
-                .clone()
-                .cloned()
-                .chain(own_files.filter_map(|path| loader_cache(path))),
+        let helpers = self
+            .scope
+            .view
+            .iter()
+            .flat_map(|view| view.helpers.values());
+        let mut readable = Vec::from_iter(
+            part.stamps
+                .iter()
+                .map(|(path, _)| path)
+                .chain(helpers)
+                .cloned(),
         );
-        let (watch, refusals) = warden::guard(self.observation.watch(), &self.scope, part);
+        let (watch, refusals) = warden::guard(self.observation.watch(), &self.scope, &readable);
+        readable.extend(
+            part.stamps
+                .iter()
+                .filter_map(|(path, _)| loader_cache(path)),
+        );
         let runner = self
             .workdir
             .runner()
@@ -168,9 +221,7 @@ impl Job<'_> {
         for entry in fs_err::read_dir(self.scope.scratch.clone().unwrap_or_default())? {
             let entry = entry?;
             let name = entry.file_name().display().to_string();
-            if !self.job.inputs.contains_key(&name)
-                && !name.starts_with(kfarm_compiler::parts::IN_BETWEEN)
-            {
+            if !self.job.inputs.contains_key(&name) && !name.starts_with(IN_BETWEEN) {
                 outputs.insert(name, Spool::of_file(&entry.path())?);
             }
         }

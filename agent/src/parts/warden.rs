@@ -1,6 +1,5 @@
 //! Keeps a program to its own code, whatever its words and its files ask of it.
 
-use crate::compilers::Part;
 use kfarm_compiler::parts::GCC_PCH_MAGIC;
 use kfarm_inputs::{Scope, starts_with};
 use kfarm_watch::{Call, Event, Guide, Watch};
@@ -10,7 +9,7 @@ use std::sync::Arc;
 
 struct Warden {
     scope: Scope,
-    /// The program and its libraries.
+    /// The program, any helper, and their libraries.
     own_code: Vec<PathBuf>,
     has_started: bool,
     /// The loader has done its work, and the program's own code runs.
@@ -42,6 +41,10 @@ impl Warden {
         self.is_loaded |= event.program.is_some() && !event.by_loader;
         match &event.call {
             Call::Execute(..) if !std::mem::replace(&mut self.has_started, true) => None,
+            Call::Execute(path, _) if self.scope.program_for(path).is_some() => {
+                self.is_loaded = false;
+                None
+            }
             Call::Execute(path, _) => Some(format!("start {}", path.display())),
             Call::Read(path) if event.by_loader => {
                 (!self.may_load(path)).then(|| format!("load {}", path.display()))
@@ -71,13 +74,12 @@ impl Warden {
 }
 
 /// The watch for one run of a part.
-pub(super) fn guard(watch: &Watch, scope: &Scope, part: &Part) -> (Watch, Refusals) {
+pub(super) fn guard(watch: &Watch, scope: &Scope, own_code: &[PathBuf]) -> (Watch, Refusals) {
     let warden = Arc::new(Mutex::new(Warden {
         scope: scope.clone(),
-        own_code: part
-            .stamps
+        own_code: own_code
             .iter()
-            .flat_map(|(path, _)| path.canonicalize())
+            .flat_map(|path| path.canonicalize())
             .collect(),
         has_started: false,
         is_loaded: false,

@@ -15,6 +15,13 @@ pub const GCC_PCH_MAGIC: &[u8; 4] = b"gpch";
 /// The start of the name of a temporary file that one part writes only for the next.
 pub const IN_BETWEEN: &str = "kfarm-between-";
 
+/// A part and the one program that it may start, which lies beside it.
+pub const BUNDLER: &str = "clang-offload-bundler";
+pub const BUNDLERS_HELPER: &str = "llvm-objcopy";
+
+/// The shortest Fortran program.
+pub const TRIAL_TEXT: &str = "      end\n";
+
 /// These words of GCC's decide where it looks for the system's headers.
 const OF_THE_SYSTEMS_FOLDERS: &str = "-imultiarch -imultilib -iprefix -isysroot";
 
@@ -54,15 +61,18 @@ pub fn for_listing(driver: &Invocation, real: &Path) -> Result<Invocation, Unkno
     })
 }
 
-/// The words for a run on no source, in which a program shows what it looks at whatever the source.
-pub fn trial_words(program: &Path, words: &[OsString]) -> Vec<OsString> {
+/// The words for a run in which a program shows what it looks at whatever the source. `source` holds `TRIAL_TEXT`.
+pub fn trial_words(program: &Path, words: &[OsString], source: &str) -> Vec<OsString> {
     let own = match families::plain_name(program) {
         "cc1" | "cc1plus" => "-quiet -E /dev/null -o /dev/null",
         "f951" => "-quiet -cpp=/dev/null -E -ffree-form /dev/null -o /dev/null",
-        "flang" | "flang-new" => "-fc1 -fsyntax-only -x f95 /dev/null",
+        "flang" | "flang-new" => "-fc1 -fsyntax-only -x f95 SOURCE",
         _ => "--version",
     };
-    let mut trial = Vec::from_iter(own.split(' ').map(OsString::from));
+    let mut trial = Vec::from_iter(
+        own.split(' ')
+            .map(|word| OsString::from(word.replace("SOURCE", source))),
+    );
     if families::of(program).has_gccs_driver && trial.len() > 1 {
         let pairs = words.windows(2).filter(|pair| {
             pair[0]

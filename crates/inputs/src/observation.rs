@@ -2,7 +2,7 @@
 
 use crate::effects::{self, Effects};
 use crate::gather::gather;
-use crate::look::Who;
+use crate::look::{Look, Who};
 use crate::places;
 use crate::record::Record;
 use crate::scope::{Scope, Subject};
@@ -83,32 +83,27 @@ impl Observation {
         reads
     }
 
-    /// The paths at which the tools have found nothing so far.
-    pub fn missed(&self) -> Vec<PathBuf> {
+    fn paths_where(&self, counts: impl Fn(&Look) -> bool) -> Vec<PathBuf> {
         let record = self.record.lock();
         let looks = record.iter().flat_map(|record| &record.looks);
-        looks
-            .filter(|(_, look)| look.found.is_none())
-            .map(|(path, _)| path.into())
-            .collect()
-    }
-
-    /// The files and folders that the tools themselves have used so far, except those of a locale.
-    pub fn found(&self) -> Vec<PathBuf> {
-        let record = self.record.lock();
-        let looks = record.iter().flat_map(|record| &record.looks);
-        let used = looks.filter(|(_, look)| {
-            look.found.is_some()
-                && look.needs_identity
-                && !look.is_code
-                && look.looked_by != Who::Loader
-        });
+        let own = looks
+            .filter(|(_, look)| counts(look) && !look.is_code && look.looked_by != Who::Loader);
         let mut paths = Vec::from_iter(
-            used.map(|(path, _)| PathBuf::from(path))
+            own.map(|(path, _)| PathBuf::from(path))
                 .filter(|path| !places::is_of_a_locale(path)),
         );
-        paths.sort();
+        paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         paths
+    }
+
+    /// The paths at which the tools' own code has found nothing so far. Those of a locale are left out, also below.
+    pub fn missed(&self) -> Vec<PathBuf> {
+        self.paths_where(|look| look.found.is_none())
+    }
+
+    /// The files and folders that it has used.
+    pub fn found(&self) -> Vec<PathBuf> {
+        self.paths_where(|look| look.found.is_some() && look.needs_identity)
     }
 
     /// Call this once, when the tools have ended. `cache` remembers the digests of large files.

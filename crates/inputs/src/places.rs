@@ -43,7 +43,8 @@ const LOCALES: &str =
     "/usr/lib/locale/ /usr/lib64/locale/ /usr/share/locale/ /usr/share/locale-langpack/";
 
 pub(crate) fn is_of_a_locale(path: &Path) -> bool {
-    is_in(LOCALES, path)
+    path.as_os_str().as_encoded_bytes().starts_with(b"/usr/")
+        && LOCALES.split(' ').any(|folder| path.starts_with(folder))
 }
 
 pub(crate) fn is_of_the_time_zone(path: &Path) -> bool {

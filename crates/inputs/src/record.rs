@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 use kfarm_compiler::families::{self, Clock};
 use kfarm_compiler::gcc::modules;
 use kfarm_process::Spool;
-use kfarm_watch::{Answer, Call, Event, Found, Program};
+use kfarm_watch::{Answer, Call, Event, Found, Guide, Program};
 use prost::bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -415,7 +415,10 @@ impl Record {
                 self.reads_cpu |= words.iter().any(|word| {
                     word == "native" || word.as_encoded_bytes().contains_str("=native")
                 });
-                return self.started.push((path.to_owned(), words));
+                let helper = self.scope.program_for(path).filter(|_| self.add_code(path));
+                return self
+                    .started
+                    .push((helper.unwrap_or_else(|| path.to_owned()), words));
             }
             Subject::Driver | Subject::Command => {}
         }

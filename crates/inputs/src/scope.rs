@@ -145,6 +145,13 @@ impl Guide for Scope {
         (!path.as_os_str().is_empty() && !self.lets_through(path)).then(|| self.reach(path))
     }
 
+    fn program_for(&self, path: &Path) -> Option<PathBuf> {
+        let view = self.view.as_ref()?;
+        view.helpers
+            .get(&view.real_path(&self.folder.join(path)))
+            .cloned()
+    }
+
     fn text_of(&self, link: &Path, target: &Path) -> Option<PathBuf> {
         let hidden = self.scratch.as_ref().filter(|_| self.hides_scratch);
         if let Some(rest) = hidden.and_then(|scratch| target.strip_prefix(scratch).ok()) {

@@ -24,6 +24,9 @@ pub trait Guide: Send + Sync {
     /// The path that the kernel is to get in place of the tool's, if another.
     fn place_of(&self, path: &Path) -> Option<PathBuf>;
 
+    /// The program that is to start in place of the one at the path, if another.
+    fn program_for(&self, path: &Path) -> Option<PathBuf>;
+
     /// What the tool is to read from a link that leads to `target` on this machine, if something else. The working
     /// folder counts as the link `/proc/self/cwd`.
     fn text_of(&self, link: &Path, target: &Path) -> Option<PathBuf>;
@@ -105,6 +108,11 @@ impl Detour {
             return Ok(Vec::new());
         };
         let mut arguments = Vec::new();
+        if stop.number == libc::SYS_execve
+            && let Some(program) = guide.program_for(&tracee.path(stop.args[0])?)
+        {
+            arguments.push((0, put_on_stack(program, tracee, &mut free)?));
+        }
         let mut link = PathBuf::from("/proc/self/cwd");
         for (position, follows_folder) in calls::redirected_arguments(stop.number) {
             link = match follows_folder {

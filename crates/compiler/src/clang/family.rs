@@ -6,7 +6,7 @@ pub(crate) const FAMILY: Family = Family {
     drivers: "clang clang++",
     driver_text: "unknown integrated tool",
     parts: "llc lld llvm-mc clang-offload-bundler clang-offload-packager llvm-offload-binary clang-linker-wrapper \
-        clang-nvlink-wrapper",
+        clang-nvlink-wrapper llvm-objcopy",
     sources: "hip cppm ccm cxxm c++m ixx",
     maps_debug_folder: true,
     clock: Clock::UsedUnlessFixed,

@@ -14,7 +14,10 @@ const NAMED_ALIKE: [(&str, &str); 11] = [
     ("cubin", "-cubin"),
     ("fatbin", "-fatbin"),
     ("dwo", "-gsplit-dwarf"),
-    ("gcno", "--coverage -coverage -ftest-coverage"),
+    (
+        "gcno gcda",
+        "--coverage -coverage -ftest-coverage -fprofile-arcs -fprofile-generate",
+    ),
     ("su", "-fstack-usage"),
     ("json", "-ftime-trace"),
     ("pcm", "-fmodule-output --precompile"),

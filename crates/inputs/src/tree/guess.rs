@@ -40,10 +40,8 @@ impl Guess {
         self.ways.insert(path.to_owned());
     }
 
-    /// Adds a file with all that it mentions, or a folder to look in. Returns whether that is new.
-    pub fn add(&mut self, path: &Path) -> bool {
-        let count = |guess: &Self| guess.folders.len() + guess.digests.len();
-        let before = count(self);
+    /// Adds a file with all that it mentions, or a folder to look in.
+    pub fn add(&mut self, path: &Path) {
         self.add_way(path);
         if !path.is_dir() {
             self.unread.push(path.to_owned());
@@ -54,7 +52,6 @@ impl Guess {
             }
         }
         self.read_all();
-        count(self) > before
     }
 
     pub fn add_name(&mut self, name: &[u8]) {
@@ -68,8 +65,16 @@ impl Guess {
         self.read_all();
     }
 
-    /// Whether a compiler may have a reason to look at the path. An agent gets no other file for asking.
-    pub fn is_within_reach(&self, path: &Path) -> bool {
+    /// Adds a path that an agent has looked at. Merely by asking, it gets no file that a compiler has no reason to read.
+    pub fn add_wanted(&mut self, path: &Path) {
+        if path.exists() && self.is_within_reach(path) {
+            self.add(path)
+        } else {
+            self.add_way(path)
+        }
+    }
+
+    fn is_within_reach(&self, path: &Path) -> bool {
         let plain = |path: &Path| {
             lexical_path(&std::path::absolute(Path::new(".").join(path)).unwrap_or_default())
         };

@@ -30,6 +30,8 @@ pub struct View {
     nodes: HashMap<PathBuf, Node>,
     /// The client's path for each program that this machine has at another.
     pub programs: HashMap<PathBuf, PathBuf>,
+    /// This machine's copy of each of the client's files that a tool may start.
+    pub helpers: HashMap<PathBuf, PathBuf>,
 }
 
 /// The blobs that a tree needs, if it is within the limits.
@@ -72,6 +74,7 @@ impl View {
             root,
             nodes: HashMap::from([("/".into(), Node::Folder)]),
             programs: HashMap::new(),
+            helpers: HashMap::new(),
         };
         for entry in &tree.entries {
             view.add(entry)?;

@@ -10,7 +10,7 @@ use crate::session::Session;
 use crate::step::{self, Key, Made, ResultStore, Step, StoreKind};
 use kfarm_cache::Store;
 use kfarm_compiler::{families, parts};
-use kfarm_inputs::{Guess, InputSnapshot, Uncached, contents_of, path_of};
+use kfarm_inputs::{Guess, InputSnapshot, Listing, Uncached, contents_of, path_of};
 use kfarm_proto::action::Kind;
 use kfarm_proto::{
     Action, Digest, FailureKind, KnownFrontends, Parts, PartsResult, StepResult, Task, Toolchain,
@@ -140,6 +140,9 @@ impl<'a> OnFarm<'a> {
             {
                 guess.add(folder);
             }
+            if families::plain_name(path_of(&part.program)) == parts::BUNDLER {
+                guess.add(&path_of(&part.program).with_file_name(parts::BUNDLERS_HELPER));
+            }
             let forced = words
                 .windows(2)
                 .filter(|pair| parts::names_a_header(pair[0].as_os_str()))
@@ -158,7 +161,7 @@ impl<'a> OnFarm<'a> {
         Ok(guess)
     }
 
-    async fn try_with(&self, guess: &Guess) -> Result<PartsResult, Error> {
+    fn listing_of(&self, guess: &Guess) -> Result<Listing, Error> {
         if let Some(header) = &guess.precompiled {
             return Err(stays(
                 "client-code",
@@ -167,6 +170,10 @@ impl<'a> OnFarm<'a> {
         }
         let listing = guess.listing(path_of(&self.job.folder));
         contents_of(&listing.tree).map_err(|failure| stays("farm-refused", failure.message))?;
+        Ok(listing)
+    }
+
+    async fn try_with(&self, listing: &Listing) -> Result<PartsResult, Error> {
         let expected = meter::expected();
         let task = Task {
             action: Some(action_of(Parts {
@@ -189,7 +196,7 @@ impl<'a> OnFarm<'a> {
                         self.job.inputs.values().cloned().collect(),
                     )
                     .await?;
-                let count = upload(&listing, connection).await?;
+                let count = upload(listing, connection).await?;
                 self.remote.usage.borrow_mut().farm_files_sent += count;
                 self.remote.try_execute(connection, &task).await
             })
@@ -263,8 +270,9 @@ impl Step for OnFarm<'_> {
             return Err(stays(NO_AGENT, known.mismatch));
         }
         let mut guess = self.first_guess()?;
+        let mut listing = self.listing_of(&guess)?;
         for _ in 0..MOST_TRIES {
-            let ended = self.try_with(&guess).await?;
+            let ended = self.try_with(&listing).await?;
             let mut result = ended.result.unwrap_or_default();
             let seen = InputSnapshot::from(result.facts.take().unwrap_or_default());
             let snapshot = seen.stamped();
@@ -275,10 +283,9 @@ impl Step for OnFarm<'_> {
                     .iter()
                     .map(|path| path_of(path))
                     .chain(seen.files());
-                let lacked = Vec::from_iter(
-                    wanted.filter(|path| path.exists() && guess.is_within_reach(path)),
-                );
-                if lacked.into_iter().filter(|path| guess.add(path)).count() == 0 {
+                wanted.for_each(|path| guess.add_wanted(path));
+                let last = std::mem::replace(&mut listing, self.listing_of(&guess)?);
+                if last.tree == listing.tree {
                     return Err(stays("other-files", format!("for an agent, {change}")));
                 }
                 self.remote.usage.borrow_mut().farm_retries += 1;

@@ -1,15 +1,17 @@
-//! A part's run on no source, as a cached step. It says which program and libraries an agent must have, and what the
+//! A part's run on next to no source, as a cached step. It says which program and libraries an agent must have, and what the
 //! part looks at whatever the source.
 
 use super::listing::stays;
+use super::work::Work;
 use crate::error::WorkError;
 use crate::session::Session;
 use crate::step::{self, Ingredients, Key, Made, Step};
-use kfarm_compiler::parts::trial_words;
+use kfarm_compiler::parts::{TRIAL_TEXT, trial_words};
 use kfarm_inputs::{
-    Cause, InputSnapshot, Observation, Scope, Subject, Uncached, bytes_of, machine, path_of,
+    Cause, InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Subject, Uncached, bytes_of,
+    machine, path_of,
 };
-use kfarm_process::{Limits, Runner, Spool, Streams};
+use kfarm_process::{Invocation, Limits, Runner, Spool, Streams};
 use kfarm_proto::{Part, Tool};
 use kfarm_watch::Stops;
 use prost::Message;
@@ -20,12 +22,13 @@ use tokio::process::Command;
 
 const TOOL: &str = "tool";
 const PATHS: &str = "paths";
+const SOURCE: &str = "trial";
 /// This repeats the driver's words, and would give each source a trial of its own.
 const OF_THE_SOURCE: &str = "COLLECT_GCC_OPTIONS";
 
 pub(super) struct Tried {
     pub tool: Tool,
-    /// The files and folders that the part has used.
+    /// Those that the part has used or missed.
     pub paths: Vec<PathBuf>,
     pub snapshot: InputSnapshot,
 }
@@ -48,7 +51,7 @@ pub(super) async fn try_out(
 ) -> Result<Tried, WorkError<Uncached>> {
     let program = path_of(&part.program);
     let given = Vec::from_iter(part.words.iter().map(|word| path_of(word).into()));
-    let words = trial_words(program, &given);
+    let words = trial_words(program, &given, &format!("{SCRATCH_STAND_IN}/{SOURCE}"));
     // What a driver has started, its own snapshot leads to. Only nvcc leaves the search to a shell.
     let name = if kfarm_compiler::families::of(program).starts_shells {
         Path::new(&given[0])
@@ -132,17 +135,33 @@ impl Step for Trial<'_> {
         let runner = Runner::new(Limits::NONE)
             .with_temporary_folder(folder.path())
             .watched_by(Some(observation.watch()));
+        fs_err::write(folder.path().join(SOURCE), TRIAL_TEXT)
+            .map_err(|error| stays("environment", error))?;
+        let words = Work::in_folder(
+            &Invocation {
+                program: self.name.into(),
+                args: self.words.clone(),
+            },
+            folder.path(),
+        )
+        .args;
         runner
             .run(
                 "a trial",
-                self.command(self.name).args(&self.words),
+                self.command(self.name).args(words),
                 Streams::Captured,
             )
             .await?;
         part.stamps
             .iter()
             .for_each(|(path, _)| observation.add_code(path));
-        let paths = Vec::from_iter(observation.found().iter().map(bytes_of)).join(&0);
+        let paths = Vec::from_iter(
+            [observation.found(), observation.missed()]
+                .concat()
+                .iter()
+                .map(bytes_of),
+        )
+        .join(&0);
         let mut snapshot = session.observed(Some(&observation)).await.snapshot;
         if !part.tool.files.values().all(|file| snapshot.has_read(file)) {
             snapshot.spoil(Cause::Changed.because("the compiler changed during its trial"));
