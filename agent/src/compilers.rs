@@ -1,15 +1,25 @@
 //! The compilers that an agent offers part by part. Their drivers run on the client.
 
 use crate::discover::DiscoveryError;
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use kfarm_cache::DiskCache;
-use kfarm_compiler::{families, nvcc, program};
+use kfarm_compiler::parts::{BUNDLER, BUNDLERS_HELPER};
+use kfarm_compiler::{clang, families, nvcc, program};
 use kfarm_inputs::{FileStamp, file_digest};
 use kfarm_process::{Limits, Runner, is_elf, libraries_of};
 use kfarm_proto::{Digest, Failure, Tool};
+use kfarm_telemetry::OrLog;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
+
+const BESIDE_CLANG: [&str; 5] = [
+    "lld",
+    "clang-offload-packager",
+    "llvm-offload-binary",
+    BUNDLER,
+    BUNDLERS_HELPER,
+];
 
 /// A program that a driver starts.
 #[derive(Clone, Debug)]
@@ -90,7 +100,10 @@ pub fn default_drivers() -> Vec<PathBuf> {
                 .flatten()
                 .map(|entry| entry.path()),
         );
-        names.retain(|name| families::is_driver(name));
+        // GCC's compilers for accelerators serve only its links.
+        names.retain(|name| {
+            families::is_driver(name) && !name.to_string_lossy().contains("-accel-")
+        });
         names.sort();
         for name in names {
             if let Some(real) = name
@@ -135,38 +148,37 @@ async fn programs_of(
             host,
         ));
     }
+    if version.contains("flang") || version.contains("clang") {
+        let language = if version.contains("flang") {
+            "f95"
+        } else {
+            "c"
+        };
+        let listed = ask(driver, &["-###", "-c", "-x", language, "/dev/null"])
+            .await?
+            .1;
+        let own = clang::Listing::parse(&listed)
+            .jobs
+            .first()
+            .and_then(|job| job.program.canonicalize().ok())
+            .unwrap_or_default();
+        let beside = BESIDE_CLANG.map(|name| own.with_file_name(name));
+        let of_system = ["as", "objcopy"]
+            .into_iter()
+            .filter_map(|name| program::real_path(name.as_ref()));
+        return Ok((
+            [own].into_iter().chain(beside).chain(of_system).collect(),
+            None,
+        ));
+    }
     let mut programs = Vec::new();
-    let names = if version.contains("flang") || version.contains("clang") {
-        let listed = ask(
-            driver,
-            &[
-                "-###",
-                "-c",
-                "-x",
-                if version.contains("flang") {
-                    "f95"
-                } else {
-                    "c"
-                },
-                "/dev/null",
-            ],
-        )
-        .await?
-        .1;
-        programs.extend(
-            kfarm_compiler::clang::Listing::parse(&listed)
-                .jobs
-                .into_iter()
-                .map(|job| job.program)
-                .take(1),
-        );
-        "as objcopy lld clang-offload-bundler clang-offload-packager llvm-offload-binary llvm-objcopy"
-    } else if version.contains("GNU Fortran") {
+    for name in if version.contains("GNU Fortran") {
         "f951 as objcopy"
     } else {
         "cc1 cc1plus as objcopy"
-    };
-    for name in names.split(' ') {
+    }
+    .split(' ')
+    {
         let found = ask(driver, &[&format!("-print-prog-name={name}")]).await?.0;
         programs.extend(program::real_path(found.trim_end().as_ref()));
     }
@@ -180,8 +192,24 @@ impl Compiler {
             .is_some_and(|part| part.tool.role == "clang")
     }
 
-    /// Also returns the host's driver, for nvcc. `assemblers` are the ptxas of the toolkits that clang may use.
-    pub async fn find(
+    /// The compiler, and for nvcc that of the host. `assemblers` are the ptxas of the toolkits that clang may use.
+    pub async fn find_with_host(
+        driver: &Path,
+        assemblers: &[PathBuf],
+        cache: Option<&DiskCache>,
+    ) -> Result<Vec<Self>, DiscoveryError> {
+        let (compiler, host) = Self::find(driver, assemblers, cache).await?;
+        let mut compilers = vec![compiler];
+        if let Some(host) = host {
+            let found = Self::find(&host, assemblers, cache)
+                .await
+                .or_log("not offering nvcc's host compiler");
+            compilers.extend(found.map(|(compiler, _)| compiler));
+        }
+        Ok(compilers)
+    }
+
+    async fn find(
         driver: &Path,
         assemblers: &[PathBuf],
         cache: Option<&DiskCache>,
@@ -196,8 +224,11 @@ impl Compiler {
             );
         }
         let mut parts: Vec<Part> = Vec::new();
-        for real in programs.iter().flat_map(|program| program.canonicalize()) {
-            match Part::identify(Command::new(real), cache).await {
+        let programs = programs.iter().flat_map(|program| program.canonicalize());
+        for identified in
+            join_all(programs.map(|real| Part::identify(Command::new(real), cache))).await
+        {
+            match identified {
                 Ok(part) if parts.iter().any(|known| known.tool == part.tool) => {}
                 Ok(part) => parts.push(part),
                 Err(failure) => tracing::debug!("not offering a program: {failure}"),

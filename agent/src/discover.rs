@@ -2,6 +2,7 @@
 
 use crate::compilers::{Compiler, default_drivers};
 use crate::tools::{Tools, tool_beside};
+use futures::future::join_all;
 use kfarm_cache::DiskCache;
 use kfarm_compiler::clang::{self, Listing};
 use kfarm_process::{Limits, Runner};
@@ -119,36 +120,6 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Returns whether it is clang.
-    async fn add_compiler(
-        &mut self,
-        driver: &Path,
-        assemblers: &[PathBuf],
-    ) -> Result<bool, DiscoveryError> {
-        let (compiler, host) = Compiler::find(driver, assemblers, self.cache).await?;
-        let is_clang = compiler.is_clang();
-        let of_host = match host {
-            Some(host) => Compiler::find(&host, assemblers, self.cache)
-                .await
-                .or_log("not offering nvcc's host compiler"),
-            None => None,
-        };
-        for compiler in [compiler]
-            .into_iter()
-            .chain(of_host.map(|(compiler, _)| compiler))
-        {
-            if !self
-                .tools
-                .compilers
-                .iter()
-                .any(|known| known.offer().parts == compiler.offer().parts)
-            {
-                self.tools.compilers.push(compiler);
-            }
-        }
-        Ok(is_clang)
-    }
-
     async fn add_ptxas(&mut self, ptxas: &Path) -> Result<(), Failure> {
         let mut command = Command::new(ptxas);
         command.arg("--version");
@@ -170,12 +141,17 @@ pub struct Wanted<'a> {
 }
 
 /// Only a tool that the user has named must work.
-fn excuse(added: Result<(), DiscoveryError>, named: &[PathBuf]) -> Result<(), DiscoveryError> {
-    match added {
-        Err(error) if named.is_empty() => warn!("not offering a tool: {error}"),
-        other => other?,
+fn excuse<T>(
+    found: Result<T, DiscoveryError>,
+    named: &[PathBuf],
+) -> Result<Option<T>, DiscoveryError> {
+    match found {
+        Err(error) if named.is_empty() => {
+            warn!("not offering a tool: {error}");
+            Ok(None)
+        }
+        other => other.map(Some),
     }
-    Ok(())
 }
 
 pub async fn discover(
@@ -209,11 +185,28 @@ pub async fn discover(
     } else {
         clangs.to_vec()
     };
-    for driver in or_else(drivers.to_vec(), default_drivers) {
-        let added = search.add_compiler(&driver, &assemblers).await;
-        let is_named_clang = !drivers.is_empty() && added.as_ref().is_ok_and(|is_clang| *is_clang);
-        all_clangs.extend(is_named_clang.then_some(driver));
-        excuse(added.map(drop), drivers)?;
+    let found = or_else(drivers.to_vec(), default_drivers);
+    for compilers in join_all(
+        found
+            .iter()
+            .map(|driver| Compiler::find_with_host(driver, &assemblers, cache)),
+    )
+    .await
+    {
+        for compiler in excuse(compilers, drivers)?.into_iter().flatten() {
+            all_clangs.extend(
+                (compiler.is_clang() && drivers.contains(&compiler.driver))
+                    .then(|| compiler.driver.clone()),
+            );
+            if !search
+                .tools
+                .compilers
+                .iter()
+                .any(|known| known.offer().parts == compiler.offer().parts)
+            {
+                search.tools.compilers.push(compiler);
+            }
+        }
     }
     if !wanted.can_redirect {
         warn!("running only clang's jobs, since the other compilers need ptrace");

@@ -92,7 +92,9 @@ fn device_code(cache: &Cache, top: &Path, is_linked: bool) -> Result<(Value, usi
         .iter()
         .filter(|file| file.extension().is_none_or(|end| end == "o"))
     {
-        for contents in kfarm_image::contents(fs::File::open(file)?)? {
+        for contents in
+            kfarm_image::contents(fs::File::open(file)?, kfarm_image::Models::OfTheWrapper)?
+        {
             if let kfarm_image::Contents::Object { images, .. } = contents {
                 bytes += images.iter().map(|image| image.bytes.len()).sum::<usize>();
             }

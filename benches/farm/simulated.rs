@@ -121,6 +121,7 @@ pub async fn agent<F: Future<Output = Result<ActionResult>>>(
             role: "clang".into(),
             digest: clang(),
             version: "simulated".into(),
+            ..Tool::default()
         }],
         ..Offer::default()
     };

@@ -8,6 +8,9 @@
 //! - `#: shows again 0` gives a part of that output.
 //! - `#: stats {"file_hits": 1}` gives fields that `kfarm stats --json` must have at the end.
 //!
+//! With `FARM='gcc gfortran'` among its variables, kfarm has a farm whose agent offers those compilers, and sees none of the
+//! script's files. The thorough tests run the scripts of some folders on a farm too, without their statistics.
+//!
 //! `prelude.bash` has the functions that a script can use.
 
 #![allow(dead_code, reason = "the other tests use the rest of these modules")]
@@ -21,6 +24,18 @@ use libtest_mimic::{Arguments, Trial};
 use sandbox::Sandbox;
 use serde_json::{Map, Value};
 use std::process::ExitCode;
+
+const ALSO_ON_A_FARM: [&str; 8] = [
+    "base",
+    "compilers",
+    "hits",
+    "lookups",
+    "machine",
+    "outputs",
+    "paths",
+    "variables",
+];
+const ALL_COMPILERS: &str = "FARM='gcc gfortran clang flang-new-19 '$NVCC";
 
 const PRELUDE: &str = include_str!("prelude.bash");
 
@@ -38,7 +53,7 @@ fn check(script: &str, variables: &str) {
     let tools = toolchain::repository(".toolchain");
     for launcher in ["", env!("CARGO_BIN_EXE_kfarm")] {
         let ran = sandbox.try_run(&format!(
-            "L={launcher} TOOLS={tools:?}\n{PRELUDE}\nexport {variables}\n{script}"
+            "L={launcher} TOOLS={tools:?}\n{PRELUDE}\nexport {variables}\nstart_farm\n{script}"
         ));
         let printed = ran.stdout.trim_end().replace('\n', "; ");
         if launcher.is_empty() && expected.is_empty() {
@@ -79,8 +94,22 @@ fn main() -> ExitCode {
         if settings.is_empty() {
             settings.push("CC=gcc");
         }
-        for variables in settings {
-            let (script, variables) = (script.clone(), variables.to_owned());
+        let mut cases = Vec::from_iter(
+            settings
+                .iter()
+                .map(|variables| (script.clone(), variables.to_string())),
+        );
+        if std::env::var_os("KFARM_TEST_THOROUGH").is_some()
+            && ALSO_ON_A_FARM.contains(&&*group.to_string())
+        {
+            cases.extend(settings.iter().map(|variables| {
+                (
+                    script.replace("#: stats", "#"),
+                    format!("{variables} {ALL_COMPILERS}"),
+                )
+            }));
+        }
+        for (script, variables) in cases {
             trials.push(Trial::test(
                 format!("{group}::{name} ({variables})"),
                 move || {

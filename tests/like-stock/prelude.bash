@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2086,SC2153
+# shellcheck shell=bash disable=SC2034,SC2046,SC2064,SC2086,SC2153
 # What every script can use. $L is the launcher, or nothing, and $CC is the compiler under test.
 # tests/it/sandbox.rs sets the other variables.
 set +e +o pipefail
@@ -81,6 +81,25 @@ preload_quota() {
     gcc -w -shared -fPIC -DAT_CLOSE=$AT_CLOSE $TOOLS/../tests/inputs/quota.c -o quota.so
     mkdir full
     export LLVM_DISABLE_SYMBOLIZATION=1 LD_PRELOAD=$PWD/quota.so
+}
+
+# Starts a coordinator, and an agent that offers the compilers in $FARM and has an empty folder in place of this one.
+start_farm() {
+    [ -n "$L" ] && [ -n "$FARM" ] || return 0
+    export KFARM_TOKEN=client-secret
+    (
+        cd $SANDBOX && mkdir -p farm/agent/v1 && ln -s $KFARM_DIR/v1/tools farm/agent/v1
+        export KFARM_DIR=$SANDBOX/farm KFARM_AGENT_TOKEN=agent-secret
+        setpriv --pdeathsig KILL $L coordinator --listen 127.0.0.1:0 --port-file farm/port &
+        await test -s farm/port
+        exec setpriv --pdeathsig KILL unshare -rm sh -c 'mount -t tmpfs none work; exec "$@"' - \
+            $L agent --coordinator "http://127.0.0.1:$(cat farm/port)" --cuda $CUDA --no-gpu ${AGENT_FLAGS:-} $(printf -- '--compiler %s ' $FARM)
+    ) >$SANDBOX/farm.log 2>&1 </dev/null &
+    trap "kill -INT $!" EXIT
+    disown
+    await grep -qs 'attached to\|error' $SANDBOX/farm.log
+    KFARM_URL=http://127.0.0.1:$(cat $SANDBOX/farm/port)
+    export KFARM_URL
 }
 
 rm -rf work

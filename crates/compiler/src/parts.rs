@@ -1,7 +1,7 @@
 //! What must be known to run the programs of a compiler without its driver, on another machine.
 
 use crate::families;
-use crate::flags::{Meaning, Reader, starts_with_any};
+use crate::flags::{Argument, Meaning, Reader, starts_with_any};
 use crate::recipe::UnknownFlag;
 use crate::response_files;
 use bstr::ByteSlice;
@@ -22,6 +22,8 @@ pub const BUNDLERS_HELPER: &str = "llvm-objcopy";
 /// The shortest Fortran program.
 pub const TRIAL_TEXT: &str = "      end\n";
 
+const AS_PROCESS: &str = "-fno-integrated-cc1";
+
 /// These words of GCC's decide where it looks for the system's headers.
 const OF_THE_SYSTEMS_FOLDERS: &str = "-imultiarch -imultilib -iprefix -isysroot";
 
@@ -35,6 +37,28 @@ pub fn flag_that_loads_code(command: &Invocation) -> Option<UnknownFlag> {
     ))
 }
 
+/// Clang starts a process for each pass if it has several.
+fn has_several_passes(flags: &[Argument]) -> bool {
+    let is_for_a_gpu = |text: Option<&OsStr>| {
+        text.is_some_and(|text| ["cu", "cuda", "hip"].iter().any(|known| text == *known))
+    };
+    let language = flags.iter().rfind(|flag| flag.is(Meaning::Language));
+    let source = flags.iter().find(|flag| flag.is(Meaning::Source));
+    is_for_a_gpu(
+        language
+            .map(|flag| flag.value().as_os_str())
+            .or_else(|| source?.value().extension()),
+    ) && !flags
+        .iter()
+        .any(|flag| flag.words[0].as_encoded_bytes().ends_with(b"-only"))
+}
+
+/// Whether a part's word would be another if `for_listing` had added no flag. A unit's id is a hash of all flags.
+pub fn shows_listing(listed: &Invocation, word: &[u8]) -> bool {
+    listed.args.first().is_some_and(|first| first == AS_PROCESS)
+        && (word.starts_with(b"-cuid=") || word.contains_str(AS_PROCESS))
+}
+
 /// The command for a driver whose programs are to be listed: each is a process, and writes a file. Fails if the driver
 /// would do more than start them.
 pub fn for_listing(driver: &Invocation, real: &Path) -> Result<Invocation, UnknownFlag> {
@@ -45,15 +69,16 @@ pub fn for_listing(driver: &Invocation, real: &Path) -> Result<Invocation, Unkno
     {
         return Err(UnknownFlag(flag.words[0].display().to_string()));
     }
-    let mut args = Vec::from_iter(
-        Reader::Driver
-            .read(&driver.args)
+    let mut args = driver.args.clone();
+    if families::of(real).has_gccs_driver {
+        args = Reader::Driver
+            .read(&args)
             .into_iter()
             .filter(|flag| flag.words != ["-pipe"])
-            .flat_map(|flag| flag.words),
-    );
-    if starts_with_any(families::plain_name(real), "clang") {
-        args.insert(0, "-fno-integrated-cc1".into());
+            .flat_map(|flag| flag.words)
+            .collect();
+    } else if starts_with_any(families::plain_name(real), "clang") && !has_several_passes(&flags) {
+        args.insert(0, AS_PROCESS.into());
     }
     Ok(Invocation {
         program: driver.program.clone(),

@@ -3,7 +3,7 @@
 
 use crate::elf::{ENDIAN, Header};
 use crate::entries::entries;
-use crate::{Entry, Error, Image, unpack};
+use crate::{Entry, Error, Image, fatbin, unpack};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{ReadCache, ReadRef};
@@ -23,12 +23,21 @@ pub enum Contents {
     Bitcode,
 }
 
+/// Whose device code is looked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Models {
+    /// That which clang's link wrapper takes.
+    OfTheWrapper,
+    AlsoCuda,
+}
+
 /// How LLVM's bitcode starts.
 pub const BITCODE_MAGIC: &[u8; 4] = b"BC\xc0\xde";
 
 fn of_object<'a>(
     data: impl ReadRef<'a>,
     member: Option<String>,
+    models: Models,
 ) -> Result<Option<Contents>, Error> {
     if data.read_bytes_at(0, 4) == Ok(BITCODE_MAGIC) {
         return Ok(Some(Contents::Bitcode));
@@ -36,11 +45,19 @@ fn of_object<'a>(
     let Ok(header) = Header::parse(data) else {
         return Ok(None);
     };
-    let Some((_, section)) = header
-        .sections(ENDIAN, data)?
-        .section_by_name(ENDIAN, b".llvm.offloading")
-    else {
-        return Ok(None);
+    let sections = header.sections(ENDIAN, data)?;
+    let mut fatbins = fatbin::SECTIONS
+        .iter()
+        .filter_map(|name| sections.section_by_name(ENDIAN, name));
+    let Some((_, section)) = sections.section_by_name(ENDIAN, b".llvm.offloading") else {
+        let Some((_, section)) = fatbins.next().filter(|_| models == Models::AlsoCuda) else {
+            return Ok(None);
+        };
+        return Ok(Some(Contents::Object {
+            member,
+            images: fatbin::images(section.data(ENDIAN, data)?)?,
+            entries: Vec::new(),
+        }));
     };
     Ok(Some(Contents::Object {
         member,
@@ -50,10 +67,10 @@ fn of_object<'a>(
 }
 
 /// The device code in an object or an archive. A file of another kind has none.
-pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
+pub fn contents(file: impl Read + Seek, models: Models) -> Result<Vec<Contents>, Error> {
     let data = &ReadCache::new(file);
     let Ok(archive) = ArchiveFile::parse(data) else {
-        return Ok(of_object(data, None)?.into_iter().collect());
+        return Ok(of_object(data, None, models)?.into_iter().collect());
     };
     let mut found = Vec::new();
     for member in archive.members() {
@@ -63,7 +80,7 @@ pub fn contents(file: impl Read + Seek) -> Result<Vec<Contents>, Error> {
         if member.is_thin() {
             found.push(Contents::Elsewhere(name));
         } else {
-            found.extend(of_object(data.range(offset, size), Some(name))?);
+            found.extend(of_object(data.range(offset, size), Some(name), models)?);
         }
     }
     Ok(found)

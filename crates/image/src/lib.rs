@@ -10,6 +10,7 @@ mod embed;
 mod entries;
 mod error;
 mod exports;
+mod fatbin;
 mod library;
 mod lines;
 mod linked;
@@ -18,7 +19,7 @@ mod package;
 mod resources;
 mod symbols;
 
-pub use containers::{BITCODE_MAGIC, Contents, contents, is_all_bitcode};
+pub use containers::{BITCODE_MAGIC, Contents, Models, contents, is_all_bitcode};
 pub use embed::{STUB_PACKAGE, embed, embedded};
 pub use entries::Entry;
 pub use error::Error;

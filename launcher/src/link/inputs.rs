@@ -1,7 +1,7 @@
 //! The objects with device code among a link's inputs.
 
 use super::arguments::Arguments;
-use kfarm_image::{Contents, Entry, Image};
+use kfarm_image::{Contents, Entry, Image, Models};
 use kfarm_telemetry::OrLog;
 use std::fs::File;
 use std::io::{self, Read};
@@ -28,21 +28,21 @@ impl Input {
     }
 }
 
-fn contents(path: &Path) -> io::Result<Vec<Contents>> {
+fn contents(path: &Path, models: Models) -> io::Result<Vec<Contents>> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("not a regular file"));
     }
-    kfarm_image::contents(File::open(path)?).map_err(io::Error::other)
+    kfarm_image::contents(File::open(path)?, models).map_err(io::Error::other)
 }
 
 /// The objects with device code in an object, an archive or a program.
-pub fn read(file: &Path) -> io::Result<Vec<Input>> {
+pub fn read(file: &Path, models: Models) -> io::Result<Vec<Input>> {
     let mut inputs = Vec::new();
-    for found in contents(file)? {
+    for found in contents(file, models)? {
         let (name, inner) = match found {
             Contents::Elsewhere(name) => (
                 Some(name.clone()),
-                contents(&file.with_file_name("").join(name))?,
+                contents(&file.with_file_name("").join(name), models)?,
             ),
             here => (None, vec![here]),
         };
@@ -84,7 +84,7 @@ pub(super) fn of_link(arguments: &Arguments) -> Vec<Input> {
         .filter(|file| !is_shared_library(file));
     files
         .flat_map(|file| {
-            read(&file)
+            read(&file, Models::OfTheWrapper)
                 .or_log(&format!(
                     "not looking for device code in {}",
                     file.display()

@@ -507,6 +507,7 @@ async fn a_job_on_sent_files_sees_no_other_file_and_serves_no_other_job() {
         let entries = entries.map(|(path, kind)| TreeEntry {
             path: path.into(),
             kind: Some(kind),
+            modified: None,
         });
         let tree = prost::Message::encode_to_vec(&FileTree {
             entries: entries.into(),

@@ -82,7 +82,9 @@ impl Site {
         );
         let mut agent = Process::start(
             self,
-            &format!("{variables}; exec {before} kfarm agent --name {name} --clang clang {flags}"),
+            &format!(
+                "{variables}; exec {before} kfarm agent --name {name} --compiler gcc --clang clang {flags}"
+            ),
         );
         agent.wait_for("attached to");
         agent

@@ -2,7 +2,7 @@
 
 use super::report::{FORMAT, Kernel, Report, ReportError};
 use kfarm_cache::DiskCache;
-use kfarm_image::Image;
+use kfarm_image::{Image, Models};
 use kfarm_launcher::link::inputs::{self, Input};
 use kfarm_launcher::object_report;
 use kfarm_proto::KernelReport;
@@ -28,7 +28,9 @@ pub async fn gather(path: &Path, cache: Option<&DiskCache>) -> Result<Report, Re
     };
     let mut has_device_code = false;
     for file in files {
-        for input in inputs::read(&file).map_err(|error| unreadable(&file, error))? {
+        for input in
+            inputs::read(&file, Models::AlsoCuda).map_err(|error| unreadable(&file, error))?
+        {
             let kernels = kernels_of(&input, &input.title(base), cache).await;
             report
                 .kernels

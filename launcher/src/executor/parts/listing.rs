@@ -6,7 +6,7 @@ use super::work::{Work, printed_by};
 use crate::error::WorkError;
 use crate::session::Session;
 use bstr::ByteSlice;
-use kfarm_compiler::parts::{IN_BETWEEN, flag_that_loads_code, for_listing};
+use kfarm_compiler::parts::{IN_BETWEEN, flag_that_loads_code, for_listing, shows_listing};
 use kfarm_compiler::{families, response_files};
 use kfarm_inputs::{
     InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Uncached, bytes_of, machine, path_of,
@@ -180,9 +180,9 @@ pub(super) async fn list(
             parts.push(renaming.part(started, number)?);
             continue;
         }
-        let driver = for_listing(&Work::in_folder(command, scratch), &real)
+        let listed = for_listing(&Work::in_folder(command, scratch), &real)
             .map_err(|flag| stays("unsupported-flag", flag))?;
-        let mut driver = driver.command();
+        let mut driver = listed.command();
         let finished = runner
             .run(
                 "the driver",
@@ -202,6 +202,13 @@ pub(super) async fn list(
                 "driver",
                 "the compiler's driver has something to say",
             ));
+        }
+        if parts[count..]
+            .iter()
+            .flat_map(|part| &part.words)
+            .any(|word| shows_listing(&listed, word))
+        {
+            return Err(unknown("the driver's own words reach the object"));
         }
         warnings.extend(
             (!finished.stderr.is_empty()).then(|| (printed_by(number)[1].clone(), finished.stderr)),

@@ -211,7 +211,8 @@ fn check_undefined(
 /// Records the program's kernels, so that `kfarm kernels` and the trace know of it what they do of
 /// an object.
 pub(in crate::link) async fn keep_report(job: &LinkJob<'_>, code: LtoCode) {
-    let read = inputs::read(job.arguments.output()).or_log("cannot record the program's kernels");
+    let read = inputs::read(job.arguments.output(), kfarm_image::Models::OfTheWrapper)
+        .or_log("cannot record the program's kernels");
     if let Some(program) = read.unwrap_or_default().last() {
         let mut report = ObjectReport {
             frontends: None,
