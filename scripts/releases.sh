@@ -41,6 +41,8 @@ install_releases() {
     unpack_openmp 16 libomp-16-dev libomp5-16
     unpack_openmp 22 libomp-22-dev liboffload-22 liboffload-22-dev
     from_conda nvcc cuda-nvcc-impl=12.4 >/dev/null
+        [ -x .toolchain/cuda-13-nvcc/bin/cuobjdump ] ||
+        install_from_conda_forge "$PWD/.toolchain/cuda-13-nvcc" cuda-{nvcc-impl,cuobjdump,nvdisasm}=13.0
     [ -x .toolchain/cmake/bin/cmake ] || install_from_conda_forge "$PWD/.toolchain/cmake" "cmake>=4"
     is_cuda "$cuda" || install_cuda "$cuda" 13.0
 }

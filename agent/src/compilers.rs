@@ -1,6 +1,6 @@
 //! The compilers that an agent offers part by part. Their drivers run on the client.
 
-use crate::discover::DiscoveryError;
+use crate::discovery_error::DiscoveryError;
 use futures::future::{join_all, try_join_all};
 use kfarm_cache::DiskCache;
 use kfarm_compiler::parts::{BUNDLER, BUNDLERS_HELPER};

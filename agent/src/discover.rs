@@ -1,6 +1,7 @@
 //! Finds the compilers and CUDA toolkits that an agent offers.
 
 use crate::compilers::{Compiler, default_drivers};
+use crate::discovery_error::DiscoveryError;
 use crate::tools::{Tools, tool_beside};
 use futures::future::join_all;
 use kfarm_cache::DiskCache;
@@ -13,18 +14,6 @@ use kfarm_telemetry::OrLog;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 use tracing::warn;
-
-#[derive(Debug, thiserror::Error)]
-pub enum DiscoveryError {
-    #[error(transparent)]
-    Run(#[from] Failure),
-    #[error("{} is not clang", .0.display())]
-    NotClang(PathBuf),
-    #[error("{} is none of GCC, gfortran, clang, flang and nvcc, and no wrapper of one", .0.display())]
-    Unknown(PathBuf),
-    #[error("there is no compiler on PATH: name one with --compiler")]
-    NoCompiler,
-}
 
 fn all_on_path(name: &str) -> Vec<PathBuf> {
     which::which_all(name)

@@ -7,6 +7,7 @@ mod agent;
 mod codegen;
 mod compilers;
 mod discover;
+mod discovery_error;
 mod frontends;
 mod gpu;
 mod guard;
@@ -22,7 +23,8 @@ mod workdir;
 
 pub use agent::Agent;
 pub use compilers::{Part, default_drivers};
-pub use discover::{DiscoveryError, Wanted, default_assemblers, default_compilers, discover};
+pub use discover::{Wanted, default_assemblers, default_compilers, discover};
+pub use discovery_error::DiscoveryError;
 pub use gpu::Gpu;
 
 pub use remote::{Course, Remote};

@@ -6,6 +6,7 @@ mod chaos;
 mod failure;
 mod overhead;
 mod quantile;
+mod replay;
 mod servers;
 mod simulated;
 mod takeover;
@@ -23,6 +24,12 @@ async fn main() -> Result {
         && role == "agent"
     {
         return chaos::agent(urls).await;
+    }
+    if let [part, history] = &words[..]
+        && part == "replay"
+    {
+        let history = history.clone();
+        return tokio::task::spawn_blocking(move || replay::run(history.as_ref())).await?;
     }
     let only = words.first().map(String::as_str);
     println!("{} cores", std::thread::available_parallelism()?);

@@ -100,6 +100,23 @@ pub fn result_with(output: Digest) -> ActionResult {
     }
 }
 
+pub fn hello(slots: u32) -> Hello {
+    let offer = Offer {
+        slots,
+        tools: vec![Tool {
+            role: "clang".into(),
+            digest: clang(),
+            version: "simulated".into(),
+            ..Tool::default()
+        }],
+        ..Offer::default()
+    };
+    Hello {
+        offer: Some(offer),
+        resumed: Vec::new(),
+    }
+}
+
 /// One session of an agent, whose `work` gives each job's result.
 pub async fn agent<F: Future<Output = Result<ActionResult>>>(
     urls: String,
@@ -115,20 +132,7 @@ pub async fn agent<F: Future<Output = Result<ActionResult>>>(
             })
             .map_err(|_| "the session has ended")
     };
-    let offer = Offer {
-        slots,
-        tools: vec![Tool {
-            role: "clang".into(),
-            digest: clang(),
-            version: "simulated".into(),
-            ..Tool::default()
-        }],
-        ..Offer::default()
-    };
-    send(Message::Hello(Hello {
-        offer: Some(offer),
-        resumed: Vec::new(),
-    }))?;
+    send(Message::Hello(hello(slots)))?;
     let mut incoming = connection
         .agents()
         .attach(UnboundedReceiverStream::new(outgoing))

@@ -6,10 +6,9 @@ use std::path::Path;
 use std::process::Command;
 
 /// The standard output of clang with offload flags, under a cap on memory and time.
-pub fn compile(folder: &Path, launcher: &[&str], words: &[&str]) -> Result<Vec<u8>> {
+pub fn compile(folder: &Path, words: &[&str]) -> Result<Vec<u8>> {
     let output = Command::new("prlimit")
         .args(["--as=4294967296", "timeout", "1800"])
-        .args(launcher)
         .arg(variable("KFARM_TEST_CLANG")?)
         .args([
             "-fopenmp",
@@ -21,8 +20,6 @@ pub fn compile(folder: &Path, launcher: &[&str], words: &[&str]) -> Result<Vec<u
         .args(words)
         .arg(format!("--cuda-path={}", variable("KFARM_TEST_CUDA")?))
         .current_dir(folder)
-        .env("KFARM_DIR", folder.join("cache"))
-        .env("KFARM_STRICT", "1")
         .output()?;
     if output.status.success() {
         Ok(output.stdout)

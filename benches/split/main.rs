@@ -1,12 +1,11 @@
-//! The splitter's speed and memory, and the scheduler on a farm larger than this machine:
-//! `scripts/bench split`.
+//! The splitter's speed and memory: `scripts/bench split`.
 
 mod clang;
 #[path = "../setup/failure.rs"]
 mod failure;
 #[path = "../workloads/kernels.rs"]
 mod kernels;
-mod replay;
+
 #[path = "../workloads/stored.rs"]
 mod stored;
 #[path = "../setup/variables.rs"]
@@ -85,7 +84,6 @@ fn main() -> Result {
         fs::write(folder.path().join(&source), text)?;
         compile(
             folder.path(),
-            &[],
             &[
                 "--offload-device-only",
                 "-S",
@@ -106,5 +104,5 @@ fn main() -> Result {
             return Err(format!("{name} was not measured").into());
         }
     }
-    replay::run(folder.path(), "1000-kernels")
+    Ok(())
 }

@@ -3,6 +3,7 @@
 //! A script starts with a comment that says what it shows, and with these lines:
 //!
 //! - `#: with CC=gcc KFARM_WATCH=ptrace` gives the variables for one test. It may repeat.
+//!   `#: thoroughly with` does so for a test that only `scripts/test --thorough` runs.
 //! - `#: prints first 0; again 0` gives the script's output, with `; ` between its lines. It may repeat,
 //!   and then goes on. Without it, the output is whatever the stock compiler gives.
 //! - `#: shows again 0` gives a part of that output.
@@ -91,6 +92,10 @@ fn main() -> ExitCode {
         let [group, name] =
             [path.parent().unwrap(), &path].map(|path| path.file_stem().unwrap().display());
         let mut settings = directives(&script, "with");
+        let is_thorough = std::env::var_os("KFARM_TEST_THOROUGH").is_some();
+        if is_thorough {
+            settings.extend(directives(&script, "thoroughly with"));
+        }
         if settings.is_empty() {
             settings.push("CC=gcc");
         }
@@ -99,9 +104,7 @@ fn main() -> ExitCode {
                 .iter()
                 .map(|variables| (script.clone(), variables.to_string())),
         );
-        if std::env::var_os("KFARM_TEST_THOROUGH").is_some()
-            && ALSO_ON_A_FARM.contains(&&*group.to_string())
-        {
+        if is_thorough && ALSO_ON_A_FARM.contains(&&*group.to_string()) {
             cases.extend(settings.iter().map(|variables| {
                 (
                     script.replace("#: stats", "#"),

@@ -3,9 +3,12 @@
 # tests/it/sandbox.rs sets the other variables.
 set +e +o pipefail
 NVCC=$TOOLS/cuda-nvcc-impl/bin/nvcc
+NEW_NVCC=$TOOLS/cuda-13-nvcc/bin/nvcc
 NEW_CMAKE=$TOOLS/cmake/bin/cmake
 
 cc() { $L $CC "$@"; }
+
+cuobjdump() { PATH=$TOOLS/cuda-13-nvcc/bin command cuobjdump "$@"; }
 
 # put FILE LINE...
 put() {

@@ -2,7 +2,7 @@
 
 pub(crate) use crate::family::is_among;
 pub use crate::family::{Clock, Family};
-use crate::{fortran, nvcc};
+use crate::fortran;
 use bstr::ByteSlice;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ pub(crate) static ALL: [Family; 5] = [
     crate::clang::family::FAMILY,
     fortran::GFORTRAN,
     fortran::FLANG,
-    nvcc::FAMILY,
+    crate::nvcc::family::FAMILY,
 ];
 
 /// A program's name without a target or a version, as `gcc` for `x86_64-linux-gnu-gcc-12`.

@@ -26,11 +26,6 @@ pub(crate) const FLANG: Family = Family {
     ..Family::UNKNOWN
 };
 
-pub fn is_compiler(program: &Path) -> bool {
-    let name = crate::families::plain_name(program);
-    is_among(GFORTRAN.parts, name) || is_among(FLANG.drivers, name)
-}
-
 pub fn is_source(path: &Path) -> bool {
     let end = path.extension().and_then(|end| end.to_str());
     end.is_some_and(|end| is_among(GFORTRAN.sources, end))

@@ -1,9 +1,9 @@
 //! What must be known to run the programs of a compiler without its driver, on another machine.
 
-use crate::families;
 use crate::flags::{Argument, Meaning, Reader, starts_with_any};
 use crate::recipe::UnknownFlag;
 use crate::response_files;
+use crate::{families, fortran};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use std::ffi::{OsStr, OsString};
@@ -107,6 +107,12 @@ pub fn trial_words(program: &Path, words: &[OsString], source: &str) -> Vec<OsSt
         trial.extend(pairs.flatten().cloned());
     }
     trial
+}
+
+pub fn compiles_fortran(program: &Path) -> bool {
+    let name = families::plain_name(program);
+    families::is_among(fortran::GFORTRAN.parts, name)
+        || families::is_among(fortran::FLANG.drivers, name)
 }
 
 /// The paths that a word may be or hold.

@@ -113,7 +113,7 @@ mod tests {
         fn whole_ones_are_read_and_damaged_ones_never_panic(cubin: Vec<u8>, at in 0..80usize, byte: u8) {
             let mut section = [fatbin(&cubin), vec![0; 5], fatbin(&cubin)].concat();
             let found = read(&section).unwrap();
-            prop_assert!(found.len() == 2 && found.iter().all(|image| image.bytes == cubin && image.architecture() == "sm_90a"));
+            prop_assert!(found.len() == 2 && found.iter().all(|image| image.bytes == cubin && image.property("arch") == Some("sm_90a")));
             prop_assert!(read(&section[..=at.min(78)]).is_none());
             section[at] = byte;
             read(&section);

@@ -5,32 +5,20 @@
 
 use crate::calls;
 use crate::event::Answer;
+use crate::guide::Guide;
 use crate::registers::Registers;
 use crate::tracee::{Arguments, Tracee};
 use crate::tracees::Tracees;
 use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// A function may keep data this far below the stack pointer.
 const RED_ZONE: u64 = 128;
 /// No descriptor and no address has this value, so a call with it fails.
 const INVALID: u64 = u64::MAX;
-
-/// Translates between a tool's paths and this machine's.
-pub trait Guide: Send + Sync {
-    /// The path that the kernel is to get in place of the tool's, if another.
-    fn place_of(&self, path: &Path) -> Option<PathBuf>;
-
-    /// The program that is to start in place of the one at the path, if another.
-    fn program_for(&self, path: &Path) -> Option<PathBuf>;
-
-    /// What the tool is to read from a link that leads to `target` on this machine, if something else. The working
-    /// folder counts as the link `/proc/self/cwd`.
-    fn text_of(&self, link: &Path, target: &Path) -> Option<PathBuf>;
-}
 
 /// A call that was changed, or whose answer may have to be.
 pub(crate) struct Detour {

@@ -8,6 +8,7 @@ mod calls;
 mod detour;
 mod event;
 mod filter;
+mod guide;
 mod handover;
 mod lease;
 mod library;
@@ -21,8 +22,8 @@ mod tracees;
 mod watch;
 mod writes;
 
-pub use detour::Guide;
 pub use event::{Answer, Call, Event, Found};
+pub use guide::Guide;
 pub use handover::{Started, Successor};
 pub use lease::has_no_writer;
 pub use method::{Method, Stops};

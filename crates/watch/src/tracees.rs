@@ -1,8 +1,8 @@
 //! Turns the stops of one command's processes into events.
 
 use crate::calls;
-use crate::detour::Guide;
 use crate::event::{Answer, Call, Event, Found};
+use crate::guide::Guide;
 use crate::handover::{self, Chooser, Started};
 use crate::library::Library;
 use crate::log::Log;

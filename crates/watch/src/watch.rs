@@ -1,8 +1,8 @@
 //! Puts a watcher on a command.
 
-use crate::detour::Guide;
 use crate::event::{Answer, Call, Event};
 use crate::filter::{ARCHITECTURE, Filter};
+use crate::guide::Guide;
 use crate::handover::{Started, Successor};
 use crate::library::Library;
 use crate::log::Log;

@@ -1,5 +1,6 @@
 //! Decides how long a fault of the farm may last before this machine takes over.
 
+use super::outage::Outage;
 use kfarm_proto::{Failure, FailureKind};
 use kfarm_settings::Settings;
 use kfarm_transport::Fault;
@@ -8,11 +9,28 @@ use std::time::Duration;
 /// How long a coordinator has to answer. With the rest of a launcher's start, the takeover comes
 /// within 2 s.
 pub(super) const FIRST_ANSWER: Duration = Duration::from_millis(1500);
+/// How long a coordinator has to answer just after an outage.
+pub(super) const QUICK_ANSWER: Duration = Duration::from_millis(100);
 /// How long a restart may take, where waiting is better than giving up.
 const RESTART: Duration = Duration::from_secs(15);
 
 pub(super) const UNREACHABLE: &str = "farm-unreachable";
 pub(super) const NO_AGENT: &str = "no-agent";
+
+pub(super) fn is_impatient(settings: &Settings, url: &str) -> bool {
+    !settings.strict
+        && settings.patience.is_zero()
+        && Outage::new(settings.writable_dir(), url).is_recent()
+}
+
+/// How long the farm has to answer a command's first call.
+pub(crate) fn first_answer(settings: &Settings, url: &str) -> Duration {
+    if is_impatient(settings, url) {
+        QUICK_ANSWER
+    } else {
+        FIRST_ANSWER
+    }
+}
 
 /// What a command has seen of the farm so far.
 #[derive(Clone, Copy)]

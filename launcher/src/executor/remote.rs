@@ -1,7 +1,9 @@
 //! Calls a coordinator, repeats a call that a passing fault cut short, and gives up on a lost farm.
 
 use super::outage::Outage;
-use super::patience::{self, Experience, FIRST_ANSWER, NO_AGENT, UNREACHABLE};
+use super::patience::{
+    self, Experience, FIRST_ANSWER, NO_AGENT, QUICK_ANSWER, UNREACHABLE, is_impatient,
+};
 use crate::console::show;
 use crate::error::Fallback;
 use crate::session::Session;
@@ -21,8 +23,6 @@ use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
 use tracing::debug;
 
-/// How long a coordinator has to answer just after an outage.
-const QUICK_ANSWER: Duration = Duration::from_millis(100);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A call that lasted this long was being served, so its failure starts a new outage.
 const WAS_SERVED: Duration = Duration::from_secs(4);
@@ -51,21 +51,6 @@ pub(super) struct Remote<'a> {
     has_connected: Cell<bool>,
     lost: OnceCell<Fallback>,
     pub usage: RefCell<Stats>,
-}
-
-fn is_impatient(settings: &Settings, url: &str) -> bool {
-    !settings.strict
-        && settings.patience.is_zero()
-        && Outage::new(settings.writable_dir(), url).is_recent()
-}
-
-/// How long the farm has to answer a command's first call.
-pub(crate) fn first_answer(settings: &Settings, url: &str) -> Duration {
-    if is_impatient(settings, url) {
-        QUICK_ANSWER
-    } else {
-        FIRST_ANSWER
-    }
 }
 
 impl<'a> Remote<'a> {

@@ -173,6 +173,7 @@ fn an_agent_finds_its_tools_and_status_shows_them() {
     toolchains:
       clang DIGEST on 1 of the agents: VERSION
       clang-nvlink-wrapper DIGEST on 1 of the agents: VERSION
+      compiler DIGEST on 1 of the agents: VERSION
       ld.lld DIGEST on 1 of the agents: VERSION
       ptxas DIGEST on 1 of the agents: VERSION
     ");

@@ -477,8 +477,10 @@ async fn a_caller_of_another_version_is_told_why_it_is_refused() {
                 ..Digests::default()
             })
             .await;
-        let expected =
-            format!("this kfarm speaks protocol version {version}, and the coordinator version 2");
+        let expected = format!(
+            "this kfarm speaks protocol version {version}, and the coordinator version {}",
+            VERSIONS.protocol
+        );
         assert!(
             matches!(&refusal, Err(kfarm_transport::Fault::Denied(why)) if why.starts_with(&expected)),
             "{refusal:?}"
@@ -577,4 +579,80 @@ fn a_confined_tool_may_have_a_loader_and_a_preloaded_library_of_the_sites() {
     let compile = "kfarm clang $BARE_GPU --ptxas-path=$PWD/own/bin/ptxas -O2 -c two-kernels.c 2>&1";
     let printed = site.run(&(site.as_client() + compile));
     assert!(printed.contains("tracked"), "{printed}");
+}
+
+#[tokio::test]
+async fn an_agent_refuses_to_run_code_that_a_job_brings() {
+    let site = Site::new();
+    let direct = Direct::new(&site).await;
+    site.write(
+        "plugin.c",
+        "int plugin_is_GPL_compatible; int plugin_init(void) { return 0; }\n",
+    );
+    let cc1 = site.run("gcc -shared -fPIC plugin.c -o plugin.so; gcc -x c-header shared/a.c -o h.h.gch; gcc -print-prog-name=cc1");
+    let mut entries = Vec::new();
+    for name in ["h.h.gch", "plugin.c", "plugin.so"] {
+        let contents = direct.store.put_blob(site.read(name).into()).await.unwrap();
+        direct
+            .connection
+            .push(&direct.store, vec![contents.clone()])
+            .await
+            .unwrap();
+        entries.push(TreeEntry {
+            path: format!("/{name}").into(),
+            kind: Some(tree_entry::Kind::File(contents)),
+            modified: None,
+        });
+    }
+    let files = direct
+        .store
+        .put_blob(prost::Message::encode_to_vec(&FileTree { entries }).into())
+        .await
+        .ok();
+    let tool = kfarm_agent::Part::identify(tokio::process::Command::new(cc1.trim()), None)
+        .await
+        .unwrap()
+        .tool;
+    for (flags, variable, refusal) in [
+        ("-O2", "LANG", None),
+        (
+            "-fplugin=/plugin.so",
+            "LANG",
+            Some("cc1 may not load /plugin.so on an agent"),
+        ),
+        (
+            "-fplugin=./plugin.so",
+            "LANG",
+            Some("cc1 may not load ./plugin.so on an agent"),
+        ),
+        (
+            "-include h.h",
+            "LANG",
+            Some("cc1 may not load the precompiled header ./h.h.gch on an agent"),
+        ),
+        ("-O2", "LD_PRELOAD", Some("a job may not set LD_PRELOAD")),
+    ] {
+        let part = Part {
+            tool: Some(tool.clone()),
+            program: "/cc1".into(),
+            words: format!("cc1 -quiet {flags} plugin.c -o out.s")
+                .split(' ')
+                .map(|word| word.to_owned().into())
+                .collect(),
+            variables: [(variable.to_owned(), "/plugin.so".into())].into(),
+            ..Part::default()
+        };
+        let job = Parts {
+            parts: vec![part],
+            folder: "/".into(),
+            files: files.clone(),
+            ..Parts::default()
+        };
+        let failure = direct.run(Kind::Parts(job)).await;
+        assert_eq!(
+            failure.as_ref().map(|failure| &*failure.message),
+            refusal,
+            "{flags}"
+        );
+    }
 }

@@ -4,6 +4,8 @@ use crate::sandbox::{Sandbox, wait_until};
 use crate::toolchain::{from_conda, tool};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::net::{TcpListener, TcpStream};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::PathBuf;
 use std::process::{Child, ExitStatus};
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -84,10 +86,16 @@ impl Drop for Process {
 }
 
 /// A port below those that the kernel hands out, so that it is still free when a server restarts on
-/// it.
+/// it. A socket with its name keeps it from being chosen again, by any test, until this process ends.
 pub fn free_port() -> u16 {
+    let reserve = |port| {
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(format!(
+            "kfarm test port {port}"
+        ))?)
+        .map(std::mem::forget)
+    };
     std::iter::repeat_with(|| fastrand::u16(10_000..30_000))
-        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .find(|&port| reserve(port).is_ok() && TcpListener::bind(("127.0.0.1", port)).is_ok())
         .unwrap()
 }
 

@@ -28,8 +28,8 @@ pub(super) static TABLE: &[Flags] = table! {
     Start Other Offloads: "--offload-arch" "--offload-link";
     Start Backend Offloads: "-fopenmp-targets=" "--offload-targets=";
     Start Other ForTheDriver: "-gen-cdb-fragment-path" "-fproc-stat-report" "-gen-reproducer" "-time";
-    Start Other LoadsCode: "-B" "--prefix=" "-specs" "--specs" "-wrapper" "-fplugin" "-fpass-plugin" "-load"
-        "-fmodule-mapper";
+    Start Other LoadsCode: "-B" "--prefix=" "-specs" "--specs" "-wrapper" "-fmodule-mapper";
+    Start Other LoadsCode BySpelling: "-fplugin" "-fpass-plugin" "-load";
     Start Other SavesTemps: "-save-temps" "--save-temps";
     Either Other Configures: "--config";
     Either Other Database Report BySpelling: "-MJ";
@@ -88,7 +88,7 @@ pub(super) static TABLE: &[Flags] = table! {
         "-coverage" "-fmemory-profile" "-fsanitize-blacklist" "-fsanitize-undefined-strip-path"
         "-finstrument-functions-exclude-file" "-fxray" "-fmodule" "-fprebuilt-module"
         "--warning-suppression-mappings" "-funique-internal-linkage-names" "-grecord-gcc-switches"
-        "-grecord-command-line" "-frecord-gcc-switches" "-frecord-command-line" "-fplugin" "-fpass-plugin" "-load";
+        "-grecord-command-line" "-frecord-gcc-switches" "-frecord-command-line";
 
     // The frontend's other flags.
     Either Frontend: "-D" "-U";

@@ -1,7 +1,7 @@
 //! The one step that nvcc takes itself: it makes a depfile of the line markers in its preprocessed texts.
 
 use super::flags::all_words;
-use super::plan::Step;
+
 use crate::families::is_among;
 use crate::recipe::Unsupported;
 use bstr::ByteSlice;
@@ -35,7 +35,7 @@ impl Depfile {
     pub(super) fn new(
         nvcc: &Invocation,
         path: String,
-        steps: &[Step],
+        last_step: Option<&Invocation>,
     ) -> Result<Self, Unsupported> {
         let words = all_words(nvcc)?;
         let has = |names: &str| words.iter().any(|word| is_among(names, word));
@@ -46,9 +46,7 @@ impl Depfile {
                 targets.extend(value.or(words.get(at + 1).map(|next| &**next)));
             }
         }
-        let output = steps
-            .last()
-            .and_then(|last| last.command.value_of("-o")?.to_str());
+        let output = last_step.and_then(|last| last.value_of("-o")?.to_str());
         let [all, own] = [
             "-MD --generate-dependencies-with-compile",
             "-MMD --generate-nonsystem-dependencies-with-compile",

@@ -1,13 +1,13 @@
 //! nvcc, and the steps that it takes.
 
 mod depfile;
-mod family;
+pub(crate) mod family;
 mod flags;
 mod listing;
 mod plan;
 
 pub use depfile::Depfile;
-pub(crate) use family::FAMILY;
+
 pub use family::{hide_process_ids, is_nvcc};
 pub use flags::dry_run;
 pub use listing::Listing;

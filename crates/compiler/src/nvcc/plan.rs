@@ -213,7 +213,7 @@ impl Plan {
         Ok(Self {
             depfile: listing
                 .depfile
-                .map(|path| Depfile::new(nvcc, path, &steps))
+                .map(|path| Depfile::new(nvcc, path, steps.last().map(|step| &step.command)))
                 .transpose()?,
             steps,
             files: renaming.files.len(),

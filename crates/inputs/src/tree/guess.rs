@@ -30,7 +30,7 @@ pub struct Guess {
     /// One look into a folder answers for most names.
     entries: HashMap<PathBuf, Option<HashSet<OsString>>>,
     unread: Vec<PathBuf>,
-    /// A precompiled header of GCC's beside one of the files.
+    /// A precompiled header of GCC's among the files, or beside one.
     pub precompiled: Option<PathBuf>,
 }
 
@@ -168,6 +168,8 @@ impl Guess {
                 && precompiled.exists()
             {
                 self.precompiled = Some(precompiled);
+            } else if text.starts_with(kfarm_compiler::parts::GCC_PCH_MAGIC) {
+                self.precompiled = Some(path.clone());
             }
             self.follow(&text, folder);
             let digest = Digest::of(&text);

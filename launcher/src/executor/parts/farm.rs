@@ -15,7 +15,7 @@ use crate::step::{self, Made};
 use kfarm_cache::Store;
 use kfarm_inputs::{InputSnapshot, Uncached, bytes_of, machine, path_of};
 use kfarm_process::Spool;
-use kfarm_proto::Parts;
+use kfarm_proto::{Failure, Parts};
 use prost::bytes::Bytes;
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
@@ -87,7 +87,8 @@ impl<'a> Farm<'a> {
     /// Counts a compile that no agent gets.
     pub fn note_stay(&self, source: &Path, reason: &Uncached) {
         let settings = self.session.settings;
-        if reason.code == NO_AGENT {
+        // A farm without agents may be meant as a store.
+        if reason.code == NO_AGENT && reason.message != Failure::empty_farm().message {
             let note = Outage::new(settings.writable_dir(), &reason.message);
             if !note.is_recent() {
                 note.note();

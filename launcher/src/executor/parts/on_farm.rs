@@ -111,7 +111,7 @@ impl<'a> OnFarm<'a> {
         let mut guess = Guess::default();
         guess.is_of_fortran = programs
             .iter()
-            .any(|program| kfarm_compiler::fortran::is_compiler(program));
+            .any(|program| parts::compiles_fortran(program));
         guess.add(Path::new("."));
         let places = self.job.places.iter().map(|place| path_of(place));
         places
