@@ -3,9 +3,9 @@
 
 use crate::failure::Result;
 use crate::simulated;
-use futures::StreamExt;
 use futures::future::{join, join_all, try_join_all};
 use futures::stream::FuturesUnordered;
+use futures::{StreamExt, TryStreamExt};
 use kfarm_cache::Store;
 use kfarm_coordinator::{Caller, Coordinator, Policy};
 use kfarm_proto::agent_message::Message;
@@ -16,6 +16,7 @@ use std::path::Path;
 use std::time::Duration;
 use tokio::sync::SetOnce;
 use tokio::sync::mpsc::unbounded_channel;
+use tokio::task::unconstrained;
 use tokio::time::{Instant, sleep};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
@@ -34,13 +35,16 @@ type Command = Vec<Recorded>;
 
 fn read(history: &Path) -> Result<Vec<Command>> {
     let mut spans = Vec::new();
-    for line in std::fs::read_to_string(history)?.lines() {
+    for line in std::fs::read_to_string(history)?
+        .lines()
+        .filter(|line| !line.is_empty())
+    {
         spans.extend(serde_json::from_str::<Vec<Span>>(line)?);
     }
     let by_id: HashMap<&str, &Span> = spans.iter().map(|span| (&*span.id, span)).collect();
     let above = |span: &Span, names: &[&str]| {
         let mut ancestors =
-            std::iter::successors(by_id.get(&*span.id), |span| by_id.get(&*span.parent));
+            std::iter::successors(by_id.get(&*span.parent), |span| by_id.get(&*span.parent));
         ancestors.find(|span| names.contains(&&*span.name)).copied()
     };
     let mut commands: BTreeMap<_, Vec<(&Span, Duration)>> = BTreeMap::new();
@@ -153,10 +157,11 @@ async fn replay(commands: &[&Command], slots: u32, knows_times: bool) -> Result<
             .map(|command| client(&coordinator, command, knows_times)),
     );
     let start = Instant::now();
+    // Under a task's usual budget, thousands of futures would be polled in vain at each turn.
     tokio::select! {
         biased;
-        _ = join(agents, coordinator.run()) => Err("the farm has stopped".into()),
-        done = futures::TryStreamExt::try_collect::<()>(clients) => done.map(|()| start.elapsed()),
+        _ = unconstrained(join(agents, coordinator.run())) => Err("the farm has stopped".into()),
+        done = unconstrained(clients.try_collect::<()>()) => done.map(|()| start.elapsed()),
     }
 }
 
@@ -179,7 +184,7 @@ pub fn run(history: &Path) -> Result {
     for slots in [64, 512, 4096] {
         // A schedule is furthest from the bounds where they meet.
         let meeting = (path * slots).div_duration_f64(work).ceil() as u32;
-        for copies in [1, meeting, 3 * meeting] {
+        for copies in [1, meeting] {
             let all = Vec::from_iter((0..copies).flat_map(|_| &commands));
             let share = work * copies / slots;
             let [first, known] = [replay(&all, slots, false)?, replay(&all, slots, true)?]

@@ -45,7 +45,7 @@ pub async fn run() -> Result {
     println!(
         "\n| queue | jobs a second, in each {PERIOD:?} | coordinator, MiB | Redis, MiB | agents that ran jobs |\n|---|---|---|---|---|"
     );
-    for with_redis in [false, true] {
+    for with_redis in [true, false] {
         let farm = Farm::start(with_redis)?;
         let connection = simulated::connect(&farm.url, CLIENT_TOKEN, "").await?;
         let store = Store::local(None);

@@ -265,7 +265,7 @@ impl Coordinator {
         last_served: &mut Instant,
     ) -> Result<Vec<(Key, Verdict)>, Failure> {
         let keys: Vec<Key> = awaited.keys().cloned().collect();
-        let standings = self.health.note(self.queue.watch(&keys).await)?;
+        let standings = self.watches.ask(keys).await?;
         self.health.check_queue()?;
         let mut ended = Vec::new();
         let mut lost = Vec::new();

@@ -4,6 +4,7 @@ use crate::health::Health;
 use crate::queue::Listener;
 use crate::queue::{MemoryQueue, Queue};
 use crate::roster::Sessions;
+use crate::watches::Watches;
 use kfarm_cache::Store;
 use kfarm_proto::{AgentStatus, Failure, FarmStatus};
 use parking_lot::{Mutex, MutexGuard};
@@ -42,6 +43,7 @@ pub struct Coordinator {
     /// The agents of the other coordinators, as last announced.
     pub(crate) elsewhere: watch::Sender<Vec<AgentStatus>>,
     pub(crate) health: Health,
+    pub(crate) watches: Watches,
     /// When a job was last refused for want of an agent.
     pub(crate) last_refusal: watch::Sender<Option<Instant>>,
     /// Bounds how many modules are split at once: a split takes a core, and memory of several times
@@ -63,6 +65,7 @@ impl Coordinator {
             sessions: Mutex::default(),
             elsewhere,
             health: Health::default(),
+            watches: Watches::default(),
             last_refusal,
             splits,
         }

@@ -82,7 +82,11 @@ impl Coordinator {
                 tokio::time::sleep(UPKEEP_EVERY).await;
             }
         };
-        futures::join!(dispatch, upkeep);
+        futures::join!(
+            dispatch,
+            upkeep,
+            self.watches.answer(&*self.queue, &self.health)
+        );
     }
 
     async fn dispatch(&self) -> Result<(), QueueError> {

@@ -71,7 +71,7 @@ impl Action {
         match self.kind {
             Some(Kind::Codegen(_)) => "piece",
             Some(Kind::HostBackend(_)) => "host backend",
-            Some(Kind::Parts(_)) => "compile",
+            Some(Kind::Parts(_)) => "parts",
             Some(Kind::Frontends(_)) | None => "frontends",
         }
     }

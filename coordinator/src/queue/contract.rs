@@ -65,8 +65,7 @@ impl From<&Digest> for Key {
     }
 }
 
-/// A weight, in steps of about a fifth. A stream has no order but arrival, so each class has a
-/// stream.
+/// A weight, in steps of about a fifth. Jobs of one class run in the order of their arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Class(pub(super) u8);
 

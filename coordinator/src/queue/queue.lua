@@ -1,19 +1,18 @@
 -- The queue in Redis. Each operation is atomic, and uses Redis's clock alone. ARGV[1] names the operation.
 --
 -- Keys, each after the prefix:
---   job:KEY                  hash: pool, user, class, action, tries, entry (its id in the lane), lease
---   lane:POOL:USER:CLASS     stream of keys, with one consumer group. An entry is pending while its job is leased
---   classes:POOL:USER        sorted set of the classes whose lane may hold a job that is not leased
---   users:POOL               set of the users that have such a class
+--   job:KEY                  hash: pool, user, class, action, tries, lease
+--   lane:POOL:USER           sorted set of the keys that are not leased: by class, the heaviest first, and then by arrival
+--   users:POOL               set of the users whose lane may hold a key
 --   turns                    hash: when each user was last served, on the counter in its field "clock"
 --   wanted, leases           sorted sets of keys, by the time at which the interest or the lease runs out
 --   ended:KEY                the verdict, for a few seconds
 --   rosters, roster:ID       the coordinators, and each one's agents
 local PREFIX = 'kfarm:v1:'
-local GROUP = 'agents'
 local WANTED, LEASES, TURNS = PREFIX .. 'wanted', PREFIX .. 'leases', PREFIX .. 'turns'
 local MAX_SWEPT = 2000
 local AFTER_ALL = 2 ^ 50
+local ARRIVALS = 2 ^ 44
 
 local call = redis.call
 local time = call('TIME')
@@ -21,8 +20,7 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 
 local function job_key(key) return PREFIX .. 'job:' .. key end
 local function users_key(pool) return PREFIX .. 'users:' .. pool end
-local function classes_key(pool, user) return PREFIX .. 'classes:' .. pool .. ':' .. user end
-local function lane_key(pool, user, class) return PREFIX .. 'lane:' .. pool .. ':' .. user .. ':' .. class end
+local function lane_key(pool, user) return PREFIX .. 'lane:' .. pool .. ':' .. user end
 local function ended_key(key) return PREFIX .. 'ended:' .. key end
 
 -- Channels ignore the database's number, so the caller names this one.
@@ -30,30 +28,16 @@ local channel = ARGV[2]
 local function wake() call('PUBLISH', channel, '') end
 
 local function enqueue(key, pool, user, class)
-  local lane = lane_key(pool, user, class)
-  if call('EXISTS', lane) == 0 then call('XGROUP', 'CREATE', lane, GROUP, 0, 'MKSTREAM') end
-  call('HSET', job_key(key), 'entry', call('XADD', lane, '*', 'key', key))
-  call('ZADD', classes_key(pool, user), class, class)
+  call('ZADD', lane_key(pool, user), call('HINCRBY', TURNS, 'clock', 1) - class * ARRIVALS, key)
   call('SADD', users_key(pool), user)
 end
 
-local function forget_class(pool, user, class)
-  call('ZREM', classes_key(pool, user), class)
-  if call('EXISTS', classes_key(pool, user)) == 0 then call('SREM', users_key(pool), user) end
-end
-
 local function dequeue(key)
-  local pool, user, class, entry = unpack(call('HMGET', job_key(key), 'pool', 'user', 'class', 'entry'))
-  call('ZREM', LEASES, key)
+  if call('ZREM', LEASES, key) == 1 then return end
+  local pool, user = unpack(call('HMGET', job_key(key), 'pool', 'user'))
   if not pool then return end
-  local lane = lane_key(pool, user, class)
-  call('XACK', lane, GROUP, entry)
-  call('XDEL', lane, entry)
-  if call('XLEN', lane) == 0 then
-    call('DEL', lane)
-    forget_class(pool, user, class)
-  end
-  return pool, user, class
+  call('ZREM', lane_key(pool, user), key)
+  if call('EXISTS', lane_key(pool, user)) == 0 then call('SREM', users_key(pool), user) end
 end
 
 local function drop(key)
@@ -72,8 +56,9 @@ local function requeue(key, blame, most_tries, echo)
   if blame ~= '' and call('HINCRBY', job_key(key), 'tries', 1) >= tonumber(most_tries) then
     return finish(key, blame, echo)
   end
-  local pool, user, class = dequeue(key)
+  local pool, user, class = unpack(call('HMGET', job_key(key), 'pool', 'user', 'class'))
   if not pool then return drop(key) end
+  dequeue(key)
   call('HDEL', job_key(key), 'lease')
   enqueue(key, pool, user, class)
 end
@@ -84,23 +69,28 @@ local function is_batch(user) return user:sub(1, 1) == '~' end
 
 -- Moves a batch's job that still waits to the lane of a user who is not a batch.
 local function promote(key, user)
-  local owner, lease = unpack(call('HMGET', job_key(key), 'user', 'lease'))
+  local pool, owner, class, lease = unpack(call('HMGET', job_key(key), 'pool', 'user', 'class', 'lease'))
   if lease or is_batch(user) or not is_batch(owner) then return end
-  local pool, _, class = dequeue(key)
+  dequeue(key)
   call('HSET', job_key(key), 'user', user)
   enqueue(key, pool, user, class)
 end
 
--- The lane of the user whose turn it is, and of that user's the heaviest.
-local function next_lane(pools)
-  local best
-  for _, pool in ipairs(pools) do
-    for _, user in ipairs(call('SMEMBERS', users_key(pool))) do
-      local turn = tonumber(call('HGET', TURNS, user) or 0) + (is_batch(user) and AFTER_ALL or 0)
-      local class = tonumber(call('ZRANGE', classes_key(pool, user), -1, -1)[1] or 0)
-      if not best or turn < best.turn or turn == best.turn and class > best.class then
-        best = { turn = turn, pool = pool, user = user, class = class }
-      end
+-- Notes a lane's first key and its rank, or that it has none.
+local function look_into(lane)
+  local first = call('ZRANGE', lane_key(lane.pool, lane.user), 0, 0, 'WITHSCORES')
+  lane.key, lane.rank = first[1], tonumber(first[2])
+  if not lane.key then call('SREM', users_key(lane.pool), lane.user) end
+  return lane
+end
+
+-- The lane of the user whose turn it is, and of that user's the one with the heaviest job.
+local function next_lane(lanes, turns)
+  local best, best_turn
+  for _, lane in ipairs(lanes) do
+    local turn = turns[lane.user] + (is_batch(lane.user) and AFTER_ALL or 0)
+    if lane.key and (not best or turn < best_turn or turn == best_turn and lane.rank < best.rank) then
+      best, best_turn = lane, turn
     end
   end
   return best
@@ -147,22 +137,24 @@ end
 
 -- count, lease time, the first part of the lease ids, then the pools.
 function operations.lease()
-  local pools, leased = { unpack(ARGV, 6) }, {}
-  while #leased < tonumber(ARGV[3]) do
-    local best = next_lane(pools)
-    if not best then break end
-    local lane = lane_key(best.pool, best.user, best.class)
-    local read = call('EXISTS', lane) == 1
-      and call('XREADGROUP', 'GROUP', GROUP, 'farm', 'COUNT', 1, 'STREAMS', lane, '>')
-    if read then
-      local key = read[1][2][1][2][2]
-      call('HSET', job_key(key), 'lease', ARGV[5] .. ':' .. #leased)
-      call('ZADD', LEASES, now + ARGV[4], key)
-      call('HSET', TURNS, best.user, call('HINCRBY', TURNS, 'clock', 1))
-      leased[#leased + 1] = { key, call('HGET', job_key(key), 'action') or '' }
-    else
-      forget_class(best.pool, best.user, best.class)
+  local lanes, turns, leased = {}, {}, {}
+  for at = 6, #ARGV do
+    for _, user in ipairs(call('SMEMBERS', users_key(ARGV[at]))) do
+      lanes[#lanes + 1] = look_into({ pool = ARGV[at], user = user })
+      turns[user] = tonumber(call('HGET', TURNS, user) or 0)
     end
+  end
+  while #leased < tonumber(ARGV[3]) do
+    local lane = next_lane(lanes, turns)
+    if not lane then break end
+    local key = lane.key
+    call('ZREM', lane_key(lane.pool, lane.user), key)
+    call('HSET', job_key(key), 'lease', ARGV[5] .. ':' .. #leased)
+    call('ZADD', LEASES, now + ARGV[4], key)
+    leased[#leased + 1] = { key, call('HGET', job_key(key), 'action') or '' }
+    turns[lane.user] = call('HINCRBY', TURNS, 'clock', 1)
+    call('HSET', TURNS, lane.user, turns[lane.user])
+    look_into(lane)
   end
   return leased
 end

@@ -19,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 const RECONNECT_AFTER: Duration = Duration::from_millis(100);
 
-/// Earlier releases do not let a script read a stream's group.
+/// Earlier releases are not tested.
 const OLDEST_RELEASE: u32 = 6;
 
 #[derive(Debug, thiserror::Error)]

@@ -100,17 +100,11 @@ fn equal_jobs_of_several_clients_run_once() {
     );
     let keys = site.run(&format!("redis-cli -p {redis_port} --scan"));
     assert!(
-        keys.contains("kfarm:v1:lane:")
+        keys.contains("kfarm:v1:job:")
             && keys
                 .bytes()
                 .all(|byte| byte.is_ascii_alphanumeric() || b":-\n".contains(&byte)),
         "{keys}"
-    );
-    assert_eq!(
-        site.run(&format!(
-            "redis-cli -p {redis_port} type $(redis-cli -p {redis_port} keys '*:lane:*' | tail -1)"
-        )),
-        "stream\n"
     );
     std::thread::sleep(std::time::Duration::from_secs(2));
     site.open_gate();

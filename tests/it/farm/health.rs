@@ -50,8 +50,8 @@ fn a_coordinator_does_not_start_without_each_right_that_it_needs() {
         "KFARM_TOKEN={CLIENT_TOKEN} KFARM_AGENT_TOKEN={AGENT_TOKEN} timeout 20 kfarm coordinator --listen 127.0.0.1:0 {flag}"
     );
     let rights = [
-        "xreadgroup",
-        "xlen",
+        "smembers",
+        "zrange",
         "hincrby",
         "hdel",
         "get",
@@ -81,7 +81,7 @@ fn a_build_does_not_wait_for_a_queue_that_cannot_lease() {
         site.coordinator(&format!("{flag} --metrics 127.0.0.1:{metrics}")),
         site.agent("one"),
     );
-    change_rights(&site, port, "-xreadgroup");
+    change_rights(&site, port, "-smembers");
     let cause = "Redis refuses the coordinator";
     let warning = site.finish(site.start_build("KFARM_STRICT=0"));
     assert!(warning.contains(cause), "{warning}");
@@ -92,7 +92,7 @@ fn a_build_does_not_wait_for_a_queue_that_cannot_lease() {
     );
     assert!(found.contains(&format!("FAIL  farm: {cause}")), "{found}");
 
-    change_rights(&site, port, "+xreadgroup");
+    change_rights(&site, port, "+smembers");
     wait_until("the recovery", || readiness(&site, metrics) == "200");
     site.build();
     assert_eq!(site.runs("one"), 2);
