@@ -10,7 +10,8 @@
 //! - `#: stats {"file_hits": 1}` gives fields that `kfarm stats --json` must have at the end.
 //!
 //! With `FARM='gcc gfortran'` among its variables, kfarm has a farm whose agent offers those compilers, and sees none of the
-//! script's files. The thorough tests run the scripts of some folders on a farm too, without their statistics.
+//! script's files. The thorough tests run the scripts of some folders on a farm too, without their statistics, unless a line
+//! `#: no farm, since` gives a reason.
 //!
 //! `prelude.bash` has the functions that a script can use.
 
@@ -104,7 +105,10 @@ fn main() -> ExitCode {
                 .iter()
                 .map(|variables| (script.clone(), variables.to_string())),
         );
-        if is_thorough && ALSO_ON_A_FARM.contains(&&*group.to_string()) {
+        if is_thorough
+            && directives(&script, "no farm,").is_empty()
+            && ALSO_ON_A_FARM.contains(&&*group.to_string())
+        {
             cases.extend(settings.iter().map(|variables| {
                 (
                     script.replace("#: stats", "#"),

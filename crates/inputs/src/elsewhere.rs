@@ -2,10 +2,12 @@
 
 use crate::files::{bytes_of, digest_of, path_of, proof, text_of};
 use crate::machine::Variables;
+use crate::routes::Routes;
 use crate::snapshot::InputSnapshot;
 use crate::start::Start;
 use crate::{places, searches, variables};
 use bstr::ByteSlice;
+use kfarm_cache::DiskCache;
 use kfarm_proto::{Digest, Facts};
 use prost::bytes::Bytes;
 use std::path::Path;
@@ -98,6 +100,23 @@ fn add_stamps(facts: &mut Facts, start: Start) {
     }
 }
 
+/// Where a link was swapped meanwhile, the stamp may be of another file than the one that was checked.
+fn remove_doubtful_stamps(facts: &mut Facts, routes: &mut Routes) {
+    let files = facts
+        .files
+        .iter_mut()
+        .map(|fact| (&fact.path, &mut fact.stamp));
+    let folders = facts
+        .folders
+        .iter_mut()
+        .map(|fact| (&fact.folder, &mut fact.stamp));
+    for (path, stamp) in files.chain(folders) {
+        if routes.has_changed(path_of(path)) {
+            *stamp = 0;
+        }
+    }
+}
+
 impl InputSnapshot {
     /// Takes out this machine's stamps, and the folders that its variables name.
     pub fn pack(&mut self) {
@@ -128,12 +147,19 @@ impl InputSnapshot {
         is_whole.then_some(self)
     }
 
-    /// A copy that is quick to check on this machine. It is right only if `self` is found to hold afterwards.
-    pub fn stamped(&self) -> Self {
+    /// A copy that is quick to check on this machine, or else the first thing that differs here.
+    pub async fn stamped(&self, cache: Option<&DiskCache>) -> Result<Self, String> {
         let start = Start::now(".".as_ref());
         let mut copy = self.clone();
         for_each_part(&mut copy.0, |facts| add_stamps(facts, start));
-        copy
+        if let Some(change) = self.changes(cache, 1).await.pop() {
+            return Err(change);
+        }
+        let mut routes = Routes::new(start.at_the_earliest());
+        for_each_part(&mut copy.0, |facts| {
+            remove_doubtful_stamps(facts, &mut routes)
+        });
+        Ok(copy)
     }
 
     pub fn installation(&self) -> Option<&Path> {

@@ -39,6 +39,14 @@ impl Start {
         }
     }
 
+    /// Counts a change in the very tick of the start as a later one.
+    pub(crate) fn at_the_earliest(self) -> Self {
+        Self {
+            latest: self.settled - 1,
+            ..self
+        }
+    }
+
     pub(crate) fn is_before(self, file: &Metadata) -> bool {
         self.latest < changed(file)
     }

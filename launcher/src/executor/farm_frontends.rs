@@ -63,6 +63,10 @@ pub(super) async fn frontends(
         debug!("{RUNS_HERE}, since the precompiled header is here");
         return Ok(None);
     }
+    if !unit.in_place_flags.is_empty() {
+        debug!("{RUNS_HERE}, since the backend's files must be watched with theirs");
+        return Ok(None);
+    }
     let Some(job) = Source::of_unit(unit).to_job() else {
         debug!("{RUNS_HERE}, since a path or a flag is not UTF-8");
         return Ok(None);

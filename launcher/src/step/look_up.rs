@@ -83,11 +83,19 @@ async fn find_in<S: ResultStore>(
         let moved = Move::follow(key, &mut snapshot);
         let is_shared = S::KIND == StoreKind::Shared;
         let is_new = is_shared || moved.is_some();
-        let stamped = (is_new || S::KIND == StoreKind::OfAgents).then(|| snapshot.stamped());
-        if snapshot.holds(session.cache.as_ref()).await
+        let cache = session.cache.as_ref();
+        let holding = if is_new || S::KIND == StoreKind::OfAgents {
+            snapshot
+                .stamped(cache)
+                .await
+                .or_log("an earlier result does not count")
+        } else {
+            snapshot.holds(cache).await.then_some(snapshot)
+        };
+        if let Some(snapshot) = holding
             && let Some(mut hit) = record::to_made(store, &result).await
         {
-            hit.snapshot = stamped.unwrap_or(snapshot);
+            hit.snapshot = snapshot;
             hit.is_shared = is_shared;
             if moved.is_none_or(|moved| moved.apply(key, &mut hit).is_some()) && accepts(&hit) {
                 return Some(Found {

@@ -1,4 +1,5 @@
 # `ldconfig` may make a compiler load another library, while the old one stays where it was.
+#: no farm, since an equal library is a hit there
 #: prints first 0; hit true; second 0; hit false
 put a.c 'int a;'
 library=$(ldd "$(gcc -print-prog-name=cc1)" | grep -o '/[^ ]*libz.so.1')

@@ -1,4 +1,5 @@
 # An object need not fit into memory, on a miss or on a hit.
+#: no farm, since what clang makes there passes through memory
 #: with CC=clang
 #: with CC=gcc
 #: prints 0 small; 0 small; 1

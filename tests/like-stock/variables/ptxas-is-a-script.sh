@@ -1,4 +1,5 @@
 # A site's script in ptxas's place takes flags from a variable, and starts a program that may be replaced.
+#: no farm, since no agent has the script
 #: prints first MARK_a; variable MARK_b; program MARK_bc
 put a.c 'int f(int x) {' '#pragma omp target map(x)' 'x++;' 'return x; }'
 put stamp.c '#include <stdio.h>' 'int main(int count, char **words) {' \

@@ -275,8 +275,8 @@ impl Step for OnFarm<'_> {
             let ended = self.try_with(&listing).await?;
             let mut result = ended.result.unwrap_or_default();
             let seen = InputSnapshot::from(result.facts.take().unwrap_or_default());
-            let snapshot = seen.stamped();
-            if let Some(change) = seen.changes(self.session.cache.as_ref(), 1).await.pop() {
+            let stamped = seen.stamped(self.session.cache.as_ref()).await;
+            if let Err(change) = &stamped {
                 debug!("the agent saw other files: {change}");
                 let wanted = ended
                     .missed
@@ -311,7 +311,7 @@ impl Step for OnFarm<'_> {
             }
             meter::add(Duration::from_millis(result.millis));
             return Ok(Made {
-                snapshot,
+                snapshot: stamped.unwrap_or(seen),
                 saved: None,
                 ..made
             });
