@@ -132,8 +132,16 @@ impl Coordinator {
         let module = self.store.blob(request.module.as_ref()).await?;
         let unit = UnitId(request.unit);
         let device = request.options.clone().unwrap_or_default();
+        // Unoptimised, the pieces of a closed module would share their functions. PTX with debug info cannot be joined.
+        let has_debug_info = device
+            .flags
+            .iter()
+            .any(|flag| flag.starts_with("-debug-info-kind="));
+        let cannot_be_joined =
+            device.level() == "0" || has_debug_info && request.output() == Output::Ptx;
         let options = SplitOptions {
-            whole,
+            whole: whole || request.is_closed && cannot_be_joined,
+            is_closed: request.is_closed,
             hides_positions: request.output() == Output::Image,
             gets_whole_runtime: !device.linker_flags.is_empty(),
             is_unoptimised: device.level() == "0"

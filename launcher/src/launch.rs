@@ -10,7 +10,7 @@ use crate::session::Session;
 use crate::trace::WholeBuild;
 use crate::wrapper::{self, BATCH_REPORT, Kind};
 use crate::{batch_report, compile, fallback, trace, whole_command};
-use kfarm_compiler::{CommandLine, Recipe, program};
+use kfarm_compiler::{CommandLine, Recipe, clang, program};
 use kfarm_inputs::Uncached;
 use kfarm_process::{IN_PLACE_OF, Invocation, Jobserver, Limits, NESTED, withhold_secrets};
 use kfarm_settings::{Layers, Purpose, Settings, SettingsError};
@@ -48,8 +48,9 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
     if std::env::var_os(NESTED).is_some() {
         return run_unchanged(&command.stock, "another kfarm started it");
     }
-    let stock_link = StockLink::of(&command);
+    let stock_link = StockLink::of(&command).filter(|_| !is_device_linker(&command));
     if !command.may_have_work()
+        && !is_device_linker(&command)
         && stock_link.is_none()
         && !command.compiles_and_links()
         && !is_step_of_traced_build(&command)
@@ -90,6 +91,11 @@ pub(crate) fn resolve(command: Invocation) -> Result<CommandLine, u8> {
             let hint = "put the compiler's folder on PATH, after that of the link";
             report(cause, Some(hint), NOT_FOUND)
         })
+}
+
+/// Whether this launcher has taken the place of lld in a link of HIP.
+fn is_device_linker(command: &CommandLine) -> bool {
+    clang::gpu_of_lld(&command.stock).is_some() && std::env::var_os(IN_PLACE_OF).is_some()
 }
 
 /// Under `kfarm run`, a compile or a link that kfarm has no work in still runs as its child, so that
@@ -149,12 +155,18 @@ pub(crate) async fn run(
     let kind = Kind::of(session, &command.stock.program).await;
     let writes_outputs = session.settings.writes_outputs();
     // A batch that writes no outputs cannot let a wrapper run, and so asks it for clang's jobs.
-    let ended = if kind == Kind::Compiler || !writes_outputs {
+    let links_hip = kind == Kind::Compiler && writes_outputs && command.may_link_hip();
+    let ended = if is_device_linker(command) {
+        rarely(|| link::in_place_of_lld(session, command)).await
+    } else if links_hip {
+        rarely(|| wrapper::run_hip_link(session, command)).await
+    } else if kind == Kind::Compiler || !writes_outputs {
         take_over(session, command).await
     } else {
         rarely(|| wrapper::run(session, command, kind)).await
     };
     let is_guarded = matches!(ended, Ok(Ending::Exit(_)))
+        && !links_hip
         && (kind == Kind::Compiler || session.has_handed_over.get());
     let ended = match (ended, &stock_link) {
         (Ok(Ending::Exit(status)), _) => Ok(status),

@@ -37,6 +37,7 @@ mod spans;
 mod stats_delta;
 pub mod step;
 
+mod tool_run;
 pub mod trace;
 mod whole_command;
 mod wrapper;

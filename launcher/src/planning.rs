@@ -36,6 +36,13 @@ pub(crate) async fn for_build(
         }
         Err(error) => return Err(error.into()),
     };
+    // Only a watch can tell what the tools for a bundle depend on, and only OpenMP has precompiled headers of kfarm's.
+    let is_beyond_reach = session.watch_method().is_none()
+        || command.precompiled.is_some()
+        || command.values("-cuid=").next().is_some();
+    if is_beyond_reach && plan.units().iter().any(|unit| unit.bundler.is_some()) {
+        plan = Plan::of_whole_command(None);
+    }
     if let Some(recipe) = &mut plan.recipe {
         debug!("the plan is to {recipe}");
         for unit in recipe.units_mut() {

@@ -140,7 +140,7 @@ impl<'a> Backend<'a> {
 
     /// The text that the assembler was last given. It is empty for a target without an assembler.
     pub fn assembly(&self) -> Result<String, Failure> {
-        if self.assembler.is_none() {
+        if self.target.assembler.is_none() {
             return Ok(String::new());
         }
         Ok(self.workdir.read(ASSEMBLY)?.into_string_lossy())
@@ -170,7 +170,7 @@ impl<'a> Backend<'a> {
 
     /// Writes the image, and has the target's assembler verify the code if there is one.
     pub async fn compile(&self, passes: Passes) -> Result<ActionResult, Failure> {
-        let output = if self.assembler.is_some() {
+        let output = if self.target.assembler.is_some() {
             ["-S", "-o", ASSEMBLY]
         } else {
             ["-emit-obj", "-o", IMAGE]
@@ -179,9 +179,7 @@ impl<'a> Backend<'a> {
             let args = [&self.flags(passes)[..], &output, &["-x", "ir", "piece.bc"]].concat();
             self.workdir.run(STAGE, self.clang, &args).await
         } else if let (Optimiser::Linker(linker), Passes::All) = (&self.optimiser, passes) {
-            linker
-                .generate_code(&self.linker_inputs("piece.bc", passes), output[2])
-                .await
+            self.generate_with(linker, output[2]).await
         } else {
             self.optimise(passes, output).await
         };
@@ -211,6 +209,22 @@ impl<'a> Backend<'a> {
             self.assemble(assembler, tool, &mut result).await?;
         }
         Ok(result)
+    }
+
+    async fn generate_with(&self, linker: &Linker<'_>, output: &str) -> Result<String, Failure> {
+        if self.options.link_time {
+            return linker
+                .generate_code(&self.linker_inputs("piece.bc", Passes::All), output)
+                .await;
+        }
+        let warnings = self
+            .run_device_job(
+                "piece.bc",
+                Passes::All,
+                ["-emit-llvm-bc", "-o", "linked.bc"],
+            )
+            .await?;
+        Ok(warnings + &linker.generate_code(&["linked.bc"], output).await?)
     }
 
     /// Writes optimised bitcode in the image's place, and returns the warnings.

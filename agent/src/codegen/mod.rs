@@ -38,7 +38,13 @@ pub(crate) async fn run(
     match job.output() {
         Output::Image => make_image(workdir, &backend, piece).await,
         Output::Ptx => {
-            let result = make_image(workdir, &backend, piece).await?;
+            let result = if options.ptxas_flags.is_empty() {
+                make_code(&backend, piece).await?
+            } else {
+                make_image(workdir, &backend, piece).await?
+            };
+            // A tool that ran out of space may still have exited 0.
+            workdir.write("probe", &[0])?;
             let output = workdir.store.put_blob(backend.assembly()?.into()).await?;
             Ok(ActionResult {
                 output: Some(output),
@@ -62,13 +68,18 @@ async fn compile_and_repair(backend: &Backend<'_>, piece: &str) -> Attempt {
     }
 }
 
+async fn make_code(backend: &Backend<'_>, piece: &str) -> Result<ActionResult, Failure> {
+    let mut result = compile_and_repair(backend, piece).await.ended?;
+    result.hazards = hazards::find(backend, piece, &result.repairs).await?;
+    Ok(result)
+}
+
 async fn make_image(
     workdir: &Workdir<'_>,
     backend: &Backend<'_>,
     piece: &str,
 ) -> Result<ActionResult, Failure> {
-    let mut result = compile_and_repair(backend, piece).await.ended?;
-    result.hazards = hazards::find(backend, piece, &result.repairs).await?;
+    let mut result = make_code(backend, piece).await?;
 
     let (output, symbols) = workdir
         .store_elf_output(IMAGE, &backend.temporary_files())

@@ -131,6 +131,9 @@ pub enum Unsupported {
     Step(String),
     #[error("the compiler plans to run {0}, which cannot be found")]
     Missing(String),
+    /// One of the others, for HIP or CUDA.
+    #[error(transparent)]
+    OfBundle(Box<Unsupported>),
 }
 
 impl Unsupported {
@@ -143,6 +146,7 @@ impl Unsupported {
             Self::Language(_) => "unsupported-language",
             Self::Step(_) => "unsupported-step",
             Self::Missing(_) => "missing-tool",
+            Self::OfBundle(reason) => reason.code(),
         }
     }
 
@@ -154,7 +158,7 @@ impl Unsupported {
                 !Reader::Cc1.read_word(name.as_ref()).is(Meaning::Report)
             }
             Self::Lto | Self::Step(_) | Self::Missing(_) => true,
-            Self::Target(_) | Self::Language(_) => false,
+            Self::Target(_) | Self::Language(_) | Self::OfBundle(_) => false,
         }
     }
 }

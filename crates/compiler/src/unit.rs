@@ -3,7 +3,8 @@
 use crate::command_line::Precompiled;
 use crate::depfile::DepfileRequest;
 use crate::flags::{Meaning, Reader};
-use kfarm_target::{Role, Target};
+use kfarm_process::Invocation;
+use kfarm_target::{BundleModel, Role, Target};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,9 @@ pub struct Unit {
     pub precompiled: Option<Precompiled>,
     /// One for each architecture, sorted. A file without offload code has none.
     pub devices: Vec<Device>,
+    /// For HIP and CUDA, the driver's job that makes `Finisher::BUNDLE` of the devices' files. Each of those has its
+    /// device's number and a dash before its name.
+    pub bundler: Option<Invocation>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +59,30 @@ pub struct Device {
     pub image_extension: String,
     /// How the offload package labels the image, as in `arch=sm_80`.
     pub properties: Vec<(String, String)>,
+    pub finisher: Option<Finisher>,
+}
+
+/// How the code of a HIP or CUDA pass becomes an image that is ready to load.
+#[derive(Debug)]
+pub struct Finisher {
+    /// The driver's job for the linker or the assembler. It reads `code_name` and writes `IMAGE`, both in `FOLDER`.
+    pub job: Invocation,
+    /// If there are any, that linker generates each piece's code, by LTO with these flags.
+    pub lto_flags: Vec<String>,
+}
+
+impl Finisher {
+    pub const FOLDER: &str = "<temporary>";
+    pub const IMAGE: &str = "image.o";
+    pub const BUNDLE: &str = "bundle";
+
+    pub fn code_name(target: Target) -> &'static str {
+        if target.assembler.is_some() {
+            "code.s"
+        } else {
+            "code.o"
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -69,6 +97,8 @@ pub struct Assembler {
 pub enum Language {
     C,
     Cxx,
+    Hip,
+    Cuda,
 }
 
 impl Unit {
@@ -107,6 +137,16 @@ impl Unit {
         let mut tools = self.host_tools();
         if let Some(assembler) = &device.assembler {
             tools.push((assembler.role.clone(), assembler.program.clone()));
+        }
+        let finisher = device
+            .finisher
+            .as_ref()
+            .filter(|finisher| !finisher.lto_flags.is_empty());
+        if let Some((finisher, linker)) = finisher.zip(device.target.lto_linker.as_ref()) {
+            tools.push((
+                linker.role.clone(),
+                finisher.job.program.with_file_name(linker.role.name()),
+            ));
         }
         tools
     }
@@ -155,7 +195,7 @@ impl Device {
     pub fn partial_linker(&self) -> Option<(Role, PathBuf)> {
         let linker = self.target.partial_linker?;
         let program = linker.beside(self.math_library.as_ref()?)?;
-        if self.emits_bitcode || !program.is_file() {
+        if self.emits_bitcode || self.finisher.is_some() || !program.is_file() {
             return None;
         }
         Some((linker.role(), program))
@@ -168,6 +208,16 @@ impl Language {
         match self {
             Self::C => "c",
             Self::Cxx => "c++",
+            Self::Hip => "hip",
+            Self::Cuda => "cuda",
+        }
+    }
+
+    pub fn bundle_model(self) -> Option<&'static BundleModel> {
+        match self {
+            Self::C | Self::Cxx => None,
+            Self::Hip => Some(&BundleModel::HIP),
+            Self::Cuda => Some(&BundleModel::CUDA),
         }
     }
 
@@ -175,6 +225,8 @@ impl Language {
         match language {
             kfarm_proto::Language::C => Some(Self::C),
             kfarm_proto::Language::Cxx => Some(Self::Cxx),
+            kfarm_proto::Language::Hip => Some(Self::Hip),
+            kfarm_proto::Language::Cuda => Some(Self::Cuda),
             kfarm_proto::Language::Unspecified => None,
         }
     }
@@ -183,6 +235,8 @@ impl Language {
         match self {
             Self::C => kfarm_proto::Language::C,
             Self::Cxx => kfarm_proto::Language::Cxx,
+            Self::Hip => kfarm_proto::Language::Hip,
+            Self::Cuda => kfarm_proto::Language::Cuda,
         }
     }
 }

@@ -17,7 +17,12 @@ const EMPTY_BITCODE: &[u8] = b"BC\xC0\xDE\x21\x0C\0\0\x01\0\0\0\0\0\0\0";
 /// Runs the device passes that belong to a host pass.
 pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<Vec<Pass>, Failure> {
     let numbers = 1..frontends.source.passes.len();
-    if host.table.is_none() && !numbers.is_empty() && short_pass::may_lack_device_code(frontends)? {
+    let is_openmp = frontends.source.language.bundle_model().is_none();
+    if is_openmp
+        && host.table.is_none()
+        && !numbers.is_empty()
+        && short_pass::may_lack_device_code(frontends)?
+    {
         let action = action_for_table(frontends, None).await?;
         let short =
             join_all(numbers.map(|number| short_pass::run(frontends, number, &action))).await;
@@ -106,6 +111,9 @@ async fn action_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,
 ) -> Result<Vec<OsString>, Failure> {
+    if frontends.source.language.bundle_model().is_some() {
+        return Ok(TO_IR.map(OsString::from).into());
+    }
     let bitcode = frontends.scratch.join("table.bc");
     match table {
         Some(table) => assemble_table(frontends, table, &bitcode).await?,

@@ -4,6 +4,7 @@ use crate::file_ids;
 use crate::passes::{Frontends, RawPass, TO_IR, module_text};
 use kfarm_ir::{Aliases, HostModule, Naming};
 use kfarm_proto::{Failure, FrontendsResult, Pass};
+use kfarm_target::BundleModel;
 
 /// A host pass that succeeded.
 pub struct HostPass {
@@ -30,9 +31,13 @@ impl From<Failure> for NoModule {
 
 pub async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, NoModule> {
     let source = &frontends.source;
-    let RawPass { mut pass, output } = frontends
-        .run_to_module(0, &TO_IR.map(Into::into), |_| true)
-        .await?;
+    let mut action = Vec::from(TO_IR.map(Into::into));
+    if source.language.bundle_model().is_some() {
+        let stub = frontends.file(0, "stub");
+        fs_err::write(&stub, kfarm_image::STUB_PACKAGE).map_err(Failure::from)?;
+        action.extend([BundleModel::FLAG.into(), stub.into()]);
+    }
+    let RawPass { mut pass, output } = frontends.run_to_module(0, &action, |_| true).await?;
     let Some(output) = output else {
         return Err(NoModule::Rejected(pass));
     };

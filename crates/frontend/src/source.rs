@@ -2,9 +2,9 @@
 
 use crate::precompiled::PrecompiledHeader;
 use kfarm_compiler::clang::flags::{self, Side};
-use kfarm_compiler::{Language, Unit};
+use kfarm_compiler::{Language, Unit, comments, starts_with_any};
 use kfarm_inputs::View;
-use kfarm_proto::{Failure, Frontends, PassFlags};
+use kfarm_proto::{Digest, Failure, Frontends, PassFlags};
 use kfarm_telemetry::OrLog;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -57,6 +57,23 @@ fn pass_flags(flags: &[OsString], lists_system_headers: bool) -> Vec<OsString> {
     flags
 }
 
+/// Under a base folder, the id of a HIP or CUDA unit comes from relative paths, which another project may have too. So
+/// the source's code goes into it.
+fn with_own_id(mut flags: Vec<OsString>, unit: &Unit) -> Vec<OsString> {
+    if let Some(id) = flags
+        .iter_mut()
+        .find(|flag| unit.base.is_some() && starts_with_any(flag, "-cuid="))
+    {
+        let text = kfarm_inputs::text_of(&unit.source).unwrap_or_default();
+        id.push(
+            comments::code_digest(&text)
+                .unwrap_or_else(|| Digest::of(&text))
+                .to_string(),
+        );
+    }
+    flags
+}
+
 impl Source {
     /// The source of a unit, in this process's working folder.
     pub fn of_unit(unit: &Unit) -> Self {
@@ -69,11 +86,14 @@ impl Source {
             language: unit.language,
             passes: passes
                 .map(|flags| pass_flags(flags, unit.lists_system_headers()))
+                .map(|flags| with_own_id(flags, unit))
                 .collect(),
             depfile: true,
             base: unit.base.clone(),
             // Only a cached backend gains by aliases.
-            aliases: !unit.devices.is_empty() && !unit.compiles_in_place(),
+            aliases: !unit.devices.is_empty()
+                && unit.bundler.is_none()
+                && !unit.compiles_in_place(),
             precompiled: None,
             view: None,
         }

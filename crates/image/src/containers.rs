@@ -3,7 +3,8 @@
 
 use crate::elf::{ENDIAN, Header};
 use crate::entries::entries;
-use crate::{Entry, Error, Image, fatbin, unpack};
+use crate::{Entry, Error, Image, bundle, fatbin, unpack};
+use kfarm_target::BundleModel;
 use object::read::archive::ArchiveFile;
 use object::read::elf::{FileHeader, SectionHeader};
 use object::{ReadCache, ReadRef};
@@ -28,7 +29,7 @@ pub enum Contents {
 pub enum Models {
     /// That which clang's link wrapper takes.
     OfTheWrapper,
-    AlsoCuda,
+    All,
 }
 
 /// How LLVM's bitcode starts.
@@ -46,16 +47,24 @@ fn of_object<'a>(
         return Ok(None);
     };
     let sections = header.sections(ENDIAN, data)?;
-    let mut fatbins = fatbin::SECTIONS
-        .iter()
-        .filter_map(|name| sections.section_by_name(ENDIAN, name));
     let Some((_, section)) = sections.section_by_name(ENDIAN, b".llvm.offloading") else {
-        let Some((_, section)) = fatbins.next().filter(|_| models == Models::AlsoCuda) else {
+        if models == Models::OfTheWrapper {
             return Ok(None);
+        }
+        let mut fatbins = fatbin::SECTIONS
+            .iter()
+            .filter_map(|name| sections.section_by_name(ENDIAN, name));
+        let images = match (
+            sections.section_by_name(ENDIAN, BundleModel::HIP.section.as_bytes()),
+            fatbins.next(),
+        ) {
+            (Some((_, section)), _) => bundle::images(section.data(ENDIAN, data)?)?,
+            (None, Some((_, section))) => fatbin::images(section.data(ENDIAN, data)?)?,
+            (None, None) => return Ok(None),
         };
         return Ok(Some(Contents::Object {
             member,
-            images: fatbin::images(section.data(ENDIAN, data)?)?,
+            images,
             entries: Vec::new(),
         }));
     };

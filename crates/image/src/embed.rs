@@ -17,7 +17,24 @@ fn offload_section<'a>(elf: &Elf<'a>) -> Result<&'a Section, Error> {
 
 pub fn embed(object: &[u8], package: &[u8]) -> Result<Vec<u8>, Error> {
     let elf = Elf::parse(object)?;
-    let section = offload_section(&elf)?;
+    replace_stub(object, &elf, offload_section(&elf)?, package)
+}
+
+/// As `embed`, for HIP or CUDA. An object without kernels and device variables has no such section.
+pub fn embed_bundle(object: &[u8], section: &str, bundle: &[u8]) -> Result<Vec<u8>, Error> {
+    let elf = Elf::parse(object)?;
+    match elf.sections.section_by_name(ENDIAN, section.as_bytes()) {
+        Some((_, section)) => replace_stub(object, &elf, section, bundle),
+        None => Ok(object.to_vec()),
+    }
+}
+
+fn replace_stub(
+    object: &[u8],
+    elf: &Elf,
+    section: &Section,
+    package: &[u8],
+) -> Result<Vec<u8>, Error> {
     if section.data(ENDIAN, object)? != STUB_PACKAGE {
         return Err(Error::NoStub);
     }

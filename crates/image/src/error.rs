@@ -2,7 +2,7 @@
 
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum Error {
-    #[error("a fat binary that is damaged, or of a kind that kfarm does not know")]
+    #[error("a bundle or a fat binary that is damaged, or of a kind that kfarm does not know")]
     Fatbin,
     #[error("not a 64-bit little-endian ELF file: {0}")]
     Elf(#[from] object::Error),

@@ -11,10 +11,10 @@ const LZ4: u64 = 1 << 13;
 const ZSTD: u64 = 1 << 15;
 /// The code is for one architecture alone, or for its family.
 const SUFFIXES: [(u64, &str); 2] = [(1 << 20, "a"), (1 << 21, "f")];
-const MAX_IMAGE_BYTES: u64 = 2 << 30;
+pub(crate) const MAX_IMAGE_BYTES: u64 = 2 << 30;
 
 /// A little-endian number of `size` bytes.
-fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
+pub(crate) fn number(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
     Some(
         bytes
             .get(at..at + size)?

@@ -4,6 +4,7 @@
 //! it ever moves. This crate is pure: it knows no file, process or IR.
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod containers;
 mod elf;
 mod embed;
@@ -20,13 +21,13 @@ mod resources;
 mod symbols;
 
 pub use containers::{BITCODE_MAGIC, Contents, Models, contents, is_all_bitcode};
-pub use embed::{STUB_PACKAGE, embed, embedded};
+pub use embed::{STUB_PACKAGE, embed, embed_bundle, embedded};
 pub use entries::Entry;
 pub use error::Error;
 pub use exports::Exports;
 pub use library::{Needs, has_symbol, interface, needs};
 pub use lines::change_lines;
-pub use linked::{LinkedProgram, exports_for};
+pub use linked::{LinkedProgram, exports_for, functions_with};
 pub use merge::merge_objects;
 pub use package::{Image, pack, unpack};
 pub use resources::resources;

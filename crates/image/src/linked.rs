@@ -70,6 +70,19 @@ impl LinkedProgram {
     }
 }
 
+/// The functions that a program defines with `part` in their names. A stripped one shows none.
+pub fn functions_with(file: impl Read + Seek, part: &str) -> Result<Vec<String>, Error> {
+    let data = &ReadCache::new(file);
+    let file = ElfFile64::<LittleEndian, _>::parse(data)?;
+    let functions = file
+        .symbols()
+        .filter(|symbol| symbol.is_definition() && symbol.kind() == object::SymbolKind::Text);
+    Ok(functions
+        .filter_map(|symbol| symbol.name().ok().filter(|name| name.contains(part)))
+        .map(str::to_owned)
+        .collect())
+}
+
 /// Whether the program hands any images to the offload runtime.
 fn registers_images<'a>(data: impl ReadRef<'a>) -> Result<bool, Error> {
     let file = ElfFile64::<LittleEndian, _>::parse(data)?;

@@ -38,6 +38,40 @@ fn names_definition(module: &Module, word: &str) -> bool {
             .is_some_and(|&id| module.symbols[id].defined)
 }
 
+/// Whether a local is a place on the stack that is never read, and whose address goes nowhere. `cast` is the one value that
+/// may be made of it.
+fn is_only_written(function: &str, local: &str, cast: Option<&str>) -> bool {
+    let mentions = |line: &&str| line.split([' ', ',', '(', ')']).any(|word| word == local);
+    let mut lines = lex::lines(function)
+        .filter(|line| line.contains(local))
+        .filter(mentions);
+    lines.all(|line| match line.trim_ascii_start().split_once(" = ") {
+        Some((result, made)) if result == local => {
+            made.starts_with("alloca ")
+                || cast.is_none()
+                    && made.starts_with("addrspacecast ")
+                    && made
+                        .split(' ')
+                        .find(|word| word.starts_with('%'))
+                        .is_some_and(|slot| is_only_written(function, slot, Some(local)))
+        }
+        Some((result, _)) => Some(result) == cast,
+        None => ["  store ptr @", "  call void @llvm.lifetime.", "    #dbg_"]
+            .iter()
+            .any(|start| line.starts_with(start)),
+    })
+}
+
+/// Clang stores a `constexpr` pointer to a function, though it calls that function directly.
+fn stores_in_vain(function: &str, instruction: &str) -> bool {
+    let place = lex::split_outside(instruction, b',')
+        .nth(1)
+        .and_then(|place| place.rsplit(' ').next());
+    instruction.starts_with("store ptr @")
+        && place
+            .is_some_and(|local| local.starts_with('%') && is_only_written(function, local, None))
+}
+
 impl Body {
     pub fn scan(module: &Module, function: &Symbol) -> Result<Self, WholeReason> {
         let mut body = Self::default();
@@ -71,7 +105,13 @@ impl Body {
             let span = lex::span_in(text, instruction);
             while sigils.next_if(|&at| at < span.start).is_some() {}
             if sigils.peek().is_some_and(|&at| at < span.end) {
-                body.addresses.extend(module.references(instruction));
+                let is_dead = module.is_closed && stores_in_vain(text, instruction);
+                let uses = if is_dead {
+                    &mut body.calls
+                } else {
+                    &mut body.addresses
+                };
+                uses.extend(module.references(instruction));
             }
         }
         Ok(body)

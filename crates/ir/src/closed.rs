@@ -1,11 +1,14 @@
-//! A whole program's device code, as LTO has linked it without the device runtime.
+//! Device code that nothing else will be linked with: a program's, as LTO has joined it, or a source's of HIP or CUDA.
 
 use crate::lex;
-use crate::module::{Module, ParseError};
+use crate::module::{Module, ParseError, SymbolId};
 use crate::refusal::USED_LISTS;
-use crate::runtime;
-use crate::symbol::{Shape, Symbol};
+use crate::symbol::{Linkage, Shape, Symbol};
+use crate::{numbered_types, runtime};
 use rustc_hash::FxHashSet;
+
+/// This list of kernels only makes a linker take their objects from an archive.
+const USED_BY_THE_HOST: &str = "__clang_gpu_used_external";
 
 const ANCHOR: &str = "kfarm_settings_anchor";
 
@@ -54,13 +57,47 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
     if !module.by_name.contains_key(ANCHOR) {
         return Ok(None);
     }
+    Ok(Some(rewritten(text, &module, |_, symbol| closed(symbol))))
+}
+
+/// As `close`, for HIP or CUDA. Each function but the kernels may be dropped, and none becomes internal before the
+/// optimiser would make it so, since that changes what is inlined.
+pub(crate) fn close_around_kernels(text: &str) -> Result<String, ParseError> {
+    let text = &*numbered_types::named(text);
+    let module = Module::parse(text)?;
+    let kernels = runtime::marked_kernels(&module);
+    Ok(rewritten(text, &module, |id, symbol| {
+        let is_own = symbol.defined && symbol.linkage != Linkage::AvailableExternally;
+        if symbol.name.starts_with(USED_BY_THE_HOST) {
+            Some(format!(
+                "@\"{}\" = internal addrspace({}) global i8 0",
+                symbol.name, symbol.address_space
+            ))
+        } else if is_own && module.description().shared_memory == Some(symbol.address_space) {
+            Some(symbol.internal_copy().into_owned())
+        } else if is_own && symbol.is_code() && !symbol.linkage.is_local() && !kernels.contains(&id)
+        {
+            Some(symbol.outside_its_comdat("linkonce_odr hidden "))
+        } else {
+            symbol.comdat.map(|_| symbol.without_comdat())
+        }
+    }))
+}
+
+/// `change` gives a symbol's new text, if that differs.
+fn rewritten(
+    text: &str,
+    module: &Module,
+    change: impl Fn(SymbolId, &Symbol) -> Option<String>,
+) -> String {
     let mut edits: Vec<(&str, String)> = Vec::new();
-    for symbol in &module.symbols {
-        edits.extend(closed(symbol).map(|new| (symbol.text, new)));
+    for (id, symbol) in module.symbols.iter().enumerate() {
+        edits.extend(change(id, symbol).map(|new| (symbol.text, new)));
     }
     for (_, list) in &module.named_metadata {
-        edits.push((list, pruned(&module, list)));
+        edits.push((list, pruned(module, list)));
     }
+
     let mut out = String::with_capacity(text.len());
     let mut copied = 0;
     for (old, new) in &edits {
@@ -68,7 +105,7 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
         out.extend([&text[copied..span.start], new]);
         copied = span.end;
     }
-    Ok(Some(out + &text[copied..]))
+    out + &text[copied..]
 }
 
 /// The symbol's text in the closed module, if that differs.

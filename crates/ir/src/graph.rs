@@ -150,6 +150,19 @@ impl<'a> Graph<'a> {
             Role::Kernel
         } else if linkage == Linkage::AvailableExternally || runtime::is_setting(symbol) {
             Role::Merged
+        } else if module.is_closed && symbol.is_code() && !linkage.is_local() {
+            // The optimiser makes it private to the piece, or else the join does.
+            Role::Merged
+        } else if module.is_closed && !symbol.is_code() && !self.is_shared_memory(symbol) {
+            let is_literal = symbol.constant
+                && linkage.is_local()
+                && symbol.unnamed_addr
+                && symbol.text.len() <= MAX_COPY_BYTES;
+            if is_literal && self.target.constant_memory != Some(symbol.address_space) {
+                Role::Copied
+            } else {
+                Role::Single
+            }
         } else if symbol.is_code() {
             match (linkage.is_interposable(), shares_comdat) {
                 (false, _) => Role::Copied,
@@ -241,6 +254,7 @@ impl<'a> Graph<'a> {
     pub fn is_stateful(&self, id: SymbolId) -> bool {
         let symbol = &self.module.symbols[id];
         match self.nodes[id].role {
+            _ if self.module.is_closed => false,
             Role::Declared => runtime::is_runtime(symbol.name),
             Role::Copied => self.is_shared_memory(symbol),
             _ => false,

@@ -119,9 +119,11 @@ fn gather(
             if needs_home(id) {
                 sets.join(0, member);
             }
-            if graph.module.symbols[id].is_code() && node.weight >= LARGE_FUNCTION
-                || ties.contains(&id)
-            {
+            // A closed module holds its maths library, which stock inlines into each kernel anyway.
+            let is_large = graph.module.symbols[id].is_code()
+                && node.weight >= LARGE_FUNCTION
+                && !graph.module.is_closed;
+            if is_large || ties.contains(&id) {
                 sets.join(*first_user.entry(id).or_insert(member), member);
             }
         }

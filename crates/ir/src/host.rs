@@ -5,6 +5,7 @@ use crate::module::{Module, ParseError};
 use crate::naming::{self, FileId, Inode, Naming, UnitId};
 use crate::runtime;
 use crate::symbol::{Linkage, Symbol};
+use kfarm_target::BundleModel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 const TABLE: &str = "!omp_offload.info = ";
@@ -104,6 +105,29 @@ fn entry_name(module: &Module, entry: &Symbol) -> Option<String> {
     Some(lex::linker_name(name.strip_suffix("\\00")?))
 }
 
+/// The kernels and variables of HIP or CUDA, whose names the host passes to their runtime.
+fn registered_by_calls<'a>(module: &'a Module) -> impl Iterator<Item = String> {
+    let registrars = module
+        .definitions()
+        .filter(|symbol| symbol.name.ends_with("_register_globals"));
+    let calls = registrars
+        .flat_map(|function| function.text.lines())
+        .filter(|line| {
+            BundleModel::ALL
+                .iter()
+                .any(|model| line.contains(model.registrar_prefix))
+        });
+    calls.filter_map(|call| {
+        let mut constants = module
+            .references(call)
+            .map(|id| &module.symbols[id])
+            .filter(|symbol| symbol.linkage == Linkage::Private);
+        let name =
+            constants.find_map(|symbol| lex::names_of(symbol.rest(), Kind::String).next())?;
+        Some(lex::linker_name(name.strip_suffix("\\00")?))
+    })
+}
+
 /// A host module without its offload table.
 #[derive(Debug)]
 pub struct HostModule {
@@ -124,6 +148,7 @@ impl HostModule {
             .filter_map(|entry| entry_name(&module, entry))
             // The entry that carries `#pragma omp requires` stands for no symbol.
             .filter(|name| !name.is_empty() && name != ".requires")
+            .chain(registered_by_calls(&module))
             .collect();
         let merged_functions = module
             .definitions()

@@ -22,6 +22,7 @@ mod limitation;
 mod modes;
 mod module;
 mod naming;
+mod numbered_types;
 mod pack;
 mod piece;
 mod positions;

@@ -43,6 +43,8 @@ pub(crate) struct Module<'a> {
     pub metadata: FxHashMap<&'a str, &'a str>,
     /// Lines that are not understood, module assembly among them.
     pub unknown: Vec<&'a str>,
+    /// See `SplitOptions`.
+    pub is_closed: bool,
 }
 
 pub(crate) fn excerpt(text: &str) -> String {

@@ -12,6 +12,9 @@ use std::collections::BTreeMap;
 /// on a program with more than about 800.
 pub const MAX_KERNEL_PIECES: usize = 64;
 
+/// The same for a closed module. A request may have only so many actions.
+const MAX_CLOSED_PIECES: usize = 4096;
+
 type Group = Vec<SymbolId>;
 
 /// A group with fewer operations than this compiles in about the time that a piece takes to start.
@@ -36,6 +39,14 @@ pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
         groups.into_iter().partition(|group| is_tiny(graph, group));
     packed.extend(pack_tiny(graph, tiny));
     within_limit(graph, packed)
+}
+
+fn most_pieces(graph: &Graph) -> usize {
+    if graph.module.is_closed {
+        MAX_CLOSED_PIECES
+    } else {
+        MAX_KERNEL_PIECES
+    }
 }
 
 fn is_tiny(graph: &Graph, group: &Group) -> bool {
@@ -88,7 +99,7 @@ fn has_least_hash(kinds: &[(u64, Vec<Group>)], at: usize, reach: usize) -> bool 
 fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     let reach = groups
         .len()
-        .div_ceil(2 * MAX_KERNEL_PIECES)
+        .div_ceil(2 * most_pieces(graph))
         .next_multiple_of(2)
         .max(MIN_REACH);
     let mut in_function: FxHashMap<&str, usize> = FxHashMap::default();
@@ -149,7 +160,7 @@ fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
 /// hash of their function's name, and the line is cut at its widest gaps, so that adding or
 /// removing one moves few others.
 fn within_limit(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
-    if groups.len() <= MAX_KERNEL_PIECES {
+    if groups.len() <= most_pieces(graph) {
         return groups;
     }
     let mut seen: FxHashMap<&str, u32> = FxHashMap::default();
@@ -170,7 +181,7 @@ fn within_limit(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
     placed.sort();
     let mut cuts: Vec<usize> = (1..placed.len()).collect();
     cuts.sort_by_key(|&at| std::cmp::Reverse(placed[at].0 - placed[at - 1].0));
-    let cuts: FxHashSet<usize> = cuts.into_iter().take(MAX_KERNEL_PIECES - 1).collect();
+    let cuts: FxHashSet<usize> = cuts.into_iter().take(most_pieces(graph) - 1).collect();
     let mut packed: Vec<Group> = Vec::new();
     for (at, (_, group)) in placed.into_iter().enumerate() {
         match packed.last_mut() {

@@ -74,6 +74,16 @@ pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
     }
     check_metadata(module)?;
 
+    // A texture or a managed variable would lose its mark in a piece that only declares it.
+    let mut marked = runtime::kernel_annotations().flat_map(|name| module.nodes_of(name));
+    if let Some(node) = marked.find(|node| {
+        module.is_closed
+            && module
+                .references(node)
+                .any(|id| !module.symbols[id].is_code())
+    }) {
+        return Err(unknown(node));
+    }
     let blockaddress = memchr::memmem::Finder::new("blockaddress(");
     for symbol in module.definitions() {
         let leads_comdat = symbol.linkage.is_local() && symbol.comdat == Some(symbol.name);
@@ -83,7 +93,7 @@ pub(crate) fn check(module: &Module) -> Result<(), WholeReason> {
         {
             return Err(unknown(symbol.text));
         }
-        if !symbol.linkage.is_local() && runtime::is_provided(symbol.name) {
+        if !module.is_closed && !symbol.linkage.is_local() && runtime::is_provided(symbol.name) {
             return Err(WholeReason::DefinesRuntime(symbol.name.to_owned()));
         }
     }

@@ -3,6 +3,7 @@
 use crate::module::{Module, SymbolId};
 use crate::symbol::{Shape, Symbol};
 use kfarm_target::{OffloadModel, Target};
+use rustc_hash::FxHashSet;
 
 pub(crate) const KERNEL_PREFIX: &str = OffloadModel::OPENMP.kernel_prefix;
 
@@ -113,7 +114,18 @@ pub(crate) fn is_kernel(symbol: &Symbol) -> bool {
     symbol.shape == Shape::Function
         && symbol.defined
         && !symbol.linkage.is_local()
-        && symbol.name.starts_with(KERNEL_PREFIX)
+        && (symbol.is_launched || symbol.name.starts_with(KERNEL_PREFIX))
+}
+
+/// The symbols that the module marks as kernels, in either of LLVM's ways.
+pub(crate) fn marked_kernels(module: &Module) -> FxHashSet<SymbolId> {
+    let annotations = kernel_annotations().flat_map(|name| module.nodes_of(name));
+    let annotated = annotations
+        .filter(|node| node.contains("!\"kernel\""))
+        .flat_map(|node| module.references(node));
+    let by_convention =
+        (0..module.symbols.len()).filter(|&id| has_kernel_convention(&module.symbols[id]));
+    annotated.chain(by_convention).collect()
 }
 
 /// The variables that are named after a kernel, as `k_kernel_environment` is after `k`.

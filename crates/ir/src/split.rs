@@ -10,7 +10,7 @@ use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
 use crate::runtime;
-use crate::{group, pack, positions};
+use crate::{closed, group, pack, positions};
 use rustc_hash::FxHashSet;
 
 #[derive(Debug)]
@@ -37,11 +37,23 @@ pub struct SplitOptions {
     pub gets_whole_runtime: bool,
     /// The optimiser or the assembler runs at level 0, and so drops nothing that is unused.
     pub is_unoptimised: bool,
+    /// The module is all the code of one image, and its kernels are HIP's or CUDA's. It has no runtime with state, and the
+    /// pieces are joined before anything counts them.
+    pub is_closed: bool,
 }
 
 /// The module as canonical pieces that, linked together, behave as it does.
 pub fn split(text: &str, unit: UnitId, options: SplitOptions) -> Result<Split, ParseError> {
-    let module = parse(text)?;
+    let closed = (options.is_closed && !options.whole)
+        .then(|| closed::close_around_kernels(text))
+        .transpose()?;
+    let mut module = parse(closed.as_deref().unwrap_or(text))?;
+    if options.is_closed {
+        module.is_closed = true;
+        for id in runtime::marked_kernels(&module) {
+            module.symbols[id].is_launched = true;
+        }
+    }
     let hides = options.hides_positions
         && module.description().is_gpu
         && positions::can_hide(&module, text);
@@ -63,8 +75,15 @@ pub fn split(text: &str, unit: UnitId, options: SplitOptions) -> Result<Split, P
             whole: None,
         }),
         Err(reason) => Ok(Split {
-            pieces: vec![print_whole(&module, unit, hides)],
             whole: Some(reason),
+            ..split(
+                text,
+                unit,
+                SplitOptions {
+                    whole: true,
+                    ..options
+                },
+            )?
         }),
     }
 }

@@ -68,6 +68,8 @@ pub(crate) struct Symbol<'a> {
     pub shape: Shape,
     pub linkage: Linkage,
     pub defined: bool,
+    /// It is a kernel of HIP or CUDA. Only a closed module knows that.
+    pub is_launched: bool,
     pub constant: bool,
     pub unnamed_addr: bool,
     pub address_space: u32,
@@ -115,6 +117,7 @@ impl<'a> Symbol<'a> {
             shape: Shape::Function,
             linkage: spelled_linkage.unwrap_or(Linkage::External),
             defined: text.starts_with("define"),
+            is_launched: false,
             constant: false,
             unnamed_addr: false,
             address_space: 0,
@@ -181,6 +184,15 @@ impl<'a> Symbol<'a> {
     /// type and value.
     pub fn rest(&self) -> &'a str {
         self.rest
+    }
+
+    /// A variable's address as a constant of the type `ptr`.
+    pub fn generic_address(&self) -> String {
+        let name = &self.text[..lex::name_at(self.text, 1).1];
+        match self.address_space {
+            0 => format!("ptr {name}"),
+            space => format!("ptr addrspacecast (ptr addrspace({space}) {name} to ptr)"),
+        }
     }
 
     /// A variable's type.

@@ -48,6 +48,8 @@ pub struct Description {
     // Its tools.
     /// A compile always gives bitcode, which holds what it needs of the vendor's libraries.
     pub has_only_lto: bool,
+    /// The flag that keeps clang from adding its own settings to a module.
+    pub adds_nothing_flag: Option<&'static str>,
     /// The device linker that runs LTO from LLVM 20 on.
     pub lto_linker: Option<LtoLinker>,
     /// Parts of the warnings that the backend gives for code that it has compiled wrongly.
@@ -135,6 +137,7 @@ impl Description {
         driver_functions: &[],
         has_repairs: false,
         has_only_lto: false,
+        adds_nothing_flag: None,
         lto_linker: None,
         fatal_warnings: &[],
         math_library: None,

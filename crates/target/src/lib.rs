@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod amdgpu;
+mod bundle_model;
 mod cpu;
 mod description;
 pub mod nvptx;
@@ -14,6 +15,7 @@ mod resources;
 mod role;
 mod target;
 
+pub use bundle_model::BundleModel;
 pub use description::{Description, KernelNotes, LtoLinker, MathLibrary};
 pub use offload_model::OffloadModel;
 pub use resources::{ImageError, KernelResources, Overflow, Resources};

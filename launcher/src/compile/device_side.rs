@@ -1,5 +1,6 @@
 //! The stages that turn a source's device modules into the images for its object.
 
+use super::bundle::{self, Finished};
 use super::frontends::{self, DevicePasses};
 use super::messages::{self, FailedDevice};
 use crate::device_backend::{self, Backend, images, merge};
@@ -22,9 +23,11 @@ pub(super) struct DeviceSide {
     pub passes: Vec<Pass>,
     pub snapshot: Option<InputSnapshot>,
     pub code: Vec<DeviceCode>,
+    /// Only HIP and CUDA have these.
+    pub finished: Vec<Finished>,
 }
 
-type Ending = Result<DeviceCode, FailedDevice>;
+type Ending = Result<(DeviceCode, Option<Finished>), FailedDevice>;
 
 /// Waits for the device passes, and runs the backend for each architecture. Its failures become errors that
 /// name the user's lines.
@@ -52,10 +55,13 @@ pub(super) async fn run_backends(
             run_backend(executor, unit, number, host, module),
         )
     });
-    let (mut code, mut failed) = (Vec::new(), Vec::new());
+    let (mut code, mut finished, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for ending in try_join_all(each).await? {
         match ending {
-            Ok(done) => code.push(done),
+            Ok((pieces, image)) => {
+                code.push(pieces);
+                finished.extend(image);
+            }
             Err(device) => failed.push(device),
         }
     }
@@ -67,6 +73,7 @@ pub(super) async fn run_backends(
         passes,
         snapshot: devices.snapshot,
         code,
+        finished,
     })
 }
 
@@ -81,9 +88,17 @@ async fn run_backend(
     let device = &unit.devices[number];
     let backend = Backend::of_device(executor, unit, device).await?;
     if !device.emits_bitcode {
-        return match device_backend::in_pieces(executor, &backend, module, host.unit, Output::Image)
-            .await
-        {
+        let ended = match &device.finisher {
+            Some(finisher) => {
+                bundle::finish(executor, unit, device, &finisher.job, &backend, module)
+                    .await
+                    .map(|(code, image)| (code, Some(image)))
+            }
+            None => device_backend::in_pieces(executor, &backend, module, host.unit, Output::Image)
+                .await
+                .map(|code| (code, None)),
+        };
+        return match ended {
             Ok(code) => Ok(Ok(code)),
             Err(WorkError::Own(failure)) => Ok(Err(FailedDevice {
                 number,
@@ -105,14 +120,15 @@ async fn run_backend(
         .filter(|entry| !program.defines(entry))
         .collect();
     check_missing(executor, unit, number, missing).await?;
-    Ok(Ok(device_backend::whole(
+    let code = device_backend::whole(
         executor,
         &backend,
         &text,
         program.kernels(),
         Output::Bitcode,
     )
-    .await?))
+    .await?;
+    Ok(Ok((code, None)))
 }
 
 /// The images of all architectures, checked against what the host code will look up.

@@ -137,7 +137,9 @@ pub(super) async fn here<'a>(
         .as_ref()
         .and_then(|cache| TableGuess::new(cache, unit));
     let (host, early) = match guess_table(session, tables.as_ref()).await {
-        Some(table) => run_side_by_side(frontends, table).await?,
+        Some(table) => run_side_by_side(frontends, Some(table)).await?,
+        // These passes need nothing of the host's.
+        None if unit.bundler.is_some() => run_side_by_side(frontends, None).await?,
         None => (run_host(frontends).await?, None),
     };
     if let (Some(tables), Some(table)) = (tables, &host.table) {
@@ -162,20 +164,22 @@ async fn guess_table(session: &Session<'_>, tables: Option<&TableGuess<'_>>) -> 
 /// returned only if the guess was right.
 async fn run_side_by_side<'a>(
     frontends: &'a Frontends<'a>,
-    guess: String,
+    guess: Option<String>,
 ) -> Result<(HostPass, Option<EarlyPasses<'a>>), CompileError> {
     let table = guess.clone();
     let devices =
-        async move { kfarm_frontend::run_devices_for_table(frontends, Some(&table)).await };
+        async move { kfarm_frontend::run_devices_for_table(frontends, table.as_deref()).await };
     let (host, early) = match select(pin!(run_host(frontends)), devices.boxed_local()).await {
         Either::Left((host, devices)) => (host?, devices),
         Either::Right((devices, host)) => (host.await?, ready(devices).boxed_local()),
     };
-    if host.table != Some(guess) {
+    if host.table != guess {
         debug!("starting the device frontend again, since the guessed offload table was wrong");
         return Ok((host, None));
     }
-    debug!("the device frontend ran beside the host's, with the offload table of the last compile");
+    debug!(
+        "the device frontend ran beside the host's, with the offload table of the last compile, if any"
+    );
     Ok((host, Some(early)))
 }
 

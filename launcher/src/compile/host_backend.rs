@@ -7,7 +7,7 @@ use crate::executor::Executor;
 use crate::restore;
 use kfarm_compiler::Unit;
 use kfarm_compiler::clang::BACKEND_FLAGS;
-use kfarm_image::Image;
+
 use kfarm_ir::Aliases;
 use kfarm_process::{Spool, exit_failure, joined};
 use kfarm_proto::{FrontendsResult, Origin, Pass};
@@ -74,15 +74,18 @@ pub(super) async fn embed(
     unit: &Unit,
     host: &FrontendsResult,
     stubbed: Option<HostCode>,
-    images: &[Image],
+    package: &[u8],
     watch: Option<&Watch>,
 ) -> Result<HostCode, CompileError> {
-    let package = kfarm_image::pack(images);
     let Some(mut code) = stubbed else {
-        return run_in_place(executor, unit, &host.passes[0], &package, watch).await;
+        return run_in_place(executor, unit, &host.passes[0], package, watch).await;
     };
+    if let Some(model) = unit.language.bundle_model() {
+        code.object = kfarm_image::embed_bundle(&code.object, model.section, package)?;
+        return Ok(code);
+    }
     let aliases = Aliases::of(&host.entries).stand_ins();
-    code.object = kfarm_image::embed(&restore::file(&code.object, &aliases)?, &package)?;
+    code.object = kfarm_image::embed(&restore::file(&code.object, &aliases)?, package)?;
     code.diagnostics = aliases.restore(&code.diagnostics);
     Ok(code)
 }

@@ -68,7 +68,13 @@ pub(super) async fn compile(
         }
     }
     // An error of the user's is reported from here, in the words that stock clang has for it.
-    let whole = one_module(executor, unit, host.passes[0].output.clone(), true).await?;
+    let whole = one_module(
+        executor,
+        unit,
+        host.passes[0].output.clone(),
+        unit.bundler.is_none(),
+    )
+    .await?;
     match failure {
         Some(failure) if executor.session.settings.strict => Err(failure.into()),
         Some(failure) => {
@@ -93,6 +99,7 @@ async fn split(
     }
     if !executor.session.settings.split
         || host.entries.is_empty()
+        || unit.bundler.is_some()
         || level.is_none_or(|level| level == "-O0")
         || module.is_none_or(|module| module.size < MIN_BYTES)
     {

@@ -67,6 +67,16 @@ pub(crate) async fn identify(
     for device in &unit.devices {
         add_device(&mut list, executor, traits, device).await?;
     }
+    let finishers = unit.devices.iter().flat_map(|device| &device.finisher);
+    for job in finishers
+        .clone()
+        .map(|finisher| &finisher.job)
+        .chain(&unit.bundler)
+    {
+        list.add("program", &job.program);
+        list.add_words(&job.args);
+    }
+    finishers.for_each(|finisher| add_flags(&mut list, "device LTO", &finisher.lto_flags));
     Ok(list.identity())
 }
 

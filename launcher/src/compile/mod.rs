@@ -1,6 +1,7 @@
 //! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in
 //! order.
 
+mod bundle;
 mod by_bitcode;
 mod database;
 mod destination;

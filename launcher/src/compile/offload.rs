@@ -4,7 +4,7 @@ use super::device_side::{self, DeviceSide};
 use super::frontends::{self, Modules};
 use super::host_backend;
 use super::host_pieces::HostCode;
-use super::{header, header_times, messages};
+use super::{bundle, header, header_times, messages};
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
 use crate::stats_delta::StatsDelta;
@@ -13,7 +13,7 @@ use crate::{object_report, spans};
 use kfarm_compiler::{Unit, depfile};
 use kfarm_frontend::{PrecompiledHeader, Source};
 use kfarm_image::Image;
-use kfarm_inputs::InputSnapshot;
+
 use kfarm_inputs::Observation;
 use kfarm_process::Spool;
 use kfarm_proto::{FrontendsResult, ObjectReport};
@@ -60,8 +60,13 @@ async fn here(
     let watch = observation.as_ref().map(Observation::watch);
     let compiled = modules_to_object(executor, unit, modules, watch).await?;
     let Made {
-        snapshot, effects, ..
+        mut snapshot,
+        effects,
+        ..
     } = frontends::made(executor.session, &passes, &observation).await;
+    if unit.bundler.is_some() {
+        snapshot.depend_on(&compiled.snapshot);
+    }
     Ok(Made {
         snapshot,
         effects,
@@ -77,17 +82,36 @@ async fn modules_to_object(
     watch: Option<&Watch>,
 ) -> Result<Made, CompileError> {
     let Modules { host, devices } = modules;
-    let (device_side, stubbed) = futures::try_join!(
+    let (mut device_side, stubbed) = futures::try_join!(
         device_side::run_backends(executor, unit, &host, devices),
         host_backend::start(executor, unit, &host, watch)
     )?;
 
     let embedding = kfarm_telemetry::open("embed");
-    let images = device_side::images(executor, unit, &host, &device_side).await?;
-    let host_code = host_backend::embed(executor, unit, &host, stubbed, &images, watch).await?;
+    let (images, package, runs) = if let Some(bundler) = &unit.bundler {
+        let finished = std::mem::take(&mut device_side.finished);
+        let bundle = bundle::pack(
+            executor,
+            unit,
+            bundler,
+            &host,
+            &device_side.passes[1..],
+            finished,
+        )
+        .await?;
+        (bundle.images, bundle.bytes, bundle.runs)
+    } else {
+        let images = device_side::images(executor, unit, &host, &device_side).await?;
+        let package = kfarm_image::pack(&images);
+        (images, package, Vec::new())
+    };
+    let host_code = host_backend::embed(executor, unit, &host, stubbed, &package, watch).await?;
     drop(embedding);
 
-    Ok(sum_up(executor, unit, &host, device_side, &images, host_code).await)
+    bundle::add_runs(
+        sum_up(executor, unit, &host, device_side, &images, host_code).await,
+        &runs,
+    )
 }
 
 /// Gathers the object, its warnings and its statistics, and records its kernels.
@@ -103,6 +127,7 @@ async fn sum_up(
         passes,
         snapshot,
         code,
+        ..
     } = device_side;
     let files = frontends::kernel_files(host);
     let mut report = ObjectReport {
@@ -115,6 +140,9 @@ async fn sum_up(
             kernel.is_bitcode = device.emits_bitcode;
         }
         report.kernels.extend(kernels);
+    }
+    if unit.bundler.is_some() {
+        object_report::take_linked_figures(&mut report.kernels, images);
     }
     spans::note_kernels(&report.kernels, &spans::compiled_kernels(&code));
     let key = object_report::keep(executor.session.cache.as_ref(), images, &report).await;
@@ -135,7 +163,7 @@ async fn sum_up(
     delta.kernels = report.kernels;
     let made = Made {
         delta: Some(delta),
-        snapshot: snapshot.unwrap_or_else(InputSnapshot::unknown),
+        snapshot: snapshot.unwrap_or_default(),
         report: Some(key),
         work: messages::of_work(&code, host_code.origin),
         ..Made::default()

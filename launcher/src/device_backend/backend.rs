@@ -3,7 +3,7 @@
 use crate::error::CompileError;
 use crate::executor::Executor;
 use kfarm_compiler::{Device, Unit};
-use kfarm_proto::{DeviceOptions, Toolchain};
+use kfarm_proto::{DeviceOptions, Language, Toolchain};
 use kfarm_target::Role;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 pub struct Backend {
     pub toolchain: Toolchain,
     pub options: DeviceOptions,
+    /// As in `ModuleRequest`.
+    pub is_closed: bool,
 }
 
 /// A device's options, without its libraries.
@@ -22,6 +24,10 @@ pub(crate) fn options_of(unit: &Unit, device: &Device) -> DeviceOptions {
     };
     if let Some(assembler) = &device.assembler {
         options.ptxas_flags.clone_from(&assembler.flags);
+    }
+    if let Some(finisher) = &device.finisher {
+        options.set_language(Language::Cxx);
+        options.linker_flags.clone_from(&finisher.lto_flags);
     }
     options
 }
@@ -43,7 +49,11 @@ impl Backend {
                 executor.store().put_blob(contents.into()).await?,
             );
         }
-        Ok(Self { toolchain, options })
+        Ok(Self {
+            toolchain,
+            options,
+            is_closed: false,
+        })
     }
 
     /// The backend that the stock driver would use for one of a unit's devices.
@@ -52,12 +62,16 @@ impl Backend {
         unit: &Unit,
         device: &Device,
     ) -> Result<Self, CompileError> {
-        Self::new(
+        let backend = Self::new(
             executor,
             &unit.device_tools(device),
             &device.libraries(),
             options_of(unit, device),
         )
-        .await
+        .await?;
+        Ok(Self {
+            is_closed: device.finisher.is_some(),
+            ..backend
+        })
     }
 }

@@ -4,6 +4,7 @@ use crate::device_code::DeviceCode;
 use crate::error::CompileError;
 use kfarm_compiler::Device;
 use kfarm_image::{Exports, Image};
+use kfarm_target::Target;
 use std::collections::HashSet;
 
 /// One image for each piece of a compile's machine code.
@@ -57,6 +58,23 @@ pub(crate) fn tie_together(
 ) -> Result<(), kfarm_image::Error> {
     if let ([first, .., last], Some(kernel)) = (images, code.pieces[0].kernels.first()) {
         last.bytes = kfarm_image::require(&last.bytes, kernel, &first.bytes)?;
+    }
+    Ok(())
+}
+
+/// Fails if two pieces of a closed module export one symbol. The linker would take one copy of a function for both, though
+/// each has its shared memory laid out for its own piece.
+pub(crate) fn check_apart(code: &DeviceCode) -> Result<(), CompileError> {
+    let mut defined = HashSet::new();
+    for piece in &code.pieces {
+        for name in kfarm_image::symbols(&piece.contents)?.defined {
+            let is_setting = Target::descriptions().any(|target| target.settings.contains(&&*name));
+            if let Some(name) = defined.replace(name).filter(|_| !is_setting) {
+                return Err(CompileError::unreadable(format!(
+                    "two pieces define {name}"
+                )));
+            }
+        }
     }
     Ok(())
 }

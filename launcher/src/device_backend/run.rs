@@ -27,6 +27,7 @@ pub async fn in_pieces(
         options: Some(backend.options.clone()),
         unit,
         whole: !executor.session.settings.split,
+        is_closed: backend.is_closed,
         output: output.into(),
 
         ..ModuleRequest::default()

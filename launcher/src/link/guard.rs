@@ -22,7 +22,7 @@ use tokio::process::Command;
 
 /// How many entries are listed for each cause. A library that is lost whole may have thousands of
 /// kernels.
-const MAX_LISTED: usize = 20;
+pub(super) const MAX_LISTED: usize = 20;
 
 pub(super) struct Guard<'a> {
     pub session: &'a Session<'a>,

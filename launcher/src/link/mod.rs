@@ -6,6 +6,7 @@ mod cause;
 mod device_link;
 mod errors;
 mod guard;
+mod hip;
 mod host_link;
 pub mod inputs;
 pub mod inspect;
@@ -22,5 +23,6 @@ mod wrapper;
 
 pub use guard::describe_entry;
 pub use lto::LinkedModule;
+pub(crate) use lto::in_place_of_lld;
 pub(crate) use run::run;
 pub(crate) use stock::StockLink;

@@ -29,7 +29,10 @@ impl<'a> StockLink<'a> {
             return None;
         }
         let arguments = Arguments::of_driver(&command.stock.args);
-        if !command.has_offload_flag() && inputs::of_link(&arguments).is_empty() {
+        if !command.has_offload_flag()
+            && !command.may_link_hip()
+            && inputs::of_link(&arguments).is_empty()
+        {
             return None;
         }
         // A compiler that is missing gets its message where commands run unchanged.
@@ -58,6 +61,9 @@ impl<'a> StockLink<'a> {
         let output = self.arguments.output();
         if status != 0 || FileStamp::at(output) == self.old_stamp {
             return status;
+        }
+        if self.command.may_link_hip() {
+            super::hip::warn_of_missing_kernels(output);
         }
         let guard = Guard {
             session,

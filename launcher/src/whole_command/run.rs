@@ -13,6 +13,7 @@ use crate::rare::rarely;
 use crate::session::Session;
 use crate::stats_delta::StatsDelta;
 use crate::step::{Key, Made, Step};
+use crate::tool_run::STEP_FAILED;
 use kfarm_compiler::nvcc::is_nvcc;
 use kfarm_compiler::{CommandLine, Unsupported, program};
 use kfarm_inputs::{Cause, Observation, Scope, Subject, Uncached};
@@ -171,8 +172,8 @@ impl Watched<'_> {
                 Err(error) => return Err(error),
             };
         let made = self.run_as_typed(method, is_repeat).await?;
-        if made.status == 0 && reason.code == nvcc::STEP_FAILED && whole.session.settings.strict {
-            return Err(CompileError::fallback(nvcc::STEP_FAILED, reason.message).into());
+        if made.status == 0 && reason.code == STEP_FAILED && whole.session.settings.strict {
+            return Err(CompileError::fallback(STEP_FAILED, reason.message).into());
         } else if made.status == 0 {
             whole.session.record(&StatsDelta::of_whole_module(
                 whole.command,

@@ -3,7 +3,7 @@
 
 use crate::error::CompileError;
 use crate::session::Session;
-use kfarm_compiler::{CommandLine, program};
+use kfarm_compiler::{CommandLine, clang, program, response_files};
 use kfarm_process::{IN_PLACE_OF, Invocation};
 use kfarm_settings::Purpose;
 use kfarm_watch::{Successor, Watch};
@@ -20,12 +20,18 @@ pub(super) struct Handover {
     /// A wrapper gets none of these, and may clear its environment.
     variables: Vec<(OsString, OsString)>,
     wants_links: bool,
+    /// The program is a driver, and only its device linkers are wanted.
+    wants_lld: bool,
     has_started: AtomicBool,
     has_happened: AtomicBool,
 }
 
 impl Handover {
-    pub fn new(session: &Session<'_>, command: &CommandLine) -> Result<Arc<Self>, CompileError> {
+    pub fn new(
+        session: &Session<'_>,
+        command: &CommandLine,
+        wants_lld: bool,
+    ) -> Result<Arc<Self>, CompileError> {
         let mut variables = session.settings.for_another_launcher();
         if session.settings.purpose != Purpose::Interactive {
             variables.push((
@@ -38,6 +44,7 @@ impl Handover {
             own_program: format!("/proc/{}/exe", std::process::id()).into(),
             variables,
             wants_links: !command.is_compile(),
+            wants_lld,
             has_started: AtomicBool::new(false),
             has_happened: AtomicBool::new(false),
         }))
@@ -58,6 +65,13 @@ impl Handover {
     /// compiler may depend on its answer.
     fn is_work(&self, real: &Path, words: &[OsString]) -> bool {
         let args = words.get(1..).unwrap_or_default().to_vec();
+        if self.wants_lld {
+            return clang::gpu_of_lld(&Invocation {
+                program: real.to_owned(),
+                args: response_files::expand(&args),
+            })
+            .is_some();
+        }
         if program::family_by_name(real).is_none()
             || args
                 .first()

@@ -7,4 +7,4 @@ mod run;
 
 pub(crate) use handover::BATCH_REPORT;
 pub(crate) use kind::Kind;
-pub(crate) use run::run;
+pub(crate) use run::{run, run_hip_link};

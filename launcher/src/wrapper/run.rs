@@ -71,6 +71,29 @@ pub(crate) async fn run(
     }
 }
 
+/// Runs a stock link of HIP, whichever offload driver it has. A launcher takes the place of each lld that would run LTO.
+pub(crate) async fn run_hip_link(
+    session: &Session<'_>,
+    command: &CommandLine,
+) -> Result<Ending, CompileError> {
+    if session.watch_method().is_none() {
+        return Ok(Ending::Unchanged);
+    }
+    let observation = Observation::new(Stops::Programs, session.scope(Subject::Command, None));
+    let watch = Handover::new(session, command, true)?.attach(observation.watch());
+    let runner = Runner::new(Limits::NONE)
+        .with_standard_input()
+        .watched_by(Some(&watch));
+    let finished = runner
+        .run(
+            "the linker",
+            &mut command.stock.command(),
+            Streams::Inherited,
+        )
+        .await?;
+    Ok(Ending::Exit(exit_status(finished.status)))
+}
+
 /// Returns the run if the program has started no known compiler.
 async fn watch(
     session: &Session<'_>,
@@ -87,7 +110,7 @@ async fn watch(
         return Err(WorkError::Own(ending));
     }
     let observation = Observation::new(stops, session.scope(Subject::Command, None));
-    let handover = Handover::new(session, command)?;
+    let handover = Handover::new(session, command, false)?;
     let watch = handover.attach(observation.watch());
     let runner = Runner::new(Limits::NONE)
         .with_standard_input()

@@ -28,9 +28,7 @@ pub async fn gather(path: &Path, cache: Option<&DiskCache>) -> Result<Report, Re
     };
     let mut has_device_code = false;
     for file in files {
-        for input in
-            inputs::read(&file, Models::AlsoCuda).map_err(|error| unreadable(&file, error))?
-        {
+        for input in inputs::read(&file, Models::All).map_err(|error| unreadable(&file, error))? {
             let kernels = kernels_of(&input, &input.title(base), cache).await;
             report
                 .kernels

@@ -102,7 +102,7 @@ impl<'a> Cc1<'a> {
     }
 
     fn language(&self) -> Result<Language, Unsupported> {
-        let known = [Language::C, Language::Cxx]
+        let known = [Language::C, Language::Cxx, Language::Hip, Language::Cuda]
             .into_iter()
             .find(|known| known.name() == self.language);
         known.ok_or_else(|| Unsupported::Language(self.language.clone()))
@@ -135,6 +135,7 @@ impl<'a> Cc1<'a> {
             base: None,
             precompiled: None,
             devices: Vec::new(),
+            bundler: None,
         })
     }
 

@@ -6,7 +6,7 @@ use super::flags::is_harmless_llvm_option;
 use crate::flags::starts_with_any;
 use crate::recipe::UnknownFlag;
 use kfarm_process::Invocation;
-use kfarm_target::is_plain_word;
+use kfarm_target::{Target, is_plain_word};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ const OTHER_OUTPUTS: [&str; 3] = ["emit-", "save-temps", "thinlto"];
 /// The starts of the flags that matter only once there is code, or that say how LTO shares out its
 /// work.
 const FOR_THE_LINK: &str = "-shared --no-undefined --allow-shlib-undefined --no-demangle --gc-sections \
-    --build-id --cuda-path= --ptxas-path= --lto-partitions= -plugin-opt=lto-partitions= --plugin-opt=lto-partitions=";
+    --build-id --whole-archive --no-whole-archive --cuda-path= --ptxas-path= --lto-partitions= -plugin-opt=lto-partitions= --plugin-opt=lto-partitions=";
 
 #[derive(Debug, Default)]
 pub struct DeviceLinkerJob {
@@ -61,6 +61,14 @@ pub fn check_linker_flags(flags: &[String]) -> Result<(), UnknownFlag> {
     Ok(())
 }
 
+/// The GPU for which a command of lld's generates code, as `gfx90a`.
+pub fn gpu_of_lld(job: &Invocation) -> Option<&str> {
+    let gpu = job.joined_value("-plugin-opt=mcpu=")?.to_str()?;
+    ((job.is_named("lld") || job.is_named("ld.lld"))
+        && Target::of_architecture(gpu) == Some(Target::Amdgpu))
+    .then_some(gpu)
+}
+
 impl DeviceLinkerJob {
     pub fn read(job: &Invocation) -> Result<Self, UnknownFlag> {
         let mut read = Self {
@@ -80,8 +88,8 @@ impl DeviceLinkerJob {
                 read.folders.push(value().into());
             } else if flag.starts_with("-l") {
                 read.libraries.push(value());
-            } else if flag == "-plugin" {
-                // Neither linker loads the plugin that the driver names for GNU ld.
+            } else if flag == "-plugin" || flag == "-flavor" {
+                // Neither linker loads the plugin that the driver names for GNU ld, and lld's flavour is always GNU's.
                 words.next();
             } else if FOR_LTO_WITH_VALUE.contains(&flag.as_str()) {
                 read.flags

@@ -1,10 +1,10 @@
 //! Asks clang's driver for its jobs, and turns them into a plan.
 
 use super::listing::Listing;
-use super::{offload, plain};
+use super::{bundle, offload, plain};
 use crate::command_line::CommandLine;
 use crate::flags::{Meaning, Reader};
-use crate::recipe::{Plan, PlanError, Recipe};
+use crate::recipe::{Plan, PlanError, Recipe, Unsupported};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_process::Runner;
@@ -22,6 +22,9 @@ pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Pl
     let Some(mut listing) = list(command, runner).await? else {
         return Ok(None);
     };
+    if command.is_compile() && bundle::is_among(&listing.jobs) {
+        return plan_bundle(command, runner, listing).await.map(Some);
+    }
     let mut offload = offload::recipe(&listing.jobs);
 
     // `-save-temps` cuts the jobs into steps that kfarm does not know.
@@ -43,6 +46,42 @@ pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Pl
         diagnostics: listing.diagnostics,
         saves_temps,
     }))
+}
+
+/// For HIP or CUDA. The old offload driver's jobs show the tools that the new one hides in another.
+async fn plan_bundle(
+    command: &CommandLine,
+    runner: Runner<'_>,
+    listing: Listing,
+) -> Result<Plan, PlanError> {
+    let mut unit = bundle::unit(&listing.jobs);
+    if bundle::has_link_wrapper(&listing.jobs) {
+        let mut stock = command.stock.clone();
+        stock.args.push("--no-offload-new-driver".into());
+        if let Some(old) = list(&CommandLine::new(stock), runner)
+            .await?
+            .filter(|old| !old.jobs.is_empty())
+        {
+            unit = bundle::unit(&old.jobs)
+                .and_then(|mut unit| bundle::add_lto(&mut unit, &listing.jobs).map(|()| unit));
+        }
+    }
+    if let Some(flag) = command.flag_for_the_driver() {
+        unit = Err(flag.into());
+    }
+    let recipe = match unit {
+        Ok(unit) => Recipe::Offload {
+            units: vec![unit],
+            link: None,
+        },
+        Err(reason) => Recipe::Command(Some(Unsupported::OfBundle(Box::new(reason)))),
+    };
+    Ok(Plan {
+        recipe: Some(recipe),
+        jobs: listing.jobs,
+        diagnostics: listing.diagnostics,
+        saves_temps: false,
+    })
 }
 
 /// Runs `-###`. Returns `None` if the program cannot be run, or reports an error.

@@ -38,6 +38,9 @@ fn is_harmless_switch(word: &str) -> bool {
 /// Whether an option for LLVM itself neither names a file nor asks for a report.
 pub(crate) fn is_harmless_llvm_option(option: &str) -> bool {
     is_free_of(RISKY_LLVM_PARTS, option)
+        || option
+            .trim_start_matches('-')
+            .starts_with("amdhsa-code-object-version=")
 }
 
 fn unknown(flag: &Argument) -> UnknownFlag {

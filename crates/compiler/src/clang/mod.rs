@@ -1,5 +1,6 @@
 //! Clang. kfarm never parses its command line: every job comes from what `clang -###` prints.
 
+mod bundle;
 mod cc1;
 mod device_linker;
 mod driver;
@@ -12,7 +13,7 @@ mod plain;
 mod relocate;
 
 pub use cc1::{BACKEND_FLAGS, is_cc1};
-pub use device_linker::{DeviceLinkerJob, check_linker_flags};
+pub use device_linker::{DeviceLinkerJob, check_linker_flags, gpu_of_lld};
 pub use driver::{RELEASES, plan};
 pub use in_key::Traits;
 pub use listing::Listing;

@@ -156,10 +156,11 @@ impl<'a> UnplacedJobs<'a> {
             devices.push(self.take_device(image, writer, frontend.input)?);
         }
         devices.sort_by(|a, b| a.properties.cmp(&b.properties));
-        Ok(Unit {
-            devices,
-            ..frontend.unit(&backend)?
-        })
+        let unit = frontend.unit(&backend)?;
+        if unit.language.bundle_model().is_some() {
+            return Err(Unsupported::Language(unit.language.name().to_owned()));
+        }
+        Ok(Unit { devices, ..unit })
     }
 
     /// Takes the jobs that lead from the source to the job that writes the image.
@@ -205,6 +206,7 @@ impl<'a> UnplacedJobs<'a> {
             assembler,
             image_extension: text(Path::new(image.file).extension().unwrap_or_default()),
             properties: image.properties,
+            finisher: None,
         })
     }
 
@@ -242,7 +244,7 @@ fn read_assembler(
     })
 }
 
-fn is_math_library(target: Target, path: &Path) -> bool {
+pub(super) fn is_math_library(target: Target, path: &Path) -> bool {
     let name = text(path.file_name().unwrap_or_default());
     target
         .math_library

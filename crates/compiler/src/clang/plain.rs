@@ -27,7 +27,10 @@ pub(super) fn unit(jobs: &[Invocation]) -> Option<Unit> {
         return None;
     }
 
-    let mut unit = cc1.unit(&cc1).or_log("not a plain compile")?;
+    let mut unit = cc1
+        .unit(&cc1)
+        .or_log("not a plain compile")
+        .filter(|unit| unit.language.bundle_model().is_none())?;
     if !unit.emits_bitcode {
         // The optimiser follows the order of uses, which IR keeps only on request.
         unit.frontend_flags.push("-emit-llvm-uselists".into());

@@ -5,6 +5,7 @@ use crate::base::Base;
 use crate::flags::{Argument, Meaning, Reader, starts_with_any};
 use crate::relocation::Relocation;
 use crate::unit::Unit;
+use kfarm_proto::Digest;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -21,6 +22,28 @@ pub fn relocate(base: &Base, unit: &mut Unit) {
     if let Some(relative) = relocation.path(&unit.source) {
         unit.source = relative;
     }
+    let object = relocation
+        .path(&unit.outputs.object)
+        .unwrap_or_else(|| unit.outputs.object.clone());
+    // The driver's id of a HIP or CUDA unit is a hash of its absolute paths.
+    let macros = Vec::from_iter(
+        unit.frontend_flags
+            .chunk_by(|a, _| a == "-D")
+            .filter(|words| words[0] == "-D"),
+    );
+    let id = Digest::of(
+        format!(
+            "{:?}",
+            (
+                &base.inside,
+                &unit.source,
+                object,
+                macros,
+                &unit.backend_flags
+            )
+        )
+        .as_bytes(),
+    );
     let of_devices = unit
         .devices
         .iter_mut()
@@ -29,7 +52,10 @@ pub fn relocate(base: &Base, unit: &mut Unit) {
         let flags = Reader::Cc1.read(words);
         *words = flags
             .iter()
-            .flat_map(|flag| relocate_flag(relocation, flag, has_debug_info))
+            .flat_map(|flag| match flag.name {
+                "-cuid=" => flag.with_value(id.to_string()[..16].as_ref()),
+                _ => relocate_flag(relocation, flag, has_debug_info),
+            })
             .collect();
     }
     unit.base = Some(base.real.clone());

@@ -62,6 +62,16 @@ impl CommandLine {
             && (self.has(Meaning::Source) || self.has(Meaning::Language) && self.stream().is_some())
     }
 
+    /// Whether the command may link HIP's relocatable device code.
+    pub fn may_link_hip(&self) -> bool {
+        let is_for_another_model = self
+            .words()
+            .any(|word| word.starts_with("-fopenmp") || word.contains("=sm_"));
+        self.may_link()
+            && self.words().any(|word| word == "-fgpu-rdc")
+            && (!is_for_another_model || self.words().any(|word| word == "--hip-link"))
+    }
+
     /// Whether the command may have sources, which a link would then compile first.
     pub fn may_have_sources(&self) -> bool {
         self.has(Meaning::Source) || self.has(Meaning::Language)

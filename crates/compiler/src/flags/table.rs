@@ -50,7 +50,7 @@ pub(super) static TABLE: &[Flags] = table! {
     Either Other Modules: "-J" "-module-dir";
     Switch Action: "-cc1" "-emit-obj" "-emit-llvm-bc";
     Switch Action Pipeline: "-disable-llvm-passes";
-    Separate Action: "-fopenmp-host-ir-file-path" "-split-dwarf-output";
+    Separate Action: "-fopenmp-host-ir-file-path" "-split-dwarf-output" "-fcuda-include-gpubinary";
     Start Action: "-fembed-offload-object=";
     Separate InPlace: "-split-dwarf-file";
     Separate InPlace Report WritesFile: "-stack-usage-file";
@@ -102,7 +102,9 @@ pub(super) static TABLE: &[Flags] = table! {
         "-fconstexpr-depth=" "-fconstexpr-steps=" "-fbracket-depth=" "-foperator-arrow-depth="
         "-fmacro-backtrace-limit=" "-ftemplate-backtrace-limit=" "-fconstexpr-backtrace-limit="
         "-fshow-overloads=" "-fspell-checking-limit=" "-fcaret-diagnostics-max-lines="
-        "-fcomment-block-commands=" "-frandom-seed=" "-object-file-name=";
+        "-fcomment-block-commands=" "-frandom-seed=" "-object-file-name=" "-cuid="
+        "-fgpu-default-stream=" "-mprintf-kind=";
+    Switch Frontend: "-fhip-new-launch-api" "-fhip-kernel-arg-name" "-fhip-fp32-correctly-rounded-divide-sqrt";
 
     // The backend's flags.
     Switch Backend: "-disable-free" "-clear-ast-before-backend" "-no-clear-ast-before-backend"
@@ -132,7 +134,8 @@ pub(super) static TABLE: &[Flags] = table! {
         "-falign-loops=" "-flax-vector-conversions=" "-fwchar-type=" "-fzero-call-used-regs="
         "-fbinutils-version=" "-finline-max-stacksize=" "-fopenmp-version=" "-fopenmp-target-debug="
         "-gsimple-template-names=" "-fopenmp-cuda-number-of-sm=" "-fopenmp-cuda-blocks-per-sm="
-        "-fopenmp-cuda-teams-reduction-recs-num=" "-flto=" "-mcode-object-version=" "--gpu-max-threads-per-block=";
+        "-fopenmp-cuda-teams-reduction-recs-num=" "-flto=" "-mcode-object-version=" "--gpu-max-threads-per-block="
+        "-gheterogeneous-dwarf=";
     Switch HostBackend: "-pg" "-fcoverage-mcdc";
     Start HostBackend: "-fprofile-instrument-use=" "-fprofile-instrument=llvm" "-fprofile-instrument=clang"
         "-fprofile-update=" "-fsanitize" "-fno-sanitize" "--compress-debug-sections";

@@ -22,19 +22,12 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn parse(text: &'a str) -> Result<Self, ParseError> {
         let module = Module::parse(text)?;
-        let annotations = runtime::kernel_annotations()
-            .flat_map(|name| module.nodes_of(name))
-            .filter(|node| node.contains("!\"kernel\""));
-        let annotated: FxHashSet<SymbolId> = annotations
-            .flat_map(|node| module.references(node))
-            .collect();
+        let marked = runtime::marked_kernels(&module);
         let mut kernels = Vec::new();
         let mut users = vec![Vec::new(); module.symbols.len()];
         let mut edges = Vec::new();
         for (id, symbol) in module.symbols.iter().enumerate() {
-            let is_kernel = annotated.contains(&id)
-                || runtime::has_kernel_convention(symbol)
-                || runtime::is_kernel(symbol);
+            let is_kernel = marked.contains(&id) || runtime::is_kernel(symbol);
             if symbol.defined && is_kernel {
                 kernels.push(id);
             }

@@ -6,8 +6,9 @@ use crate::module::PLACEHOLDER;
 use crate::module::SymbolId;
 use crate::naming::UnitId;
 use crate::piece::{Form, Layout, Scope};
-use crate::runtime::{KERNEL_PREFIX, KERNEL_SUFFIXES, LINK_POINTER_SUFFIX};
+use crate::runtime::{self, KERNEL_PREFIX, KERNEL_SUFFIXES, LINK_POINTER_SUFFIX};
 use crate::symbol::Linkage;
+use kfarm_target::BundleModel;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) fn placeholder(number: usize) -> String {
@@ -61,6 +62,17 @@ impl<'a> Namer<'a> {
         let symbol = &self.module.symbols[id];
         let name = lex::linker_name(symbol.name);
         if !symbol.linkage.is_local() {
+            // Such a name may hold its unit's id.
+            let is_data = symbol.defined
+                && !symbol.is_code()
+                && symbol.linkage != Linkage::Appending
+                && !runtime::is_setting(symbol);
+            if self.module.is_closed
+                && (name.starts_with(BundleModel::UNIT_MARK)
+                    || scope != Scope::Whole && (is_data || runtime::is_kernel(symbol)))
+            {
+                return Some(name);
+            }
             // Under its own name a copy would hide the real definition from the linker's search of
             // archives.
             if form == Form::Internal {

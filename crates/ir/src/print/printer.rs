@@ -121,15 +121,28 @@ impl<'a> Printer<'a> {
                 out.line(line);
             }
         } else {
-            let mut also_used = self.declare_late_calls(&mut out, layout).to_vec();
+            let late_calls = self.declare_late_calls(&mut out, layout).iter();
+            let mut also_used = Vec::from_iter(late_calls.map(|name| format!("ptr @{name}")));
+            // AMD's optimiser drops even an exported variable if nothing in its module uses it.
+            let shared = layout.members.iter().filter(|(id, _)| {
+                module.is_closed && held.contains(id) && self.namer.shared.contains(id)
+            });
+            also_used.extend(shared.map(|(id, _)| module.symbols[*id].generic_address()));
             if self.adds_other_mode
                 && let Some(stand_in) =
                     other_mode::stand_in(module, &Vec::from_iter(self.members(layout)))
             {
                 out.line(&stand_in);
-                also_used.push(other_mode::KERNEL);
+                also_used.push(format!("ptr @{}", other_mode::KERNEL));
             }
-            self.print_used_lists(&mut out, &held, &also_used);
+            // In a closed module, only the home piece may export a function that is listed as used.
+            let mut listed = held.clone();
+            listed.retain(|&id| {
+                !module.is_closed
+                    || layout.scope == Scope::Home
+                    || runtime::is_kernel(&module.symbols[id])
+            });
+            self.print_used_lists(&mut out, &listed, &also_used);
         }
         let has_structors = layout.scope != Scope::Part && !self.namer.structors.is_empty();
         // The linker takes an image from an archive only if it is needed or defines a visible
@@ -236,7 +249,7 @@ impl<'a> Printer<'a> {
         &self,
         out: &mut Rewriter<'a>,
         held: &FxHashSet<SymbolId>,
-        also_used: &[&str],
+        also_used: &[String],
     ) {
         for name in USED_LISTS {
             let own = self.used_lists.iter().find(|(known, ..)| *known == name);
@@ -248,7 +261,7 @@ impl<'a> Printer<'a> {
                 .collect();
             // The other list would keep the functions global.
             if name == COMPILER_USED && element_type == "ptr]" {
-                kept.extend(also_used.iter().map(|name| format!("ptr @{name}").into()));
+                kept.extend(also_used.iter().map(Cow::from));
             }
             if !kept.is_empty() {
                 let array = format!("[{} x {element_type} [{}]", kept.len(), kept.join(", "));

@@ -1,4 +1,4 @@
-//! AMD GPUs. A compile only makes bitcode, and lld generates the code at the link.
+//! AMD GPUs. A compile of OpenMP only makes bitcode, and lld generates the code at the link.
 
 mod errors;
 mod instructions;
@@ -7,6 +7,7 @@ mod occupancy;
 
 use crate::description::{Description, KernelNotes, LtoLinker};
 use crate::role::Role;
+use std::ops::RangeInclusive;
 
 pub(crate) static DESCRIPTION: Description = Description {
     is_gpu: true,
@@ -22,6 +23,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     kernel_convention: Some("amdgpu_kernel"),
     settings: &["__oclc_ABI_version"],
     has_only_lto: true,
+    adds_nothing_flag: Some("-mcode-object-version=none"),
     lto_linker: Some(LtoLinker {
         role: Role::new("ld.lld"),
         // Each thread would reserve address space, and pieces already fill the cores.
@@ -44,14 +46,20 @@ pub(crate) static DESCRIPTION: Description = Description {
     ..Description::PLAIN
 };
 
-/// Accepts names such as `gfx90a`, `gfx1100` and `gfx942:xnack+`.
+/// Accepts names such as `gfx90a`, `gfx1100`, `gfx9-4-generic` and `gfx942:xnack+`.
 fn is_architecture(name: &str) -> bool {
     let mut parts = name.split(':');
     let Some(number) = parts.next().and_then(|gpu| gpu.strip_prefix("gfx")) else {
         return false;
     };
-    (3..=4).contains(&number.len())
-        && number.bytes().all(|byte| byte.is_ascii_hexdigit())
+    let is_number = |text: &str, digits: RangeInclusive<usize>| {
+        digits.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    number
+        .strip_suffix("-generic")
+        .map_or(is_number(number, 3..=4), |family| {
+            family.splitn(2, '-').all(|part| is_number(part, 1..=2))
+        })
         && parts
             .all(|feature| matches!(feature.strip_suffix(['+', '-']), Some("xnack" | "sramecc")))
 }

@@ -2,8 +2,6 @@
 
 use crate::resources::KernelResources;
 
-/// A compute unit shares this much LDS among its four SIMDs.
-const LDS_BYTES: u32 = 64 << 10;
 const SIMDS: u32 = 4;
 
 /// What one SIMD has.
@@ -13,13 +11,17 @@ struct Simd {
     /// Vector registers for each lane, and the size of the blocks in which a wave gets them.
     registers: u32,
     block: u32,
+    /// What its compute unit shares among four of them.
+    lds_bytes: u32,
 }
 
 fn simd_of(gpu: &str) -> Simd {
     let [waves, lanes, registers, block] = match gpu {
-        "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" => [8, 64, 512, 8],
-        "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" => [16, 32, 1536, 24],
-        _ if gpu.len() == "gfx1030".len() => [16, 32, 1024, 16],
+        "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" | "gfx9-4-generic" => [8, 64, 512, 8],
+        "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" | "gfx12-generic" => {
+            [16, 32, 1536, 24]
+        }
+        _ if gpu.starts_with("gfx1") => [16, 32, 1024, 16],
         _ => [10, 64, 256, 4],
     };
     Simd {
@@ -27,6 +29,7 @@ fn simd_of(gpu: &str) -> Simd {
         lanes,
         registers,
         block,
+        lds_bytes: if gpu == "gfx950" { 160 << 10 } else { 64 << 10 },
     }
 }
 
@@ -40,7 +43,7 @@ pub(super) fn resident_waves(architecture: &str, kernel: &KernelResources) -> u3
         Some(89..=100) => 8,
         Some(_) => 7,
     };
-    let teams = LDS_BYTES / kernel.shared_bytes.max(1);
+    let teams = simd.lds_bytes / kernel.shared_bytes.max(1);
     let by_lds = (teams * kernel.max_threads.max(1).div_ceil(simd.lanes)).div_ceil(SIMDS);
     simd.waves.min(by_registers).min(by_scalars).min(by_lds)
 }

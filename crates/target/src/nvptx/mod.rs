@@ -3,12 +3,14 @@
 pub mod cubin;
 mod errors;
 mod features;
+mod join;
 pub mod nvlink;
 pub mod occupancy;
 pub mod ptx;
 pub mod ptxas;
 
 pub use features::Features;
+pub use join::join;
 
 use crate::description::{Description, LtoLinker, MathLibrary};
 use crate::role::Role;

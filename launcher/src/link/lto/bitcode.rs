@@ -4,17 +4,19 @@ use super::refusal::{refuse, run_checked};
 use super::targets::LtoTarget;
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
+use crate::session::Session;
 use std::path::Path;
 use tokio::process::Command;
 
 /// Turns a file of IR into text or bitcode, as `action` says.
-async fn convert(
-    job: &LinkJob<'_>,
+pub(super) async fn convert(
+    session: &Session<'_>,
+    clang: &Path,
     target: &LtoTarget,
     action: &str,
     file: &Path,
 ) -> Result<Vec<u8>, CompileError> {
-    let mut command = Command::new(job.clang());
+    let mut command = Command::new(clang);
     command.args(["-cc1", "-triple", &target.triple, "-w", action]);
     command.args([
         "-disable-llvm-passes",
@@ -22,13 +24,13 @@ async fn convert(
         "-disable-free",
     ]);
     command.args(["-o", "-", "-x", "ir"]).arg(file);
-    run_checked(job.session, "LLVM's reader", &mut command).await
+    run_checked(session, "LLVM's reader", &mut command).await
 }
 
 /// `kfarm_ir::anchor` as the target's bitcode.
 pub(super) async fn anchor(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Vec<u8>, CompileError> {
     let text = job.session.file("anchor.ll", kfarm_ir::anchor())?;
-    convert(job, target, "-emit-llvm-bc", &text).await
+    convert(job.session, &job.clang(), target, "-emit-llvm-bc", &text).await
 }
 
 /// Reads the bitcode that was joined with the anchor, as a module to split.
@@ -37,7 +39,7 @@ pub(super) async fn read_joined(
     target: &LtoTarget,
     bitcode: &Path,
 ) -> Result<String, CompileError> {
-    let text = convert(job, target, "-emit-llvm", bitcode).await?;
+    let text = convert(job.session, &job.clang(), target, "-emit-llvm", bitcode).await?;
     let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
     let closed = kfarm_ir::close(&text).map_err(CompileError::unreadable)?;
     closed.ok_or_else(|| refuse("the linked module lacks the runtime's settings"))

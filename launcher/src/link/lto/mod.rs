@@ -5,6 +5,7 @@ mod bitcode;
 mod by_linker;
 mod by_wrapper;
 mod extract;
+mod in_place_of_lld;
 mod last_link;
 mod messages;
 mod module;
@@ -15,5 +16,6 @@ mod selection;
 mod targets;
 
 pub(super) use extract::extract;
+pub(crate) use in_place_of_lld::in_place_of_lld;
 pub use module::LinkedModule;
 pub(super) use run::{keep_report, run};

@@ -6,13 +6,14 @@ use super::targets::LtoTarget;
 use crate::error::CompileError;
 use crate::link::job::LinkJob;
 use crate::planning;
+use kfarm_compiler::clang::DeviceLinkerJob;
 use kfarm_compiler::starts_with_any;
 use kfarm_compiler::{CommandLine, Recipe, Unit};
 use kfarm_process::{Invocation, joined};
 use kfarm_proto::{DeviceOptions, Language};
 use kfarm_target::Role;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The driver's flags that say where the device's tools and libraries are.
 const TOOL_FLAGS: &str =
@@ -65,7 +66,7 @@ pub(super) async fn module(
         None => wrappers_level(job),
     };
     let mut module = if target.target.has_only_lto {
-        for_a_linker_alone(job, target, &level)?
+        for_a_linker_alone(&job.clang(), target, &level)?
     } else {
         as_for_a_source(
             target,
@@ -96,9 +97,33 @@ pub(super) async fn module(
     Ok(module)
 }
 
+/// The module without its text, for a command of lld's.
+pub(super) fn for_lld(
+    clang: &Path,
+    target: &LtoTarget,
+    job: &DeviceLinkerJob,
+) -> Result<LinkedModule, CompileError> {
+    let linker = Linker {
+        program: job.program.with_file_name("ld.lld"),
+        flags: job.flags.clone(),
+        runtime: None,
+    };
+    let mut module = for_a_linker_alone(clang, target, linker.level().unwrap_or("O2"))?;
+    module.tools.extend(
+        target
+            .target
+            .lto_linker
+            .as_ref()
+            .map(|own| (own.role.clone(), linker.program)),
+    );
+    module.options.link_time = true;
+    module.options.linker_flags = linker.flags;
+    Ok(module)
+}
+
 /// Clang only reads and prints such a target's pieces.
 fn for_a_linker_alone(
-    job: &LinkJob<'_>,
+    clang: &Path,
     target: &LtoTarget,
     level: &str,
 ) -> Result<LinkedModule, CompileError> {
@@ -107,7 +132,7 @@ fn for_a_linker_alone(
         &target.triple,
         "-target-cpu",
         target.processor(),
-        "-mcode-object-version=none",
+        target.target.adds_nothing_flag.unwrap_or_default(),
     ]
     .map(str::to_owned)
     .to_vec();
@@ -115,7 +140,7 @@ fn for_a_linker_alone(
         flags.extend(["-target-feature".to_owned(), feature]);
     }
     flags.push(format!("-{level}"));
-    let clang = fs_err::canonicalize(job.clang())?;
+    let clang = fs_err::canonicalize(clang)?;
     Ok(LinkedModule {
         target: target.clone(),
         text: String::new(),

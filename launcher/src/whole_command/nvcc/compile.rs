@@ -1,10 +1,11 @@
 //! A command of nvcc's, from its dry run to its outputs.
 
 use super::preprocess;
-use super::step::{Cached, Compile, Error, failed, title_of};
+use super::step::{Compile, title_of};
 use crate::executor::{Farm, printed_by};
 use crate::stats_delta::StatsDelta;
-use crate::step::{self, MESSAGES, Made, STANDARD_OUTPUT};
+use crate::step::{MESSAGES, Made, STANDARD_OUTPUT};
+use crate::tool_run::{Error, failed};
 use crate::whole_command::command::Whole;
 use futures::future::try_join_all;
 use kfarm_compiler::Unsupported;
@@ -13,7 +14,7 @@ use kfarm_inputs::{
     BASE_STAND_IN, InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Uncached, Written,
 };
 use kfarm_process::{Limits, NESTED, Runner, Spool};
-use kfarm_telemetry::meter;
+
 use kfarm_watch::Stops;
 use std::path::Path;
 use tokio::sync::SetOnce;
@@ -78,13 +79,7 @@ async fn obtain(
             contents.ok_or_else(|| failed(format!("no step has made {}", file.name)))?,
         ));
     }
-    let mut made = step::obtain(
-        compile.whole.session,
-        &Cached::new(compile, step, inputs).map_err(failed)?,
-    )
-    .await?;
-    // A later hit of the whole command spares this time too.
-    made.saved.into_iter().for_each(meter::add);
+    let mut made = super::step::obtain(compile, step, inputs).await?;
     pass_on(step, &mut made, files);
     Ok(made)
 }

@@ -5,4 +5,3 @@ mod preprocess;
 mod step;
 
 pub(super) use compile::run;
-pub(super) use step::STEP_FAILED;

@@ -1,9 +1,10 @@
 //! nvcc's preprocessors, one for the host and one for each architecture. They read nearly the same files, and so share
 //! one snapshot. They are not cached, since any change to the command or its files may change what they make.
 
-use super::step::{Compile, Error, failed};
+use super::step::Compile;
 use crate::executor::{Work, printed_by};
 use crate::step::Made;
+use crate::tool_run::{Error, failed};
 use futures::future::try_join_all;
 use kfarm_compiler::nvcc::Step;
 use kfarm_inputs::{Observation, Scope, Uncached};
