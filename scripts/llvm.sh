@@ -54,7 +54,7 @@ install_llvm_23() {
         libomp-23-dev libc6 libstdc++6 libgcc-s1 libz3-4 libzstd1 zlib1g libedit2 libffi8 libxml2-16 libtinfo6 libbsd0 \
         libmd0
     use_own_libraries "$root" "$root"/usr/lib/llvm-23/bin/{clang,clang-linker-wrapper,clang-nvlink-wrapper,lld} \
-        "$root"/usr/lib/llvm-23/bin/{llc,opt,llvm-offload-binary,llvm-link,llvm-ar}
+        "$root"/usr/lib/llvm-23/bin/{llc,opt,llvm-offload-binary,llvm-link,llvm-ar,clang-offload-bundler,llvm-objcopy}
     # A library with a search path of its own would ignore its program's.
     patchelf --remove-rpath "$root"/usr/lib/x86_64-linux-gnu/libLLVM.so.23.* "$root"/usr/lib/llvm-23/lib/libclang-cpp.so.23.*
     # Its own disassembler would need curl and all of that library's own.
@@ -83,7 +83,7 @@ install_llvm() {
     has clang-linker-wrapper-22 && has llc-22 && has ld.lld-22 && has flang-22 ||
         missing+=(clang-22 clang-tools-22 llvm-22 lld-22 flang-22)
     [ ${#missing[@]} = 0 ] || install_packages --no-install-recommends "${missing[@]}"
-    [ ! -e "$toolchains/llvm-installed" ] || return 0
+    [ -e "$toolchains/llvm-installed" ] && "$toolchains/llvm-23/bin/clang-offload-bundler" --version >/dev/null 2>&1 && return
 
     rm -rf "$toolchains"/{llvm-2?,unstable-2?,runtime-2?,rocm}
     install_from_conda_forge "$toolchains/rocm" rocm-device-libs=6.4.3

@@ -20,6 +20,14 @@ unpack_openmp() {
     rm -rf "$downloads"
 }
 
+# conda-forge has HIP's libraries, and only Debian unstable its headers and hipcc.
+install_hip() {
+    install_from_conda_forge "$1" hip-runtime-amd=6.3.3
+    unpack_unstable "$1/debian" libamdhip64-dev hipcc
+    use_own_libraries "$PWD/.toolchain/unstable-23" "$1/debian/usr/bin/hipcc"
+    cp -r "$1"/debian/usr/{include,share,bin} "$1"
+}
+
 install_releases() {
     local missing=() release cuda=$PWD/.toolchain/cuda-13
     for release in 15 16 19; do
@@ -43,6 +51,7 @@ install_releases() {
     from_conda nvcc cuda-nvcc-impl=12.4 >/dev/null
         [ -x .toolchain/cuda-13-nvcc/bin/cuobjdump ] ||
         install_from_conda_forge "$PWD/.toolchain/cuda-13-nvcc" cuda-{nvcc-impl,cuobjdump,nvdisasm}=13.0
+        [ -x .toolchain/hip/bin/hipcc ] || install_hip "$PWD/.toolchain/hip"
     [ -x .toolchain/cmake/bin/cmake ] || install_from_conda_forge "$PWD/.toolchain/cmake" "cmake>=4"
     is_cuda "$cuda" || install_cuda "$cuda" 13.0
 }

@@ -45,6 +45,22 @@ peak_of() {
     echo "$most"
 }
 
+# Takes the code objects out of a HIP object or program, and prints their files.
+hip_images() {
+    objcopy -O binary --only-section=.hip_fatbin $1 $1.bundle
+    for target in $(clang-offload-bundler-22 --list --type=o --input=$1.bundle | grep gfx | sort); do
+        clang-offload-bundler-22 --unbundle --type=o --input=$1.bundle --targets=$target --output=$1.${target##*--}
+        echo $1.${target##*--}
+    done
+}
+
+# instructions IMAGE KERNEL,... counts and sums up the instructions of AMD kernels, without the offsets of symbols.
+instructions() {
+    llvm-objdump-22 -d --disassemble-symbols=$2 $1 | sed -n 's|^\t\(.*\)//.*|\1|p' | sed 's/\(s_addc\?_u32 [^,]*,\).*/\1/; s/ *$//' |
+        grep -v 's_nop\|s_code_end\|v0, s0, v0, vcc' | sort >listed
+    echo "$(wc -l <listed) $(cksum <listed)"
+}
+
 # Enough kernels for a host module to be split.
 pad() {
     for n in $(seq 24); do

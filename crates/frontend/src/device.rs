@@ -4,7 +4,7 @@ use crate::host::{HostPass, NoModule, run_host};
 use crate::passes::{Frontends, RawPass, TO_IR, module_text};
 use crate::{precompiled, short_pass};
 use futures::future::{join_all, try_join_all};
-use kfarm_ir::Program;
+use kfarm_ir::{Program, name_numbered_types};
 use kfarm_process::exit_failure;
 use kfarm_proto::{Failure, Pass};
 use std::ffi::OsString;
@@ -75,7 +75,9 @@ pub async fn name_device_passes(
     let mut named = Vec::new();
     for RawPass { mut pass, output } in passes {
         if let Some(output) = output {
-            let module = host.naming.apply(&module_text(output)?);
+            let module = host
+                .naming
+                .apply(&name_numbered_types(&module_text(output)?));
             pass.output = Some(frontends.store.put_blob(module.into()).await?);
         }
         named.push(pass);

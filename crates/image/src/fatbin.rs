@@ -41,10 +41,13 @@ fn image_of(header: &[u8], body: &[u8]) -> Option<Image> {
         .iter()
         .find(|(bit, _)| flags & bit != 0)
         .map_or("", |(_, suffix)| suffix);
-    let architecture = vec![(
-        "arch".to_owned(),
-        format!("sm_{}{suffix}", number(header, 28, 4)?),
-    )];
+    let architecture = vec![
+        (
+            "arch".to_owned(),
+            format!("sm_{}{suffix}", number(header, 28, 4)?),
+        ),
+        ("triple".to_owned(), kfarm_target::nvptx::TRIPLE.to_owned()),
+    ];
     if number(header, 0, 2)? != CUBIN {
         return Some(Image::new(Image::BITCODE, architecture, Vec::new()));
     }

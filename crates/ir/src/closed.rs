@@ -3,8 +3,8 @@
 use crate::lex;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::refusal::USED_LISTS;
+use crate::runtime;
 use crate::symbol::{Linkage, Shape, Symbol};
-use crate::{numbered_types, runtime};
 use rustc_hash::FxHashSet;
 
 /// This list of kernels only makes a linker take their objects from an archive.
@@ -63,7 +63,6 @@ pub fn close(text: &str) -> Result<Option<String>, ParseError> {
 /// As `close`, for HIP or CUDA. Each function but the kernels may be dropped, and none becomes internal before the
 /// optimiser would make it so, since that changes what is inlined.
 pub(crate) fn close_around_kernels(text: &str) -> Result<String, ParseError> {
-    let text = &*numbered_types::named(text);
     let module = Module::parse(text)?;
     let kernels = runtime::marked_kernels(&module);
     Ok(rewritten(text, &module, |id, symbol| {

@@ -45,6 +45,7 @@ pub use module::ParseError;
 pub use naming::{
     FileId, Inode, Naming, UnitId, demangle, function_and_line, kernel_origin, without_file_id,
 };
+pub use numbered_types::name_numbered_types;
 pub use pack::MAX_KERNEL_PIECES;
 pub use piece::{Piece, trial_name};
 

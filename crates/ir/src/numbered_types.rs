@@ -4,13 +4,14 @@ use crate::lex;
 use std::borrow::Cow;
 
 /// Only a type can follow these words.
-const BEFORE_A_TYPE: [&str; 13] = [
+const BEFORE_A_TYPE: [&str; 14] = [
     "getelementptr ",
     "inbounds ",
     "nuw ",
     "inbounds (",
     "nuw (",
     "alloca ",
+    "phi ",
     "load ",
     " x ",
     "byval(",
@@ -20,8 +21,20 @@ const BEFORE_A_TYPE: [&str; 13] = [
     " constant ",
 ];
 
+/// The same for what can follow only a type.
+const AFTER_A_TYPE: [&str; 8] = [
+    " %",
+    " @",
+    " poison",
+    " undef",
+    " zeroinitializer",
+    " { ",
+    " noundef",
+    " inreg",
+];
+
 /// A use that is not found here keeps its number, and LLVM then rejects the piece.
-pub(crate) fn named(text: &str) -> Cow<'_, str> {
+pub fn name_numbered_types(text: &str) -> Cow<'_, str> {
     if !lex::contains(text, "\n%0 = type ") {
         return text.into();
     }
@@ -33,9 +46,9 @@ pub(crate) fn named(text: &str) -> Cow<'_, str> {
             let after = line[at + 1..].trim_start_matches(|sign: char| sign.is_ascii_digit());
             let is_number = at + 1 + after.len() < line.len();
             let is_type = || {
-                line.starts_with('%')
-                    || after.starts_with(" %")
-                    || after.starts_with(" @")
+                line.starts_with(['%', '@'])
+                    || line.starts_with("declare ")
+                    || AFTER_A_TYPE.iter().any(|word| after.starts_with(word))
                     || BEFORE_A_TYPE.iter().any(|word| before.ends_with(word))
             };
             if is_number && is_type() && before.matches('"').count().is_multiple_of(2) {
@@ -54,7 +67,7 @@ mod tests {
     fn values_and_strings_keep_their_numbers() {
         let text = "\nT0 = type { T1 }\n@s = constant [9 x i8] c\"load %0 %1\"\n  %0 = getelementptr inbounds nuw T0, ptr %1, i64 %0\n  store T1 %0, ptr %1\n";
         assert_eq!(
-            super::named(&text.replace('T', "%")),
+            super::name_numbered_types(&text.replace('T', "%")),
             text.replace('T', "%kfarm.numbered.")
         );
     }

@@ -2,6 +2,7 @@
 
 use crate::device_code::DeviceCode;
 use crate::error::CompileError;
+use bstr::ByteSlice;
 use kfarm_compiler::Device;
 use kfarm_image::{Exports, Image};
 use kfarm_target::Target;
@@ -63,8 +64,19 @@ pub(crate) fn tie_together(
 }
 
 /// Fails if two pieces of a closed module export one symbol. The linker would take one copy of a function for both, though
-/// each has its shared memory laid out for its own piece.
+/// each has its shared memory laid out for its own piece. ROCm's loader takes only one table of formats for `printf`.
 pub(crate) fn check_apart(code: &DeviceCode) -> Result<(), CompileError> {
+    if code
+        .pieces
+        .iter()
+        .filter(|piece| piece.contents.contains_str("amdhsa.printf"))
+        .count()
+        > 1
+    {
+        return Err(CompileError::unreadable(
+            "two pieces have formats for printf",
+        ));
+    }
     let mut defined = HashSet::new();
     for piece in &code.pieces {
         for name in kfarm_image::symbols(&piece.contents)?.defined {

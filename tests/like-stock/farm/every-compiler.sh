@@ -3,7 +3,7 @@
 #: with FARM=gcc CC=mpicxx.mpich SOURCE=a.cpp FLAGS='-g -gsplit-dwarf -march=native'
 #: with FARM=gfortran CC=gfortran SOURCE=a.F90 FLAGS=-g
 #: with FARM=flang-new-19 CC=flang-new-19 SOURCE=a.F90 FLAGS=-pedantic
-#: with FARM=clang CC=clang++ SOURCE=a.cu FLAGS="--offload-arch=sm_80 --cuda-path=$CUDA -nocudainc -Wno-unknown-cuda-version"
+#: with FARM=clang CC=clang++ SOURCE=a.cu FLAGS="--offload-arch=sm_80 --cuda-path=$CUDA -nocudainc -fgpu-rdc -Wno-unknown-cuda-version"
 #: with FARM=clang CC=clang++ SOURCE=a.hip FLAGS='--offload-arch=gfx90a -fgpu-rdc -nogpulib -nogpuinc'
 #: shows warning
 #: stats {"stayed_here": {}, "plain_compiles": 1, "farm_source_hits": 1, "file_hits": 1}

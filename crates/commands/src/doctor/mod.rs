@@ -4,6 +4,7 @@
 mod findings;
 mod gpu;
 mod hints;
+mod other_compilers;
 mod programs;
 mod services;
 mod toolchain;
@@ -41,9 +42,10 @@ pub fn examine(
     findings.add("inputs", services::check_watching(&settings));
     match Trial::new(command, &settings) {
         Ok(trial) if on_gpu => gpu::check(trial, findings),
-        Ok(trial) => {
-            toolchain::check(&trial, findings);
-        }
+        Ok(trial) => match other_compilers::check(&trial) {
+            Some(verdict) => findings.add("compiler", verdict),
+            None => _ = toolchain::check(&trial, findings),
+        },
         Err(verdict) => findings.add("compiler", verdict),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::codegen::{self, input};
 use futures::future::try_join_all;
-use kfarm_compiler::{CommandLine, Unit};
+use kfarm_compiler::{CommandLine, Device, Unit};
 use kfarm_ir::Program;
 use kfarm_launcher::compile::frontends;
 use kfarm_launcher::device_backend::{self, Backend};
@@ -59,8 +59,8 @@ pub(super) async fn of_compile(
     let units = plan.offload_units();
     let mut devices = units.iter().flat_map(|unit| &unit.devices);
     let mut cases = Vec::new();
-    let has_assembler = devices.any(|device| device.assembler.is_some());
-    if has_assembler {
+    let generates_code = devices.any(generates_gpu_code);
+    if generates_code {
         let executor = Executor::for_units(session, units)?;
         cases = executor.run(of_units(&executor, units, wanted)).await?;
     }
@@ -69,7 +69,7 @@ pub(super) async fn of_compile(
     {
         return of_link(session, &link, wanted).await;
     }
-    if !has_assembler {
+    if !generates_code {
         return Err(CompileError::refused(
             "the command generates no GPU code",
             "give it a command that compiles offload code, or a .ll or .bc file with --arch. \
@@ -77,6 +77,10 @@ pub(super) async fn of_compile(
         ));
     }
     Ok(cases)
+}
+
+fn generates_gpu_code(device: &Device) -> bool {
+    device.assembler.is_some() || device.finisher.is_some()
 }
 
 async fn of_link(
@@ -110,13 +114,16 @@ async fn of_units(
     for unit in units {
         let modules = frontends::device_modules(executor, unit).await?;
         for (device, module) in unit.devices.iter().zip(modules) {
-            let Some(assembler) = &device.assembler else {
+            if !generates_gpu_code(device) {
                 continue;
-            };
+            }
             let tools = CaseTools {
                 backend: Backend::of_device(executor, unit, device).await?,
                 clang: unit.clang.clone(),
-                ptxas: Some(assembler.program.clone()),
+                ptxas: device
+                    .assembler
+                    .as_ref()
+                    .map(|assembler| assembler.program.clone()),
             };
             cases.extend(of_module(executor, &tools, &module, wanted).await?);
         }

@@ -2,7 +2,7 @@
 
 use super::compare::{Code, compare};
 use super::report::{Check, Report};
-use super::{device_link, linked};
+use super::{bundled, device_link, linked};
 use kfarm_compiler::{CommandLine, Plan, Unit, complaint};
 use kfarm_ir::without_file_id;
 use kfarm_launcher::compile::{frontends, offload};
@@ -24,6 +24,11 @@ pub(super) async fn check_command(
 ) -> Result<Report, CompileError> {
     let command = CommandLine::new(command);
     let plan = planning::plan(session, &command).await?;
+    if let Some(plan) = &plan
+        && (command.may_link_hip() || plan.units().iter().any(|unit| unit.bundler.is_some()))
+    {
+        return bundled::check(session, &command, plan).await;
+    }
     if let Some(plan) = &plan
         && comparable_unit(plan).is_none()
         && let Some(link) = Link::prepare(session, &command, plan).await?

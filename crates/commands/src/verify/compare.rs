@@ -36,7 +36,10 @@ pub(super) struct Kernel {
 impl Code {
     pub fn title(&self, architecture: &str, kernel: &str) -> String {
         let (_, line) = kernel_origin(kernel).unwrap_or_default();
-        let mut title = format!("{architecture} {} at line {line}", kernel_title(kernel));
+        let mut title = format!("{architecture} {}", kernel_title(kernel));
+        if line > 0 {
+            title += &format!(" at line {line}");
+        }
         if self.is_linked {
             title += &format!(" ({kernel})");
         } else if let Some((_, count)) = kernel.rsplit_once(&format!("_l{line}_")) {

@@ -18,14 +18,15 @@ pub(super) async fn check(
     let Some(own_images) = link.own_images().await? else {
         return Ok(None);
     };
-    let ours = read(session, link, &own_images).await?;
-    let stock = read(session, link, &link.stock_images().await?).await?;
+    let ours = read(session, &link.clang(), &own_images).await?;
+    let stock = read(session, &link.clang(), &link.stock_images().await?).await?;
     Ok(Some(Report(compare(&stock, &ours))))
 }
 
-async fn read(
+/// `clang` is any program in the folder of LLVM's tools.
+pub(super) async fn read(
     session: &Session<'_>,
-    link: &Link<'_>,
+    clang: &std::path::Path,
     images: &[Image],
 ) -> Result<Code, CompileError> {
     let mut code = Code {
@@ -38,7 +39,7 @@ async fn read(
             continue;
         };
         let architecture = image.architecture();
-        for (name, instructions) in disassembly::of_image(session, &link.clang(), image).await? {
+        for (name, instructions) in disassembly::of_image(session, clang, image).await? {
             let kinds = instructions.iter().filter_map(|name| rounding_kind(name));
             let all = code.rounding.entry(format!("all {architecture} code"));
             all.or_default().extend(kinds.clone());

@@ -2,6 +2,7 @@
 //! its own compiler. Given a linked program, it checks that no device code is missing.
 
 mod both_ways;
+mod bundled;
 mod compare;
 mod device_link;
 mod disassembly;

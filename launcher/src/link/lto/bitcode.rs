@@ -9,7 +9,7 @@ use std::path::Path;
 use tokio::process::Command;
 
 /// Turns a file of IR into text or bitcode, as `action` says.
-pub(super) async fn convert(
+async fn convert(
     session: &Session<'_>,
     clang: &Path,
     target: &LtoTarget,
@@ -33,14 +33,25 @@ pub(super) async fn anchor(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Vec<
     convert(job.session, &job.clang(), target, "-emit-llvm-bc", &text).await
 }
 
+pub(super) async fn print(
+    session: &Session<'_>,
+    clang: &Path,
+    target: &LtoTarget,
+    bitcode: &Path,
+) -> Result<String, CompileError> {
+    let text = convert(session, clang, target, "-emit-llvm", bitcode).await?;
+    Ok(kfarm_ir::without_offload_table(
+        &kfarm_ir::name_numbered_types(&String::from_utf8_lossy(&text)),
+    ))
+}
+
 /// Reads the bitcode that was joined with the anchor, as a module to split.
 pub(super) async fn read_joined(
     job: &LinkJob<'_>,
     target: &LtoTarget,
     bitcode: &Path,
 ) -> Result<String, CompileError> {
-    let text = convert(job.session, &job.clang(), target, "-emit-llvm", bitcode).await?;
-    let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(&text));
+    let text = print(job.session, &job.clang(), target, bitcode).await?;
     let closed = kfarm_ir::close(&text).map_err(CompileError::unreadable)?;
     closed.ok_or_else(|| refuse("the linked module lacks the runtime's settings"))
 }

@@ -59,10 +59,7 @@ async fn joined(
         "-o",
     ]);
     run_checked(session, "the link of the bitcode", join.arg(&file)).await?;
-    let text = bitcode::convert(session, clang, target, "-emit-llvm", &file).await?;
-    Ok(kfarm_ir::without_offload_table(&String::from_utf8_lossy(
-        &text,
-    )))
+    bitcode::print(session, clang, target, &file).await
 }
 
 /// Does what lld would do with these words.
