@@ -37,7 +37,7 @@ pub struct Arguments {
     /// one. May repeat [default: each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     compiler: Vec<PathBuf>,
-    /// A clang to offer for OpenMP offload. May repeat [default: each that --compiler names, or else each on PATH]
+    /// A clang to offer for its pieces. May repeat [default: each that --compiler names, or else each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     clang: Vec<PathBuf>,
     /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in

@@ -11,7 +11,7 @@ use kfarm_settings::{Kind, VARIABLES, Variable};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-/// Builds OpenMP offload code with your own clang: split per kernel, in parallel, and cached.
+/// Builds GPU code with your own compilers: split per kernel, in parallel, and cached.
 #[derive(Parser)]
 #[command(
     version,

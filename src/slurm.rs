@@ -46,7 +46,10 @@ pub struct Resources {
 #[derive(clap::Args)]
 #[command(next_help_heading = "For the agents")]
 pub struct Tools {
-    /// A clang to offer. May repeat [default: each on PATH]
+    /// A compiler to offer, or a wrapper of one. May repeat [default: each on PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    compiler: Vec<OsString>,
+    /// A clang to offer for its pieces. May repeat [default: each on PATH]
     #[arg(long, value_name = "PROGRAM")]
     clang: Vec<OsString>,
     /// A CUDA toolkit whose ptxas to offer. May repeat [default: each on PATH, in CUDA_HOME and in
@@ -118,7 +121,12 @@ fn each<T: Into<OsString>>(flag: &str, values: impl IntoIterator<Item = T>) -> V
 
 impl Tools {
     fn flags(&self) -> Vec<OsString> {
-        let mut flags = [each("clang", &self.clang), each("cuda", &self.cuda)].concat();
+        let mut flags = [
+            each("compiler", &self.compiler),
+            each("clang", &self.clang),
+            each("cuda", &self.cuda),
+        ]
+        .concat();
         if self.no_gpu {
             flags.push("--no-gpu".into());
         }

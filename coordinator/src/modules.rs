@@ -145,6 +145,7 @@ impl Coordinator {
             hides_positions: request.output() == Output::Image,
             gets_whole_runtime: !device.linker_flags.is_empty(),
             is_unoptimised: device.level() == "0"
+                || device.link_time && device.level() == "1"
                 || device.ptxas_flags.iter().any(|flag| flag == "-O0"),
         };
         let splitting = tokio::task::spawn_blocking(move || split_text(&module, unit, options));

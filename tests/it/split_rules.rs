@@ -356,3 +356,43 @@ fn a_static_function_in_a_header_has_its_own_kernel_in_each_file() {
         12
     );
 }
+
+#[test]
+fn every_use_of_a_numbered_type_in_amds_libraries_gets_its_name() {
+    let sandbox = Sandbox::new();
+    for library in ["ocml", "ockl"] {
+        let file = crate::toolchain::repository(&format!(
+            ".toolchain/rocm/lib/amdgcn/bitcode/{library}.bc"
+        ));
+        let text = sandbox.run(&format!("llvm-dis {file:?} -o -"));
+        let named = kfarm_ir::name_numbered_types(&text);
+        assert!(text.contains("\n%0 = type") && !named.contains("\n%0 = type"));
+        sandbox.write("named.ll", &*named);
+        sandbox.run("llvm-as named.ll");
+    }
+}
+
+#[test]
+fn the_host_of_hip_and_of_cuda_names_what_it_registers() {
+    let sandbox = Sandbox::with("tests/inputs/kernels.hip");
+    for flags in [
+        "-nogpuinc -nogpulib",
+        "-x cuda --cuda-path=$CUDA -nocudainc",
+    ] {
+        let text = sandbox.run(&format!(
+            "clang++ {flags} -w -DEDIT=1 --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang kernels.hip -S -emit-llvm kernels.hip -o -"
+        ));
+        let host = kfarm_ir::HostModule::parse(&text).unwrap();
+        assert_eq!(
+            host.entries(),
+            [
+                "scaled",
+                "looked_up",
+                "indirect",
+                "_Z6commonILi11EEvPl",
+                "factors",
+                "counter"
+            ]
+        );
+    }
+}

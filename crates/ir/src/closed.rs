@@ -21,7 +21,14 @@ const RUNTIME_SETTINGS: [&str; 5] = [
 ];
 
 /// The runtime calls these, and takes the program's own where it has one.
-const REPLACEABLE: [&str; 5] = ["malloc", "free", "printf", "vprintf", "__assert_fail"];
+/// Each has its true type, since the joined module may keep the anchor's declaration in place of the program's.
+const REPLACEABLE: [(&str, &str, &str); 5] = [
+    ("ptr", "malloc", "i64"),
+    ("void", "free", "ptr"),
+    ("i32", "printf", "ptr, ..."),
+    ("i32", "vprintf", "ptr, ptr"),
+    ("void", "__assert_fail", "ptr, ptr, i32, ptr"),
+];
 
 fn settings() -> impl Iterator<Item = &'static str> {
     RUNTIME_SETTINGS
@@ -34,10 +41,12 @@ fn settings() -> impl Iterator<Item = &'static str> {
 pub fn anchor() -> String {
     let declarations: String = settings()
         .map(|name| format!("@{name} = extern_weak global i32\n"))
-        .chain(REPLACEABLE.map(|name| format!("declare extern_weak void @{name}()\n")))
+        .chain(REPLACEABLE.map(|(result, name, parameters)| {
+            format!("declare extern_weak {result} @{name}({parameters})\n")
+        }))
         .collect();
     let elements: Vec<String> = settings()
-        .chain(REPLACEABLE)
+        .chain(REPLACEABLE.map(|(_, name, _)| name))
         .map(|name| format!("ptr @{name}"))
         .collect();
     format!(
@@ -111,12 +120,16 @@ fn rewritten(
 fn closed(symbol: &Symbol) -> Option<String> {
     let is_function =
         symbol.shape == Shape::Function && symbol.defined && !runtime::is_kernel(symbol);
+    let is_replaceable = REPLACEABLE.iter().any(|(_, name, _)| *name == symbol.name);
     let is_unset = !symbol.defined && settings().any(|name| name == symbol.name);
     if symbol.name == ANCHOR || is_unset || is_stray_list(symbol) {
         Some(String::new())
     } else if runtime::is_setting(symbol) && symbol.linkage.is_local() {
         Some(symbol.relinked("weak_odr hidden "))
-    } else if is_function && REPLACEABLE.contains(&symbol.name) {
+    } else if is_replaceable && !symbol.defined {
+        // PTX has no weak reference.
+        Some(symbol.text.replacen("declare extern_weak ", "declare ", 1))
+    } else if is_function && is_replaceable {
         // The module then stays whole.
         Some(symbol.outside_its_comdat("hidden "))
     } else if is_function

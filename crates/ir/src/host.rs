@@ -106,7 +106,7 @@ fn entry_name(module: &Module, entry: &Symbol) -> Option<String> {
 }
 
 /// The kernels and variables of HIP or CUDA, whose names the host passes to their runtime.
-fn registered_by_calls<'a>(module: &'a Module) -> impl Iterator<Item = String> {
+fn registered_by_calls(module: &Module) -> impl Iterator<Item = String> {
     let registrars = module
         .definitions()
         .filter(|symbol| symbol.name.ends_with("_register_globals"));

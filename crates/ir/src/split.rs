@@ -35,7 +35,7 @@ pub struct SplitOptions {
     pub hides_positions: bool,
     /// A linker gives each piece all of the device runtime, and not only what the piece names.
     pub gets_whole_runtime: bool,
-    /// The optimiser or the assembler runs at level 0, and so drops nothing that is unused.
+    /// The optimiser or the assembler runs at level 0, or LTO at level 1, and so drops nothing that is unused.
     pub is_unoptimised: bool,
     /// The module is all the code of one image, and its kernels are HIP's or CUDA's. It has no runtime with state, and the
     /// pieces are joined before anything counts them.

@@ -13,8 +13,21 @@ use std::path::Path;
 const STUB: &str = "__device_stub__";
 
 /// A static kernel has its unit's id after a dot, and a copy of a function has a number.
-fn plain_name(symbol: &str) -> String {
-    demangle(symbol.split('.').next().unwrap_or(symbol)).replace(STUB, "")
+fn plain_name(symbol: &str) -> &str {
+    symbol.split('.').next().unwrap_or(symbol)
+}
+
+/// The names that a stub's kernel may have. In a mangled name, the length before `STUB` has two digits or three.
+fn kernels_of(stub: &str) -> Vec<String> {
+    let (before, after) = plain_name(stub).split_once(STUB).unwrap_or_default();
+    let shortened = [2, 3].into_iter().filter_map(|digits| {
+        let (start, length) = before.split_at_checked(before.len().checked_sub(digits)?)?;
+        Some(format!(
+            "{start}{}{after}",
+            length.parse::<usize>().ok()?.checked_sub(STUB.len())?
+        ))
+    });
+    shortened.chain([format!("{before}{after}")]).collect()
 }
 
 /// Each architecture with a kernel that the host has and no image for it does.
@@ -29,16 +42,22 @@ fn missing(program: &Path) -> Result<Vec<(String, String)>, Box<dyn Error>> {
         present
             .entry(image.architecture().to_owned())
             .or_default()
-            .extend(kernels.iter().map(|kernel| plain_name(&kernel.name)));
+            .extend(
+                kernels
+                    .iter()
+                    .map(|kernel| plain_name(&kernel.name).to_owned()),
+            );
     }
     let stubs = kfarm_image::functions_with(fs_err::File::open(program)?, STUB)?;
-    let wanted = BTreeSet::from_iter(stubs.iter().map(|stub| plain_name(stub)));
-    let each = present.iter().flat_map(|(architecture, own)| {
-        wanted
-            .difference(own)
-            .map(|kernel| (architecture.clone(), kernel.clone()))
-    });
-    Ok(each.collect())
+    let mut missing = Vec::new();
+    for names in BTreeSet::from_iter(stubs.iter().map(|stub| kernels_of(stub))) {
+        let lacking = present
+            .iter()
+            .filter(|(_, own)| !names.iter().any(|name| own.contains(name)));
+        missing
+            .extend(lacking.map(|(architecture, _)| (architecture.clone(), demangle(&names[0]))));
+    }
+    Ok(missing)
 }
 
 /// It only warns, since a source may leave a kernel out for a GPU on which it is never launched.

@@ -75,4 +75,21 @@ mod tests {
             [8, 7, 1]
         );
     }
+
+    #[test]
+    fn only_gfx950_has_room_for_two_teams_of_80_000_bytes() {
+        let kernel = KernelResources {
+            shared_bytes: 80_000,
+            max_threads: 256,
+            ..KernelResources::default()
+        };
+        assert_eq!(
+            ["gfx950", "gfx942"].map(|gpu| resident_waves(gpu, &kernel)),
+            [2, 0]
+        );
+        assert!(
+            super::super::is_architecture("gfx9-4-generic")
+                && !super::super::is_architecture("gfx-generic")
+        );
+    }
 }

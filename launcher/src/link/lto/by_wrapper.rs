@@ -12,6 +12,7 @@ use crate::link::arguments::{Argument, Arguments};
 use crate::link::job::LinkJob;
 use crate::link::options;
 use futures::future::try_join_all;
+use kfarm_compiler::starts_with_any;
 use kfarm_image::Image;
 use kfarm_process::joined;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
+/// The one option for LLVM itself that is known to act on each piece as on the whole.
+const CODE_OBJECT_VERSION: &str = "--amdhsa-code-object-version=";
 const WITHOUT_CODE: [&str; 2] = ["--embed-bitcode", "--opt-level=O0"];
 
 /// Each target's module, and the images for targets without LTO.
@@ -26,7 +29,15 @@ pub(super) async fn extract(
     job: &LinkJob<'_>,
     targets: &BTreeSet<LtoTarget>,
 ) -> Result<(Vec<LinkedModule>, Vec<Image>), CompileError> {
-    if let Some(arg) = options::for_own_lto(&job.wrapper) {
+    let mut wrapper = job.wrapper.clone();
+    while let Some(at) = wrapper
+        .args
+        .windows(2)
+        .position(|pair| pair[0] == "-mllvm" && starts_with_any(&pair[1], CODE_OBJECT_VERSION))
+    {
+        wrapper.args.drain(at..at + 2);
+    }
+    if let Some(arg) = options::for_own_lto(&wrapper) {
         return Err(refuse(format!("the link has {}", arg.display())));
     }
     let plans = targets
@@ -72,6 +83,12 @@ fn linker(job: &LinkJob<'_>, target: &LtoTarget) -> Result<Option<Linker>, Compi
             .iter()
             .map(|feature| format!("-plugin-opt=-mattr={feature}")),
     );
+    if let Some(version) = job.wrapper.joined_value(CODE_OBJECT_VERSION) {
+        flags.push(format!(
+            "-plugin-opt={CODE_OBJECT_VERSION}{}",
+            version.display()
+        ));
+    }
     Ok(Some(Linker {
         program: plan::tool_beside_clang(job, &linker.role)?,
         flags,
