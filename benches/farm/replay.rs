@@ -37,7 +37,7 @@ fn read(history: &Path) -> Result<Vec<Command>> {
     let mut spans = Vec::new();
     for line in std::fs::read_to_string(history)?
         .lines()
-        .filter(|line| !line.is_empty())
+        .filter(|line| line.starts_with('['))
     {
         spans.extend(serde_json::from_str::<Vec<Span>>(line)?);
     }

@@ -48,7 +48,11 @@ pub fn launch(flags: Layers, command: Invocation) -> u8 {
     if std::env::var_os(NESTED).is_some() {
         return run_unchanged(&command.stock, "another kfarm started it");
     }
-    let stock_link = StockLink::of(&command).filter(|_| !is_device_linker(&command));
+    let stock_link = if is_device_linker(&command) {
+        None
+    } else {
+        StockLink::of(&command)
+    };
     if !command.may_have_work()
         && !is_device_linker(&command)
         && stock_link.is_none()
