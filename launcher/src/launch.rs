@@ -159,7 +159,9 @@ pub(crate) async fn run(
     let kind = Kind::of(session, &command.stock.program).await;
     let writes_outputs = session.settings.writes_outputs();
     // A batch that writes no outputs cannot let a wrapper run, and so asks it for clang's jobs.
-    let links_hip = kind == Kind::Compiler && writes_outputs && command.may_link_hip();
+    let links_hip = kind == Kind::Compiler
+        && writes_outputs
+        && stock_link.as_ref().is_some_and(|link| link.has_hip);
     let ended = if is_device_linker(command) {
         rarely(|| link::in_place_of_lld(session, command)).await
     } else if links_hip {

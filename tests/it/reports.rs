@@ -63,7 +63,7 @@ fn the_doctor_says_how_to_mend_what_is_missing() {
         "kfarm doctor clang --cuda-path=$CUDA --ptxas-path=/nowhere",
         "kfarm doctor clang --cuda-path=$CUDA -nostdinc",
         "kfarm doctor clang --cuda-path=$CUDA -foffload-lto=thin",
-        "kfarm doctor gcc",
+        "kfarm doctor gcc -nostdinc",
         "PATH=$(dirname $(command -v kfarm)) kfarm doctor",
         "KFARM_DIR=/proc/kfarm kfarm doctor no-such-clang",
         "KFARM_SLOTS=0 kfarm doctor",

@@ -108,6 +108,11 @@ pub fn place(output: &str) -> String {
         .next()
         .and_then(|error| error.rsplit(", ").next())
         .unwrap_or_default();
+    // AMD's nodes say whether they diverge, as in `fsin # D:1 a.hip:9:80`, and their operands have gone with their commas.
+    let last = last
+        .split_once(" # D:")
+        .and_then(|(_, rest)| rest.split_once(' '))
+        .map_or(last, |(_, place)| place);
     split_place(last)
         .map(|_| last.to_owned())
         .unwrap_or_default()

@@ -148,7 +148,10 @@ impl<'a> Graph<'a> {
             Role::List
         } else if runtime::is_kernel(symbol) {
             Role::Kernel
-        } else if linkage == Linkage::AvailableExternally || runtime::is_setting(symbol) {
+        } else if linkage == Linkage::AvailableExternally
+            || runtime::is_setting(symbol)
+                && !(module.is_closed && symbol.name.starts_with(runtime::SETTING_PREFIX))
+        {
             Role::Merged
         } else if module.is_closed && symbol.is_code() && !linkage.is_local() {
             // The optimiser makes it private to the piece, or else the join does.

@@ -152,6 +152,8 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
         node.calls_indirectly
             || !node.escapes.is_empty()
             || node.role == Role::Pinned
+            // A link with HIP has one copy of OpenMP's runtime, and its state.
+            || graph.module.is_closed && graph.module.symbols[id].name.starts_with(runtime::KERNEL_PREFIX)
             || open.contains(&id)
     });
 

@@ -7,6 +7,9 @@ use rustc_hash::FxHashSet;
 
 pub(crate) const KERNEL_PREFIX: &str = OffloadModel::OPENMP.kernel_prefix;
 
+/// How the variables start that configure OpenMP's device runtime.
+pub(crate) const SETTING_PREFIX: &str = "__omp_rtl_";
+
 /// The variables that the host finds by adding a suffix to a kernel's name.
 pub(crate) const KERNEL_SUFFIXES: [&str; 4] = [
     "_kernel_environment",
@@ -152,7 +155,7 @@ pub(crate) fn target_settings() -> impl Iterator<Item = &'static str> {
 /// A constant that configures the runtime linked into the same module.
 pub(crate) fn is_setting(symbol: &Symbol) -> bool {
     symbol.defined
-        && (symbol.name.starts_with("__omp_rtl_")
+        && (symbol.name.starts_with(SETTING_PREFIX)
             || target_settings().any(|name| name == symbol.name))
 }
 

@@ -9,8 +9,11 @@ use crate::error::CompileError;
 use crate::outputs::{self, Unfinished};
 use crate::session::Session;
 use kfarm_compiler::{CommandLine, program};
+use kfarm_image::Image;
 use kfarm_inputs::FileStamp;
 use kfarm_process::Limits;
+use kfarm_target::{OffloadModel, Target};
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 pub(crate) struct StockLink<'a> {
@@ -19,6 +22,8 @@ pub(crate) struct StockLink<'a> {
     arguments: Arguments,
     /// The output's stamp before the command ran.
     old_stamp: Option<FileStamp>,
+    /// It may link HIP's relocatable device code.
+    pub has_hip: bool,
 }
 
 impl<'a> StockLink<'a> {
@@ -29,10 +34,14 @@ impl<'a> StockLink<'a> {
             return None;
         }
         let arguments = Arguments::of_driver(&command.stock.args);
-        if !command.has_offload_flag()
-            && !command.may_link_hip()
-            && inputs::of_link(&arguments).is_empty()
-        {
+        let is_of_hip = |image: &Image| {
+            image.model != OffloadModel::OPENMP.number && image.target() == Some(Target::Amdgpu)
+        };
+        let inputs = LazyCell::new(|| inputs::of_link(&arguments));
+        let has_hip = command.may_link_hip()
+            || command.has_relocatable_code()
+                && inputs.iter().flat_map(|input| &input.images).any(is_of_hip);
+        if !command.has_offload_flag() && !has_hip && inputs.is_empty() {
             return None;
         }
         // A compiler that is missing gets its message where commands run unchanged.
@@ -40,6 +49,7 @@ impl<'a> StockLink<'a> {
         Some(Self {
             command,
             driver,
+            has_hip,
             old_stamp: FileStamp::at(arguments.output()),
             arguments,
         })
@@ -62,7 +72,7 @@ impl<'a> StockLink<'a> {
         if status != 0 || FileStamp::at(output) == self.old_stamp {
             return status;
         }
-        if self.command.may_link_hip() {
+        if self.has_hip {
             super::hip::warn_of_missing_kernels(output);
         }
         let guard = Guard {

@@ -2,7 +2,6 @@
 #: with CC=gcc
 #: with CC=gcc KFARM_WATCH=ptrace
 #: with CC=clang
-#: with CC=gcc FARM=gcc
 #: prints 25 MARK_A
 put A/h.h 'char m[] = "MARK_A";'
 put B/h.h 'char m[] = "MARK_B";'

@@ -26,8 +26,8 @@ pub(super) fn check(trial: &Trial, findings: &mut Findings) -> bool {
     let version = match ask_version(trial) {
         Ok(version) => version,
         Err(cause) => {
-            let hint = "name a clang, as in `kfarm doctor clang++-19`; \
-                other compilers run through kfarm unchanged";
+            let hint =
+                "name a clang, as in `kfarm doctor clang++-19`, or GCC, gfortran, nvcc or hipcc";
             findings.add("compiler", Verdict::bad(cause, hint));
             return false;
         }

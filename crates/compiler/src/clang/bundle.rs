@@ -212,7 +212,7 @@ pub(super) fn add_lto(unit: &mut Unit, jobs: &[Invocation]) -> Result<(), Unsupp
         device.frontend_flags.extend(of_lto.clone().cloned());
         device.backend_flags.extend(of_lto.map(|word| text(word)));
         if let Some(finisher) = &mut device.finisher {
-            finisher.lto_flags = DeviceLinkerJob::read(&finisher.job)?.flags;
+            finisher.lto_flags = DeviceLinkerJob::read_for_its_flags(&finisher.job)?.flags;
         }
     }
     Ok(())

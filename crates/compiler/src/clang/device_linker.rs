@@ -20,7 +20,7 @@ const OTHER_OUTPUTS: [&str; 3] = ["emit-", "save-temps", "thinlto"];
 /// The starts of the flags that matter only once there is code, or that say how LTO shares out its
 /// work.
 const FOR_THE_LINK: &str = "-shared --no-undefined --allow-shlib-undefined --no-demangle --gc-sections \
-    --build-id --whole-archive --no-whole-archive --cuda-path= --ptxas-path= --lto-partitions= -plugin-opt=lto-partitions= --plugin-opt=lto-partitions=";
+    --build-id  --cuda-path= --ptxas-path= --lto-partitions= -plugin-opt=lto-partitions= --plugin-opt=lto-partitions=";
 
 #[derive(Debug, Default)]
 pub struct DeviceLinkerJob {
@@ -70,6 +70,14 @@ pub fn gpu_of_lld(job: &Invocation) -> Option<&str> {
 }
 
 impl DeviceLinkerJob {
+    /// As `read`, for a caller that leaves the choice of archives' members to the job itself.
+    pub fn read_for_its_flags(job: &Invocation) -> Result<Self, UnknownFlag> {
+        let mut job = job.clone();
+        job.args
+            .retain(|word| word != "--whole-archive" && word != "--no-whole-archive");
+        Self::read(&job)
+    }
+
     pub fn read(job: &Invocation) -> Result<Self, UnknownFlag> {
         let mut read = Self {
             program: job.program.clone(),

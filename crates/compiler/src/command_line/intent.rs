@@ -62,13 +62,17 @@ impl CommandLine {
             && (self.has(Meaning::Source) || self.has(Meaning::Language) && self.stream().is_some())
     }
 
-    /// Whether the command may link HIP's relocatable device code.
+    pub fn has_relocatable_code(&self) -> bool {
+        self.words().any(|word| word == "-fgpu-rdc")
+    }
+
+    /// Whether the words alone say that the command may link HIP's relocatable device code.
     pub fn may_link_hip(&self) -> bool {
         let is_for_another_model = self
             .words()
             .any(|word| word.starts_with("-fopenmp") || word.contains("=sm_"));
         self.may_link()
-            && self.words().any(|word| word == "-fgpu-rdc")
+            && self.has_relocatable_code()
             && (!is_for_another_model || self.words().any(|word| word == "--hip-link"))
     }
 

@@ -62,14 +62,14 @@ impl<'a> Namer<'a> {
         let symbol = &self.module.symbols[id];
         let name = lex::linker_name(symbol.name);
         if !symbol.linkage.is_local() {
-            // Such a name may hold its unit's id.
-            let is_data = symbol.defined
-                && !symbol.is_code()
-                && symbol.linkage != Linkage::Appending
-                && !runtime::is_setting(symbol);
+            // Under -fgpu-rdc, a static variable that the host uses has its unit's id in its name.
+            let has_id = symbol.defined
+                && [".static.", ".intern."]
+                    .iter()
+                    .any(|mark| name.contains(mark));
             if self.module.is_closed
                 && (name.starts_with(BundleModel::UNIT_MARK)
-                    || scope != Scope::Whole && (is_data || runtime::is_kernel(symbol)))
+                    || scope != Scope::Whole && (has_id || runtime::is_kernel(symbol)))
             {
                 return Some(name);
             }
@@ -83,6 +83,10 @@ impl<'a> Namer<'a> {
             } else {
                 None
             };
+        }
+        // The optimiser knows the functions of OpenMP's runtime by their names.
+        if self.module.is_closed && symbol.is_code() && runtime::is_runtime(&name) {
+            return None;
         }
         let name = if name.starts_with(|c: char| c.is_ascii_digit()) {
             format!("__unnamed_{name}")

@@ -17,7 +17,7 @@ use kfarm_compiler::{CommandLine, response_files, starts_with_any};
 use kfarm_image::Image;
 use kfarm_process::Invocation;
 use kfarm_proto::{ObjectReport, Output};
-use kfarm_target::OffloadModel;
+
 use kfarm_target::Role;
 use kfarm_target::Target;
 use kfarm_telemetry::names::{ARCHITECTURE, DEVICE_CODE};
@@ -75,7 +75,7 @@ pub(crate) async fn in_place_of_lld(
         session.record(&StatsDelta::of_whole_module(command, code, reason));
         Ok(Ending::Unchanged)
     };
-    let job = match DeviceLinkerJob::read(&linker) {
+    let job = match DeviceLinkerJob::read_for_its_flags(&linker) {
         Ok(job) => job,
         Err(flag) => return leave("unsupported-flag", &flag.to_string()),
     };
@@ -92,12 +92,6 @@ pub(crate) async fn in_place_of_lld(
         return leave("missing-tool", "there is no clang beside lld");
     };
     let text = joined(session, &linker, &clang, &target).await?;
-    if OffloadModel::names_a_kernel(&text) {
-        return leave(
-            "mixed-models",
-            "the image has kernels of OpenMP, whose runtime is already linked in",
-        );
-    }
     let module = LinkedModule {
         text,
         ..plan::for_lld(&clang, &target, &job)?
