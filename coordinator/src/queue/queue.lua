@@ -2,7 +2,7 @@
 --
 -- Keys, each after the prefix:
 --   job:KEY                  hash: pool, user, class, action, tries, lease
---   lane:POOL:USER           sorted set of the keys that are not leased: by class, the heaviest first, and then by arrival
+--   lane:POOL:USER           sorted set of the keys that are not leased: the heaviest class first, then by arrival
 --   users:POOL               set of the users whose lane may hold a key
 --   turns                    hash: when each user was last served, on the counter in its field "clock"
 --   wanted, leases           sorted sets of keys, by the time at which the interest or the lease runs out
