@@ -71,6 +71,24 @@ fn a_private_farm_builds_keeps_its_cache_and_leaves_nothing() {
     assert_eq!(leftovers(&site) + &site.run("ls tmp"), "");
 }
 
+#[test]
+fn a_private_farms_agents_offer_the_compilers_on_the_path() {
+    let site = site();
+    let cluster = Cluster::start(&site);
+    site.write("a.c", "int twice(int x) { return 2 * x; }\n");
+    site.write("m.f90", "module m\ninteger :: n = 2\nend module\n");
+    let build =
+        "$K gcc -O2 -c a.c; $K gfortran -O2 -c m.f90; cksum a.o m.o m.mod; rm a.o m.o m.mod";
+    site.write("build", build);
+    assert_eq!(
+        site.run(&format!("{}K=kfarm {RUN} -- sh -e build", Cluster::USE)),
+        site.run("sh -e build")
+    );
+    let stats = site.stats();
+    assert_eq!(stats["plain_compiles"], 2, "{stats}");
+    cluster.wait_until_empty();
+}
+
 /// Several clusters need a database. So these commands show the real cluster only to those who ask
 /// for `other`.
 const ON_ANOTHER_CLUSTER: &str = r#"#!/bin/bash
