@@ -9,7 +9,7 @@ use crate::spans;
 use crate::stats_delta::StatsDelta;
 use kfarm_cache::DiskCache;
 use kfarm_compiler::{Base, CommandLine};
-use kfarm_inputs::{Observation, Observed, Scope, Subject};
+use kfarm_inputs::{Observation, Observed, Scope, Subject, Uncached};
 use kfarm_process::{
     Finished, Invocation, Jobserver, Limits, Runner, ScratchFolder, Slots, Streams, exit_status,
     signals,
@@ -189,6 +189,16 @@ impl<'a> Session<'a> {
         Ok(self
             .watch_method()
             .map(|method| Observation::new(Stops::Filtered(method), scope)))
+    }
+
+    /// Starts to observe tools that have `folder` as a temporary folder of their own.
+    pub(crate) fn observe_in(&self, folder: &Path, scope: &Scope) -> Result<Observation, Uncached> {
+        let method = self.watch_method().ok_or_else(Uncached::cannot_watch)?;
+        let scope = Scope {
+            scratch: Some(folder.into()),
+            ..scope.clone()
+        };
+        Ok(Observation::new(Stops::Filtered(method), scope))
     }
 
     /// What the tools read and wrote, once they have ended.

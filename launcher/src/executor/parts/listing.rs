@@ -8,12 +8,10 @@ use crate::session::Session;
 use bstr::ByteSlice;
 use kfarm_compiler::parts::{IN_BETWEEN, flag_that_loads_code, for_listing, shows_listing};
 use kfarm_compiler::{families, response_files};
-use kfarm_inputs::{
-    InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Uncached, bytes_of, machine, path_of,
-};
+use kfarm_inputs::{InputSnapshot, SCRATCH_STAND_IN, Uncached, bytes_of, machine, path_of};
 use kfarm_process::{Limits, NESTED, Runner, Spool, Streams};
 use kfarm_proto::Part;
-use kfarm_watch::{Started, Stops};
+use kfarm_watch::Started;
 use prost::bytes::Bytes;
 use std::ffi::OsString;
 
@@ -126,16 +124,9 @@ pub(super) async fn list(
     for (name, _) in work.inputs {
         fs_err::write(scratch.join(name), "").map_err(unknown)?;
     }
-    let method = session
-        .watch_method()
-        .ok_or(WorkError::Own(Uncached::cannot_watch()))?;
-    let observation = Observation::new(
-        Stops::Filtered(method),
-        Scope {
-            scratch: Some(scratch.into()),
-            ..work.scope.clone()
-        },
-    );
+    let observation = session
+        .observe_in(scratch, work.scope)
+        .map_err(WorkError::Own)?;
     let (watch, started) = observation.watch().clone().skipping_children();
     let runner = Runner::new(Limits::NONE)
         .with_temporary_folder(scratch)

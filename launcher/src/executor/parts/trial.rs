@@ -8,12 +8,10 @@ use crate::session::Session;
 use crate::step::{self, Ingredients, Key, Made, Step};
 use kfarm_compiler::parts::{TRIAL_TEXT, trial_words};
 use kfarm_inputs::{
-    Cause, InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Subject, Uncached, bytes_of,
-    machine, path_of,
+    Cause, InputSnapshot, SCRATCH_STAND_IN, Scope, Subject, Uncached, bytes_of, machine, path_of,
 };
 use kfarm_process::{Invocation, Limits, Runner, Spool, Streams};
 use kfarm_proto::{Part, Tool};
-use kfarm_watch::Stops;
 use prost::Message;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -124,14 +122,10 @@ impl Step for Trial<'_> {
         )
         .await;
         let part = part.map_err(|failure| stays("unknown-program", failure.message))?;
-        let method = session
-            .watch_method()
-            .ok_or(WorkError::Own(Uncached::cannot_watch()))?;
         let folder = session.folder()?;
-        let observation = Observation::new(
-            Stops::Filtered(method),
-            Scope::new(Subject::Command, Some(folder.path())),
-        );
+        let observation = session
+            .observe_in(folder.path(), &Scope::new(Subject::Command, None))
+            .map_err(WorkError::Own)?;
         let runner = Runner::new(Limits::NONE)
             .with_temporary_folder(folder.path())
             .watched_by(Some(observation.watch()));

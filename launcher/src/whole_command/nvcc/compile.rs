@@ -10,12 +10,8 @@ use crate::whole_command::command::Whole;
 use futures::future::try_join_all;
 use kfarm_compiler::Unsupported;
 use kfarm_compiler::nvcc::{self, Listing, Plan};
-use kfarm_inputs::{
-    BASE_STAND_IN, InputSnapshot, Observation, SCRATCH_STAND_IN, Scope, Uncached, Written,
-};
+use kfarm_inputs::{BASE_STAND_IN, InputSnapshot, SCRATCH_STAND_IN, Scope, Uncached, Written};
 use kfarm_process::{Limits, NESTED, Runner, Spool};
-
-use kfarm_watch::Stops;
 use std::path::Path;
 use tokio::sync::SetOnce;
 
@@ -28,16 +24,9 @@ async fn plan(whole: &Whole<'_>, scope: &Scope) -> Result<(Plan, InputSnapshot),
     let session = whole.session;
     let mut command = nvcc::dry_run(&whole.run).map_err(unsupported)?.command();
     let folder = session.folder()?;
-    let method = session
-        .watch_method()
-        .ok_or(Error::Own(Uncached::cannot_watch()))?;
-    let observation = Observation::new(
-        Stops::Filtered(method),
-        Scope {
-            scratch: Some(folder.path().into()),
-            ..scope.clone()
-        },
-    );
+    let observation = session
+        .observe_in(folder.path(), scope)
+        .map_err(Error::Own)?;
     let runner = Runner::new(Limits::NONE)
         .with_temporary_folder(folder.path())
         .watched_by(Some(observation.watch()));

@@ -7,11 +7,10 @@ use crate::step::Made;
 use crate::tool_run::{Error, failed};
 use futures::future::try_join_all;
 use kfarm_compiler::nvcc::Step;
-use kfarm_inputs::{Observation, Scope, Uncached};
+use kfarm_inputs::{Scope, Uncached};
 use kfarm_process::{Limits, Runner, Spool, Streams};
 use kfarm_proto::Cost;
 use kfarm_telemetry::meter;
-use kfarm_watch::Stops;
 
 /// The result has each step's output, and what it printed as `printed_by` names that.
 pub(super) async fn run(
@@ -59,16 +58,9 @@ pub(super) async fn run(
 async fn run_here(compile: Compile<'_>, work: &Work<'_>, steps: &[&Step]) -> Result<Made, Error> {
     let session = compile.whole.session;
     let folder = session.folder()?;
-    let method = session
-        .watch_method()
-        .ok_or(Error::Own(Uncached::cannot_watch()))?;
-    let observation = Observation::new(
-        Stops::Filtered(method),
-        Scope {
-            scratch: Some(folder.path().into()),
-            ..work.scope.clone()
-        },
-    );
+    let observation = session
+        .observe_in(folder.path(), work.scope)
+        .map_err(Error::Own)?;
     let runner = Runner::new(Limits::NONE)
         .in_slot(&session.slots)
         .with_temporary_folder(folder.path())
