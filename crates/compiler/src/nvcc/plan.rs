@@ -10,7 +10,7 @@ use crate::families::{self, is_among};
 use crate::recipe::Unsupported;
 use kfarm_process::Invocation;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const START_OF_NAME: &str = "tmpxft_";
 /// The releases whose steps and depfiles are tested.
@@ -31,8 +31,6 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Step {
     pub command: Invocation,
-    /// The program's real path.
-    pub program: PathBuf,
     /// What statistics call the step.
     pub kind: &'static str,
     pub inputs: Vec<TemporaryFile>,
@@ -184,7 +182,6 @@ impl Plan {
                     args: Vec::new(),
                 },
                 kind: kind_of(&program, args).ok_or_else(|| Unsupported::Step(name.clone()))?,
-                program,
                 inputs: Vec::new(),
                 outputs: Vec::new(),
             };
