@@ -27,7 +27,7 @@ pub use error::Error;
 pub use exports::Exports;
 pub use library::{Needs, has_symbol, interface, needs};
 pub use lines::change_lines;
-pub use linked::{LinkedProgram, exports_for, functions_with};
+pub use linked::{LinkedProgram, definitions, exports_for};
 pub use merge::merge_objects;
 pub use package::{Image, pack, unpack};
 pub use resources::resources;

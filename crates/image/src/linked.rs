@@ -70,17 +70,21 @@ impl LinkedProgram {
     }
 }
 
-/// The functions that a program defines with `part` in their names. A stripped one shows none.
-pub fn functions_with(file: impl Read + Seek, part: &str) -> Result<Vec<String>, Error> {
+/// The functions and variables that a program defines. A stripped one shows none.
+pub fn definitions(file: impl Read + Seek) -> Result<Vec<Entry>, Error> {
     let data = &ReadCache::new(file);
     let file = ElfFile64::<LittleEndian, _>::parse(data)?;
-    let functions = file
+    let mut entries = Vec::new();
+    for symbol in file
         .symbols()
-        .filter(|symbol| symbol.is_definition() && symbol.kind() == object::SymbolKind::Text);
-    Ok(functions
-        .filter_map(|symbol| symbol.name().ok().filter(|name| name.contains(part)))
-        .map(str::to_owned)
-        .collect())
+        .filter(|symbol| symbol.is_definition() && symbol.size() > 0)
+    {
+        entries.push(Entry {
+            name: String::from_utf8_lossy(symbol.name_bytes()?).into_owned(),
+            is_kernel: symbol.kind() == object::SymbolKind::Text,
+        });
+    }
+    Ok(entries)
 }
 
 /// Whether the program hands any images to the offload runtime.

@@ -4,7 +4,7 @@
 //! free slot. The others sleep until one that leaves the line wakes them.
 
 use kfarm_telemetry::OrLog;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
+use rustix::fs::{AtFlags, CWD};
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::net;
@@ -103,16 +103,13 @@ impl WaitingLine {
 
 impl Ticket {
     pub async fn sleep(&self, at_most: Duration) {
-        let now = Timespec {
-            tv_sec: 0,
-            tv_nsec: UTIME_NOW,
-        };
-        let times = Timestamps {
-            last_access: now,
-            last_modification: now,
-        };
-        rustix::fs::utimensat(CWD, &self.path, &times, AtFlags::empty())
-            .or_log("cannot renew a ticket");
+        rustix::fs::utimensat(
+            CWD,
+            &self.path,
+            &kfarm_telemetry::shared_folder::NOW,
+            AtFlags::empty(),
+        )
+        .or_log("cannot renew a ticket");
         drop(tokio::time::timeout(at_most, self.socket.recv(&mut [])).await);
     }
 }

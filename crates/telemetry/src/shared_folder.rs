@@ -2,6 +2,7 @@
 //! same rights to what is made in it, whatever the umask of its maker. Elsewhere the umask decides.
 
 use crate::OrLog;
+use rustix::fs::{Timespec, Timestamps, UTIME_NOW};
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
@@ -61,3 +62,15 @@ pub fn open(folder: &Path, name: &str) -> io::Result<File> {
     }
     fs::OpenOptions::new().write(true).open(path)
 }
+
+/// Users other than a file's owner may set only these times, which are by the file server's clock.
+pub const NOW: Timestamps = {
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    Timestamps {
+        last_access: now,
+        last_modification: now,
+    }
+};

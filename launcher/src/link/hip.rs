@@ -1,16 +1,21 @@
 //! The last check of a link of HIP's relocatable device code. An object that lacks one of the link's architectures loses
-//! its kernels there without a word.
+//! its kernels and variables there without a word.
 
+use super::guard::{MAX_LISTED, describe_entry};
 use super::inputs;
 use crate::console::{printable, show};
-use kfarm_image::Models;
+use kfarm_image::{Entry, Exports, Models};
 use kfarm_ir::demangle;
+use kfarm_telemetry::OrLog;
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::path::Path;
 
 /// The host launches a kernel through a function with this before the kernel's name.
 const STUB: &str = "__device_stub__";
+
+/// Clang adds a variable that starts so to each pass of a unit.
+const UNIT_ID: &str = "__hip_cuid_";
 
 /// A static kernel has its unit's id after a dot, and a copy of a function has a number.
 fn plain_name(symbol: &str) -> &str {
@@ -30,44 +35,62 @@ fn kernels_of(stub: &str) -> Vec<String> {
     shortened.chain([format!("{before}{after}")]).collect()
 }
 
-/// Each architecture with a kernel that the host has and no image for it does.
-fn missing(program: &Path) -> Result<Vec<(String, String)>, Box<dyn Error>> {
+/// Each architecture whose images lack a kernel that the host has, or a variable that the host and another image have.
+fn missing(program: &Path) -> Result<BTreeSet<(String, Entry)>, Box<dyn Error>> {
     let mut present: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
-    for image in inputs::read(program, Models::All)?
+    let inputs = inputs::read(program, Models::All)?;
+    for image in inputs
         .iter()
         .flat_map(|input| &input.images)
         .filter(|image| image.is_elf())
     {
-        let kernels = kfarm_image::resources(&image.bytes)?.kernels;
-        present
-            .entry(image.architecture().to_owned())
-            .or_default()
-            .extend(
-                kernels
-                    .iter()
-                    .map(|kernel| plain_name(&kernel.name).to_owned()),
-            );
+        let exports = Exports::of(&image.bytes)?;
+        let own = present.entry(image.architecture().to_owned()).or_default();
+        own.extend(exports.names().map(|name| plain_name(name).to_owned()));
     }
-    let stubs = kfarm_image::functions_with(fs_err::File::open(program)?, STUB)?;
-    let mut missing = Vec::new();
-    for names in BTreeSet::from_iter(stubs.iter().map(|stub| kernels_of(stub))) {
-        let lacking = present
-            .iter()
-            .filter(|(_, own)| !names.iter().any(|name| own.contains(name)));
-        missing
-            .extend(lacking.map(|(architecture, _)| (architecture.clone(), demangle(&names[0]))));
+    let mut missing = BTreeSet::new();
+    for Entry { name, is_kernel } in kfarm_image::definitions(fs_err::File::open(program)?)? {
+        let names = if is_kernel && name.contains(STUB) {
+            kernels_of(&name)
+        } else if !is_kernel
+            && !name.starts_with(UNIT_ID)
+            && present.values().any(|own| own.contains(&name))
+        {
+            vec![name]
+        } else {
+            continue;
+        };
+        for (architecture, own) in &present {
+            if !names.iter().any(|name| own.contains(name)) {
+                let name = demangle(&names[0]);
+                missing.insert((architecture.clone(), Entry { name, is_kernel }));
+            }
+        }
     }
+    // A kernel's handle on the host is a variable with the kernel's name.
+    let all = missing.clone();
+    missing.retain(|(architecture, entry)| {
+        entry.is_kernel
+            || !all.contains(&(
+                architecture.clone(),
+                Entry {
+                    is_kernel: true,
+                    ..entry.clone()
+                },
+            ))
+    });
     Ok(missing)
 }
 
 /// It only warns, since a source may leave a kernel out for a GPU on which it is never launched.
-pub(super) fn warn_of_missing_kernels(program: &Path) {
-    let missing = kfarm_telemetry::OrLog::or_log(missing(program), "cannot look for HIP's kernels")
+pub(super) fn warn_of_missing_code(program: &Path) {
+    let missing = missing(program)
+        .or_log("cannot look for HIP's kernels")
         .unwrap_or_default();
-    for (architecture, kernel) in missing.iter().take(super::guard::MAX_LISTED) {
+    for (architecture, entry) in missing.iter().take(MAX_LISTED) {
+        let (program, entry) = (program.display(), describe_entry(entry));
         let line = format!(
-            "{}: warning: the {architecture} image lacks the kernel '{kernel}' [missing-device-code]",
-            program.display()
+            "{program}: warning: the {architecture} image lacks {entry} [missing-device-code]"
         );
         show(printable(&line) + "\n");
     }

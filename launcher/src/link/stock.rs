@@ -73,7 +73,7 @@ impl<'a> StockLink<'a> {
             return status;
         }
         if self.has_hip {
-            super::hip::warn_of_missing_kernels(output);
+            super::hip::warn_of_missing_code(output);
         }
         let guard = Guard {
             session,

@@ -9,7 +9,7 @@ use crate::packed::MAX_ENTRY_BYTES;
 use bytes::Bytes;
 use fs_err::File;
 use kfarm_telemetry::{OrLog, shared_folder};
-use rustix::fs::{Timespec, Timestamps, UTIME_NOW, futimens};
+use rustix::fs::futimens;
 use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 
@@ -120,16 +120,7 @@ impl Directory {
 }
 
 fn touch(file: &File) {
-    // Users other than the owner may set only "now", which is by the file server's clock.
-    let now = Timespec {
-        tv_sec: 0,
-        tv_nsec: UTIME_NOW,
-    };
-    let times = Timestamps {
-        last_access: now,
-        last_modification: now,
-    };
-    futimens(file, &times).or_log("cannot mark an entry as used");
+    futimens(file, &shared_folder::NOW).or_log("cannot mark an entry as used");
 }
 
 fn write(path: &Path, contents: &[u8]) -> io::Result<()> {

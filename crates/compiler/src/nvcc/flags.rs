@@ -26,13 +26,12 @@ const NAMES: &str = "-c --compile -dc --device-c -dw --device-w -ptx --ptx -cubi
     -diag-suppress --diag-suppress -diag-warn --diag-warn -diag-error --diag-error --display-error-number \
     -static-global-template-stub --static-global-template-stub -device-entity-has-hidden-visibility \
     --device-entity-has-hidden-visibility --ftemplate-depth --ftemplate-backtrace-limit -pthread -pedantic -pg \
-    -ggdb -g0 -g1 -g2 -g3 -shared --shared -optf --options-file";
+    -ggdb -g0 -g1 -g2 -g3 -shared --shared -optf --options-file -O -O0 -O1 -O2 -O3 -l -fmad -ftemplate-depth \
+    -ftemplate-backtrace-limit -Werror -Wreorder -Wno-deprecated-gpu-targets -Wno-deprecated-declarations \
+    -Wext-lambda-captures-this -Wdefault-stream-launch -Wmissing-launch-bounds";
 
-/// Words that start so are macros, folders, libraries or warnings, or go to the host's compiler.
-const STARTS: &str = "-D -U -I -L -l -O -W -f -m";
-/// These are nvcc's own, although they start like the host compiler's.
-const OTHER_STARTS: &str = "-fdevice- -link -lib -ltoir -ldir";
-
+/// Words that start so are macros or folders.
+const STARTS: &str = "-D -U -I -L";
 /// The value of each goes to one of the steps.
 const PASSED_ON: &str = "-Xcompiler --compiler-options -Xptxas --ptxas-options -Xcudafe --cudafe-options -Xcicc \
     -Xfatbin --fatbin-options -Xlinker --linker-options -Xnvlink --nvlink-options";
@@ -45,7 +44,7 @@ fn is_known(word: &str) -> bool {
     !word.starts_with('-')
         || is_among(NAMES, name)
         || is_among(PASSED_ON, name)
-        || starts_with_any(word, STARTS) && !starts_with_any(word, OTHER_STARTS)
+        || starts_with_any(word, STARTS)
 }
 
 fn is_threads(word: &str) -> bool {
@@ -88,17 +87,40 @@ pub(super) fn all_words(nvcc: &Invocation) -> Result<Vec<String>, Unsupported> {
     Ok(words)
 }
 
-/// The command that lists the steps. It leaves out `--threads`, which only lets nvcc run them side by side.
-pub fn dry_run(nvcc: &Invocation) -> Result<Invocation, Unsupported> {
+/// nvcc's own flags, each with its place among `all_words`.
+fn own_words(nvcc: &Invocation) -> Result<Vec<(usize, String)>, Unsupported> {
     let mut words = all_words(nvcc)?.into_iter().enumerate();
-    let mut left_out = Vec::new();
+    let mut own = Vec::new();
     while let Some((at, word)) = words.next() {
         if is_among(PASSED_ON, &word) {
             words.next();
-        } else if is_threads(&word) && at < nvcc.args.len() {
+        } else {
+            own.push((at, word));
+        }
+    }
+    Ok(own)
+}
+
+/// A flag that is not listed here must be one that nvcc forwards, as it is, to the host's compiler.
+pub(super) fn check(nvcc: &Invocation, host_compilers: &[&Invocation]) -> Result<(), Unsupported> {
+    for (at, word) in own_words(nvcc)? {
+        let is_left_out = is_threads(&word) && at < nvcc.args.len();
+        if !is_known(&word) && !is_left_out && !host_compilers.iter().any(|step| step.has(&word)) {
+            return Err(UnknownFlag(word).into());
+        }
+    }
+    Ok(())
+}
+
+/// The command that lists the steps. It leaves out `--threads`, which only lets nvcc run them side by side.
+pub fn dry_run(nvcc: &Invocation) -> Result<Invocation, Unsupported> {
+    let mut left_out = Vec::new();
+    for (at, word) in own_words(nvcc)? {
+        if is_threads(&word) && at < nvcc.args.len() {
             left_out.push(at);
             left_out.extend(is_among("-t --threads", &word).then_some(at + 1));
-        } else if !is_known(&word) {
+        } else if !is_known(&word) && !starts_with_any(&word, "-f -m -W -O") {
+            // It cannot be the host compiler's, and a dry run with it might write files.
             return Err(UnknownFlag(word).into());
         }
     }

@@ -199,6 +199,8 @@ impl Plan {
             }
             steps.push(step);
         }
+        let of_host = steps.iter().filter(|step| step.preprocesses());
+        super::flags::check(nvcc, &Vec::from_iter(of_host.map(|step| &step.command)))?;
         if !steps
             .iter()
             .any(|step| RELEASES.iter().any(|release| step.command.has(release)))

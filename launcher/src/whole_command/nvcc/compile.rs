@@ -73,6 +73,14 @@ async fn obtain(
     Ok(made)
 }
 
+/// Appends the output and the messages of the run's tool with this number.
+fn add_printed(printed: &[Spool; 2], run: &Made, number: usize) -> Result<(), Error> {
+    for (all, name) in printed.iter().zip(printed_by(number)) {
+        all.write(None, &run.bytes(&name).map_err(failed)?);
+    }
+    Ok(())
+}
+
 /// Nothing has been printed, and the outputs are still to be written. After an error, nvcc itself must run.
 pub(crate) async fn run(
     whole: &Whole<'_>,
@@ -123,25 +131,15 @@ pub(crate) async fn run(
         .into_iter();
 
     let printed = [Spool::default(), Spool::of(plan.warnings.clone())];
-    let mut numbers = 0..;
+    let mut preprocessors_seen = 0;
     for step in &plan.steps {
-        let result = (!step.preprocesses()).then(|| results.next()).flatten();
-        let names = printed_by(if result.is_some() {
-            0
-        } else {
-            numbers.next().unwrap_or(0)
-        });
-        for (all, name) in printed.iter().zip(names) {
-            all.write(
-                None,
-                &result
-                    .as_ref()
-                    .unwrap_or(&preprocessed)
-                    .bytes(&name)
-                    .map_err(failed)?,
-            );
+        if step.preprocesses() {
+            add_printed(&printed, &preprocessed, preprocessors_seen)?;
+            preprocessors_seen += 1;
+            continue;
         }
-        let Some(result) = result else { continue };
+        let Some(result) = results.next() else { break };
+        add_printed(&printed, &result, 0)?;
         made.snapshot.depend_on(&result.snapshot);
         made.effects.written.extend(result.effects.written);
         made.effects.removed.extend(result.effects.removed);
