@@ -4,6 +4,7 @@ use crate::Coordinator;
 use crate::job_spans::JobSpan;
 use crate::matching::Need;
 use crate::queue::{Class, Key, Pool, Standing, Ticket, User, Verdict};
+use crate::warnings;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use kfarm_proto::{Action, ActionResult, Queued};
@@ -38,6 +39,7 @@ pub struct Caller {
 }
 
 /// A task, and one of its inputs that is stored only if the task has to run.
+#[derive(Clone)]
 pub(crate) struct Work {
     pub task: Task,
     pub input: Option<Bytes>,
@@ -123,6 +125,31 @@ impl Coordinator {
     /// A task that fails by its own fault does not stop the others, so that they are cached for the
     /// next try.
     pub(crate) async fn execute_work(
+        &self,
+        work: Vec<Work>,
+        caller: &Caller,
+    ) -> Result<Vec<Ending>, Failure> {
+        let mut first = work.clone();
+        let mut changed = Vec::new();
+        for (place, Work { task, .. }) in first.iter_mut().enumerate() {
+            if let Some(action) = task.action.as_ref().and_then(warnings::with_every_warning) {
+                task.action = Some(action);
+                changed.push(place);
+            }
+        }
+        let mut endings = self.execute_as_it_is(first, caller).await?;
+        changed.retain(|&place| warnings::may_differ(&endings[place]));
+        let again = changed.iter().map(|&place| work[place].clone()).collect();
+        for (place, ending) in changed
+            .into_iter()
+            .zip(self.execute_as_it_is(again, caller).await?)
+        {
+            endings[place] = ending;
+        }
+        Ok(endings)
+    }
+
+    async fn execute_as_it_is(
         &self,
         work: Vec<Work>,
         caller: &Caller,

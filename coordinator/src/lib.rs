@@ -16,6 +16,7 @@ pub mod queue;
 mod roster;
 pub mod service;
 mod sessions;
+mod warnings;
 mod watches;
 
 pub use actions::Caller;

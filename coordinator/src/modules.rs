@@ -139,12 +139,16 @@ impl Coordinator {
             .any(|flag| flag.starts_with("-debug-info-kind="));
         let cannot_be_joined =
             device.level() == "0" || has_debug_info && request.output() == Output::Ptx;
+        // What is added for code generation would outlast an optimiser that generates none.
+        let is_before_lto = request.output() == Output::Ir;
         let options = SplitOptions {
             whole: whole || request.is_closed && cannot_be_joined,
             is_closed: request.is_closed,
             hides_positions: request.output() == Output::Image,
-            gets_whole_runtime: !device.linker_flags.is_empty(),
-            is_unoptimised: device.level() == "0"
+            gets_whole_runtime: is_before_lto || !device.linker_flags.is_empty(),
+            is_for_lto: is_before_lto || device.link_time,
+            is_unoptimised: is_before_lto
+                || device.level() == "0"
                 || device.link_time && device.level() == "1"
                 || device.ptxas_flags.iter().any(|flag| flag == "-O0"),
         };

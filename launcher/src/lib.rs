@@ -23,6 +23,7 @@ mod executor;
 mod fallback;
 mod launch;
 pub mod link;
+mod listing;
 
 pub mod object_report;
 mod outline;

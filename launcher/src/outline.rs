@@ -6,16 +6,16 @@
 use crate::compile::{Destination, identify};
 use crate::error::CompileError;
 use crate::executor::Executor;
-use crate::planning;
 use crate::session::Session;
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, Step};
+use crate::{listing, planning};
 use bstr::ByteSlice;
 use kfarm_compiler::{Base, CommandLine, Plan, Recipe, Unit, Unsupported};
-use kfarm_inputs::{Observation, Start, Subject, Uncached, machine, path_of};
+use kfarm_inputs::{InputSnapshot, Observation, Start, Subject, Uncached, machine, path_of};
 use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_telemetry::OrLog;
-use kfarm_watch::Watch;
+
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use tokio::sync::OnceCell;
@@ -59,21 +59,17 @@ fn stored(made: &Made) -> Option<Stored> {
     serde_json::from_slice(&made.bytes(OUTLINE).ok()?).ok()
 }
 
-/// All that the driver is given.
+/// All that the driver is given, and the settings that decide what becomes of its jobs.
 fn request(session: &Session<'_>, command: &CommandLine) -> Vec<OsString> {
     let Session { settings, base, .. } = session;
-    let own = (settings.split, settings.repair);
+    let own = (settings.split, settings.repair, settings.reuses_headers);
     let mut words = vec![
         format!("{own:?} {:?}", command.precompiled).into(),
-        command.stock.program.clone().into(),
-        std::env::current_dir().unwrap_or_default().into(),
-        std::env::var_os("PWD").unwrap_or_default(),
         base.as_ref()
             .map(|base| base.real.clone().into())
             .unwrap_or_default(),
     ];
-    words.extend(command.piped_with(&[]).args);
-    words.extend(command.expanded().cloned());
+    words.extend(listing::request(command));
     words
 }
 
@@ -90,9 +86,7 @@ impl<'a> Planning<'a> {
         }
         list.add_variables(machine::OF_THE_C_LIBRARY);
         let mut key = Key::new("plan", list.identity());
-        if command.has_unread_words() || command.database().is_some() {
-            key.flaw = Some(Uncached::new("plan", "the driver must run every time"));
-        }
+        key.flaw = listing::must_run_driver(command);
         Self {
             session,
             command,
@@ -120,16 +114,14 @@ impl<'a> Planning<'a> {
 
     /// The whole plan, and the executor for its units.
     pub async fn plan(&self) -> Result<&(Plan, Executor<'a>), CompileError> {
-        self.planned.get_or_try_init(|| self.ask_driver(None)).await
+        let ask = async || Ok(self.ask_driver().await?.0);
+        self.planned.get_or_try_init(ask).await
     }
 
-    async fn ask_driver(
-        &self,
-        watch: Option<&Watch>,
-    ) -> Result<(Plan, Executor<'a>), CompileError> {
-        let plan = planning::for_build(self.session, self.command, watch).await?;
+    async fn ask_driver(&self) -> Result<((Plan, Executor<'a>), InputSnapshot), CompileError> {
+        let (plan, seen) = planning::for_build(self.session, self.command).await?;
         let executor = Executor::for_units(self.session, plan.units())?;
-        Ok((plan, executor))
+        Ok(((plan, executor), seen))
     }
 
     /// Returns `None` unless the files that the identity covers are known, and are as they were at the start.
@@ -192,9 +184,7 @@ impl Step for Planning<'_> {
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
         let start = Start::now(".".as_ref());
         let observation = self.session.observe(Subject::Driver, 0)?;
-        let (plan, executor) = self
-            .ask_driver(observation.as_ref().map(Observation::watch))
-            .await?;
+        let ((plan, executor), seen) = self.ask_driver().await?;
         let described = match (&plan.recipe, plan.units(), &observation) {
             (Some(Recipe::Command(unsplit)), ..) => {
                 let stored = Stored {
@@ -214,6 +204,7 @@ impl Step for Planning<'_> {
             && let Ok(outline) = serde_json::to_vec(&stored)
         {
             made.snapshot = self.session.observed(observation.as_ref()).await.snapshot;
+            made.snapshot.depend_on(&seen);
             made.is_private = kfarm_inputs::names_private_folder(&identity);
             made = made
                 .with(OUTLINE, Spool::of(outline))

@@ -1,33 +1,35 @@
 //! Asks clang's driver for a command's plan.
 
 use crate::error::CompileError;
+use crate::listing;
 use crate::session::Session;
 use kfarm_compiler::{CommandLine, Plan, PlanError, Recipe, UnknownFlag, clang};
-use kfarm_process::Runner;
-use kfarm_watch::Watch;
+use kfarm_inputs::InputSnapshot;
+use std::cell::RefCell;
 use tracing::debug;
-
-/// The driver only lists its jobs, which is too quick to need a slot.
-fn runner<'a>(session: &'a Session<'_>) -> Result<Runner<'a>, CompileError> {
-    Ok(Runner::new(session.settings.limits).with_temporary_folder(session.scratch()?))
-}
 
 /// Returns `None` if the program is not clang, or rejects the command.
 pub async fn plan(
     session: &Session<'_>,
     command: &CommandLine,
 ) -> Result<Option<Plan>, CompileError> {
-    Ok(clang::plan(command, runner(session)?).await?)
+    let ask = async |command: &CommandLine| clang::ask(command, listing::runner(session)?).await;
+    Ok(clang::plan(command, &ask).await?)
 }
 
 /// A plan for a command whose outputs kfarm is to write in the stock compiler's place. Its paths are relative
-/// to any base folder, unless it has a precompiled header, whose paths are always absolute.
+/// to any base folder, unless it has a precompiled header, whose paths are always absolute. Also returns what the driver saw.
 pub(crate) async fn for_build(
     session: &Session<'_>,
     command: &CommandLine,
-    watch: Option<&Watch>,
-) -> Result<Plan, CompileError> {
-    let planned = clang::plan(command, runner(session)?.watched_by(watch)).await;
+) -> Result<(Plan, InputSnapshot), CompileError> {
+    let seen = RefCell::new(InputSnapshot::default());
+    let ask = async |command: &CommandLine| {
+        let (jobs, snapshot) = listing::obtain(session, command).await?;
+        seen.borrow_mut().depend_on(&snapshot);
+        Ok(jobs)
+    };
+    let planned = clang::plan(command, &ask).await;
     let mut plan = match planned.and_then(|plan| checked(plan.unwrap_or_default(), command)) {
         Ok(plan) if plan.recipe.is_none() && command.is_compile() => Plan::of_whole_command(None),
         Ok(plan) => plan,
@@ -52,7 +54,7 @@ pub(crate) async fn for_build(
             }
         }
     }
-    Ok(plan)
+    Ok((plan, seen.into_inner()))
 }
 
 /// Takes back a plan whose jobs are not all that the command does.

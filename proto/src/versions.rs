@@ -1,12 +1,12 @@
 //! The one place that says which results of earlier releases still count.
 
 pub const VERSIONS: Versions = Versions {
-    protocol: 3,
+    protocol: 4,
     store: 1,
     action: 1,
     repairs: 1,
-    frontends: 5,
-    launcher: 4,
+    frontends: 6,
+    launcher: 5,
 };
 
 /// When a stage gives another result for the same input, raise that stage's number. Its cached

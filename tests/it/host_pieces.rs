@@ -75,7 +75,7 @@ fn the_pieces_of_later_releases_are_merged() {
             KFARM_LOG=debug kfarm $CC $BARE_GPU -O1 -c a.c 2> log; pieces",
             crate::toolchain::environment(release)
         );
-        assert_eq!(run(&sandbox, &script), "3 Executed\n", "{release}");
+        assert_eq!(run(&sandbox, &script), "6 Executed\n", "{release}");
     }
 }
 

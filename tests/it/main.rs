@@ -23,6 +23,7 @@ mod host_pieces;
 mod kernel_report;
 mod layout;
 
+mod leading_includes;
 mod link_inputs;
 mod link_shortcuts;
 mod links;
@@ -52,3 +53,4 @@ mod telemetry;
 mod thorough;
 mod toolchain;
 mod verify;
+mod warning_flags;

@@ -49,7 +49,7 @@ fn tiny_kernels_are_packed_and_an_edit_changes_only_the_pieces_near_it() {
         let source = kernels(100..190, in_one_function);
         let cold = pieces_compiled(&sandbox, &source);
         assert!(
-            (5..=11).contains(&cold) && sandbox.kernels("a.o").concat().len() == 90,
+            (12..=24).contains(&cold) && sandbox.kernels("a.o").concat().len() == 90,
             "{cold}"
         );
         let most = if in_one_function { 2 } else { 1 };
@@ -74,7 +74,7 @@ fn equal_kernels_are_compiled_once_in_packs_too_and_each_still_runs() {
             pieces_compiled(&sandbox, &source),
             sandbox.kernels("a.o").concat().len()
         ),
-        (1, 30)
+        (4, 30)
     );
     sandbox.run("kfarm clang $GPU a.o; kfarm clang $CPU -O1 a.c; ./a.out");
 }
@@ -203,7 +203,7 @@ fn an_edit_that_leaves_the_hosts_code_alone_reuses_its_object() {
     }
 }
 
-/// The table that was used is assembled before the host frontend ends only if it was guessed.
+/// The device frontend that counts starts before the host's ends only if it was guessed.
 #[test]
 fn after_an_edit_the_frontends_run_together_and_a_wrong_guess_changes_nothing() {
     let sandbox = Sandbox::new();
@@ -228,11 +228,10 @@ fn after_an_edit_the_frontends_run_together_and_a_wrong_guess_changes_nothing() 
                 .cloned()
         };
         let host = last("host frontend").unwrap();
-        let table = last("offload table");
+        let device = last("device frontend").unwrap();
         let host_end = host["ts"].as_u64().unwrap() + host["dur"].as_u64().unwrap();
         assert_eq!(
-            table.is_some_and(|table| table["ts"].as_u64().unwrap() < host_end)
-                && text != "int none;",
+            device["ts"].as_u64().unwrap() < host_end && text != "int none;",
             is_guessed,
             "{text}"
         );

@@ -227,10 +227,9 @@ impl<'a> Backend<'a> {
         Ok(warnings + &linker.generate_code(&["linked.bc"], output).await?)
     }
 
-    /// Writes optimised bitcode in the image's place, and returns the warnings.
-    pub async fn optimise_to_bitcode(&self) -> Result<String, Failure> {
-        self.optimise(Passes::All, ["-emit-llvm-bc", "-o", IMAGE])
-            .await
+    /// Writes optimised IR in the image's place, and returns the warnings. `form` is the flag for text or for bitcode.
+    pub async fn optimise_for_lto(&self, form: &str) -> Result<String, Failure> {
+        self.optimise(Passes::All, [form, "-o", IMAGE]).await
     }
 
     /// The IR that instruction selection would get.

@@ -51,7 +51,8 @@ pub(crate) async fn run(
                 ..result
             })
         }
-        Output::Bitcode => make_bitcode(workdir, &backend).await,
+        Output::Bitcode => optimise(workdir, &backend, "-emit-llvm-bc").await,
+        Output::Ir => optimise(workdir, &backend, "-emit-llvm").await,
         Output::FailingIr => find_failing_ir(workdir, &backend, piece).await,
     }
 }
@@ -110,11 +111,12 @@ async fn make_image(
     })
 }
 
-async fn make_bitcode(
+async fn optimise(
     workdir: &Workdir<'_>,
     backend: &Backend<'_>,
+    form: &str,
 ) -> Result<ActionResult, Failure> {
-    let diagnostics = backend.optimise_to_bitcode().await?;
+    let diagnostics = backend.optimise_for_lto(form).await?;
     let bitcode = workdir.take_output(IMAGE, &backend.temporary_files())?;
     let output = workdir.store.put_blob(bitcode.into()).await?;
     Ok(ActionResult {

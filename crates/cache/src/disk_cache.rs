@@ -36,6 +36,8 @@ pub enum Area {
     Costs,
     /// `LastTable` records.
     Tables,
+    /// `PrefixNote` records.
+    Prefixes,
     /// The `SharedEntry` records of a folder or a farm that is a shared store.
     Shared,
 }

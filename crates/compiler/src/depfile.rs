@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 /// quoted.
 pub const PASS_TARGET: &str = "pass";
 
+/// The source of a precompiled header, on which nothing depends.
+pub const NO_SOURCE: &str = "/dev/null";
+
 const LINE_WIDTH: usize = 75;
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -50,6 +53,17 @@ pub fn union<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Vec<u8> {
     Vec::from_iter(files.filter(|file| seen.insert(*file))).join(&b'\n')
 }
 
+/// Two results of `union` as one. After the source, its files are in order of name.
+pub fn sorted(of_source: &[u8], others: &[u8]) -> Vec<u8> {
+    let mut files = Vec::from_iter(of_source.lines());
+    let source = files.first().copied().unwrap_or_default();
+    files.extend(others.lines());
+    files.retain(|file| *file != NO_SOURCE.as_bytes());
+    files.sort_by_key(|file| (*file != source, *file));
+    files.dedup();
+    files.join(&b'\n')
+}
+
 /// Whether a compiler's output is a depfile: text whose first line is a rule for make. Flags cannot tell,
 /// since each compiler has its own for naming one.
 pub fn is_depfile(contents: &[u8]) -> bool {
@@ -59,7 +73,7 @@ pub fn is_depfile(contents: &[u8]) -> bool {
 }
 
 /// A path as a depfile spells it.
-pub(crate) fn escaped(path: &Path) -> Vec<u8> {
+pub fn escaped(path: &Path) -> Vec<u8> {
     path.as_os_str()
         .as_bytes()
         .replace(" ", "\\ ")

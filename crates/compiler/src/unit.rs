@@ -109,11 +109,10 @@ impl Unit {
 
     /// Whether the compile writes more files than its outputs name, as under `-fstack-usage`.
     pub fn writes_reports(&self) -> bool {
-        self.precompiled == Some(Precompiled::Makes)
-            || Reader::Cc1
-                .read(&self.in_place_flags)
-                .iter()
-                .any(|flag| flag.is(Meaning::WritesFile))
+        Reader::Cc1
+            .read(&self.in_place_flags)
+            .iter()
+            .any(|flag| flag.is(Meaning::WritesFile))
     }
 
     /// Whether the passes' depfiles list system headers. They do when the user asked for no

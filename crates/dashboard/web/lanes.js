@@ -13,7 +13,7 @@ function colourOf(job) {
   if (job.name.endsWith(" wait")) return "wait";
   if (job.name === "piece") return "piece";
   if (job.name === "host backend") return "host";
-  return /frontend|preprocessor|offload table/.test(job.name) ? "frontend" : "other";
+  return /frontend|preprocessor/.test(job.name) ? "frontend" : "other";
 }
 
 export class Lanes {

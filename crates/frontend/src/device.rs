@@ -4,15 +4,12 @@ use crate::host::{HostPass, NoModule, run_host};
 use crate::passes::{Frontends, RawPass, TO_IR, module_text};
 use crate::{precompiled, short_pass};
 use futures::future::{join_all, try_join_all};
-use kfarm_ir::{Program, name_numbered_types};
-use kfarm_process::exit_failure;
+use kfarm_ir::{Program, in_fixed_order, name_numbered_types};
+
 use kfarm_proto::{Failure, Pass};
 use std::ffi::OsString;
 use std::path::Path;
 use tracing::debug;
-
-/// The magic number, and a module block that ends at once.
-const EMPTY_BITCODE: &[u8] = b"BC\xC0\xDE\x21\x0C\0\0\x01\0\0\0\0\0\0\0";
 
 /// Runs the device passes that belong to a host pass.
 pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<Vec<Pass>, Failure> {
@@ -23,7 +20,7 @@ pub async fn run_devices(frontends: &Frontends<'_>, host: &HostPass) -> Result<V
         && !numbers.is_empty()
         && short_pass::may_lack_device_code(frontends)?
     {
-        let action = action_for_table(frontends, None).await?;
+        let action = action_for_table(frontends, None)?;
         let short =
             join_all(numbers.map(|number| short_pass::run(frontends, number, &action))).await;
         if let Some(passes) = short.into_iter().collect() {
@@ -54,7 +51,7 @@ pub async fn run_devices_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,
 ) -> Result<Vec<RawPass>, Failure> {
-    let action = action_for_table(frontends, table).await?;
+    let action = action_for_table(frontends, table)?;
     let numbers = 1..frontends.source.passes.len();
     // Clang finds a kernel only in a function that it reads, which it may not do with a precompiled one.
     let is_sound = |module: &str| {
@@ -77,7 +74,7 @@ pub async fn name_device_passes(
         if let Some(output) = output {
             let module = host
                 .naming
-                .apply(&name_numbered_types(&module_text(output)?));
+                .apply(&name_numbered_types(&in_fixed_order(module_text(output)?)));
             pass.output = Some(frontends.store.put_blob(module.into()).await?);
         }
         named.push(pass);
@@ -109,46 +106,17 @@ fn action_for_host_module(bitcode: &Path) -> Vec<OsString> {
     action
 }
 
-async fn action_for_table(
+/// Even a source without a table needs a host module, or clang leaves the device runtime's settings out.
+fn action_for_table(
     frontends: &Frontends<'_>,
     table: Option<&str>,
 ) -> Result<Vec<OsString>, Failure> {
     if frontends.source.language.bundle_model().is_some() {
         return Ok(TO_IR.map(OsString::from).into());
     }
-    let bitcode = frontends.scratch.join("table.bc");
-    match table {
-        Some(table) => assemble_table(frontends, table, &bitcode).await?,
-        // Without any host module, clang leaves the device runtime's settings out.
-        None => fs_err::write(&bitcode, EMPTY_BITCODE)?,
-    }
-    Ok(action_for_host_module(&bitcode))
-}
-
-async fn assemble_table(
-    frontends: &Frontends<'_>,
-    table: &str,
-    bitcode: &Path,
-) -> Result<(), Failure> {
-    const STAGE: &str = "the assembly of the host's offload table";
-    let text = frontends.scratch.join("table.ll");
-    fs_err::write(&text, table)?;
-
-    let mut command = frontends.cc1();
-    // To find its builtin headers, clang would look at its own folder, which sent files lack.
-    command
-        .args([
-            "-w",
-            "-nobuiltininc",
-            "-emit-llvm-bc",
-            "-disable-llvm-passes",
-            "-o",
-        ])
-        .arg(bitcode);
-    command.args(["-x", "ir"]).arg(&text);
-    let finished = frontends.runner.capture(STAGE, &mut command).await?;
-    if !finished.status.success() {
-        return Err(exit_failure(STAGE, finished.status, finished.stderr_text()));
-    }
-    Ok(())
+    let bitcode = kfarm_ir::table_bitcode(table.unwrap_or_default())
+        .ok_or_else(|| Failure::invalid("the host's offload table has a row of an unknown form"))?;
+    let file = frontends.scratch.join("table.bc");
+    fs_err::write(&file, bitcode)?;
+    Ok(action_for_host_module(&file))
 }

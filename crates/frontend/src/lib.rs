@@ -11,6 +11,8 @@ mod device;
 mod directives;
 mod file_ids;
 mod host;
+mod leading;
+mod opening;
 mod passes;
 mod pragmas;
 mod precompile;
@@ -18,13 +20,16 @@ mod precompiled;
 mod short_pass;
 mod source;
 mod table_guess;
+mod text_sizes;
 
 pub use device::{
     device_modules, name_device_passes, run_devices, run_devices_for_table, stock_device_module,
 };
 pub use host::{HostPass, NoModule, run_host};
+pub use leading::{Prefix, prefixes};
 pub use passes::{Frontends, RawPass};
-pub use precompile::{PrecompiledFiles, Precompiling};
+pub use precompile::{flaw_in_files, precompile};
 pub use precompiled::{PrecompiledHeader, conditions};
 pub use source::{Source, check_flags};
 pub use table_guess::TableGuess;
+pub use text_sizes::text_sizes;

@@ -94,13 +94,6 @@ impl Frontends<'_> {
         let source = &self.source;
         let mut command = self.cc1();
         command.args(&source.passes[number]).args(action);
-        if let Some(header) = source
-            .precompiled
-            .as_ref()
-            .filter(|_| action.starts_with(&TO_IR.map(Into::into)))
-        {
-            command.arg("-include-pch").arg(&header.files[number]);
-        }
         command.arg("-o").arg(self.file(number, "out"));
         command.arg("-dependency-dot").arg(self.file(number, "dot"));
         if source.depfile {
@@ -129,37 +122,55 @@ impl Frontends<'_> {
         Ok((pass, has_output))
     }
 
-    /// Runs a pass that gives a module. If it used a precompiled header, it fails if the source has an
-    /// error, or if `is_sound` turns the module down. All passes must then run on the header's text, since
-    /// clang numbers unnamed types in another order there.
+    /// Runs a pass that gives a module. With a precompiled header, it fails if the source has an error, or if
+    /// `is_sound` turns the module down. All passes must then run on the header's text, since clang numbers unnamed
+    /// types in another order there.
     pub(crate) async fn run_to_module(
         &self,
         number: usize,
         action: &[OsString],
         is_sound: impl Fn(&str) -> bool,
     ) -> Result<RawPass, Failure> {
-        let ended = self.run_pass(number, action).await?;
-        if let Some(header) = &self.source.precompiled
-            && !(header.is_unchanged()
-                && ended
-                    .output
-                    .as_ref()
-                    .is_some_and(|module| is_sound(&String::from_utf8_lossy(module))))
+        let Some(header) = &self.source.precompiled else {
+            return self.run_pass(number, action).await;
+        };
+        let mut action = action.to_vec();
+        action.extend(["-include-pch".into(), header.files[number].clone().into()]);
+
+        let ended = self.run_pass(number, &action).await?;
+        if let Some(module) = ended.output.as_deref().map(String::from_utf8_lossy)
+            && is_sound(&module)
+            && !header.may_show(
+                &module,
+                &ended.pass.diagnostics,
+                &self.read_as_text(number)?,
+            )
         {
-            return Err(Failure::invalid(format!(
-                "pass {number} needs the header's text"
-            )));
+            return Ok(ended);
         }
-        Ok(ended)
+        Err(Failure::invalid(format!(
+            "pass {number} needs the header's text"
+        )))
+    }
+
+    /// Which file has included which in a finished pass, as `-dependency-dot` writes it.
+    pub fn graph(&self, pass: usize) -> Result<Vec<u8>, Failure> {
+        self.read(pass, "dot")
     }
 
     /// The paths that a finished pass's headers may have, system headers included.
+    fn read_as_text(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
+        Ok(depfile::graph_paths(&self.graph(pass)?))
+    }
+
+    /// The same, with those that the host had precompiled.
     pub(crate) fn included(&self, pass: usize) -> Result<Vec<PathBuf>, Failure> {
-        let mut paths = depfile::graph_paths(&self.read(pass, "dot")?);
-        if let Some(header) = &self.source.precompiled {
-            paths.extend(header.snapshot.files().map(Path::to_owned));
-        }
-        Ok(paths)
+        let precompiled = self
+            .source
+            .precompiled
+            .iter()
+            .flat_map(|header| header.included.clone());
+        Ok(precompiled.chain(self.read_as_text(pass)?).collect())
     }
 
     /// Compiles a plain file in one step. `action` says to what. Returns the output's path, unless the source has an error.

@@ -30,7 +30,11 @@ const CONFINED_DIRECTIVES: &str = "allocate atomic barrier cancel cancellation c
     taskgroup taskloop taskwait taskyield teams threadprivate tile unroll";
 
 /// Pragmas that hold from the first of a pair to the second.
-const PAIRS: [(&str, &str); 7] = [
+const PAIRS: [(&str, &str); 8] = [
+    (
+        "clang force_cuda_host_device begin",
+        "clang force_cuda_host_device end",
+    ),
     ("GCC visibility push", "GCC visibility pop"),
     ("pack push", "pack pop"),
     ("clang attribute push", "clang attribute pop"),

@@ -1,25 +1,21 @@
-//! A header that is precompiled once for each pass.
-//!
-//! The file that the build knows is the host's, so that other tools such as clang-scan-deps can read it.
-//! It ends in a `PrecompiledRecord`. Device pass N has its own file beside that, with `.N` after the name.
-//! They only save time: all passes get the header's text whenever there is any doubt.
+//! Precompiled includes as a source's passes use them. They only save time: all passes read the text in any doubt.
 
-use kfarm_cache::DiskCache;
-use kfarm_compiler::OWN_HEADER_END;
-use kfarm_inputs::{FileStamp, InputSnapshot, file_digest};
-use kfarm_proto::{Digest, PrecompiledRecord};
-use kfarm_telemetry::OrLog;
-use prost::Message;
+use crate::leading::Prefix;
+use bstr::ByteSlice;
+use kfarm_inputs::{FileStamp, InputSnapshot};
+
+use kfarm_proto::Digest;
+use kfarm_target::OffloadModel;
 use std::ffi::OsString;
-use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use tracing::debug;
 
-/// These flags and their values name a source or its outputs, or decide how messages look.
+/// Where a message says that a precompiled header was included from.
+const OF_A_FLAG: &str = "<built-in>";
+
+/// These flags and their values name a source or its outputs, or give the width of its messages.
 const OF_ONE_SOURCE: &str = "-main-file-name -dumpdir -dwarf-debug-flags -record-command-line -split-dwarf-file \
     -stack-usage-file -object-file-name= -coverage-notes-file= -coverage-data-file= -ftime-trace= \
-    -sys-header-deps -fcolor-diagnostics -fdiagnostics-color -fmessage-length=";
+    -fmessage-length= -cuid=";
 
 /// Clang reports these in device code only once it knows that the code is used, and a precompiled
 /// header loses such reports.
@@ -35,14 +31,21 @@ const CHECKED_LATE: [&str; 9] = [
     "thread_local",
 ];
 
+/// The headers of HIP and CUDA define these for every source.
+const ALWAYS_THERE: [&str; 2] = ["@__cxa_pure_virtual", "@__cxa_deleted_virtual"];
+
 #[derive(Clone, Debug)]
 pub struct PrecompiledHeader {
+    pub prefix: Prefix,
+
     /// The file of each pass.
-    pub(crate) files: Vec<PathBuf>,
-    /// Their state before they were checked.
-    stamps: Vec<Option<FileStamp>>,
-    /// What the header's text was made of.
-    pub(crate) snapshot: InputSnapshot,
+    pub files: Vec<PathBuf>,
+    /// What the text was made of.
+    pub snapshot: InputSnapshot,
+    /// The paths that the host's headers may have.
+    pub included: Vec<PathBuf>,
+    /// The build has not asked for the header, so the modules and the messages must be those of the text.
+    pub must_not_show: bool,
 }
 
 /// All that must be equal where a header is precompiled and where it is used.
@@ -66,100 +69,63 @@ pub fn conditions(clang: &Digest, folder: &Path, passes: &[Vec<OsString>]) -> Di
     Digest::of_all(&parts)
 }
 
-pub(crate) fn file_of_pass(record: &Path, pass: usize) -> PathBuf {
-    let mut name = record.as_os_str().to_owned();
-    if pass > 0 {
-        name.push(format!(".{pass}"));
-    }
-    name.into()
-}
-
-/// Clang reads no further than the end of its own part, but wants a whole number of words.
-pub(crate) fn encode(mut of_host: Vec<u8>, record: &PrecompiledRecord) -> Vec<u8> {
-    let record = record.encode_to_vec();
-    of_host.resize(
-        of_host.len() + record.len().next_multiple_of(4) - record.len(),
-        0,
-    );
-    of_host.extend(
-        [
-            &record[..],
-            &(record.len() as u32).to_le_bytes(),
-            OWN_HEADER_END,
-        ]
-        .concat(),
-    );
-    of_host
-}
-
-/// A file of version 1 has no such end, and so is not used.
-fn read_record(path: &Path) -> io::Result<PrecompiledRecord> {
-    let file = std::fs::File::open(path)?;
-    let mut end = file.metadata()?.len();
-    let mut read_back = |length: usize| {
-        end = end
-            .checked_sub(length as u64)
-            .ok_or(io::ErrorKind::UnexpectedEof)?;
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, end).map(|()| bytes)
-    };
-    if read_back(OWN_HEADER_END.len())? != OWN_HEADER_END {
-        return Err(io::Error::other("it is of another version"));
-    }
-    let length = read_back(4)?
-        .first_chunk()
-        .copied()
-        .map_or(0, u32::from_le_bytes);
-    Ok(PrecompiledRecord::decode(&read_back(length as usize)?[..])?)
-}
-
 /// Whether a device module has something that the header's text might have given an error for.
 pub(crate) fn may_have_lost_an_error(module: &str) -> bool {
+    let is_harmless = |at: usize| {
+        ALWAYS_THERE
+            .iter()
+            .any(|name| module[at..].starts_with(name))
+    };
     CHECKED_LATE
         .iter()
-        .any(|sign| memchr::memmem::find(module.as_bytes(), sign.as_bytes()).is_some())
+        .any(|sign| !memchr::memmem::find_iter(module.as_bytes(), sign).all(is_harmless))
+}
+
+/// Clang numbers the unnamed types outside functions as it first needs their names, which is later with a precompiled header.
+fn has_numbered_type(module: &str) -> bool {
+    let mut names = kfarm_ir::global_names(module).filter(|name| name.contains("$_"));
+    names.any(|name| {
+        let name = name.trim_matches('"');
+        let plain = match kfarm_ir::kernel_origin(name) {
+            Some((function, _)) => function,
+            // It is named after a kernel, which is there too.
+            None if name.contains(OffloadModel::OPENMP.kernel_prefix) => return false,
+            None => kfarm_ir::demangle(name),
+        };
+        let is_local = |at| {
+            [")::", " const::", "main::"]
+                .iter()
+                .any(|end| plain[..at].ends_with(end))
+        };
+        plain.match_indices("$_").any(|(at, _)| !is_local(at))
+    })
 }
 
 impl PrecompiledHeader {
-    /// Returns `None` unless the files stand for the header's text as it is now.
-    pub async fn open(
-        path: &Path,
-        conditions: &Digest,
-        passes: usize,
-        cache: Option<&DiskCache>,
-    ) -> Option<Self> {
-        const UNUSED: &str = "not using the precompiled header";
-        let files: Vec<PathBuf> = (0..passes).map(|pass| file_of_pass(path, pass)).collect();
-        let stamps = files.iter().map(|file| FileStamp::at(file)).collect();
-        let record = read_record(path).or_log(UNUSED)?;
-        if record.conditions.as_ref() != Some(conditions) {
-            debug!("{UNUSED}, since it was made with other flags or in another folder");
-            return None;
-        }
-        let snapshot = InputSnapshot::from(record.facts?);
-        if !snapshot.holds(cache).await {
-            debug!("{UNUSED}, since one of its files has changed");
-            return None;
-        }
-        for (number, file) in files[1..].iter().enumerate() {
-            let digest = file_digest(cache, file).await.or_log(UNUSED)?;
-            if record.device_files.get(number) != Some(&digest) {
-                debug!("{UNUSED}, since {} belongs to another", file.display());
-                return None;
-            }
-        }
-        debug!("using the precompiled header {}", path.display());
-        Some(Self {
-            files,
-            stamps,
-            snapshot,
-        })
+    /// Whether the includes mean the same without the guards of the files in which they stand.
+    pub fn ignores_guards(&self, passes: &[Vec<OsString>]) -> bool {
+        let Prefix { open, guards, .. } = &self.prefix;
+        let open = Vec::from_iter(open.iter().filter_map(|path| FileStamp::at(path)));
+        let names_guard = |text: &[u8]| guards.iter().any(|guard| text.contains_str(guard));
+        let sees_them = |path: &Path| {
+            FileStamp::at(path).is_some_and(|file| open.contains(&file))
+                || !guards.is_empty()
+                    && kfarm_inputs::text_of(path).is_some_and(|text| names_guard(&text))
+        };
+        !self.snapshot.files().any(sees_them)
+            && !passes
+                .iter()
+                .flatten()
+                .any(|flag| names_guard(flag.as_encoded_bytes()))
     }
 
-    pub(crate) fn is_unchanged(&self) -> bool {
-        self.files
-            .iter()
-            .map(|file| FileStamp::at(file))
-            .eq(self.stamps.iter().copied())
+    /// Whether a pass that has read these files may have given something else than it would on the text.
+    pub(crate) fn may_show(&self, module: &str, diagnostics: &[u8], included: &[PathBuf]) -> bool {
+        let here = |path: &PathBuf| Path::new(".").join(path);
+        let was_read = |header| included.iter().any(|path| here(path) == here(header));
+        self.must_not_show
+            && (diagnostics.contains_str(OF_A_FLAG)
+                || has_numbered_type(module)
+                || !self.prefix.open.iter().skip(1).all(was_read))
     }
 }

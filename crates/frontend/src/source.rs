@@ -27,7 +27,7 @@ pub struct Source {
     pub base: Option<PathBuf>,
     /// The host module may use aliases for its kernels' names. See `kfarm_ir::Aliases`.
     pub aliases: bool,
-    /// It stands for the text of the header that `-include` names, in passes that give a module.
+    /// It stands for the text of the first headers, in passes that give a module.
     pub precompiled: Option<PrecompiledHeader>,
     /// The files that a client has sent. Every path above is then the client's.
     pub view: Option<Arc<View>>,
@@ -155,13 +155,12 @@ impl Source {
             })
     }
 
+    /// Whether the flags name one of clang's own.
     pub(crate) fn has_precompiled_header(&self) -> bool {
-        self.precompiled.is_some()
-            || self
-                .passes
-                .iter()
-                .flatten()
-                .any(|flag| flag == "-include-pch")
+        self.passes
+            .iter()
+            .flatten()
+            .any(|flag| flag == "-include-pch")
     }
 
     /// The source as a message, or `None` if a path or a flag is not UTF-8.

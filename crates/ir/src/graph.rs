@@ -86,7 +86,11 @@ impl<'a> Graph<'a> {
             };
             let node = graph.node(symbol, &body)?;
             graph.nodes.push(node);
-            calls.push(body.calls);
+            calls.push(if graph.linked_math(symbol).is_some() {
+                Vec::new()
+            } else {
+                body.calls
+            });
         }
         graph.settings = graph
             .with_role(Role::Merged)
@@ -122,7 +126,11 @@ impl<'a> Graph<'a> {
             }
         }
         let weight = if role == Role::Declared {
-            library_weight(symbol.name)
+            library_weight(
+                runtime::math_function(symbol.name).or(symbol.name.strip_prefix("llvm.")),
+            )
+        } else if let Some(function) = self.linked_math(symbol) {
+            library_weight(Some(function))
         } else {
             body.operations
         };
@@ -198,6 +206,15 @@ impl<'a> Graph<'a> {
         } else {
             Role::Single
         }
+    }
+
+    /// Such a function weighs what it would as a declaration, so that it ties no kernels together.
+    fn linked_math<'s>(&self, symbol: &Symbol<'s>) -> Option<&'s str> {
+        symbol.name.strip_prefix(
+            self.target
+                .linked_math_prefix
+                .filter(|_| !self.module.is_closed)?,
+        )
     }
 
     /// A post-order walk without recursion, since call chains can be deep. A call into a cycle
@@ -277,9 +294,9 @@ fn kernel_owning(module: &Module, variable: &Symbol) -> Option<SymbolId> {
         .filter(|&id| runtime::is_kernel(&module.symbols[id]))
 }
 
-fn library_weight(name: &str) -> u64 {
+fn library_weight(function: Option<&str>) -> u64 {
     const SLOW: [&str; 8] = ["sin", "cos", "tan", "exp", "log", "pow", "erf", "gamma"];
-    match runtime::math_function(name).or(name.strip_prefix("llvm.")) {
+    match function {
         Some(function) if function.starts_with("lifetime.") || function.starts_with("dbg.") => 0,
         Some(function)
             if !function.starts_with("expe") && SLOW.iter().any(|slow| function.contains(slow)) =>

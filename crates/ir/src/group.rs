@@ -12,6 +12,8 @@ use std::collections::BTreeSet;
 /// of them would cost more than a piece's fixed price.
 const LARGE_FUNCTION: u64 = 200;
 
+/// The host's pieces have a lower price, and its maths library no weight.
+const LARGE_ON_THE_HOST: u64 = 100;
 const MAX_NAMED: usize = 3;
 
 pub(crate) struct Groups {
@@ -107,6 +109,7 @@ pub(crate) fn exposing_functions(graph: &Graph, home_roots: &[SymbolId]) -> Stri
 fn gather(
     graph: &Graph,
     kernels: &[SymbolId],
+    large: u64,
     ties: &FxHashSet<SymbolId>,
     needs_home: impl Fn(SymbolId) -> bool,
 ) -> (Vec<SymbolId>, Vec<Vec<SymbolId>>) {
@@ -121,7 +124,7 @@ fn gather(
             }
             // A closed module holds its maths library, which stock inlines into each kernel anyway.
             let is_large = graph.module.symbols[id].is_code()
-                && node.weight >= LARGE_FUNCTION
+                && node.weight >= large
                 && !graph.module.is_closed;
             if is_large || ties.contains(&id) {
                 sets.join(*first_user.entry(id).or_insert(member), member);
@@ -140,14 +143,21 @@ fn gather(
 
 /// Groups the host's copies of kernels, which need no home piece.
 pub(crate) fn by_large_functions(graph: &Graph, copies: &[SymbolId]) -> Vec<Vec<SymbolId>> {
-    gather(graph, copies, &FxHashSet::default(), |_| false).1
+    gather(
+        graph,
+        copies,
+        LARGE_ON_THE_HOST,
+        &FxHashSet::default(),
+        |_| false,
+    )
+    .1
 }
 
 pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
     let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
     let guarded = modes::guarded_functions(graph, &kernels);
     let open = modes::with_unknown_callers(graph, &guarded);
-    let (home, groups) = gather(graph, &kernels, &guarded, |id| {
+    let (home, groups) = gather(graph, &kernels, LARGE_FUNCTION, &guarded, |id| {
         let node = &graph.nodes[id];
         node.calls_indirectly
             || !node.escapes.is_empty()

@@ -37,6 +37,11 @@ pub fn offload_table(host: &str) -> Option<String> {
     }
 }
 
+/// Each mention of a function or a variable, in order.
+pub fn global_names(module: &str) -> impl Iterator<Item = &str> {
+    lex::names_of(module, Kind::Global)
+}
+
 pub fn count_kernels(table: &str) -> usize {
     table.matches(" = !{i32 0, ").count()
 }

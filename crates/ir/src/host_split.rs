@@ -56,7 +56,11 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
         copies: Vec::new(),
     }];
 
-    for group in pack::pack(&graph, group::by_large_functions(&graph, &copies)) {
+    for group in pack::pack(
+        &graph,
+        group::by_large_functions(&graph, &copies),
+        pack::Reach::OnTheHost,
+    ) {
         let (text, stand_ins) =
             print_host(&module, &of_copies(&graph, &group), false, hides_positions);
         let names = group
@@ -72,7 +76,7 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
 }
 
 /// These directives count the uses of a value in the whole module.
-fn without_use_orders(text: &str) -> String {
+pub fn without_use_orders(text: &str) -> String {
     text.split_inclusive('\n')
         .filter(|line| !line.trim_ascii_start().starts_with("uselistorder"))
         .collect()

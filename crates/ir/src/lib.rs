@@ -32,13 +32,17 @@ mod repair;
 mod runtime;
 mod split;
 mod symbol;
+mod table_bitcode;
 mod types;
+mod weak_order;
 
 pub use aliases::Aliases;
 pub use assembly::{assembly_reads_files, may_include_a_file};
 pub use closed::{anchor, close};
-pub use host::{HostModule, count_kernels, moved_table, offload_table, without_offload_table};
-pub use host_split::{HostPiece, split_host};
+pub use host::{
+    HostModule, count_kernels, global_names, moved_table, offload_table, without_offload_table,
+};
+pub use host_split::{HostPiece, split_host, without_use_orders};
 pub use inspect::{Place, Program, Site, Space, Step};
 pub use limitation::BackendLimitation;
 pub use module::ParseError;
@@ -54,3 +58,5 @@ pub use repair::Repaired;
 pub use runtime::{STATELESS, is_driver_function};
 
 pub use split::{Split, SplitOptions, split};
+pub use table_bitcode::table_bitcode;
+pub use weak_order::in_fixed_order;

@@ -4,7 +4,7 @@
 use crate::graph::{Graph, Role};
 use crate::lex;
 use crate::module::SymbolId;
-use crate::{naming, positions};
+use crate::{naming, positions, runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
 
@@ -23,21 +23,31 @@ const TINY: u64 = 200;
 /// Up to this many tiny groups stay apart, since an edit is then quickest and the cost is bounded.
 const FEW: usize = 8;
 
-/// Small kernels are compiled in runs of about twice this many. A run starts at the kernel whose
-/// name has the least hash within this distance, so adding a kernel changes one run and leaves the
-/// others cached. The distance grows in steps for a module that would have too many runs.
-const MIN_REACH: usize = 6;
+/// Small kernels are compiled in runs of about twice this many and one. A run starts at the kernel whose name has the
+/// least hash within this distance, so adding a kernel changes one run and leaves the others cached. A run takes about
+/// as long as its piece takes to start.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// OpenMP's optimiser takes 40 ms for the smallest kernel.
+    WithRuntime = 1,
+    OnTheHost = 2,
+    /// The kernels are HIP's or CUDA's, or each piece needs a linker.
+    Far = 4,
+}
+/// Each piece is an image, so a module's runs grow to stay about this few, until they have this reach.
+const FEW_RUNS: usize = 24;
+const LONGEST_REACH: usize = 8;
 
 /// A buffer of this size holds the text of most tiny groups.
 const USUAL_TEXT: usize = 64 << 10;
 
-pub(crate) fn pack(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
+pub(crate) fn pack(graph: &Graph, groups: Vec<Group>, reach: Reach) -> Vec<Group> {
     if groups.iter().filter(|group| is_tiny(graph, group)).count() <= FEW {
         return within_limit(graph, groups);
     }
     let (tiny, mut packed): (Vec<Group>, Vec<Group>) =
         groups.into_iter().partition(|group| is_tiny(graph, group));
-    packed.extend(pack_tiny(graph, tiny));
+    packed.extend(pack_tiny(graph, tiny, reach));
     within_limit(graph, packed)
 }
 
@@ -53,6 +63,17 @@ fn is_tiny(graph: &Graph, group: &Group) -> bool {
     group
         .iter()
         .all(|&id| graph.nodes[id].weight < TINY / group.len() as u64)
+        && !reduces(graph, group)
+}
+
+/// A reduction brings so much of the device runtime with it that it takes as long as a large kernel.
+fn reduces(graph: &Graph, group: &Group) -> bool {
+    let is_reduction = |id: SymbolId| runtime::is_reduction(graph.module.symbols[id].name);
+    graph.target.is_gpu
+        && graph
+            .reach(group.iter().copied(), |_| true)
+            .into_iter()
+            .any(is_reduction)
 }
 
 fn function_of<'a>(graph: &Graph<'a>, group: &Group) -> &'a str {
@@ -96,12 +117,13 @@ fn has_least_hash(kinds: &[(u64, Vec<Group>)], at: usize, reach: usize) -> bool 
 
 /// Packs tiny groups into runs. Equal groups go to the same place in equal pieces, so that they are
 /// still compiled once.
-fn pack_tiny(graph: &Graph, groups: Vec<Group>) -> Vec<Group> {
-    let reach = groups
-        .len()
-        .div_ceil(2 * most_pieces(graph))
-        .next_multiple_of(2)
-        .max(MIN_REACH);
+fn pack_tiny(graph: &Graph, groups: Vec<Group>, least: Reach) -> Vec<Group> {
+    let [for_few, for_limit] = [FEW_RUNS, most_pieces(graph)]
+        .map(|runs| groups.len().div_ceil(2 * runs).next_power_of_two());
+    let reach = for_few
+        .min(LONGEST_REACH)
+        .max(for_limit)
+        .max(least as usize);
     let mut in_function: FxHashMap<&str, usize> = FxHashMap::default();
     for group in groups.iter() {
         *in_function.entry(function_of(graph, group)).or_default() += 1;

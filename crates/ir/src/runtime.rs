@@ -104,6 +104,10 @@ pub(crate) fn is_runtime(name: &str) -> bool {
     .any(|prefix| name.starts_with(prefix))
 }
 
+pub(crate) fn is_reduction(name: &str) -> bool {
+    is_runtime(name) && name.contains("reduce")
+}
+
 /// Whether the toolchain supplies the symbol, so that a call to it never comes back into the user's
 /// code.
 pub(crate) fn is_provided(name: &str) -> bool {

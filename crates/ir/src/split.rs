@@ -6,6 +6,7 @@ use crate::graph::{Graph, Role};
 use crate::module::has_reserved_name;
 use crate::module::{Module, ParseError, SymbolId};
 use crate::naming::UnitId;
+use crate::pack::Reach;
 use crate::piece::{Form, Layout, Piece, Scope};
 use crate::print::Printer;
 use crate::refusal::{self, WholeReason};
@@ -35,6 +36,8 @@ pub struct SplitOptions {
     pub hides_positions: bool,
     /// A linker gives each piece all of the device runtime, and not only what the piece names.
     pub gets_whole_runtime: bool,
+    /// The pieces are optimised for LTO, or by it.
+    pub is_for_lto: bool,
     /// The optimiser or the assembler runs at level 0, or LTO at level 1, and so drops nothing that is unused.
     pub is_unoptimised: bool,
     /// The module is all the code of one image, and its kernels are HIP's or CUDA's. It has no runtime with state, and the
@@ -111,7 +114,14 @@ fn print_pieces(
 ) -> Result<Vec<Piece>, WholeReason> {
     let mut roots = group::home_roots(graph);
     let groups = group::group(graph, &roots)?;
-    let apart = pack::pack(graph, groups.apart);
+    let reach = if options.is_closed || options.is_for_lto {
+        Reach::Far
+    } else if graph.target.is_gpu {
+        Reach::WithRuntime
+    } else {
+        Reach::OnTheHost
+    };
+    let apart = pack::pack(graph, groups.apart, reach);
     let mut layouts: Vec<Layout> = apart
         .iter()
         .map(|kernels| kernel_layout(graph, kernels))

@@ -147,7 +147,9 @@ impl<'a> Symbol<'a> {
 
     fn read_data_header(&mut self) -> Option<()> {
         for word in lex::split_outside(self.rest, b' ') {
-            self.unnamed_addr |= word == "unnamed_addr";
+            // No other module can see the address of a local symbol.
+            self.unnamed_addr |=
+                word == "unnamed_addr" || word == "local_unnamed_addr" && self.linkage.is_local();
             if let Some(space) = word.strip_prefix("addrspace(") {
                 self.address_space = space.trim_end_matches(')').parse().ok()?;
             }

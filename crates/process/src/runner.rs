@@ -213,7 +213,7 @@ fn span_name(stage: &str) -> &str {
     match stage {
         "the device backend" | "the host backend" => "codegen",
         "LLVM's check of a piece" => "check",
-        "the assembly of the host's offload table" => "offload table",
+
         other => other.trim_start_matches("the "),
     }
 }

@@ -44,6 +44,7 @@ pub struct Settings {
     pub check: f64,
     pub split: bool,
     pub repair: bool,
+    pub reuses_headers: bool,
     pub verbose: bool,
     pub history_size: u64,
     log_filter: Option<Filter>,
@@ -226,6 +227,9 @@ impl Settings {
             })?,
             split: layers.switch(&SPLIT)?,
             repair: layers.switch(&REPAIR)?,
+            reuses_headers: layers.parse(&HEADERS, "auto or off", |text| {
+                ["auto", "off"].contains(&text).then_some(text == "auto")
+            })?,
             verbose: layers.switch(&VERBOSE)?,
             history_size: layers.parse(&HISTORY_SIZE, "0, or a size of at least 1MiB", |text| {
                 parse_size(text).filter(|&bytes| bytes == 0 || bytes >= MIN_SIZE)

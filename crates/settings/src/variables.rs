@@ -57,6 +57,7 @@ variables! {
     STRICT = "KFARM_STRICT", Switch, "0", "1 turns every fallback to the stock compiler into an error.";
     CHECK = "KFARM_CHECK", Text, "0", "The share of hits, from 0 to 1, that are also made afresh and compared.";
     SPLIT = "KFARM_SPLIT", Switch, "1", "0 compiles each device module as one piece.";
+    HEADERS = "KFARM_HEADERS", Text, "off", "auto precompiles the includes at the top of offload sources.";
     REPAIR = "KFARM_REPAIR", Switch, "1", "0 turns repairs off, so that what crashes the GPU backend is an error.";
     VERBOSE = "KFARM_VERBOSE", Switch, "0", "1 prints a line for each compile: what was reused, or why it fell back.";
     HISTORY_SIZE = "KFARM_HISTORY_SIZE", Text, "256MiB", "How much the history of builds may hold. 0 keeps none.";

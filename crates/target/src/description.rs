@@ -55,6 +55,8 @@ pub struct Description {
     /// Parts of the warnings that the backend gives for code that it has compiled wrongly.
     pub fatal_warnings: &'static [&'static str],
     pub math_library: Option<MathLibrary>,
+    /// How the functions of a maths library start that the frontend has already linked in.
+    pub linked_math_prefix: Option<&'static str>,
     /// Turns the backend's text into an image. Without one, the backend writes the image itself.
     pub assembler: Option<Ptxas>,
     /// Merges the images of an object's pieces into one.
@@ -141,6 +143,7 @@ impl Description {
         lto_linker: None,
         fatal_warnings: &[],
         math_library: None,
+        linked_math_prefix: None,
         assembler: None,
         partial_linker: None,
         undefined_symbols: |_| Vec::new(),

@@ -1,5 +1,6 @@
 //! The stages that turn a source's device modules into the images for its object.
 
+use super::bitcode;
 use super::bundle::{self, Finished};
 use super::frontends::{self, DevicePasses};
 use super::messages::{self, FailedDevice};
@@ -109,10 +110,8 @@ async fn run_backend(
         };
     }
 
-    debug!("not splitting the module, since bitcode cannot be renamed as an image can");
-    let text = kfarm_ir::without_offload_table(&String::from_utf8_lossy(
-        &executor.blob(Some(&module)).await?,
-    ));
+    let text = executor.blob(Some(&module)).await?;
+    let text = String::from_utf8_lossy(&text);
     let program = Program::parse(&text).map_err(CompileError::unreadable)?;
     let missing = host
         .entries
@@ -120,14 +119,7 @@ async fn run_backend(
         .filter(|entry| !program.defines(entry))
         .collect();
     check_missing(executor, unit, number, missing).await?;
-    let code = device_backend::whole(
-        executor,
-        &backend,
-        &text,
-        program.kernels(),
-        Output::Bitcode,
-    )
-    .await?;
+    let code = bitcode::optimise(executor, &backend, &text, program.kernels()).await?;
     Ok(Ok((code, None)))
 }
 
@@ -141,11 +133,7 @@ pub(super) async fn images(
     let mut all = Vec::new();
     for (number, (device, code)) in unit.devices.iter().zip(&device_side.code).enumerate() {
         if device.emits_bitcode {
-            all.push(Image::new(
-                Image::BITCODE,
-                device.properties.clone(),
-                code.pieces[0].contents.clone(),
-            ));
+            all.push(bitcode::image(executor, unit, device, code).await?);
         } else {
             let images = images::of_device(device, code)?;
             check_missing(

@@ -95,6 +95,9 @@ async fn add_device(
         "setting",
         format!("KFARM_REPAIR={}", session.settings.repair_rules()),
     );
+    if session.settings.reuses_headers {
+        list.add("setting", "KFARM_HEADERS=auto");
+    }
     list.add("target", format!("{:?}", device.properties));
     add_flags(list, "device", &traits.key_words(&device.frontend_flags));
     if let Some(assembler) = &device.assembler {

@@ -1,6 +1,7 @@
 //! The stages of a compile. `sources.rs` serves a command, and `offload.rs` calls the stages in
 //! order.
 
+mod bitcode;
 mod bundle;
 mod by_bitcode;
 mod database;
@@ -8,6 +9,7 @@ mod destination;
 mod device_side;
 pub mod frontends;
 mod header;
+mod header_choice;
 mod header_times;
 mod host_backend;
 mod host_pieces;

@@ -2,16 +2,18 @@
 
 use super::device_side::{self, DeviceSide};
 use super::frontends::{self, Modules};
+use super::header::{self, Header};
+use super::header_choice::Choice;
 use super::host_backend;
 use super::host_pieces::HostCode;
-use super::{bundle, header, header_times, messages};
+use super::{bundle, header_times, messages};
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
 use crate::stats_delta::StatsDelta;
 use crate::step::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG};
 use crate::{object_report, spans};
 use kfarm_compiler::{Unit, depfile};
-use kfarm_frontend::{PrecompiledHeader, Source};
+use kfarm_frontend::Source;
 use kfarm_image::Image;
 
 use kfarm_inputs::Observation;
@@ -32,33 +34,65 @@ pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileEr
             ended => return ended,
         }
     }
-    if let Some(header) = header::open(executor, unit, &Source::of_unit(unit)).await? {
-        match here(executor, unit, Some(header)).await {
+    let mut choice = Choice::new(executor, unit).await;
+    let header = match &mut choice {
+        Some(choice) => choice.header(executor, unit).await?,
+        None => header::of_the_build(executor, unit).await?,
+    };
+    let Some(header) = header else {
+        return here(executor, unit, None, choice.as_ref()).await;
+    };
+    if header
+        .precompiled
+        .ignores_guards(&Source::of_unit(unit).passes)
+    {
+        debug!("using a precompiled header");
+        match here(executor, unit, Some(header), choice.as_ref()).await {
             Err(CompileError::Fallback(reason)) => {
                 debug!("running all passes again, without the precompiled header: {reason}")
+            }
+            Ok(_) if choice.as_ref().is_some_and(|choice| !choice.holds(unit)) => {
+                debug!(
+                    "running all passes again, since the source's includes have changed meanwhile"
+                )
             }
             ended => return ended,
         }
     }
-    here(executor, unit, None).await
+    let made = here(executor, unit, None, None).await?;
+    if let Some(choice) = choice {
+        choice.give_up().await;
+    }
+    Ok(made)
 }
 
 /// Runs the frontends on this machine.
 async fn here(
     executor: &Executor<'_>,
     unit: &Unit,
-    header: Option<PrecompiledHeader>,
+    header: Option<Header>,
+    choice: Option<&Choice<'_>>,
 ) -> Result<Made, CompileError> {
     let folder = executor.session.folder()?;
     let observation = frontends::observe(executor.session, unit, false)?;
     let mut passes = frontends::watched(executor, unit, folder.path(), &observation)?;
-    passes.source.precompiled = header;
+    let (precompiled, its_files) = header
+        .map(|header| (header.precompiled, header.depfile))
+        .unzip();
+    passes.source.precompiled = precompiled;
     let modules = frontends::here(executor.session, unit, &passes).await?;
     if let Some(observation) = &observation {
         header_times::note(&unit.source, observation);
     }
+    if let Some(choice) = choice {
+        choice.note_parsed(unit, &passes.graph(0)?).await;
+    }
     let watch = observation.as_ref().map(Observation::watch);
-    let compiled = modules_to_object(executor, unit, modules, watch).await?;
+    let mut compiled = modules_to_object(executor, unit, modules, watch).await?;
+    if let Some(files) = its_files {
+        let listed = depfile::sorted(&compiled.bytes(DEPFILE)?, &files);
+        compiled = compiled.with(DEPFILE, Spool::of(listed));
+    }
     let Made {
         mut snapshot,
         effects,
@@ -161,6 +195,11 @@ async fn sum_up(
     }
     delta.add_host_code(host_code.origin, host_code.reused_millis);
     delta.kernels = report.kernels;
+    let mut listed = depfile::union(&passes);
+    // The order would show whether a header was precompiled.
+    if executor.session.settings.reuses_headers {
+        listed = depfile::sorted(&listed, b"");
+    }
     let made = Made {
         delta: Some(delta),
         snapshot: snapshot.unwrap_or_default(),
@@ -170,6 +209,6 @@ async fn sum_up(
     };
     made.with(OBJECT, Spool::of(host_code.object))
         .with(SPLIT_DEBUG, host_code.split_debug)
-        .with(DEPFILE, Spool::of(depfile::union(&passes)))
+        .with(DEPFILE, Spool::of(listed))
         .with(MESSAGES, Spool::of(diagnostics))
 }

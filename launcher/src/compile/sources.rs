@@ -66,7 +66,7 @@ impl Step for Compile<'_> {
         let ended = if unit.devices.is_empty() {
             plain::run(executor, unit).await
         } else if unit.precompiled == Some(Precompiled::Makes) {
-            header::precompile(executor, unit).await
+            header::for_the_build(executor, unit).await
         } else {
             offload::run(executor, unit).await
         };

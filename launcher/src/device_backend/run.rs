@@ -10,6 +10,9 @@ use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, ActionResult, Codegen, Digest, ModuleRequest, Output, PieceResult};
 use tracing::debug;
 
+/// About how much of a module's text has one operation.
+const BYTES_PER_WEIGHT: u64 = 200;
+
 /// Compiles a module, as LLVM prints it, in pieces. Each is cached apart from its kernels' names. `unit` tells
 /// the module's private symbols from those of other sources.
 ///
@@ -59,7 +62,11 @@ pub async fn whole(
         output: output.into(),
     };
     let action = Action::new(backend.toolchain.clone(), Kind::Codegen(codegen));
-    let (origin, result) = result_of(executor.execute(action, 0).await?)?;
+    let (origin, result) = result_of(
+        executor
+            .execute(action, text.len() as u64 / BYTES_PER_WEIGHT)
+            .await?,
+    )?;
     let contents = executor.store().blob(result.output.as_ref()).await?.into();
     Ok(DeviceCode {
         pieces: vec![CompiledPiece {

@@ -9,7 +9,7 @@ use crate::error::{CompileError, WorkError};
 use crate::step::{self, Ingredients, Key, MESSAGES, Made, OBJECT, Step};
 use bstr::ByteSlice;
 use kfarm_compiler::starts_with_any;
-use kfarm_inputs::{Cause, Observation, Scope, Subject, machine};
+use kfarm_inputs::{Cause, FileStamp, Observation, Scope, Subject, machine};
 use kfarm_process::Spool;
 use kfarm_proto::Digest;
 use kfarm_target::Target;
@@ -58,7 +58,7 @@ fn without_base(job: &LinkJob<'_>, text: impl AsRef<OsStr>) -> OsString {
     OsString::from_vec(text)
 }
 
-fn identity(job: &LinkJob<'_>, inputs: &[Input]) -> Vec<u8> {
+fn identity<'a>(job: &LinkJob<'_>, inputs: impl IntoIterator<Item = &'a Input>) -> Vec<u8> {
     let wrapper = &job.wrapper;
     let mut list = Ingredients::new();
     list.add("device link", &wrapper.program);
@@ -83,6 +83,25 @@ fn identity(job: &LinkJob<'_>, inputs: &[Input]) -> Vec<u8> {
         }
     }
     list.identity()
+}
+
+/// A file that is older than the link need not be read again. The device runtime's archive is large.
+fn has_changed_input(job: &LinkJob<'_>) -> bool {
+    let mut files = job.arguments.files();
+    if !files.iter().eq(job.stamps.iter().map(|(file, _)| file)) {
+        return true;
+    }
+    let mut stamps = job.stamps.iter();
+    files.retain(|file| {
+        stamps
+            .next()
+            .is_none_or(|(_, stamp)| stamp.is_none() || *stamp != FileStamp::at(file))
+    });
+    let known = job
+        .inputs
+        .iter()
+        .filter(|input| files.contains(&input.file));
+    identity(job, known) != identity(job, &inputs::of_files(&files))
 }
 
 /// Returns the rest of the link, or `None` if the wrapper must do all of it, as it does to report an error.
@@ -120,7 +139,7 @@ impl Step for DeviceLink<'_> {
     }
 
     async fn run(&self, _: bool) -> Result<Made, CompileError> {
-        let Self { job, key } = self;
+        let job = self.job;
         let session = job.session;
         // The wrapper itself reads only the images in the link's files, and the key covers those.
         let scope = Scope {
@@ -149,7 +168,7 @@ impl Step for DeviceLink<'_> {
         if !std::mem::take(&mut made.effects).written.is_empty() {
             made.snapshot
                 .spoil(Cause::SideEffect.because("the device link wrote a file"));
-        } else if identity(job, &inputs::of_link(&job.arguments)) != key.identity {
+        } else if has_changed_input(job) {
             made.snapshot
                 .spoil(Cause::Changed.because("an input changed during the link"));
         }

@@ -78,13 +78,14 @@ pub(super) fn is_shared_library(file: &Path) -> bool {
 
 /// Finds the inputs as clang-linker-wrapper does, which takes no device code from a shared library.
 pub(super) fn of_link(arguments: &Arguments) -> Vec<Input> {
-    let files = arguments
-        .files()
-        .into_iter()
-        .filter(|file| !is_shared_library(file));
+    of_files(&arguments.files())
+}
+
+pub(super) fn of_files(files: &[PathBuf]) -> Vec<Input> {
+    let files = files.iter().filter(|file| !is_shared_library(file));
     files
         .flat_map(|file| {
-            read(&file, Models::OfTheWrapper)
+            read(file, Models::OfTheWrapper)
                 .or_log(&format!(
                     "not looking for device code in {}",
                     file.display()

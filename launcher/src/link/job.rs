@@ -5,6 +5,7 @@ use super::inputs::{self, Input};
 use crate::session::Session;
 use kfarm_compiler::CommandLine;
 use kfarm_compiler::response_files;
+use kfarm_inputs::{FileStamp, Start};
 use kfarm_process::Invocation;
 use std::path::PathBuf;
 
@@ -17,6 +18,8 @@ pub(super) struct LinkJob<'a> {
     pub arguments: Arguments,
     /// The objects with device code.
     pub inputs: Vec<Input>,
+    /// The link's files before those were read. One that is so fresh that its stamp could hide a change has none.
+    pub stamps: Vec<(PathBuf, Option<FileStamp>)>,
 }
 
 impl<'a> LinkJob<'a> {
@@ -26,6 +29,12 @@ impl<'a> LinkJob<'a> {
             args: response_files::expand(&job.args),
         };
         let arguments = Arguments::of_linker(&wrapper.args);
+        let start = Start::now(".".as_ref());
+        let stamps = Vec::from_iter(arguments.files().into_iter().map(|file| {
+            let stamp = FileStamp::at(&file)
+                .filter(|_| file.metadata().is_ok_and(|found| start.is_after(&found)));
+            (file, stamp)
+        }));
         let inputs = inputs::of_link(&arguments);
         Self {
             session,
@@ -33,6 +42,7 @@ impl<'a> LinkJob<'a> {
             wrapper,
             arguments,
             inputs,
+            stamps,
         }
     }
 

@@ -92,6 +92,8 @@ pub(crate) struct Key {
     pub installation: Option<PathBuf>,
     /// The identity leaves out the working folder, although the tools get its paths as they are.
     pub serves_any_folder: bool,
+    /// No shared store has the results.
+    pub is_private: bool,
     /// The file that `kfarm explain` may be asked about.
     pub object: Option<PathBuf>,
     /// Names a step that has neither of those, in all its versions.

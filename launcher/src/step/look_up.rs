@@ -37,7 +37,7 @@ pub(crate) async fn find<S: ResultStore>(
     let store = store.filter(|_| key.flaw.is_none())?;
     let _span = kfarm_telemetry::open(&format!("{} look-up", key.kind));
     let mut found = find_in(session, store, key, &accepts).await;
-    if found.is_none() && S::KIND == StoreKind::Own {
+    if found.is_none() && S::KIND == StoreKind::Own && !key.is_private {
         found = rarely(|| find_shared(session, key, &accepts)).await;
     }
     let mut found = found?;

@@ -155,7 +155,7 @@ async fn keep<S: ResultStore>(
         made.snapshot.overlook_locale();
     }
     places::note(key, made)?;
-    if flaw.is_none() && S::KIND == StoreKind::Own && !made.is_private {
+    if flaw.is_none() && S::KIND == StoreKind::Own && !key.is_private && !made.is_private {
         shared::publish(session, key, made, worked).await;
     }
     // `kfarm explain` compares the next compile with this one, even if it can be no hit.

@@ -1,6 +1,7 @@
 //! AMD GPUs, whose code is generated at the link. There is no GPU and no simulator for it, so each
 //! kernel is compared with the stock linker's.
 
+mod compiles;
 mod errors;
 mod links;
 mod names;

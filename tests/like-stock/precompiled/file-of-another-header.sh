@@ -1,4 +1,4 @@
-# The build knows only h.pch. If that is put back, the device's file beside it belongs to another.
+# The build's file is put back from an earlier header, whose text is back too.
 #: with CC="clang $CPU"
 #: prints 1
 put m.c 'int printf(const char *, ...);' 'int main(void) { int r;' '#pragma omp target map(r)' 'r = N;' 'printf("%d\n", r); }'

@@ -17,13 +17,17 @@ use tracing::debug;
 /// The releases that distributions may install under a numbered name, as in `clang-19`.
 pub const RELEASES: RangeInclusive<u32> = 15..=30;
 
+/// Gives what `ask` gives for a command.
+pub trait Driver: AsyncFn(&CommandLine) -> Result<Option<Vec<u8>>, PlanError> + Copy {}
+impl<F: AsyncFn(&CommandLine) -> Result<Option<Vec<u8>>, PlanError> + Copy> Driver for F {}
+
 /// Returns `None` if the program is not clang after all, or rejects the command in its own words.
-pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Plan>, PlanError> {
-    let Some(mut listing) = list(command, runner).await? else {
+pub async fn plan(command: &CommandLine, driver: impl Driver) -> Result<Option<Plan>, PlanError> {
+    let Some(mut listing) = list(command, driver).await? else {
         return Ok(None);
     };
     if command.is_compile() && bundle::is_among(&listing.jobs) {
-        return plan_bundle(command, runner, listing).await.map(Some);
+        return plan_bundle(command, driver, listing).await.map(Some);
     }
     let mut offload = offload::recipe(&listing.jobs);
 
@@ -31,7 +35,7 @@ pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Pl
     let mut saves_temps = false;
     if offload.is_err()
         && let Some(plainer) = command.without_save_temps()
-        && let Some(other) = list(&plainer, runner).await?
+        && let Some(other) = list(&plainer, driver).await?
     {
         debug!("planning the command without -save-temps");
         offload = offload::recipe(&other.jobs);
@@ -51,14 +55,14 @@ pub async fn plan(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Pl
 /// For HIP or CUDA. The old offload driver's jobs show the tools that the new one hides in another.
 async fn plan_bundle(
     command: &CommandLine,
-    runner: Runner<'_>,
+    driver: impl Driver,
     listing: Listing,
 ) -> Result<Plan, PlanError> {
     let mut unit = bundle::unit(&listing.jobs);
     if bundle::has_link_wrapper(&listing.jobs) {
         let mut stock = command.stock.clone();
         stock.args.push("--no-offload-new-driver".into());
-        if let Some(old) = list(&CommandLine::new(stock), runner)
+        if let Some(old) = list(&CommandLine::new(stock), driver)
             .await?
             .filter(|old| !old.jobs.is_empty())
         {
@@ -84,20 +88,26 @@ async fn plan_bundle(
     })
 }
 
-/// Runs `-###`. Returns `None` if the program cannot be run, or reports an error.
-async fn list(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Listing>, PlanError> {
+/// What `-###` prints. Returns `None` if the program cannot be run, or reports an error.
+pub async fn ask(command: &CommandLine, runner: Runner<'_>) -> Result<Option<Vec<u8>>, PlanError> {
     let mut driver = command.piped_with(&["-###"]).command();
     let finished = match runner.capture("the compiler driver", &mut driver).await {
         Ok(finished) => finished,
         Err(failure) if failure.kind() == FailureKind::Environment => return Ok(None),
         Err(limit) => return Err(PlanError::Driver(limit)),
     };
-    let mut listing = Listing::parse(&finished.stderr);
-
-    if !finished.status.success() || listing.has_error {
+    if !finished.status.success() || Listing::parse(&finished.stderr).has_error {
         debug!("the driver rejects the command: {}", finished.stderr_text());
         return Ok(None);
     }
+    Ok(Some(finished.stderr))
+}
+
+async fn list(command: &CommandLine, driver: impl Driver) -> Result<Option<Listing>, PlanError> {
+    let Some(printed) = driver(command).await? else {
+        return Ok(None);
+    };
+    let mut listing = Listing::parse(&printed);
     for job in &mut listing.jobs {
         forget_added_flags(job, command);
     }

@@ -127,6 +127,18 @@ pub fn first_module_wide(flags: &[String]) -> Option<UnknownFlag> {
         .map(unknown)
 }
 
+/// The folders of `-iquote`, and those of `-I`, each in order.
+pub fn project_folders(pass: &[OsString]) -> [Vec<PathBuf>; 2] {
+    let flags = Reader::Cc1.read(pass);
+    ["-iquote", "-I"].map(|name| {
+        flags
+            .iter()
+            .filter(|flag| flag.name == name)
+            .map(|flag| flag.value().to_owned())
+            .collect()
+    })
+}
+
 /// The files and folders that the flags of a source's passes name.
 #[derive(Debug)]
 pub struct Inputs {

@@ -14,7 +14,7 @@ mod relocate;
 
 pub use cc1::{BACKEND_FLAGS, is_cc1};
 pub use device_linker::{DeviceLinkerJob, check_linker_flags, gpu_of_lld};
-pub use driver::{RELEASES, plan};
+pub use driver::{RELEASES, ask, plan};
 pub use in_key::Traits;
 pub use listing::Listing;
 pub use plain::is_separable;

@@ -19,8 +19,8 @@ pub const OWN_HEADER_END: &[u8; 40] = b"\nkfarm's precompiled header, version 2\
 pub enum Precompiled {
     /// Its output is one.
     Makes,
-    /// It may use this one in the place of the header's text.
-    Uses(PathBuf),
+    /// It may use one in the place of the header's text.
+    Uses,
 }
 
 /// Where the words stand in the command, each after an `-Xclang`.
@@ -66,7 +66,7 @@ pub(super) fn take(
     if let Some(at) = position(args, &["-include-pch", ""]) {
         let file = PathBuf::from(&args[at + 3]);
         args.drain(at..at + 4);
-        return (!is_for_clang(&file)).then_some((plain, Precompiled::Uses(file)));
+        return (!is_for_clang(&file)).then_some((plain, Precompiled::Uses));
     }
 
     let at = position(args, &["-emit-pch"])?;

@@ -43,6 +43,7 @@ pub(crate) static DESCRIPTION: Description = Description {
     resources: metadata::resources,
     occupancy: occupancy::resident_waves,
     rounding_kind: Some(instructions::rounding_kind),
+    linked_math_prefix: Some("__ocml"),
     ..Description::PLAIN
 };
 
