@@ -7,7 +7,7 @@ use kfarm_cache::{DiskCache, S3, Store};
 use kfarm_coordinator::queue::{MemoryQueue, Queue, RedisQueue};
 use kfarm_coordinator::service::{Role, Service, Tls, Tokens, Traces};
 use kfarm_coordinator::{Coordinator, Listener, Policy};
-use kfarm_dashboard::{Dashboard, FarmSource};
+use kfarm_dashboard::{Dashboard, FarmSource, NoStatus};
 use kfarm_settings::{AGENT_TOKEN, REDIS_URL, Settings, TOKEN};
 use kfarm_telemetry::metrics::COORDINATOR;
 use kfarm_telemetry::{Exporter, History};
@@ -181,7 +181,7 @@ impl Arguments {
                         &coordinator
                             .status()
                             .await
-                            .map_err(|failure| failure.message)?,
+                            .map_err(|failure| NoStatus::Unanswered(failure.message))?,
                     ))
                 })
             });

@@ -6,10 +6,10 @@ use crate::output::print;
 use crate::status;
 use crate::trace;
 use kfarm_coordinator::service::{Role, Tokens};
-use kfarm_dashboard::{Dashboard, FarmSource};
+use kfarm_dashboard::{Dashboard, FarmSource, NoStatus};
 use kfarm_settings::{DASHBOARD_TOKEN, Settings};
 use kfarm_telemetry::OrLog;
-use kfarm_transport::{Token, TokenError};
+use kfarm_transport::{Fault, Token, TokenError};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -104,7 +104,10 @@ impl Arguments {
                     Ok(status::as_json(
                         &status::ask(&settings, &url)
                             .await
-                            .map_err(|fault| fault.to_string())?,
+                            .map_err(|fault| match fault {
+                                Fault::Denied(cause) => NoStatus::Refused(cause),
+                                other => NoStatus::Unanswered(other.to_string()),
+                            })?,
                     ))
                 })
             })

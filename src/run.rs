@@ -29,8 +29,9 @@ fn summary(build: &Build, is_kept: bool) -> Vec<String> {
     }
     let Summary {
         id,
-        compiles,
         hits,
+        misses,
+        remote_hits,
         kernels,
         kernel_hits,
         saved_seconds,
@@ -43,8 +44,14 @@ fn summary(build: &Build, is_kept: bool) -> Vec<String> {
     } else {
         String::new()
     };
+    let from_afar = if *remote_hits > 0 {
+        format!(", {remote_hits} of the files from a farm or a shared store")
+    } else {
+        String::new()
+    };
+    let files = hits + misses;
     let mut lines = vec![format!(
-        "{hits} of {compiles} files and {kernel_hits} of {kernels} kernels were hits{failed}; \
+        "{hits} of {files} files and {kernel_hits} of {kernels} kernels were hits{from_afar}{failed}; \
          took {seconds:.1} s, saved {saved_seconds:.1} s"
     )];
     lines.extend(critical_path(build));

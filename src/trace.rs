@@ -95,7 +95,7 @@ fn compare(viewer: &mut Viewer, before: Option<String>, after: &str) -> Outcome<
             "the last build has no earlier one in its folder\nkfarm: hint: name two builds from `kfarm trace list`",
         )?,
     };
-    Ok(Comparison::of(&before, &after))
+    Ok(viewer.compare(&before, &after))
 }
 
 fn export(

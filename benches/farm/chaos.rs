@@ -114,7 +114,7 @@ async fn client(urls: String, user: usize, done: Arc<AtomicUsize>) -> Result<usi
         tasks.resize_with(JOBS_PER_REQUEST, || simulated::task(None));
         let request = ExecuteRequest {
             tasks,
-            impatient: false,
+            ..ExecuteRequest::default()
         };
         let answered = async {
             loop {

@@ -56,7 +56,7 @@ pub async fn execute(
         .farm()
         .execute(ExecuteRequest {
             tasks,
-            impatient: false,
+            ..ExecuteRequest::default()
         })
         .await?
         .into_inner();

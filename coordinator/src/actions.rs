@@ -36,6 +36,8 @@ pub struct Caller {
     pub impatient: bool,
     /// Let all other callers' jobs go first.
     pub is_batch: bool,
+    /// As `ExecuteRequest::file`.
+    pub file: String,
 }
 
 /// A task, and one of its inputs that is stored only if the task has to run.
@@ -67,6 +69,7 @@ impl Awaited {
         action.extend(
             Queued {
                 memory: work.task.memory,
+                file: caller.file.clone(),
                 ..span.queued()
             }
             .encode_to_vec(),

@@ -1,7 +1,7 @@
 //! A job as the trace of one request shows it.
 
 use crate::queue::Verdict;
-use kfarm_proto::action::Kind;
+
 use kfarm_proto::{Action, HeldJob, Queued, Span};
 use kfarm_telemetry::names::*;
 use kfarm_telemetry::{Context, Open};
@@ -21,11 +21,7 @@ pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
     Some(HeldJob {
         trace: Context::parse(&queued.traceparent)?.trace,
         stage: action.stage().to_owned(),
-        file: match &action.kind {
-            Some(Kind::Frontends(frontends)) => frontends.source.clone(),
-            Some(Kind::Parts(job)) => job.source.clone(),
-            _ => String::new(),
-        },
+        file: queued.file.clone(),
         kernel: queued.kernel.clone(),
         line: queued.line,
         since: kfarm_telemetry::now(),
@@ -68,6 +64,7 @@ impl JobSpan {
     pub fn close(self, verdict: &mut Verdict) {
         let mut spans = std::mem::take(spans_of(verdict));
         let Some(open) = self.0 else { return };
+        open.fit(&mut spans);
         let is_own = spans
             .first()
             .is_none_or(|root| root.parent == open.context().span);

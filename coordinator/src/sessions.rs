@@ -87,6 +87,7 @@ impl Coordinator {
     /// The next renewal cancels those of the resumed jobs whose leases have ended.
     fn admit(&self, hello: Hello, outbox: UnboundedSender<Assignment>) -> (SessionId, String) {
         let offer = hello.offer.unwrap_or_default();
+        self.last_refusal.send_replace(None);
         let name = offer.name.clone();
         tracing::info!("agent {name:?} attached, with {} slots", offer.slots);
         let mut held = HashMap::new();

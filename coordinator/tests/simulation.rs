@@ -184,8 +184,8 @@ impl World {
     async fn client(&self, name: u64) {
         let caller = Caller {
             name: (name % 3).to_string(),
-            impatient: false,
             is_batch: name.is_multiple_of(4),
+            ..Caller::default()
         };
         for _ in 0..8 {
             let numbers: Vec<u64> = (0..1 + self.roll(6)).map(|_| self.roll(ACTIONS)).collect();

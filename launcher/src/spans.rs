@@ -2,7 +2,7 @@
 
 use crate::device_code::DeviceCode;
 use kfarm_cache::{Area, DiskCache};
-use kfarm_compiler::diagnostics;
+use kfarm_compiler::{CommandLine, diagnostics};
 use kfarm_process::Spool;
 use kfarm_proto::{Digest, KernelReport, KernelUsage, ObjectReport, Origin, Span};
 use kfarm_telemetry::OrLog;
@@ -12,6 +12,16 @@ use std::fmt::Display;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_REASONS: usize = 40;
+
+/// The source, or else the output, by which a trace knows a command.
+pub(crate) fn subject(command: &CommandLine) -> String {
+    let stock = &command.stock;
+    let file = command.source().or(stock.value_of("-o").map(Into::into));
+    file.as_ref()
+        .unwrap_or(&stock.program)
+        .display()
+        .to_string()
+}
 
 /// Runs `work` in a span with one attribute.
 pub(crate) fn about<F: Future>(

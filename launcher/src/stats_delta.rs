@@ -9,6 +9,11 @@ use kfarm_telemetry::stats::{Incident, Stats};
 use std::collections::{BTreeSet, HashMap};
 
 use std::path::Path;
+use std::time::Duration;
+
+/// What a piece takes however small it is, in milliseconds. The stock compiler pays that once for a module, so it is no saving.
+pub(crate) const DEVICE_PRICE: u64 = 120;
+pub(crate) const HOST_PRICE: u64 = 30;
 
 #[derive(Default)]
 pub struct StatsDelta {
@@ -20,6 +25,8 @@ pub struct StatsDelta {
     /// The source's name, if kfarm made its object.
     source: Option<String>,
     has_host_code: bool,
+    /// Where a hit came from, unless that was this machine's cache.
+    pub(crate) origin: Option<String>,
 }
 
 impl From<Stats> for StatsDelta {
@@ -59,17 +66,28 @@ impl StatsDelta {
         }
     }
 
-    /// For a whole compile whose result an agent had made for an earlier one.
-    pub(crate) fn of_farm_hit(source: &Path, saved: std::time::Duration) -> Self {
-        let mut delta = Self::of_hit(
-            source,
-            &StepResult {
-                millis: saved.as_millis() as u64,
-                ..StepResult::default()
-            },
-        );
-        delta.stats.remote_hits = 1;
-        delta
+    /// Counts the compile as a hit, since the farm had all of its work from an earlier one.
+    pub(crate) fn count_as_farm_hit(&mut self, saved: Duration) {
+        let stats = &mut self.stats;
+        stats.source_hits = stats.compiles;
+        stats.plain_hits = std::mem::take(&mut stats.plain_misses);
+        stats.plain_compiles = 0;
+        stats.time_saved_seconds += saved.as_secs_f64();
+        self.note_origin("the farm");
+    }
+
+    pub(crate) fn note_origin(&mut self, origin: impl std::fmt::Display) {
+        self.stats.remote_hits = 1;
+        self.origin = Some(origin.to_string());
+    }
+
+    pub(crate) fn is_hit(&self) -> bool {
+        self.stats.file_hits() > 0
+    }
+
+    /// Whether any piece or the host's code had to be compiled.
+    pub(crate) fn has_compiled(&self) -> bool {
+        self.stats.piece_hits < self.stats.pieces || self.stats.host_hits == 0
     }
 
     /// Counts a compile whose result the source manifest does not get.
@@ -207,7 +225,10 @@ impl StatsDelta {
                 stats.hits += piece.kernels.len() as u64;
                 // Files without kernels have equal pieces, which hit even in a first build.
                 if !piece.kernels.is_empty() {
-                    saved_millis.insert(&piece.result.output, piece.result.millis);
+                    saved_millis.insert(
+                        &piece.result.output,
+                        piece.result.millis.saturating_sub(DEVICE_PRICE),
+                    );
                 }
             } else if piece.origin == Origin::Executed {
                 stats.pieces_compiled += 1;
@@ -292,10 +313,10 @@ impl StatsDelta {
             pieces_compiled,
             ..
         } = self.stats;
-        if self.stats.remote_hits > 0 {
-            return "reused the object, from a shared store".to_owned();
+        if let Some(origin) = &self.origin {
+            return format!("reused the object, from {origin}");
         }
-        if self.stats.source_hits + self.stats.plain_hits > 0 {
+        if self.is_hit() {
             return "reused the object".to_owned();
         }
         if self.stats.plain_misses > 0 {

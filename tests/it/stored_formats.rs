@@ -58,6 +58,7 @@ async fn every_kind_of_record_opens_whole() {
         object: digest("object"),
         was_hit: true,
         reasons: vec!["a.c changed".into()],
+        ..LastCompile::default()
     };
     let frontends = Frontends {
         folder: "/build".into(),

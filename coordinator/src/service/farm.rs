@@ -15,7 +15,7 @@ use kfarm_telemetry::{Context, Process};
 use kfarm_transport::{BATCH_PRIORITY, PRIORITY_HEADER, TRACE_HEADER};
 use tonic::{Request, Response, Status};
 
-fn caller<T>(request: &Request<T>, impatient: bool) -> Result<Caller, Status> {
+fn caller<T>(request: &Request<T>, impatient: bool, file: &str) -> Result<Caller, Status> {
     let is_batch = request
         .metadata()
         .get(PRIORITY_HEADER)
@@ -24,6 +24,7 @@ fn caller<T>(request: &Request<T>, impatient: bool) -> Result<Caller, Status> {
         name: require(request, Role::Client)?,
         impatient,
         is_batch,
+        file: file.to_owned(),
     })
 }
 
@@ -66,7 +67,11 @@ impl Farm for Api {
         &self,
         mut request: Request<ExecuteRequest>,
     ) -> Result<Response<ExecuteResponse>, Status> {
-        let caller = caller(&request, request.get_ref().impatient)?;
+        let caller = caller(
+            &request,
+            request.get_ref().impatient,
+            &request.get_ref().file,
+        )?;
         let tasks = std::mem::take(&mut request.get_mut().tasks);
         let call = self.service.coordinator.execute(tasks, &caller);
         let (ended, spans) = traced(&request, "execute", call).await;
@@ -81,7 +86,11 @@ impl Farm for Api {
         &self,
         request: Request<ModuleRequest>,
     ) -> Result<Response<ModuleResponse>, Status> {
-        let caller = caller(&request, request.get_ref().impatient)?;
+        let caller = caller(
+            &request,
+            request.get_ref().impatient,
+            &request.get_ref().file,
+        )?;
         let call = self
             .service
             .coordinator

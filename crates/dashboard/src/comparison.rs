@@ -125,19 +125,28 @@ fn files(builds: [&Build; 2]) -> Vec<File> {
     files
 }
 
-/// The build's kernels, under identities that hold in any checkout.
-fn portable_kernels(build: &Build) -> Kernels {
+/// Kernels of builds in this one's folder, under identities that hold in any checkout. Of two with one identity, the
+/// first counts.
+fn portable_kernels(build: &Build, earlier: &[&Kernels]) -> Kernels {
     let mut portable = Kernels::new();
-    for (mut identity, copies) in kernels::of(build) {
+    let own = kernels::of(build);
+    let of_earlier = earlier.iter().copied().flatten();
+    for (identity, copies) in own.iter().chain(
+        of_earlier.filter(|(identity, _)| identity.folder.starts_with(&build.summary.folder)),
+    ) {
+        let mut identity = identity.clone();
         [identity.folder, identity.output, identity.file] =
             key(build, &identity.folder, &identity.output, &identity.file);
-        portable.entry(identity).or_default().extend(copies);
+        portable.entry(identity).or_insert_with(|| copies.clone());
     }
     portable
 }
 
-fn changed_kernels(builds: [&Build; 2]) -> Vec<Kernel> {
-    let [before, after] = builds.map(portable_kernels);
+fn changed_kernels([before, after]: [&Build; 2], earlier: &[&Kernels]) -> Vec<Kernel> {
+    let (before, after) = (
+        portable_kernels(before, earlier),
+        portable_kernels(after, &[]),
+    );
     let mut changed = Vec::new();
     for row in kernels::rows(&after, &[&before]) {
         let Some(before) = row.previous else { continue };
@@ -181,13 +190,14 @@ impl Kernel {
 }
 
 impl Comparison {
-    pub fn of(before: &Build, after: &Build) -> Self {
+    /// A build has only the kernels that it compiled. `earlier` has the others, from the latest build before `before` on.
+    pub(crate) fn of(before: &Build, after: &Build, earlier: &[&Kernels]) -> Self {
         Self {
             before: before.summary.clone(),
             after: after.summary.clone(),
             stages: stages([before, after]),
             files: files([before, after]),
-            kernels: changed_kernels([before, after]),
+            kernels: changed_kernels([before, after], earlier),
         }
     }
 

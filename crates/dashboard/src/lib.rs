@@ -19,5 +19,5 @@ pub use advice::Advice;
 pub use comparison::Comparison;
 pub use page::standalone_page;
 pub use perfetto::perfetto_trace;
-pub use server::{Dashboard, FarmSource};
+pub use server::{Dashboard, FarmSource, NoStatus};
 pub use view::Viewer;

@@ -17,8 +17,14 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 use tokio::net::TcpListener;
 
+pub enum NoStatus {
+    /// The farm has turned the dashboard's token or its version away.
+    Refused(String),
+    Unanswered(String),
+}
+
 /// Gives what `kfarm status --json` prints, or why it cannot.
-pub type FarmSource = Box<dyn Fn() -> BoxFuture<'static, Result<Value, String>> + Send + Sync>;
+pub type FarmSource = Box<dyn Fn() -> BoxFuture<'static, Result<Value, NoStatus>> + Send + Sync>;
 
 type Guard = Box<dyn Fn(&[u8]) -> bool + Send + Sync>;
 
@@ -96,7 +102,8 @@ async fn farm(State(dashboard): Shared) -> Response {
     };
     match source().await {
         Ok(status) => Json(status).into_response(),
-        Err(cause) => refusal(StatusCode::BAD_GATEWAY, &cause),
+        Err(NoStatus::Refused(cause)) => refusal(StatusCode::FORBIDDEN, &cause),
+        Err(NoStatus::Unanswered(cause)) => refusal(StatusCode::BAD_GATEWAY, &cause),
     }
 }
 

@@ -119,6 +119,15 @@ impl Viewer {
         all
     }
 
+    pub fn compare(&mut self, before: &Build, after: &Build) -> Comparison {
+        let earlier = self.earlier(&before.summary);
+        Comparison::of(
+            before,
+            after,
+            &Vec::from_iter(earlier.iter().map(|earlier| &earlier.kernels)),
+        )
+    }
+
     /// What would shorten the build, the most first. A build that still runs gets none.
     pub fn advice(&mut self, build: &Build) -> Vec<Advice> {
         if build.summary.state == "running" {
@@ -158,7 +167,7 @@ impl Viewer {
         let mut others = self.summaries();
         others.retain(|other| other.id != build.summary.id);
         let mut page = self.page_of(build);
-        page["comparison"] = json!(other.map(|other| Comparison::of(&other, build)));
+        page["comparison"] = json!(other.map(|other| self.compare(&other, build)));
         page["others"] = json!(others);
         page
     }

@@ -45,8 +45,8 @@ export function buildsPage() {
       title: "File hits",
       key: "hits",
       isNumber: true,
-      order: (build) => build.hits / build.compiles || 0,
-      cell: (build) => share(build.hits, build.compiles),
+      order: (build) => build.hits / (build.hits + build.misses) || 0,
+      cell: (build) => share(build.hits, build.hits + build.misses),
     },
     {
       title: "Kernel hits",
@@ -92,8 +92,9 @@ export function buildsPage() {
   return {
     element: h("div", "", h("h1", "", "Builds and batches"), tiles, list.element),
     update(builds) {
-      /** @type {(key: "compiles" | "hits" | "kernels" | "kernel_hits" | "saved_seconds") => number} */
+      /** @type {(key: "misses" | "hits" | "kernels" | "kernel_hits" | "saved_seconds") => number} */
       const sum = (key) => builds.reduce((total, build) => total + build[key], 0);
+      const files = sum("hits") + sum("misses");
       patch(
         tiles,
         builds.length > 0 && [
@@ -102,7 +103,7 @@ export function buildsPage() {
             count(builds.filter((build) => build.state === "running").length),
             `of ${several(builds.length, "build")}`,
           ),
-          tile("File hits", share(sum("hits"), sum("compiles")), `of ${several(sum("compiles"), "file")}`),
+          tile("File hits", share(sum("hits"), files), `of ${several(files, "file")}`),
           tile("Kernel hits", share(sum("kernel_hits"), sum("kernels")), `of ${several(sum("kernels"), "kernel")}`),
           tile("Time saved", duration(sum("saved_seconds")), "of the compilers' work"),
         ],
@@ -163,11 +164,10 @@ export function buildPage(id, key, isAlone) {
             progressOf(summary),
             barOf(summary) || `${several(summary.links, "link")}, ${several(summary.failures, "failure")}`,
           ),
-          tile(
-            "File hits",
-            share(summary.hits, summary.compiles),
-            `${count(summary.hits)} of ${count(summary.compiles)}`,
-          ),
+          tile("File hits", share(summary.hits, summary.hits + summary.misses), [
+            `${count(summary.hits)} of ${count(summary.hits + summary.misses)}`,
+            summary.remote_hits > 0 && `, ${count(summary.remote_hits)} from a farm or a shared store`,
+          ]),
           tile(
             "Kernel hits",
             share(summary.kernel_hits, summary.kernels),

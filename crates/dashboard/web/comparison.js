@@ -5,6 +5,8 @@ import { isWorse } from "./kernels.js";
 import { plainTable } from "./table.js";
 
 const MOST_ROWS = 200;
+/** Each choice makes the tab anew, and the next arrow key must still reach the menu. */
+let isChoosing = false;
 
 /** @type {(pair: (number | null)[]) => Child} */
 const timePair = (pair) => pair.map((seconds) => (seconds === null ? "–" : duration(seconds))).join(" → ");
@@ -100,7 +102,12 @@ export function comparisonTab() {
         ),
       );
       choice.value = comparison?.before.id ?? "";
-      choice.onchange = () => location.assign(`#/build/${summary.id}/compare/${choice.value}`);
+      choice.onchange = () => {
+        isChoosing = true;
+        location.replace(`#/build/${summary.id}/compare/${choice.value}`);
+      };
+      if (isChoosing) choice.focus();
+      isChoosing = false;
       if (!comparison)
         return patch(body, empty("Nothing to compare with", "The history has no such build. Choose one above."));
       const took = [comparison.before.seconds, comparison.after.seconds];

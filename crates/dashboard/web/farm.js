@@ -78,11 +78,7 @@ export function farmPage() {
       const sum = (of) => farm.agents.reduce((total, agent) => total + of(agent), 0);
       patch(
         tiles,
-        tile(
-          "Jobs waiting",
-          count(farm.queue.queued),
-          farm.queue.lacks_agent ? h("span", "bad", "no agent fits some work") : "in the queue",
-        ),
+        tile("Jobs waiting", count(farm.queue.queued), "in the queue"),
         tile(
           "Jobs running",
           count(farm.queue.running),
@@ -91,7 +87,13 @@ export function farmPage() {
             "slot",
           )}`,
         ),
-        tile("Agents", count(farm.agents.length), `${count(sum((agent) => Number(agent.draining)))} draining`),
+        tile(
+          "Agents",
+          count(farm.agents.length),
+          farm.queue.lacks_agent
+            ? h("span", "bad", "work was just turned away for want of one")
+            : `${count(sum((agent) => Number(agent.draining)))} draining`,
+        ),
         tile("GPUs", count(sum((agent) => Number(agent.gpu !== null))), "that check images"),
       );
       agents.update(farm.agents);

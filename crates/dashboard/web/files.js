@@ -18,7 +18,14 @@ const failedElsewhere = (build) => build.summary.state === "failed" && build.sum
 export const problemCount = (build) => problemsOf(build).length + Number(failedElsewhere(build));
 
 /** @type {(source: Source) => string} */
-const outcomeOf = (source) => (source.error ? "failed" : source.fallback ? "fallback" : source.repairs && "repaired");
+const outcomeOf = (source) =>
+  source.error === "cancelled"
+    ? "cancelled"
+    : source.error
+      ? "failed"
+      : source.fallback
+        ? "fallback"
+        : source.repairs && "repaired";
 
 /** @param {Source} source */
 function causes(source) {
@@ -69,7 +76,7 @@ export function missesTab() {
     noun: "files and reasons",
     sort: "-seconds",
     text: (source) => `miss ${source.output} ${outcomeOf(source)}`,
-    none: empty("No misses", "Every file so far came from the cache."),
+    none: empty("No misses", "No file that has ended has missed the cache."),
   });
   return { element: view.element, update: (build) => view.update(missesOf(build)) };
 }
@@ -89,7 +96,7 @@ const problemCard = (kind, subject, notes, diagnostics) =>
  */
 function problem(source, build) {
   const notes = [
-    source.error,
+    source.error === "cancelled" ? `it had run for ${duration(source.seconds)}` : source.error,
     source.fallback && `${source.fallback_message} [${source.fallback}]`,
     source.repairs && `repairs: ${source.repairs}${source.cache === "hit" ? ", from the cache" : ""}`,
   ];

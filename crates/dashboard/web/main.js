@@ -5,6 +5,7 @@ import { farmPage } from "./farm.js";
 import { remember, route, stored } from "./route.js";
 
 const REFRESH_MILLIS = 1000;
+const SLOW_AFTER_MILLIS = 4000;
 const ANSWER_WITHIN_MILLIS = 60_000;
 
 /** @type {(selector: string) => HTMLElement} */
@@ -12,10 +13,13 @@ const part = (selector) => /** @type {HTMLElement} */ (document.querySelector(se
 
 /** @type {Build | null} */
 const embedded = JSON.parse(part("#data").textContent ?? "null");
+/** The token that is being tried. It is stored only once the server has taken it. */
 let token = stored("token") ?? "";
 /** @type {Pick<View<never>, "press">} */
 let page = {};
 let visit = 0;
+/** The section and the build on the screen. */
+let shown = "";
 /** A page that changed under a pressed button would lose the click. */
 let isPressed = false;
 
@@ -32,7 +36,7 @@ function signIn() {
     // The whole link may have been pasted.
     const typed = field.value.trim().replace(/^https?:.*[?&]token=/, "");
     if (typed === "") return fill(alert, h("span", "bad", "Type or paste the token first."));
-    token = stored("token", typed) ?? "";
+    token = typed;
     show();
   };
   const card = empty(
@@ -64,7 +68,7 @@ async function ask(path) {
 const refusal = (status, error) =>
   status === 404
     ? empty("No such build", "The history keeps only the latest builds.")
-    : empty("The farm does not answer", error);
+    : empty(status === 403 ? "The farm refuses this dashboard" : "The farm does not answer", error);
 
 /**
  * Shows the view with the route's data, until another page is chosen.
@@ -78,12 +82,22 @@ async function follow(view, path, isSettled) {
   let last = "";
   while (own === visit) {
     const began = performance.now();
+    const slow = setTimeout(() => {
+      if (own === visit) part("#notice").textContent = "The server is slow to answer…";
+    }, SLOW_AFTER_MILLIS);
     const answer = await ask(path);
+    clearTimeout(slow);
     const took = performance.now() - began;
     while (isPressed) await sleep(50);
     if (own !== visit) return;
     part("#notice").textContent = answer ? "" : "The server does not answer. Trying again…";
+    const kept = stored("token");
+    if (answer?.status === 401 && kept && kept !== token) {
+      token = kept;
+      continue;
+    }
     if (answer?.status === 401) return signIn();
+    if (answer && kept !== token) stored("token", token);
     if (answer && answer.text !== last) {
       last = answer.text;
       const element = answer.status === 200 ? view.element : refusal(answer.status, answer.data.error);
@@ -101,10 +115,12 @@ function show() {
   visit += 1;
   page = {};
   if (route().query.has("token")) {
-    token = stored("token", route().query.get("token") ?? "") ?? "";
+    token = route().query.get("token") ?? "";
     remember({ token: "" });
   }
   const [section, id, tab, other] = route().path;
+  if (shown !== `${section}/${id}`) scrollTo(0, 0);
+  shown = `${section}/${id}`;
   part("#sections")
     .querySelectorAll("a")
     .forEach((link, at) => {
@@ -175,7 +191,15 @@ document.onkeydown = (event) => {
   if (event.key === "Escape" && !document.querySelector("dialog")?.open) clearSearch();
   if (event.target instanceof HTMLInputElement) {
     if (event.key === "Escape" || (event.key === "Enter" && event.target.type === "search")) event.target.blur();
-  } else if (!(event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")?.open)) {
+  } else if (
+    !(
+      event.target instanceof HTMLSelectElement ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey ||
+      document.querySelector("dialog")?.open
+    )
+  ) {
     SHORTCUTS[event.key]?.();
     if (event.key in SHORTCUTS || page.press?.(event.key)) event.preventDefault();
   }

@@ -10,7 +10,8 @@ export const STEP_MEANINGS = {
   "slot wait": "all of the machine's slots were taken",
   "queue wait": "no slot was free for the job",
   "equal job's wait": "another compile had asked for the same job",
-  launcher: "kfarm's own work: look-ups, splitting and transfers",
+  "farm wait": "for transfers, the farm's answer, or an agent to come",
+  launcher: "kfarm's own work: look-ups, splitting and merging",
   "build tool": "between compiles, and commands that are not kfarm's",
 };
 

@@ -26,9 +26,10 @@ export function progress({ summary, activities }) {
   if (summary.state !== "running") return null;
   const running = activities.filter((activity) => !activity.waits_for);
   const waiting = activities.filter((activity) => activity.waits_for);
-  const waits = waiting.reduce((total, activity) => total + activity.jobs, 0);
+  /** @type {(some: Activity[]) => string} */
+  const jobs = (some) => count(some.reduce((sum, { stage, jobs }) => sum + (stage === "launcher" ? 0 : jobs), 0));
   return [
-    h("h2", "row", "Now", h("small", "", `${count(running.length)} running, ${count(waits)} waiting`)),
+    h("h2", "row", "Now", h("small", "", `${jobs(running)} running, ${jobs(waiting)} waiting`)),
     h("div", "now", plainTable(ACTIVITY_COLUMNS, [...running, ...waiting].slice(0, MOST_ACTIVITIES))),
   ];
 }

@@ -92,6 +92,7 @@ export function timelineTab() {
   let build;
   /** @type {Job | undefined} */
   let chosen;
+  let isNew = true;
   let [end, isWhole, frame, saving] = [1, !(Number(query.get("to")) > Number(query.get("from"))), 0, 0];
   if (!isWhole) [lanes.from, lanes.to] = [Number(query.get("from")), Number(query.get("to"))];
 
@@ -180,7 +181,13 @@ export function timelineTab() {
       patch(path, criticalPath(build));
       patch(now, progress(build));
       look(isWhole ? 0 : lanes.from, isWhole ? end : lanes.to);
-      choose(build.jobs.find((job) => job.id === route().query.get("job")));
+      const wanted = route().query.get("job") ?? "";
+      const job = build.jobs.find((job) => job.id === wanted);
+      const owner = build.files.find((file) => wanted.startsWith(`${file.id}-`));
+      if (job || !owner) choose(job);
+      else patch(details, h("code", "", owner.file), " ", h("span", "soft", "Its step has left the critical path."));
+      if (isNew && wanted) requestAnimationFrame(() => details.scrollIntoView({ block: "nearest" }));
+      isNew = false;
     },
     press(key) {
       keys[key]?.();

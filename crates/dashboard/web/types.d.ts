@@ -13,6 +13,8 @@ interface Summary {
   done: number | null;
   total: number | null;
   hits: number;
+  misses: number;
+  remote_hits: number;
   links: number;
   failures: number;
   kernels: number;

@@ -32,4 +32,4 @@ pub use precompile::{flaw_in_files, precompile};
 pub use precompiled::{PrecompiledHeader, conditions};
 pub use source::{Source, check_flags};
 pub use table_guess::TableGuess;
-pub use text_sizes::text_sizes;
+pub use text_sizes::{system_headers, text_sizes};

@@ -1,9 +1,11 @@
-//! How much text a pass has parsed for each of its leading includes, going by its `-dependency-dot` graph.
+//! How much text a pass has parsed for its includes, going by its `-dependency-dot` graph.
 
 use crate::leading::Prefix;
+use crate::source::Source;
 use bstr::ByteSlice;
+use kfarm_compiler::clang::flags::{Inputs, project_folders};
 use kfarm_compiler::depfile::graph_paths;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 #[derive(Default)]
@@ -11,6 +13,8 @@ struct File<'a> {
     paths: Vec<PathBuf>,
     includes: Vec<&'a [u8]>,
     is_included: bool,
+    /// Files come in the order in which they were first included.
+    line: usize,
 }
 
 struct Graph<'a> {
@@ -22,7 +26,7 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn parse(text: &'a [u8]) -> Self {
         let mut files: HashMap<_, File> = HashMap::new();
-        for line in text.lines() {
+        for (number, line) in text.lines().enumerate() {
             match Vec::from_iter(
                 line.trim_end_with(|sign| sign == ';')
                     .fields_with(char::is_whitespace)
@@ -33,7 +37,10 @@ impl<'a> Graph<'a> {
                     files.entry(from).or_default().includes.push(to);
                     files.entry(to).or_default().is_included = true;
                 }
-                [node, b"[", _] => files.entry(node).or_default().paths = graph_paths(line),
+                [node, b"[", _] => {
+                    let file = files.entry(node).or_default();
+                    (file.paths, file.line) = (graph_paths(line), number);
+                }
                 _ => {}
             }
         }
@@ -80,6 +87,36 @@ pub fn text_sizes(graph: &[u8], source: &Path, prefixes: &[Prefix]) -> Vec<u64> 
                 .is_some_and(|name| is_named(file, name.as_ref()))
         });
         sizes.push(graph.bytes);
+    }
+    sizes
+}
+
+/// Each of the system's headers that a file of the project includes, with the bytes that it was the first to bring.
+pub fn system_headers(graph: &[u8], source: &Source) -> Vec<(PathBuf, u64)> {
+    let mut folders = Inputs::of(&source.passes[..1]).folders;
+    let own = project_folders(&source.passes[0]).concat();
+    folders.retain(|folder| !own.contains(folder));
+    let name_of = |file: &File| {
+        let names = file.paths.iter().flat_map(|path| {
+            folders
+                .iter()
+                .filter_map(|folder| path.strip_prefix(folder).ok())
+        });
+        names
+            .min_by_key(|name| name.as_os_str().len())
+            .map(Path::to_owned)
+    };
+    let mut graph = Graph::parse(graph);
+    let of_project = graph.files.values().filter(|file| name_of(file).is_none());
+    let included = of_project
+        .flat_map(|file| &file.includes)
+        .map(|node| &graph.files[node]);
+    let headers =
+        BTreeMap::from_iter(included.filter_map(|file| Some((file.line, name_of(file)?))));
+    let mut sizes = Vec::new();
+    for (line, name) in headers {
+        graph.count(|file| file.line == line);
+        sizes.push((name, std::mem::take(&mut graph.bytes)));
     }
     sizes
 }

@@ -7,7 +7,6 @@ use kfarm_proto::Digest;
 use prost::bytes::Bytes;
 use std::fs::Metadata;
 use std::path::Path;
-use std::time::Instant;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Who {
@@ -40,7 +39,6 @@ pub(crate) struct Look {
     pub error: i32,
     /// The number of the first event that read the contents.
     pub first_read: Option<usize>,
-    pub first_read_at: Option<Instant>,
     /// The contents count, since the tools read them or asked for their size and time.
     pub needs_contents: bool,
     /// The tools asked which file or folder it is, and not only whether it is a link.

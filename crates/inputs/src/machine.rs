@@ -101,6 +101,19 @@ pub fn environment() -> Digest {
     digest_of_variables(&variables)
 }
 
+/// Enough of each of those variables to tell which has changed.
+pub fn marks_of_variables() -> impl Iterator<Item = (String, u32)> {
+    variables_where(|name| !is_own_variable(name))
+        .into_iter()
+        .map(|(name, value)| {
+            let hash = Digest::of(value.as_bytes()).hash;
+            (
+                name.display().to_string(),
+                u16::from_le_bytes([hash[0], hash[1]]).into(),
+            )
+        })
+}
+
 /// What decides the colours and the width of a compiler's messages.
 pub fn terminal() -> Digest {
     if !io::stderr().is_terminal() {

@@ -13,7 +13,6 @@ use kfarm_watch::{Answer, Stops, Watch};
 use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 pub struct Observation {
     /// It is taken at the end. Later runs are not recorded.
@@ -31,9 +30,8 @@ impl Observation {
     pub fn new(stops: Stops, scope: Scope) -> Self {
         let guide = (scope.view.is_some() || scope.hides_scratch).then(|| scope.clone());
         let record = Record::new(scope, matches!(stops, Stops::Filtered(_)));
-        // The log would lose the times of reads, which a trace of clang's frontends shows.
-        let old_before =
-            (record.scope.subject == Subject::Command).then(|| record.start.old_before());
+        let old_before = matches!(record.scope.subject, Subject::Command | Subject::Frontends)
+            .then(|| record.start.old_before());
         let record = Arc::new(Mutex::new(Some(record)));
         let shared = record.clone();
         let mut watch = Watch::new(stops, move |event| match &mut *shared.lock() {
@@ -69,18 +67,6 @@ impl Observation {
         record
             .as_ref()
             .is_some_and(|record| record.lacked_privileges)
-    }
-
-    /// The files that the tools have read so far, in order, each with the time of its first read.
-    pub fn reads(&self) -> Vec<(Instant, PathBuf)> {
-        let record = self.record.lock();
-        let looks = record.iter().flat_map(|record| &record.looks);
-        let mut reads: Vec<(Instant, PathBuf)> = looks
-            .filter(|(_, look)| look.found.is_some())
-            .filter_map(|(path, look)| Some((look.first_read_at?, path.into())))
-            .collect();
-        reads.sort();
-        reads
     }
 
     fn paths_where(&self, counts: impl Fn(&Look) -> bool) -> Vec<PathBuf> {

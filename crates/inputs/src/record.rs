@@ -20,7 +20,6 @@ use std::ffi::OsString;
 use std::fs::Metadata;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 const READ_THE_CLOCK: &str = "read the clock, as it does for __DATE__ and __TIME__";
 
@@ -317,7 +316,7 @@ impl Record {
         let start = self.start;
         let look = self.look(path)?;
         look.first_read.get_or_insert(event);
-        look.first_read_at.get_or_insert_with(Instant::now);
+
         want_contents(look, &reached, start);
         Some(look)
     }

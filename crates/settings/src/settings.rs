@@ -70,7 +70,11 @@ pub enum Purpose {
 }
 
 pub fn user_name() -> String {
-    std::env::var("USER").unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string())
+    let name = std::env::var_os("USER").or_else(uzers::get_current_username);
+    name.map_or_else(
+        || uzers::get_current_uid().to_string(),
+        |name| name.display().to_string(),
+    )
 }
 
 /// A bare number is seconds.

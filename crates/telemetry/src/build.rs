@@ -38,7 +38,10 @@ pub struct Summary {
     pub compiles: u64,
     pub done: Option<f64>,
     pub total: Option<f64>,
+    /// As `file_hits`, `file_misses` and `remote_hits` in `kfarm stats`.
     pub hits: u64,
+    pub misses: u64,
+    pub remote_hits: u64,
     pub links: u64,
     pub failures: u64,
     pub fallbacks: u64,
@@ -122,6 +125,15 @@ fn count(spans: &[Span], test: fn(&Span) -> bool) -> u64 {
     commands(spans).filter(|span| test(span)).count() as u64
 }
 
+/// A command that an earlier release recorded has only its outcome.
+fn files(spans: &[Span], key: &str, outcome: &str) -> u64 {
+    let each = commands(spans).map(|span| {
+        span.number(key)
+            .map_or((span.text(CACHE) == outcome).into(), |count| count as u64)
+    });
+    each.sum()
+}
+
 /// Adds up an attribute of all commands. `Iterator::sum` would give -0.0 for none.
 fn sum(spans: &[Span], key: &str) -> f64 {
     commands(spans)
@@ -143,7 +155,9 @@ fn summarise(spans: &[Span], is_busy: bool) -> Summary {
     let head = own.first().copied().unwrap_or(&blank);
     let start = own.iter().map(|span| span.start).min().unwrap_or(0);
     let end = own.iter().map(|span| span.end).max().unwrap_or(0);
-    let failures = count(spans, |span| !span.error.is_empty());
+    let failures = count(spans, |span| {
+        !span.error.is_empty() && span.error != CANCELLED
+    });
     let has_failed = root.map_or(failures > 0, |root| !root.error.is_empty());
     let ending = if root
         .or(spans.last())
@@ -182,7 +196,9 @@ fn summarise(spans: &[Span], is_busy: bool) -> Summary {
         compiles: count(spans, |span| span.name == COMPILE),
         done: head.number(DONE),
         total: head.number(TOTAL),
-        hits: count(spans, |span| span.text(CACHE) == "hit"),
+        hits: files(spans, FILE_HITS, "hit"),
+        misses: files(spans, FILE_MISSES, "miss"),
+        remote_hits: sum(spans, REMOTE_HITS) as u64,
         links: count(spans, |span| span.name == LINK),
         failures,
         fallbacks: count(spans, |span| !span.text(FALLBACK).is_empty()),

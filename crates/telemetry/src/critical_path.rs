@@ -59,32 +59,67 @@ impl Path {
         }
     }
 
-    fn fill(&mut self, name: &str, file: &str, end: u64) {
+    /// A gap's id stays the same as the build goes on, so that a link to it does.
+    fn fill(&mut self, name: &str, command: &Span, end: u64) {
         let mut gap = Span {
-            id: format!("step-{}", self.steps.len()),
+            id: format!("{}-{}", command.id, self.end),
             name: name.to_owned(),
             ..Span::default()
         };
-        gap.set(FILE, file);
+        gap.set(
+            FILE,
+            if name == BUILD_TOOL {
+                ""
+            } else {
+                command.text(FILE)
+            },
+        );
         self.add(gap, end);
     }
 
-    /// An agent's clock may differ, so each step is cut to the command's own time.
+    fn add_step(&mut self, step: &Span, end: u64) {
+        let mut step = step.clone();
+        if is_joined(&step) {
+            step.name = JOINED_WAIT.to_owned();
+        }
+        let end = step.end.min(end);
+        self.add(step, end);
+    }
+
+    /// Time between two steps is the launcher's own only while nothing else of the command runs or waits. `others` are in
+    /// order of precedence.
+    fn bridge(&mut self, command: &Span, others: &[&Span], end: u64) {
+        while self.end < end {
+            let now = self.end;
+            let starts = others
+                .iter()
+                .map(|span| span.start)
+                .filter(|start| *start > now);
+            let next = starts.min().unwrap_or(end).min(end);
+            match others
+                .iter()
+                .find(|span| (span.start..span.end).contains(&now))
+            {
+                Some(step) if is_step(step) => self.add_step(step, end),
+                Some(wait) => self.add_step(wait, next),
+                None => self.fill(LAUNCHER, command, next),
+            }
+        }
+    }
+
+    /// Each step is cut to the command's own time.
     fn add_command(&mut self, command: &Span, tree: &Tree<'_>) {
         let mut steps = Vec::new();
         walk(command, tree, 0, &mut steps);
-        let file = command.text(FILE);
-        self.fill(BUILD_TOOL, "", command.start);
+        let mut others = tree.descendants(command);
+        others.retain(|span| is_step(span) || span.name == FARM_WAIT);
+        others.sort_by_key(|span| (!span.is_work(), span.name == FARM_WAIT));
+        self.fill(BUILD_TOOL, command, command.start);
         for step in steps.into_iter().rev() {
-            self.fill(LAUNCHER, file, step.start.min(command.end));
-            let mut step = step.clone();
-            if is_joined(&step) {
-                step.name = JOINED_WAIT.to_owned();
-            }
-            let end = step.end.min(command.end);
-            self.add(step, end);
+            self.bridge(command, &others, step.start.min(command.end));
+            self.add_step(step, command.end);
         }
-        self.fill(LAUNCHER, file, command.end);
+        self.bridge(command, &others, command.end);
     }
 }
 
@@ -129,7 +164,7 @@ impl Build {
             path.add_command(command, &tree);
         }
         if self.summary.state != "running" {
-            path.fill(BUILD_TOOL, "", extent.end);
+            path.fill(BUILD_TOOL, &Span::default(), extent.end);
         }
         path.steps
     }
@@ -193,6 +228,19 @@ mod tests {
                 ("link", 9),
                 (BUILD_TOOL, 3)
             ]
+        );
+
+        // A wait that ends just after the next step has begun still accounts for its time.
+        let rows = [
+            ("a.cpp", "", 0, 50),
+            ("wait", "a.cpp", 0, 41),
+            ("nvlink", "a.cpp", 40, 50),
+        ];
+        build.spans = rows.map(span).into();
+        let path = build.critical_path();
+        assert_eq!(
+            Vec::from_iter(path[..2].iter().map(|step| (&*step.id, step.end))),
+            [("wait", 40), ("nvlink", 50)]
         );
     }
 }

@@ -6,6 +6,7 @@
 
 use crate::OrLog;
 use crate::context::{is_id, new_id};
+use crate::names::{BUILD, COMPILE, LINK};
 use kfarm_proto::Span;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
@@ -21,7 +22,7 @@ const QUIET: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug)]
 pub struct History {
     folder: PathBuf,
-    /// The history's size in bytes. One build may take a quarter of it.
+    /// The history's size in bytes. One build may take a quarter of it with its steps.
     limit: u64,
 }
 
@@ -54,6 +55,17 @@ fn open_private(path: &Path, appends: bool) -> io::Result<File> {
             options.open(path)
         }
         (opened, _) => opened,
+    }
+}
+
+/// Up to what size a file that has outgrown its share still takes a span. It keeps commands without their steps, then
+/// only those that failed, and at last only the build's end.
+fn room_for(span: &Span, limit: u64) -> u64 {
+    match &*span.name {
+        BUILD if span.end > 0 => limit / 8 * 7,
+        COMPILE | LINK if span.error.is_empty() => limit / 2,
+        COMPILE | LINK => limit / 4 * 3,
+        _ => 0,
     }
 }
 
@@ -111,7 +123,7 @@ impl History {
             Some(log) => log,
             None => self.start_loose_build(&marker, started)?,
         };
-        log.append(spans).map(|()| log)
+        log.append(spans).map(|_| log)
     }
 
     /// The build that the marker names, if a compile that started then belongs to it.
@@ -143,7 +155,7 @@ impl History {
 }
 
 impl Stored {
-    /// Whether the build takes no more compiles.
+    /// Whether the build's file takes no more steps.
     pub fn is_full(&self) -> bool {
         self.size >= self.log.history.limit / 4
     }
@@ -172,19 +184,26 @@ impl Log {
         })
     }
 
-    /// Adds a line. Without spans, the call only marks the build as alive. A full file still takes
-    /// the build's own end.
-    pub fn append(&self, spans: &[Span]) -> io::Result<()> {
+    /// Adds a line, and returns the spans for which it had no room. Without spans, the call only marks the build as alive.
+    pub fn append(&self, spans: &[Span]) -> io::Result<Vec<Span>> {
         let mut file = open_private(&self.path(), true)?;
         let limit = self.history.limit;
         let before = file.metadata()?.len();
         // The first break ends any line that was cut short.
-        let line = [&b"\n"[..], &serde_json::to_vec(spans)?, b"\n"].concat();
-        let is_the_end =
-            matches!(spans, [span] if span.name == crate::names::BUILD && span.end > 0);
-        let is_too_much = line.len() as u64 > limit / 8
-            || before >= if is_the_end { limit / 2 } else { limit / 4 };
-        if spans.is_empty() || is_too_much {
+        let line_of = |spans: &[Span]| {
+            serde_json::to_vec(spans).map(|text| [&b"\n"[..], &text, b"\n"].concat())
+        };
+        let mut line = line_of(spans)?;
+        let mut left_out = Vec::new();
+        if line.len() as u64 > limit / 8 || before >= limit / 4 {
+            let kept: Vec<Span>;
+            (kept, left_out) = spans
+                .iter()
+                .cloned()
+                .partition(|span| before < room_for(span, limit));
+            line = line_of(&kept)?;
+        }
+        if left_out.len() == spans.len() {
             file.set_modified(SystemTime::now())?;
         } else {
             file.write_all(&line)?;
@@ -193,11 +212,7 @@ impl Log {
         if before == 0 || before / step != (before + line.len() as u64) / step {
             self.history.prune();
         }
-        if is_too_much {
-            Err(ErrorKind::FileTooLarge.into())
-        } else {
-            Ok(())
-        }
+        Ok(left_out)
     }
 
     /// Up to about `max_spans` spans from whole lines, starting at `offset`, which it moves past
@@ -244,7 +259,7 @@ mod tests {
         for compiles in [3, 100, 7].repeat(10) {
             let log = history.log(&new_id()).unwrap();
             let taken = (0..compiles)
-                .filter(|_| log.append(&compile(0)).is_ok())
+                .filter(|_| log.append(&compile(0)).unwrap().is_empty())
                 .count();
             assert_eq!(
                 (log.read(&mut 0, usize::MAX).unwrap().len(), taken),

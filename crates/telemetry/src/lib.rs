@@ -29,6 +29,6 @@ pub use otlp::Exporter;
 pub use progress::Progress;
 pub use recorder::{
     Open, Process, adopt, annotate, annotate_root, current, now, open, open_spans, open_with,
-    record, span, within, work,
+    record, span, spans_so_far, within, work,
 };
 pub use tree::Tree;

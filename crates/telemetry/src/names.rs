@@ -13,6 +13,8 @@ pub const SOURCE: &str = "source";
 pub const DEVICE_CODE: &str = "device code";
 pub const JOB: &str = "job";
 pub const QUEUE_WAIT: &str = "queue wait";
+/// A call to a farm, with all its tries.
+pub const FARM_WAIT: &str = "farm wait";
 pub const SLOT_WAIT: &str = "slot wait";
 /// What a launcher or a farm is doing. It never ends, and a later report replaces it.
 pub const PROGRESS: &str = "progress";
@@ -39,6 +41,12 @@ pub const STACK_BYTES: &str = "stack_bytes";
 /// What a kernel's piece took to compile, now or when it was cached.
 pub const SECONDS: &str = "seconds";
 pub const KERNELS: &str = "kernels";
+/// A command's share of the counters of those names in `kfarm stats`.
+pub const FILE_HITS: &str = "file_hits";
+pub const FILE_MISSES: &str = "file_misses";
+pub const REMOTE_HITS: &str = "remote_hits";
+/// Why no result of a command is kept.
+pub const UNCACHED: &str = "uncached";
 pub const KERNEL_HITS: &str = "kernel_hits";
 pub const SAVED_SECONDS: &str = "saved_seconds";
 /// Why a compile missed the cache, one reason on each line.
@@ -59,7 +67,7 @@ pub const FLAGS: &str = "flags";
 /// The digest of a source that missed.
 pub const CONTENTS: &str = "contents";
 pub const BASE_FOLDER: &str = "base_folder";
-/// What the host frontend spent on each of the source's first headers, as lines of `SECONDS NAME`.
+/// About what the host frontend spent on each of the system's headers, as lines of `SECONDS NAME`.
 pub const HEADERS: &str = "headers";
 pub const SLOTS: &str = "slots";
 pub const CORES: &str = "cores";

@@ -96,6 +96,21 @@ impl Open {
         )
     }
 
+    /// Moves spans that another machine recorded during this one, if its clock puts them outside it.
+    pub fn fit(&self, spans: &mut [Span]) {
+        let (mut start, end) = (0, now());
+        self.annotate(|own| start = own.start);
+        let first = spans.iter().map(|span| span.start).min().unwrap_or(start);
+        let last = spans.iter().map(|span| span.end).max().unwrap_or(end);
+        if first < start || last > end {
+            // They ended just before they were sent.
+            let moved = |time: u64| time.saturating_add_signed(end.wrapping_sub(last) as i64);
+            spans
+                .iter_mut()
+                .for_each(|span| (span.start, span.end) = (moved(span.start), moved(span.end)));
+        }
+    }
+
     pub fn child(&self, name: &str) -> Self {
         let Context { trace, span, .. } = self.context();
         self.recording.open(name, trace, span, self.holds_slot)
@@ -199,7 +214,15 @@ pub fn open_spans() -> Vec<Span> {
     with_current(|open| open.recording.open_spans()).unwrap_or_default()
 }
 
+/// This recording's own spans so far.
+pub fn spans_so_far() -> Vec<Span> {
+    with_current(|open| open.recording.spans.lock().clone()).unwrap_or_default()
+}
+
 /// Adds spans that another process recorded.
-pub fn adopt(spans: Vec<Span>) {
-    with_current(|open| open.recording.spans.lock().extend(spans));
+pub fn adopt(mut spans: Vec<Span>) {
+    with_current(|open| {
+        open.fit(&mut spans);
+        open.recording.spans.lock().extend(spans);
+    });
 }

@@ -16,6 +16,7 @@ use kfarm_process::Spool;
 use kfarm_proto::{Failure, FrontendsResult, Pass};
 use std::path::Path;
 use std::pin::pin;
+use std::time::Duration;
 use tracing::debug;
 
 /// A source's modules. The device's may still be on their way, since the host backend does not need
@@ -108,22 +109,21 @@ pub(super) fn kernel_files(host: &FrontendsResult) -> KernelFiles<'_> {
         .collect()
 }
 
-/// Returns `None` unless the farm has the modules of the very files that this machine sees.
+/// Returns `None` unless the farm has the modules of the very files that this machine sees. The time is that
+/// of frontends that did not have to run.
 pub(super) async fn on_farm(
     executor: &Executor<'_>,
     unit: &Unit,
-) -> Result<Option<Modules<'static>>, CompileError> {
-    let Some(mut host) = executor.frontends(unit, false).await? else {
+) -> Result<Option<(Modules<'static>, Option<Duration>)>, CompileError> {
+    let Some((mut host, saved)) = executor.frontends(unit, false).await? else {
         return Ok(None);
     };
     let devices = DevicePasses {
         passes: host.passes.split_off(1),
         snapshot: host.facts.take().map(InputSnapshot::from),
     };
-    Ok(Some(Modules {
-        host,
-        devices: ready(Ok(devices)).boxed_local(),
-    }))
+    let devices = ready(Ok(devices)).boxed_local();
+    Ok(Some((Modules { host, devices }, saved)))
 }
 
 /// Runs the passes on this machine, and returns when the host's has ended.

@@ -3,6 +3,7 @@
 use crate::error::{CompileError, WorkError};
 use crate::executor::{Executor, result_of};
 use crate::restore;
+use crate::stats_delta::HOST_PRICE;
 use futures::future::try_join_all;
 use kfarm_compiler::Unit;
 use kfarm_compiler::UnknownFlag;
@@ -12,7 +13,7 @@ use kfarm_process::Spool;
 use kfarm_proto::action::Kind;
 use kfarm_proto::{Action, Digest, Failure, FrontendsResult, HostBackend, Origin};
 use kfarm_target::OffloadModel;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use tracing::debug;
 
 /// About how much of a host module's text the backend gets through for one unit of weight.
@@ -122,14 +123,14 @@ async fn one_module(
     has_stub: bool,
 ) -> Result<HostCode, WorkError> {
     let (action, weight) = action(executor, unit, module, has_stub).await?;
-    let (origin, result) = result_of(executor.execute(action, weight).await?)?;
+    let (origin, result) = result_of(executor.execute(action, weight).await?, HOST_PRICE)?;
     Ok(HostCode {
         object: executor.store().blob(result.output.as_ref()).await?.into(),
         origin,
         split_debug: None,
         diagnostics: result.diagnostics,
         reused_millis: if origin == Origin::Cache {
-            result.millis
+            result.millis.saturating_sub(HOST_PRICE)
         } else {
             0
         },
@@ -184,7 +185,13 @@ fn merge(
             .unwrap_or(Origin::Cache),
         split_debug: None,
         diagnostics,
-        reused_millis: compiled.iter().map(|done| done.reused_millis).sum(),
+        reused_millis: HashMap::<_, _>::from_iter(
+            compiled
+                .iter()
+                .map(|done| (&done.object, done.reused_millis)),
+        )
+        .values()
+        .sum(),
     }))
 }
 

@@ -24,14 +24,24 @@ use tracing::debug;
 
 /// Compiles the source, without a look into the source manifest.
 pub async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileError> {
-    if let Some(modules) = frontends::on_farm(executor, unit).await? {
+    if let Some((modules, saved)) = frontends::on_farm(executor, unit).await? {
         match modules_to_object(executor, unit, modules, None).await {
             Err(CompileError::Fallback(reason)) if reason.code == MISSING_BLOB => {
                 debug!(
                     "running the frontends here, since the farm has lost their modules: {reason}"
                 );
             }
-            ended => return ended,
+            Ok(mut made) => {
+                match (&mut made.delta, saved) {
+                    (Some(delta), Some(saved)) if delta.has_compiled() => {
+                        delta.stats.time_saved_seconds += saved.as_secs_f64()
+                    }
+                    (Some(delta), Some(saved)) => delta.count_as_farm_hit(saved),
+                    _ => {}
+                }
+                return Ok(made);
+            }
+            failed => return failed,
         }
     }
     let mut choice = Choice::new(executor, unit).await;
@@ -81,9 +91,7 @@ async fn here(
         .unzip();
     passes.source.precompiled = precompiled;
     let modules = frontends::here(executor.session, unit, &passes).await?;
-    if let Some(observation) = &observation {
-        header_times::note(&unit.source, observation);
-    }
+    header_times::note(&passes);
     if let Some(choice) = choice {
         choice.note_parsed(unit, &passes.graph(0)?).await;
     }

@@ -15,12 +15,16 @@ use tracing::debug;
 
 pub(super) async fn run(executor: &Executor<'_>, unit: &Unit) -> Result<Made, CompileError> {
     if !unit.compiles_in_place()
-        && let Some(result) = executor.frontends(unit, true).await?
+        && let Some((result, saved)) = executor.frontends(unit, true).await?
     {
         let object = executor.blob(result.passes[0].output.as_ref()).await?;
+        let mut delta = StatsDelta::of_plain_compile(&unit.source, true);
+        saved
+            .into_iter()
+            .for_each(|saved| delta.count_as_farm_hit(saved));
         let made = Made {
             snapshot: result.facts.unwrap_or_default().into(),
-            delta: Some(StatsDelta::of_plain_compile(&unit.source, true)),
+            delta: Some(delta),
             ..Made::default()
         };
         return Ok(frontends::with_passes(made, &result.passes).with(OBJECT, Spool::of(object)));
@@ -53,7 +57,7 @@ async fn in_two_steps(executor: &Executor<'_>, unit: &Unit) -> Result<Option<Mad
     let passes = kfarm_frontend::run_host(&frontends).await?.result.passes;
     let (action, weight) =
         host_pieces::action(executor, unit, passes[0].output.clone(), false).await?;
-    let (origin, result) = result_of(executor.execute(action, weight).await?)?;
+    let (origin, result) = result_of(executor.execute(action, weight).await?, 0)?;
     if !result.diagnostics.is_empty() {
         debug!("compiling here, since only a backend that has the source can place its warnings");
         return Ok(None);

@@ -84,7 +84,7 @@ fn failed(unit: &Unit, error: CompileError) -> Result<Made, CompileError> {
     let mut made = Made {
         status: FAILURE,
         delta: Some(if unit.devices.is_empty() {
-            StatsDelta::default()
+            StatsDelta::of_plain_compile(&unit.source, false)
         } else {
             StatsDelta::of_failure()
         }),

@@ -4,6 +4,7 @@ use super::backend::Backend;
 use crate::device_code::{CompiledPiece, DeviceCode};
 use crate::error::{CompileError, WorkError};
 use crate::executor::{Executor, result_of};
+use crate::stats_delta::DEVICE_PRICE;
 use crate::{restore, spans};
 use kfarm_proto::StandIns;
 use kfarm_proto::action::Kind;
@@ -66,6 +67,7 @@ pub async fn whole(
         executor
             .execute(action, text.len() as u64 / BYTES_PER_WEIGHT)
             .await?,
+        0,
     )?;
     let contents = executor.store().blob(result.output.as_ref()).await?.into();
     Ok(DeviceCode {
@@ -84,7 +86,7 @@ async fn restore_piece(
     piece: PieceResult,
     output: Output,
 ) -> Result<CompiledPiece, CompileError> {
-    let (origin, result) = result_of(piece.outcome.unwrap_or_default())?;
+    let (origin, result) = result_of(piece.outcome.unwrap_or_default(), DEVICE_PRICE)?;
     debug!(kernels = ?piece.kernels, "a piece's origin is {origin:?}");
     let stand_ins = piece.stand_ins.unwrap_or_default();
     let stored = executor.store().blob(result.output.as_ref()).await?;

@@ -57,7 +57,7 @@ pub(super) async fn frontends(
     toolchain: Toolchain,
     unit: &Unit,
     to_object: bool,
-) -> Result<Option<FrontendsResult>, Ending> {
+) -> Result<Option<(FrontendsResult, Option<Duration>)>, Ending> {
     // The header's text would give the same program, but not the same bytes.
     if unit.precompiled.is_some() {
         debug!("{RUNS_HERE}, since the precompiled header is here");
@@ -106,12 +106,7 @@ pub(super) async fn frontends(
         Err(NoResult::Ended(ending)) => return Err(ending),
         Err(NoResult::RunHere | NoResult::NotShared) => return Ok(None),
     };
-    if let Some(worked) = made.saved {
-        let mut usage = remote.usage.borrow_mut();
-        usage.farm_source_hits += 1;
-        usage.time_saved_seconds += worked.as_secs_f64();
-        meter::add(worked);
-    }
+    remote.usage.borrow_mut().farm_source_hits += u64::from(made.saved.is_some());
     let result = step.latest.take();
     if result.passes.len() != job.passes.len() {
         return Ok(None);
@@ -123,7 +118,7 @@ pub(super) async fn frontends(
             .await
             .or_log(RUNS_HERE))
     });
-    Ok(pulled.await?.map(|()| result))
+    Ok(pulled.await?.map(|()| (result, made.saved)))
 }
 
 impl OnFarm<'_> {

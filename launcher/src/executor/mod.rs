@@ -37,14 +37,17 @@ pub struct Executor<'a> {
     remote: Option<Remote<'a>>,
 }
 
-/// An action's result, and where it came from. An agent's work on it goes onto the meter.
-pub(crate) fn result_of(outcome: Outcome) -> Result<(Origin, ActionResult), CompileError> {
+/// An action's result, and where it came from. An agent's work on it goes onto the meter, less its `price`.
+pub(crate) fn result_of(
+    outcome: Outcome,
+    price: u64,
+) -> Result<(Origin, ActionResult), CompileError> {
     let origin = outcome.origin();
     let result = outcome
         .result
         .ok_or_else(|| CompileError::unreadable("an outcome has no result"))?;
     if origin == Origin::Executed {
-        meter::add(Duration::from_millis(result.millis));
+        meter::add(Duration::from_millis(result.millis.saturating_sub(price)));
     }
     Ok((origin, result))
 }
@@ -66,7 +69,7 @@ impl<'a> Executor<'a> {
         let remote = settings.url.as_deref().map(|url| {
             Remote::new(
                 url,
-                settings,
+                session,
                 embedded.store.clone(),
                 session.shared().farm.clone(),
             )
@@ -147,12 +150,13 @@ impl<'a> Executor<'a> {
         self.remote.as_ref().is_some_and(|remote| !remote.is_lost())
     }
 
-    /// The unit's frontends, if an agent could run them on the same files that this machine sees.
+    /// The unit's frontends, if an agent could run them on the same files that this machine sees. If it had
+    /// done so earlier, also the time that this spares.
     pub(crate) async fn frontends(
         &self,
         unit: &Unit,
         to_object: bool,
-    ) -> Result<Option<FrontendsResult>, CompileError> {
+    ) -> Result<Option<(FrontendsResult, Option<Duration>)>, CompileError> {
         let Some(remote) = &self.remote else {
             return Ok(None);
         };

@@ -7,6 +7,7 @@ use super::patience::{
 use crate::console::show;
 use crate::error::Fallback;
 use crate::session::Session;
+use crate::spans;
 use kfarm_cache::Store;
 use kfarm_proto::{
     Check, Digest, ExecuteRequest, Failure, FailureKind, ModuleRequest, ModuleResult, Origin,
@@ -45,6 +46,8 @@ pub(super) struct Remote<'a> {
     outage: Outage,
     /// Another launcher has just given up on the farm, so this one does not wait for it.
     impatient: bool,
+    /// As `ExecuteRequest::file`.
+    file: String,
     connection: Mutex<Option<Connection>>,
     /// Its try to connect, if it has made one, counts as the first.
     as_store: Cell<Option<Arc<FarmStore>>>,
@@ -56,10 +59,16 @@ pub(super) struct Remote<'a> {
 impl<'a> Remote<'a> {
     pub fn new(
         url: &'a str,
-        settings: &'a Settings,
+        session: &Session<'a>,
         store: Store,
         as_store: Option<Arc<FarmStore>>,
     ) -> Self {
+        let settings = session.settings;
+        let file = session
+            .command
+            .get()
+            .map(spans::subject)
+            .unwrap_or_default();
         let outage = Outage::new(settings.writable_dir(), url);
         let impatient = is_impatient(settings, url);
         if impatient {
@@ -73,6 +82,7 @@ impl<'a> Remote<'a> {
             store,
             outage,
             impatient,
+            file,
             connection: Mutex::default(),
             as_store: as_store.into(),
             has_connected: Cell::default(),
@@ -185,6 +195,7 @@ impl<'a> Remote<'a> {
         inputs: &[Digest],
         call: impl AsyncFn(&Connection) -> Result<T, Fault>,
     ) -> Result<T, Ending> {
+        let _span = kfarm_telemetry::open(kfarm_telemetry::names::FARM_WAIT);
         let mut outage_began = None;
         let mut outages = 0;
         let mut was_served = false;
@@ -289,6 +300,7 @@ impl<'a> Remote<'a> {
         let request = ExecuteRequest {
             tasks: vec![task.clone()],
             impatient: self.impatient,
+            file: self.file.clone(),
         };
         let response = connection.farm().execute(request).await?.into_inner();
         kfarm_telemetry::adopt(response.spans);
@@ -317,6 +329,7 @@ impl<'a> Remote<'a> {
     ) -> Result<ModuleResult, Fault> {
         let request = ModuleRequest {
             impatient: self.impatient,
+            file: self.file.clone(),
             ..request.clone()
         };
         let response = connection

@@ -25,6 +25,8 @@ struct Found {
     hit: Made,
     /// The cache lacks the result in the form that it has here.
     is_new: bool,
+    /// That of the shared store which had it.
+    store_name: Option<String>,
 }
 
 /// The first half of `obtain`, for a key whose step is not at hand.
@@ -53,15 +55,18 @@ pub(crate) async fn find<S: ResultStore>(
         name,
         result,
         mut hit,
+        store_name,
         ..
     } = found;
     if let Some(source) = &key.source {
         let delta = hit.delta.insert(StatsDelta::of_hit(source, &result));
-        delta.stats.remote_hits = hit.is_shared.into();
+        store_name
+            .into_iter()
+            .for_each(|name| delta.note_origin(format!("a shared store, {name}")));
     }
     if let Some(cache) = &session.cache {
         spans::note_hit(cache, result.report.as_ref()).await;
-        last_compile::note_hit(cache, key, &name, &result).await;
+        last_compile::note_hit(session, cache, key, &name, &result, &hit).await;
     }
     Some(hit)
 }
@@ -103,6 +108,7 @@ async fn find_in<S: ResultStore>(
                     result,
                     hit,
                     is_new,
+                    store_name: None,
                 });
             }
         }
@@ -130,6 +136,7 @@ async fn find_shared(
                 file.follows_link &= !key.is_object(&file.path) && !fortran::is_module(&file.path);
             }
             shared::take_report(session, &mut found.hit).await;
+            found.store_name = Some(store.name.to_string());
             return Some(found);
         }
     }

@@ -162,7 +162,7 @@ async fn keep<S: ResultStore>(
     let result = record::of_made(flaw.is_none().then_some(store), made, worked).await?;
     let name = store.put(result.encode_to_vec()).await?;
     if let Some(cache) = session.cache.as_ref().filter(|_| key.source.is_some()) {
-        last_compile::note_miss(cache, key, &name, &result, made).await?;
+        last_compile::note_run(session, cache, key, &name, &result, made).await?;
     }
     if flaw.is_none() {
         store.add(&key.digest(), name).await?;

@@ -50,8 +50,7 @@ pub(crate) async fn command(
 fn identify(root: &mut Span, command: &CommandLine) {
     let stock = &command.stock;
     let output = stock.value_of("-o").map(PathBuf::from);
-    let file = command.source().or(output.clone());
-    root.set(FILE, file.as_ref().unwrap_or(&stock.program).display());
+    root.set(FILE, crate::spans::subject(command));
     root.set(OUTPUT, output.unwrap_or_default().display());
     let words = stock.args.iter().map(|word| word.as_bytes());
     let flags: Vec<&[u8]> = words.filter(|word| !word.contains(&b'/')).collect();
@@ -67,7 +66,7 @@ fn describe(root: &mut Span, command: &CommandLine, session: &Session<'_>, statu
     let total = session.total.borrow();
     let stats = &total.stats;
     let has_compiled = stats.plain_misses + stats.plain_hits > 0;
-    let is_hit = stats.file_hits() > 0 && stats.compiles + stats.plain_misses == stats.source_hits;
+    let is_hit = total.is_hit() && stats.file_misses() == 0;
     if command.source().is_none() && !has_compiled && !command.stock.has("-c") {
         root.name = LINK.to_owned();
     } else {
@@ -75,6 +74,12 @@ fn describe(root: &mut Span, command: &CommandLine, session: &Session<'_>, statu
     }
     if !is_hit {
         describe_conditions(root, command, session);
+    }
+    root.count(FILE_HITS, stats.file_hits() as f64);
+    root.count(FILE_MISSES, stats.file_misses() as f64);
+    root.count(REMOTE_HITS, stats.remote_hits as f64);
+    if let Some(incident) = stats.recent_uncached.last().filter(|_| status == 0) {
+        root.set(UNCACHED, &incident.message);
     }
     root.count(KERNELS, stats.kernels as f64);
     root.count(KERNEL_HITS, stats.hits as f64);
@@ -98,7 +103,10 @@ fn describe_conditions(root: &mut Span, command: &CommandLine, session: &Session
     root.count(SLOTS, settings.slots.get() as u32);
     root.count(CORES, Slots::default_count().get() as u32);
     if let Some(base) = &settings.base_dir {
-        root.set(BASE_FOLDER, base.display());
+        root.set(
+            BASE_FOLDER,
+            base.canonicalize().as_ref().unwrap_or(base).display(),
+        );
     }
     if let Some(contents) = command
         .source()

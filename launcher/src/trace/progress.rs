@@ -89,6 +89,8 @@ struct Reporter<'a> {
     progress: Progress,
     log: Option<Log>,
     is_cancelled: bool,
+    /// The spans that were open at the last report, with those of the launcher's own agent.
+    open: Vec<Span>,
 }
 
 impl Reporter<'_> {
@@ -97,10 +99,7 @@ impl Reporter<'_> {
             self.log = build_log(self.settings).filter(|log| log.stored().is_some());
         }
         match &self.log {
-            Some(log) => log
-                .append(spans)
-                .or_log("cannot report progress")
-                .unwrap_or_default(),
+            Some(log) => _ = log.append(spans).or_log("cannot report progress"),
             None if spans.is_empty() => {}
             None => self.log = keep_in_history(self.settings, spans, self.parent),
         }
@@ -115,6 +114,7 @@ impl Reporter<'_> {
             let report = self
                 .progress
                 .report(activities(&open, self.settings.url.is_some()));
+            self.open = open;
             self.write(&report.unwrap_or_default());
         }
     }
@@ -122,6 +122,19 @@ impl Reporter<'_> {
 
 impl Drop for Reporter<'_> {
     fn drop(&mut self) {
+        // What was running must stay to be seen, since it may have hung.
+        if self.is_cancelled {
+            let mut spans = kfarm_telemetry::spans_so_far();
+            self.open
+                .retain(|open| spans.iter().all(|span| span.id != open.id));
+            spans.append(&mut self.open);
+            spans[0].error = CANCELLED.to_owned();
+            for span in spans.iter_mut().filter(|span| span.end == 0) {
+                span.end = kfarm_telemetry::now();
+            }
+            inherit(&mut spans);
+            self.write(&spans);
+        }
         if let Some(last) = self.progress.last_report(self.is_cancelled) {
             self.write(&[last]);
         }
@@ -140,9 +153,10 @@ pub(super) async fn report_during<T>(
     let mut reporter = Reporter {
         settings,
         parent,
-        progress: Progress::new(root),
+        progress: Progress::new(root.clone()),
         log: None,
         is_cancelled: true,
+        open: vec![root],
     };
     let done = tokio::select! {
         biased;

@@ -33,17 +33,23 @@ pub(super) async fn publish(
     build: Option<Log>,
 ) {
     // The build's file is not there on a machine that does not share it.
-    if let Some(log) = build
-        && log.stored().is_some()
-        && log
+    let appended = build.filter(|log| log.stored().is_some()).and_then(|log| {
+        let left_out = log
             .append(spans)
-            .or_log("cannot add to the build's trace")
-            .is_some()
-    {
-        return;
-    }
-    let build_id = keep_in_history(session.settings, spans, parent)
-        .map_or_else(|| spans[0].trace[16..].to_owned(), |log| log.id);
+            .or_log("cannot add to the build's trace")?;
+        Some((log.id, left_out))
+    });
+    let (build_id, spans) = match &appended {
+        Some((_, left_out)) if left_out.is_empty() => return,
+        Some((id, left_out)) => (id.clone(), &left_out[..]),
+        None => {
+            let log = keep_in_history(session.settings, spans, parent);
+            (
+                log.map_or_else(|| spans[0].trace[16..].to_owned(), |log| log.id),
+                spans,
+            )
+        }
+    };
     let (exported, sent) = futures::join!(
         timeout(PATIENCE, export(spans, parent)),
         timeout(PATIENCE, send_to_farm(session, build_id, spans, parent))

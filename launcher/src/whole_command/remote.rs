@@ -49,9 +49,11 @@ pub(super) async fn run(
     if whole.may_hold_inodes(&made.effects.written) {
         return stay(has_inodes);
     }
-    made.delta = Some(match made.saved {
-        Some(saved) => StatsDelta::of_farm_hit(source, saved),
-        None => StatsDelta::of_plain_compile(source, true),
-    });
+    let delta = made
+        .delta
+        .insert(StatsDelta::of_plain_compile(source, true));
+    made.saved
+        .into_iter()
+        .for_each(|saved| delta.count_as_farm_hit(saved));
     Ok(Some(made.with(OBJECT, object)))
 }

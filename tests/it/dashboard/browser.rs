@@ -57,6 +57,10 @@ impl<'a> Browser<'a> {
         self.post("/url", json!({ "url": url }));
     }
 
+    pub fn resize(&self, width: u32, height: u32) {
+        self.post("/window/rect", json!({ "width": width, "height": height }));
+    }
+
     /// The value of an expression, which may be a promise.
     #[track_caller]
     pub fn ask(&self, expression: &str) -> Value {

@@ -120,3 +120,72 @@ fn the_token_page_answers_an_empty_a_wrong_and_a_changed_token() {
     browser.press(&format!("http://{address}/#/?token=second{ENTER}"));
     browser.shows("No builds yet");
 }
+
+#[test]
+fn what_was_chosen_stays_in_view_and_a_stale_token_or_a_slow_server_does_no_harm() {
+    const DOWN: &str = "\u{e015}";
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.run("for n in $(seq 25); do kfarm run --name \"a build with a long title, number $n\" true; done");
+    sandbox.run("kfarm run --name last kfarm clang $GPU -O1 -c two-kernels.c");
+    let (_server, link) = local_dashboard(&sandbox);
+    let browser = Browser::start(&sandbox);
+    browser.resize(500, 500);
+    browser.open(&link);
+    browser.shows("number 25");
+    browser.open(&format!(
+        "{}#/?token=stale",
+        link.split_once('#').unwrap().0
+    ));
+    browser.shows("number 25");
+    assert!(link.ends_with(browser.ask("localStorage.token").as_str().unwrap()));
+    assert!(
+        browser
+            .ask("document.querySelector('td').offsetWidth")
+            .as_u64()
+            > Some(200)
+    );
+
+    browser.click("//a[.='a build with a long title, number 1']");
+    wait_until("the top of its page", || {
+        browser.ask("!!document.querySelector('.tabs') && scrollY == 0") == true
+    });
+    browser.press("b");
+    browser.shows("number 25");
+    browser.click("//a[.='last']");
+    browser.shows("Its steps");
+    browser.click("(//tbody//a)[last()]");
+    let is_in_view = "(({ top, bottom }) => top >= 0 && bottom <= innerHeight + 1)(document.querySelector('.details').getBoundingClientRect())";
+    browser.shows("on the critical path");
+    wait_until("the step in view", || browser.ask(is_in_view) == true);
+
+    browser.press("6");
+    browser.shows("Where the time differs");
+    browser.ask("document.querySelector('select').focus()");
+    for number in [24, 23] {
+        browser.press(DOWN);
+        let chosen = "document.activeElement.selectedOptions?.[0].text ?? ''";
+        wait_until("the next build", || {
+            browser
+                .ask(chosen)
+                .as_str()
+                .unwrap()
+                .contains(&format!("number {number}"))
+        });
+        std::thread::sleep(std::time::Duration::from_millis(500));
+    }
+    browser.ask("(fetch = () => new Promise(() => {}), location.assign('#/'))");
+    browser.shows("The server is slow to answer");
+}
+
+#[test]
+fn a_farm_that_refuses_the_token_is_not_called_silent() {
+    let site = crate::farm::site::Site::new();
+    let _coordinator = site.coordinator("");
+    let script = site.as_client()
+        + "KFARM_TOKEN=another-token-0123456789 exec kfarm dashboard --listen 127.0.0.1:0";
+    let mut server = Process::start(&site, &script);
+    let link = format!("http://{}", server.wait_for("http://"));
+    let browser = Browser::start(&site);
+    browser.open(&link.replace("#/?", "#/farm?"));
+    browser.shows("The farm refuses this dashboard");
+}

@@ -211,6 +211,7 @@ impl Direct {
                 afresh: false,
             }],
             impatient: true,
+            file: String::new(),
         };
         self.connection
             .farm()

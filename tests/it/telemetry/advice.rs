@@ -109,3 +109,86 @@ fn a_heavy_header_a_function_and_a_flag_are_each_named() {
         "-Rpass",
     );
 }
+
+#[test]
+fn the_advised_headers_are_the_systems_that_kfarm_headers_names_and_cmake_takes_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("src/own.h", "#pragma once\n#include <regex>\n");
+    sandbox.write(
+        "src/a.cpp",
+        "#include \"own.h\"\n#include <random>\nint a;\n",
+    );
+    let compile = "clang++ $BARE_GPU -c src/a.cpp";
+    let said = advice(&sandbox, "precompile", &format!("kfarm {compile}")).unwrap();
+    let headers = said
+        .strip_prefix("Precompile ")
+        .unwrap()
+        .split_once(". ")
+        .unwrap()
+        .0;
+    crate::batch::write_database(&sandbox, &[compile]);
+    assert!(
+        sandbox
+            .run("kfarm headers .")
+            .contains(&format!("PRIVATE {headers})")),
+        "{headers}"
+    );
+    sandbox.write(
+        "CMakeLists.txt",
+        format!("cmake_minimum_required(VERSION 3.21)\nproject(p CXX)\nadd_library(a src/a.cpp)\ntarget_precompile_headers(a PRIVATE {headers})\n"),
+    );
+    sandbox.run("CXX=clang++ cmake -B out; cmake --build out");
+}
+
+#[test]
+fn commands_that_are_not_cached_are_named_with_the_reason() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cpp", "#include <regex>\nconst char *built = __TIME__;\n");
+    let said = advice(&sandbox, "uncached", "kfarm g++ -c a.cpp");
+    assert_has(
+        said.clone(),
+        "Let kfarm cache a.cpp. No result is kept, since ",
+    );
+    assert_has(said, "clock");
+    assert_has(
+        advice(&sandbox, "uncached", "g++ -c a.cpp"),
+        "did not go through kfarm",
+    );
+    assert_eq!(
+        advice(&sandbox, "uncached", "kfarm g++ -D__TIME__=0 -w -c a.cpp"),
+        None
+    );
+}
+
+#[test]
+fn a_build_outside_the_base_folder_is_told_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("src/a.cpp", "#include <iostream>\nint a;\n");
+    let build = |folder| {
+        format!(
+            "mkdir {folder}; cd {folder}; KFARM_BASE_DIR=$SANDBOX/src kfarm clang++ -g -c ../src/a.cpp"
+        )
+    };
+    advice(&sandbox, "base-folder", &build("one"));
+    assert_has(
+        advice(&sandbox, "base-folder", &build("two")),
+        "/two, which lies outside it",
+    );
+}
+
+#[test]
+fn other_builds_that_hold_the_slots_are_named() {
+    let sandbox = Sandbox::with("tests/inputs/two-kernels.c");
+    sandbox.write(
+        "before-ptxas",
+        "[ -z \"$HOLD\" ] || { echo > $SANDBOX/held; sleep 4; }",
+    );
+    let build = "export KFARM_SLOTS=2
+        env -u KFARM_BUILD_LOG -u TRACEPARENT HOLD=1 KFARM_HISTORY_SIZE=0 kfarm clang $GPU -O1 -c two-kernels.c &
+        until [ -e held ]; do sleep 0.05; done; sleep 0.5
+        kfarm clang $GPU -O2 -c two-kernels.c -o other.o; wait";
+    assert_has(
+        advice(&sandbox, "slots", build),
+        "others held this machine's slots",
+    );
+}

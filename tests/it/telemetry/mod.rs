@@ -1,10 +1,12 @@
 //! Traces, their export, metrics and logs.
 
 mod advice;
+mod agreement;
 mod collectors;
 mod figures;
 mod history;
 mod metrics;
+mod on_a_farm;
 mod spans;
 
 use crate::sandbox::Sandbox;

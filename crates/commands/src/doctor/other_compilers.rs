@@ -4,6 +4,7 @@ use super::findings::Verdict;
 use super::trial::Trial;
 use kfarm_compiler::{complaint, families, program};
 use kfarm_telemetry::stats;
+use tokio::process::Command;
 
 const KERNELS: &str =
     "__global__ void first(int *a) { *a = 1; }\n__global__ void second(int *a) { *a = 2; }\n";
@@ -21,14 +22,26 @@ fn source_for(trial: &Trial) -> Option<(&'static str, String)> {
     } else {
         families::plain_name(&real)
     };
+    // A wrapper such as mpif90 answers for the compiler behind it.
+    let version = trial
+        .output(
+            Command::new(&trial.compiler)
+                .arg("--version")
+                .env("LC_ALL", "C"),
+        )
+        .unwrap_or_default();
     Some(match (language, name) {
         (Some("hip"), _) | (_, "hipcc") => (
             "trial.hip",
             format!("#include <hip/hip_runtime.h>\n{KERNELS}"),
         ),
         (Some("cuda"), _) | (_, "nvcc") => ("trial.cu", KERNELS.to_owned()),
-        (_, "gfortran") => ("trial.f90", "subroutine trial\nend\n".to_owned()),
-        (_, "gcc" | "g++") => ("trial.c", "#include <stdio.h>\nint trial;\n".to_owned()),
+        _ if version.contains("Fortran") || version.contains("flang") => {
+            ("trial.f90", "subroutine trial\nend\n".to_owned())
+        }
+        _ if version.contains("Free Software Foundation") => {
+            ("trial.c", "#include <stdio.h>\nint trial;\n".to_owned())
+        }
         _ => return None,
     })
 }

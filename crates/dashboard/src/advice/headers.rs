@@ -13,11 +13,11 @@ const LEAST_SHARE: f64 = 0.03;
 /// A precompiled header must still be loaded, and its templates instantiated.
 const SAVED_SHARE: f64 = 0.9;
 
-/// Each header as the source names it, with its seconds.
+/// Each header as CMake takes it, with its seconds. Earlier releases also noted names that hold only beside the source.
 fn headers_of(source: &Span) -> impl Iterator<Item = (&str, f64)> {
     source.text(HEADERS).lines().filter_map(|line| {
         let (seconds, name) = line.split_once(' ')?;
-        Some((name, seconds.parse().ok()?))
+        Some((name, seconds.parse().ok()?)).filter(|_| name.starts_with('<'))
     })
 }
 
@@ -31,7 +31,7 @@ fn choose<'a>(replay: &Replay<'a>, sources: &[&'a Span]) -> Vec<&'a str> {
         .collect();
     let mut sums: BTreeMap<&str, f64> = BTreeMap::new();
     for (name, seconds) in sources.iter().flat_map(|source| headers_of(source)) {
-        if !changed.contains(base_name(name.trim_matches(['<', '>', '"']))) {
+        if !changed.contains(base_name(name.trim_matches(['<', '>']))) {
             *sums.entry(name).or_default() += seconds;
         }
     }
@@ -75,8 +75,8 @@ pub(super) fn advise(replay: &Replay<'_>) -> Option<Advice> {
         seconds: replay.gain(&change),
         title: format!("Precompile {}", chosen.join(" ")),
         detail: format!(
-            "The frontends of {} spent {saved:.1} s on that text. Use CMake's target_precompile_headers. \
-             The gain is for a build that already has the precompiled header.",
+            "The frontends of {} spent {saved:.1} s on that text. Set KFARM_HEADERS=auto, or name these in \
+             CMake's target_precompile_headers. The gain is for a build that already has the precompiled header.",
             files(&sources)
         ),
     })

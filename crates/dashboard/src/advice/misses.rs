@@ -22,11 +22,15 @@ fn key(command: &Span) -> Option<[String; 2]> {
     Some([contents.clone(), command.text(FLAGS).to_owned()])
 }
 
+fn is_outside_base(command: &Span) -> bool {
+    !Path::new(command.text(FOLDER)).starts_with(command.text(BASE_FOLDER))
+}
+
 impl Compiled {
     fn of(command: &Span) -> Self {
         Self {
             folder: command.text(FOLDER).to_owned(),
-            has_base_folder: command.texts.contains_key(BASE_FOLDER),
+            has_base_folder: command.texts.contains_key(BASE_FOLDER) && !is_outside_base(command),
         }
     }
 }
@@ -51,7 +55,7 @@ pub(super) fn changed_files(command: &Span) -> Option<Vec<&str>> {
     each.map(|cause| cause.strip_suffix(" changed")).collect()
 }
 
-fn gain_as_hits(replay: &Replay<'_>, commands: &[&Span]) -> f64 {
+pub(super) fn gain_as_hits(replay: &Replay<'_>, commands: &[&Span]) -> f64 {
     replay.gain(&Change {
         hits: commands.iter().map(|command| &*command.id).collect(),
         ..Change::default()
@@ -76,12 +80,27 @@ pub(super) fn base_folder(replay: &Replay<'_>, earlier: &[&Sources]) -> Option<A
             elsewhere = Some(&there.folder);
         }
     }
+    let (title, remedy) = match twins.iter().find(|command| is_outside_base(command)) {
+        Some(command) => (
+            format!(
+                "Build inside the base folder, {}",
+                command.text(BASE_FOLDER)
+            ),
+            format!(
+                "The base folder has no effect in {}, which lies outside it.",
+                command.text(FOLDER)
+            ),
+        ),
+        None => (
+            "Set a base folder, so that checkouts and build folders share hits".to_owned(),
+            "Put base_dir = \".\" into a kfarm.toml at the top of the project.".to_owned(),
+        ),
+    };
     Some(Advice {
         kind: "base-folder",
-        title: "Set a base folder, so that checkouts and build folders share hits".to_owned(),
+        title,
         detail: format!(
-            "{} had been compiled in {}, with equal text and flags. \
-             Put base_dir = \".\" into a kfarm.toml at the top of the project.",
+            "{} had been compiled in {}, with equal text and flags. {remedy}",
             files(&twins),
             elsewhere?
         ),

@@ -9,6 +9,7 @@ mod replay;
 mod slots;
 mod splitting;
 mod text;
+mod uncached;
 
 pub(crate) use misses::Sources;
 pub use text::Advice;
@@ -29,6 +30,7 @@ pub(crate) fn on(build: &Build, earlier: &[&Sources]) -> Vec<Advice> {
     all.extend(splitting::fallbacks(&replay));
     all.extend(misses::base_folder(&replay, earlier));
     all.extend(misses::changed_header(&replay));
+    all.extend(uncached::advise(&replay));
     let least = LEAST_SECONDS.max(LEAST_SHARE * build.summary.seconds);
     all.retain(|advice| advice.seconds >= least);
     all.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));

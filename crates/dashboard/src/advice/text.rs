@@ -8,8 +8,8 @@ use serde::Serialize;
 /// The field names are those of `kfarm advise --json`.
 #[derive(Debug, Serialize)]
 pub struct Advice {
-    /// `slots`, `agents`, `precompile`, `whole-module`, `fallback`, `base-folder` or
-    /// `changed-header`.
+    /// `slots`, `agents`, `precompile`, `whole-module`, `fallback`, `base-folder`,
+    /// `changed-header` or `uncached`.
     pub kind: &'static str,
     /// How much sooner the build would have ended.
     pub seconds: f64,

@@ -113,9 +113,9 @@ impl Stats {
         self.source_hits + self.plain_hits
     }
 
-    /// Files that the source manifest lacked. A fallback that was cached whole is a plain miss.
+    /// Files that the source manifest lacked, with those that then failed. A fallback that was cached whole is a plain miss.
     pub fn file_misses(&self) -> u64 {
-        let others = self.source_hits + self.failures + self.fallbacks.values().sum::<u64>();
+        let others = self.source_hits + self.fallbacks.values().sum::<u64>();
         self.compiles.saturating_sub(others) + self.plain_misses
     }
 

@@ -72,7 +72,7 @@ impl<'a> Farm<'a> {
             .filter(|_| session.settings.sends_files)?;
         let remote = Remote::new(
             url,
-            session.settings,
+            session,
             Store::local(None),
             session.shared().farm.clone(),
         );
