@@ -34,7 +34,8 @@ fn clang() -> Option<Digest> {
 pub fn task(module: Option<Digest>) -> Task {
     let backend = HostBackend {
         module,
-        flags: vec![fastrand::u128(..).to_string()],
+        // With this choice of warnings, an agent gets the action as it is.
+        flags: vec!["-Weverything".to_owned(), fastrand::u128(..).to_string()],
         plain: true,
     };
     Task {

@@ -3,9 +3,8 @@
 //! A backend first runs with every warning on. If it then has nothing to say, no choice could have mattered. Otherwise it
 //! runs again, with the user's flags.
 
-use crate::actions::Ending;
-use kfarm_proto::Action;
 use kfarm_proto::action::Kind;
+use kfarm_proto::{Action, Failure, Outcome};
 
 /// Loops that could not be vectorised are so common that the flags for this group always stay. It is part of no other.
 const COMMON_GROUP: &str = "pass-failed";
@@ -45,7 +44,7 @@ pub(crate) fn with_every_warning(action: &Action) -> Option<Action> {
 }
 
 /// Whether a run with every warning may have ended in another way than one with the user's flags would.
-pub(crate) fn may_differ(ending: &Ending) -> bool {
+pub(crate) fn may_differ(ending: &Result<Outcome, Failure>) -> bool {
     let said = match ending {
         Ok(outcome) => outcome
             .result

@@ -36,7 +36,8 @@ fn clang(number: u64) -> Option<Digest> {
 
 fn action(number: u64) -> Action {
     let kind = action::Kind::HostBackend(HostBackend {
-        flags: vec![number.to_string()],
+        // With this choice of warnings, an agent gets the action as it is.
+        flags: vec![number.to_string(), "-Weverything".to_owned()],
         ..HostBackend::default()
     });
     Action::new(

@@ -15,6 +15,11 @@ use std::time::Duration;
 pub(crate) const DEVICE_PRICE: u64 = 120;
 pub(crate) const HOST_PRICE: u64 = 30;
 
+/// A quicker machine has a lower price.
+pub(crate) fn less_price(millis: u64, price: u64) -> u64 {
+    millis - price.min(millis / 2)
+}
+
 #[derive(Default)]
 pub struct StatsDelta {
     pub(crate) stats: Stats,
@@ -227,7 +232,7 @@ impl StatsDelta {
                 if !piece.kernels.is_empty() {
                     saved_millis.insert(
                         &piece.result.output,
-                        piece.result.millis.saturating_sub(DEVICE_PRICE),
+                        less_price(piece.result.millis, DEVICE_PRICE),
                     );
                 }
             } else if piece.origin == Origin::Executed {

@@ -129,3 +129,21 @@ fn it_says_when_compilers_cannot_be_watched() {
         "{doctor:?}"
     );
 }
+
+#[test]
+fn it_tries_other_compilers_in_their_own_language_also_behind_a_wrapper() {
+    let sandbox = Sandbox::new();
+    for (compiler, file) in [
+        ("g++", "trial.c"),
+        ("mpicc.mpich", "trial.c"),
+        ("gfortran", "trial.f90"),
+        ("mpif90.mpich", "trial.f90"),
+        ("flang-new-19", "trial.f90"),
+    ] {
+        let said = sandbox.run(&format!("kfarm doctor {compiler}"));
+        assert!(
+            said.contains(&format!("compiles {file}, and a repeat is a hit")),
+            "{said}"
+        );
+    }
+}

@@ -119,9 +119,9 @@ fn a_hit_sets_no_time_and_takes_one_lock_and_a_piece_is_one_file() {
     };
     sandbox.run(&format!("sleep 0.05; {compile}; {compile}"));
     assert_eq!(hit(), [0, 1]);
-    // The three blobs are the object, its facts and its identity.
+    // The four blobs are the object, its facts, its identity and the driver's jobs.
     let files = ["results", "blobs"].map(|area| sandbox.files(&format!("cache/v1/{area}")).len());
-    assert_eq!(files, [3, 3]);
+    assert_eq!(files, [3, 4]);
 
     // Eviction must see a use that comes after its last look, and one after a long time.
     for event in [

@@ -3,12 +3,13 @@
 //! Clang's own search for a header may end elsewhere than this one. Each pass is checked for that.
 
 use crate::opening::{Include, Opening};
-use crate::source::Source;
+
 use kfarm_compiler::clang::flags::project_folders;
 use kfarm_compiler::mentions;
 use kfarm_inputs::{path_of, text_of};
 use kfarm_proto::Digest;
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const MAX_DEPTH: usize = 16;
@@ -125,12 +126,12 @@ impl Walk {
 }
 
 /// Each holds all that those before it do. The first is empty, and stands for what the flags include.
-pub fn prefixes(source: &Source) -> Vec<Prefix> {
+pub fn prefixes(source: &Path, flags: &[OsString]) -> Vec<Prefix> {
     let mut walk = Walk {
-        folders: project_folders(&source.passes[0]),
+        folders: project_folders(flags),
         reached: HashSet::new(),
         prefixes: vec![Prefix::default()],
     };
-    walk.enter(&source.path, Prefix::default());
+    walk.enter(source, Prefix::default());
     walk.prefixes
 }

@@ -8,7 +8,7 @@ use crate::error::CompileError;
 use crate::executor::Executor;
 use kfarm_cache::{Area, DiskCache};
 use kfarm_compiler::Unit;
-use kfarm_frontend::{Prefix, Source};
+use kfarm_frontend::Prefix;
 use kfarm_proto::prefix_note::State;
 use kfarm_proto::{Digest, PrefixNote};
 use kfarm_telemetry::OrLog;
@@ -75,7 +75,7 @@ impl<'a> Choice<'a> {
         let conditions = header::conditions(executor, unit)
             .await
             .or_log("cannot precompile headers")?;
-        let prefixes = kfarm_frontend::prefixes(&Source::of_unit(unit));
+        let prefixes = kfarm_frontend::prefixes(&unit.source, &unit.frontend_flags);
         let keys = Vec::from_iter(prefixes.iter().map(|prefix| {
             Digest::of_all([
                 &conditions,
@@ -176,7 +176,7 @@ impl<'a> Choice<'a> {
 
     /// Whether the source still starts as it did when the header was chosen.
     pub fn holds(&self, unit: &Unit) -> bool {
-        kfarm_frontend::prefixes(&Source::of_unit(unit)) == self.prefixes
+        kfarm_frontend::prefixes(&unit.source, &unit.frontend_flags) == self.prefixes
     }
 
     /// For a source whose passes have succeeded on the text, after they failed on the header.

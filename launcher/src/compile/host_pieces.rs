@@ -3,7 +3,7 @@
 use crate::error::{CompileError, WorkError};
 use crate::executor::{Executor, result_of};
 use crate::restore;
-use crate::stats_delta::HOST_PRICE;
+use crate::stats_delta::{HOST_PRICE, less_price};
 use futures::future::try_join_all;
 use kfarm_compiler::Unit;
 use kfarm_compiler::UnknownFlag;
@@ -130,7 +130,7 @@ async fn one_module(
         split_debug: None,
         diagnostics: result.diagnostics,
         reused_millis: if origin == Origin::Cache {
-            result.millis.saturating_sub(HOST_PRICE)
+            less_price(result.millis, HOST_PRICE)
         } else {
             0
         },

@@ -12,6 +12,7 @@ mod sent_files;
 
 use crate::error::{CompileError, WorkError};
 use crate::session::Session;
+use crate::stats_delta::less_price;
 use checks::checked;
 use embedded::Embedded;
 use kfarm_cache::Store;
@@ -47,7 +48,7 @@ pub(crate) fn result_of(
         .result
         .ok_or_else(|| CompileError::unreadable("an outcome has no result"))?;
     if origin == Origin::Executed {
-        meter::add(Duration::from_millis(result.millis.saturating_sub(price)));
+        meter::add(Duration::from_millis(less_price(result.millis, price)));
     }
     Ok((origin, result))
 }

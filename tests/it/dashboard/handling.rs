@@ -159,9 +159,9 @@ fn what_was_chosen_stays_in_view_and_a_stale_token_or_a_slow_server_does_no_harm
     wait_until("the step in view", || browser.ask(is_in_view) == true);
 
     browser.press("6");
-    browser.shows("Where the time differs");
+    browser.shows("Nothing to compare with");
     browser.ask("document.querySelector('select').focus()");
-    for number in [24, 23] {
+    for number in [25, 24] {
         browser.press(DOWN);
         let chosen = "document.activeElement.selectedOptions?.[0].text ?? ''";
         wait_until("the next build", || {

@@ -118,7 +118,7 @@ fn the_advised_headers_are_the_systems_that_kfarm_headers_names_and_cmake_takes_
         "src/a.cpp",
         "#include \"own.h\"\n#include <random>\nint a;\n",
     );
-    let compile = "clang++ $BARE_GPU -c src/a.cpp";
+    let compile = "clang++ $GPU -c src/a.cpp";
     let said = advice(&sandbox, "precompile", &format!("kfarm {compile}")).unwrap();
     let headers = said
         .strip_prefix("Precompile ")

@@ -58,7 +58,7 @@ fn waits_are_on_the_critical_path_and_are_no_saving() {
         &stats["time_saved_seconds"],
     ] {
         assert!(
-            (0.6 * worked..=worked).contains(&seconds(saved)),
+            (0.5 * worked..=worked).contains(&seconds(saved)),
             "{saved} of {worked}"
         );
     }
