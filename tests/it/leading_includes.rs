@@ -35,14 +35,14 @@ fn run(files: &[(&str, &str)], script: &str) -> String {
 fn standard_headers_behind_the_projects_are_precompiled_for_other_sources() {
     let header = "#ifndef OWN_H\n#define OWN_H\n#include <cassert>\n#include <complex>\n#include <iostream>\nenum { N = 3 };\n#endif\n";
     let main = format!(
-        "// Why.\n#include \"own.h\"\n{KERNEL}int main() {{ std::cout << run(1) << '\\n'; }}\n"
+        "// Why.\n#include \"Own.h\"\n{KERNEL}int main() {{ std::cout << run(1) << '\\n'; }}\n"
     );
     let script = r##"
         flags="$SIM -O1 -w"
-        for other in b c; do printf '#include "own.h"\nint %s;\n' $other > $other.cpp; kfarm clang++ $flags -MD -c $PWD/$other.cpp; done
-        sed -i s/3/5/ own.h; report; clang++ $SIM kept.o -o app; simulate ./app; grep -c own.h kept.d"##;
+        for other in b c; do printf '#include "Own.h"\nint %s;\n' $other > $other.cpp; kfarm clang++ $flags -MD -c $PWD/$other.cpp; done
+        sed -i s/3/5/ Own.h; report; clang++ $SIM kept.o -o app; simulate ./app; grep -c Own.h kept.d"##;
     assert_eq!(
-        run(&[("own.h", header), ("a.cpp", &main)], script),
+        run(&[("Own.h", header), ("a.cpp", &main)], script),
         "precompiled\n6\n1\n"
     );
 }

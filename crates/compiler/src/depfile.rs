@@ -3,7 +3,7 @@
 use crate::base::Base;
 use bstr::ByteSlice;
 use kfarm_proto::Pass;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
@@ -53,15 +53,18 @@ pub fn union<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Vec<u8> {
     Vec::from_iter(files.filter(|file| seen.insert(*file))).join(&b'\n')
 }
 
-/// Two results of `union` as one. After the source, its files are in order of name.
-pub fn sorted(of_source: &[u8], others: &[u8]) -> Vec<u8> {
-    let mut files = Vec::from_iter(of_source.lines());
-    let source = files.first().copied().unwrap_or_default();
-    files.extend(others.lines());
-    files.retain(|file| *file != NO_SOURCE.as_bytes());
-    files.sort_by_key(|file| (*file != source, *file));
-    files.dedup();
-    files.join(&b'\n')
+/// A source as clang lists it. It writes each backslash of a path as a slash.
+fn listed(source: &Path) -> Vec<u8> {
+    let source = source.strip_prefix(".").unwrap_or(source).as_os_str();
+    escaped(OsStr::from_bytes(&source.as_bytes().replace("\\", "/")).as_ref())
+}
+
+/// The source, and then the files of some results of `union`, in order of name.
+pub fn sorted(source: &Path, lists: &[&[u8]]) -> Vec<u8> {
+    let source = listed(source);
+    let mut files = BTreeSet::from_iter(lists.iter().flat_map(|list| list.lines()));
+    files.retain(|file| *file != source && *file != NO_SOURCE.as_bytes());
+    Vec::from_iter([&source[..]].into_iter().chain(files)).join(&b'\n')
 }
 
 /// Whether a compiler's output is a depfile: text whose first line is a rule for make. Flags cannot tell,
@@ -73,7 +76,7 @@ pub fn is_depfile(contents: &[u8]) -> bool {
 }
 
 /// A path as a depfile spells it.
-pub fn escaped(path: &Path) -> Vec<u8> {
+pub(crate) fn escaped(path: &Path) -> Vec<u8> {
     path.as_os_str()
         .as_bytes()
         .replace(" ", "\\ ")
@@ -131,9 +134,7 @@ impl DepfileRequest {
         );
         let mut out = self.rule(&files);
         if self.phony {
-            // Clang writes each backslash of a path as a slash.
-            let source = source.strip_prefix(".").unwrap_or(source).as_os_str();
-            let source = escaped(OsStr::from_bytes(&source.as_bytes().replace("\\", "/")).as_ref());
+            let source = listed(source);
             out.extend(
                 files
                     .iter()

@@ -7,7 +7,9 @@ use bstr::ByteSlice;
 
 /// Each of these starts a pragma that belongs to one statement or one declaration, or that sets only how
 /// messages are given.
-const CONFINED: [&str; 14] = [
+const CONFINED: [&str; 16] = [
+    "vector",
+    "ivdep",
     "once",
     "message",
     "GCC system_header",

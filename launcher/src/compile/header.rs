@@ -195,7 +195,7 @@ pub(super) async fn for_the_build(
         messages.extend(warning.bytes());
     }
     let file = [made.bytes(&file_of(0))?, OWN_HEADER_END.to_vec()].concat();
-    let listed = depfile::sorted(&depfile::escaped(&unit.source), &made.bytes(DEPFILE)?);
+    let listed = depfile::sorted(&unit.source, &[&made.bytes(DEPFILE)?]);
     // The key names the source, which holds only a comment and which no pass has read.
     let observation = executor.session.observe(Subject::Frontends, 0)?;
     observation

@@ -98,7 +98,7 @@ async fn here(
     let watch = observation.as_ref().map(Observation::watch);
     let mut compiled = modules_to_object(executor, unit, modules, watch).await?;
     if let Some(files) = its_files {
-        let listed = depfile::sorted(&compiled.bytes(DEPFILE)?, &files);
+        let listed = depfile::sorted(&unit.source, &[&compiled.bytes(DEPFILE)?, &files]);
         compiled = compiled.with(DEPFILE, Spool::of(listed));
     }
     let Made {
@@ -206,7 +206,7 @@ async fn sum_up(
     let mut listed = depfile::union(&passes);
     // The order would show whether a header was precompiled.
     if executor.session.settings.reuses_headers {
-        listed = depfile::sorted(&listed, b"");
+        listed = depfile::sorted(&unit.source, &[&listed]);
     }
     let made = Made {
         delta: Some(delta),
