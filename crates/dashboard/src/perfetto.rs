@@ -99,11 +99,19 @@ pub fn perfetto_trace(build: &Build) -> Value {
         }
         events.push(track.name("thread_name", &format!("slot {}", lane.slot)));
     }
+    // Two jobs on the path overlap where one only bridges the time until the other.
+    let mut path_end = 0.0;
     for job in &jobs {
         let title = title(job);
         let details = details(job);
-        if job.critical {
-            events.push(CRITICAL_PATH.slice(&title, &job.step, &details));
+        if job.critical && job.step.end > path_end {
+            let step = Step {
+                name: job.step.name.clone(),
+                start: job.step.start.max(path_end),
+                end: job.step.end,
+            };
+            events.push(CRITICAL_PATH.slice(&title, &step, &details));
+            path_end = step.end;
         }
         if let Some(lane) = job.lane {
             let track = Track::of_lane(&lanes, lane);

@@ -129,7 +129,16 @@ pub(super) async fn open(
     unit: &Unit,
     prefix: &Prefix,
 ) -> Result<Option<Header>, CompileError> {
-    let made = obtain(executor, unit, &prefix.names).await?;
+    let made = match obtain(executor, unit, &prefix.names).await {
+        // The source's own passes report whatever is wrong with the text.
+        Err(
+            CompileError::Frontend { .. } | CompileError::Rejected(_) | CompileError::Fallback(_),
+        ) => {
+            debug!("not using a precompiled header, since clang fails on it");
+            return Ok(None);
+        }
+        made => made?,
+    };
     if made.parts.contains_key(FLAW) {
         debug!(
             "not using a precompiled header, since {}",
@@ -171,11 +180,7 @@ pub(super) async fn of_the_build(
     {
         return Ok(None);
     }
-    match open(executor, unit, &Prefix::default()).await {
-        // The source's own passes report it.
-        Err(CompileError::Frontend { .. } | CompileError::Rejected(_)) => Ok(None),
-        opened => opened,
-    }
+    open(executor, unit, &Prefix::default()).await
 }
 
 /// The file that CMake asks for. It is the host's, for tools such as clang-scan-deps. Sources get theirs from the cache.

@@ -68,7 +68,7 @@ impl<'a> Choice<'a> {
         let cache = session.manifest_cache().filter(|_| is_on)?;
         if unit.traits().names_folder {
             debug!(
-                "not precompiling headers, since debug info, a profile or a report would show it"
+                "not precompiling headers, since the command has debug info, a profile or CMake's own"
             );
             return None;
         }
