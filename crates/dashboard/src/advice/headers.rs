@@ -75,7 +75,7 @@ pub(super) fn advise(replay: &Replay<'_>) -> Option<Advice> {
         seconds: replay.gain(&change),
         title: format!("Precompile {}", chosen.join(" ")),
         detail: format!(
-            "The frontends of {} spent {saved:.1} s on that text. Set KFARM_HEADERS=auto, or name these in \
+            "The frontends of {} spent {saved:.1} s on that text. Set KFARM_HEADERS=auto, or for OpenMP name these in \
              CMake's target_precompile_headers. The gain is for a build that already has the precompiled header.",
             files(&sources)
         ),
