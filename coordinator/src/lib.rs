@@ -22,3 +22,4 @@ mod watches;
 pub use actions::Caller;
 pub use coordinator::{Coordinator, Policy};
 pub use queue::Listener;
+pub use warnings::every_warning;

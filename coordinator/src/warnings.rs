@@ -21,6 +21,20 @@ fn chooses_groups(flag: &str) -> bool {
         && !FOR_ALL_GROUPS.contains(&flag)
 }
 
+/// The flags with every warning on, unless the user's own speak of every warning.
+pub fn every_warning(flags: &[String]) -> Option<Vec<String>> {
+    if flags.iter().any(|flag| flag.ends_with("everything")) {
+        return None;
+    }
+    let others = flags.iter().filter(|flag| !chooses_groups(flag)).cloned();
+    Some(
+        ["-Weverything".to_owned()]
+            .into_iter()
+            .chain(others)
+            .collect(),
+    )
+}
+
 /// Returns `None` if the action must run as it is.
 pub(crate) fn with_every_warning(action: &Action) -> Option<Action> {
     let mut action = action.clone();
@@ -35,11 +49,7 @@ pub(crate) fn with_every_warning(action: &Action) -> Option<Action> {
         }
         _ => return None,
     };
-    if flags.iter().any(|flag| flag.ends_with("everything")) {
-        return None;
-    }
-    flags.retain(|flag| !chooses_groups(flag));
-    flags.insert(0, "-Weverything".to_owned());
+    *flags = every_warning(flags)?;
     Some(action)
 }
 

@@ -63,6 +63,7 @@ impl StandIns {
         }
         let mut out = out.into_bytes();
         self.restore_texts(&mut out);
+        out.retain(|&byte| byte != 0 || name.contains('\0'));
         out.to_str_lossy().into_owned()
     }
 

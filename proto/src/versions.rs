@@ -1,12 +1,12 @@
 //! The one place that says which results of earlier releases still count.
 
 pub const VERSIONS: Versions = Versions {
-    protocol: 4,
+    protocol: 5,
     store: 1,
     action: 1,
     repairs: 1,
     frontends: 6,
-    launcher: 5,
+    launcher: 6,
 };
 
 /// When a stage gives another result for the same input, raise that stage's number. Its cached

@@ -33,7 +33,7 @@ fn compile_and_move(sandbox: &Sandbox, flags: &str) -> String {
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
-    // No line then gains a digit, which would change the length of a name.
+    // No line then gains a digit, which changes NVIDIA's pieces.
     sandbox.write(
         "host-pieces.cpp",
         "\n".repeat(100) + &sandbox.text("host-pieces.cpp"),
@@ -63,6 +63,27 @@ fn optimised_code_is_reused_with_stocks_lines() {
 
     let checksum = sandbox.run("md5sum < host-pieces.cpp | cut -c1-32");
     assert_eq!(sandbox.run("llvm-dwarfdump --verify --quiet ours.o; llvm-dwarfdump --debug-line ours.o | grep -A2 'name: .host-pieces' | grep -oE '[0-9a-f]{32}' | sort -u"), checksum);
+}
+
+#[test]
+fn host_code_is_reused_when_a_line_gains_a_digit() {
+    for flags in ["-O2", "-O2 -g", "-O2 -gline-tables-only"] {
+        let sandbox = Sandbox::with("tests/inputs/host-pieces.cpp");
+        sandbox.write(
+            "host-pieces.cpp",
+            "\n".repeat(54) + &sandbox.text("host-pieces.cpp"),
+        );
+        let log = compile_and_move(&sandbox, flags);
+        assert!(log.contains("reused the host code"), "{log}");
+        let [ours, stocks] = ["ours.o", "stock.o"].map(|object| {
+            sandbox.run(&format!(
+                "{POSITIONS}; llvm-dwarfdump --verify --quiet {object}; objcopy -R .llvm.offloading {object}; positions {object}
+                {{ llvm-nm -gj {object}; llvm-dwarfdump {object}; readelf -p .rodata.str1.16 {object}; }} | grep -o 'edited[A-Za-z]*_l[0-9]*' | sort -u"
+            ))
+        });
+        assert!(ours.contains("_l100\n"), "{ours}");
+        assert_eq!(ours, stocks);
+    }
 }
 
 #[test]

@@ -86,25 +86,63 @@ fn every_piece_has_the_runtimes_settings() {
     }
 }
 
+/// The first word of each kernel's environment: the use of the state machine, nested parallelism and the mode.
+fn environments(pieces: Vec<String>) -> Vec<String> {
+    let lines = pieces
+        .iter()
+        .flat_map(|ptx| ptx.lines())
+        .filter(|line| line.contains("_kernel_environment[") && line.contains('{'));
+    let mut modes: Vec<String> = lines
+        .map(|line| line.split(['{', ',']).nth(1).unwrap().to_owned())
+        .collect();
+    modes.sort();
+    modes
+}
+
 #[test]
 fn each_kernel_keeps_stocks_execution_mode() {
     let sandbox = Sandbox::with("tests/programs/runtime-modes");
-    let environments = |pieces: Vec<String>| {
-        let lines = pieces
-            .iter()
-            .flat_map(|ptx| ptx.lines())
-            .filter(|line| line.contains("_kernel_environment["));
-        // The first word holds the use of the state machine, nested parallelism and the mode.
-        let mut modes: Vec<String> = lines
-            .map(|line| line.split(['{', ',']).nth(1).unwrap().to_owned())
-            .collect();
-        modes.sort();
-        modes
-    };
     let ours = environments(compile(&sandbox, "-O0", "main.cpp"));
     sandbox.run("clang++ $GPU -O0 -c main.cpp");
     assert_eq!(ours, environments(sandbox.take_ptx()));
     assert!(ours.len() == 2 && ours[0] != ours[1], "{ours:?}");
+}
+
+/// The first thread of each kernel writes through a chain of three functions.
+const CHAIN: &str = "\
+LAST void last(int *x) { *x += 1; }
+MIDDLE void middle(int *x) { last(x); }
+FIRST void first(int *x) { middle(x); }
+template <int N> void f(int *a) {
+#pragma omp target teams distribute map(a[:99])
+  for (int i = 0; i < 9; ++i) {
+    first(a + i);
+#pragma omp parallel for
+    for (int j = 0; j < 9; ++j) a[9 + 9 * i + j] *= N;
+  }
+}
+void g(int *a) { f<2>(a), f<3>(a); }
+";
+
+#[test]
+fn a_write_is_guarded_only_where_stock_guards_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cpp", CHAIN);
+    let mut seen = Vec::new();
+    for (first, middle, last, pieces) in [
+        ("static", "static", "static", 1),
+        ("inline", "inline", "inline", 1),
+        ("inline", "inline", "static", 2),
+        ("inline", "static", "inline", 2),
+    ] {
+        let flags = format!("-O2 -DFIRST={first} -DMIDDLE={middle} -DLAST={last}");
+        let ours = compile(&sandbox, &flags, "a.cpp");
+        assert_eq!(ours.len(), pieces, "{flags}");
+        sandbox.run(&format!("clang++ $GPU {flags} -c a.cpp"));
+        seen.push(environments(sandbox.take_ptx()));
+        assert_eq!(Some(&environments(ours)), seen.last(), "{flags}");
+    }
+    assert_ne!(seen[0], seen[3]);
 }
 
 const EXPORT: &str = "\

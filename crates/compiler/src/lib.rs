@@ -33,5 +33,5 @@ pub use command_line::{CLANG_AST_MAGIC, CommandLine, OWN_HEADER_END, Precompiled
 pub use flags::{object_in, starts_with_any, without_outputs};
 pub use recipe::{Plan, PlanError, Recipe, UnknownFlag, Unsupported};
 pub use spellings::Spellings;
-pub use unit::{Assembler, Device, Finisher, Language, Outputs, Unit};
+pub use unit::{Assembler, BundlePlace, Bundler, Device, Finisher, Language, Outputs, Unit};
 pub use whole_command::WholeCommand;

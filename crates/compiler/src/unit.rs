@@ -27,9 +27,26 @@ pub struct Unit {
     pub precompiled: Option<Precompiled>,
     /// One for each architecture, sorted. A file without offload code has none.
     pub devices: Vec<Device>,
-    /// For HIP and CUDA, the driver's job that makes `Finisher::BUNDLE` of the devices' files. Each of those has its
-    /// device's number and a dash before its name.
-    pub bundler: Option<Invocation>,
+    /// Only HIP and CUDA have one.
+    pub bundler: Option<Bundler>,
+}
+
+#[derive(Debug)]
+pub struct Bundler {
+    /// The driver's job that makes `Finisher::BUNDLE` of the devices' files. Each of those has its device's number and a
+    /// dash before its name.
+    pub job: Invocation,
+    pub place: BundlePlace,
+}
+
+/// Where the object has its bundle. The last two are for relocatable device code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BundlePlace {
+    Section(&'static str),
+    /// Where OpenMP has its offload package.
+    Package,
+    /// The bundler also reads the host's code, as `Finisher::HOST`, and its bundle is the object.
+    AroundTheHost,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +92,7 @@ impl Finisher {
     pub const FOLDER: &str = "<temporary>";
     pub const IMAGE: &str = "image.o";
     pub const BUNDLE: &str = "bundle";
+    pub const HOST: &str = "host.o";
 
     pub fn code_name(target: Target) -> &'static str {
         if target.assembler.is_some() {
@@ -105,6 +123,12 @@ impl Unit {
     /// Whether the host backend must run in the working folder, and so cannot be an action.
     pub fn compiles_in_place(&self) -> bool {
         self.emits_bitcode || self.outputs.split_debug.is_some() || !self.in_place_flags.is_empty()
+    }
+
+    pub fn bundle_place(&self) -> BundlePlace {
+        self.bundler
+            .as_ref()
+            .map_or(BundlePlace::Package, |bundler| bundler.place)
     }
 
     /// Whether the compile writes more files than its outputs name, as under `-fstack-usage`.

@@ -32,7 +32,10 @@ impl From<Failure> for NoModule {
 pub async fn run_host(frontends: &Frontends<'_>) -> Result<HostPass, NoModule> {
     let source = &frontends.source;
     let mut action = Vec::from(TO_IR.map(Into::into));
-    if source.language.bundle_model().is_some() {
+    let is_relocatable = source.passes[0]
+        .iter()
+        .any(|flag| flag == BundleModel::RELOCATABLE);
+    if source.language.bundle_model().is_some() && !is_relocatable {
         let stub = frontends.file(0, "stub");
         fs_err::write(&stub, kfarm_image::STUB_PACKAGE).map_err(Failure::from)?;
         action.extend([BundleModel::FLAG.into(), stub.into()]);

@@ -4,7 +4,7 @@
 
 use crate::elf::{ENDIAN, Elf, Symbol};
 use crate::{Entry, Error};
-use kfarm_target::Target;
+use kfarm_target::{OffloadModel, Target};
 use object::read::elf::{SectionHeader, Sym};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -83,6 +83,12 @@ impl<'a> Exports<'a> {
         }
     }
 
+    pub fn defines(&self, name: &str) -> bool {
+        self.symbols
+            .as_ref()
+            .map_or_else(|| self.mentions(name), |symbols| symbols.contains_key(name))
+    }
+
     /// Whether any table of the image has the name. Bitcode keeps those of its symbols as text,
     /// with nothing between them.
     pub fn mentions(&self, name: &str) -> bool {
@@ -91,7 +97,8 @@ impl<'a> Exports<'a> {
         }
         let mut ends = memchr::memmem::find_iter(self.image, name).map(|start| start + name.len());
         // The name of the kernel at line 4 is the start of that of one at line 40.
-        ends.any(|end| !self.image.get(end).is_some_and(u8::is_ascii_digit))
+        let ends_in_line = name.starts_with(OffloadModel::OPENMP.kernel_prefix);
+        ends.any(|end| !ends_in_line || !self.image.get(end).is_some_and(u8::is_ascii_digit))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {

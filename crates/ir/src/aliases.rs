@@ -53,14 +53,7 @@ impl<'a> Aliases<'a> {
     /// Replaces each name by its alias. A module with debug info stays as it is: it changes with
     /// any edit, and its strings may be compressed.
     pub fn hide(&self, module: String) -> String {
-        if lex::contains(&module, "\n!llvm.dbg.cu = ") {
-            return module;
-        }
-        self.hide_anywhere(module)
-    }
-
-    pub(crate) fn hide_anywhere(&self, module: String) -> String {
-        if lex::contains(&module, MARK) {
+        if lex::contains(&module, "\n!llvm.dbg.cu = ") || lex::contains(&module, MARK) {
             return module;
         }
         let by_name: FxHashMap<&str, &str> = self

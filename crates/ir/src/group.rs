@@ -24,6 +24,8 @@ pub(crate) struct Groups {
     /// The home piece's code calls the device runtime before it is optimised. See
     /// `Piece::without_runtime`.
     pub home_calls_runtime: bool,
+    /// The functions that the optimiser must not take for ones whose callers are all in their piece.
+    pub with_unknown_callers: FxHashSet<SymbolId>,
 }
 
 /// Disjoint sets of the numbers below a bound.
@@ -155,8 +157,9 @@ pub(crate) fn by_large_functions(graph: &Graph, copies: &[SymbolId]) -> Vec<Vec<
 
 pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, WholeReason> {
     let kernels: Vec<SymbolId> = graph.with_role(Role::Kernel).collect();
-    let guarded = modes::guarded_functions(graph, &kernels);
-    let open = modes::with_unknown_callers(graph, &guarded);
+    let mut guarded = modes::guarded_functions(graph, &kernels);
+    let with_unknown_callers = modes::with_unknown_callers(graph, &guarded);
+    guarded.retain(|id| !with_unknown_callers.contains(id));
     let (home, groups) = gather(graph, &kernels, LARGE_FUNCTION, &guarded, |id| {
         let node = &graph.nodes[id];
         node.calls_indirectly
@@ -164,7 +167,6 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
             || node.role == Role::Pinned
             // A link with HIP has one copy of OpenMP's runtime, and its state.
             || graph.module.is_closed && graph.module.symbols[id].name.starts_with(runtime::KERNEL_PREFIX)
-            || open.contains(&id)
     });
 
     // The optimiser fits such code to the state that the kernels beside it set up. With only some
@@ -184,5 +186,6 @@ pub(crate) fn group(graph: &Graph, home_roots: &[SymbolId]) -> Result<Groups, Wh
         apart: groups,
         home,
         home_calls_runtime: !exposed.is_empty(),
+        with_unknown_callers,
     })
 }

@@ -24,7 +24,7 @@ pub struct HostPiece {
 }
 
 /// The rest of the module, and then its pieces of copies. Returns `None` for a module that must be
-/// compiled as it is. The text may have aliases, and the rest has them.
+/// compiled as it is. The text may have aliases.
 pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
     let text = without_use_orders(&aliases.stand_ins().restore_name(text));
     if crate::module::has_reserved_name(&text) || lex::contains(&text, "blockaddress(") {
@@ -51,7 +51,7 @@ pub fn split_host(text: &str, aliases: &Aliases) -> Option<Vec<HostPiece>> {
         rest_text.insert_str(0, line);
     }
     let mut pieces = vec![HostPiece {
-        text: aliases.hide_anywhere(rest_text),
+        text: rest_text,
         stand_ins,
         copies: Vec::new(),
     }];

@@ -6,7 +6,7 @@
 //! has a race in its guards.
 
 use crate::graph::Graph;
-use crate::lex::{self, Kind};
+use crate::lex;
 use crate::module::SymbolId;
 use crate::runtime::{self, ExecutionMode};
 use crate::symbol::Shape;
@@ -49,7 +49,8 @@ fn deeds(graph: &Graph, function: SymbolId) -> Deeds {
             _ => ("", line),
         };
         let is_on_stack = |operand: Option<&str>| {
-            let value = operand.and_then(|operand| lex::names_of(operand, Kind::Local).last());
+            let value = operand
+                .and_then(|operand| operand.split(' ').find_map(|word| word.strip_prefix('%')));
             value.is_some_and(|value| on_stack.contains(value))
         };
         let mut operands = lex::split_outside(instruction, b',');
@@ -79,7 +80,7 @@ fn deeds(graph: &Graph, function: SymbolId) -> Deeds {
 }
 
 /// The functions that write, and that the first thread of a generic-mode kernel may run. All kernels that
-/// reach one of these must share a piece.
+/// reach one of these must share a piece, unless it has unknown callers.
 pub(crate) fn guarded_functions(graph: &Graph, kernels: &[SymbolId]) -> FxHashSet<SymbolId> {
     let module = graph.module;
     let is_generic = |&kernel: &SymbolId| {
@@ -101,8 +102,8 @@ pub(crate) fn guarded_functions(graph: &Graph, kernels: &[SymbolId]) -> FxHashSe
     guarded
 }
 
-/// Those of the functions that are local, and that one which other files can see calls. The optimiser
-/// does not know all their callers. Only the home piece has every function under its own linkage.
+/// Those of the functions whose callers the optimiser cannot all know, so that it guards none of them. It gives the kernels
+/// copies of the functions that other files can see, and the originals still call the same local functions.
 pub(crate) fn with_unknown_callers(
     graph: &Graph,
     guarded: &FxHashSet<SymbolId>,
@@ -115,7 +116,11 @@ pub(crate) fn with_unknown_callers(
             && !symbol.linkage.is_local()
             && !runtime::is_kernel(symbol)
     };
-    let reached = graph.reach((0..symbols.len()).filter(is_visible), |_| true);
-    let is_open = |id: &SymbolId| guarded.contains(id) && symbols[*id].linkage.is_local();
-    reached.into_iter().filter(is_open).collect()
+    let mut entered = graph.reach((0..symbols.len()).filter(is_visible), |_| true);
+    entered.retain(|&id| symbols[id].is_code() && symbols[id].linkage.is_local());
+    let reached = graph.reach(entered, |_| true);
+    reached
+        .into_iter()
+        .filter(|id| guarded.contains(id))
+        .collect()
 }

@@ -2,23 +2,25 @@
 //!
 //! Each line number becomes a stand-in, and so does each string that holds a line, and each file's
 //! checksum. The real values are later written over them in the compiled file. So every stand-in
-//! takes at least the room of its value.
+//! takes at least the room of its value, and a string's has room for lines with more digits.
 
 use crate::lex;
 use crate::module::Module;
-use crate::runtime::KERNEL_PREFIX;
+use crate::runtime::{self, KERNEL_PREFIX};
+use crate::symbol::Symbol;
 use kfarm_proto::StandIns;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
 const REAL_LINES: u32 = 1 << 20;
+const LINE_DIGITS: usize = REAL_LINES.ilog10() as usize + 1;
 
 /// A text's stand-in is this mark and its number, filled up with dots.
 const MARK: &str = "kfarm@";
 const DIGITS: usize = 6;
 const MAX_TEXTS: usize = 10_usize.pow(DIGITS as u32);
 
-/// Whether the module has positions, and nothing in it could be taken for a stand-in.
+/// Whether nothing in the module could be taken for a stand-in.
 pub(crate) fn can_hide(module: &Module, text: &str) -> bool {
     let is_too_long = |at: usize| {
         let digits = text[at + "line: ".len()..]
@@ -29,10 +31,9 @@ pub(crate) fn can_hide(module: &Module, text: &str) -> bool {
                 .saturating_add((digit - b'0').into())
         }) >= REAL_LINES
     };
-    module.nodes_of("llvm.dbg.cu").next().is_some()
-        && !module
-            .nodes_of("llvm.module.flags")
-            .any(|flag| flag.contains("DWARF64"))
+    !module
+        .nodes_of("llvm.module.flags")
+        .any(|flag| flag.contains("DWARF64"))
         && !lex::contains(text, MARK)
         && !memchr::memmem::find_iter(text.as_bytes(), "line: ").any(is_too_long)
 }
@@ -41,6 +42,22 @@ pub(crate) fn can_hide(module: &Module, text: &str) -> bool {
 /// argument, as in `apply<(lambda at a.cpp:12:9)>`.
 fn holds_a_line(name: &str) -> bool {
     name.contains(KERNEL_PREFIX) || name.contains(" at ")
+}
+
+/// How many bytes a text would gain if each line in it, as in `;12;`, `:12:` or `_l12`, had all digits.
+fn spare_room(text: &[u8]) -> usize {
+    let starts =
+        (1..text.len()).filter(|&at| matches!(text[..at], [.., b';' | b':'] | [.., b'_', b'l']));
+    starts
+        .map(|at| {
+            text[at..]
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count()
+        })
+        .filter(|&digits| digits > 0)
+        .map(|digits| LINE_DIGITS.saturating_sub(digits))
+        .sum()
 }
 
 /// The value of one field in a node such as `!DILocation(line: 3, scope: !7)`.
@@ -74,17 +91,35 @@ impl<'a> Hider<'a> {
         }
     }
 
-    /// Hides the string in a variable such as `@3 = private constant [14 x i8] c";a.c;f;12;1;;\00"`,
-    /// which tells the OpenMP runtime where a call is. A user's own strings have names.
-    pub fn variable<'t>(&mut self, definition: &'t str) -> Cow<'t, str> {
-        if is_location(definition)
-            && let Some((start, rest)) = definition.split_once(" c\"")
+    /// Hides a variable's string if it names a kernel, or tells the OpenMP runtime where a call is, as in
+    /// `@3 = private constant [14 x i8] c";a.c;f;12;1;;\00"`. A user's own strings have other names.
+    pub fn variable<'t>(&mut self, symbol: &Symbol, definition: &'t str) -> Cow<'t, str> {
+        let names_kernel = runtime::is_entry_name(symbol) && definition.contains(KERNEL_PREFIX);
+        if (names_kernel || is_known_location(definition))
+            && let Some((start, rest)) = definition.split_once(" x i8] c\"")
+            && let Some((start, _)) = start.rsplit_once('[')
             && let Some((text, end)) = rest.split_once("\\00\"")
-            && let Some(stand_in) = self.text(lex::unescape(text))
+            && let Some(stand_in) = self.string(lex::unescape(text))
         {
-            return format!("{start} c\"{stand_in}\\00\"{end}").into();
+            let size = stand_in.len() + 1;
+            return format!("{start}[{size} x i8] c\"{stand_in}\\00\"{end}").into();
         }
-        definition.into()
+        self.without_length(symbol, definition)
+            .map_or(definition.into(), Cow::from)
+    }
+
+    /// The record that points at a location's string has its length too, in a reserved field. No runtime reads that, and
+    /// OpenMP's own records have 0 there.
+    fn without_length(&self, symbol: &Symbol, definition: &str) -> Option<String> {
+        if !self.can_pad() || symbol.is_code() || !definition.contains(" constant %struct.ident_t")
+        {
+            return None;
+        }
+        let string = self.module.references(symbol.rest()).next()?;
+        let (start, rest) = definition.rsplit_once(", i32 ")?;
+        let (_, end) = rest.split_once(", ptr ")?;
+        is_known_location(self.module.symbols[string].text)
+            .then(|| format!("{start}, i32 0, ptr {end}"))
     }
 
     pub fn node<'t>(&mut self, node: &'t str) -> Cow<'t, str> {
@@ -126,7 +161,7 @@ impl<'a> Hider<'a> {
             }
             "name" | "linkageName" if holds_a_line(value) => Some(format!(
                 "\"{}\"",
-                self.text(lex::unescape(value.trim_matches('"')))?
+                self.string(lex::unescape(value.trim_matches('"')))?
             )),
             _ => None,
         }
@@ -165,6 +200,18 @@ impl<'a> Hider<'a> {
         Some(StandIns::for_line(number)?.to_string())
     }
 
+    /// PTX has its debug strings inside other records, where nothing may follow their end.
+    fn can_pad(&self) -> bool {
+        self.module.description().assembler.is_none()
+    }
+
+    fn string(&mut self, mut real: Vec<u8>) -> Option<String> {
+        if self.can_pad() {
+            real.resize(real.len() + spare_room(&real), 0);
+        }
+        self.text(real)
+    }
+
     fn text(&mut self, real: Vec<u8>) -> Option<String> {
         let (length, count) = (real.len(), self.texts.len());
         if length < MARK.len() + DIGITS || count == MAX_TEXTS {
@@ -188,6 +235,10 @@ pub(crate) fn is_location(definition: &str) -> bool {
         && definition.contains(";;\\00\"")
 }
 
+fn is_known_location(definition: &str) -> bool {
+    is_location(definition) && !definition.contains(";unknown;unknown;0;0;;")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -197,13 +248,17 @@ mod tests {
 
     /// What the text is compiled from, and its real values.
     fn hidden(line: u32, file: &str) -> (String, StandIns) {
-        let module = Module::parse(FILES).unwrap();
+        let text = format!(
+            "@0 = private unnamed_addr constant [{line} x i8] c\";{file};f;{line};2;;\\00\", align 1
+@1 = private unnamed_addr constant %struct.ident_t {{ i32 0, i32 2, i32 0, i32 {line}, ptr @0 }}\n{FILES}"
+        );
+        let module = Module::parse(&text).unwrap();
         let mut hider = Hider::new(&module);
         let location = format!("!DILocation(line: {line}, column: 2, scope: !2)");
-        let ident = format!(
-            "@0 = private unnamed_addr constant [9 x i8] c\";{file};f;{line};2;;\\00\", align 1"
-        );
-        let text = [hider.node(&location), hider.variable(&ident)].join("\n");
+        let mut text = hider.node(&location).into_owned();
+        for symbol in &module.symbols {
+            text += &hider.variable(symbol, symbol.text);
+        }
         (text, hider.stand_ins)
     }
 
@@ -211,7 +266,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn lines_are_hidden_and_come_back(lines in [100..1000_u32, 100..1000], file in "[a-z.@0-9]{2,9}") {
+        fn lines_are_hidden_and_come_back(lines in [1..2000_u32, 1..REAL_LINES], file in "[a-z.@0-9]{2,9}") {
             let (text, positions) = hidden(lines[0], &file);
             prop_assert_eq!(&text, &hidden(lines[1], &file).0);
             let restored = positions.restore(&text);

@@ -59,6 +59,7 @@ pub fn split(text: &str, unit: UnitId, options: SplitOptions) -> Result<Split, P
     }
     let hides = options.hides_positions
         && module.description().is_gpu
+        && module.nodes_of("llvm.dbg.cu").next().is_some()
         && positions::can_hide(&module, text);
     if options.whole || !module.symbols.iter().any(runtime::is_kernel) {
         return Ok(Split {
@@ -150,7 +151,11 @@ fn print_pieces(
     layouts.extend(table);
     let mut printer = Printer::new(graph.module, unit, &shared, options.hides_positions);
     printer.gets_whole_runtime = options.gets_whole_runtime;
-    printer.adds_other_mode &= !options.is_unoptimised;
+    if options.is_unoptimised {
+        printer.adds_other_mode = false;
+    } else {
+        printer.with_unknown_callers = groups.with_unknown_callers;
+    }
     let mut pieces = Vec::new();
     for layout in &layouts {
         let mut piece = printer.print(layout);

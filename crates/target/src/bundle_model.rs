@@ -28,6 +28,9 @@ impl BundleModel {
     /// The flag of `clang -cc1` that names the bundle.
     pub const FLAG: &str = "-fcuda-include-gpubinary";
 
+    /// The flag that leaves the device code to the link.
+    pub const RELOCATABLE: &str = "-fgpu-rdc";
+
     /// How the variable starts that holds a unit's id in its name.
     pub const UNIT_MARK: &str = "__hip_cuid_";
 }

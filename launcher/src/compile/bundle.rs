@@ -1,6 +1,9 @@
 //! Turns the pieces of HIP's or CUDA's device modules into one image for each architecture, and those into the bundle
 //! that the host object holds. The driver's own tools do both.
 
+use super::bitcode;
+use super::device_side::DeviceSide;
+use super::host_pieces::HostCode;
 use crate::device_backend::{self, Backend, images};
 use crate::device_code::DeviceCode;
 use crate::error::{CompileError, WorkError};
@@ -8,7 +11,7 @@ use crate::executor::{Executor, Farm};
 use crate::step::{MESSAGES, Made};
 use crate::tool_run::{self, Tool, failed};
 use bstr::ByteSlice;
-use kfarm_compiler::{Device, Finisher, Unit};
+use kfarm_compiler::{BundlePlace, Bundler, Device, Finisher, Unit};
 use kfarm_image::Image;
 use kfarm_inputs::{SCRATCH_STAND_IN, Uncached};
 use kfarm_ir::Program;
@@ -186,40 +189,55 @@ async fn check_entries(
     }
 }
 
-/// `modules` and `finished` have an element for each device.
+/// Takes the runs out of `device_side`.
 pub(super) async fn pack(
     executor: &Executor<'_>,
     unit: &Unit,
-    bundler: &Invocation,
+    bundler: &Bundler,
     host: &FrontendsResult,
-    modules: &[kfarm_proto::Pass],
-    finished: Vec<Finished>,
+    host_code: Option<&HostCode>,
+    device_side: &mut DeviceSide,
 ) -> Result<Bundle, CompileError> {
     let (mut images, mut inputs, mut runs) = (Vec::new(), Vec::new(), Vec::new());
-    for (number, (device, Finished { code, made })) in unit.devices.iter().zip(finished).enumerate()
-    {
-        let image = Image::new(
-            Image::OBJECT,
-            device.properties.clone(),
-            made.bytes(Finisher::IMAGE)?,
-        );
-        check_entries(executor, &image, host, modules[number].output.as_ref()).await?;
+    for (number, device) in unit.devices.iter().enumerate() {
+        let image = match device_side.finished[number].take() {
+            Some(Finished { code, made }) => {
+                let name = format!("{number}-{}", Finisher::code_name(device.target));
+                inputs.extend(code.map(|code| (name, code)));
+                let bytes = made.bytes(Finisher::IMAGE)?;
+                runs.push(made);
+                Image::new(Image::OBJECT, device.properties.clone(), bytes)
+            }
+            None => bitcode::image(executor, unit, device, &device_side.code[number]).await?,
+        };
+        check_entries(
+            executor,
+            &image,
+            host,
+            device_side.passes[1 + number].output.as_ref(),
+        )
+        .await?;
         inputs.push((
             format!("{number}-{}", Finisher::IMAGE),
             Spool::of(image.bytes.clone()),
         ));
-        inputs.extend(code.map(|code| {
-            (
-                format!("{number}-{}", Finisher::code_name(device.target)),
-                code,
-            )
-        }));
         images.push(image);
-        runs.push(made);
     }
-    let made = run(executor, unit, "bundler", bundler, inputs, Finisher::BUNDLE)
-        .await
-        .map_err(|error| error.or(as_fallback))?;
+    if bundler.place == BundlePlace::AroundTheHost {
+        inputs.extend(
+            host_code.map(|code| (Finisher::HOST.to_owned(), Spool::of(code.object.clone()))),
+        );
+    }
+    let made = run(
+        executor,
+        unit,
+        "bundler",
+        &bundler.job,
+        inputs,
+        Finisher::BUNDLE,
+    )
+    .await
+    .map_err(|error| error.or(as_fallback))?;
     let bytes = made.bytes(Finisher::BUNDLE)?;
     runs.push(made);
     Ok(Bundle {

@@ -21,6 +21,8 @@ struct Backend<'a> {
     executor: &'a Executor<'a>,
     unit: &'a Unit,
     module: &'a Path,
+    /// They turn on every warning, so a silent run is right for any choice of the user's.
+    flags: Vec<String>,
     key: Key,
 }
 
@@ -36,7 +38,7 @@ impl Step for Backend<'_> {
         let Self { session, unit, .. } = self;
         let object = self.module.with_extension("o");
         let mut command = Command::new(&unit.clang);
-        command.args(BACKEND_FLAGS).args(&unit.backend_flags);
+        command.args(BACKEND_FLAGS).args(&self.flags);
         command
             .args(["-emit-obj", "-o"])
             .arg(&object)
@@ -92,13 +94,16 @@ pub(super) async fn run(
         &kfarm_inputs::digest_of(&module)
             .ok_or_else(|| CompileError::unreadable("the bitcode is gone"))?,
     );
-    list.add_words(&unit.backend_flags);
+    let flags = kfarm_coordinator::every_warning(&unit.backend_flags)
+        .unwrap_or_else(|| unit.backend_flags.clone());
+    list.add_words(&flags);
     let key = Key::new("backend", list.identity());
     let backend = Backend {
         session,
         executor,
         unit,
         module: &module,
+        flags,
         key,
     };
     let mut compiled = step::obtain(session, &backend).await?;

@@ -24,8 +24,8 @@ pub(super) struct DeviceSide {
     pub passes: Vec<Pass>,
     pub snapshot: Option<InputSnapshot>,
     pub code: Vec<DeviceCode>,
-    /// Only HIP and CUDA have these.
-    pub finished: Vec<Finished>,
+    /// Each device that has a `Finisher` has one.
+    pub finished: Vec<Option<Finished>>,
 }
 
 type Ending = Result<(DeviceCode, Option<Finished>), FailedDevice>;
@@ -61,7 +61,7 @@ pub(super) async fn run_backends(
         match ending {
             Ok((pieces, image)) => {
                 code.push(pieces);
-                finished.extend(image);
+                finished.push(image);
             }
             Err(device) => failed.push(device),
         }
@@ -113,12 +113,10 @@ async fn run_backend(
     let text = executor.blob(Some(&module)).await?;
     let text = String::from_utf8_lossy(&text);
     let program = Program::parse(&text).map_err(CompileError::unreadable)?;
-    let missing = host
-        .entries
-        .iter()
-        .filter(|entry| !program.defines(entry))
-        .collect();
-    check_missing(executor, unit, number, missing).await?;
+    if unit.bundler.is_none() {
+        let missing = host.entries.iter().filter(|entry| !program.defines(entry));
+        check_missing(executor, unit, number, missing.collect()).await?;
+    }
     let code = bitcode::optimise(executor, &backend, &text, program.kernels()).await?;
     Ok(Ok((code, None)))
 }

@@ -5,8 +5,8 @@ use super::host_pieces::{self, HostCode};
 use crate::error::CompileError;
 use crate::executor::Executor;
 use crate::restore;
-use kfarm_compiler::Unit;
 use kfarm_compiler::clang::BACKEND_FLAGS;
+use kfarm_compiler::{BundlePlace, Unit};
 
 use kfarm_ir::Aliases;
 use kfarm_process::{Spool, exit_failure, joined};
@@ -80,12 +80,14 @@ pub(super) async fn embed(
     let Some(mut code) = stubbed else {
         return run_in_place(executor, unit, &host.passes[0], package, watch).await;
     };
-    if let Some(model) = unit.language.bundle_model() {
-        code.object = kfarm_image::embed_bundle(&code.object, model.section, package)?;
-        return Ok(code);
-    }
     let aliases = Aliases::of(&host.entries).stand_ins();
-    code.object = kfarm_image::embed(&restore::file(&code.object, &aliases)?, package)?;
+    code.object = match unit.bundle_place() {
+        BundlePlace::Section(name) => kfarm_image::embed_bundle(&code.object, name, package)?,
+        BundlePlace::Package => {
+            kfarm_image::embed(&restore::file(&code.object, &aliases)?, package)?
+        }
+        BundlePlace::AroundTheHost => package.to_vec(),
+    };
     code.diagnostics = aliases.restore(&code.diagnostics);
     Ok(code)
 }

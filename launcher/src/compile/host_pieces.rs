@@ -5,9 +5,8 @@ use crate::executor::{Executor, result_of};
 use crate::restore;
 use crate::stats_delta::{HOST_PRICE, less_price};
 use futures::future::try_join_all;
-use kfarm_compiler::Unit;
-use kfarm_compiler::UnknownFlag;
 use kfarm_compiler::clang::flags::first_module_wide;
+use kfarm_compiler::{BundlePlace, Unit, UnknownFlag};
 use kfarm_ir::{Aliases, HostPiece};
 use kfarm_process::Spool;
 use kfarm_proto::action::Kind;
@@ -73,7 +72,7 @@ pub(super) async fn compile(
         executor,
         unit,
         host.passes[0].output.clone(),
-        unit.bundler.is_none(),
+        unit.bundle_place() == BundlePlace::Package,
     )
     .await?;
     match failure {

@@ -71,7 +71,7 @@ pub(crate) async fn identify(
     for job in finishers
         .clone()
         .map(|finisher| &finisher.job)
-        .chain(&unit.bundler)
+        .chain(unit.bundler.iter().map(|bundler| &bundler.job))
     {
         list.add("program", &job.program);
         list.add_words(&job.args);

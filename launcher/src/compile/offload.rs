@@ -131,14 +131,13 @@ async fn modules_to_object(
 
     let embedding = kfarm_telemetry::open("embed");
     let (images, package, runs) = if let Some(bundler) = &unit.bundler {
-        let finished = std::mem::take(&mut device_side.finished);
         let bundle = bundle::pack(
             executor,
             unit,
             bundler,
             &host,
-            &device_side.passes[1..],
-            finished,
+            stubbed.as_ref(),
+            &mut device_side,
         )
         .await?;
         (bundle.images, bundle.bytes, bundle.runs)

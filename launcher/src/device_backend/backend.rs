@@ -25,8 +25,10 @@ pub(crate) fn options_of(unit: &Unit, device: &Device) -> DeviceOptions {
     if let Some(assembler) = &device.assembler {
         options.ptxas_flags.clone_from(&assembler.flags);
     }
-    if let Some(finisher) = &device.finisher {
+    if unit.bundler.is_some() {
         options.set_language(Language::Cxx);
+    }
+    if let Some(finisher) = &device.finisher {
         options.linker_flags.clone_from(&finisher.lto_flags);
     }
     options

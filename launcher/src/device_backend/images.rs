@@ -96,14 +96,12 @@ pub(crate) fn missing<'a>(
     images: &[Image],
     entries: &'a [String],
 ) -> Result<Vec<&'a String>, CompileError> {
-    let mut defined = HashSet::new();
+    let mut missing = Vec::from_iter(entries);
     for image in images {
-        defined.extend(Exports::of(&image.bytes)?.names().cloned());
+        let exports = Exports::of(&image.bytes)?;
+        missing.retain(|name| !exports.defines(name));
     }
-    Ok(entries
-        .iter()
-        .filter(|entry| !defined.contains(*entry))
-        .collect())
+    Ok(missing)
 }
 
 pub(crate) fn missing_entry(labels: &[(String, String)], entry: &str) -> CompileError {

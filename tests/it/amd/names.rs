@@ -106,12 +106,8 @@ fn flang_takes_the_same_link() {
 #[test]
 fn moved_kernels_keep_their_keys_and_get_stocks_lines() {
     let sandbox = Sandbox::new();
-    // Debug info holds each kernel's name at its full length, so no line here gains a digit.
     // Stock clang 21 crashes on a reduction with debug info.
-    sandbox.write(
-        "a.c",
-        format!("\n\n{C}").replace("reduction(+ : sum)", "map(sum)"),
-    );
+    sandbox.write("a.c", C.replace("reduction(+ : sum)", "map(sum)"));
     relinks_one_piece(&sandbox, 21, "a.c", "$CC $AMD -O2 -g", "$CC $AMD -O2 -g");
     let [ours, stock] = ["a.out", "stock"].map(|program| {
         sandbox.run(&format!(
@@ -123,7 +119,7 @@ fn moved_kernels_keep_their_keys_and_get_stocks_lines() {
         ))
     });
     assert!(
-        ours.contains("\n18\n") && ours.contains("_main_l13"),
+        ours.contains("\n16\n") && ours.contains("_main_l11"),
         "{ours}"
     );
     assert_eq!(ours, stock);

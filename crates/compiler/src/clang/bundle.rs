@@ -1,12 +1,12 @@
-//! Finds the compile of a HIP or CUDA source without relocatable device code in the driver's jobs.
+//! Finds the compile of a HIP or CUDA source in the driver's jobs.
 
-use super::cc1::{Cc1, is_cc1, locate, text, unknown_step};
+use super::cc1::{Cc1, embedded_package, is_cc1, locate, text, unknown_step};
 use super::device_linker::DeviceLinkerJob;
 use super::flags::Side;
 use super::offload::is_math_library;
 use crate::flags::{Argument, Meaning, Stage, starts_with_any};
 use crate::recipe::{UnknownFlag, Unsupported};
-use crate::unit::{Assembler, Device, Finisher, Unit};
+use crate::unit::{Assembler, BundlePlace as Place, Bundler, Device, Finisher, Unit};
 use bstr::ByteSlice;
 use kfarm_process::Invocation;
 use kfarm_target::nvptx::ptxas::Ptxas;
@@ -19,14 +19,15 @@ fn is_device_pass(job: &Invocation) -> bool {
     is_cc1(job) && job.has("-fcuda-is-device")
 }
 
-/// Whether the jobs compile such a source to an object.
+/// Whether the jobs compile such a source to an object. CUDA's relocatable device code does not count.
 pub(super) fn is_among(jobs: &[Invocation]) -> bool {
     let is_in_language = |job: &Invocation| {
-        job.value_of("-x")
-            .is_some_and(|name| name == "hip" || name == "cuda")
+        job.value_of("-x").is_some_and(|name| {
+            name == "hip" || name == "cuda" && !job.has(BundleModel::RELOCATABLE)
+        })
     };
     jobs.iter()
-        .any(|job| is_device_pass(job) && is_in_language(job) && !job.has("-fgpu-rdc"))
+        .any(|job| is_device_pass(job) && is_in_language(job))
         && jobs
             .iter()
             .any(|job| !is_device_pass(job) && is_in_language(job) && job.has("-emit-obj"))
@@ -82,27 +83,19 @@ fn assembler_of(job: &Invocation, files: [&OsStr; 2]) -> Result<Assembler, Unsup
     })
 }
 
-/// `files` are the pass's output and that of `next`.
-fn device(
-    job: &Invocation,
-    next: &Invocation,
-    files: [&OsStr; 2],
-    model: &BundleModel,
-) -> Result<Device, Unsupported> {
+/// A device whose image is the pass's own output.
+fn device(job: &Invocation, model: &BundleModel) -> Result<Device, Unsupported> {
     let pass = Cc1::read(job, Side::Device)?;
     let target = pass
         .target()
         .ok_or_else(|| Unsupported::Target(text(job.value_of("-triple").unwrap_or_default())))?;
-    let code = if target.assembler.is_some() {
-        "-S"
-    } else {
-        "-emit-obj"
+    let emits_bitcode = job.has(BundleModel::RELOCATABLE);
+    let code = match target.assembler {
+        Some(_) => "-S",
+        None if emits_bitcode => "-emit-llvm-bc",
+        None => "-emit-obj",
     };
-    if !job.has(code)
-        || job.has("-disable-llvm-passes")
-        || is_cc1(next)
-        || !next.args.iter().any(|word| word == files[0])
-    {
+    if !job.has(code) || job.has("-disable-llvm-passes") || job.has("-flto=thin") {
         return Err(unknown_step(job));
     }
     let mut frontend_flags = pass.frontend_flags();
@@ -111,18 +104,15 @@ fn device(
     let mut backend_flags = [vec![model.contraction.to_owned()], pass.backend_flags()].concat();
     backend_flags.extend(target.adds_nothing_flag.map(str::to_owned));
     let mut libraries = pass.values("-mlink-builtin-bitcode").map(PathBuf::from);
-    let (input, output) = (Finisher::code_name(target), Finisher::IMAGE);
+
     Ok(Device {
         target,
         frontend_flags,
         backend_flags,
         math_library: libraries.find(|path| is_math_library(target, path)),
         runtime: None,
-        emits_bitcode: false,
-        assembler: target
-            .assembler
-            .map(|_| assembler_of(next, files))
-            .transpose()?,
+        emits_bitcode,
+        assembler: None,
         image_extension: "o".to_owned(),
         properties: vec![
             ("arch".to_owned(), architecture_of(&pass)),
@@ -131,31 +121,65 @@ fn device(
                 text(job.value_of("-triple").unwrap_or_default()),
             ),
         ],
-        finisher: Some(Finisher {
-            job: renamed(
-                next,
-                &[(files[0], input.to_owned()), (files[1], output.to_owned())],
-            )?,
-            lto_flags: Vec::new(),
-        }),
+        finisher: None,
     })
 }
 
-/// The jobs must be each device's pass with its linker or assembler, the bundler, and the host's pass.
+/// Gives a device the linker or the assembler that turns the pass's `code` into its image. Returns that image's file.
+fn add_finisher<'a>(
+    device: &mut Device,
+    code: &OsStr,
+    job: &'a Invocation,
+) -> Result<&'a OsStr, Unsupported> {
+    let image = job.value_of("-o").or(job.value_of(Ptxas::OUTPUT_FLAG));
+    let Some(image) = image.filter(|_| !is_cc1(job) && job.args.iter().any(|word| word == code))
+    else {
+        return Err(unknown_step(job));
+    };
+    if device.target.assembler.is_some() {
+        device.assembler = Some(assembler_of(job, [code, image])?);
+    }
+    let names = [
+        (code, Finisher::code_name(device.target).to_owned()),
+        (image, Finisher::IMAGE.to_owned()),
+    ];
+    device.finisher = Some(Finisher {
+        job: renamed(job, &names)?,
+        lto_flags: Vec::new(),
+    });
+    Ok(image)
+}
+
+/// A bundler that runs after the host's pass takes the host's object, and writes the unit's.
+fn around_the_host(bundler: &Invocation, unit: &mut Unit) -> Result<Invocation, Unsupported> {
+    let mut job = bundler.clone();
+    let (Some(object), Some(output)) = (
+        bundler.joined_value("-output="),
+        job.args
+            .iter_mut()
+            .find(|word| starts_with_any(word, "-output=")),
+    ) else {
+        return Err(unknown_step(bundler));
+    };
+    *output = format!("-output={}/{}", Finisher::FOLDER, Finisher::BUNDLE).into();
+    unit.outputs.object = object.into();
+    Ok(job)
+}
+
+/// The jobs must be each device's pass, with its linker or assembler unless it gives bitcode, and then the bundler and the
+/// host's pass in either order.
 pub(super) fn unit(jobs: &[Invocation]) -> Result<Unit, Unsupported> {
-    let (of_devices, [bundler, host_job]) = jobs
-        .split_last_chunk()
-        .ok_or_else(|| unknown_step(&jobs[0]))?;
+    let (of_devices, host_job, bundler) = match jobs {
+        [others @ .., bundler, host] if is_cc1(host) => (others, host, bundler),
+        [others @ .., host, bundler] => (others, host, bundler),
+        _ => return Err(unknown_step(&jobs[0])),
+    };
     let host = Cc1::read(host_job, Side::Host)?;
     let mut unit = host.unit(&host)?;
-    let (pairs, rest) = of_devices.as_chunks();
-    let (Some(model), Some(bundle), []) = (
-        unit.language.bundle_model(),
-        host_job.value_of(BundleModel::FLAG),
-        rest,
-    ) else {
-        return Err(unknown_step(host_job));
-    };
+    let model = unit
+        .language
+        .bundle_model()
+        .ok_or_else(|| unknown_step(host_job))?;
     // Instrumentation may wrap the bundle, so that it could not be replaced.
     let needs_one_step = |flag: &&Argument| {
         matches!(flag.stage, Stage::HostBackend | Stage::InPlace)
@@ -165,27 +189,55 @@ pub(super) fn unit(jobs: &[Invocation]) -> Result<Unit, Unsupported> {
     if let Some(flag) = host.flags.iter().find(needs_one_step) {
         return Err(UnknownFlag(text(&flag.words[0])).into());
     }
-    let mut names = vec![(bundle, Finisher::BUNDLE.to_owned())];
-    for (number, [pass, next]) in pairs.iter().enumerate() {
-        let image = next.value_of("-o").or(next.value_of(Ptxas::OUTPUT_FLAG));
-        let Some((code, image)) = pass
+    let is_relocatable = host_job.has(BundleModel::RELOCATABLE);
+    let files = (
+        host_job.value_of(BundleModel::FLAG),
+        embedded_package(host_job),
+        host_job.value_of("-o"),
+    );
+    let (place, bundler, file) = match files {
+        (Some(bundle), None, _) if !is_relocatable => (
+            Place::Section(model.section),
+            bundler.clone(),
+            (bundle, Finisher::BUNDLE),
+        ),
+        (None, Some(package), _) if is_relocatable => {
+            (Place::Package, bundler.clone(), (package, Finisher::BUNDLE))
+        }
+        (None, None, Some(object)) if is_relocatable => (
+            Place::AroundTheHost,
+            around_the_host(bundler, &mut unit)?,
+            (object, Finisher::HOST),
+        ),
+        _ => return Err(unknown_step(host_job)),
+    };
+    let mut names = vec![(file.0, file.1.to_owned())];
+    let mut of_devices = of_devices.iter();
+    while let Some(pass) = of_devices.next() {
+        let is_own = is_device_pass(pass) && pass.args.last() == host_job.args.last();
+        let mut file = pass
             .value_of("-o")
-            .zip(image)
-            .filter(|_| is_device_pass(pass) && pass.args.last() == host_job.args.last())
-        else {
-            return Err(unknown_step(pass));
-        };
-        let device = device(pass, next, [code, image], model)?;
-        names.extend([
-            (
-                code,
+            .filter(|_| is_own)
+            .ok_or_else(|| unknown_step(pass))?;
+        let (mut device, number) = (device(pass, model)?, unit.devices.len());
+        if !device.emits_bitcode {
+            names.push((
+                file,
                 format!("{number}-{}", Finisher::code_name(device.target)),
-            ),
-            (image, format!("{number}-{}", Finisher::IMAGE)),
-        ]);
+            ));
+            file = add_finisher(
+                &mut device,
+                file,
+                of_devices.next().ok_or_else(|| unknown_step(pass))?,
+            )?;
+        }
+        names.push((file, format!("{number}-{}", Finisher::IMAGE)));
         unit.devices.push(device);
     }
-    unit.bundler = Some(renamed(bundler, &names)?);
+    unit.bundler = Some(Bundler {
+        job: renamed(&bundler, &names)?,
+        place,
+    });
     Ok(unit)
 }
 

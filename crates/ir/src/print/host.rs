@@ -46,11 +46,9 @@ fn definition<'a>(symbol: &Symbol<'a>, form: HostForm) -> Cow<'a, str> {
 /// Whether the name holds a kernel's line, or a number that an edit elsewhere can change. Assembly
 /// may use any other.
 fn has_passing_name(symbol: &Symbol) -> bool {
-    symbol.linkage.is_local()
-        && symbol.comdat != Some(symbol.name)
-        && (symbol.linkage == Linkage::Private
-            || symbol.name.contains(KERNEL_PREFIX)
-            || symbol.name.contains('.'))
+    let is_numbered = symbol.linkage == Linkage::Private
+        || symbol.linkage.is_local() && symbol.name.contains('.');
+    (is_numbered || symbol.name.contains(KERNEL_PREFIX)) && symbol.comdat != Some(symbol.name)
 }
 
 /// `is_rest` says that this is the piece which stands for the module as a whole.
@@ -91,7 +89,8 @@ pub(crate) fn print_host(
         out.line(line);
     }
     for &(id, form) in members {
-        out.symbol(&definition(&module.symbols[id], form));
+        let symbol = &module.symbols[id];
+        out.symbol(symbol, &definition(symbol, form));
     }
     for (name, list) in &module.named_metadata {
         if is_rest || IN_EVERY_PIECE.contains(name) {

@@ -4,6 +4,7 @@
 mod host;
 mod lists;
 mod names;
+mod other_callers;
 mod other_mode;
 mod printer;
 mod rewrite;

@@ -3,8 +3,8 @@
 
 use super::lists::SymbolList;
 use super::names::{self, Namer};
-use super::other_mode;
 use super::rewrite::Rewriter;
+use super::{other_callers, other_mode};
 use crate::debug_info;
 use crate::lex::{self, Kind};
 use crate::module::{Module, SymbolId};
@@ -33,6 +33,8 @@ pub(crate) struct Printer<'a> {
     hides_positions: bool,
     /// Whether a piece with kernels of one mode gets a stand-in for the other.
     pub adds_other_mode: bool,
+    /// See `Groups`.
+    pub with_unknown_callers: FxHashSet<SymbolId>,
     /// See `SplitOptions`.
     pub gets_whole_runtime: bool,
 }
@@ -76,6 +78,7 @@ impl<'a> Printer<'a> {
             used_lists,
             hides_positions,
             adds_other_mode: other_mode::is_mixed(module),
+            with_unknown_callers: FxHashSet::default(),
             gets_whole_runtime: false,
             metadata_lists: metadata_lists
                 .map(|&(name, list)| (name, SymbolList::of_nodes(module, list)))
@@ -114,7 +117,10 @@ impl<'a> Printer<'a> {
             }
         }
         for &(id, form) in &layout.members {
-            out.symbol(&self.definition(id, form, layout.scope));
+            out.symbol(
+                &module.symbols[id],
+                &self.definition(id, form, layout.scope),
+            );
         }
         if layout.scope == Scope::Whole {
             for line in module.unknown.iter() {
@@ -134,6 +140,16 @@ impl<'a> Printer<'a> {
             {
                 out.line(&stand_in);
                 also_used.push(format!("ptr @{}", other_mode::KERNEL));
+            }
+            let open = layout
+                .members
+                .iter()
+                .filter(|(id, _)| self.with_unknown_callers.contains(id));
+            if let Some(stand_in) =
+                other_callers::stand_in(open.map(|(id, _)| &module.symbols[*id]))
+            {
+                out.line(&stand_in);
+                also_used.push(format!("ptr @{}", other_callers::FUNCTION));
             }
             // In a closed module, only the home piece may export a function that is listed as used.
             let mut listed = held.clone();

@@ -6,6 +6,7 @@ use crate::naming;
 use crate::piece::Scope;
 use crate::positions::Hider;
 use crate::runtime::KERNEL_PREFIX;
+use crate::symbol::Symbol;
 use kfarm_proto::StandIns;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -94,10 +95,10 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Prints the definition or the declaration of a symbol.
-    pub fn symbol(&mut self, text: &str) {
+    pub fn symbol(&mut self, symbol: &Symbol, text: &str) {
         match &mut self.hider {
             Some(hider) => {
-                let hidden = hider.variable(text);
+                let hidden = hider.variable(symbol, text);
                 self.line(&hidden);
             }
             None => self.line(text),
