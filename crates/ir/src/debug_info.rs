@@ -48,6 +48,12 @@ impl<'a> Share<'a> {
         }
     }
 
+    /// Whether the compile unit with this number describes one of the piece's variables.
+    pub fn has_variable_of(&self, unit: &str) -> bool {
+        let unit = self.module.metadata.get(unit).copied().unwrap_or_default();
+        !self.own.is_empty() && self.of(unit).contains(", globals: ")
+    }
+
     /// A node as the piece has it.
     pub fn of<'n>(&self, node: &'n str) -> Cow<'n, str> {
         if self.scope == Scope::Whole {

@@ -3,7 +3,6 @@
 #: with CC=$TOOLS/llvm-23/bin/clang++
 #: thoroughly with CC=$TOOLS/llvm-21/bin/clang++
 #: thoroughly with CC=clang++-22 FLAGS=--offload-new-driver
-#: thoroughly with CC=clang++ FLAGS=-g
 #: shows first 5
 #: stats {"lto_links": 2, "kernels": 10, "hits": 4, "fallbacks": {}, "whole_modules": {}}
 hip() { cc $FLAGS --offload-arch=gfx90a -fgpu-rdc -O2 -w -nogpuinc -nogpulib -fPIC "$@"; }

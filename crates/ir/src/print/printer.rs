@@ -295,12 +295,16 @@ impl<'a> Printer<'a> {
 
     fn print_metadata(&self, out: &mut Rewriter<'a>, scope: Scope, held: &FxHashSet<SymbolId>) {
         let module = self.module;
-
+        let mut units = Vec::new();
         for &(name, list) in module
             .named_metadata
             .iter()
             .filter(|(name, _)| *name != "omp_offload.info")
         {
+            if name == "llvm.dbg.cu" && scope == Scope::Part {
+                units.extend(lex::names_of(list, Kind::Metadata));
+                continue;
+            }
             let Some(kept) = self.metadata_lists.get(name).map(|list| list.share(held)) else {
                 out.line(&format!("!{name} = {list}"));
                 continue;
@@ -310,6 +314,11 @@ impl<'a> Printer<'a> {
             }
         }
         let share = debug_info::Share::new(module, scope, held, &self.variable_descriptions);
+        for unit in units.iter().filter(|unit| share.has_variable_of(unit)) {
+            out.use_node(unit);
+        }
         out.metadata_nodes(|node| share.of(node));
+        // A linked module has a compile unit for each source, and other programs have other sources.
+        out.list_used_nodes("llvm.dbg.cu", &units);
     }
 }

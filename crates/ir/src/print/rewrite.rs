@@ -187,6 +187,20 @@ impl<'a> Rewriter<'a> {
         number
     }
 
+    pub fn use_node(&mut self, id: &'a str) {
+        self.metadata.of(id);
+    }
+
+    /// Prints named metadata with those of the nodes that have been used, if any.
+    pub fn list_used_nodes(&mut self, name: &str, ids: &[&str]) {
+        let mut used = Vec::from_iter(ids.iter().filter_map(|id| self.metadata.numbers.get(id)));
+        used.sort_unstable();
+        let used = Vec::from_iter(used.iter().map(|number| format!("!{number}")));
+        if !used.is_empty() {
+            self.out += &format!("!{name} = !{{{}}}\n", used.join(", "));
+        }
+    }
+
     /// Prints every metadata node used so far, and those that they use, each as `edit` has it.
     pub fn metadata_nodes(&mut self, edit: impl Fn(&'a str) -> Cow<'a, str>) {
         let mut next = 0;
