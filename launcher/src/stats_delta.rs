@@ -334,8 +334,12 @@ impl StatsDelta {
         } else {
             ", reused the host code"
         };
-        format!(
-            "reused {hits} of {kernels} kernels, compiled {pieces_compiled} of {pieces} pieces{host}"
-        )
+        // A compile for LTO leaves its kernels to the link.
+        let reused = if kernels == 0 {
+            String::new()
+        } else {
+            format!("reused {hits} of {kernels} kernels, ")
+        };
+        format!("{reused}compiled {pieces_compiled} of {pieces} pieces{host}")
     }
 }

@@ -76,20 +76,31 @@ fn of_object<'a>(
 }
 
 /// The device code in an object or an archive. A file of another kind has none.
-pub fn contents(file: impl Read + Seek, models: Models) -> Result<Vec<Contents>, Error> {
-    let data = &ReadCache::new(file);
-    let Ok(archive) = ArchiveFile::parse(data) else {
-        return Ok(of_object(data, None, models)?.into_iter().collect());
+pub fn contents(mut file: impl Read + Seek, models: Models) -> Result<Vec<Contents>, Error> {
+    let data = ReadCache::new(&mut file);
+    let Ok(archive) = ArchiveFile::parse(&data) else {
+        return Ok(of_object(&data, None, models)?.into_iter().collect());
     };
-    let mut found = Vec::new();
+    let mut members = Vec::new();
     for member in archive.members() {
         let member = member?;
-        let name = String::from_utf8_lossy(member.name()).into_owned();
-        let (offset, size) = member.file_range();
-        if member.is_thin() {
+        members.push((
+            String::from_utf8_lossy(member.name()).into_owned(),
+            member.file_range(),
+            member.is_thin(),
+        ));
+    }
+    let mut found = Vec::new();
+    for (name, (offset, size), is_thin) in members {
+        if is_thin {
             found.push(Contents::Elsewhere(name));
         } else {
-            found.extend(of_object(data.range(offset, size), Some(name), models)?);
+            // A cache keeps all that it has read, so each member has its own.
+            found.extend(of_object(
+                ReadCache::new(&mut file).range(offset, size),
+                Some(name),
+                models,
+            )?);
         }
     }
     Ok(found)

@@ -5,16 +5,17 @@
 //! to a link that has such a symbol itself, and that link is done again without the copy.
 
 use super::job::LinkJob;
-use bstr::ByteSlice;
+use bstr::{ByteSlice, Finder};
 use kfarm_inputs::bytes_of;
 use kfarm_process::joined;
 use kfarm_target::OffloadModel;
 use kfarm_telemetry::OrLog;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use tempfile::TempDir;
 
 /// With an option that starts in one of these ways, ld does not read the library, or links to it,
@@ -33,7 +34,8 @@ pub(super) struct SlimLlvm {
 }
 
 fn is_llvms(symbol: &[u8]) -> bool {
-    symbol.contains_str("4llvm") || symbol.starts_with(b"LLVM")
+    static NAMESPACE: LazyLock<Finder> = LazyLock::new(|| Finder::new("4llvm"));
+    NAMESPACE.find(symbol).is_some() || symbol.starts_with(b"LLVM")
 }
 
 fn is_other_use(arg: &OsString) -> bool {
@@ -73,7 +75,7 @@ impl SlimLlvm {
     /// Returns whether there are any.
     fn write_libraries(&self, runtime: &Path) -> io::Result<bool> {
         let needs = kfarm_image::needs(File::open(runtime)?).map_err(io::Error::other)?;
-        let used: HashSet<&[u8]> = needs.symbols.iter().map(Vec::as_slice).collect();
+        let used = BTreeSet::from_iter(needs.symbols.iter().map(Vec::as_slice));
         // Where LLVM is built as many libraries, they need each other's symbols.
         let llvms: Vec<&String> = needs
             .libraries
