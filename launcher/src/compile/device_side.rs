@@ -1,7 +1,7 @@
 //! The stages that turn a source's device modules into the images for its object.
 
 use super::bitcode;
-use super::bundle::{self, Finished};
+use super::finisher::{self, Finished};
 use super::frontends::{self, DevicePasses};
 use super::messages::{self, FailedDevice};
 use crate::device_backend::{self, Backend, images, merge};
@@ -10,7 +10,7 @@ use crate::error::{CompileError, WorkError};
 use crate::executor::Executor;
 use crate::spans;
 use futures::future::try_join_all;
-use kfarm_compiler::Unit;
+use kfarm_compiler::{Finisher, Unit};
 use kfarm_image::Image;
 use kfarm_inputs::InputSnapshot;
 use kfarm_ir::{Program, without_file_id};
@@ -90,8 +90,8 @@ async fn run_backend(
     let backend = Backend::of_device(executor, unit, device).await?;
     if !device.emits_bitcode {
         let ended = match &device.finisher {
-            Some(finisher) => {
-                bundle::finish(executor, unit, device, &finisher.job, &backend, module)
+            Some(Finisher { job, .. }) => {
+                finisher::finish(executor, unit, device, job, &backend, module)
                     .await
                     .map(|(code, image)| (code, Some(image)))
             }

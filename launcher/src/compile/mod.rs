@@ -7,6 +7,7 @@ mod by_bitcode;
 mod database;
 mod destination;
 mod device_side;
+mod finisher;
 pub mod frontends;
 mod header;
 mod header_choice;

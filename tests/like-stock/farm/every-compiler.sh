@@ -4,7 +4,7 @@
 #: with FARM=gfortran CC=gfortran SOURCE=a.F90 FLAGS=-g
 #: with FARM=flang-new-19 CC=flang-new-19 SOURCE=a.F90 FLAGS=-pedantic
 #: with FARM=clang CC=clang++ SOURCE=a.cu FLAGS="--offload-arch=sm_80 --cuda-path=$CUDA -nocudainc -fgpu-rdc -Wno-unknown-cuda-version"
-#: with FARM=clang CC=clang++ SOURCE=a.hip FLAGS='--offload-arch=gfx90a -fgpu-rdc -nogpulib -nogpuinc'
+#: with FARM=clang CC=clang++ SOURCE=a.hip FLAGS='--offload-arch=gfx90a --offload-host-only -nogpulib -nogpuinc'
 #: shows warning
 #: stats {"stayed_here": {}, "plain_compiles": 1, "farm_source_hits": 1, "file_hits": 1}
 put 'my headers/named.h' '#define V 7'

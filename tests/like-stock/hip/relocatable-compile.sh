@@ -1,6 +1,7 @@
 # An edit to host code reuses each architecture's bitcode. The stock link makes stock's code of it.
 #: with CC=clang++
 #: with CC=$TOOLS/llvm-23/bin/clang++
+#: with CC=clang++ FARM=clang
 #: thoroughly with CC=clang++ FLAGS=--offload-compress
 #: thoroughly with CC=$TOOLS/llvm-21/bin/clang++
 #: thoroughly with CC=clang++-22 FLAGS=--offload-new-driver
