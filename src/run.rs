@@ -92,10 +92,13 @@ fn critical_path(build: &Build) -> Vec<String> {
             .rsplit('/')
             .next()
             .unwrap_or_default();
-        let mut line = format!("{:>7.2} s  {:<16} {file}", step.seconds(), step.name);
-        if let Some(number) = step.number(names::LINE) {
-            line += &format!(":{number}  {}", step.text(names::KERNEL));
-        }
+        let place = names::place(file, step.number(names::LINE).unwrap_or(0.0));
+        let line = format!(
+            "{:>7.2} s  {:<16} {place}  {}",
+            step.seconds(),
+            step.name,
+            step.text(names::KERNEL)
+        );
         lines.push(line.trim_end().to_owned());
     }
     lines

@@ -129,7 +129,7 @@ impl Agent {
         let run = async |memory| {
             let _slot = slots.acquire(Cost { millis: 0, memory }).await;
             meter::measure(kfarm_telemetry::work(
-                action.stage(),
+                &action.title(),
                 self.run(action, &store),
             ))
             .await

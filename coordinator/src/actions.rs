@@ -64,7 +64,7 @@ struct Awaited {
 impl Awaited {
     fn new(action: &Action, work: &Work, need: Need, pool: Pool, caller: &Caller) -> Self {
         let key = Key::from(&action.digest());
-        let span = JobSpan::open(action.stage(), &work.kernels);
+        let span = JobSpan::open(&action.title(), &work.kernels);
         let mut action = action.encode_to_vec();
         action.extend(
             Queued {

@@ -20,7 +20,7 @@ pub(crate) fn spans_of(verdict: &mut Verdict) -> &mut Vec<Span> {
 pub(crate) fn held_job(queued: &Queued, action: &Action) -> Option<HeldJob> {
     Some(HeldJob {
         trace: Context::parse(&queued.traceparent)?.trace,
-        stage: action.stage().to_owned(),
+        stage: action.title().into_owned(),
         file: queued.file.clone(),
         kernel: queued.kernel.clone(),
         line: queued.line,

@@ -289,10 +289,7 @@ impl StatsDelta {
             lines.push(format!("{source}: {}", self.describe_work()));
         }
         if stats.farm_requests > 0 {
-            lines.push(format!(
-                "the farm ran {} jobs, {} of them frontends",
-                stats.farm_jobs, stats.farm_frontends
-            ));
+            lines.push(format!("jobs on the farm: {}", stats.farm_jobs));
         }
         let outcome = if !stats.stayed_here.is_empty() {
             "stayed here"

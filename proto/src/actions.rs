@@ -7,6 +7,7 @@ use crate::{
 };
 use bstr::ByteSlice;
 use prost::Message;
+use std::borrow::Cow;
 use std::path::Path;
 
 impl Cost {
@@ -66,7 +67,20 @@ impl Action {
         sizes.fold(Cost::SMALL.memory, u64::saturating_add)
     }
 
-    /// The action's kind, as traces and metrics name it.
+    /// What traces call the work. A compiler's parts go by the name of the first.
+    pub fn title(&self) -> Cow<'_, str> {
+        match &self.kind {
+            Some(Kind::Parts(job)) if !job.parts.is_empty() => job.parts[0]
+                .program
+                .rsplit_str("/")
+                .next()
+                .unwrap_or_default()
+                .to_str_lossy(),
+            _ => self.stage().into(),
+        }
+    }
+
+    /// The action's kind, as metrics name it.
     pub fn stage(&self) -> &'static str {
         match self.kind {
             Some(Kind::Codegen(_)) => "piece",

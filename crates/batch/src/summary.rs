@@ -165,10 +165,9 @@ impl fmt::Display for Summary<'_> {
                 .file_name()
                 .unwrap_or_default();
             let place = format!(
-                "{}  {}:{}",
+                "{}  {}",
                 kernel.architecture,
-                name.display(),
-                kernel.line
+                kfarm_telemetry::names::place(&name.to_string_lossy(), kernel.line.into())
             );
             let line = format!("  {:>6.2} s  {place}  {}", kernel.seconds, kernel.function);
             writeln!(out, "{}", printable(&line))?;

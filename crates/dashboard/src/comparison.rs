@@ -239,7 +239,11 @@ impl Comparison {
             format!("kernels that changed: {}", self.kernels.len()),
         ]);
         for kernel in &self.kernels {
-            let name = format!("{}:{} {}", kernel.file, kernel.line, kernel.kernel);
+            let name = format!(
+                "{} {}",
+                kfarm_telemetry::names::place(&kernel.file, kernel.line),
+                kernel.kernel
+            );
             let changes = kernel.changes().join(", ");
             lines.push(format!("  {name} on {}: {changes}", kernel.architecture));
         }

@@ -15,7 +15,8 @@ fn part(bytes: &[u8], start: u64, size: u64) -> Option<&[u8]> {
 
 /// An id is like `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack+`. The host's entry gives no image.
 fn image_of(id: &str, bytes: &[u8]) -> Option<Image> {
-    let (triple, architecture) = id.split_once('-')?.1.split_once("--")?;
+    let (_, target) = id.split_once('-').filter(|&(kind, _)| kind != "host")?;
+    let (triple, architecture) = target.split_once("--")?;
     let labels = [("arch", architecture), ("triple", triple)]
         .map(|(key, value)| (key.to_owned(), value.to_owned()));
     Some(Image::new(Image::OBJECT, labels.into(), bytes.to_vec()))

@@ -1,5 +1,6 @@
 //! Watches one or more runs of tools, and says at the end what they read and wrote.
 
+use crate::copies::one_name;
 use crate::effects::{self, Effects};
 use crate::gather::gather;
 use crate::look::{Look, Who};
@@ -58,6 +59,16 @@ impl Observation {
             if let Some(look) = record.looks.get_mut(path.as_os_str()) {
                 look.is_added = true;
             }
+        }
+    }
+
+    /// Takes a path for the output of a part that was not run. What was there before is no input, unless a tool read it.
+    pub fn overlook_output(&self, output: &Path) {
+        if let Some(Record { looks, scope, .. }) = &mut *self.record.lock() {
+            let name = |path: &Path| one_name(&scope.reach(path));
+            let is_output =
+                |path: &Path| path.file_name() == output.file_name() && name(path) == name(output);
+            looks.retain(|path, look| look.first_read.is_some() || !is_output(Path::new(path)));
         }
     }
 

@@ -87,3 +87,12 @@ pub const TOTAL: &str = "total";
 
 /// A span without one of these gets its parent's.
 pub const INHERITED: [&str; 5] = [FILE, ARCHITECTURE, KERNEL, LINE, AGENT];
+
+/// A kernel's place for people. HIP's and CUDA's have no line, which a span holds as 0.
+pub fn place(file: &str, line: f64) -> String {
+    if line > 0.0 {
+        format!("{file}:{line}")
+    } else {
+        file.to_owned()
+    }
+}

@@ -66,7 +66,9 @@ pub(crate) async fn find<S: ResultStore>(
     }
     if let Some(cache) = &session.cache {
         spans::note_hit(cache, result.report.as_ref()).await;
-        last_compile::note_hit(session, cache, key, &name, &result, &hit).await;
+        if key.source.is_some() {
+            last_compile::note_hit(session, cache, key, &name, &result, &hit).await;
+        }
     }
     Some(hit)
 }

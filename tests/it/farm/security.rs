@@ -89,7 +89,7 @@ fn tokens_come_from_files_and_reach_no_log_or_tool() {
         assert!(log.contains("DEBUG"), "{log}");
     }
     assert!(
-        printed.contains("the farm ran 3 jobs") && site.text("environment").contains("AGENT=one")
+        printed.contains("jobs on the farm: 3") && site.text("environment").contains("AGENT=one")
     );
     for text in [
         printed,

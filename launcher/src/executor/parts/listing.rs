@@ -205,6 +205,13 @@ pub(super) async fn list(
             (!finished.stderr.is_empty()).then(|| (printed_by(number)[1].clone(), finished.stderr)),
         );
     }
+    for pair in parts
+        .iter()
+        .flat_map(|part| part.words.windows(2))
+        .filter(|pair| pair[0] == "-o")
+    {
+        observation.overlook_output(path_of(&pair[1]));
+    }
     let mut observed = session.observed(Some(&observation)).await;
     if let Some(file) = observed.effects.written.first() {
         return Err(unknown(format!(

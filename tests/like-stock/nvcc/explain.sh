@@ -1,0 +1,7 @@
+# A step that hits does not hide why the whole compile missed.
+#: with CC=$NVCC
+#: prints explained 0
+put a.cu '__global__ void k(int *a) { *a = 1; }'
+cc -c a.cu
+cc -c a.cu -o a.o
+[ -z "$L" ] || $L explain a.o | grep -q 'the flag `-o` is new'; echo explained $?
