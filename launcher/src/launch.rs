@@ -194,6 +194,10 @@ pub(crate) async fn run(
     };
     if let Some(link) = stock_link.filter(|_| !is_guarded) {
         status = rarely(|| link.check(session, status)).await;
+        // The launchers in lld's place have traced the work, but only this one knows how the link ended.
+        if links_hip && status != 0 {
+            session.has_handed_over.set(false);
+        }
     }
     if let Some(counts) = session.check.counts() {
         session.record(&counts.into());

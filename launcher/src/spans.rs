@@ -9,14 +9,24 @@ use kfarm_telemetry::OrLog;
 use kfarm_telemetry::names::*;
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::path::PathBuf;
 
 const MAX_TEXT_BYTES: usize = 16 << 10;
 const MAX_REASONS: usize = 40;
 
+/// Names the program for a launcher in the place of its device linker, whose own output is a temporary file.
+pub(crate) const LINKED_PROGRAM: &str = "KFARM_LINKED_PROGRAM";
+
+/// The output that the user asked for.
+pub(crate) fn output(command: &CommandLine) -> Option<PathBuf> {
+    let program = std::env::var_os(LINKED_PROGRAM).map(PathBuf::from);
+    program.or(command.stock.value_of("-o").map(PathBuf::from))
+}
+
 /// The source, or else the output, by which a trace knows a command.
 pub(crate) fn subject(command: &CommandLine) -> String {
     let stock = &command.stock;
-    let file = command.source().or(stock.value_of("-o").map(Into::into));
+    let file = command.source().or(output(command));
     file.as_ref()
         .unwrap_or(&stock.program)
         .display()

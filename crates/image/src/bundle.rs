@@ -3,7 +3,8 @@
 use crate::fatbin::{MAX_IMAGE_BYTES, number};
 use crate::{Error, Image};
 
-const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+/// In an object, the name of each part's section starts so too.
+pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const PACKED_MAGIC: &[u8] = b"CCOB";
 const ZSTD: u64 = 1;
 

@@ -20,7 +20,7 @@ pub enum Contents {
     },
     /// A member of a thin archive, by its path from the archive's folder.
     Elsewhere(String),
-    /// Host code as LLVM bitcode, which may hold images that cannot be seen from outside.
+    /// Host code as LLVM bitcode, which may hold images that cannot be seen from outside, or HIP's relocatable code.
     Bitcode,
 }
 
@@ -50,6 +50,14 @@ fn of_object<'a>(
     let Some((_, section)) = sections.section_by_name(ENDIAN, b".llvm.offloading") else {
         if models == Models::OfTheWrapper {
             return Ok(None);
+        }
+        let is_bundled = |section| {
+            sections
+                .section_name(ENDIAN, section)
+                .is_ok_and(|name| name.starts_with(bundle::MAGIC))
+        };
+        if sections.iter().any(is_bundled) {
+            return Ok(Some(Contents::Bitcode));
         }
         let mut fatbins = fatbin::SECTIONS
             .iter()

@@ -13,7 +13,6 @@ use kfarm_telemetry::names::*;
 use kfarm_telemetry::stats::{Incident, Stats};
 use kfarm_telemetry::{Context, Exporter, Process};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 /// Nothing is kept of a command that is to run unchanged.
 pub(crate) async fn command(
@@ -49,7 +48,7 @@ pub(crate) async fn command(
 /// Notes what is known before the command runs.
 fn identify(root: &mut Span, command: &CommandLine) {
     let stock = &command.stock;
-    let output = stock.value_of("-o").map(PathBuf::from);
+    let output = crate::spans::output(command);
     root.set(FILE, crate::spans::subject(command));
     root.set(OUTPUT, output.unwrap_or_default().display());
     let words = stock.args.iter().map(|word| word.as_bytes());

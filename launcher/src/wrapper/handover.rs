@@ -3,6 +3,7 @@
 
 use crate::error::CompileError;
 use crate::session::Session;
+use crate::spans;
 use kfarm_compiler::{CommandLine, clang, program, response_files};
 use kfarm_process::{IN_PLACE_OF, Invocation};
 use kfarm_settings::Purpose;
@@ -38,6 +39,10 @@ impl Handover {
                 BATCH_REPORT.into(),
                 session.scratch()?.join(BATCH_REPORT).into(),
             ));
+        }
+        if wants_lld {
+            let program = spans::output(command).unwrap_or("a.out".into());
+            variables.push((spans::LINKED_PROGRAM.into(), program.into()));
         }
         Ok(Arc::new(Self {
             // This path holds even while kfarm is being replaced by a new release.

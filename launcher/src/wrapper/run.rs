@@ -80,7 +80,8 @@ pub(crate) async fn run_hip_link(
         return Ok(Ending::Unchanged);
     }
     let observation = Observation::new(Stops::Programs, session.scope(Subject::Command, None));
-    let watch = Handover::new(session, command, true)?.attach(observation.watch());
+    let handover = Handover::new(session, command, true)?;
+    let watch = handover.attach(observation.watch());
     let runner = Runner::new(Limits::NONE)
         .with_standard_input()
         .watched_by(Some(&watch));
@@ -91,6 +92,7 @@ pub(crate) async fn run_hip_link(
             Streams::Inherited,
         )
         .await?;
+    session.has_handed_over.set(handover.has_happened());
     Ok(Ending::Exit(exit_status(finished.status)))
 }
 

@@ -149,7 +149,10 @@ pub(crate) async fn in_place_of_lld(
     let mut warnings = kfarm_compiler::diagnostics::Merger::default();
     code.add_warnings(&mut warnings, false);
     show(warnings.finish());
-    session.record(&StatsDelta::of_link(&job.output, &code));
+    session.record(&StatsDelta::of_link(
+        spans::subject(command).as_ref(),
+        &code,
+    ));
     let mut report = ObjectReport {
         frontends: None,
         kernels: object_report::describe(&code, architecture, &Default::default()),
