@@ -285,7 +285,11 @@ impl StatsDelta {
     pub(crate) fn summary(&self) -> Vec<String> {
         let stats = &self.stats;
         let mut lines = Vec::new();
-        if let Some(source) = &self.source {
+        let has_failed = stats
+            .recent_uncached
+            .iter()
+            .any(|incident| incident.reason == Uncached::FAILED);
+        if let Some(source) = self.source.as_ref().filter(|_| !has_failed) {
             lines.push(format!("{source}: {}", self.describe_work()));
         }
         if stats.farm_requests > 0 {

@@ -53,7 +53,7 @@ fn judge_success(task: &Task, stats: &Stats) -> (Ending, Option<String>) {
     match (misses, hits) {
         (0, 0) if !task.writes_outputs => (
             Ending::Skipped,
-            Some("kfarm does not cache this command".to_owned()),
+            Some("kfarm can run this command only with --write-outputs".to_owned()),
         ),
         (0, 1..) => (Ending::Hit, None),
         _ => (Ending::Compiled, None),

@@ -50,6 +50,8 @@ impl Cause {
 }
 
 impl Uncached {
+    pub const FAILED: &str = "compile-failed";
+
     pub fn cannot_watch() -> Self {
         Cause::CannotWatch.because("kfarm cannot watch compilers on this machine")
     }

@@ -230,6 +230,23 @@ mod tests {
             ]
         );
 
+        // A link to the launcher's step still leads there when an earlier command has ended too.
+        let ids = |build: &Build| {
+            let path = build.critical_path().into_iter();
+            Vec::from_iter(
+                path.filter(|step| step.name == LAUNCHER)
+                    .map(|step| step.id),
+            )
+        };
+        build.spans = [("a.cpp", "", 20, 50), ("front", "a.cpp", 22, 50)]
+            .map(span)
+            .into();
+        let alone = ids(&build);
+        build
+            .spans
+            .extend([("b.cpp", "", 0, 10), ("other", "b.cpp", 2, 10)].map(span));
+        assert_eq!(ids(&build)[1..], alone);
+
         // A wait that ends just after the next step has begun still accounts for its time.
         let rows = [
             ("a.cpp", "", 0, 50),

@@ -139,7 +139,7 @@ impl Key {
                     key.codes.push(code);
                 }
                 None if source.exists() => key.flaw = Some(Cause::Stream.because(message())),
-                None => key.flaw = Some(Uncached::new("compile-failed", message())),
+                None => key.flaw = Some(Uncached::new(Uncached::FAILED, message())),
             }
         }
         key

@@ -131,7 +131,7 @@ async fn keep<S: ResultStore>(
 ) -> io::Result<Option<Uncached>> {
     if made.status != 0 {
         let message = format!("the compiler failed with status {}", made.status);
-        return Ok(Some(Uncached::new("compile-failed", message)));
+        return Ok(Some(Uncached::new(Uncached::FAILED, message)));
     }
     let Some(store) = store else {
         return Ok(Some(Uncached::turned_off()));

@@ -90,7 +90,8 @@ impl fmt::Display for Report {
         if !names.is_empty() {
             writeln!(
                 out,
-                "Start with the system's headers, and add those of your own that you seldom edit:\n"
+                "KFARM_HEADERS=auto needs no change to the project. For OpenMP, CMake can name the headers instead.\n\
+                 Start with the system's, and add those of your own that you seldom edit:\n"
             )?;
             writeln!(
                 out,

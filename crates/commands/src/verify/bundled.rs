@@ -51,6 +51,13 @@ pub(super) async fn check(
                 .flat_map(|input| input.images),
         );
         images.retain(kfarm_image::Image::is_elf);
+        if images.is_empty() && codes.is_empty() {
+            let cause = "the command makes no machine code for a GPU";
+            return Err(CompileError::refused(
+                cause,
+                "with -fgpu-rdc, verify the link",
+            ));
+        }
         let tools = plan.jobs.first().map_or(Path::new(""), |job| &job.program);
         let mut code = read(session, tools, &images).await?;
         code.device_symbols

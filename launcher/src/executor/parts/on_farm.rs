@@ -293,7 +293,7 @@ impl Step for OnFarm<'_> {
             }
             if ended.has_failed {
                 return Err(stays(
-                    "compile-failed",
+                    Uncached::FAILED,
                     "the compile has failed on an agent",
                 ));
             }
