@@ -3,6 +3,8 @@
 //! The commands of a group take turns, and each is compared with the group's first in the same
 //! round.
 
+#[path = "setup/program.rs"]
+mod program;
 #[path = "setup/quartiles.rs"]
 mod quartiles;
 
@@ -14,8 +16,6 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-const KFARM: &str = env!("CARGO_BIN_EXE_kfarm");
 
 /// Times frames while the timeline of the page that it is added to is zoomed and moved.
 const FRAMES: &str = "<script type='module' nonce='NONCE'>
@@ -37,12 +37,17 @@ fn time(folder: &Path, line: &str) -> Result<f64> {
     let (variables, words): (Vec<&str>, Vec<&str>) = line
         .split(' ')
         .partition(|word| word.starts_with("OTEL_") || word.starts_with("KFARM_"));
-    let mut command = Command::new(if words[0] == "kfarm" { KFARM } else { words[0] });
+    let kfarm = program::program();
+    let mut command = Command::new(if words[0] == "kfarm" {
+        &kfarm
+    } else {
+        words[0]
+    });
     command
         .args(
             words[1..]
                 .iter()
-                .map(|&word| if word == "kfarm" { KFARM } else { word }),
+                .map(|&word| if word == "kfarm" { &kfarm } else { word }),
         )
         .current_dir(folder)
         .stderr(Stdio::null());
@@ -105,7 +110,7 @@ fn frames(folder: &Path) -> Result {
         "--format=html",
     ];
     let page = String::from_utf8(
-        Command::new(KFARM)
+        Command::new(program::program())
             .args(export)
             .current_dir(folder)
             .output()?

@@ -9,6 +9,8 @@ mod code;
 mod failure;
 #[path = "../workloads/kernels.rs"]
 mod kernels;
+#[path = "../setup/program.rs"]
+mod program;
 mod project;
 mod remote;
 mod report;

@@ -1,8 +1,9 @@
 //! How much CPU time a cold build leaves on the client, when the agent shares none of its files.
 
 use crate::failure::Result;
+use crate::program::program;
 use crate::rounds::{checkout, settle};
-use crate::tools::{Cache, KFARM, Machine, Time, Tool, time};
+use crate::tools::{Cache, Machine, Time, Tool, time};
 use crate::workloads::Workload;
 use std::fs;
 use std::path::Path;
@@ -51,7 +52,7 @@ fn build(
 fn start_farm(machine: &Machine, folder: &Path) -> Result<(String, [Service; 2])> {
     let port_file = folder.join("port");
     let kfarm = || {
-        let mut command = Command::new(KFARM);
+        let mut command = Command::new(program());
         command.env("KFARM_DIR", folder);
         command
     };

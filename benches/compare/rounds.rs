@@ -1,7 +1,8 @@
 //! One round: each tool, with an empty cache, goes through every case of a workload.
 
 use crate::failure::Result;
-use crate::tools::{Cache, KFARM, Machine, Time, Tool, time};
+use crate::program::program;
+use crate::tools::{Cache, Machine, Time, Tool, time};
 use crate::workloads::Workload;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -74,7 +75,7 @@ pub fn settle() {
 
 fn kfarm_json(cache: &Cache, top: &Path, words: &[&str]) -> Result<Value> {
     Ok(serde_json::from_slice(
-        &cache.command(KFARM, top).args(words).output()?.stdout,
+        &cache.command(&program(), top).args(words).output()?.stdout,
     )?)
 }
 
@@ -118,7 +119,7 @@ fn device_code(cache: &Cache, top: &Path, is_linked: bool) -> Result<(Value, usi
 fn floor(cache: &Cache, top: &Path) -> Result<f64> {
     time(
         cache
-            .command(KFARM, top)
+            .command(&program(), top)
             .args(["--slots=1", "run", "ninja", "objects"]),
     )?;
     let trace = kfarm_json(cache, top, &["trace", "export"])?;

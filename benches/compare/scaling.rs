@@ -2,7 +2,8 @@
 
 use crate::failure::Result;
 use crate::kernels::kernels;
-use crate::tools::{Cache, KFARM, Machine, Tool, time};
+use crate::program::program;
+use crate::tools::{Cache, Machine, Tool, time};
 use std::fs;
 
 const KERNELS_IN_A_FILE: usize = 20;
@@ -34,7 +35,7 @@ fn measure(machine: &Machine, count: usize) -> Result<[Cost; 2]> {
     let link = || -> Result<Cost> {
         let mut command = cache.command("time", top);
         command
-            .args(["--format=%M", "--output=peak", KFARM])
+            .args(["--format=%M", "--output=peak", &program()])
             .args(&compiler);
         command
             .arg("-Wl,--defsym=main=0")

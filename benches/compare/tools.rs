@@ -1,13 +1,12 @@
 //! The four ways to compile, and the timing of one command.
 
 use crate::failure::Result;
+use crate::program::program;
 use crate::variables::variable;
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
-
-pub const KFARM: &str = env!("CARGO_BIN_EXE_kfarm");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Tool {
@@ -28,7 +27,7 @@ impl Tool {
     pub fn launcher(self) -> String {
         match self {
             Self::Stock => String::new(),
-            Self::Kfarm => KFARM.to_owned(),
+            Self::Kfarm => program(),
             peer => peer.name(),
         }
     }
@@ -180,7 +179,11 @@ impl Cache {
             .env("SCCACHE_SERVER_UDS", folder.join("socket"));
         command.env("LAUNCHER", self.tool.launcher()).env(
             "LINK_LAUNCHER",
-            if self.tool == Tool::Kfarm { KFARM } else { "" },
+            if self.tool == Tool::Kfarm {
+                crate::program::program()
+            } else {
+                String::new()
+            },
         );
         if self.tool == Tool::Kfarm {
             command.env("PRECOMPILED", "-Xclang -include-pch -Xclang out/header.pch");

@@ -5,6 +5,8 @@ mod chaos;
 #[path = "../setup/failure.rs"]
 mod failure;
 mod overhead;
+#[path = "../setup/program.rs"]
+mod program;
 mod quantile;
 mod replay;
 mod servers;

@@ -86,7 +86,7 @@ pub fn coordinator(
     redis: Option<u16>,
     flags: &[&str],
 ) -> Result<Process> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kfarm"));
+    let mut command = Command::new(crate::program::program());
     command
         .args([
             "coordinator",

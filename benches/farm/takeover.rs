@@ -11,7 +11,7 @@ use std::time::Instant;
 const ROUNDS: usize = 5;
 
 fn compile(cache: &Path, url: &str) -> Result<f64> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_kfarm"));
+    let mut command = Command::new(crate::program::program());
     command
         .arg(std::env::var("KFARM_TEST_CLANG")?)
         .arg(format!("--cuda-path={}", std::env::var("KFARM_TEST_CUDA")?));
