@@ -34,7 +34,8 @@ fn walk<'a>(span: &'a Span, tree: &Tree<'a>, depth: usize, path: &mut Vec<&'a Sp
     }
     let mut before = u64::MAX;
     for child in tree.children(span).iter().rev() {
-        if child.end <= before && depth < MAX_DEPTH {
+        // A call to a farm would hide the jobs that it waits for. It only fills the gaps between them.
+        if child.end <= before && depth < MAX_DEPTH && child.name != FARM_WAIT {
             let found = path.len();
             walk(child, tree, depth + 1, path);
             // A span may begin with a wait that has a span of its own beside it.
@@ -246,6 +247,23 @@ mod tests {
             .spans
             .extend([("b.cpp", "", 0, 10), ("other", "b.cpp", 2, 10)].map(span));
         assert_eq!(ids(&build)[1..], alone);
+
+        // A call to a farm lasts longer than its jobs, which lie beside it.
+        let rows = [
+            ("a.cpp", "", 0, 50),
+            ("first", "a.cpp", 1, 40),
+            ("job.cpp", "a.cpp", 1, 49),
+            ("wait", "job.cpp", 1, 20),
+            ("last", "job.cpp", 20, 49),
+            ("call.cpp", "a.cpp", 0, 50),
+        ];
+        build.spans = rows.map(span).into();
+        build.spans[5].name = FARM_WAIT.to_owned();
+        let path = build.critical_path();
+        assert_eq!(
+            Vec::from_iter(path[1..3].iter().map(|step| &*step.id)),
+            ["wait", "last"]
+        );
 
         // A wait that ends just after the next step has begun still accounts for its time.
         let rows = [
