@@ -253,16 +253,17 @@ mod tests {
             ("a.cpp", "", 0, 50),
             ("first", "a.cpp", 1, 40),
             ("job.cpp", "a.cpp", 1, 49),
-            ("wait", "job.cpp", 1, 20),
+            ("wait.cpp", "job.cpp", 1, 20),
             ("last", "job.cpp", 20, 49),
             ("call.cpp", "a.cpp", 0, 50),
         ];
         build.spans = rows.map(span).into();
+        build.spans[3].name = QUEUE_WAIT.to_owned();
         build.spans[5].name = FARM_WAIT.to_owned();
         let path = build.critical_path();
         assert_eq!(
             Vec::from_iter(path[1..3].iter().map(|step| &*step.id)),
-            ["wait", "last"]
+            ["wait.cpp", "last"]
         );
 
         // A wait that ends just after the next step has begun still accounts for its time.
