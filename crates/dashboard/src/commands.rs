@@ -9,7 +9,11 @@ use serde_json::{Value, json};
 pub(crate) fn causes(command: &Span) -> Vec<&str> {
     let lines = command.text(MISS_REASONS).lines();
     lines
-        .filter(|line| !line.starts_with("compiled ") && !line.starts_with("reused "))
+        .filter(|line| {
+            !["compiled ", "reused ", "ran "]
+                .iter()
+                .any(|work| line.starts_with(work))
+        })
         .collect()
 }
 

@@ -116,18 +116,18 @@ impl Checking<'_> {
         let Some((file, metadata)) = open(&path) else {
             return self.note(name, "is gone");
         };
-        if ![0, inode(&metadata)].contains(&fact.inode) {
-            return self.note(
-                name,
-                "has another inode, which the names of its kernels hold",
-            );
-        }
+
         let now = match proof(&metadata) {
             Some(stamp) if stamp == fact.stamp => fact.digest.clone(),
             _ => self.fitting_contents(fact, &file, &metadata).await,
         };
         if now.is_none() {
             self.note(name, "changed");
+        } else if ![0, inode(&metadata)].contains(&fact.inode) {
+            return self.note(
+                name,
+                "has another inode, which the names of its kernels hold",
+            );
         }
         self.twins.add_file(fact, now, &metadata);
     }
