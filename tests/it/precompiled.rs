@@ -79,6 +79,12 @@ fn a_header_that_has_changed_since_is_precompiled_again() {
 }
 
 #[test]
+fn a_relative_header_is_in_the_depfile_once() {
+    let script = "precompile; compile -MD -MF listed; grep -o '[^ ]*/v[.]h' listed";
+    assert_eq!(run_with_two_folders(script), "second/v.h\n");
+}
+
+#[test]
 fn a_header_that_hides_one_in_the_precompiled_text_is_no_hit() {
     let script = r##"
         precompile; compile; echo '#define V "MARK_hidden"' > first/v.h; compile; marks"##;

@@ -67,6 +67,23 @@ pub fn sorted(source: &Path, lists: &[&[u8]]) -> Vec<u8> {
     Vec::from_iter([&source[..]].into_iter().chain(files)).join(&b'\n')
 }
 
+/// Clang lists a precompiled header's files again, under absolute paths. This leaves those out of `list`.
+pub fn without_absolute_twins(
+    list: &[u8],
+    of_header: &[u8],
+    working_folders: &[PathBuf],
+) -> Vec<u8> {
+    let relative = of_header.lines().filter(|file| !file.starts_with(b"/"));
+    let twins: HashSet<Vec<u8>> = relative
+        .flat_map(|file| {
+            working_folders
+                .iter()
+                .map(move |folder| [&escaped(folder), file].join(&b'/'))
+        })
+        .collect();
+    Vec::from_iter(list.lines().filter(|file| !twins.contains(*file))).join(&b'\n')
+}
+
 /// Whether a compiler's output is a depfile: text whose first line is a rule for make. Flags cannot tell,
 /// since each compiler has its own for naming one.
 pub fn is_depfile(contents: &[u8]) -> bool {

@@ -10,7 +10,7 @@ use super::{bundle, header_times, messages};
 use crate::error::{CompileError, MISSING_BLOB};
 use crate::executor::Executor;
 use crate::stats_delta::StatsDelta;
-use crate::step::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG};
+use crate::step::{DEPFILE, MESSAGES, Made, OBJECT, SPLIT_DEBUG, working_folders};
 use crate::{object_report, spans};
 use kfarm_compiler::{Unit, depfile};
 use kfarm_frontend::Source;
@@ -98,7 +98,9 @@ async fn here(
     let watch = observation.as_ref().map(Observation::watch);
     let mut compiled = modules_to_object(executor, unit, modules, watch).await?;
     if let Some(files) = its_files {
-        let listed = depfile::sorted(&unit.source, &[&compiled.bytes(DEPFILE)?, &files]);
+        let own =
+            depfile::without_absolute_twins(&compiled.bytes(DEPFILE)?, &files, &working_folders()?);
+        let listed = depfile::sorted(&unit.source, &[&own, &files]);
         compiled = compiled.with(DEPFILE, Spool::of(listed));
     }
     let Made {
